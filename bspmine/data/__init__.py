@@ -1,0 +1,1 @@
+"""Readers, layouts and generators: how data reaches a rank."""

@@ -1,0 +1,1 @@
+"""Baskets: rows that are sets of items."""

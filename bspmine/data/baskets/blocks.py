@@ -1,0 +1,148 @@
+"""Baskets in memory: blocks of item codes, and the names that the codes stand for."""
+
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from bspmine.device.arrays import Array, Int32s
+from bspmine.errors import InputError
+from bspmine.runtime.world import World
+
+BLOCK_ITEMS = 2**17
+"""About the size of a block: small enough for a kernel's scratch space to stay in the cache."""
+MAX_ROWS = 2**31 - 1
+_SLAB_ITEMS = 2**24
+
+
+class Block(NamedTuple):
+    """Row r holds `items[offsets[r]:offsets[r + 1]]`, none twice. Its global number is `first_row` + r."""
+
+    offsets: Int32s
+    items: Int32s
+    first_row: int = 0
+
+    @property
+    def rows(self) -> int:
+        return len(self.offsets) - 1
+
+    def part(self, start: int, stop: int) -> "Block":
+        offsets = self.offsets[start : stop + 1]
+        return Block(offsets - offsets[0], self.items[offsets[0] : offsets[-1]], self.first_row + start)
+
+    def recoded(self, codes: Int32s) -> "Block":
+        """Each item as `codes[item]`, without those that become -1."""
+        items = codes[self.items]
+        kept = np.flatnonzero(items >= 0)
+        return Block(np.searchsorted(kept, self.offsets).astype(np.int32), items[kept], self.first_row)
+
+
+@dataclass(repr=False)
+class Baskets:
+    """A rank's blocks. `rows` and `names` are of the whole data set, and the same on all ranks."""
+
+    blocks: list[Block]
+    names: list[Hashable]
+    rows: int
+    description: str = ""
+
+    def __len__(self) -> int:
+        return self.rows
+
+    def __iter__(self) -> Iterator[list[Hashable]]:
+        for block in self.blocks:
+            items = [self.names[code] for code in block.items.tolist()]
+            yield from (items[start:stop] for start, stop in pairwise(block.offsets.tolist()))
+
+    def __repr__(self) -> str:
+        how = f", {self.description}" if self.description else ""
+        return f"{self.rows:,} baskets of {len(self.names):,} items{how}"
+
+    def stretch(self, start: int, stop: int) -> "Baskets":
+        """The share that holds these global rows."""
+        blocks = []
+        for block in self.blocks:
+            first, last = max(start - block.first_row, 0), min(stop - block.first_row, block.rows)
+            if first < last:
+                blocks.append(block if last - first == block.rows else block.part(first, last))
+        return replace(self, blocks=blocks)
+
+    def without(self, unwanted: Collection[Hashable]) -> "Baskets":
+        """The same rows, less some items."""
+        if not unwanted:
+            return self
+        dropped = set(unwanted)
+        kept = np.array([name not in dropped for name in self.names], bool)
+        codes = np.where(kept, np.cumsum(kept) - 1, -1).astype(np.int32)
+        names = [name for name in self.names if name not in dropped]
+        return replace(self, blocks=[block.recoded(codes) for block in self.blocks], names=names)
+
+
+class Slab:
+    """Hands out the space for blocks from large arrays, which the system maps in huge pages."""
+
+    def __init__(self) -> None:
+        self._free: Array = np.empty(0, np.int32)
+        self._used = 0
+
+    def peek(self, entries: int) -> Int32s:
+        if len(self._free) < entries:
+            self._free = np.empty(max(entries, min(4 * self._used, _SLAB_ITEMS)), np.int32)
+        return self._free[:entries]
+
+    def keep(self, entries: int) -> Int32s:
+        """Take the first entries of what was last peeked at."""
+        kept, self._free = self._free[:entries], self._free[entries:]
+        self._used += entries
+        return kept
+
+
+def cut_into_blocks(offsets: Array, items: Array) -> list[Block]:
+    """Blocks of the usual size from one long array of rows."""
+    rows = len(offsets) - 1
+    marks = np.searchsorted(offsets + np.arange(rows + 1), np.arange(0, len(items) + rows, BLOCK_ITEMS))
+    return [
+        Block((offsets[a : b + 1] - offsets[a]).astype(np.int32), items[offsets[a] : offsets[b]].astype(np.int32))
+        for a, b in pairwise(sorted({*marks.tolist(), rows}))
+    ]
+
+
+def numbered(blocks: Sequence[Block], first_row: int = 0) -> list[Block]:
+    result = []
+    for block in blocks:
+        result.append(Block(block.offsets, block.items, first_row))
+        first_row += block.rows
+    return result
+
+
+def whole(blocks: Sequence[Block], names: list[Hashable]) -> Baskets:
+    return Baskets(numbered(blocks), names, _checked(sum(block.rows for block in blocks)))
+
+
+def agree_on_names(world: World, names: list[Hashable]) -> tuple[list[Hashable], Int32s | None]:
+    """All ranks' names in order of first appearance, and this rank's new codes unless they are its old ones."""
+    if world.size == 1:
+        return names, None
+    codes: dict[Hashable, int] = {}
+    for theirs in world.allgather_objects(names, label="item names"):
+        for name in theirs:
+            codes.setdefault(name, len(codes))
+    mine = np.array([codes[name] for name in names], np.int32)
+    return list(codes), None if np.array_equal(mine, np.arange(len(mine))) else mine
+
+
+def join_shares(world: World, blocks: Sequence[Block], names: list[Hashable], own: bool) -> Baskets:
+    """Make one data set of every rank's blocks, in rank order. Blocks that are our `own` change in place."""
+    names, codes = agree_on_names(world, names)
+    if codes is not None:
+        blocks = [b._replace(items=codes.take(b.items, out=b.items if own else None, mode="clip")) for b in blocks]
+    rows = world.allgather(sum(block.rows for block in blocks), label="rows").tolist()
+    return Baskets(numbered(blocks, sum(rows[: world.rank])), names, _checked(sum(rows)))
+
+
+def _checked(rows: int) -> int:
+    if rows > MAX_ROWS:
+        raise InputError(f"{rows:,} baskets are more than the limit of {MAX_ROWS:,}; mine a sample of them")
+    return rows

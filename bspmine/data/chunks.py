@@ -1,0 +1,122 @@
+"""A stretch of a text file, as chunks of whole lines."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, BinaryIO, NamedTuple
+
+import numpy as np
+
+from bspmine.data.files import LINE_LIMIT, File
+from bspmine.device.arrays import Bytes
+from bspmine.device.kernel import kernel
+from bspmine.errors import InputError
+
+CHUNK_BYTES = 2**19
+_PADDING = 16
+_LINE_END = re.compile(rb"[\r\n]")
+WORKLOAD = "bspmine.data.baskets.workload:reading"
+
+Span = tuple[int, int]
+"""Stored bytes from a start up to a stop. A span owns the lines that begin in it."""
+
+
+class Chunk(NamedTuple):
+    """`text` ends with a line end and lies in a buffer that has a word to spare after it. The next chunk
+    overwrites it. `position` is where it begins in the file's content."""
+
+    text: Bytes
+    position: int
+
+
+Cut = Callable[[bytearray, int], int]
+"""Where the last whole record in the first so many bytes ends; 0 if none does."""
+
+
+def after_last_line(buffer: bytearray, filled: int) -> int:
+    return buffer.rfind(b"\n", 0, filled) + 1 or buffer.rfind(b"\r", 0, filled) + 1
+
+
+def spans_by_file(files: Sequence[File], spans: Sequence[Span]) -> Iterator[tuple[int, Span]]:
+    """Cut spans of all the files laid end to end into spans of single files, each with its file's index."""
+    offset = 0
+    for index, file in enumerate(files):
+        for start, stop in spans:
+            start, stop = max(start - offset, 0), min(stop - offset, file.size)
+            if start < stop:
+                yield index, (start, stop)
+        offset += file.size
+
+
+def read_chunks(file: File, body: int, span: Span, cut: Cut | None = None) -> Iterator[Chunk]:
+    """The chunks that a span owns, leaving out the first `body` bytes of the content.
+
+    A plain file is read from the span's start. gzip, and a file whose records need their own `cut`, can only
+    be read from the top: every rank then cuts the same chunks, and keeps those that begin in its span.
+    """
+    start, stop = span
+    with file.open() as (content, stored):
+        if file.kind == "text" and cut is None:
+            first, last = (body if edge <= body else _line_start(file, content, edge) for edge in span)
+            content.seek(first)
+            yield from _cut_up(file, content, last - first, after_last_line)
+            return
+        content.seek(body)
+        mark = 0
+        for chunk in _cut_up(file, content, None, cut or after_last_line):
+            if mark >= start:
+                yield chunk
+            mark = min(stored.tell(), file.size - 1)
+            if mark >= stop:
+                return
+
+
+def _line_start(file: File, content: BinaryIO, position: int) -> int:
+    """Where the first line begins at or after `position`."""
+    content.seek(position - 1)
+    while text := content.read(4096):
+        if found := _LINE_END.search(text):
+            return content.tell() - len(text) + found.end()
+        if content.tell() - position > LINE_LIMIT:
+            raise file.line_too_long(position)
+    return content.tell()
+
+
+@kernel("bytes", workload=WORKLOAD)
+def fetch(content: Any, into: memoryview) -> tuple[int, tuple[int]]:
+    count = content.readinto(into)
+    return count, (count,)
+
+
+@kernel("bytes", workload=WORKLOAD)
+def inflate(content: Any, into: memoryview) -> tuple[int, tuple[int]]:
+    """As `fetch`, from gzip. Counts the bytes that come out."""
+    count = content.readinto(into)
+    return count, (count,)
+
+
+def _cut_up(file: File, content: BinaryIO, left: int | None, cut: Cut) -> Iterator[Chunk]:
+    read = inflate if file.kind == "gzip" else fetch
+    capacity = CHUNK_BYTES if left is None else min(CHUNK_BYTES, left + 1)
+    buffer, filled, position = bytearray(capacity + _PADDING), 0, content.tell()
+    while True:
+        room = capacity - filled if left is None else min(capacity - filled, left)
+        count = read(content, memoryview(buffer)[filled : filled + room])
+        filled += count
+        if left is not None:
+            if count < room:
+                raise InputError(f"{file.path}: shrank while it was being read; run again once it is whole")
+            left -= count
+        if filled < capacity:
+            if filled:
+                buffer[filled] = ord("\n")
+                yield Chunk(np.frombuffer(buffer, np.uint8, filled + 1), position)
+            return
+        end = cut(buffer, filled)
+        if end:
+            yield Chunk(np.frombuffer(buffer, np.uint8, end), position)
+            buffer[: filled - end] = buffer[end:filled]
+            filled, position = filled - end, position + end
+        elif capacity >= LINE_LIMIT:
+            raise file.line_too_long(position)
+        else:
+            buffer, capacity = buffer + bytearray(capacity), 2 * capacity

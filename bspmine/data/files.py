@@ -1,0 +1,102 @@
+"""Find the files that DATA names, and look at how each begins."""
+
+import glob
+import gzip
+import os
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, Literal, cast
+
+from bspmine.errors import InputError
+
+HEAD_BYTES = 2**16
+LINE_LIMIT = 2**26
+NOT_TEXT = "not UTF-8 text; save it as CSV in UTF-8, or as Parquet"
+
+
+@dataclass(frozen=True)
+class File:
+    path: str
+    size: int
+    kind: Literal["text", "gzip", "parquet"]
+
+    @contextmanager
+    def open(self) -> Iterator[tuple[BinaryIO, BinaryIO]]:
+        """The file's content, and under it the bytes as stored."""
+        with reading(self.path), open(self.path, "rb") as stored:
+            yield cast(BinaryIO, gzip.GzipFile(fileobj=stored)) if self.kind == "gzip" else stored, stored
+
+    def head(self) -> tuple[str, bool]:
+        """The first whole lines, and whether they are all."""
+        with self.open() as (content, _):
+            head = content.read(HEAD_BYTES)
+            while b"\0" not in head and max(head.count(b"\n"), head.count(b"\r")) < 20:
+                more = content.read(min(len(head), LINE_LIMIT - len(head)))
+                if not more:
+                    break
+                head += more
+            whole = not content.read(1)
+        if b"\0" in head:
+            raise InputError(f"{self.path}: {NOT_TEXT}")
+        if not whole:
+            head = head[: max(head.rfind(b"\n"), head.rfind(b"\r")) + 1]
+            if not head:
+                raise self.line_too_long(0)
+        try:
+            return head.decode(), whole
+        except UnicodeDecodeError as error:
+            raise InputError(f"{self.place(error.start)}: {NOT_TEXT}") from None
+
+    def place(self, position: int) -> str:
+        """The file and line of a byte of the content, for a message."""
+        line, last = 1, b""
+        with self.open() as (content, _):
+            while position > 0 and (text := content.read(min(position, 2**22))):
+                line += text.count(b"\n") + text.count(b"\r") - (last + text).count(b"\r\n")
+                position, last = position - len(text), text[-1:]
+        return f"{self.path}, line {line}"
+
+    def line_too_long(self, position: int) -> InputError:
+        limit = f"{LINE_LIMIT >> 20} MiB"
+        return InputError(f"{self.place(position)}: longer than {limit}; check the line ends and the quotes")
+
+
+@contextmanager
+def reading(path: str) -> Iterator[None]:
+    try:
+        yield
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        raise InputError(f"{path}: the gzip data is damaged or cut short; copy the file again") from None
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or error}; check the path and its permissions") from None
+
+
+def find_files(data: str | os.PathLike[str]) -> list[File]:
+    """The files of a path, folder or glob, in natural order, less hidden ones and markers like _SUCCESS."""
+    name = os.fspath(data)
+    with reading(name):
+        if os.path.isdir(name):
+            found = [path for path in Path(name).rglob("*") if path.is_file()]
+            paths = [str(p) for p in found if not any(s[0] in "._" for s in p.relative_to(name).parts)]
+        elif not os.path.exists(name) and re.search(r"[*?\[]", name):
+            paths = [path for path in glob.glob(name, recursive=True) if os.path.isfile(path)]
+        elif os.path.exists(name) and not os.path.isfile(name):
+            raise InputError(f"{name}: not a regular file, so ranks cannot read it in parts; save it to one")
+        else:
+            paths = [name]
+    if not paths:
+        raise InputError(f"{name}: no data files here; check the path")
+    paths.sort(key=lambda path: [int(s) if s.isdecimal() else s for s in re.split(r"(\d+)", path)])
+    return [_identify(path) for path in paths]
+
+
+def _identify(path: str) -> File:
+    with reading(path), open(path, "rb") as file:
+        magic = file.read(5)
+        size = os.fstat(file.fileno()).st_size
+    is_parquet = magic[:4] == b"PAR1" and magic[4:] < b" "
+    return File(path, size, "gzip" if magic[:2] == b"\x1f\x8b" else "parquet" if is_parquet else "text")

@@ -1,0 +1,52 @@
+"""Array types, and the way of a device's arrays through the host.
+
+`compiled` reads these aliases as numba signatures: each means a writable, C-contiguous array.
+"""
+
+import math
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Bytes = Annotated[NDArray[np.uint8], "uint8[::1]"]
+Int32s = Annotated[NDArray[np.int32], "int32[::1]"]
+Int64s = Annotated[NDArray[np.int64], "int64[::1]"]
+Words = Annotated[NDArray[np.uint64], "uint64[::1]"]
+Floats = Annotated[NDArray[np.float64], "float64[::1]"]
+Int32Table = Annotated[NDArray[np.int32], "int32[:, ::1]"]
+
+
+def on_device(values: object) -> bool:
+    return type(values) is not np.ndarray and hasattr(values, "__cuda_array_interface__")
+
+
+def row_bytes(values: Array) -> int:
+    return values.itemsize if values.ndim == 1 else values.itemsize * math.prod(values.shape[1:])
+
+
+def to_host(values: Any) -> Array:
+    """A contiguous array in host memory, with at least one axis; `values` itself if it is one already."""
+    if type(values) is not np.ndarray and on_device(values):
+        values = values.get()
+    return np.ascontiguousarray(values)
+
+
+def landing(out: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    """The host array that an exchange fills: `out` itself where it can be."""
+    if out is None:
+        return np.empty(shape, dtype)
+    if out.shape != shape or out.dtype != dtype or not out.flags.c_contiguous:
+        raise ValueError(f"out must be a contiguous {dtype} array of shape {shape}")
+    return out if isinstance(out, np.ndarray) else np.empty(shape, dtype)
+
+
+def deliver(result: Array, given: Any, out: Any) -> Array:
+    """Hand an exchange's result back in `out`, or else on the device of the array that was `given`."""
+    if out is result:
+        return result
+    if out is None:
+        return np.asarray(result, like=given) if on_device(given) else result
+    out.set(result)
+    return out

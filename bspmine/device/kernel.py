@@ -1,0 +1,86 @@
+"""Declared kernels: calling one picks its form for the rank's device, and counts and times its work."""
+
+import functools
+import threading
+from collections.abc import Callable, Sequence
+from time import perf_counter
+from typing import Generic, ParamSpec, TypeVar
+
+from bspmine.lazy import resolve
+from costmodel.trace import KernelTotals
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+KERNELS: dict[str, "Kernel"] = {}
+"""Every kernel that has been imported, by name."""
+
+
+class Meter:
+    """A rank's device, and the kernel work that it has done since its last exchange."""
+
+    def __init__(self, device: str = "cpu") -> None:
+        self.device = device
+        self.pending: dict[str, KernelTotals] = {}
+
+
+class _Current(threading.local):
+    meter: Meter | None = None
+
+
+current = _Current()
+"""The meter of the rank that this thread is, if it is one."""
+
+
+class Kernel(Generic[P, R]):
+    def __init__(
+        self,
+        cpu: Callable[P, tuple[R, Sequence[float]]],
+        units: Sequence[str],
+        workload: str | None,
+        gpu: str | None,
+    ) -> None:
+        functools.update_wrapper(self, cpu)
+        self.name = cpu.__name__
+        self.cpu = cpu
+        self.gpu = gpu
+        self.units = units
+        self.workload = workload
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        meter = current.meter
+        if meter is None:
+            return self.cpu(*args, **kwargs)[0]
+        form = resolve(self.gpu) if self.gpu and meter.device == "gpu" else self.cpu
+        start = perf_counter()
+        result, amounts = form(*args, **kwargs)
+        call = KernelTotals(1, perf_counter() - start, dict(zip(self.units, amounts, strict=True)))
+        if self.name in meter.pending:
+            meter.pending[self.name].add(call)
+        else:
+            meter.pending[self.name] = call
+        return result
+
+
+def kernel(
+    *units: str, workload: str | None = None, gpu: str | None = None
+) -> Callable[[Callable[P, tuple[R, Sequence[float]]]], Kernel[P, R]]:
+    """Declare a function as the CPU form of a kernel.
+
+    The function returns its result and how many of each of `units` it did; callers get the result alone.
+    Kernels do not call each other. `gpu` names a form with the same signature, as "module:function".
+    `workload` names a function of a working-set size in bytes that yields sample jobs for calibration to
+    time, each a function of a one-rank World. Kernels may share one.
+
+    >>> @kernel("values")
+    ... def total(values):
+    ...     return sum(values), (len(values),)
+    >>> total([1, 2, 3])
+    6
+    """
+
+    def declare(cpu: Callable[P, tuple[R, Sequence[float]]]) -> Kernel[P, R]:
+        KERNELS[cpu.__name__] = declared = Kernel(cpu, units, workload, gpu)
+        return declared
+
+    return declare

@@ -1,0 +1,70 @@
+"""The one loop that runs every strategy: it owns progress, signals and checkpoints."""
+
+import logging
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from bspmine.errors import StoppedError
+from bspmine.runtime.checkpoints import Checkpoints, State
+from bspmine.runtime.world import World
+
+_GO_ON, _SAVE, _STOP = range(3)
+_log = logging.getLogger("bspmine")
+
+
+def drive(
+    world: World,
+    step: Callable[[World, State], State],
+    state: State,
+    *,
+    until: Callable[[State], bool],
+    describe: Callable[[State], str] | None = None,
+    checkpoints: Checkpoints | None = None,
+) -> State:
+    """Apply `step` until the state is finished, and return that state.
+
+    Each step makes at least one exchange on `world`, and `until` gives the same answer on all ranks.
+    `describe` words the progress after a step. With `checkpoints`, the state is saved at their interval, and
+    SIGTERM or SIGUSR1 saves it and raises `StoppedError`; a rank that is a thread gets no signals.
+    """
+    steps = 0
+    if checkpoints:
+        with world.phase("checkpoint"):
+            state, steps = checkpoints.load(world, state)
+    saved_at = time.monotonic()
+    with _stop_on_signals(world, checkpoints is not None):
+        while not until(state):
+            if checkpoints and time.monotonic() - saved_at >= checkpoints.every_seconds:
+                world._vote = max(world._vote, _SAVE)
+            state = step(world, state)
+            steps += 1
+            if world.rank == 0 and _log.isEnabledFor(logging.INFO):
+                _log.info(describe(state) if describe else f"step {steps}")
+            if checkpoints and (decision := world._decision) != _GO_ON:
+                with world.phase("checkpoint"):
+                    checkpoints.save(world, state, steps)
+                if decision == _STOP:
+                    raise StoppedError(f"stopped by a signal after step {steps}; saved in {checkpoints.path}")
+                if world._vote == _SAVE:
+                    world._vote = _GO_ON
+                saved_at = time.monotonic()
+    return state
+
+
+@contextmanager
+def _stop_on_signals(world: World, wanted: bool) -> Iterator[None]:
+    def vote(*_: object) -> None:
+        world._vote = _STOP
+
+    is_main = threading.current_thread() is threading.main_thread()
+    signals = (signal.SIGTERM, signal.SIGUSR1) if wanted and is_main else ()
+    before = {number: signal.signal(number, vote) for number in signals}
+    try:
+        yield
+    finally:
+        world._vote = _GO_ON
+        for number, handler in before.items():
+            signal.signal(number, handler)

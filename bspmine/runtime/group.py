@@ -1,0 +1,97 @@
+"""A rank's place in a group: the barrier that opens every exchange, phases and the trace."""
+
+import functools
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from time import perf_counter
+from typing import Any
+
+from bspmine.runtime.failure import Astray
+from bspmine.runtime.recorder import Recorder
+from bspmine.runtime.transport import REDUCTIONS, Transport
+from costmodel.trace import Trace
+
+Position = tuple[Any, ...]
+"""The collective, the label, the dtype if there is one, and whatever else all ranks must agree on."""
+
+_REDUCING = ("allreduce", "prefix_sum")
+
+
+def _describe(position: Position) -> str:
+    collective, label, *details = position
+    return f"{collective} {label!r}" + (f" ({', '.join(map(str, details))})" if details else "")
+
+
+@functools.lru_cache(maxsize=4096)
+def _signature(position: Position) -> int:
+    """The same positive number in every process, which `hash` is not.
+
+    Arguments are checked here, once for each position, and not on every call.
+    """
+    collective, _, *details = position
+    if details and details[0].kind not in ("iuf" if collective in _REDUCING else "biufc"):
+        raise TypeError(f"{collective} cannot take an array of {details[0]}; see allgather_objects")
+    if collective == "allreduce" and details[-1] not in REDUCTIONS:
+        raise ValueError(f"there is no reduction {details[-1]!r}; choose from {', '.join(REDUCTIONS)}")
+    return int.from_bytes(hashlib.blake2b(_describe(position).encode(), digest_size=7).digest()) + 1
+
+
+class Group:
+    """The part of `World` that moves no data."""
+
+    def __init__(self, transport: Transport, recorder: Recorder) -> None:
+        self.rank = transport.rank
+        self.size = transport.size
+        self.threads = recorder.threads
+        self.memory = recorder.memory  # this rank's share of its node's, in bytes
+        self.transport = transport.name
+        self._link = transport
+        self._recorder = recorder
+        self._record = recorder.record
+        # The driver's votes ride on the program's own barriers, so that they cost no superstep.
+        self._vote = self._decision = 0
+
+    def _meet(self, position: Position, length: int = 0) -> tuple[int, int]:
+        """The barrier. Checks that all ranks are at `position`; returns the least and most `length`."""
+        recorder = self._recorder
+        signature = _signature(position)
+        recorder.arrived = perf_counter()
+        try:
+            high, low, recorder.supersteps, recorder.h_bytes, self._decision, most, least = self._link.meet(
+                (signature, -signature, recorder.supersteps, recorder.h_bytes, self._vote, length, -length)
+            )
+            if high != -low:
+                self._link.leave()
+                raise Astray
+        except Astray as astray:
+            astray.position = _describe(position)
+            raise
+        recorder.met = perf_counter()
+        return -least, most
+
+    def _largest(self, first: int, second: int) -> tuple[int, ...]:
+        """The largest of each of two numbers over the ranks, within an exchange that all have reached."""
+        return self._link.meet((0, 0, 0, 0, 0, first, second))[-2:]
+
+    @contextmanager
+    def phase(self, name: str) -> Iterator[None]:
+        """Trace the block under another phase than "algorithm": timed, but not in the supersteps and h."""
+        recorder = self._recorder
+        outer = recorder.phase
+        recorder.finish()
+        recorder.phase = name
+        try:
+            yield
+        finally:
+            recorder.finish()
+            recorder.phase = outer
+
+    def trace(self) -> Trace:
+        """Everything that the group's ranks have done so far. All ranks call it; it is no superstep."""
+        recorder = self._recorder
+        recorder.finish()
+        self._meet(("trace", "trace"))
+        trace = Trace(recorder.supersteps, recorder.h_bytes, self._link.allgather_objects(recorder.snapshot()))
+        recorder.resumed = perf_counter()
+        return trace

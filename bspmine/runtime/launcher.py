@@ -1,0 +1,67 @@
+"""Notice mpirun or srun from the environment, and start ranks with mpiexec. None of this starts MPI."""
+
+import os
+import shutil
+import sys
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from bspmine.errors import InputError
+
+TRANSPORTS = ("auto", "mpi", "threads")
+MAX_THREAD_RANKS = 256
+
+# Innermost launcher first: mpirun inside a SLURM step inherits the step's variables. sbatch sets
+# SLURM_NTASKS for a plain script too, so only a step's own count is taken.
+_SIZES = ("OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE", "PMI_SIZE", "BSPMINE_RANKS", "SLURM_STEP_NUM_TASKS")
+_RANKS = ("OMPI_COMM_WORLD_RANK", "MV2_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID")
+_PREFIXES = ("OMPI_", "MV2_", "PMI_", "PMIX_", "HYDRA_", "SLURM_STEP_", "SLURM_PROCID", "BSPMINE_")
+
+
+class Launcher(NamedTuple):
+    size: int | None
+    variable: str
+
+
+def detect() -> Launcher | None:
+    """The launcher that started this process, if any. PMIx alone does not tell the size."""
+    for variable in _SIZES:
+        if os.environ.get(variable, "").isdecimal():
+            return Launcher(int(os.environ[variable]), variable)
+    return Launcher(None, "PMIX_RANK") if "PMIX_RANK" in os.environ else None
+
+
+def is_one_of_many() -> bool:
+    launcher = detect()
+    return launcher is not None and launcher.size != 1
+
+
+def is_first() -> bool:
+    """Whether this is the process that speaks for the job."""
+    return not is_one_of_many() or next((os.environ[v] for v in _RANKS if v in os.environ), "0") == "0"
+
+
+def outside_launcher() -> dict[str, str]:
+    """The environment for a child process that is not one of the launcher's ranks."""
+    return {name: value for name, value in os.environ.items() if not name.startswith(_PREFIXES)}
+
+
+def find_mpiexec() -> str | None:
+    """The one beside this Python comes first, since mpi4py loads the library that is installed there."""
+    return shutil.which("mpiexec", path=os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()]))
+
+
+def needs_mpiexec(n_ranks: int | None, transport: str) -> bool:
+    """Whether these ranks have to be started as new processes."""
+    if is_one_of_many() or "BSPMINE_RANKS" in os.environ:
+        return False
+    return transport == "mpi" or (transport == "auto" and (n_ranks or 1) > 1 and find_mpiexec() is not None)
+
+
+def mpiexec(n_ranks: int, python_arguments: Sequence[str]) -> tuple[list[str], dict[str, str]]:
+    """The command and environment that run this Python on `n_ranks` ranks."""
+    program = find_mpiexec()
+    if program is None:
+        raise InputError("no mpiexec found: load your MPI, `pip install mpich`, or use --transport threads")
+    command = [program, "-n", str(n_ranks), sys.executable, *python_arguments]
+    return command, {**outside_launcher(), "BSPMINE_RANKS": str(n_ranks)}

@@ -1,0 +1,1 @@
+"""The MPI transport. Importing a module of this package starts MPI."""

@@ -1,0 +1,78 @@
+"""One rank's record of its supersteps, shared by all the groups that it belongs to."""
+
+import copy
+import socket
+from time import perf_counter
+
+from bspmine.device.kernel import Meter
+from costmodel.trace import ALGORITHM, KernelTotals, LabelTotals, RankTrace
+
+TIMELINE_ENTRIES = 16384
+"""About the most that all ranks keep together. Past that, every other entry goes."""
+
+
+class Recorder:
+    def __init__(self, rank: int, size: int, threads: int, memory: int) -> None:
+        self.rank = rank
+        self.threads = threads
+        self.memory = memory
+        self.meter = Meter()
+        self.phase = ALGORITHM
+        # The longest path to this rank's present. Meetings pass it on, so concurrent groups give their maximum.
+        self.supersteps = 0
+        self.h_bytes = 0
+        self.origin = self.resumed = self.arrived = self.met = perf_counter()
+        self._labels: dict[tuple[str, str], tuple[int, LabelTotals]] = {}
+        self._timeline: list[tuple[int, float, float, float, float]] = []
+        self._limit = 2 * min(1024, max(32, TIMELINE_ENTRIES // size // 2))
+        self._stride = 1
+        self._until_entry = 1
+
+    def record(self, collective: str | None, label: str, h_bytes: int) -> None:
+        """End a superstep now. With no collective it was local work only, and counts as none."""
+        key = self.phase, label
+        if key not in self._labels:
+            self._labels[key] = len(self._labels), LabelTotals(self.phase, label, collective)
+        index, totals = self._labels[key]
+        if self.meter.pending:
+            for name, work in self.meter.pending.items():
+                totals.kernels.setdefault(name, KernelTotals()).add(work)
+            self.meter.pending.clear()
+        if collective:
+            totals.supersteps += 1
+            totals.h_bytes += h_bytes
+            if self.phase == ALGORITHM:
+                self.supersteps += 1
+                self.h_bytes += h_bytes
+        began, arrived, met = self.resumed, self.arrived, self.met
+        self.resumed = now = perf_counter()
+        totals.computing += arrived - began
+        totals.waiting += met - arrived
+        totals.exchanging += now - met
+        self._until_entry -= 1
+        if not self._until_entry:
+            if len(self._timeline) == self._limit:
+                del self._timeline[1::2]
+                self._stride *= 2
+            self._timeline.append((index, began, arrived, met, now))
+            self._until_entry = self._stride
+
+    def finish(self) -> None:
+        """Record the local work since the last exchange."""
+        self.arrived = self.met = perf_counter()
+        self.record(None, "finish", 0)
+
+    def snapshot(self) -> RankTrace:
+        start = self.origin
+        return RankTrace(
+            rank=self.rank,
+            host=socket.gethostname(),
+            device=self.meter.device,
+            threads=self.threads,
+            labels=[copy.deepcopy(totals) for _, totals in self._labels.values()],
+            stride=self._stride,
+            timeline=[
+                (i, round(a - start, 7), round(b - start, 7), round(c - start, 7), round(d - start, 7))
+                for i, a, b, c, d in self._timeline
+            ],
+        )

@@ -1,0 +1,57 @@
+"""A rank's cores and memory."""
+
+import functools
+import os
+import resource
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+
+def own_cores() -> set[int]:
+    """The cores that the scheduler or the launcher has left this process."""
+    return os.sched_getaffinity(0) if sys.platform == "linux" else set(range(os.cpu_count() or 1))
+
+
+def node_memory() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
+def peak_memory() -> int:
+    """The largest resident size of this process so far, in bytes."""
+    if sys.platform != "linux":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    # Linux's ru_maxrss starts at the size of the process that forked this one.
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
+
+
+@functools.lru_cache(maxsize=1)
+def _pools(modules_loaded: int) -> Any:
+    """Finding the libraries takes milliseconds, so it is done again only after an import."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+@contextmanager
+def limited_pools(threads: int) -> Iterator[None]:
+    """Cap the threads of the BLAS and OpenMP libraries in this process."""
+    with _pools(len(sys.modules)).limit(limits=threads):
+        yield
+
+
+@contextmanager
+def limited_numba(threads: int) -> Iterator[None]:
+    """Cap numba's threads for the calling thread, if this process uses numba."""
+    numba = sys.modules.get("numba")
+    if numba is None or threads >= numba.config.NUMBA_NUM_THREADS:
+        yield
+        return
+    before = numba.get_num_threads()
+    numba.set_num_threads(threads)
+    try:
+        yield
+    finally:
+        numba.set_num_threads(before)

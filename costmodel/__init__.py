@@ -1,0 +1,1 @@
+"""The BSP cost algebra."""

@@ -1,0 +1,102 @@
+"""Files that appear whole or not at all, and versioned JSON documents as dataclasses."""
+
+import dataclasses
+import json
+import os
+import types
+import typing
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+PathLike = str | os.PathLike[str]
+
+
+class FormatError(ValueError):
+    """A stored file cannot be used. The message is one line that names the file and the remedy."""
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Yield a hidden path beside `path`, which takes its place if the block ends well."""
+    target = Path(path)
+    draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}.part")
+    try:
+        yield draft
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_text(path: PathLike, text: str) -> None:
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
+@dataclasses.dataclass
+class Document:
+    """A dataclass that is stored as JSON under a `format` such as "bspmine-trace/1"."""
+
+    KIND: ClassVar[str]
+    VERSION: ClassVar[int] = 1
+    MADE_BY: ClassVar[str]
+
+    def save(self, path: PathLike) -> None:
+        fields = {"format": f"bspmine-{self.KIND}/{self.VERSION}", **dataclasses.asdict(self)}
+        write_text(path, json.dumps(fields, indent=1) + "\n")
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        remedy = f"`{cls.MADE_BY}` writes one"
+        try:
+            fields = json.loads(Path(path).read_bytes())
+        except OSError as error:
+            raise FormatError(f"{path}: {error.strerror}; {remedy}") from None
+        except json.JSONDecodeError as error:
+            raise FormatError(f"{path}, line {error.lineno}: not JSON ({error.msg}); {remedy}") from None
+        except (UnicodeDecodeError, RecursionError):
+            raise FormatError(f"{path}: not JSON; {remedy}") from None
+        kind, _, version = str(fields.get("format") if isinstance(fields, dict) else "").partition("/")
+        if kind != f"bspmine-{cls.KIND}":
+            raise FormatError(f"{path}: not a {cls.KIND} file; {remedy}")
+        if version != str(cls.VERSION):
+            raise FormatError(f"{path}: has format version {version}, from a later release; upgrade bspmine")
+        try:
+            return _decode(cls, fields, cls.KIND)
+        except FormatError as error:
+            raise FormatError(f"{path}: {error}; {remedy}") from None
+
+
+def _decode(kind: Any, value: Any, place: str) -> Any:
+    """Build `kind` from parsed JSON, checking each value against its annotation."""
+    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    if kind is Any:
+        return value
+    if origin is types.UnionType:
+        for option in arguments[:-1]:
+            try:
+                return _decode(option, value, place)
+            except FormatError:
+                continue
+        return _decode(arguments[-1], value, place)
+    if isinstance(kind, type) and dataclasses.is_dataclass(kind) and isinstance(value, dict):
+        hints = typing.get_type_hints(kind)
+        present = {}
+        for field in dataclasses.fields(kind):
+            if field.name in value:
+                present[field.name] = _decode(hints[field.name], value[field.name], f"{place}.{field.name}")
+            elif field.default is field.default_factory is dataclasses.MISSING:
+                raise FormatError(f"{place} has no {field.name!r}")
+        return kind(**present)
+    if origin is list and isinstance(value, list):
+        return [_decode(arguments[0], entry, f"{place}[{i}]") for i, entry in enumerate(value)]
+    if origin is tuple and isinstance(value, list) and len(value) == len(arguments):
+        return tuple(_decode(option, entry, place) for option, entry in zip(arguments, value, strict=True))
+    if origin is dict and isinstance(value, dict):
+        return {key: _decode(arguments[1], entry, f"{place}.{key}") for key, entry in value.items()}
+    if type(value) in (int, float) and not 0 <= value < float("inf"):
+        raise FormatError(f"{place} is {value}, where a finite number of 0 or more belongs")
+    if type(value) is kind or (kind is float and type(value) is int):
+        return value
+    raise FormatError(f"{place} has the wrong type")
