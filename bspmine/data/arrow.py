@@ -28,6 +28,7 @@ class Piece:
 
     table: Any
     place: Callable[[int], str]
+    from_text: bool = False
 
 
 @compiled
@@ -74,7 +75,7 @@ def csv_pieces(
             table = parse_csv(chunk.text, separator, width, wanted)
         except pa.ArrowInvalid as error:
             raise records.fault(error) from None
-        yield Piece(table, records.place)
+        yield Piece(table, records.place, from_text=True)
 
 
 @kernel("bytes", "cells", workload=WORKLOAD)

@@ -17,6 +17,8 @@ HEAD_BYTES = 2**16
 LINE_LIMIT = 2**26
 NOT_TEXT = "not UTF-8 text; save it as CSV in UTF-8, or as Parquet"
 
+_CONTROL = re.compile(rb"[\x00\x02-\x08\x0e-\x19]")
+
 
 @dataclass(frozen=True)
 class File:
@@ -34,13 +36,14 @@ class File:
         """The first whole lines, and whether they are all."""
         with self.open() as (content, _):
             head = content.read(HEAD_BYTES)
-            while b"\0" not in head and max(head.count(b"\n"), head.count(b"\r")) < 20:
+            is_binary = 100 * len(_CONTROL.findall(head)) > len(head)  # real exports have a stray NUL or two
+            while not is_binary and max(head.count(b"\n"), head.count(b"\r")) < 20:
                 more = content.read(min(len(head), LINE_LIMIT - len(head)))
                 if not more:
                     break
                 head += more
             whole = not content.read(1)
-        if b"\0" in head:
+        if is_binary:
             raise InputError(f"{self.path}: {NOT_TEXT}")
         if not whole:
             head = head[: max(head.rfind(b"\n"), head.rfind(b"\r")) + 1]

@@ -68,8 +68,8 @@ def _extract_bits(word: Any, mask: Any) -> Any:
     return packed
 
 
-def _vectors(builder: Any, addresses: Any, index: Any) -> list[Any]:
-    return [builder.gep(_pointer(builder, address, _VECTOR), [index]) for address in addresses]
+def _vectors(builder: Any, addresses: Any, index: Any, kind: Any = _VECTOR) -> list[Any]:
+    return [builder.gep(_pointer(builder, address, kind), [index]) for address in addresses]
 
 
 @intrinsic
@@ -98,6 +98,31 @@ def and_count(_: Any, left: Any, right: Any, vectors: Any) -> Any:
         return _call(builder, f"llvm.vector.reduce.add.v{LANES}i64", _I64, builder.load(total))
 
     return types.int64(*[types.int64] * 3), generate
+
+
+@intrinsic
+def low_plus_high(_: Any, out: Any, lows: Any, highs: Any, low: Any, high: Any, count: Any) -> Any:
+    """out = min(lows, low) + max(highs, high), over int32 at these addresses.
+
+    It works in whole vectors, so it reads and writes up to `2 * LANES - 1` entries past `count`.
+    """
+    kind = ir.VectorType(_I32, 2 * LANES)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        low, high = (
+            builder.shuffle_vector(
+                builder.insert_element(kind(None), builder.trunc(value, _I32), _I32(0)), kind(None), kind(None)
+            )
+            for value in arguments[3:5]
+        )
+        vectors = builder.udiv(builder.add(arguments[5], _I64(kind.count - 1)), _I64(kind.count))
+        with cgutils.for_range(builder, vectors) as loop:
+            out, lows, highs = _vectors(builder, arguments[:3], loop.index, kind)
+            least = _call(builder, f"llvm.smin.v{kind.count}i32", kind, builder.load(lows, align=4), low)
+            most = _call(builder, f"llvm.smax.v{kind.count}i32", kind, builder.load(highs, align=4), high)
+            builder.store(builder.add(least, most), out, align=4)
+
+    return types.none(*[types.int64] * 6), generate
 
 
 @intrinsic

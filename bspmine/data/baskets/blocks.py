@@ -118,7 +118,7 @@ def numbered(blocks: Sequence[Block], first_row: int = 0) -> list[Block]:
 
 
 def whole(blocks: Sequence[Block], names: list[Hashable]) -> Baskets:
-    return Baskets(numbered(blocks), names, _checked(sum(block.rows for block in blocks)))
+    return Baskets(numbered(blocks), names, checked_rows(sum(block.rows for block in blocks)))
 
 
 def agree_on_names(world: World, names: list[Hashable]) -> tuple[list[Hashable], Int32s | None]:
@@ -139,10 +139,10 @@ def join_shares(world: World, blocks: Sequence[Block], names: list[Hashable], ow
     if codes is not None:
         blocks = [b._replace(items=codes.take(b.items, out=b.items if own else None, mode="clip")) for b in blocks]
     rows = world.allgather(sum(block.rows for block in blocks), label="rows").tolist()
-    return Baskets(numbered(blocks, sum(rows[: world.rank])), names, _checked(sum(rows)))
+    return Baskets(numbered(blocks, sum(rows[: world.rank])), names, checked_rows(sum(rows)))
 
 
-def _checked(rows: int) -> int:
+def checked_rows(rows: int) -> int:
     if rows > MAX_ROWS:
         raise InputError(f"{rows:,} baskets are more than the limit of {MAX_ROWS:,}; mine a sample of them")
     return rows

@@ -21,7 +21,7 @@ _DONE, _NO_ROOM, _OPEN_QUOTE, _AFTER_QUOTE, _BINARY = range(5)
 _FAULTS = {
     _OPEN_QUOTE: "a quote is not closed on its line; close it, or double it inside a quoted name",
     _AFTER_QUOTE: "text follows a closing quote; double any quote inside a quoted name",
-    _BINARY: NOT_TEXT,
+    _BINARY: "holds a NUL byte, so the file is damaged or not text; mend the line",
 }
 _ONES = np.uint64(0x0101010101010101)
 

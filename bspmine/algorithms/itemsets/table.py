@@ -1,0 +1,135 @@
+"""Itemsets as tables in the canonical order, and those as CSV text.
+
+The order is by size, then by falling count, then by the items. Items are ordered by name: whole numbers by
+value, and then all others by code point.
+"""
+
+import json
+from collections.abc import Hashable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bspmine.algorithms.itemsets.kernels import WORKLOAD
+from bspmine.algorithms.itemsets.kernels.levels import Level
+from bspmine.device.arrays import Array, Bytes, Int32s, Int32Table, Int64s
+from bspmine.device.jit import at, compiled
+from bspmine.device.kernel import kernel
+
+HEADER = b"items,size,count,support\n"
+_TEXT_BYTES = 2**20
+
+
+class Table(NamedTuple):
+    """The itemsets of one size: a row of indices into the ordered names for each, and its count."""
+
+    items: Int32Table
+    counts: Int32s
+
+
+def name_order(name: Hashable) -> tuple[bool, int, str, str]:
+    """
+    >>> sorted(["b", "10", "9", "A"], key=name_order)
+    ['9', '10', 'A', 'b']
+    """
+    text = str(name)
+    digits = text.lstrip("0") if text.isascii() and text.isdigit() else None
+    return digits is None, len(digits or ""), digits or "", text
+
+
+@compiled
+def _extend(above: Int32Table, first: Int32s, added: Int32s, out: Int32Table) -> None:
+    """Each node's sorted items, from its parent's."""
+    for parent in range(len(above)):
+        for node in range(at(first[parent]), at(first[parent + 1])):
+            item = added[node]
+            for column in range(above.shape[1]):
+                other = above[at(parent), at(column)]
+                out[node, at(column)], item = min(item, other), max(item, other)
+            out[node, at(above.shape[1])] = item
+
+
+@compiled
+def _sort_by(keys: Int32s, order: Int32s, buckets: Int64s, out: Int32s) -> None:
+    """One stable counting sort of `order` by `keys[order]`."""
+    buckets[:] = 0
+    for i in range(len(keys)):
+        buckets[at(keys[i])] += 1
+    total = 0
+    for key in range(len(buckets)):
+        buckets[key], total = total, total + buckets[key]
+    for i in range(len(order)):
+        key = at(keys[at(order[i])])
+        out[at(buckets[key])] = order[i]
+        buckets[key] += 1
+
+
+def _canonical(items: Int32Table, counts: Int32s) -> Array:
+    order, spare = np.arange(len(counts), dtype=np.int32), np.empty(len(counts), np.int32)
+    shortfall = counts.max() - counts
+    for column in (*items.T[::-1], shortfall & 0xFFFF, shortfall >> 16):
+        keys = np.ascontiguousarray(column)
+        _sort_by(keys, order, np.empty(int(keys.max()) + 1, np.int64), spare)
+        order, spare = spare, order
+    return order
+
+
+@kernel("itemsets", "cells", workload=WORKLOAD)
+def tabulate(levels: Sequence[Level], name_of: Int32s) -> tuple[list[Table], tuple[int, int]]:
+    """A table for each level of the prefix tree. `name_of` turns an item into the index of its name."""
+    tables = []
+    items = np.empty((1, 0), np.int32)
+    for size, level in enumerate(levels, 1):
+        above, items = items, np.empty((len(level.item), size), np.int32)
+        _extend(above, level.first, name_of[level.item], items)
+        order = _canonical(items, level.count)
+        tables.append(Table(items.take(order, axis=0), level.count[order]))
+    return tables, (sum(len(table.counts) for table in tables), sum(table.items.size for table in tables))
+
+
+@compiled
+def _spell(items: Int32Table, tails: Int32s, ends: Int64s, pieces: Bytes, text: Bytes) -> int:
+    """Each row as `"[`, its items' pieces with commas between, and its tail's piece. Returns the bytes."""
+    end = 0
+    for row in range(len(items)):
+        text[at(end)] = ord('"')
+        for column in range(items.shape[1] + 1):
+            is_item = column < items.shape[1]
+            piece = at(items[at(row), at(column)] if is_item else tails[row])
+            text[at(end + 1)] = ord("]") if not is_item else ord(",") if column else ord("[")
+            end += 1
+            for i in range(at(ends[piece]), at(ends[piece + at(1)])):
+                end += 1
+                text[at(end)] = pieces[i]
+        end += 1
+    return end
+
+
+def _lines(table: Table, quoted: list[bytes], rows: int) -> Iterator[memoryview]:
+    size = table.items.shape[1]
+    changes = np.diff(table.counts, prepend=-1) != 0
+    tails = (np.cumsum(changes) + len(quoted) - 1).astype(np.int32)
+    pieces = quoted + [f'",{size},{count},{count / rows!r}\n'.encode() for count in table.counts[changes].tolist()]
+    lengths = np.array([0, *map(len, pieces)])
+    longest = (size + 1) * (int(lengths.max()) + 2)
+    step = max(1, _TEXT_BYTES // longest)
+    joined, text = np.frombuffer(bytearray().join(pieces), np.uint8), np.empty(step * longest, np.uint8)
+    ends = np.cumsum(lengths)
+    for start in range(0, len(tails), step):
+        yield text.data[: _spell(table.items[start : start + step], tails[start:], ends, joined, text)]
+
+
+@kernel("itemsets", "cells", workload=WORKLOAD)
+def write_csv(
+    path: str, tables: Sequence[Table], names: Sequence[Hashable], rows: int
+) -> tuple[None, tuple[int, int]]:
+    """The `items` cell is a JSON list. It begins with a bracket, so a spreadsheet never takes it for a formula."""
+    quoted = [
+        json.dumps(str(name), ensure_ascii=False).replace('"', '""').encode(errors="backslashreplace")
+        for name in names
+    ]
+    with open(path, "wb") as file:
+        file.write(HEADER)
+        for table in tables:
+            file.writelines(_lines(table, quoted, rows))
+    return None, (sum(len(table.counts) for table in tables), sum(table.items.size for table in tables))

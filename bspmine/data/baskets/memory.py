@@ -1,0 +1,107 @@
+"""Baskets from Python objects, and each rank's share of them."""
+
+import sys
+import zlib
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bspmine.data.baskets import columns
+from bspmine.data.baskets.blocks import Baskets, cut_into_blocks, join_shares, whole
+from bspmine.data.baskets.lists import encode_lists
+from bspmine.data.baskets.source import Reading
+from bspmine.data.layout import Layout
+from bspmine.errors import InputError
+from bspmine.runtime.world import World
+
+
+def _is(data: object, module: str, kind: str) -> bool:
+    """Without importing the module: if the user has not, the data cannot be of its type."""
+    return module in sys.modules and isinstance(data, getattr(sys.modules[module], kind))
+
+
+def encode(world: World, data: Any, reading: Reading) -> Baskets:
+    """All of `data`, on a World of one rank."""
+    if _is(data, "pandas", "DataFrame") or _is(data, "pyarrow", "Table"):
+        baskets = _from_table(world, data, reading)
+    elif replace(reading, drop_items=()) != Reading():
+        raise InputError("of the reading options, only drop_items applies to data that is no file or DataFrame")
+    elif isinstance(data, Baskets):
+        baskets = data
+    elif _is(data, "scipy.sparse", "sparray") or _is(data, "scipy.sparse", "spmatrix"):
+        baskets = _from_matrix(data, list(range(data.shape[1])))
+    elif isinstance(data, np.ndarray) and data.ndim == 2 and data.dtype.kind in "biuf":
+        baskets = _from_matrix(data, list(range(data.shape[1])))
+    elif isinstance(data, Iterable) and not isinstance(data, Mapping | bytes):
+        baskets = encode_lists(data)
+    else:
+        raise InputError(f"cannot read baskets from a {type(data).__name__}; give lists, a DataFrame or a path")
+    return baskets.without(reading.drop_items)
+
+
+def _from_matrix(matrix: Any, names: list[Hashable]) -> Baskets:
+    from scipy.sparse import csr_array
+
+    rows = csr_array(matrix, copy=True)
+    rows.sum_duplicates()
+    rows.eliminate_zeros()
+    if (wrong := np.flatnonzero(rows.data != 1)).size:
+        row = np.searchsorted(rows.indptr, wrong[0], side="right") - 1
+        raise InputError(
+            f"row {row}, column {names[rows.indices[wrong[0]]]!r} of the matrix is {rows.data[wrong[0]]}, not 0 "
+            "or 1; pass `matrix > 0` for quantities, or `matrix.tolist()` for rows of items"
+        )
+    return whole(cut_into_blocks(rows.indptr.astype(np.int64), rows.indices), names)
+
+
+def _from_table(world: World, frame: Any, reading: Reading) -> Baskets:
+    import pyarrow as pa
+
+    from bspmine.data.arrow import Piece, numbered_rows
+    from bspmine.data.baskets.long import join_lines
+    from bspmine.data.baskets.tables import Tables
+
+    table, labels = frame, {}
+    if not isinstance(frame, pa.Table):
+        if len(frame.columns) and hasattr(frame, "sparse"):
+            return _from_matrix(frame.sparse.to_coo(), list(frame.columns))
+        labels = {str(label): label for label in frame.columns}
+        try:
+            arrays = [pa.array(column, from_pandas=True) for _, column in frame.items()]
+        except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
+            raise InputError(f"the DataFrame has a column of mixed types ({error}); use .astype(str)") from None
+        table = pa.Table.from_arrays(arrays, [str(label) for label in frame.columns])
+    if not table.num_rows:
+        return whole([], [])
+    shape, tables = columns.shape_of_typed("the table", table.schema, reading), Tables(as_text=False)
+    tables.add(Piece(table.select(shape.wanted), numbered_rows("the table", 0)), shape)
+    if shape.format == "long":
+        return replace(join_lines(world, tables, Layout.even(1)), description=str(shape))
+    names = [labels.get(name, name) if shape.format == "onehot" else name for name in tables.codes]  # type: ignore[call-overload]
+    return replace(whole(tables.blocks, names), description=str(shape))
+
+
+def share_of_whole(world: World, baskets: Baskets) -> Baskets:
+    """This rank's stretch of data that every rank has. Ranks that are processes check that they agree."""
+    if world.size == 1:
+        return baskets
+    share = baskets.stretch(*Layout.even(world.size).stretch(baskets.rows, world.rank))
+    if world.transport == "threads":
+        return share
+    if len(set(world.allgather(_digest(baskets), label="same data").tolist())) > 1:
+        raise InputError("the ranks were given different data; wrap each rank's own share in bspmine.local()")
+    return join_shares(world, share.blocks, share.names, own=False)  # a set's order, and so codes, may differ
+
+
+def _digest(baskets: Baskets) -> int:
+    """A checksum that sees which rows hold which names, but not the order within a row."""
+    spelled = (repr(sorted(map(repr, n)) if isinstance(n, frozenset) else n) for n in baskets.names)
+    values = np.array([zlib.crc32(name.encode(errors="backslashreplace")) + 1 for name in spelled], np.uint64)
+    digest = baskets.rows
+    for block in baskets.blocks:
+        rows = np.repeat(np.arange(block.rows, dtype=np.uint64) + np.uint64(block.first_row), np.diff(block.offsets))
+        mixed = (values[block.items] + (rows << np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+        digest += int((mixed ^ mixed >> np.uint64(29)).sum())
+    return digest % 2**63

@@ -1,0 +1,70 @@
+"""A random sample of a source's baskets, for a pilot run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from bspmine.data.baskets.blocks import Baskets, Block, cut_into_blocks, whole
+from bspmine.data.baskets.read import read_share, read_spans
+from bspmine.data.baskets.source import Source
+from bspmine.data.layout import Layout
+from bspmine.runtime import World, random_stream
+
+_WINDOWS = 256
+_PROBE_BYTES = 2**16
+_WHOLE_BELOW = 2**20
+
+
+@dataclass
+class Sample:
+    """`total_rows` is an estimate if only part was read. `rows_read` counts all that were parsed."""
+
+    baskets: Baskets
+    total_rows: int
+    rows_read: int
+    read_fraction: float
+
+
+def draw(world: World, source: Source, wanted: Callable[[int], int], seed: int) -> Sample:
+    """About `wanted(total rows)` baskets, on one rank.
+
+    Plain text is read in windows spread over all its bytes. gzip and Parquet cannot be entered at any byte,
+    and a long table's baskets may be scattered, so those are read whole and then thinned.
+    """
+    random = random_stream(seed, "pilot sample")
+    in_windows = source.format != "long" and all(part.file.kind == "text" for part in source.parts)
+    if in_windows and source.size > _WHOLE_BELOW:
+        with world.phase("probe"):
+            probe, covered = _read_windows(world, source, _PROBE_BYTES / source.size, random)
+        rows = max(1, round(probe.rows / covered))
+        # The probe's rows have been seen too, and its estimate may be a few percent out.
+        fraction = (0.95 * wanted(rows) - probe.rows) / rows
+        if wanted(rows) < rows and fraction > 0:
+            sample, covered = _read_windows(world, source, fraction, random)
+            if sample.rows:
+                return Sample(sample, round(sample.rows / covered), sample.rows + probe.rows, covered)
+    everything = read_share(world, source)
+    rows = everything.rows
+    if wanted(rows) >= rows:
+        return Sample(everything, rows, rows, 1.0)
+    return Sample(_thinned(everything, np.sort(random.choice(rows, wanted(rows), replace=False))), rows, rows, 1.0)
+
+
+def _read_windows(world: World, source: Source, fraction: float, random: np.random.Generator) -> tuple[Baskets, float]:
+    """One window at a random place in each of many equal stretches. Returns the fraction that they cover."""
+    stretch = source.size / _WINDOWS
+    length = max(1, int(fraction * stretch))
+    starts = (np.arange(_WINDOWS) * stretch + random.random(_WINDOWS) * (stretch - length)).astype(np.int64)
+    baskets = read_spans(world, source, [(start, start + length) for start in starts.tolist()], Layout.even(1))
+    return baskets.without(source.drop_items), _WINDOWS * length / source.size
+
+
+def _thinned(baskets: Baskets, rows: np.ndarray) -> Baskets:
+    blocks: list[Block] = []
+    for block in baskets.blocks:
+        start, stop = np.searchsorted(rows, [block.first_row, block.first_row + block.rows])
+        chosen, lengths = np.zeros(block.rows, bool), np.diff(block.offsets)
+        chosen[rows[start:stop] - block.first_row] = True
+        blocks += cut_into_blocks(np.append(0, np.cumsum(lengths[chosen])), block.items[np.repeat(chosen, lengths)])
+    return whole(blocks, baskets.names)

@@ -1,0 +1,119 @@
+"""What the user asked of reading, and what was decided once the files had been looked at."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from bspmine.data.files import File
+from bspmine.errors import InputError
+
+FORMATS = {
+    "lines": "one basket a line",
+    "long": "a long table",
+    "onehot": "a one-hot table",
+    "categorical": "a categorical table",
+}
+SEPARATORS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe", " ": "space"}
+
+Column = str | int
+
+
+@dataclass(frozen=True)
+class Reading:
+    """None leaves a choice to the file."""
+
+    format: str | None = None
+    separator: str | None = None
+    header: bool | None = None
+    basket_column: Column | None = None
+    item_column: Column | None = None
+    drop_items: Sequence[Hashable] = ()
+
+    @classmethod
+    def parse(cls, **given: Any) -> "Reading":
+        reading = cls(**given)
+        kind = (reading.format or "auto").lower().replace("-", "")
+        if kind not in ("auto", *FORMATS):
+            raise InputError(f"there is no --format {reading.format}; choose from {', '.join(FORMATS)}")
+        if reading.item_column is not None and kind in ("onehot", "categorical"):
+            raise InputError(f"--item-column has no meaning for {FORMATS[kind]}; leave it out")
+        separator = reading.separator
+        if separator is not None:
+            named = {"\\t": "\t", **{name: sign for sign, name in SEPARATORS.items()}}
+            separator = named.get(separator.lower(), separator)
+            if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':
+                raise InputError(f"--separator is one ASCII character, `tab` or `space`, not {separator!r}")
+        dropped = (reading.drop_items,) if isinstance(reading.drop_items, str) else tuple(reading.drop_items or ())
+        return replace(reading, format=None if kind == "auto" else kind, separator=separator, drop_items=dropped)
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What a table's columns mean. `basket` and `item` are indices into `columns`.
+
+    Outside a long table, `basket` is a column of ids that is left out; in `lines`, `item` is a column of lists.
+    """
+
+    format: str
+    columns: tuple[str, ...] = ()
+    basket: int | None = None
+    item: int | None = None
+
+    @property
+    def wanted(self) -> list[int]:
+        """The columns to read, with the basket's first."""
+        items = [self.item] if self.item is not None else [i for i in range(len(self.columns)) if i != self.basket]
+        return items if self.basket is None else [self.basket, *items]
+
+    def __str__(self) -> str:
+        basket, item = (None if i is None else self.columns[i] for i in (self.basket, self.item))
+        if self.format == "long":
+            return f"{FORMATS['long']} with the basket in column {basket!r} and the item in column {item!r}"
+        if item is not None:
+            return f"lists of items in column {item!r}"
+        return FORMATS[self.format] + (f" without column {basket!r}" if basket is not None else "")
+
+
+@dataclass(frozen=True)
+class Part:
+    """One file. Its rows begin at byte `body` of its content, after `skipped` lines of titles and header."""
+
+    file: File
+    shape: Shape
+    separator: str = ""
+    body: int = 0
+    skipped: int = 0
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    parts: list[Part]
+    drop_items: tuple[str, ...]
+
+    @property
+    def format(self) -> str:
+        return self.parts[0].shape.format
+
+    @property
+    def size(self) -> int:
+        return sum(part.file.size for part in self.parts)
+
+    @property
+    def needs_arrow(self) -> bool:
+        return any(part.shape.columns for part in self.parts)
+
+    def __str__(self) -> str:
+        first = self.parts[0]
+        words = [str(first.shape)]
+        if first.separator:
+            words.append(f"{SEPARATORS.get(first.separator, repr(first.separator))}-separated")
+        if first.file.kind != "text":
+            words.append("gzipped" if first.file.kind == "gzip" else "Parquet")
+        if first.skipped:
+            words.append(f"rows from line {first.skipped + 1}")
+        if len(self.parts) > 1:
+            words.append(f"{len(self.parts):,} files")
+        if self.drop_items:
+            words.append(f"without {', '.join(map(repr, self.drop_items))}")
+        return ", ".join(words)
