@@ -1,9 +1,9 @@
 """Parallel data mining on MPI that predicts what a job will cost before it runs."""
 
 import time
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from bspmine.lazy import resolve
+from bspmine.lazy import exports
 
 __version__ = "0.1.0"
 
@@ -15,18 +15,6 @@ if TYPE_CHECKING:
     from bspmine.api.itemsets import frequent_itemsets
     from bspmine.api.planning import calibrate, compare, load, predict
     from bspmine.errors import InputError
-
-_HOMES = {
-    "InputError": "errors",
-    "Itemsets": "algorithms.itemsets.model",
-    "calibrate": "api.planning",
-    "compare": "api.planning",
-    "frequent_itemsets": "api.itemsets",
-    "load": "api.planning",
-    "local": "api.inputs",
-    "predict": "api.planning",
-    "read_baskets": "api.inputs",
-}
 
 __all__ = [
     "InputError",
@@ -40,11 +28,16 @@ __all__ = [
     "read_baskets",
 ]
 
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'bspmine' has no attribute {name!r}")
-    return resolve(f"bspmine.{_HOMES[name]}:{name}")
+__getattr__ = exports(
+    __name__,
+    {
+        **dict.fromkeys(["calibrate", "compare", "load", "predict"], "api.planning"),
+        **dict.fromkeys(["local", "read_baskets"], "api.inputs"),
+        "InputError": "errors",
+        "Itemsets": "algorithms.itemsets.model",
+        "frequent_itemsets": "api.itemsets",
+    },
+)
 
 
 def __dir__() -> list[str]:

@@ -1,6 +1,8 @@
 """References to code by name, so that declaring something does not import numba or sympy."""
 
+from collections.abc import Callable, Mapping
 from importlib import import_module
+from operator import attrgetter
 from typing import Any
 
 
@@ -11,4 +13,15 @@ def resolve(reference: str) -> Any:
     3.0
     """
     module, name = reference.split(":")
-    return getattr(import_module(module), name)
+    return attrgetter(name)(import_module(module))
+
+
+def exports(package: str, homes: Mapping[str, str]) -> Callable[[str], Any]:
+    """A package's `__getattr__`, which imports each name from its submodule on first use."""
+
+    def find(name: str) -> Any:
+        if name not in homes:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        return resolve(f"{package}.{homes[name]}:{name}")
+
+    return find

@@ -1,1 +1,13 @@
-"""x"""
+"""The families of algorithms, by name."""
+
+from bspmine.algorithms import itemsets
+from bspmine.algorithms.family import Family
+from bspmine.errors import InputError
+
+FAMILIES = {family.name: family for family in (itemsets.APRIORI,)}
+
+
+def family_named(name: str) -> Family:
+    if name not in FAMILIES:
+        raise InputError(f"there is no algorithm {name!r}; choose from {', '.join(FAMILIES)}")
+    return FAMILIES[name]

@@ -69,7 +69,9 @@ def csv_pieces(
 
     for chunk in read_chunks(file, body, span, cut if from_top else None):
         if from_top and (end := scan_quotes(chunk.text, separator)[0]) < len(chunk.text):
-            raise InputError(f"{file.place(chunk.position + end)}: a quote is never closed; close it or double it")
+            raise InputError(
+                f"{file.place(chunk.position + end)}: a quote is never closed; close it or double it"
+            )
         records = _Records(file, chunk, separator, width)
         try:
             table = parse_csv(chunk.text, separator, width, wanted)

@@ -39,6 +39,7 @@ class Kernel(Generic[P, R]):
         units: Sequence[str],
         workload: str | None,
         gpu: str | None,
+        working_set: tuple[str, int] | None,
     ) -> None:
         functools.update_wrapper(self, cpu)
         self.name = cpu.__name__
@@ -46,6 +47,7 @@ class Kernel(Generic[P, R]):
         self.gpu = gpu
         self.units = units
         self.workload = workload
+        self.working_set = working_set
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         meter = current.meter
@@ -63,14 +65,18 @@ class Kernel(Generic[P, R]):
 
 
 def kernel(
-    *units: str, workload: str | None = None, gpu: str | None = None
+    *units: str,
+    workload: str | None = None,
+    gpu: str | None = None,
+    working_set: tuple[str, int] | None = None,
 ) -> Callable[[Callable[P, tuple[R, Sequence[float]]]], Kernel[P, R]]:
     """Declare a function as the CPU form of a kernel.
 
     The function returns its result and how many of each of `units` it did; callers get the result alone.
     Kernels do not call each other. `gpu` names a form with the same signature, as "module:function".
-    `workload` names a function of a working-set size in bytes that yields sample jobs for calibration to
-    time, each a function of a one-rank World. Kernels may share one.
+    `workload` names a context manager that gives sample jobs for calibration to time, each a function of a
+    one-rank World; kernels may share one. If the rates depend on how much memory a call moves about in,
+    `working_set` names the unit that measures it, and the bytes of one.
 
     >>> @kernel("values")
     ... def total(values):
@@ -80,7 +86,7 @@ def kernel(
     """
 
     def declare(cpu: Callable[P, tuple[R, Sequence[float]]]) -> Kernel[P, R]:
-        KERNELS[cpu.__name__] = declared = Kernel(cpu, units, workload, gpu)
+        KERNELS[cpu.__name__] = declared = Kernel(cpu, units, workload, gpu, working_set)
         return declared
 
     return declare

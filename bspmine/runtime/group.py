@@ -52,6 +52,11 @@ class Group:
         # The driver's votes ride on the program's own barriers, so that they cost no superstep.
         self._vote = self._decision = 0
 
+    @property
+    def h_bytes(self) -> int:
+        """The h of the algorithm's supersteps so far."""
+        return self._recorder.h_bytes
+
     def _meet(self, position: Position, length: int = 0) -> tuple[int, int]:
         """The barrier. Checks that all ranks are at `position`; returns the least and most `length`."""
         recorder = self._recorder
@@ -92,6 +97,8 @@ class Group:
         recorder = self._recorder
         recorder.finish()
         self._meet(("trace", "trace"))
-        trace = Trace(recorder.supersteps, recorder.h_bytes, self._link.allgather_objects(recorder.snapshot()))
+        trace = Trace(
+            recorder.supersteps, recorder.h_bytes, self._link.allgather_objects(recorder.snapshot())
+        )
         recorder.resumed = perf_counter()
         return trace

@@ -1,5 +1,6 @@
 """Notice mpirun or srun from the environment, and start ranks with mpiexec. None of this starts MPI."""
 
+import numbers
 import os
 import shutil
 import sys
@@ -9,7 +10,7 @@ from typing import NamedTuple
 from bspmine.errors import InputError
 
 TRANSPORTS = ("auto", "mpi", "threads")
-MAX_THREAD_RANKS = 256
+MAX_OWN_RANKS = 256
 
 # Innermost launcher first: mpirun inside a SLURM step inherits the step's variables. sbatch sets
 # SLURM_NTASKS for a plain script too, so only a step's own count is taken.
@@ -48,7 +49,24 @@ def outside_launcher() -> dict[str, str]:
 
 def find_mpiexec() -> str | None:
     """The one beside this Python comes first, since mpi4py loads the library that is installed there."""
-    return shutil.which("mpiexec", path=os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()]))
+    return shutil.which(
+        "mpiexec", path=os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])
+    )
+
+
+def uses_mpi(n_ranks: int | None, transport: str) -> bool:
+    """Whether this process takes part as one rank of an MPI job."""
+    return transport == "mpi" or (transport == "auto" and n_ranks != 1 and is_one_of_many())
+
+
+def check_request(n_ranks: int | None, threads: int | None, transport: str) -> None:
+    if transport not in TRANSPORTS:
+        raise InputError(f"there is no transport {transport!r}; choose from {', '.join(TRANSPORTS)}")
+    for name, value in (("ranks", n_ranks), ("threads", threads)):
+        if value is not None and (not isinstance(value, numbers.Integral) or value < 1):
+            raise InputError(f"the number of {name} must be a whole number of 1 or more, not {value!r}")
+    if (n_ranks or 1) > MAX_OWN_RANKS and not is_one_of_many():
+        raise InputError(f"bspmine starts at most {MAX_OWN_RANKS} ranks itself; use mpirun or srun for more")
 
 
 def needs_mpiexec(n_ranks: int | None, transport: str) -> bool:

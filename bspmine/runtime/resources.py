@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import resource
 import sys
 from collections.abc import Iterator
@@ -13,6 +14,12 @@ from typing import Any
 def own_cores() -> set[int]:
     """The cores that the scheduler or the launcher has left this process."""
     return os.sched_getaffinity(0) if sys.platform == "linux" else set(range(os.cpu_count() or 1))
+
+
+def processor() -> str:
+    listed = Path("/proc/cpuinfo").read_text() if sys.platform == "linux" else ""
+    found = re.search(r"^model name\s*: (.*)", listed, re.MULTILINE)
+    return found[1] if found else os.uname().machine
 
 
 def node_memory() -> int:

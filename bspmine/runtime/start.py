@@ -1,11 +1,11 @@
 """Start a program on its ranks, on whichever transport fits."""
 
-import numbers
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from bspmine.device import kernel
+from bspmine.device.kernel import current
+from bspmine.device.kernel import kernel as kernel
 from bspmine.errors import InputError
 from bspmine.runtime import launcher, resources, threads
 from bspmine.runtime.recorder import Recorder
@@ -40,10 +40,6 @@ def run(
     return start(lambda world: Outcome(program(world, *args), world.trace()), n_ranks, threads, transport)
 
 
-def uses_mpi(n_ranks: int | None, transport: str) -> bool:
-    return transport == "mpi" or (transport == "auto" and n_ranks != 1 and launcher.is_one_of_many())
-
-
 def start(
     program: Callable[[World], R],
     n_ranks: int | None = None,
@@ -52,29 +48,23 @@ def start(
     report: Callable[[BaseException], int] | None = None,
 ) -> R:
     """As `run`, without collecting a trace. `report` prints the error when an MPI job has to be aborted."""
-    if transport not in launcher.TRANSPORTS:
-        raise InputError(f"there is no transport {transport!r}; choose from {', '.join(launcher.TRANSPORTS)}")
-    for name, value in (("ranks", n_ranks), ("threads", n_threads)):
-        if value is not None and (not isinstance(value, numbers.Integral) or value < 1):
-            raise InputError(f"the number of {name} must be a whole number of 1 or more, not {value!r}")
-    if uses_mpi(n_ranks, transport):
+    launcher.check_request(n_ranks, n_threads, transport)
+    if launcher.uses_mpi(n_ranks, transport):
         job = _join(n_ranks)
         cores, sharing = job.share_of_node()
     else:
         job, sharing = None, int(n_ranks or 1)
         cores = max(1, len(resources.own_cores()) // sharing)
-        if sharing > launcher.MAX_THREAD_RANKS:
-            raise InputError(f"one process runs at most {launcher.MAX_THREAD_RANKS} ranks; use mpirun for more")
     allowed = int(n_threads or cores)
 
     def rank_main(link: Transport) -> R:
         recorder = Recorder(link.rank, link.size, allowed, resources.node_memory() // sharing)
-        outer, kernel.current.meter = kernel.current.meter, recorder.meter
+        outer, current.meter = current.meter, recorder.meter
         try:
             with resources.limited_numba(allowed):
                 return program(World(link, recorder))
         finally:
-            kernel.current.meter = outer
+            current.meter = outer
 
     with resources.limited_pools(allowed):
         return job.run(rank_main, report) if job else threads.run(rank_main, sharing)
@@ -84,6 +74,8 @@ def _join(n_ranks: int | None) -> Any:
     try:
         from bspmine.runtime.mpi import job
     except (ImportError, RuntimeError):
-        raise InputError("mpi4py found no MPI library: load your site's MPI, or `pip install mpich`") from None
+        raise InputError(
+            "mpi4py found no MPI library: load your site's MPI, or `pip install mpich`"
+        ) from None
     job.check_ranks(launcher.detect(), n_ranks)
     return job

@@ -3,14 +3,16 @@
 from bspmine.algorithms.itemsets import found as state
 from bspmine.algorithms.itemsets.model import Itemsets
 from bspmine.algorithms.itemsets.steps import Share, join_and_prune, with_frequent, with_pairs
-from bspmine.algorithms.itemsets.threshold import Threshold
+from bspmine.algorithms.itemsets.settings import Settings
 from bspmine.data.baskets.blocks import Baskets
 from bspmine.runtime import Checkpoints, State, World, drive
 
 
-def mine(world: World, baskets: Baskets, threshold: Threshold, checkpoints: Checkpoints | None = None) -> Itemsets:
+def mine(
+    world: World, baskets: Baskets, settings: Settings, checkpoints: Checkpoints | None = None
+) -> Itemsets:
     share = Share(baskets, world.memory)
-    min_count = threshold.min_count(baskets.rows)
+    min_count = settings.min_count(baskets.rows)
 
     def next_level(world: World, found: State) -> State:
         k = state.depth(found) + 1
@@ -25,6 +27,11 @@ def mine(world: World, baskets: Baskets, threshold: Threshold, checkpoints: Chec
         return with_frequent(found, candidates, counts, min_count, world.memory)
 
     found = drive(
-        world, next_level, state.nothing(), until=state.is_complete, describe=state.describe, checkpoints=checkpoints
+        world,
+        next_level,
+        state.nothing(),
+        until=state.is_complete,
+        describe=state.describe,
+        checkpoints=checkpoints,
     )
     return Itemsets.from_tree(found, baskets, min_count)

@@ -58,7 +58,9 @@ class Share:
             check_room(size, 8, "bitmap words", state.depth(found) + 1, self._memory)
             self._projection = bitmaps.project(self._baskets.blocks, self._places(found), items, layout, size)
         bitmaps.drop_dead_rows(self._projection, candidates, items)
-        return support.count_support(candidates, self._projection, self._dense_bitmaps(found), self._rows, items)
+        return support.count_support(
+            candidates, self._projection, self._dense_bitmaps(found), self._rows, items
+        )
 
     def _sparse(self, found: State) -> int:
         return int(np.searchsorted(found["count 1"], -(-self._baskets.rows // DENSE_FROM)))
@@ -92,7 +94,9 @@ def join_and_prune(found: State, memory: int) -> Candidates:
 def with_frequent(found: State, candidates: Candidates, counts: Int32s, min_count: int, memory: int) -> State:
     size = state.depth(found)
     level = state.level(found, size)
-    copies = levels.plan_level(state.level(found, size - 1), level, found["link"], candidates, counts, min_count)
+    copies = levels.plan_level(
+        state.level(found, size - 1), level, found["link"], candidates, counts, min_count
+    )
     # The levels before are held too, and the table that is written from this one has a column for each item.
     check_room(copies.size, 40 + 8 * size, "itemsets", size + 1, memory)
     return state.with_level(found, levels.select_level(level, copies, candidates, counts, min_count))

@@ -109,7 +109,9 @@ def _lines(table: Table, quoted: list[bytes], rows: int) -> Iterator[memoryview]
     size = table.items.shape[1]
     changes = np.diff(table.counts, prepend=-1) != 0
     tails = (np.cumsum(changes) + len(quoted) - 1).astype(np.int32)
-    pieces = quoted + [f'",{size},{count},{count / rows!r}\n'.encode() for count in table.counts[changes].tolist()]
+    pieces = quoted + [
+        f'",{size},{count},{count / rows!r}\n'.encode() for count in table.counts[changes].tolist()
+    ]
     lengths = np.array([0, *map(len, pieces)])
     longest = (size + 1) * (int(lengths.max()) + 2)
     step = max(1, _TEXT_BYTES // longest)

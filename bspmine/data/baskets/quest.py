@@ -5,6 +5,7 @@ so a pattern that does not fit is added or dropped, and not carried into the nex
 """
 
 import gzip
+import logging
 import math
 import os
 from dataclasses import dataclass
@@ -14,6 +15,10 @@ from typing import Any
 import numpy as np
 from numba import uint64
 
+from bspmine.data.baskets.blocks import BLOCK_ITEMS, Baskets, whole
+from bspmine.data.baskets.lines import Lines, parse_lines
+from bspmine.data.chunks import Chunk
+from bspmine.data.files import File
 from bspmine.device.arrays import Array, Bytes, Floats, Int32s
 from bspmine.device.jit import compiled, inlined
 from bspmine.errors import InputError
@@ -162,10 +167,22 @@ class QuestText:
         return b"".join(pieces)
 
 
+def quest_baskets(quest: Quest) -> Baskets:
+    """The data set in memory, as the reader would make it from its file."""
+    text, lines = QuestText(quest), Lines()
+    step = max(1, int(BLOCK_ITEMS / quest.basket_size))
+    for start in range(0, quest.rows, step):
+        padded = np.frombuffer(
+            bytearray(text.rows(start, min(start + step, quest.rows)) + bytes(8)), np.uint8
+        )
+        parse_lines(lines, File("generated baskets", 0, "text"), Chunk(padded[:-8], 0), " ")
+    return whole(lines.blocks, lines.names)
+
+
 def write_quest(world: World, quest: Quest, draft: Path, gzipped: bool) -> None:
-    """Fill an existing file: ranks take chunks in turn, and each writes its own at its place."""
+    """Ranks take chunks in turn, and each writes its own at its place."""
     text, written = QuestText(quest), 0
-    with open(draft, "r+b") as file:
+    with open(os.open(draft, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
         for first in range(0, quest.rows, _CHUNK_ROWS * world.size):
             start = first + _CHUNK_ROWS * world.rank
             chunk = text.rows(start, min(start + _CHUNK_ROWS, quest.rows))
@@ -175,4 +192,6 @@ def write_quest(world: World, quest: Quest, draft: Path, gzipped: bool) -> None:
             file.seek(written + sum(sizes[: world.rank]), os.SEEK_SET)
             file.write(chunk)
             written += sum(sizes)
+            if world.rank == 0:
+                logging.getLogger("bspmine").info("generated %d%%", 100 * first // quest.rows)
     world.barrier(label="written")

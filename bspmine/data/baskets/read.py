@@ -1,7 +1,7 @@
 """Read a rank's share of a source."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from importlib import import_module
 
@@ -41,17 +41,17 @@ def read_spans(world: World, source: Source, spans: Sequence[Span], layout: Layo
     if source.needs_arrow:
         return _read_tables(world, source, mine, layout)
     lines = Lines()
-    for _, part, span in _announced(world, source, mine):
+    for index, span in mine:
+        part = source.parts[index]
         for chunk in read_chunks(part.file, part.body, span):
             parse_lines(lines, part.file, chunk, part.separator)
+            _progress(world, part, lines.blocks)
     return join_shares(world, lines.blocks, lines.names, own=True)
 
 
-def _announced(world: World, source: Source, mine: list[tuple[int, Span]]) -> Iterator[tuple[int, Part, Span]]:
-    for index, span in mine:
-        if world.rank == 0:
-            _log.info(f"reading {source.parts[index].file.path}")
-        yield index, source.parts[index], span
+def _progress(world: World, part: Part, blocks: Sequence[object]) -> None:
+    if world.rank == 0:
+        _log.info("reading %s: block %d", part.file.path, len(blocks))
 
 
 def _read_tables(world: World, source: Source, mine: list[tuple[int, Span]], layout: Layout) -> Baskets:
@@ -67,15 +67,19 @@ def _read_tables(world: World, source: Source, mine: list[tuple[int, Span]], lay
     world.allreduce(from_top, "max", label="quoted line ends", out=from_top)
 
     tables = Tables(as_text=True)
-    for index, part, span in _announced(world, source, mine):
+    for index, span in mine:
+        part = source.parts[index]
         shape = part.shape
         if part.file.kind == "parquet":
             pieces = arrow.parquet_pieces(part.file, span, [shape.columns[i] for i in shape.wanted])
         else:
             width = len(shape.columns)
-            pieces = arrow.csv_pieces(part.file, part.body, span, part.separator, width, shape.wanted, from_top[index])
+            pieces = arrow.csv_pieces(
+                part.file, part.body, span, part.separator, width, shape.wanted, from_top[index]
+            )
         for piece in pieces:
             tables.add(piece, shape)
+            _progress(world, part, tables.blocks or tables.basket_ids)
     if source.format == "long":
         return join_lines(world, tables, layout)
     return join_shares(world, tables.blocks, list(tables.codes), own=True)

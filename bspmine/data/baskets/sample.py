@@ -8,8 +8,12 @@ import numpy as np
 from bspmine.data.baskets.blocks import Baskets, Block, cut_into_blocks, whole
 from bspmine.data.baskets.read import read_share, read_spans
 from bspmine.data.baskets.source import Source
+from bspmine.data.chunks import CHUNK_BYTES
 from bspmine.data.layout import Layout
 from bspmine.runtime import World, random_stream
+from costmodel.trace import KernelTotals, Trace
+
+Works = dict[str, KernelTotals]
 
 _WINDOWS = 256
 _PROBE_BYTES = 2**16
@@ -48,15 +52,40 @@ def draw(world: World, source: Source, wanted: Callable[[int], int], seed: int) 
     rows = everything.rows
     if wanted(rows) >= rows:
         return Sample(everything, rows, rows, 1.0)
-    return Sample(_thinned(everything, np.sort(random.choice(rows, wanted(rows), replace=False))), rows, rows, 1.0)
+    return Sample(
+        _thinned(everything, np.sort(random.choice(rows, wanted(rows), replace=False))), rows, rows, 1.0
+    )
 
 
-def _read_windows(world: World, source: Source, fraction: float, random: np.random.Generator) -> tuple[Baskets, float]:
+def reading_work(trace: Trace, sample: Sample, names: int) -> tuple[Works, Works]:
+    """From the "read" phase that drew a sample, the kernel work of reading everything: what ranks share out,
+    and what each repeats. Every rank inflates a gzip file from the top, and meets nearly every name."""
+    shared: Works = {}
+    for ranks in trace.by_label("read").values():
+        for kernel, work in ranks[0].kernels.items():
+            shared.setdefault(kernel, KernelTotals()).add(work)
+    if sample.read_fraction < 1:
+        chunks = round(shared["fetch"].units["bytes"] / sample.read_fraction / CHUNK_BYTES)
+        for kernel, work in shared.items():
+            units = {unit: amount / sample.read_fraction for unit, amount in work.units.items()}
+            shared[kernel] = KernelTotals(chunks, units=units)
+    serial = {"inflate": shared.pop("inflate")} if "inflate" in shared else {}
+    if "parse_lines" in shared:
+        del shared["parse_lines"].units["names"]
+        serial["parse_lines"] = KernelTotals(units={"names": names})
+    return shared, serial
+
+
+def _read_windows(
+    world: World, source: Source, fraction: float, random: np.random.Generator
+) -> tuple[Baskets, float]:
     """One window at a random place in each of many equal stretches. Returns the fraction that they cover."""
     stretch = source.size / _WINDOWS
     length = max(1, int(fraction * stretch))
     starts = (np.arange(_WINDOWS) * stretch + random.random(_WINDOWS) * (stretch - length)).astype(np.int64)
-    baskets = read_spans(world, source, [(start, start + length) for start in starts.tolist()], Layout.even(1))
+    baskets = read_spans(
+        world, source, [(start, start + length) for start in starts.tolist()], Layout.even(1)
+    )
     return baskets.without(source.drop_items), _WINDOWS * length / source.size
 
 
@@ -66,5 +95,7 @@ def _thinned(baskets: Baskets, rows: np.ndarray) -> Baskets:
         start, stop = np.searchsorted(rows, [block.first_row, block.first_row + block.rows])
         chosen, lengths = np.zeros(block.rows, bool), np.diff(block.offsets)
         chosen[rows[start:stop] - block.first_row] = True
-        blocks += cut_into_blocks(np.append(0, np.cumsum(lengths[chosen])), block.items[np.repeat(chosen, lengths)])
+        blocks += cut_into_blocks(
+            np.append(0, np.cumsum(lengths[chosen])), block.items[np.repeat(chosen, lengths)]
+        )
     return whole(blocks, baskets.names)

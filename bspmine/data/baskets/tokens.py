@@ -92,7 +92,9 @@ def _same(store: Any, start: Any, text: Any, length: Any) -> Any:
 
 
 @inlined
-def intern(slots: Any, store: Any, starts: Any, state: Any, stamp: Any, key: Any, text: Any, length: Any) -> Any:
+def intern(
+    slots: Any, store: Any, starts: Any, state: Any, stamp: Any, key: Any, text: Any, length: Any
+) -> Any:
     """The code of a name; REPEATED if it was seen under this stamp; FULL if there is no room for it."""
     slot = ((key * _MIX) >> uint64(state[SHIFT])) * uint64(2)
     while True:

@@ -127,7 +127,9 @@ def _report_and_abort(raised: BaseException, control: MPI.Intracomm, report: Rep
             time.sleep(GRACE_SECONDS)
             _abort(1)
     if isinstance(raised, Astray):
-        raised = SuperstepMismatchError(f"ranks are at different supersteps: rank {rank} at {raised.position}")
+        raised = SuperstepMismatchError(
+            f"ranks are at different supersteps: rank {rank} at {raised.position}"
+        )
     _abort(report(blame(raised, rank, size)))
 
 

@@ -12,7 +12,14 @@ from numba import uint64
 
 from bspmine.algorithms.itemsets.kernels import WORKLOAD
 from bspmine.algorithms.itemsets.kernels.levels import Candidates, Level
-from bspmine.algorithms.itemsets.kernels.rows import BATCH, hold_row, list_pairs, padded_words, pair_row, pair_scratch
+from bspmine.algorithms.itemsets.kernels.rows import (
+    BATCH,
+    hold_row,
+    list_pairs,
+    padded_words,
+    pair_row,
+    pair_scratch,
+)
 from bspmine.data.baskets.blocks import Block
 from bspmine.device.arrays import Int32s, Int32Table, Int64s, Words
 from bspmine.device.intrinsics import LANES, address, and_count, extract_bits, popcount
@@ -90,19 +97,33 @@ def plan_projection(
     first, partner = np.zeros(len(local_counts) + 1, np.int32), np.empty(len(pairs.item), np.int32)
     live_in = np.full(len(pairs.first), -1, np.int32)
     _live_partners(
-        candidates.paths, candidates.starts, candidates.last, pairs.item, pairs.first, live_in, first[1:], partner
+        candidates.paths,
+        candidates.starts,
+        candidates.last,
+        pairs.item,
+        pairs.first,
+        live_in,
+        first[1:],
+        partner,
     )
     stride = padded_words(local_counts.astype(np.int64))
     sizes = stride * first[1:]
     np.cumsum(first, out=first)
     layout = Projection(
-        first, partner[: first[-1]], np.cumsum(sizes) - sizes, stride, np.zeros_like(stride), np.empty(0, np.uint64)
+        first,
+        partner[: first[-1]],
+        np.cumsum(sizes) - sizes,
+        stride,
+        np.zeros_like(stride),
+        np.empty(0, np.uint64),
     )
     return (layout, int(sizes.sum())), (len(candidates.last), len(pairs.item))
 
 
 @inlined
-def _mark(listed: Any, filled: Any, wanted: Any, before: Any, owners: Any, bits: Any, column: Any, hit: Any) -> Any:
+def _mark(
+    listed: Any, filled: Any, wanted: Any, before: Any, owners: Any, bits: Any, column: Any, hit: Any
+) -> Any:
     """Set the row's bit in the `column` word of each listed pair that has a bitmap, and note its class."""
     found = 0
     for i in range(at(filled)):
@@ -187,23 +208,25 @@ def _store_rest(
     return and_count(address(words), address(words), len(words) // LANES)
 
 
-@kernel("rows", "items", "pairs", "bits", "words", workload=WORKLOAD)
+@kernel("rows", "items", "pairs", "bits", "words", "bitmaps", workload=WORKLOAD, working_set=("bitmaps", 12))
 def project(
     blocks: Sequence[Block], places: Int32s, items: int, layout: Projection, size: int
 ) -> tuple[Projection, tuple[float, ...]]:
     """Fill the bitmaps. A row of a class that holds none of its partners is dead, and takes no bit.
 
-    Counts the rows and items scanned, the pairs of live items visited, the bits set and the words filled.
+    Counts the rows and items scanned, the pairs of live items visited, the bits set, and the words and
+    bitmaps filled.
     """
     projection = layout._replace(words=np.zeros(size, np.uint64))
     if not len(layout.partner):
-        return projection, (0, 0, 0, 0, 0)
+        return projection, (0,) * 6
     partners = np.diff(layout.first)
     owners = np.repeat(np.arange(len(partners), dtype=np.int32), partners)
     live = np.zeros(items + 1, bool)
     live[layout.partner] = live[owners] = True
     live_places = np.where(live[places], places, items).astype(np.int32)
-    wanted, before = np.zeros(items * (items - 1) // 128 + 1, np.uint64), np.empty(items * (items - 1) // 128 + 1, np.int32)
+    wanted = np.zeros(items * (items - 1) // 128 + 1, np.uint64)
+    before = np.empty(len(wanted), np.int32)
     _index_pairs(owners, layout.partner, items, wanted, before)
     column = np.zeros(len(owners), np.uint64)
     scratch = *pair_scratch(items), np.zeros(items, np.int32), wanted, before, owners, column
@@ -212,7 +235,7 @@ def project(
         visited += _project(block.offsets, block.items, live_places, items, *scratch, *projection)
         rows, scanned = rows + block.rows, scanned + len(block.items)
     bits_set = _store_rest(column, *projection)
-    return projection, (rows, scanned, visited, bits_set, int(partners @ projection.bits) / 64)
+    return projection, (rows, scanned, visited, bits_set, int(partners @ projection.bits) / 64, len(owners))
 
 
 @inlined
@@ -274,7 +297,9 @@ def _thin(
 
 
 @kernel("words", "candidates", workload=WORKLOAD)
-def drop_dead_rows(projection: Projection, candidates: Candidates, items: int) -> tuple[None, tuple[float, int]]:
+def drop_dead_rows(
+    projection: Projection, candidates: Candidates, items: int
+) -> tuple[None, tuple[float, int]]:
     """In place, drop from each class the rows with too few live items to hold any of its candidates."""
     scratch = (
         np.full(items, -1, np.int32),

@@ -91,7 +91,9 @@ def select_pairs(pairs: Int32s, items: int, min_count: int) -> tuple[tuple[Level
 
 
 @compiled
-def _most_children(count: Int32s, first: Int32s, above: Int32s, link: Int32s, parents: Int32s) -> tuple[int, int]:
+def _most_children(
+    count: Int32s, first: Int32s, above: Int32s, link: Int32s, parents: Int32s
+) -> tuple[int, int]:
     """Bounds on the prefixes that `_join` finds and on their children."""
     prefixes = children = 0
     for parent in parents:
@@ -192,7 +194,9 @@ def join_and_prune(
 
 
 @compiled
-def _copy_ranges(count: Int32s, first: Int32s, above: Int32s, link: Int32s, source: Int32s, size: Int32s) -> int:
+def _copy_ranges(
+    count: Int32s, first: Int32s, above: Int32s, link: Int32s, source: Int32s, size: Int32s
+) -> int:
     """For each node, the nodes of its own level that its children are copies of. Returns how many in all."""
     copies = 0
     for parent in range(len(above)):
@@ -272,5 +276,8 @@ def select_level(
         *(candidates.nodes, candidates.spans, candidates.link, candidates.known, counts, min_count),
         *(item, count, copies.first, link),
     )
-    grown = Level(item[:-1], count[:-1], copies.first), Frontier(link[:-1], candidates.nodes, candidates.paths)
+    grown = (
+        Level(item[:-1], count[:-1], copies.first),
+        Frontier(link[:-1], candidates.nodes, candidates.paths),
+    )
     return grown, (len(level.item), len(counts), copies.size)

@@ -28,13 +28,13 @@ def _count_items(items: Int32s, counts: Int32s) -> None:
         counts[at(items[i])] += 1
 
 
-@kernel("items", "rows", workload=WORKLOAD)
-def count_items(blocks: Sequence[Block], distinct: int) -> tuple[Int32s, tuple[int, int]]:
+@kernel("items", workload=WORKLOAD)
+def count_items(blocks: Sequence[Block], distinct: int) -> tuple[Int32s, tuple[int]]:
     """The rows that hold each code, shape (distinct,)."""
     counts = np.zeros(distinct, np.int32)
     for block in blocks:
         _count_items(block.items, counts)
-    return counts, (sum(len(block.items) for block in blocks), sum(block.rows for block in blocks))
+    return counts, (sum(len(block.items) for block in blocks),)
 
 
 @compiled
@@ -71,10 +71,15 @@ def pair_row(first: Any, items: Any) -> Any:
 def _count_dense_pairs(words: Words, sparse: int, items: int, pairs: Int32s) -> None:
     width = len(words) // (items - sparse)
     for start in range(0, width, _TILE_WORDS):
-        vectors, tile = min(_TILE_WORDS, width - start) // LANES, address(words) + 8 * (start - sparse * width)
+        vectors, tile = (
+            min(_TILE_WORDS, width - start) // LANES,
+            address(words) + 8 * (start - sparse * width),
+        )
         for a in range(sparse, items):
             for b in range(a + 1, items):
-                pairs[pair_row(a, items) + b] += and_count(tile + 8 * a * width, tile + 8 * b * width, vectors)
+                pairs[pair_row(a, items) + b] += and_count(
+                    tile + 8 * a * width, tile + 8 * b * width, vectors
+                )
 
 
 @kernel("words", workload=WORKLOAD)
@@ -94,7 +99,9 @@ def pair_scratch(items: int) -> tuple[Int32s, Int32s, Int32s]:
 
 
 @inlined
-def hold_row(codes: Any, begin: Any, end: Any, places: Any, sparse: Any, items: Any, held: Any, bases: Any) -> Any:
+def hold_row(
+    codes: Any, begin: Any, end: Any, places: Any, sparse: Any, items: Any, held: Any, bases: Any
+) -> Any:
     """Lay out a row's live items with no sort and no branch: sparse ones from entry `items` + 1 upwards and
     dense ones below it, each beside its `pair_row`. Dead codes have `items` as their place.
 
@@ -157,7 +164,7 @@ def _count_sparse_pairs(
     return counted + _add(pairs, listed, filled)
 
 
-@kernel("rows", "items", "pairs", "counters", workload=WORKLOAD)
+@kernel("rows", "items", "pairs", "counters", workload=WORKLOAD, working_set=("counters", 4))
 def count_sparse_pairs(
     blocks: Sequence[Block], places: Int32s, sparse: int, items: int, pairs: Int32s
 ) -> tuple[None, tuple[int, ...]]:

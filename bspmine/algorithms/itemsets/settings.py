@@ -1,4 +1,4 @@
-"""The support threshold, in exact arithmetic."""
+"""Apriori's settings: the support threshold, in exact arithmetic."""
 
 import math
 import numbers
@@ -9,14 +9,16 @@ from typing import Any
 
 from bspmine.errors import InputError
 
-_NUMBER = re.compile(r"(\d{1,30}(\.\d{0,30})?|\.\d{1,30})(e[-+]?\d{1,2})?|\d{1,30}/0*[1-9]\d{0,30}", re.IGNORECASE)
+_NUMBER = re.compile(
+    r"(\d{1,30}(\.\d{0,30})?|\.\d{1,30})(e[-+]?\d{1,2})?|\d{1,30}/0*[1-9]\d{0,30}", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
-class Threshold:
+class Settings:
     """A fraction of the rows, or a count of them.
 
-    >>> Threshold.parse(min_support=0.07).min_count(rows=100), math.ceil(0.07 * 100)
+    >>> Settings.parse(min_support=0.07).min_count(rows=100), math.ceil(0.07 * 100)
     (7, 8)
     """
 
@@ -24,7 +26,7 @@ class Threshold:
     count: int | None = None
 
     @classmethod
-    def parse(cls, min_support: Any = None, min_count: Any = None) -> "Threshold":
+    def parse(cls, min_support: Any = None, min_count: Any = None) -> "Settings":
         if (min_support is None) == (min_count is None):
             raise InputError("give either --min-support (such as 1%) or --min-count (such as 50)")
         if min_count is not None:
@@ -43,6 +45,14 @@ class Threshold:
             support = _intended(min_support, support)
         return cls(support=Fraction(support))
 
+    def describe(self) -> dict[str, str]:
+        """One spelling for 1% and 0.01."""
+        return (
+            {"min_support": f"{float(100 * self.support):.15g}%"}
+            if self.support
+            else {"min_count": str(self.count)}
+        )
+
     def min_count(self, rows: int) -> int:
         """The fewest rows that a frequent itemset is in."""
         return max(1, math.ceil(self.support * rows)) if self.support else self.count or 1
@@ -51,7 +61,7 @@ class Threshold:
 def _intended(value: float, printed: Fraction | int) -> Fraction | int:
     """A float such as 5 / 6 prints as a decimal above it; take the simple ratio that rounds to it.
 
-    >>> Threshold.parse(5 / 6).min_count(rows=6)
+    >>> Settings.parse(5 / 6).min_count(rows=6)
     5
     """
     ratio = Fraction(value).limit_denominator(2**31 if len(str(value)) > 15 else 1)

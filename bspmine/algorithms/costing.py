@@ -1,0 +1,32 @@
+"""What a family's `cost.py` and `pilot.py` hand to prediction."""
+
+from dataclasses import dataclass
+
+from costmodel.expressions import Expr
+from costmodel.program import Program
+from costmodel.records import Pilot, StoredCounts
+from costmodel.trace import KernelTotals
+
+
+@dataclass(frozen=True)
+class Cost:
+    """A strategy's formulas. `memory` is a rank's peak above its idle size, in bytes."""
+
+    algorithm: Program
+    writing: Program
+    memory: Expr
+    symbols: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What a pilot estimates for the whole data. `uncertainty` is the relative error of its counts.
+
+    Of the kernel work that reading takes, `shared_reading` is split over the ranks and `serial_reading` is not.
+    """
+
+    counts: StoredCounts
+    uncertainty: float
+    pilot: Pilot
+    shared_reading: dict[str, KernelTotals]
+    serial_reading: dict[str, KernelTotals]

@@ -1,0 +1,90 @@
+"""How a family of algorithms declares itself, once, for `run`, `predict` and `calibrate`.
+
+Code is named as "module:name" and imported only by the command that needs it. This protocol is experimental.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from bspmine.errors import InputError
+from bspmine.lazy import resolve
+
+
+@dataclass(frozen=True)
+class Option:
+    """A keyword of the Python API, and with dashes a flag of the command line. Its default is None."""
+
+    name: str
+    kind: Any
+    help: str
+    metavar: str | None = None
+
+
+@dataclass(frozen=True)
+class DataKind:
+    """One kind of input, shared by the families that mine it.
+
+    - `open(data, **options)` looks at files and returns a source with `name`, `size`, and a line as its `str`.
+    - `prepare(source)` loads the code that `read(world, source)` needs to return a rank's share.
+    - `kernels` are the modules whose kernels calibration times.
+    """
+
+    options: tuple[Option, ...]
+    open: str
+    prepare: str
+    read: str
+    kernels: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Strategy:
+    """`column` is "replicated", "partitioned" or "independent". `program(world, share, settings)` returns the
+    result on every rank, and `cost` names its `Cost`."""
+
+    name: str
+    column: str
+    program: str
+    cost: str
+
+
+@dataclass(frozen=True)
+class Family:
+    """
+    - `settings(**options)` checks the options; its result's `describe()` gives them as stored.
+    - `counts(trace, share, result)` gives the true values of the cost formulas' symbols.
+    - `pilot(world, source, settings, seed)` estimates those values, as a `Survey`.
+    - `save(result, folder)` writes the result and returns its summary; `load(folder, summary)` reads it.
+    """
+
+    name: str
+    summary: str
+    options: tuple[Option, ...]
+    data: DataKind
+    strategies: tuple[Strategy, ...]
+    kernels: tuple[str, ...]
+    settings: str
+    counts: str
+    pilot: str
+    save: str
+    load: str
+
+    def strategies_named(self, name: str) -> tuple[Strategy, ...]:
+        """All for "auto"; else the variant, or the first in the column, of that name."""
+        if name == "auto":
+            return self.strategies
+        for strategy in self.strategies:
+            if name in (strategy.name, strategy.column):
+                return (strategy,)
+        names = dict.fromkeys(n for strategy in self.strategies for n in (strategy.name, strategy.column))
+        raise InputError(f"{self.name} has no strategy {name!r}; choose from auto, {', '.join(names)}")
+
+    def split_options(self, given: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
+        """The checked settings, and the reading options."""
+        own, reading = (
+            {o.name: given[o.name] for o in group if o.name in given}
+            for group in (self.options, self.data.options)
+        )
+        if unknown := given.keys() - own.keys() - reading.keys():
+            raise TypeError(f"{self.name} has no option {min(unknown)!r}")
+        return resolve(self.settings)(**own), reading

@@ -1,0 +1,18 @@
+"""`bspmine compare`."""
+
+from typing import Annotated
+
+import typer
+
+import bspmine
+from bspmine.cli import options as flags
+from bspmine.cli import terminal
+
+
+def compare(
+    prediction: Annotated[str, typer.Argument(metavar="PREDICTION_DIR")],
+    runs: Annotated[list[str], typer.Argument(metavar="RUN_DIR...")],
+    out: flags.OutFolder,
+) -> None:
+    """Report how a prediction held against runs."""
+    terminal.say(f"{bspmine.compare(prediction, *runs, out=out)}\n{out / 'report.html'}")

@@ -1,0 +1,40 @@
+"""`bspmine demo`."""
+
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bspmine.cli import terminal
+from bspmine.errors import InputError
+from bspmine.runtime import launcher
+
+
+def demo(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to work in.")] = Path("demo"),
+    rows: Annotated[int, typer.Option(metavar="D", help="Baskets to generate.")] = 3_000_000,
+) -> None:
+    """Run the whole loop on generated data."""
+    from bspmine.planning.jobs import writable_folder
+
+    if launcher.is_one_of_many():
+        raise InputError("the demo starts its own ranks; run it without mpirun or srun")
+    folder = writable_folder(out).resolve()
+    job = "apriori baskets.dat --min-support 0.1%"
+    for command in (
+        f"generate quest --rows {rows} -n 2 --out baskets.dat",
+        "calibrate -n 2 --out machine.json",
+        f"predict {job} --ranks 1,2 --machine machine.json --out plan",
+        f"run {job} -n 1 --out run-1 --overwrite",
+        f"run {job} -n 2 --out run-2 --overwrite",
+        "compare plan run-1 run-2 --out report",
+    ):
+        terminal.say(f"\n$ bspmine {command}")
+        if status := subprocess.run(
+            [sys.executable, "-m", "bspmine", *shlex.split(command)], cwd=folder
+        ).returncode:
+            raise typer.Exit(2 if status == 2 else 1)
+    terminal.say(f"\nOpen the report in a browser:\n{folder / 'report' / 'report.html'}")

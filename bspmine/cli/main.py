@@ -1,0 +1,48 @@
+"""The `bspmine` command."""
+
+import gc
+import sys
+from typing import Annotated
+
+import typer
+
+import bspmine
+from bspmine.cli import calibrate, compare, demo, generate, options, predict, run, terminal
+
+app = typer.Typer(
+    rich_markup_mode=None, add_completion=False, context_settings={"help_option_names": ["-h", "--help"]}
+)
+
+
+@app.callback(invoke_without_command=True)
+def _top(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
+) -> None:
+    """Parallel data mining on MPI that predicts what a job will cost: calibrate, predict, run, compare."""
+    if version or context.invoked_subcommand is None:
+        terminal.say(f"bspmine {bspmine.__version__}" if version else context.get_help())
+        raise typer.Exit
+
+
+app.command()(demo.demo)
+app.command()(calibrate.calibrate)
+app.command()(compare.compare)
+app.add_typer(options.for_each_family(predict.predict), name="predict")
+app.add_typer(options.for_each_family(run.run), name="run")
+app.add_typer(generate.app, name="generate")
+
+
+def main() -> None:
+    gc.set_threshold(200_000)  # loading numba makes few cycles but many objects, and so many idle collections
+    try:
+        with terminal.progress():
+            command = typer.main.get_command(app)
+            with command.make_context("bspmine", sys.argv[1:]) as context:
+                command.invoke(context)
+    except typer.Exit as stop:
+        sys.exit(stop.exit_code)
+    except (Exception, KeyboardInterrupt) as error:
+        sys.exit(terminal.report_once(error))
+    finally:
+        gc.freeze()  # spares the interpreter a last collection

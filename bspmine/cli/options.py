@@ -1,0 +1,64 @@
+"""Options that commands share, and commands built from a family's declaration."""
+
+import csv
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from bspmine.algorithms import FAMILIES
+from bspmine.algorithms.family import Family, Option
+
+Data = Annotated[str, typer.Argument(metavar="DATA", help="A file, a folder of parts, or a quoted glob.")]
+OutFolder = Annotated[
+    Path, typer.Option("--out", metavar="DIR", help="The folder to write to.", readable=False)
+]
+Ranks = Annotated[
+    int | None, typer.Option("-n", metavar="P", help="Start so many ranks. Leave it out under mpirun.")
+]
+Transport = Annotated[
+    str, typer.Option(metavar="NAME", help="mpi, threads, or auto: mpi if there is an mpiexec.")
+]
+Strategy = Annotated[str, typer.Option(metavar="NAME", help="A strategy, its column's name, or auto.")]
+Device = Annotated[str, typer.Option(metavar="NAME", help="auto, cpu or gpu.")]
+Seed = Annotated[int, typer.Option(metavar="N", help="Decides all that is random.")]
+
+
+def for_each_family(command: Callable[..., None]) -> typer.Typer:
+    """A group with `command(family, options, …)` once for each algorithm, taking that algorithm's options."""
+    group = typer.Typer(
+        help=command.__doc__, rich_markup_mode=None, subcommand_metavar="ALGORITHM DATA [OPTIONS]"
+    )
+    for family in FAMILIES.values():
+        group.command(family.name, help=family.summary)(_bound(command, family))
+    return group
+
+
+def _bound(command: Callable[..., None], family: Family) -> Callable[..., None]:
+    declared = (*family.options, *family.data.options)
+
+    def call(**values: Any) -> None:
+        command(family, {option.name: _value(values.pop(option.name)) for option in declared}, **values)
+
+    _, _, data, *own = (
+        p.replace(kind=p.KEYWORD_ONLY) for p in inspect.signature(command).parameters.values()
+    )
+    parameters = [data, *map(_parameter, declared), *own]
+    call.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    call.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return call
+
+
+def _parameter(option: Option) -> inspect.Parameter:
+    flag = typer.Option(help=option.help, metavar=option.metavar, show_default=False)
+    annotation: Any = Annotated[option.kind | None, flag]
+    return inspect.Parameter(option.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+
+
+def _value(given: Any) -> Any:
+    """A repeated flag's values, each a row of CSV, so that a name with a comma can be quoted."""
+    if not isinstance(given, list | tuple):
+        return given
+    return [cell for row in csv.reader(given, skipinitialspace=True) for cell in row if cell.strip()]

@@ -1,0 +1,40 @@
+"""Run a command's program on its ranks, starting them first if the user asked for that with -n."""
+
+import os
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import bspmine
+from bspmine.cli import terminal
+from bspmine.errors import InputError
+from bspmine.runtime import launcher
+
+if TYPE_CHECKING:
+    from bspmine.runtime import World
+
+
+def began() -> float:
+    """When the user's command started, which is before this process if that started it."""
+    return float(os.environ.get("BSPMINE_BEGAN", bspmine._IMPORTED_AT))
+
+
+def on_ranks(
+    program: Callable[["World"], Any],
+    check: Callable[[], object],
+    n_ranks: int | None,
+    transport: str,
+    threads: int | None = None,
+) -> Any:
+    """To start MPI ranks, this process runs `check` and then becomes mpiexec of the same command."""
+    launcher.check_request(n_ranks, threads, transport)
+    if launcher.is_one_of_many() and not launcher.uses_mpi(n_ranks, transport):
+        raise InputError("each of the launcher's ranks would do the whole job; leave out -n and --transport")
+    if launcher.needs_mpiexec(n_ranks, transport):
+        command, environment = launcher.mpiexec(n_ranks or 1, ["-m", "bspmine", *sys.argv[1:]])
+        check()
+        os.execve(command[0], command, {**environment, "BSPMINE_BEGAN": repr(began())})
+
+    from bspmine.runtime.start import start
+
+    return start(program, n_ranks, threads, transport, terminal.report)

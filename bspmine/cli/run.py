@@ -1,0 +1,40 @@
+"""`bspmine run`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from bspmine.algorithms.family import Family
+from bspmine.cli import options as flags
+from bspmine.cli import ranks, terminal
+
+
+def run(
+    family: Family,
+    options: dict[str, Any],
+    data: flags.Data,
+    out: flags.OutFolder,
+    n_ranks: flags.Ranks = None,
+    threads: Annotated[
+        int | None,
+        typer.Option(metavar="T", help="Cap a rank's threads; by default at its share of the cores."),
+    ] = None,
+    strategy: flags.Strategy = "auto",
+    device: flags.Device = "auto",
+    seed: flags.Seed = 0,
+    transport: flags.Transport = "auto",
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a finished run in --out.")] = False,
+) -> None:
+    """Mine data, and write the result with its trace."""
+    from bspmine.planning.execution import check, execute
+    from bspmine.planning.jobs import Job
+
+    job = Job.of(family, data, options, strategy, device, seed)
+    ranks.on_ranks(
+        lambda world: execute(world, job, out, overwrite, ranks.began(), terminal.say),
+        lambda: check(job, out, overwrite),
+        n_ranks,
+        transport,
+        threads,
+    )
+    terminal.say(f"wrote {out}")

@@ -1,0 +1,105 @@
+"""What the terminal shows: results, progress and errors, from one process of the job only."""
+
+import logging
+import sys
+import time
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import typer
+
+from bspmine.errors import InputError, StoppedError, SuperstepMismatchError
+from bspmine.runtime import launcher
+from costmodel.files import FormatError
+
+QUIET_SECONDS = 2.0
+"""Progress shows once work has taken this long, and in a log no more often than this."""
+
+
+class _Progress(logging.Handler):
+    """Warnings are lines of their own. Progress is a spinner on a terminal, and sparse lines in a log."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._shown_at = time.monotonic()
+        self._spinner: Any = None
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno > logging.INFO:
+            self.clear()
+            print(f"bspmine: {record.getMessage()}", file=sys.stderr, flush=True)
+        elif self._spinner is not None:
+            self._spinner.update(_plain(record))
+        elif time.monotonic() - self._shown_at >= QUIET_SECONDS:
+            self._shown_at = time.monotonic()
+            if sys.stderr.isatty():
+                from rich.console import Console
+
+                self._spinner = Console(stderr=True).status(_plain(record), refresh_per_second=4)
+                self._spinner.start()
+            else:
+                print(f"… {record.getMessage()}", file=sys.stderr, flush=True)
+
+    def clear(self) -> None:
+        if self._spinner is not None:
+            self._spinner.stop()
+            self._spinner = None
+
+
+def _plain(record: logging.LogRecord) -> Any:
+    from rich.text import Text
+
+    return Text(record.getMessage())
+
+
+_HANDLER = _Progress()
+
+
+@contextmanager
+def progress() -> Iterator[None]:
+    log = logging.getLogger("bspmine")
+    log.addHandler(_HANDLER)
+    log.setLevel(logging.INFO if launcher.is_first() else logging.ERROR)
+    try:
+        yield
+    finally:
+        _HANDLER.clear()
+
+
+def say(text: object) -> None:
+    if launcher.is_first():
+        _HANDLER.clear()
+        print(text, flush=True)
+
+
+def _status(error: BaseException) -> int:
+    return 2 if isinstance(error, InputError | FormatError | typer.TyperException) else 1
+
+
+def report(error: BaseException) -> int:
+    """Print an error and return the exit status. Only what must be a fault in the program gets a traceback."""
+    _HANDLER.clear()
+    if isinstance(error, typer.TyperException):
+        command = getattr(getattr(error, "ctx", None), "command_path", "bspmine")
+        message = f"{error.format_message().rstrip('.')}; see `{command} --help`"  # type: ignore[attr-defined]
+    elif isinstance(error, InputError | FormatError | OSError | StoppedError | SuperstepMismatchError):
+        message = str(error)
+    elif isinstance(error, KeyboardInterrupt | MemoryError):
+        message = "interrupted" if isinstance(error, KeyboardInterrupt) else "out of memory"
+    else:
+        traceback.print_exception(error)
+        return 1
+    print(f"bspmine: error: {' '.join(message.splitlines())}", file=sys.stderr, flush=True)
+    return _status(error)
+
+
+def report_once(error: BaseException) -> int:
+    """For an error that every process of the job has."""
+    if launcher.is_first():
+        return report(error)
+    time.sleep(
+        1.0
+    )  # some launchers kill all ranks as soon as one exits, and the first may not have spoken yet
+    return _status(error)

@@ -1,0 +1,1 @@
+"""Measure a machine: its exchanges, the real kernels' rates, and start-up."""

@@ -1,0 +1,76 @@
+"""g and ℓ of each collective, timed through World as a program would call it."""
+
+import statistics
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from bspmine.device.arrays import Array
+from bspmine.runtime import World
+from costmodel.profile import ExchangeRate
+
+SIZES = (2**13, 2**17, 2**20, 2**23)
+"""The bytes of payload that stand for each size range."""
+_SECONDS_EACH = 0.015
+
+Call = Callable[[World, Array, Array], object]
+
+
+def _parts(world: World, values: Array) -> list[int]:
+    return [len(values) // world.size] * world.size
+
+
+def _sync(world: World, values: Array, _: Array) -> object:
+    world.send(values, (world.rank + 1) % world.size)
+    return world.sync(label="x")
+
+
+_CALLS: dict[str, Call] = {
+    "barrier": lambda w, values, out: w.barrier(label="x"),
+    "allreduce": lambda w, values, out: w.allreduce(out, label="x", out=out),
+    "prefix_sum": lambda w, values, out: w.prefix_sum(values, label="x", out=out),
+    "broadcast": lambda w, values, out: w.broadcast(out, label="x", out=out),
+    "allgather": lambda w, values, out: w.allgather(values[: len(values) // w.size], label="x", out=out),
+    "gather": lambda w, values, out: w.gather(values[: len(values) // w.size], label="x", out=out),
+    "scatter": lambda w, values, out: w.scatter(
+        values, _parts(w, values), label="x", out=out[: len(out) // w.size]
+    ),
+    "alltoall": lambda w, values, out: w.alltoall(values, _parts(w, values), label="x", out=out),
+    "shift": lambda w, values, out: w.shift(values, label="x", out=out),
+    "sync": _sync,
+}
+
+
+def measure_exchanges(world: World) -> list[ExchangeRate]:
+    """In groups of 1, 2, 4 … ranks and in all of them. All groups of a size run at once."""
+    rates = []
+    for size in sorted({world.size, *(2**i for i in range(world.size.bit_length()))}):
+        with world.split(world.rank // size, label="groups") as group:
+            rates += [_measure(group, collective, call) for collective, call in _CALLS.items()]
+    return rates
+
+
+def _measure(world: World, collective: str, call: Call) -> ExchangeRate:
+    _, latency = _timed(world, call, 0)
+    points = [_timed(world, call, size) for size in SIZES if world.size > 1 and collective != "barrier"]
+    return ExchangeRate(collective, world.size, latency, [(h, max(0.0, t - latency) / h) for h, t in points])
+
+
+def _timed(world: World, call: Call, size: int) -> tuple[int, float]:
+    """The h of one call, as the trace counts it, and the slowest rank's median seconds."""
+    values, out = np.zeros((2, max(1, size // 4 // world.size) * world.size), np.int32)
+    values[:] = out[:] = 0  # touches the pages
+
+    def once() -> float:
+        start = time.perf_counter()
+        call(world, values, out)
+        return time.perf_counter() - start
+
+    world.barrier(label="warm")
+    before = world.h_bytes
+    once()
+    h_bytes = world.h_bytes - before
+    repeats = int(np.clip(_SECONDS_EACH / world.allreduce(once(), "max", label="pace").item(), 3, 300))
+    median = statistics.median(once() for _ in range(repeats))
+    return h_bytes, world.allreduce(median, "max", label="seconds").item()

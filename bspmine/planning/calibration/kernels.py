@@ -1,0 +1,143 @@
+"""The rates of the real kernels, from the traces of their workloads."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from importlib import import_module
+
+import numpy as np
+
+from bspmine.algorithms import FAMILIES
+from bspmine.device.arrays import Array
+from bspmine.device.kernel import KERNELS
+from bspmine.lazy import resolve
+from bspmine.runtime import World, run
+from costmodel.fit import fit_rates
+from costmodel.profile import KernelRate
+from costmodel.trace import ALGORITHM, LabelTotals
+
+SECONDS, MOST_ROUNDS = 12.0, 12
+"""Rounds go on for about this long: a shared machine's speed drifts, and a longer look averages that out."""
+WORKING_SETS = (2**16, 2**18, 2**20, 2**22, 2**24, 2**26)
+
+Job = Callable[[World], object]
+Round = list[list[LabelTotals]]
+"""The totals of each job, from one pass over them all."""
+
+_log = logging.getLogger("bspmine")
+
+
+@dataclass
+class Rates:
+    """Kernel rates under one load, with the figures of `costmodel.profile.Load` that come from the same runs."""
+
+    kernels: list[KernelRate]
+    step_seconds: float
+    glue: float
+    imbalance: float
+    spread: float
+
+
+def load_kernels() -> None:
+    for family in FAMILIES.values():
+        for module in (*family.data.kernels, *family.kernels):
+            import_module(module)
+
+
+def measure_kernels(world: World) -> dict[int, Rates]:
+    """By the number of busy ranks: one alone, and all at once. Their rounds alternate, to see the same drift."""
+    alone: list[Round] = []
+    together: list[Round] = []
+    with ExitStack() as stack:
+        workloads = sorted({kernel.workload for kernel in KERNELS.values() if kernel.workload})
+        jobs = [job for workload in workloads for job in stack.enter_context(resolve(workload)())]
+        began = time.monotonic()
+        for number in range(MOST_ROUNDS):
+            if world.rank == 0:
+                _log.info(f"timing kernels, round {number + 1}")
+            together.append([])
+            for job in jobs:
+                world.barrier(label="job")
+                together[-1].append(_totals(job))
+            if world.size > 1 and world.rank == number % world.size:
+                alone.append([_totals(job) for job in jobs])
+            if world.allreduce(time.monotonic() - began, "max", label="time").item() > SECONDS and number:
+                break
+    all_alone, all_together = zip(*world.allgather_objects((alone, together), label="samples"), strict=True)
+    rates = {world.size: _fit(all_together, world.size)}
+    if world.size > 1:
+        rates[1] = _fit([[one for rounds in all_alone for one in rounds]], 1)
+    return rates
+
+
+def _totals(job: Job) -> list[LabelTotals]:
+    logging.disable(logging.INFO)  # a sample job's progress is not the calibration's
+    try:
+        return run(job, n_ranks=1, threads=1).trace.ranks[0].labels
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+def _fit(ranks: Sequence[list[Round]], busy: int) -> Rates:
+    """Every pass does the same work, so a label's samples differ only in their seconds."""
+    passes = [[[totals for job in one for totals in job] for one in rounds] for rounds in ranks]
+    labels = passes[0][0]
+
+    def seconds(of: Callable[[LabelTotals], float]) -> Array:
+        """By rank, round and label."""
+        return np.array([[[of(totals) for totals in one] for one in rounds] for rounds in passes])
+
+    rates = []
+    for name, kernel in KERNELS.items():
+        used = [i for i, totals in enumerate(labels) if name in totals.kernels]
+        if used:
+            work = [labels[i].kernels[name] for i in used]
+            counts = np.array([[call.calls, *(call.units[unit] for unit in kernel.units)] for call in work])
+            times = seconds(lambda totals: totals.kernels[name].seconds if name in totals.kernels else 0.0)  # noqa: B023
+            rates += _kernel_rates(name, counts, _typical(times)[used], busy)
+
+    computing = seconds(lambda totals: totals.computing)
+    in_kernels = _typical(seconds(lambda totals: sum(call.seconds for call in totals.kernels.values())))
+    steps = np.array([totals.phase == ALGORITHM and totals.supersteps > 0 for totals in labels])
+    outside = (_typical(computing) - in_kernels)[steps].clip(0)
+    step_seconds = float(np.median(outside))
+    by_round = computing.sum(axis=2)
+    long = _typical(computing) > 0.02
+    return Rates(
+        rates,
+        step_seconds,
+        glue=max(0.0, float((outside - step_seconds).sum() / in_kernels[steps].sum())),
+        imbalance=float(by_round.max(axis=0).sum() / by_round.mean(axis=0).sum() - 1),
+        spread=max(
+            0.05, float(np.log(computing[:, :, long] / _typical(computing)[long]).std()) if long.any() else 0
+        ),
+    )
+
+
+def _typical(times: Array) -> Array:
+    """By label: the mean, with a stall counted as no more than twice the median."""
+    flat = times.reshape(-1, times.shape[-1])
+    return np.minimum(flat, 2 * np.median(flat, axis=0)).mean(axis=0)
+
+
+def _kernel_rates(name: str, counts: Array, seconds: Array, busy: int) -> list[KernelRate]:
+    """One set of rates; or, if they depend on the working set, one for each size, from the samples near it."""
+    kernel = KERNELS[name]
+
+    def rate(weights: Array | float, *sizing: int | str) -> KernelRate:
+        per_call, *per_unit = fit_rates(counts, seconds, weights).tolist()
+        return KernelRate(
+            name, "cpu", 1, busy, per_call, dict(zip(kernel.units, per_unit, strict=True)), *sizing
+        )  # type: ignore[arg-type]
+
+    if kernel.working_set is None:
+        return [rate(1.0)]
+    unit, unit_bytes = kernel.working_set
+    sizes = np.log2(1 + unit_bytes * counts[:, 1 + kernel.units.index(unit)] / counts[:, 0])
+    return [
+        rate(0.02 + np.exp(-(((sizes - np.log2(size)) / 2) ** 2)), size, unit, unit_bytes)
+        for size in WORKING_SETS
+        if np.abs(sizes - np.log2(size)).min() < 2
+    ]

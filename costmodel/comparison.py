@@ -1,0 +1,105 @@
+"""A prediction beside the runs that it was about."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from costmodel.files import FormatError, PathLike
+from costmodel.program import from_json
+from costmodel.records import Estimate, Prediction, Run
+from costmodel.timing import Times, measured_times, predicted_times, total
+from costmodel.trace import Trace
+from costmodel.words import duration, plural
+
+
+@dataclass
+class Case:
+    """One run: its supersteps as predicted, by the same formula with the true counts, and as measured.
+
+    Errors are fractions of the measured algorithm time, and `error` = `count_error` + `rate_error`.
+    """
+
+    name: str
+    run: Run
+    trace: Trace
+    estimate: Estimate
+    predicted: dict[str, Times]
+    with_true_counts: dict[str, Times]
+    measured: dict[str, Times]
+
+    @property
+    def error(self) -> float:
+        return self.estimate.seconds.algorithm / self.run.seconds.algorithm - 1
+
+    @property
+    def rate_error(self) -> float:
+        return total(self.with_true_counts).seconds / self.run.seconds.algorithm - 1
+
+    @property
+    def count_error(self) -> float:
+        return self.error - self.rate_error
+
+    @property
+    def interval_held(self) -> bool:
+        return self.estimate.interval[0] <= self.run.seconds.total <= self.estimate.interval[1]
+
+    @property
+    def formula_is_exact(self) -> bool:
+        """Whether the true counts give just the traced supersteps and bytes."""
+        exact = total(self.with_true_counts)
+        return (exact.supersteps, exact.h_bytes) == (self.trace.supersteps, self.trace.h_bytes)
+
+    def __str__(self) -> str:
+        return (
+            f"{self.name}: {self.run.strategy} on {plural(self.run.ranks, 'rank')}: algorithm predicted "
+            f"{duration(self.estimate.seconds.algorithm)}, measured {duration(self.run.seconds.algorithm)} "
+            f"({self.error:+.0%}: counts {self.count_error:+.0%}, rates {self.rate_error:+.0%}); total "
+            f"{duration(self.run.seconds.total)}, {'within' if self.interval_held else 'outside'} the interval"
+        )
+
+
+@dataclass
+class Comparison:
+    prediction: Prediction
+    cases: list[Case]
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.cases))
+
+    def _repr_html_(self) -> str:
+        from costmodel.report import pages
+
+        return pages.framed(pages.comparison_page(self))
+
+
+def compare(prediction: Prediction, folders: Sequence[PathLike]) -> Comparison:
+    return Comparison(prediction, [_case(prediction, Path(folder)) for folder in folders])
+
+
+def _case(prediction: Prediction, folder: Path) -> Case:
+    run, trace = Run.load(folder / "run.json"), Trace.load(folder / "trace.json")
+    for what, predicted, ran in (
+        ("algorithm", prediction.algorithm, run.algorithm),
+        ("options", prediction.options, run.options),
+        (
+            "data",
+            f"{prediction.data.bytes:,} bytes as {prediction.data.read_as}",
+            f"{run.data.bytes:,} bytes as {run.data.read_as}",
+        ),
+    ):
+        if predicted != ran:
+            raise FormatError(
+                f"{folder}: its {what} ({ran}) and the prediction's ({predicted}) differ; predict this job"
+            )
+    estimate = prediction.find(run.strategy, run.ranks)
+    if estimate is None or run.strategy not in prediction.formulas:
+        raise FormatError(
+            f"{folder}: {run.strategy} on {plural(run.ranks, 'rank')} was not predicted; predict with --ranks {run.ranks}"
+        )
+    if len(trace.ranks) != run.ranks or not run.seconds.algorithm:
+        raise FormatError(f"{folder}: run.json and trace.json are not of one run; run the job again")
+    program = from_json(prediction.formulas[run.strategy])
+    before, after = (
+        predicted_times(program, c, prediction.machine, run.ranks) for c in (prediction.counts, run.counts)
+    )
+    return Case(str(folder), run, trace, estimate, before, after, measured_times(trace))
