@@ -45,8 +45,16 @@ _FUNCTIONS = {
 _OPERATORS = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv}
 
 
+def tidy(expression: Expr) -> Expr:
+    """Undo sympy's habit of multiplying out 8·(p − 1)."""
+    terms = sympy.Add.make_args(sympy.sympify(expression, strict=True))
+    return sympy.Add(
+        *(sympy.factor_terms(term) if term.is_Mul or term.has(sympy.Sum) else term for term in terms)
+    )
+
+
 def latex(expression: Expr) -> str:
-    return sympy.latex(expression, symbol_names={ell: r"\ell"})
+    return sympy.latex(tidy(expression), symbol_names={ell: r"\ell"})
 
 
 def parse(text: str) -> Expr:

@@ -83,7 +83,7 @@ class Program(ABC):
         return expressions.latex(self.cost)
 
     def __str__(self) -> str:
-        return str(self.cost)
+        return str(expressions.tidy(self.cost))
 
 
 @dataclass

@@ -62,13 +62,13 @@ class Trace(Document):
     ranks: list[RankTrace]
 
     def by_label(self, phase: str = ALGORITHM) -> dict[str, list[LabelTotals]]:
-        """The totals of every rank that reached each label, in order of first use."""
+        """The totals of every rank that reached each label, in order of first use, with the local work last."""
         found: dict[str, list[LabelTotals]] = {}
         for rank in self.ranks:
             for totals in rank.labels:
                 if totals.phase == phase:
                     found.setdefault(totals.label, []).append(totals)
-        return found
+        return dict(sorted(found.items(), key=lambda entry: entry[1][0].collective is None))
 
     def work(self, kernel: str, unit: str, label: str | None = None) -> list[float]:
         """The units that each rank did in a kernel, under one label or all."""

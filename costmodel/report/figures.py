@@ -96,7 +96,8 @@ def timeline(trace: Trace, most_ranks: int = 32) -> str:
         for index, *times in rank.timeline
         if index < len(rank.labels) and rank.labels[index].phase in ("read", ALGORITHM)
     ]
-    origin = min((times[0] for _, _, times in shown), default=0.0)
+    origin = min((times[0] for _, totals, times in shown if totals.collective), default=0.0)
+    shown = [entry for entry in shown if entry[2][0] >= origin]
     span = max((times[3] for _, _, times in shown), default=0.0) - origin
     with _chart(1.1 + 0.3 * len(ranks), svg) as axes:
         bars: dict[tuple[int, str], list[tuple[float, float]]] = {}

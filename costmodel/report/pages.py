@@ -7,7 +7,7 @@ import jinja2
 
 from costmodel import words
 from costmodel.comparison import Comparison
-from costmodel.expressions import latex
+from costmodel.expressions import latex, tidy
 from costmodel.program import from_json
 from costmodel.records import Prediction
 from costmodel.report import figures
@@ -28,6 +28,7 @@ def _render(template: str, prediction: Prediction, **values: Any) -> str:
         plural=words.plural,
         typeset=figures.typeset,
         latex=latex,
+        text=lambda formula: str(tidy(formula)),
         number=lambda value: f"{value:,.0f}" if value >= 10 or value == int(value) else f"{value:.3g}",
         percent=lambda value: f"{value:+.1%}".replace("-", "−"),
     )

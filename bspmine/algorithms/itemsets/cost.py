@@ -55,20 +55,14 @@ COUNT_DISTRIBUTION = Cost(
     algorithm=Sequence(
         Superstep("count 1", [Work("count_items", items=s * t)], allreduce(m, COUNTER)),
         Superstep("count 2", _COUNT_PAIRS, allreduce(PAIRS, COUNTER)),
-        Repeat(
-            Superstep(
-                "count 3", _SELECT_PAIRS + _join(3) + _BUILD_BITMAPS + _count(3), allreduce(C[3], COUNTER)
-            ),
-            times=Min(1, K - 2),
-        ),
+        Superstep("count 3", _SELECT_PAIRS + _join(3) + _BUILD_BITMAPS + _count(3), allreduce(C[3], COUNTER)),
         Repeat(
             Superstep("count {k}", _select(k - 1) + _join(k) + _count(k), allreduce(C[k], COUNTER)),
-            times=Max(0, K - 3),
+            times=K - 3,
             index=k,
             first=4,
         ),
-        Repeat(Superstep("finish", _select(K)), times=Min(1, K - 2)),
-        Repeat(Superstep("finish", _SELECT_PAIRS), times=Max(0, 3 - K)),
+        Superstep("finish", _select(K)),
     ),
     writing=WRITING,
     memory=_ROWS + _MINING,

@@ -11,7 +11,7 @@ MEANINGS = {
     "s": "the largest rank's share of them; 1/p in a prediction",
     "m": "distinct items",
     "f": "frequent items",
-    "K": "levels, of which the last finds nothing",
+    "K": "levels, at least 3, of which the last finds nothing",
     "C": "candidates counted at level k ≥ 3",
     "L": "frequent itemsets at level k",
     "P": "prefixes that have candidates at level k",
@@ -54,9 +54,9 @@ _JOINED = {"C": "candidates", "P": "prefixes", "J": "probes"}
 
 def true_counts(trace: Trace, baskets: Baskets, itemsets: Itemsets) -> StoredCounts:
     """None of these comes from the trace's supersteps or bytes, which the formula is checked against."""
-    last = max(2, len(itemsets.by_size) + 1)
+    last = max(3, len(itemsets.by_size) + 1)
     labels = [f"count {k}" for k in range(last + 1)]
-    found: list[float] = [0, *itemsets.by_size, 0, 0][: last + 1]
+    found: list[float] = [0, *itemsets.by_size, 0, 0, 0][: last + 1]
     items = trace.work("count_items", "items")
     joined = {
         symbol: [max(trace.work("join_and_prune", unit, label)) for label in labels]

@@ -24,7 +24,8 @@ def frontier(found: State) -> Frontier:
 
 
 def is_complete(found: State) -> bool:
-    return depth(found) > 1 and not len(found[f"item {depth(found)}"])
+    """The first three levels each have their own kernels and always run, which keeps the formula plain."""
+    return depth(found) >= 3 and not len(found[f"item {depth(found)}"])
 
 
 def describe(found: State) -> str:

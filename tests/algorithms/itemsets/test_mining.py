@@ -1,0 +1,112 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import bspmine
+from bspmine.algorithms.itemsets import steps
+from bspmine.algorithms.itemsets.count_distribution import mine
+from bspmine.algorithms.itemsets.kernels import bitmaps
+from bspmine.algorithms.itemsets.settings import Settings
+from bspmine.data.baskets.memory import share_of_whole
+from bspmine.data.baskets.quest import Quest, quest_baskets
+from bspmine.runtime import Checkpoints, run
+from tests.algorithms.itemsets.naive import as_dict, by_enumeration, by_intersection
+
+baskets_lists = st.lists(st.lists(st.integers(0, 11), max_size=9), min_size=1, max_size=40)
+
+
+def test_the_example_of_agrawal_and_srikant():
+    found = bspmine.frequent_itemsets([[1, 3, 4], [2, 3, 5], [1, 2, 3, 5], [2, 5]], min_count=2)
+    singles, pairs = (
+        [((2,), 3), ((3,), 3), ((5,), 3), ((1,), 2)],
+        [((2, 5), 3), ((1, 3), 2), ((2, 3), 2), ((3, 5), 2)],
+    )
+    assert list(found) == [*singles, *pairs, ((2, 3, 5), 2)]
+
+
+@pytest.mark.parametrize("dense_from", [1, 3, 1000], ids=["sparse", "mixed", "dense"])
+@given(baskets_lists, st.integers(1, 6), st.sampled_from([1, 2, 3, 7]))
+def test_agrees_with_enumeration(dense_from, baskets, min_count, ranks):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(steps, "DENSE_FROM", dense_from)
+        found = bspmine.frequent_itemsets(baskets, min_count=min_count, n_ranks=ranks)
+    assert as_dict(found) == by_enumeration(baskets, min_count)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_items_that_imply_others_get_the_right_counts(seed):
+    """Most counts here are inferred and never counted."""
+    random = np.random.default_rng(seed)
+    table = random.random((60, 12)) < 0.6
+    for _ in range(6):
+        a, b, c = random.choice(12, 3, replace=False)
+        table[:, a] = (table[:, b], table[:, a] | table[:, b], table[:, a] | table[:, b] & table[:, c])[
+            seed % 3
+        ]
+    baskets = [np.flatnonzero(row).tolist() for row in table]
+    assert as_dict(bspmine.frequent_itemsets(table, min_count=3, n_ranks=2)) == by_intersection(baskets, 3)
+
+
+@pytest.mark.parametrize(
+    ("quest", "min_count", "dense_from"),
+    [
+        (Quest(40_000, 8, 4, items=200, patterns=60), 300, 8),
+        (Quest(70_000, 6, 3, items=14, patterns=30), 700, 1),
+        (Quest(400, 150, 3, items=400, patterns=900), 170, 1),
+    ],
+    ids=["several blocks and tiles", "sparse classes of several tiles", "rows of more pairs than a batch"],
+)
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_agrees_with_intersection_on_larger_data(monkeypatch, quest, min_count, dense_from, ranks):
+    monkeypatch.setattr(steps, "DENSE_FROM", dense_from)
+    baskets = quest_baskets(quest)
+    found = bspmine.frequent_itemsets(baskets, min_count=min_count, n_ranks=ranks)
+    assert len(found.by_size) >= 3
+    assert as_dict(found) == by_intersection(baskets, min_count)
+
+
+def test_dead_rows_are_dropped_and_no_count_changes(monkeypatch):
+    baskets, sizes = quest_baskets(Quest(6000, 14, 9, items=600, patterns=70, seed=3)), []
+    drop = bitmaps.drop_dead_rows
+
+    def watched(projection, *rest):
+        drop(projection, *rest)
+        sizes.append(int(projection.bits.sum()))
+
+    monkeypatch.setattr(bitmaps, "drop_dead_rows", watched)
+    assert as_dict(bspmine.frequent_itemsets(baskets, min_count=100)) == by_intersection(baskets, 100)
+    assert sizes[-1] < 0.9 * sizes[0]
+
+
+@pytest.mark.parametrize("level", [2, 3, 5])
+def test_mining_resumes_at_another_rank_count(tmp_path, level):
+    baskets, settings = quest_baskets(Quest(3000, 9, 5, items=150, patterns=40)), Settings(count=30)
+
+    class Interrupted(Checkpoints):
+        def save(self, world, state, steps):
+            super().save(world, state, steps)
+            if steps == level:
+                raise KeyError("planted")
+
+    def program(world, kind):
+        return mine(world, share_of_whole(world, baskets), settings, kind(tmp_path / "state.npz", "job", 0))
+
+    with pytest.raises(KeyError):
+        run(program, Interrupted, n_ranks=2)
+    resumed = run(program, Checkpoints, n_ranks=3)
+    assert next(iter(resumed.trace.by_label())) == f"count {level + 1}"
+    assert as_dict(resumed.result) == by_intersection(baskets, 30)
+
+
+@pytest.mark.parametrize(
+    ("baskets", "memory", "need"),
+    [
+        ([list(range(70_000))], 2**40, "level 2 needs 2,449,965,000 counters"),
+        ([list(range(40))], 2**24, r"level 5 needs 658,008 itemsets"),
+    ],
+)
+def test_a_support_too_low_for_the_memory_is_refused(monkeypatch, baskets, memory, need):
+    monkeypatch.setattr("bspmine.runtime.resources.node_memory", lambda: memory)
+    with pytest.raises(bspmine.InputError, match=f"{need}.*raise --min-support"):
+        bspmine.frequent_itemsets(baskets, min_count=1)

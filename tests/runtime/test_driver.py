@@ -1,0 +1,84 @@
+import os
+import signal
+import sys
+
+import numpy as np
+import pytest
+
+from bspmine import InputError
+from bspmine.errors import StoppedError
+from bspmine.runtime import Checkpoints, Keyed, drive, run
+from tests.support import python
+
+ROWS, STEPS = 10, 6
+
+
+def program(world, checkpoints, during=None):
+    """Each step mixes every row with the sum of all. Returns the final sum and the steps that it took."""
+    ids, taken = np.arange(world.rank, ROWS, world.size), []
+
+    def step(world, state):
+        number = int(state["step"][0])
+        taken.append(number)
+        if during:
+            during(world, number)
+        total = world.allreduce(state["rows"].values.sum(), label="sum")
+        return {
+            "step": state["step"] + 1,
+            "total": total,
+            "rows": Keyed(ids, state["rows"].values * ids + total % 7),
+        }
+
+    start = {"step": np.zeros(1, int), "rows": Keyed(ids, ids + 1)}
+    state = drive(world, step, start, until=lambda state: state["step"][0] == STEPS, checkpoints=checkpoints)
+    return state["total"].item(), taken
+
+
+def crash(world, number):
+    if number == 4:
+        raise KeyError("planted")
+
+
+def send_signal(world, number):
+    if number == 2 and world.rank == world.size - 1:
+        os.kill(os.getpid(), signal.SIGUSR1)
+
+
+@pytest.mark.parametrize(("before", "after"), [(1, 3), (3, 1), (2, 12)])
+def test_a_run_resumes_at_another_rank_count(tmp_path, before, after):
+    checkpoints = Checkpoints(tmp_path / "state.npz", "job", every_seconds=0)
+    with pytest.raises(KeyError):
+        run(program, checkpoints, crash, n_ranks=before)
+    resumed = run(program, checkpoints, n_ranks=after)
+    assert resumed.result == (run(program, None).result[0], [4, 5])
+    assert resumed.trace.supersteps == 2
+    assert [path.name for path in tmp_path.iterdir()] == ["state.npz"]
+
+
+def test_a_signal_saves_and_stops(tmp_path):
+    checkpoints = Checkpoints(tmp_path / "state.npz", "job")
+    with pytest.raises(StoppedError, match="after step 3"):
+        run(program, checkpoints, send_signal)
+    assert signal.getsignal(signal.SIGUSR1) == signal.SIG_DFL
+    assert run(program, checkpoints).result == (run(program, None).result[0], [3, 4, 5])
+
+
+def test_a_signal_to_one_mpi_rank_stops_all(tmp_path):
+    finished = python("-m", "tests.runtime.test_driver", tmp_path / "state.npz", ranks=3)
+    assert finished.stderr.count("stopped by a signal after step 3") == 1
+    resumed = run(program, Checkpoints(tmp_path / "state.npz", "job"), n_ranks=2)
+    assert resumed.result == (run(program, None).result[0], [3, 4, 5])
+
+
+def test_a_foreign_or_damaged_checkpoint_is_refused(tmp_path):
+    path = tmp_path / "state.npz"
+    run(program, Checkpoints(path, "job", every_seconds=0))
+    with pytest.raises(InputError, match="other data or options"):
+        run(program, Checkpoints(path, "another job"))
+    path.write_bytes(path.read_bytes()[:200])
+    with pytest.raises(InputError, match="not a whole checkpoint"):
+        run(program, Checkpoints(path, "job"))
+
+
+if __name__ == "__main__":
+    run(program, Checkpoints(sys.argv[1], "job"), send_signal)
