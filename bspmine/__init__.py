@@ -1,13 +1,9 @@
 """Parallel data mining on MPI that predicts what a job will cost before it runs."""
 
-import time
 from typing import TYPE_CHECKING
 
 from bspmine.lazy import exports
-
-__version__ = "0.1.0"
-
-_IMPORTED_AT = time.time()
+from bspmine.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from bspmine.algorithms.itemsets.model import Itemsets

@@ -76,21 +76,18 @@ def compare(prediction: Prediction, folders: Sequence[PathLike]) -> Comparison:
     return Comparison(prediction, [_case(prediction, Path(folder)) for folder in folders])
 
 
+def _job(record: Run | Prediction) -> str:
+    """All that must agree. The data's path need not."""
+    options = ", ".join(f"{name} {value}" for name, value in record.options.items())
+    return f"{record.algorithm}, {options}, {record.data.bytes:,} bytes as {record.data.read_as}"
+
+
 def _case(prediction: Prediction, folder: Path) -> Case:
     run, trace = Run.load(folder / "run.json"), Trace.load(folder / "trace.json")
-    for what, predicted, ran in (
-        ("algorithm", prediction.algorithm, run.algorithm),
-        ("options", prediction.options, run.options),
-        (
-            "data",
-            f"{prediction.data.bytes:,} bytes as {prediction.data.read_as}",
-            f"{run.data.bytes:,} bytes as {run.data.read_as}",
-        ),
-    ):
-        if predicted != ran:
-            raise FormatError(
-                f"{folder}: its {what} ({ran}) and the prediction's ({predicted}) differ; predict this job"
-            )
+    if _job(run) != _job(prediction):
+        raise FormatError(
+            f"{folder}: the run ({_job(run)}) and the prediction ({_job(prediction)}) differ; predict this job"
+        )
     estimate = prediction.find(run.strategy, run.ranks)
     if estimate is None or run.strategy not in prediction.formulas:
         raise FormatError(

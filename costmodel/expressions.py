@@ -35,22 +35,14 @@ class log2(sympy.Function):
         return rf"\log_2{f'^{{{exp}}}' if exp else ''}\left({printer._print(self.args[0])}\right)"
 
 
-_FUNCTIONS = {
-    "ceiling": sympy.ceiling,
-    "floor": sympy.floor,
-    "log2": log2,
-    "Min": sympy.Min,
-    "Max": sympy.Max,
-}
+_FUNCTIONS = {"ceiling": sympy.ceiling, "floor": sympy.floor, "log2": log2, "Min": sympy.Min, "Max": sympy.Max}
 _OPERATORS = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv}
 
 
 def tidy(expression: Expr) -> Expr:
     """Undo sympy's habit of multiplying out 8·(p − 1)."""
     terms = sympy.Add.make_args(sympy.sympify(expression, strict=True))
-    return sympy.Add(
-        *(sympy.factor_terms(term) if term.is_Mul or term.has(sympy.Sum) else term for term in terms)
-    )
+    return sympy.Add(*(sympy.factor_terms(term) if term.is_Mul or term.has(sympy.Sum) else term for term in terms))
 
 
 def latex(expression: Expr) -> str:
@@ -103,9 +95,7 @@ def evaluate(expression: Expr, counts: Counts) -> Expr:
             values: Any = counts[entry.base.name]
             entries[entry] = sympy.Rational(values[int(evaluate(entry.indices[0], counts))])
         formula = formula.xreplace(entries)
-        value = formula.xreplace(
-            {symbol: sympy.Rational(counts[symbol.name]) for symbol in formula.free_symbols}
-        )
+        value = formula.xreplace({symbol: sympy.Rational(counts[symbol.name]) for symbol in formula.free_symbols})
     except KeyError as error:
         raise FormatError(f"the formula {expression} needs a count for {error}") from None
     except (IndexError, TypeError):

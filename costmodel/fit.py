@@ -21,7 +21,5 @@ def fit_rates(counts: ArrayLike, seconds: ArrayLike, weights: ArrayLike = 1.0) -
     column_scale[column_scale == 0] = 1
     # A slight ridge shares a cost out between units that the samples cannot tell apart.
     ridge = 1e-4 * np.eye(design.shape[1])
-    rates, _ = nnls(
-        np.vstack([design / column_scale, ridge]), np.append(times * row_scale, np.zeros(len(ridge)))
-    )
+    rates, _ = nnls(np.vstack([design / column_scale, ridge]), np.append(times * row_scale, np.zeros(len(ridge))))
     return rates / column_scale

@@ -104,9 +104,7 @@ class Profile(Document):
                 seconds = calls * rate.per_call + sum(rate.per_unit[unit] * n for unit, n in units.items())
                 by_load.setdefault(rate.busy_ranks, []).append((rate.working_set, seconds))
         working_set = units.get(rates[0].sized_by or "", 0) * rates[0].unit_bytes / max(calls, 1)
-        return interpolate(
-            [(busy, interpolate(sizes, working_set)) for busy, sizes in by_load.items()], ranks
-        )
+        return interpolate([(busy, interpolate(sizes, working_set)) for busy, sizes in by_load.items()], ranks)
 
     def exchange_seconds(self, collective: str, ranks: int, h_bytes: float) -> tuple[float, float]:
         """h·g and ℓ. Past the most ranks measured, g stays as it is and ℓ grows with log p."""
@@ -115,22 +113,16 @@ class Profile(Document):
             raise FormatError(
                 f"the profile has no figures for {collective} on {ranks} ranks; run `bspmine calibrate -n 2`"
             )
-        g = interpolate(
-            [(rate.ranks, interpolate(rate.g, h_bytes) if rate.g else 0.0) for rate in rates], ranks
-        )
+        g = interpolate([(rate.ranks, interpolate(rate.g, h_bytes) if rate.g else 0.0) for rate in rates], ranks)
         latency = interpolate([(rate.ranks, rate.latency) for rate in rates], ranks)
         most = max(rate.ranks for rate in rates)
         return h_bytes * g, latency * (math.log(ranks, most) if ranks > most else 1)
 
     def __str__(self) -> str:
-        lines = [
-            f"{self.host}: {self.processor}, {self.cores} cores; {self.ranks} ranks over {self.transport}"
-        ]
+        lines = [f"{self.host}: {self.processor}, {self.cores} cores; {self.ranks} ranks over {self.transport}"]
         if self.ranks > 1:
             moving, latency = self.exchange_seconds("allreduce", self.ranks, 2**22)
-            lines.append(
-                f"allreduce: ℓ = {latency * 1e6:.1f} µs, g = {moving / 2**22 * 1e9:.2f} ns a byte at 4 MiB"
-            )
+            lines.append(f"allreduce: ℓ = {latency * 1e6:.1f} µs, g = {moving / 2**22 * 1e9:.2f} ns a byte at 4 MiB")
         lines.append(
             f"{len({rate.kernel for rate in self.kernels})} kernels timed; start-up "
             f"{self.load_figure('startup_seconds', self.ranks):.2f} s; "

@@ -111,9 +111,7 @@ class Superstep(Program):
         label = self.label
         for name, value in counts.items():
             label = label.replace(f"{{{name}}}", str(value)) if "{" in label else label
-        work = [
-            (w.kernel, {unit: float(evaluate(n, counts)) for unit, n in w.units.items()}) for w in self.work
-        ]
+        work = [(w.kernel, {unit: float(evaluate(n, counts)) for unit, n in w.units.items()}) for w in self.work]
         collective = self.exchange.collective if self.exchange else None
         yield Step(label, work, collective, int(evaluate(p, counts)), int(evaluate(self.h_bytes, counts)))
 
@@ -180,9 +178,7 @@ class Concurrent(Program):
         return sympy.Max(*(body.total(of).subs(p, ranks) for ranks, body in self.groups))
 
     def steps(self, counts: Counts, measure: Measure) -> Iterator[Step]:
-        paths = [
-            list(body.steps({**counts, "p": evaluate(ranks, counts)}, measure)) for ranks, body in self.groups
-        ]
+        paths = [list(body.steps({**counts, "p": evaluate(ranks, counts)}, measure)) for ranks, body in self.groups]
         yield from max(paths, key=lambda path: sum(measure(step) * step.times for step in path))
 
     def walk(self, within: str = "") -> Iterator[tuple[str, Superstep]]:
@@ -212,13 +208,8 @@ def from_json(stored: Mapping[str, Any]) -> Program:
     parse = expressions.parse
     try:
         if "superstep" in stored:
-            work = [
-                Work(str(kernel), **{u: parse(n) for u, n in units.items()})
-                for kernel, units in stored["work"]
-            ]
-            exchange = stored["exchange"] and Exchange(
-                str(stored["exchange"][0]), parse(stored["exchange"][1])
-            )
+            work = [Work(str(kernel), **{u: parse(n) for u, n in units.items()}) for kernel, units in stored["work"]]
+            exchange = stored["exchange"] and Exchange(str(stored["exchange"][0]), parse(stored["exchange"][1]))
             return Superstep(str(stored["superstep"]), work, exchange)
         if "repeat" in stored:
             index = stored["index"] and sympy.Symbol(stored["index"])

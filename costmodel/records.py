@@ -68,9 +68,7 @@ class Pilot:
             return f"the data is too small to sample, so the pilot mined all {self.rows:,} rows"
         if self.rows_read >= self.rows:
             return f"the pilot read all {self.rows:,} rows and mined {self.rows_mined:,} of them"
-        return (
-            f"the pilot saw {self.rows_read:,} of about {self.rows:,} rows ({self.rows_read / self.rows:.1%})"
-        )
+        return f"the pilot saw {self.rows_read:,} of about {self.rows:,} rows ({self.rows_read / self.rows:.1%})"
 
 
 @dataclass

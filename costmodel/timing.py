@@ -26,9 +26,7 @@ class Times:
         return self.w + self.hg + self.latency
 
     def __add__(self, other: "Times") -> "Times":
-        return Times(
-            *(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True))
-        )
+        return Times(*(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True)))
 
 
 def total(by_label: dict[str, Times]) -> Times:
@@ -39,9 +37,7 @@ def predicted_times(program: Program, counts: Counts, profile: Profile, ranks: i
     """By label. Without a share `s` among the counts, the split is even."""
     counts = {"s": 1 / ranks, **counts, "p": ranks}
     slowest = _times(program, counts, profile, ranks)
-    average = (
-        slowest if counts["s"] == 1 / ranks else _times(program, {**counts, "s": 1 / ranks}, profile, ranks)
-    )
+    average = slowest if counts["s"] == 1 / ranks else _times(program, {**counts, "s": 1 / ranks}, profile, ranks)
     imbalance = 1 + profile.load_figure("imbalance", ranks)
     for label, times in slowest.items():
         mean_work = average.get(label, times).w

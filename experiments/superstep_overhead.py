@@ -36,15 +36,9 @@ def measure(world: World) -> None:
         "allreduce": (lambda: comm.Allreduce(one, out), lambda: world.allreduce(one, label="x", out=out)),
         "prefix_sum": (lambda: comm.Exscan(one, out), lambda: world.prefix_sum(one, label="x", out=out)),
         "broadcast": (lambda: comm.Bcast(out), lambda: world.broadcast(one, label="x", out=out)),
-        "allgather": (
-            lambda: comm.Allgather(one, all_out),
-            lambda: world.allgather(one, label="x", out=all_out),
-        ),
+        "allgather": (lambda: comm.Allgather(one, all_out), lambda: world.allgather(one, label="x", out=all_out)),
         "gather": (lambda: comm.Gather(one, all_out), lambda: world.gather(one, label="x", out=all_out)),
-        "shift": (
-            lambda: comm.Sendrecv(one, right, 0, out, left),
-            lambda: world.shift(one, label="x", out=out),
-        ),
+        "shift": (lambda: comm.Sendrecv(one, right, 0, out, left), lambda: world.shift(one, label="x", out=out)),
         "scatter": (
             lambda: (comm.Bcast(lengths), comm.Scatterv((each, lengths), out)),
             lambda: world.scatter(each, lengths, label="x", out=out),

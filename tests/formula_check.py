@@ -23,17 +23,9 @@ def assert_formula_gives_trace(family, strategy, read, settings, ranks, program=
     for step in formula.steps(counts, lambda step: step.h_bytes):
         steps, h_bytes, kernels = by_formula.get(step.label, (0, 0, set()))
         steps += step.times * (step.collective is not None)
-        by_formula[step.label] = (
-            steps,
-            h_bytes + step.times * step.h_bytes,
-            kernels | {k for k, _ in step.work},
-        )
+        by_formula[step.label] = (steps, h_bytes + step.times * step.h_bytes, kernels | {k for k, _ in step.work})
     by_trace = {
-        label: (
-            max(t.supersteps for t in all_),
-            max(t.h_bytes for t in all_),
-            {k for t in all_ for k in t.kernels},
-        )
+        label: (max(t.supersteps for t in all_), max(t.h_bytes for t in all_), {k for t in all_ for k in t.kernels})
         for label, all_ in trace.by_label().items()
     }
     assert by_formula == by_trace

@@ -40,9 +40,7 @@ def succeeds(finished):
 
 def refusal(finished):
     """The one line with which a command refused its input."""
-    lines = [
-        line for line in finished.stderr.splitlines() if not line.startswith(("…", "bspmine: compiling"))
-    ]
+    lines = [line for line in finished.stderr.splitlines() if not line.startswith(("…", "bspmine: compiling"))]
     assert (finished.returncode, len(lines)) == (2, 1), finished.stderr
     assert lines[0].startswith("bspmine: error: ")
     return lines[0]

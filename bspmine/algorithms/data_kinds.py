@@ -9,9 +9,7 @@ BASKETS = DataKind(
         Option("format", str, "lines, long, onehot or categorical. By default the file decides.", "FORMAT"),
         Option("separator", str, "One character, `tab` or `space`. By default the file decides.", "SIGN"),
         Option("header", bool, "Whether the first row is a header. By default the file decides."),
-        Option(
-            "basket_column", str, "The column of basket ids: a name, a number from 1, or `last`.", "COLUMN"
-        ),
+        Option("basket_column", str, "The column of basket ids: a name, a number from 1, or `last`.", "COLUMN"),
         Option("item_column", str, "The column of items in a long table.", "COLUMN"),
         Option("drop_items", list[str], "Items to leave out, with commas between. May be repeated.", "ITEMS"),
     ),

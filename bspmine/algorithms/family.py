@@ -82,8 +82,7 @@ class Family:
     def split_options(self, given: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
         """The checked settings, and the reading options."""
         own, reading = (
-            {o.name: given[o.name] for o in group if o.name in given}
-            for group in (self.options, self.data.options)
+            {o.name: given[o.name] for o in group if o.name in given} for group in (self.options, self.data.options)
         )
         if unknown := given.keys() - own.keys() - reading.keys():
             raise TypeError(f"{self.name} has no option {min(unknown)!r}")

@@ -50,9 +50,7 @@ def baskets_reader(data: Any, reading: dict[str, Any], n_ranks: int | None) -> C
         open_source, read_share = map(
             resolve, ("bspmine.data.baskets.sniff:open_source", "bspmine.data.baskets.read:read_share")
         )
-        return lambda world: read_share(
-            world, on_first_rank(world, lambda: open_source(data, **reading), "source")
-        )
+        return lambda world: read_share(world, on_first_rank(world, lambda: open_source(data, **reading), "source"))
     # Processes encode inside the program, where one's error reaches the others. Threads share one encoding.
     shared = None if uses_mpi(n_ranks, "auto") else encode()
 

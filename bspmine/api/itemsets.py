@@ -32,9 +32,7 @@ def frequent_itemsets(
     >>> list(sets)
     [(('milk',), 3), (('bread',), 2), (('bread', 'milk'), 2)]
     """
-    job = Job.of(
-        APRIORI, baskets, {"min_support": min_support, "min_count": min_count, **reading}, strategy, device
-    )
+    job = Job.of(APRIORI, baskets, {"min_support": min_support, "min_count": min_count, **reading}, strategy, device)
     mine, read = resolve(job.strategies[0].program), baskets_reader(baskets, job.reading, n_ranks)
 
     def program(world: World) -> Itemsets:

@@ -56,9 +56,7 @@ def predict(
     report.html.
     """
     if not isinstance(data, str | os.PathLike):
-        raise InputError(
-            "predict takes the path of the data, since reading is part of the cost; save it first"
-        )
+        raise InputError("predict takes the path of the data, since reading is part of the cost; save it first")
     job = Job.of(family_named(algorithm), data, options, strategy, device, seed)
     counts = None if ranks is None else predicting.check_ranks(ranks)
     source, profile = job.open(), None if machine is None else profiles.find(machine)
@@ -70,9 +68,7 @@ def predict(
 
 
 @_as_input_errors()
-def compare(
-    prediction: Prediction | PathLike, *runs: PathLike, out: PathLike | None = None
-) -> comparison.Comparison:
+def compare(prediction: Prediction | PathLike, *runs: PathLike, out: PathLike | None = None) -> comparison.Comparison:
     """Set a prediction, or its folder, beside the folders of runs. `out` gets report.html."""
     if not runs:
         raise InputError("there is nothing to compare; give at least one run's folder")

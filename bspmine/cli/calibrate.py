@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-import bspmine
+from bspmine import version
 from bspmine.cli import options as flags
 from bspmine.cli import ranks, terminal
 from bspmine.runtime import launcher
@@ -18,8 +18,7 @@ if TYPE_CHECKING:
 def calibrate(
     n_ranks: flags.Ranks = None,
     out: Annotated[
-        str | None,
-        typer.Option(metavar="FILE", help="Where the profile goes; by default to predict's cache."),
+        str | None, typer.Option(metavar="FILE", help="Where the profile goes; by default to predict's cache.")
     ] = None,
     transport: flags.Transport = "auto",
 ) -> None:
@@ -43,5 +42,5 @@ def calibrate(
 
     if launcher.is_one_of_many():
         import_module("bspmine.runtime.start")
-    own_start = time.time() - bspmine._IMPORTED_AT
+    own_start = time.time() - version.IMPORTED_AT
     ranks.on_ranks(program, lambda: writable_file(path), n_ranks or profiles.default_ranks(), transport)

@@ -9,15 +9,12 @@ import typer
 import bspmine
 from bspmine.cli import calibrate, compare, demo, generate, options, predict, run, terminal
 
-app = typer.Typer(
-    rich_markup_mode=None, add_completion=False, context_settings={"help_option_names": ["-h", "--help"]}
-)
+app = typer.Typer(rich_markup_mode=None, add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
 
 
 @app.callback(invoke_without_command=True)
 def _top(
-    context: typer.Context,
-    version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
+    context: typer.Context, version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False
 ) -> None:
     """Parallel data mining on MPI that predicts what a job will cost: calibrate, predict, run, compare."""
     if version or context.invoked_subcommand is None:

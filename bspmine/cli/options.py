@@ -12,15 +12,9 @@ from bspmine.algorithms import FAMILIES
 from bspmine.algorithms.family import Family, Option
 
 Data = Annotated[str, typer.Argument(metavar="DATA", help="A file, a folder of parts, or a quoted glob.")]
-OutFolder = Annotated[
-    Path, typer.Option("--out", metavar="DIR", help="The folder to write to.", readable=False)
-]
-Ranks = Annotated[
-    int | None, typer.Option("-n", metavar="P", help="Start so many ranks. Leave it out under mpirun.")
-]
-Transport = Annotated[
-    str, typer.Option(metavar="NAME", help="mpi, threads, or auto: mpi if there is an mpiexec.")
-]
+OutFolder = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to write to.", readable=False)]
+Ranks = Annotated[int | None, typer.Option("-n", metavar="P", help="Start so many ranks. Leave it out under mpirun.")]
+Transport = Annotated[str, typer.Option(metavar="NAME", help="mpi, threads, or auto: mpi if there is an mpiexec.")]
 Strategy = Annotated[str, typer.Option(metavar="NAME", help="A strategy, its column's name, or auto.")]
 Device = Annotated[str, typer.Option(metavar="NAME", help="auto, cpu or gpu.")]
 Seed = Annotated[int, typer.Option(metavar="N", help="Decides all that is random.")]
@@ -28,9 +22,7 @@ Seed = Annotated[int, typer.Option(metavar="N", help="Decides all that is random
 
 def for_each_family(command: Callable[..., None]) -> typer.Typer:
     """A group with `command(family, options, …)` once for each algorithm, taking that algorithm's options."""
-    group = typer.Typer(
-        help=command.__doc__, rich_markup_mode=None, subcommand_metavar="ALGORITHM DATA [OPTIONS]"
-    )
+    group = typer.Typer(help=command.__doc__, rich_markup_mode=None, subcommand_metavar="ALGORITHM DATA [OPTIONS]")
     for family in FAMILIES.values():
         group.command(family.name, help=family.summary)(_bound(command, family))
     return group
@@ -42,9 +34,7 @@ def _bound(command: Callable[..., None], family: Family) -> Callable[..., None]:
     def call(**values: Any) -> None:
         command(family, {option.name: _value(values.pop(option.name)) for option in declared}, **values)
 
-    _, _, data, *own = (
-        p.replace(kind=p.KEYWORD_ONLY) for p in inspect.signature(command).parameters.values()
-    )
+    _, _, data, *own = (p.replace(kind=p.KEYWORD_ONLY) for p in inspect.signature(command).parameters.values())
     parameters = [data, *map(_parameter, declared), *own]
     call.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     call.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}

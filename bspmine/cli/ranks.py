@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-import bspmine
+from bspmine import version
 from bspmine.cli import terminal
 from bspmine.errors import InputError
 from bspmine.runtime import launcher
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 def began() -> float:
     """When the user's command started, which is before this process if that started it."""
-    return float(os.environ.get("BSPMINE_BEGAN", bspmine._IMPORTED_AT))
+    return float(os.environ.get("BSPMINE_BEGAN", version.IMPORTED_AT))
 
 
 def on_ranks(

@@ -16,8 +16,7 @@ def run(
     out: flags.OutFolder,
     n_ranks: flags.Ranks = None,
     threads: Annotated[
-        int | None,
-        typer.Option(metavar="T", help="Cap a rank's threads; by default at its share of the cores."),
+        int | None, typer.Option(metavar="T", help="Cap a rank's threads; by default at its share of the cores.")
     ] = None,
     strategy: flags.Strategy = "auto",
     device: flags.Device = "auto",

@@ -83,7 +83,7 @@ def report(error: BaseException) -> int:
     _HANDLER.clear()
     if isinstance(error, typer.TyperException):
         command = getattr(getattr(error, "ctx", None), "command_path", "bspmine")
-        message = f"{error.format_message().rstrip('.')}; see `{command} --help`"  # type: ignore[attr-defined]
+        message = f"{error.format_message().rstrip('.')}; see `{command} --help`"
     elif isinstance(error, InputError | FormatError | OSError | StoppedError | SuperstepMismatchError):
         message = str(error)
     elif isinstance(error, KeyboardInterrupt | MemoryError):
@@ -99,7 +99,5 @@ def report_once(error: BaseException) -> int:
     """For an error that every process of the job has."""
     if launcher.is_first():
         return report(error)
-    time.sleep(
-        1.0
-    )  # some launchers kill all ranks as soon as one exits, and the first may not have spoken yet
+    time.sleep(1.0)  # some launchers kill all ranks as soon as one exits, and the first may not have spoken yet
     return _status(error)

@@ -37,7 +37,7 @@ def _scan_quotes(text: Bytes, separator: int) -> tuple[int, bool]:
     end, broken, quoted, may_open = 0, False, False, True
     for i in range(len(text)):
         byte = text[i]
-        line_end = byte == _LF or byte == _CR  # noqa: SIM109 (numba is slow with `in`)
+        line_end = byte == _LF or byte == _CR
         if quoted:
             quoted, may_open = byte != _QUOTE, True
             broken |= line_end
@@ -69,9 +69,7 @@ def csv_pieces(
 
     for chunk in read_chunks(file, body, span, cut if from_top else None):
         if from_top and (end := scan_quotes(chunk.text, separator)[0]) < len(chunk.text):
-            raise InputError(
-                f"{file.place(chunk.position + end)}: a quote is never closed; close it or double it"
-            )
+            raise InputError(f"{file.place(chunk.position + end)}: a quote is never closed; close it or double it")
         records = _Records(file, chunk, separator, width)
         try:
             table = parse_csv(chunk.text, separator, width, wanted)
@@ -136,10 +134,10 @@ class _Records:
 
 @contextmanager
 def parquet(file: File) -> Iterator[Any]:
-    import pyarrow.parquet
+    from pyarrow.parquet import ParquetFile
 
     try:
-        with pyarrow.parquet.ParquetFile(file.path) as opened:
+        with ParquetFile(file.path) as opened:
             yield opened
     except (pa.ArrowInvalid, OSError) as error:
         cause = str(error).splitlines()[0].rstrip(".")

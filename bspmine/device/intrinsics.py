@@ -35,9 +35,7 @@ def word_at(_: Any, address: Any) -> Any:
 
 @intrinsic
 def popcount(_: Any, word: Any) -> Any:
-    return types.int64(types.uint64), lambda context, builder, signature, arguments: builder.ctpop(
-        arguments[0]
-    )
+    return types.int64(types.uint64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
 
 
 @intrinsic
@@ -81,9 +79,7 @@ def and_into(_: Any, out: Any, left: Any, right: Any, vectors: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         with cgutils.for_range(builder, arguments[3]) as loop:
             out, left, right = _vectors(builder, arguments[:3], loop.index)
-            builder.store(
-                builder.and_(builder.load(left, align=8), builder.load(right, align=8)), out, align=8
-            )
+            builder.store(builder.and_(builder.load(left, align=8), builder.load(right, align=8)), out, align=8)
 
     return types.none(*[types.int64] * 4), generate
 
@@ -115,9 +111,7 @@ def low_plus_high(_: Any, out: Any, lows: Any, highs: Any, low: Any, high: Any, 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         low, high = (
             builder.shuffle_vector(
-                builder.insert_element(kind(None), builder.trunc(value, _I32), _I32(0)),
-                kind(None),
-                kind(None),
+                builder.insert_element(kind(None), builder.trunc(value, _I32), _I32(0)), kind(None), kind(None)
             )
             for value in arguments[3:5]
         )
@@ -136,9 +130,7 @@ def address(_: Any, array: Any) -> Any:
     """Where an array's first entry lies."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.ptrtoint(
-            context.make_array(signature.args[0])(context, builder, arguments[0]).data, _I64
-        )
+        return builder.ptrtoint(context.make_array(signature.args[0])(context, builder, arguments[0]).data, _I64)
 
     return types.int64(array), generate
 
@@ -148,15 +140,11 @@ def python_function(name: str, signature: str) -> Any:
 
     `signature` has a letter for the result and for each argument: p pointer, l 64 bits, i int, v void.
     """
-    kinds = [
-        {"p": cgutils.voidptr_t, "l": _I64, "i": _I32, "v": ir.VoidType()}[letter] for letter in signature
-    ]
+    kinds = [{"p": cgutils.voidptr_t, "l": _I64, "i": _I32, "v": ir.VoidType()}[letter] for letter in signature]
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         given = zip(cgutils.unpack_tuple(builder, arguments[0]), kinds[1:], strict=True)
-        result = _call(
-            builder, name, kinds[0], *(v if k == _I64 else builder.inttoptr(v, k) for v, k in given)
-        )
+        result = _call(builder, name, kinds[0], *(v if k == _I64 else builder.inttoptr(v, k) for v, k in given))
         if signature[0] == "v":
             return _I64(0)
         return builder.ptrtoint(result, _I64) if signature[0] == "p" else builder.sext(result, _I64)

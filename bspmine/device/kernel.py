@@ -65,10 +65,7 @@ class Kernel(Generic[P, R]):
 
 
 def kernel(
-    *units: str,
-    workload: str | None = None,
-    gpu: str | None = None,
-    working_set: tuple[str, int] | None = None,
+    *units: str, workload: str | None = None, gpu: str | None = None, working_set: tuple[str, int] | None = None
 ) -> Callable[[Callable[P, tuple[R, Sequence[float]]]], Kernel[P, R]]:
     """Declare a function as the CPU form of a kernel.
 

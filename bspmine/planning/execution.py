@@ -9,11 +9,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import bspmine
+from bspmine import version
 from bspmine.errors import InputError
 from bspmine.lazy import resolve
 from bspmine.planning.jobs import Job, describe, writable_folder
-from bspmine.runtime.resources import peak_memory
+from bspmine.runtime.resources import limited, peak_memory
 from costmodel.records import Run, Seconds
 
 if TYPE_CHECKING:
@@ -44,9 +44,7 @@ def execute(
     with world.phase("startup"):
         source = on_first_rank(world, lambda: check(job, out, overwrite), "source")
         resolve(family.data.prepare)(source)
-        read, program, count, save = map(
-            resolve, (family.data.read, strategy.program, family.counts, family.save)
-        )
+        read, program, count, save = map(resolve, (family.data.read, strategy.program, family.counts, family.save))
         world.barrier(label="loaded")
     loaded = time.time()
     with world.phase("read"):
@@ -55,7 +53,8 @@ def execute(
         if world.rank == 0:
             say(f"{source.name}: {share}")
     read_at = time.time()
-    result = program(world, share, job.settings)
+    with limited(world.threads):  # again, for the libraries that the family's code has just loaded
+        result = program(world, share, job.settings)
     with world.phase("write"):
         world.barrier(label="mined")
         mined = time.time()
@@ -75,9 +74,7 @@ def execute(
         ranks=world.size,
         supersteps=trace.supersteps,
         h_bytes=trace.h_bytes,
-        seconds=Seconds(
-            max(0.0, loaded - began), read_at - loaded, mined - read_at, ended - mined, ended - began
-        ),
+        seconds=Seconds(max(0.0, loaded - began), read_at - loaded, mined - read_at, ended - mined, ended - began),
         peak_memory_bytes=peak,
         result=summary,
         data=describe(source),
@@ -91,13 +88,9 @@ def execute(
             "threads": world.threads,
             "hosts": sorted({rank.host for rank in trace.ranks}),
             "versions": {
-                "bspmine": bspmine.__version__,
+                "bspmine": version.__version__,
                 "python": platform.python_version(),
-                **{
-                    name: sys.modules[name].__version__
-                    for name in ("numpy", "numba", "mpi4py")
-                    if name in sys.modules
-                },
+                **{name: sys.modules[name].__version__ for name in ("numpy", "numba", "mpi4py") if name in sys.modules},
             },
         },
     )

@@ -83,9 +83,7 @@ def _estimate(strategy: str, cost: Cost, survey: Survey, profile: Profile, ranks
         *cost.algorithm.traffic(counts),
         seconds=seconds,
         interval=(seconds.total / factor, seconds.total * factor),
-        peak_memory_bytes=round(
-            profile.load_figure("idle_bytes", ranks) + float(evaluate(cost.memory, counts))
-        ),
+        peak_memory_bytes=round(profile.load_figure("idle_bytes", ranks) + float(evaluate(cost.memory, counts))),
         extrapolated=ranks > profile.ranks,
     )
 

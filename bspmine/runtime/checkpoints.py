@@ -66,9 +66,7 @@ class Checkpoints:
                 if about["format"] != FORMAT:
                     raise InputError(f"{self.path}: has format {about['format']}; upgrade bspmine")
                 if about["identity"] != self.identity:
-                    raise InputError(
-                        f"{self.path}: was saved from other data or options; choose another path"
-                    )
+                    raise InputError(f"{self.path}: was saved from other data or options; choose another path")
                 return _restore(saved.files, saved.__getitem__, start), about["steps"]
         except InputError:
             raise

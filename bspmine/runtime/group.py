@@ -97,8 +97,6 @@ class Group:
         recorder = self._recorder
         recorder.finish()
         self._meet(("trace", "trace"))
-        trace = Trace(
-            recorder.supersteps, recorder.h_bytes, self._link.allgather_objects(recorder.snapshot())
-        )
+        trace = Trace(recorder.supersteps, recorder.h_bytes, self._link.allgather_objects(recorder.snapshot()))
         recorder.resumed = perf_counter()
         return trace

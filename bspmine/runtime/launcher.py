@@ -49,9 +49,7 @@ def outside_launcher() -> dict[str, str]:
 
 def find_mpiexec() -> str | None:
     """The one beside this Python comes first, since mpi4py loads the library that is installed there."""
-    return shutil.which(
-        "mpiexec", path=os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])
-    )
+    return shutil.which("mpiexec", path=os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()]))
 
 
 def uses_mpi(n_ranks: int | None, transport: str) -> bool:

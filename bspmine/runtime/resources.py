@@ -6,7 +6,7 @@ import re
 import resource
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -43,22 +43,12 @@ def _pools(modules_loaded: int) -> Any:
 
 
 @contextmanager
-def limited_pools(threads: int) -> Iterator[None]:
-    """Cap the threads of the BLAS and OpenMP libraries in this process."""
-    with _pools(len(sys.modules)).limit(limits=threads):
+def limited(threads: int) -> Iterator[None]:
+    """Cap the threads of the libraries loaded so far: BLAS for the process, OpenMP and numba for this thread."""
+    with ExitStack() as stack:
+        stack.enter_context(_pools(len(sys.modules)).limit(limits=threads))
+        numba = sys.modules.get("numba")
+        if numba is not None and threads < numba.config.NUMBA_NUM_THREADS:
+            stack.callback(numba.set_num_threads, numba.get_num_threads())
+            numba.set_num_threads(threads)
         yield
-
-
-@contextmanager
-def limited_numba(threads: int) -> Iterator[None]:
-    """Cap numba's threads for the calling thread, if this process uses numba."""
-    numba = sys.modules.get("numba")
-    if numba is None or threads >= numba.config.NUMBA_NUM_THREADS:
-        yield
-        return
-    before = numba.get_num_threads()
-    numba.set_num_threads(threads)
-    try:
-        yield
-    finally:
-        numba.set_num_threads(before)

@@ -1,6 +1,8 @@
 """Start a program on its ranks, on whichever transport fits."""
 
+import warnings
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -61,21 +63,24 @@ def start(
         recorder = Recorder(link.rank, link.size, allowed, resources.node_memory() // sharing)
         outer, current.meter = current.meter, recorder.meter
         try:
-            with resources.limited_numba(allowed):
+            with resources.limited(allowed):
                 return program(World(link, recorder))
         finally:
             current.meter = outer
 
-    with resources.limited_pools(allowed):
-        return job.run(rank_main, report) if job else threads.run(rank_main, sharing)
+    if job:
+        return job.run(rank_main, report)
+    # The first thread to end would otherwise lift the process's cap for the others.
+    with resources.limited(allowed) if sharing > 1 else nullcontext():
+        return threads.run(rank_main, sharing)
 
 
 def _join(n_ranks: int | None) -> Any:
     try:
-        from bspmine.runtime.mpi import job
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "suspicious MPI")  # check_ranks says it, once
+            from bspmine.runtime.mpi import job
     except (ImportError, RuntimeError):
-        raise InputError(
-            "mpi4py found no MPI library: load your site's MPI, or `pip install mpich`"
-        ) from None
+        raise InputError("mpi4py found no MPI library: load your site's MPI, or `pip install mpich`") from None
     job.check_ranks(launcher.detect(), n_ranks)
     return job

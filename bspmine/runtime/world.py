@@ -109,9 +109,7 @@ class World(Group):
         self._record("scatter", label, (sum(sizes) - sizes[root]) * row_bytes(mine))
         return deliver(result, values, out)
 
-    def alltoall(
-        self, values: ArrayLike, lengths: Lengths, *, label: str, out: Any = None
-    ) -> tuple[Array, list[int]]:
+    def alltoall(self, values: ArrayLike, lengths: Lengths, *, label: str, out: Any = None) -> tuple[Array, list[int]]:
         """Cut `values` by `lengths` and send part i to rank i. h = the most to or from other ranks.
 
         Returns the parts that arrive, joined in rank order, and their lengths.

@@ -48,9 +48,7 @@ def prediction_page(prediction: Prediction) -> str:
 def comparison_page(comparison: Comparison) -> str:
     def labels(*tables: dict[str, Times]) -> list[str]:
         """All labels, in the order of the table that has the most."""
-        return list(
-            dict.fromkeys(label for table in sorted(tables, key=len, reverse=True) for label in table)
-        )
+        return list(dict.fromkeys(label for table in sorted(tables, key=len, reverse=True) for label in table))
 
     return _render("comparison.html", comparison.prediction, cases=comparison.cases, labels=labels)
 

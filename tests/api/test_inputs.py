@@ -24,9 +24,7 @@ FORMS = {
     "a sparse matrix": lambda: scipy.sparse.csc_matrix(MATRIX.astype(float)),
     "a one-hot frame": lambda: pd.DataFrame(MATRIX),
     "a sparse frame": lambda: pd.DataFrame(MATRIX.astype(int)).astype(pd.SparseDtype(int, 0)),
-    "a long frame": lambda: pd.DataFrame(
-        [(i, x) for i, b in enumerate(BASKETS) for x in b], columns=["Order", "Item"]
-    ),
+    "a long frame": lambda: pd.DataFrame([(i, x) for i, b in enumerate(BASKETS) for x in b], columns=["Order", "Item"]),
     "a frame of lists": lambda: pd.DataFrame({"day": "Monday", "bought": BASKETS}),
     "baskets read before": lambda: bspmine.read_baskets(BASKETS),
     "a local share": lambda: bspmine.local(BASKETS),

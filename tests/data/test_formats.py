@@ -20,10 +20,7 @@ _random = random.Random(1)
 BASKETS = [_random.sample(NAMES, _random.randint(1, 4)) for _ in range(60)]
 SETS = [set(basket) for basket in BASKETS]
 NUMBERS = [[str(NAMES.index(name) * 37) for name in basket] for basket in BASKETS]
-LONG = [
-    ["Date", "Transaction", "Item"],
-    *(["1.2.24", f"T{i}", name] for i, b in enumerate(BASKETS) for name in b),
-]
+LONG = [["Date", "Transaction", "Item"], *(["1.2.24", f"T{i}", name] for i, b in enumerate(BASKETS) for name in b)]
 ONEHOT = [NAMES, *([int(name in basket) for name in NAMES] for basket in BASKETS)]
 
 
@@ -84,9 +81,7 @@ def test_runs_of_blanks_and_repeated_items(tmp_path):
 
 
 @given(
-    st.lists(
-        st.lists(st.text('ab,"é 0123456', min_size=1, max_size=19).filter(str.strip), min_size=1), min_size=1
-    ),
+    st.lists(st.lists(st.text('ab,"é 0123456', min_size=1, max_size=19).filter(str.strip), min_size=1), min_size=1),
     st.sampled_from(", ;"),
     st.integers(1, 9),
 )
@@ -97,14 +92,8 @@ def test_lines_agree_with_the_csv_module(tmp_path_factory, baskets, separator, r
 
 
 def test_many_names_and_a_long_line(tmp_path):
-    baskets = [
-        [f"{i}" for i in range(120_000)],
-        [f"item-number-{i}" for i in range(9000)],
-        ["5", "item-number-5"],
-    ]
-    assert read(saved(tmp_path, text(baskets, " ")), 2, separator=" ", header=False) == list(
-        map(set, baskets)
-    )
+    baskets = [[f"{i}" for i in range(120_000)], [f"item-number-{i}" for i in range(9000)], ["5", "item-number-5"]]
+    assert read(saved(tmp_path, text(baskets, " ")), 2, separator=" ", header=False) == list(map(set, baskets))
 
 
 @pytest.mark.parametrize("ranks", [1, 2, 7])
@@ -125,13 +114,7 @@ def test_a_long_table_in_any_order_with_repeats(tmp_path, ranks):
         (LONG[1:], {"basket_column": "2", "item_column": "3"}),
         ([row[1:] for row in LONG[1:]], {"format": "long", "header": False}),
         ([["", *NAMES], *([i, *map(bool, row)] for i, row in enumerate(ONEHOT[1:]))], {}),
-        (
-            [
-                ["customer", *NAMES],
-                *([f"c{i}", *("x" * cell for cell in row)] for i, row in enumerate(ONEHOT[1:])),
-            ],
-            {},
-        ),
+        ([["customer", *NAMES], *([f"c{i}", *("x" * cell for cell in row)] for i, row in enumerate(ONEHOT[1:]))], {}),
         ([["Item 1", "Item 2", "Item 3", "Item 4"], *BASKETS], {"header": True}),
     ],
 )
@@ -142,9 +125,7 @@ def test_columns_and_headers(tmp_path, rows, options):
 @pytest.mark.parametrize("ranks", [1, 2, 3, 7])
 def test_quoted_line_breaks_and_stray_quotes_in_a_table(tmp_path, any_chunks, ranks):
     lines = "".join(f'{i},"a note\nT9,x,in ""two"" lines",{i % 3}" pizza\n' for i in range(40))
-    assert read(saved(tmp_path, "order,note,item\n" + lines), ranks) == [
-        {f'{i % 3}" pizza'} for i in range(40)
-    ]
+    assert read(saved(tmp_path, "order,note,item\n" + lines), ranks) == [{f'{i % 3}" pizza'} for i in range(40)]
 
 
 def test_a_stray_nul_in_a_table(tmp_path):

@@ -9,9 +9,7 @@ from tests.support import command, refusal, succeeds
 
 def test_the_file_is_the_same_at_any_rank_count(tmp_path):
     for name, how in {"a.dat": (), "b.dat": ("-n", 3), "c.gz": ("-n", 2, "--transport", "threads")}.items():
-        succeeds(
-            command("generate", "quest", "--rows", 70_001, "--seed", 5, *how, "--out", name, cwd=tmp_path)
-        )
+        succeeds(command("generate", "quest", "--rows", 70_001, "--seed", 5, *how, "--out", name, cwd=tmp_path))
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.dat", "b.dat", "c.gz"]
     text = (tmp_path / "a.dat").read_bytes()
     assert text == (tmp_path / "b.dat").read_bytes() == gzip.decompress((tmp_path / "c.gz").read_bytes())
@@ -32,6 +30,4 @@ def test_extreme_settings_still_end():
 
 
 def test_a_size_out_of_range_is_refused(tmp_path):
-    assert "--rows must be from 1" in refusal(
-        command("generate", "quest", "--rows", 0, "--out", tmp_path / "a")
-    )
+    assert "--rows must be from 1" in refusal(command("generate", "quest", "--rows", 0, "--out", tmp_path / "a"))

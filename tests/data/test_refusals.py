@@ -18,18 +18,10 @@ CASES = {
     "UTF-16": (text(BASKETS).encode("utf-16"), {}, "not UTF-8 text"),
     "Latin-1": ("tea,milk\ncrème\n".encode("latin-1"), {}, "line 2: not UTF-8"),
     "Latin-1 far down": (b"a,b\r\nb\r\n" * FAR + b"cr\xe8me\r\n", {}, f"line {2 * FAR + 1}: not UTF-8"),
-    "Latin-1 in a table": (
-        b"order,item\n" + b"1,tea\n" * FAR + b"2,cr\xe8me\n",
-        {},
-        f"line {FAR + 2}: not UTF-8",
-    ),
+    "Latin-1 in a table": (b"order,item\n" + b"1,tea\n" * FAR + b"2,cr\xe8me\n", {}, f"line {FAR + 2}: not UTF-8"),
     "a NUL far down": (b"1 2\n" * FAR + b"3 \0\n", {}, f"line {FAR + 1}: holds a NUL"),
     "an open quote": (b"a,b\nb\n" * FAR + b'a,"b\nc\n', {}, f"line {2 * FAR + 1}: a quote is not closed"),
-    "an open quote in a table": (
-        b"order,item\n" + b"1,a\n" * FAR + b'2,"b\n3,c\n',
-        {},
-        f"line {FAR + 2}: a quote",
-    ),
+    "an open quote in a table": (b"order,item\n" + b"1,a\n" * FAR + b'2,"b\n3,c\n', {}, f"line {FAR + 2}: a quote"),
     "a ragged row": (b"order,item\n\n" + b"1,a\n" * FAR + b"2,b,c\n", {}, f"line {FAR + 3}: has 3 fields"),
     "a ragged row near the top": (text([*LONG[:3], ["x", "y"], *LONG[3:]]), {}, "line 4: has 2 fields"),
     "no basket id": (b"order,item\n1,a\n\n,b\n", {}, "line 4: an item has no basket id"),
@@ -38,19 +30,11 @@ CASES = {
     "a cut gzip": (gzip.compress(b"1 2 3\n4 5\n" * FAR)[:-20], {}, "damaged or cut short"),
     "a cut Parquet": (b"PAR1\x15\x04" + bytes(50), {}, "damaged Parquet"),
     "unknown columns": (text([["when", "who", "what"], *LONG[1:]]), {}, "cannot tell what this table holds"),
-    "ids and items with no header": (
-        "".join(f"{i // 3} {i % 7}\n" for i in range(30)),
-        {},
-        "cannot tell what",
-    ),
+    "ids and items with no header": ("".join(f"{i // 3} {i % 7}\n" for i in range(30)), {}, "cannot tell what"),
     "two item columns": (b"order,item_id,item_name\n1,2,a\n", {}, "cannot tell which column is the item"),
     "a missing column": (text(LONG), {"item_column": "Product"}, "no column 'Product'.*'Item'"),
     "a title above names": ("Groceries 2024\n" + text(BASKETS), {}, "line 1: looks like a title"),
-    "a header above names": (
-        text([["Item 1", "Item 2"], *BASKETS]),
-        {},
-        "line 1: looks like a title or a header",
-    ),
+    "a header above names": (text([["Item 1", "Item 2"], *BASKETS]), {}, "line 1: looks like a title or a header"),
     "two separators": (b"a,b;c\nd;e,f,g\nh;i;j,k\n", {}, "comma or semicolon"),
     "ARFF": (b"% votes\n@RELATION vote\n", {}, "line 2: ARFF"),
 }
@@ -74,10 +58,7 @@ def test_no_file(tmp_path, name, cause):
 
 
 def test_parts_that_differ(tmp_path):
-    (
-        saved(tmp_path, text(LONG), "1.csv"),
-        saved(tmp_path, text([["Date", "Order", "Product"], *LONG[1:]]), "2.csv"),
-    )
+    (saved(tmp_path, text(LONG), "1.csv"), saved(tmp_path, text([["Date", "Order", "Product"], *LONG[1:]]), "2.csv"))
     with pytest.raises(InputError, match=r"2\.csv: is a long table.*'Order'.*1\.csv"):
         read(tmp_path)
 
@@ -90,9 +71,7 @@ def test_a_line_past_the_limit(tmp_path, monkeypatch, ranks):
         read(saved(tmp_path, b"1 2\n" * FAR + b"3 " * 2**21), ranks)
 
 
-@pytest.mark.parametrize(
-    "options", [{"format": "wide"}, {"separator": "::"}, {"format": "onehot", "item_column": 1}]
-)
+@pytest.mark.parametrize("options", [{"format": "wide"}, {"separator": "::"}, {"format": "onehot", "item_column": 1}])
 def test_wrong_options(tmp_path, options):
     with pytest.raises(InputError, match="--"):
         read(saved(tmp_path, "1 2\n"), **options)

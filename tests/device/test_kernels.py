@@ -28,9 +28,7 @@ def extract(word, mask):
 
 @inlined
 def both(left, right):
-    return intrinsics.and_count(
-        intrinsics.address(left), intrinsics.address(right), len(left) // intrinsics.LANES
-    )
+    return intrinsics.and_count(intrinsics.address(left), intrinsics.address(right), len(left) // intrinsics.LANES)
 
 
 def test_a_kernel_s_work_is_counted_under_the_next_label():

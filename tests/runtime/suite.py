@@ -38,10 +38,7 @@ def allreduce(world):
     everyone = np.array([np.arange(37) * (rank - 1) for rank in range(world.size)])
     for op, combine in (("sum", np.sum), ("min", np.min), ("max", np.max)):
         for dtype in (np.int32, np.int64, np.float32, np.float64):
-            mine, exchange = (
-                everyone[world.rank].astype(dtype),
-                collectives.allreduce(37, np.dtype(dtype).itemsize),
-            )
+            mine, exchange = (everyone[world.rank].astype(dtype), collectives.allreduce(37, np.dtype(dtype).itemsize))
             result = h_of(world, exchange, lambda: world.allreduce(mine, op, label=op))  # noqa: B023
             assert result.dtype == dtype
             assert result.tolist() == combine(everyone, axis=0).tolist()
@@ -90,9 +87,7 @@ def allgather(world):
 def gather_and_scatter(world):
     parts, root = [ragged(rank) for rank in range(world.size)], world.size - 1
     others = sum(part.size for part in parts[:root])
-    whole = h_of(
-        world, collectives.gather(others, 4), lambda: world.gather(parts[world.rank], root, label="a")
-    )
+    whole = h_of(world, collectives.gather(others, 4), lambda: world.gather(parts[world.rank], root, label="a"))
     assert np.array_equal(whole, np.concatenate(parts)) if world.rank == root else whole is None
     given = (whole, [len(part) for part in parts]) if world.rank == root else (parts[0][:0], None)
     mine = h_of(world, collectives.scatter(others, 4), lambda: world.scatter(*given, root, label="b"))
@@ -130,18 +125,14 @@ def send_and_sync(world):
     values[:] = -1
     world.send(np.array([True]), 0)
     inbox = h_of(world, collectives.sync((world.size - 1) * 25, 1), lambda: world.sync(label="a"))
-    expected = (
-        [(r, part) for r in range(world.size) for part in ([[r] * 3] * 2, [True])] if world.rank == 0 else []
-    )
+    expected = [(r, part) for r in range(world.size) for part in ([[r] * 3] * 2, [True])] if world.rank == 0 else []
     assert [(sender, part.tolist()) for sender, part in inbox] == expected
     assert world.sync(label="nothing") == []
 
 
 @check
 def objects(world):
-    assert world.allgather_objects({"rank": world.rank}, label="a") == [
-        {"rank": r} for r in range(world.size)
-    ]
+    assert world.allgather_objects({"rank": world.rank}, label="a") == [{"rank": r} for r in range(world.size)]
 
 
 @check

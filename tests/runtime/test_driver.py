@@ -23,11 +23,7 @@ def program(world, checkpoints, during=None):
         if during:
             during(world, number)
         total = world.allreduce(state["rows"].values.sum(), label="sum")
-        return {
-            "step": state["step"] + 1,
-            "total": total,
-            "rows": Keyed(ids, state["rows"].values * ids + total % 7),
-        }
+        return {"step": state["step"] + 1, "total": total, "rows": Keyed(ids, state["rows"].values * ids + total % 7)}
 
     start = {"step": np.zeros(1, int), "rows": Keyed(ids, ids + 1)}
     state = drive(world, step, start, until=lambda state: state["step"][0] == STEPS, checkpoints=checkpoints)

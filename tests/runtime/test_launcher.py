@@ -22,8 +22,7 @@ def test_launchers_are_recognised(monkeypatch, variables, many, first):
 
 
 @pytest.mark.parametrize(
-    ("size", "rank"),
-    [("OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK"), ("SLURM_STEP_NUM_TASKS", "SLURM_PROCID")],
+    ("size", "rank"), [("OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK"), ("SLURM_STEP_NUM_TASKS", "SLURM_PROCID")]
 )
 def test_copies_of_rank_0_are_refused_and_one_says_so(tmp_path, size, rank):
     (tmp_path / "b.dat").write_text("1 2\n")

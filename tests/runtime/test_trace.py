@@ -31,9 +31,7 @@ def test_one_rank_s_work_is_the_other_s_wait():
 
 
 def test_totals_account_for_all_of_a_rank_s_time():
-    rank = run(
-        lambda world: [world.allreduce(1, label=f"{i % 3}") for i in range(50)], n_ranks=3
-    ).trace.ranks[1]
+    rank = run(lambda world: [world.allreduce(1, label=f"{i % 3}") for i in range(50)], n_ranks=3).trace.ranks[1]
     spent = sum(totals.computing + totals.waiting + totals.exchanging for totals in rank.labels)
     assert spent == pytest.approx(rank.timeline[-1][-1], abs=1e-6)
 
@@ -44,6 +42,4 @@ def test_random_numbers_depend_on_the_seed_and_the_name_only():
 
     drawn = random_stream(7, "tree", 17).random()
     assert run(program, n_ranks=3).result.tolist() == [drawn] * 3
-    assert drawn not in [
-        random_stream(*key).random() for key in ((8, "tree", 17), (7, "tree", 18), (7, "tree", "17"))
-    ]
+    assert drawn not in [random_stream(*key).random() for key in ((8, "tree", 17), (7, "tree", 18), (7, "tree", "17"))]

@@ -38,10 +38,7 @@ def _count(k: Expr) -> list[Work]:
 
 
 def _select(k: Expr) -> list[Work]:
-    return [
-        Work("plan_level", nodes=L[k - 1]),
-        Work("select_level", nodes=L[k - 1], candidates=C[k], itemsets=L[k]),
-    ]
+    return [Work("plan_level", nodes=L[k - 1]), Work("select_level", nodes=L[k - 1], candidates=C[k], itemsets=L[k])]
 
 
 WRITING = Superstep("write", [Work("tabulate", itemsets=N, cells=Z), Work("write_csv", itemsets=N, cells=Z)])

@@ -2,15 +2,13 @@
 
 from bspmine.algorithms.itemsets import found as state
 from bspmine.algorithms.itemsets.model import Itemsets
-from bspmine.algorithms.itemsets.steps import Share, join_and_prune, with_frequent, with_pairs
 from bspmine.algorithms.itemsets.settings import Settings
+from bspmine.algorithms.itemsets.steps import Share, join_and_prune, with_frequent, with_pairs
 from bspmine.data.baskets.blocks import Baskets
 from bspmine.runtime import Checkpoints, State, World, drive
 
 
-def mine(
-    world: World, baskets: Baskets, settings: Settings, checkpoints: Checkpoints | None = None
-) -> Itemsets:
+def mine(world: World, baskets: Baskets, settings: Settings, checkpoints: Checkpoints | None = None) -> Itemsets:
     share = Share(baskets, world.memory)
     min_count = settings.min_count(baskets.rows)
 
@@ -27,11 +25,6 @@ def mine(
         return with_frequent(found, candidates, counts, min_count, world.memory)
 
     found = drive(
-        world,
-        next_level,
-        state.nothing(),
-        until=state.is_complete,
-        describe=state.describe,
-        checkpoints=checkpoints,
+        world, next_level, state.nothing(), until=state.is_complete, describe=state.describe, checkpoints=checkpoints
     )
     return Itemsets.from_tree(found, baskets, min_count)

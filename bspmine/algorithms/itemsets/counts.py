@@ -56,11 +56,10 @@ def true_counts(trace: Trace, baskets: Baskets, itemsets: Itemsets) -> StoredCou
     """None of these comes from the trace's supersteps or bytes, which the formula is checked against."""
     last = max(3, len(itemsets.by_size) + 1)
     labels = [f"count {k}" for k in range(last + 1)]
-    found: list[float] = [0, *itemsets.by_size, 0, 0, 0][: last + 1]
+    found: list[float] = [0, *itemsets.by_size, *[0] * (last - len(itemsets.by_size))]
     items = trace.work("count_items", "items")
     joined = {
-        symbol: [max(trace.work("join_and_prune", unit, label)) for label in labels]
-        for symbol, unit in _JOINED.items()
+        symbol: [max(trace.work("join_and_prune", unit, label)) for label in labels] for symbol, unit in _JOINED.items()
     }
     return {
         "n": baskets.rows,
@@ -71,10 +70,7 @@ def true_counts(trace: Trace, baskets: Baskets, itemsets: Itemsets) -> StoredCou
         "L": found,
         **joined,
         **{symbol: sum(trace.work(*work)) for symbol, work in OVER_ROWS.items()},
-        **{
-            symbol: [sum(trace.work(*work, label)) for label in labels]
-            for symbol, work in OVER_ROWS_BY_LEVEL.items()
-        },
+        **{symbol: [sum(trace.work(*work, label)) for label in labels] for symbol, work in OVER_ROWS_BY_LEVEL.items()},
         "d": int(any(trace.work("build_dense", "rows"))),
         "e": int(any(trace.work("count_sparse_pairs", "rows"))),
         "b": int(any(trace.work("project", "rows"))),

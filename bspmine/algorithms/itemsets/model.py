@@ -63,9 +63,7 @@ class Itemsets:
         for items, counts in tables:
             for start in range(0, len(counts), 2**14):
                 columns = objects[items[start : start + 2**14].T].tolist()
-                yield from zip(
-                    zip(*columns, strict=True), counts[start : start + 2**14].tolist(), strict=True
-                )
+                yield from zip(zip(*columns, strict=True), counts[start : start + 2**14].tolist(), strict=True)
 
     def __repr__(self) -> str:
         sizes = f" of up to {len(self.by_size)} item{'s' * (len(self.by_size) > 1)}" if self.by_size else ""
@@ -117,9 +115,7 @@ def load(folder: Path, summary: dict[str, Any]) -> Itemsets:
     tables = []
     for _, group in groupby(listed, key=lambda row: len(row[0])):
         sets, counts = zip(*group, strict=True)
-        tables.append(
-            Table(np.array([[index[n] for n in s] for s in sets], np.int32), np.array(counts, np.int32))
-        )
+        tables.append(Table(np.array([[index[n] for n in s] for s in sets], np.int32), np.array(counts, np.int32)))
     by_size = [len(table.counts) for table in tables]
     if by_size != summary.get("by_size"):
         raise InputError(f"{path}: {damaged}")

@@ -46,9 +46,7 @@ def survey(world: World, source: Source, settings: Settings, seed: int) -> Surve
     growth = rows / baskets.rows
     counts.update({symbol: counts[symbol] * growth for symbol in OVER_ROWS})
     counts.update({symbol: [work * growth for work in counts[symbol]] for symbol in OVER_ROWS_BY_LEVEL})
-    counts.update(
-        n=rows, m=len(baskets.names) + (_unseen_items(baskets, growth) if sample.read_fraction < 1 else 0)
-    )
+    counts.update(n=rows, m=len(baskets.names) + (_unseen_items(baskets, growth) if sample.read_fraction < 1 else 0))
     del counts["s"]
     return Survey(
         counts,

@@ -9,9 +9,7 @@ from typing import Any
 
 from bspmine.errors import InputError
 
-_NUMBER = re.compile(
-    r"(\d{1,30}(\.\d{0,30})?|\.\d{1,30})(e[-+]?\d{1,2})?|\d{1,30}/0*[1-9]\d{0,30}", re.IGNORECASE
-)
+_NUMBER = re.compile(r"(\d{1,30}(\.\d{0,30})?|\.\d{1,30})(e[-+]?\d{1,2})?|\d{1,30}/0*[1-9]\d{0,30}", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -47,11 +45,7 @@ class Settings:
 
     def describe(self) -> dict[str, str]:
         """One spelling for 1% and 0.01."""
-        return (
-            {"min_support": f"{float(100 * self.support):.15g}%"}
-            if self.support
-            else {"min_count": str(self.count)}
-        )
+        return {"min_support": f"{float(100 * self.support):.15g}%"} if self.support else {"min_count": str(self.count)}
 
     def min_count(self, rows: int) -> int:
         """The fewest rows that a frequent itemset is in."""

@@ -11,18 +11,22 @@ from bspmine.data.baskets.blocks import Baskets
 from bspmine.device.arrays import Int32s, Words
 from bspmine.errors import InputError
 from bspmine.runtime.checkpoints import State
+from costmodel.words import size
 
 DENSE_FROM = 8
 """An item is dense if it is in one of this many rows. Below that, visiting its rows beats ANDing all rows."""
-MAX_LEVEL = 2**31 - 2
+MAX_ENTRIES = 2**31 - 2
 
 
-def check_room(entries: int, entry_bytes: int, what: str, level: int, memory: int) -> None:
-    """Stop before an allocation that would take the node down, or that 32-bit indices cannot reach."""
-    if entries * entry_bytes > memory or (entries > MAX_LEVEL and what != "bitmap words"):
+def check_room(found: State, what: str, entries: int, needed: int, memory: int) -> None:
+    """Stop before an allocation that would take the node down, or that 32-bit indices cannot reach.
+
+    The levels may fill two thirds of the rank's `memory`; the rest is left for the rows and for Python.
+    """
+    if entries > MAX_ENTRIES or 3 * (needed + sum(array.nbytes for array in found.values())) > 2 * memory:
         raise InputError(
-            f"level {level} needs {entries:,} {what}, more than a rank with {memory / 2**30:.1f} GiB can hold; "
-            "raise --min-support or --min-count"
+            f"level {state.depth(found) + 1} needs {entries:,} {what}, more than a rank with {size(memory)} can "
+            "hold; raise --min-support or --min-count"
         )
 
 
@@ -45,7 +49,8 @@ class Share:
 
     def count_pairs(self, found: State) -> Int32s:
         items, sparse = len(found["codes"]), self._sparse(found)
-        check_room(items * (items - 1) // 2, 8, "counters for pairs", 2, self._memory)
+        counters = items * (items - 1) // 2
+        check_room(found, "counters for pairs", counters, 8 * counters, self._memory)
         pairs = rows.count_dense_pairs(self._dense_bitmaps(found), self._rows, sparse, items)
         rows.count_sparse_pairs(self._baskets.blocks, self._places(found), sparse, items, pairs)
         return pairs
@@ -54,13 +59,11 @@ class Share:
         items = len(found["codes"])
         if self._projection is None:
             local_counts = self._item_counts[found["codes"][: self._sparse(found)]]
-            layout, size = bitmaps.plan_projection(candidates, state.level(found, 2), local_counts)
-            check_room(size, 8, "bitmap words", state.depth(found) + 1, self._memory)
-            self._projection = bitmaps.project(self._baskets.blocks, self._places(found), items, layout, size)
+            layout, words = bitmaps.plan_projection(candidates, state.level(found, 2), local_counts)
+            check_room(found, "bitmaps", len(layout.partner), 8 * words, self._memory)
+            self._projection = bitmaps.project(self._baskets.blocks, self._places(found), items, layout, words)
         bitmaps.drop_dead_rows(self._projection, candidates, items)
-        return support.count_support(
-            candidates, self._projection, self._dense_bitmaps(found), self._rows, items
-        )
+        return support.count_support(candidates, self._projection, self._dense_bitmaps(found), self._rows, items)
 
     def _sparse(self, found: State) -> int:
         return int(np.searchsorted(found["count 1"], -(-self._baskets.rows // DENSE_FROM)))
@@ -83,20 +86,18 @@ def with_pairs(found: State, counts: Int32s, min_count: int) -> State:
 
 
 def join_and_prune(found: State, memory: int) -> Candidates:
-    size = state.depth(found)
-    last_two = state.level(found, size - 1), state.level(found, size), state.frontier(found)
+    k = state.depth(found)
+    last_two = state.level(found, k - 1), state.level(found, k), state.frontier(found)
     prefixes, children = bounds = levels.most_children(*last_two)
-    check_room(prefixes, 8 * (size + 3), "prefixes", size + 1, memory)
-    check_room(children, 24, "candidates", size + 1, memory)
+    check_room(found, "candidates", children, 4 * (k + 3) * prefixes + 20 * children, memory)
     return levels.join_and_prune(*last_two, len(found["codes"]), bounds)
 
 
 def with_frequent(found: State, candidates: Candidates, counts: Int32s, min_count: int, memory: int) -> State:
-    size = state.depth(found)
-    level = state.level(found, size)
-    copies = levels.plan_level(
-        state.level(found, size - 1), level, found["link"], candidates, counts, min_count
-    )
-    # The levels before are held too, and the table that is written from this one has a column for each item.
-    check_room(copies.size, 40 + 8 * size, "itemsets", size + 1, memory)
+    k = state.depth(found)
+    level = state.level(found, k)
+    copies = levels.plan_level(state.level(found, k - 1), level, found["link"], candidates, counts, min_count)
+    # The level's nodes, and later its table with a column for each item, twice over while it is sorted.
+    needed = (32 + 8 * (k + 1)) * copies.size + sum(array.nbytes for array in candidates)
+    check_room(found, "itemsets", copies.size, needed, memory)
     return state.with_level(found, levels.select_level(level, copies, candidates, counts, min_count))

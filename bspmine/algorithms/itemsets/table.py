@@ -109,9 +109,7 @@ def _lines(table: Table, quoted: list[bytes], rows: int) -> Iterator[memoryview]
     size = table.items.shape[1]
     changes = np.diff(table.counts, prepend=-1) != 0
     tails = (np.cumsum(changes) + len(quoted) - 1).astype(np.int32)
-    pieces = quoted + [
-        f'",{size},{count},{count / rows!r}\n'.encode() for count in table.counts[changes].tolist()
-    ]
+    pieces = quoted + [f'",{size},{count},{count / rows!r}\n'.encode() for count in table.counts[changes].tolist()]
     lengths = np.array([0, *map(len, pieces)])
     longest = (size + 1) * (int(lengths.max()) + 2)
     step = max(1, _TEXT_BYTES // longest)
@@ -122,13 +120,10 @@ def _lines(table: Table, quoted: list[bytes], rows: int) -> Iterator[memoryview]
 
 
 @kernel("itemsets", "cells", workload=WORKLOAD)
-def write_csv(
-    path: str, tables: Sequence[Table], names: Sequence[Hashable], rows: int
-) -> tuple[None, tuple[int, int]]:
+def write_csv(path: str, tables: Sequence[Table], names: Sequence[Hashable], rows: int) -> tuple[None, tuple[int, int]]:
     """The `items` cell is a JSON list. It begins with a bracket, so a spreadsheet never takes it for a formula."""
     quoted = [
-        json.dumps(str(name), ensure_ascii=False).replace('"', '""').encode(errors="backslashreplace")
-        for name in names
+        json.dumps(str(name), ensure_ascii=False).replace('"', '""').encode(errors="backslashreplace") for name in names
     ]
     with open(path, "wb") as file:
         file.write(HEADER)

@@ -104,10 +104,7 @@ def cut_into_blocks(offsets: Array, items: Array) -> list[Block]:
     rows = len(offsets) - 1
     marks = np.searchsorted(offsets + np.arange(rows + 1), np.arange(0, len(items) + rows, BLOCK_ITEMS))
     return [
-        Block(
-            (offsets[a : b + 1] - offsets[a]).astype(np.int32),
-            items[offsets[a] : offsets[b]].astype(np.int32),
-        )
+        Block((offsets[a : b + 1] - offsets[a]).astype(np.int32), items[offsets[a] : offsets[b]].astype(np.int32))
         for a, b in pairwise(sorted({*marks.tolist(), rows}))
     ]
 
@@ -140,9 +137,7 @@ def join_shares(world: World, blocks: Sequence[Block], names: list[Hashable], ow
     """Make one data set of every rank's blocks, in rank order. Blocks that are our `own` change in place."""
     names, codes = agree_on_names(world, names)
     if codes is not None:
-        blocks = [
-            b._replace(items=codes.take(b.items, out=b.items if own else None, mode="clip")) for b in blocks
-        ]
+        blocks = [b._replace(items=codes.take(b.items, out=b.items if own else None, mode="clip")) for b in blocks]
     rows = world.allgather(sum(block.rows for block in blocks), label="rows").tolist()
     return Baskets(numbered(blocks, sum(rows[: world.rank])), names, checked_rows(sum(rows)))
 

@@ -61,9 +61,7 @@ def _choose(where: str, option: str, given: Column | None, guesses: list[int], n
     if len(found) == 1:
         return found[0]
     listed = ", ".join(map(repr, names[:12])) + ", …" * (len(names) > 12)
-    problem = (
-        f"cannot tell which column is the {option}" if given is None or found else f"no column {given!r}"
-    )
+    problem = f"cannot tell which column is the {option}" if given is None or found else f"no column {given!r}"
     raise InputError(f"{where}: {problem}; give --{option}-column as a number from 1 or one of {listed}")
 
 
@@ -71,15 +69,11 @@ def shape_of(where: str, kind: str, names: Sequence[str], reading: Reading, id_f
     """Settle the columns of a table whose format is known."""
     if kind == "long":
         pair = len(names) == 2
-        basket = _choose(
-            where, "basket", reading.basket_column, _matching(_BASKET, names) or [0] * pair, names
-        )
+        basket = _choose(where, "basket", reading.basket_column, _matching(_BASKET, names) or [0] * pair, names)
         guesses = _matching(_ITEM, names) or [1 - basket] * pair
         item = _choose(where, "item", reading.item_column, guesses, names)
         if basket == item:
-            raise InputError(
-                f"{where}: the basket and the item are both column {names[item]!r}; name two columns"
-            )
+            raise InputError(f"{where}: the basket and the item are both column {names[item]!r}; name two columns")
         return Shape(kind, tuple(names), basket, item)
     if reading.basket_column is not None:
         ids: int | None = _choose(where, "basket", reading.basket_column, [], names)
@@ -113,7 +107,5 @@ def shape_of_typed(where: str, schema: Any, reading: Reading) -> Shape:
     shape = shape_of(where, kind, names, reading, id_first=reading.format is None and not is_flag[0])
     for column in shape.wanted:
         if pa.types.is_nested(kinds[column]):
-            raise InputError(
-                f"{where}: column {names[column]!r} holds nested values; use --format lines for lists"
-            )
+            raise InputError(f"{where}: column {names[column]!r} holds nested values; use --format lines for lists")
     return shape

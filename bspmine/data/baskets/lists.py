@@ -48,13 +48,7 @@ def _encode(
     returned: Int64s,
 ) -> tuple[int, int]:
     """Add baskets to a block that begins at basket `first` and has `rows`. Returns a status and the rows."""
-    list_type, tuple_type, str_type, int_type, type_offset = (
-        python[0],
-        python[1],
-        python[2],
-        python[3],
-        python[4],
-    )
+    list_type, tuple_type, str_type, int_type, type_offset = (python[0], python[1], python[2], python[3], python[4])
     count, known = np.int64(offsets[rows]), state[CODES]
     while rows < len(offsets) - 1:
         basket = _list_item((baskets, first + rows))
@@ -129,9 +123,7 @@ def _encode_any(baskets: list[Any]) -> Baskets:
     offsets = [0]
     for number, basket in enumerate(baskets):
         if isinstance(basket, str | bytes | Mapping) or not isinstance(basket, Iterable):
-            raise InputError(
-                f"basket {number} is a {type(basket).__name__}; give each as a list of its items"
-            )
+            raise InputError(f"basket {number} is a {type(basket).__name__}; give each as a list of its items")
         try:
             distinct = dict.fromkeys(basket.tolist() if isinstance(basket, np.ndarray) else basket)
         except TypeError as error:

@@ -39,17 +39,13 @@ def join_lines(world: World, tables: Tables, layout: Layout) -> Baskets:
     start, stop = boundaries[world.rank : world.rank + 2]
     basket_of = routes.send(numbers.astype(np.int32)[basket_of], "lines' baskets")
     return Baskets(
-        numbered(group(basket_of - start, routes.send(codes, "lines' items"), stop - start), start),
-        names,
-        rows,
+        numbered(group(basket_of - start, routes.send(codes, "lines' items"), stop - start), start), names, rows
     )
 
 
 def _text(ids: Any) -> tuple[Array, Array]:
     """The offsets and bytes of a new array of large strings."""
-    offsets = (
-        np.frombuffer(ids.buffers()[1], np.int64, len(ids) + 1).copy() if len(ids) else np.zeros(1, np.int64)
-    )
+    offsets = np.frombuffer(ids.buffers()[1], np.int64, len(ids) + 1).copy() if len(ids) else np.zeros(1, np.int64)
     return offsets, np.frombuffer(ids.buffers()[2] or b"", np.uint8, offsets[-1])
 
 
@@ -68,9 +64,7 @@ def _global_numbers(world: World, ids: Any) -> tuple[Array, int]:
     offsets, text = _text(ids.take(routes.order))
     text, _ = world.alltoall(text, np.diff(offsets[np.append(0, np.cumsum(routes.sending))]), label="ids")
     ends = np.append(0, np.cumsum(lengths))
-    _, which = number_ids(
-        pa.LargeStringArray.from_buffers(len(lengths), pa.py_buffer(ends), pa.py_buffer(text))
-    )
+    _, which = number_ids(pa.LargeStringArray.from_buffers(len(lengths), pa.py_buffer(ends), pa.py_buffer(text)))
     is_first = np.diff(np.maximum.accumulate(which), prepend=-1) > 0
     is_mine = routes.reply(is_first, "first seen")
     totals = world.allgather(int(is_mine.sum()), label="baskets").tolist()

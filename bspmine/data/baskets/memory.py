@@ -27,21 +27,19 @@ def encode(world: World, data: Any, reading: Reading) -> Baskets:
     if _is(data, "pandas", "DataFrame") or _is(data, "pyarrow", "Table"):
         baskets = _from_table(world, data, reading)
     elif replace(reading, drop_items=()) != Reading():
-        raise InputError(
-            "of the reading options, only drop_items applies to data that is no file or DataFrame"
-        )
+        raise InputError("of the reading options, only drop_items applies to data that is no file or DataFrame")
     elif isinstance(data, Baskets):
         baskets = data
-    elif _is(data, "scipy.sparse", "sparray") or _is(data, "scipy.sparse", "spmatrix"):
-        baskets = _from_matrix(data, list(range(data.shape[1])))
-    elif isinstance(data, np.ndarray) and data.ndim == 2 and data.dtype.kind in "biuf":
+    elif (
+        _is(data, "scipy.sparse", "sparray")
+        or _is(data, "scipy.sparse", "spmatrix")
+        or (isinstance(data, np.ndarray) and data.ndim == 2 and data.dtype.kind in "biuf")
+    ):
         baskets = _from_matrix(data, list(range(data.shape[1])))
     elif isinstance(data, Iterable) and not isinstance(data, Mapping | bytes):
         baskets = encode_lists(data)
     else:
-        raise InputError(
-            f"cannot read baskets from a {type(data).__name__}; give lists, a DataFrame or a path"
-        )
+        raise InputError(f"cannot read baskets from a {type(data).__name__}; give lists, a DataFrame or a path")
     return baskets.without(reading.drop_items)
 
 
@@ -75,9 +73,7 @@ def _from_table(world: World, frame: Any, reading: Reading) -> Baskets:
         try:
             arrays = [pa.array(column, from_pandas=True) for _, column in frame.items()]
         except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
-            raise InputError(
-                f"the DataFrame has a column of mixed types ({error}); use .astype(str)"
-            ) from None
+            raise InputError(f"the DataFrame has a column of mixed types ({error}); use .astype(str)") from None
         table = pa.Table.from_arrays(arrays, [str(label) for label in frame.columns])
     if not table.num_rows:
         return whole([], [])
@@ -107,9 +103,7 @@ def _digest(baskets: Baskets) -> int:
     values = np.array([zlib.crc32(name.encode(errors="backslashreplace")) + 1 for name in spelled], np.uint64)
     digest = baskets.rows
     for block in baskets.blocks:
-        rows = np.repeat(
-            np.arange(block.rows, dtype=np.uint64) + np.uint64(block.first_row), np.diff(block.offsets)
-        )
+        rows = np.repeat(np.arange(block.rows, dtype=np.uint64) + np.uint64(block.first_row), np.diff(block.offsets))
         mixed = (values[block.items] + (rows << np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
         digest += int((mixed ^ mixed >> np.uint64(29)).sum())
     return digest % 2**63

@@ -172,9 +172,7 @@ def quest_baskets(quest: Quest) -> Baskets:
     text, lines = QuestText(quest), Lines()
     step = max(1, int(BLOCK_ITEMS / quest.basket_size))
     for start in range(0, quest.rows, step):
-        padded = np.frombuffer(
-            bytearray(text.rows(start, min(start + step, quest.rows)) + bytes(8)), np.uint8
-        )
+        padded = np.frombuffer(bytearray(text.rows(start, min(start + step, quest.rows)) + bytes(8)), np.uint8)
         parse_lines(lines, File("generated baskets", 0, "text"), Chunk(padded[:-8], 0), " ")
     return whole(lines.blocks, lines.names)
 

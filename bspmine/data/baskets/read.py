@@ -74,9 +74,7 @@ def _read_tables(world: World, source: Source, mine: list[tuple[int, Span]], lay
             pieces = arrow.parquet_pieces(part.file, span, [shape.columns[i] for i in shape.wanted])
         else:
             width = len(shape.columns)
-            pieces = arrow.csv_pieces(
-                part.file, part.body, span, part.separator, width, shape.wanted, from_top[index]
-            )
+            pieces = arrow.csv_pieces(part.file, part.body, span, part.separator, width, shape.wanted, from_top[index])
         for piece in pieces:
             tables.add(piece, shape)
             _progress(world, part, tables.blocks or tables.basket_ids)

@@ -52,9 +52,7 @@ def draw(world: World, source: Source, wanted: Callable[[int], int], seed: int) 
     rows = everything.rows
     if wanted(rows) >= rows:
         return Sample(everything, rows, rows, 1.0)
-    return Sample(
-        _thinned(everything, np.sort(random.choice(rows, wanted(rows), replace=False))), rows, rows, 1.0
-    )
+    return Sample(_thinned(everything, np.sort(random.choice(rows, wanted(rows), replace=False))), rows, rows, 1.0)
 
 
 def reading_work(trace: Trace, sample: Sample, names: int) -> tuple[Works, Works]:
@@ -76,16 +74,12 @@ def reading_work(trace: Trace, sample: Sample, names: int) -> tuple[Works, Works
     return shared, serial
 
 
-def _read_windows(
-    world: World, source: Source, fraction: float, random: np.random.Generator
-) -> tuple[Baskets, float]:
+def _read_windows(world: World, source: Source, fraction: float, random: np.random.Generator) -> tuple[Baskets, float]:
     """One window at a random place in each of many equal stretches. Returns the fraction that they cover."""
     stretch = source.size / _WINDOWS
     length = max(1, int(fraction * stretch))
     starts = (np.arange(_WINDOWS) * stretch + random.random(_WINDOWS) * (stretch - length)).astype(np.int64)
-    baskets = read_spans(
-        world, source, [(start, start + length) for start in starts.tolist()], Layout.even(1)
-    )
+    baskets = read_spans(world, source, [(start, start + length) for start in starts.tolist()], Layout.even(1))
     return baskets.without(source.drop_items), _WINDOWS * length / source.size
 
 
@@ -95,7 +89,5 @@ def _thinned(baskets: Baskets, rows: np.ndarray) -> Baskets:
         start, stop = np.searchsorted(rows, [block.first_row, block.first_row + block.rows])
         chosen, lengths = np.zeros(block.rows, bool), np.diff(block.offsets)
         chosen[rows[start:stop] - block.first_row] = True
-        blocks += cut_into_blocks(
-            np.append(0, np.cumsum(lengths[chosen])), block.items[np.repeat(chosen, lengths)]
-        )
+        blocks += cut_into_blocks(np.append(0, np.cumsum(lengths[chosen])), block.items[np.repeat(chosen, lengths)])
     return whole(blocks, baskets.names)

@@ -50,9 +50,7 @@ def open_source(data: str | os.PathLike[str], **options: Any) -> Source:
         parts.append(part)
     if not parts:
         raise InputError(f"{os.fspath(data)}: is empty; give a file that has baskets in it")
-    return Source(
-        os.fspath(data), _with_common_separator(parts), tuple(str(i).strip() for i in reading.drop_items)
-    )
+    return Source(os.fspath(data), _with_common_separator(parts), tuple(str(i).strip() for i in reading.drop_items))
 
 
 def _meaning(shape: Shape) -> tuple[object, ...]:
@@ -81,19 +79,13 @@ def _parquet_part(file: File, reading: Reading) -> Part | None:
 def _text_part(file: File, reading: Reading, earlier: Sequence[Part]) -> Part | None:
     head, whole = file.head()
     if arff := re.search(r"^@relation\b", head, re.IGNORECASE | re.MULTILINE):
-        raise InputError(
-            f"{file.place(len(head[: arff.start()].encode()))}: ARFF is not read; save it as CSV"
-        )
+        raise InputError(f"{file.place(len(head[: arff.start()].encode()))}: ARFF is not read; save it as CSV")
     shown = reading.separator or _guess_separator(file, head)
     separator = shown or " "
     rows = _rows(file, head, separator)
     if not rows:
         return None if whole else Part(file, _LINES, shown)
-    kind = (
-        earlier[0].shape.format
-        if earlier
-        else reading.format or _guess_format(file, rows, separator, reading)
-    )
+    kind = earlier[0].shape.format if earlier else reading.format or _guess_format(file, rows, separator, reading)
     if kind == "lines":
         if reading.basket_column is not None or reading.item_column is not None:
             raise InputError(f"{file.path}: one basket a line has no columns; leave out the column options")
@@ -134,18 +126,14 @@ def _guess_separator(file: File, head: str) -> str:
         return " "
     counts = {sign: [line.count(sign) for line in below_title] for sign in SEPARATORS if sign != " "}
     seen = {sign: sum(map(bool, each)) for sign, each in counts.items() if any(each)}
-    seen = seen or {
-        sign: n for sign in counts if (n := sum(sign in line for line in lines)) and len(lines) < 20
-    }
+    seen = seen or {sign: n for sign in counts if (n := sum(sign in line for line in lines)) and len(lines) < 20}
     if not seen:
         return ""
     rivals = [sign for sign in seen if 2 * seen[sign] >= max(seen.values())]
     if len(rivals) > 1:
         # A table's separator is as often in its header as in every row, which a decimal comma is not.
         top = lines[: TITLE_LINES + 1]
-        even = {
-            s: sum(line.count(s) == counts[s][0] for line in top) for s in rivals if len(set(counts[s])) == 1
-        }
+        even = {s: sum(line.count(s) == counts[s][0] for line in top) for s in rivals if len(set(counts[s])) == 1}
         rivals = [sign for sign in even if even[sign] == max(even.values())] or rivals
     if len(rivals) > 1 or 20 * seen[rivals[0]] < len(below_title):
         names = " or ".join(SEPARATORS[sign] for sign in [*rivals, " "][:2])
@@ -167,15 +155,11 @@ def _numeric(cells: Sequence[str]) -> bool:
 
 
 def _flags(table: Sequence[Sequence[str]], first_column: int = 0) -> bool:
-    return all(
-        columns.flag(cell) is not None for cell in {cell for row in table for cell in row[first_column:]}
-    )
+    return all(columns.flag(cell) is not None for cell in {cell for row in table for cell in row[first_column:]})
 
 
 def _guess_format(file: File, rows: list[Row], separator: str, reading: Reading) -> str:
-    if reading.item_column is not None or any(
-        columns.names_long_table(r.cells) for r in rows[: TITLE_LINES + 1]
-    ):
+    if reading.item_column is not None or any(columns.names_long_table(r.cells) for r in rows[: TITLE_LINES + 1]):
         return "long"
     top, table = _table(rows)
     width, body = len(table[0]), table[1:] or table
@@ -195,7 +179,11 @@ def _looks_like_baskets(table: list[list[str]], separator: str) -> bool:
     """Whether rows of one width are baskets all the same: of one size, or padded by a spreadsheet."""
     body = table[1:] or table
     filled = [[cell for cell in row if cell] for row in body]
-    if len(table[0]) == 2 and len(body) > 4 and 3 * sum(a[0] == b[0] for a, b in pairwise(body)) >= len(body):
+    if (
+        len(table[0]) == 2
+        and len(body) > 4
+        and 3 * sum(a[0] == b[0] and a != b for a, b in pairwise(body)) >= len(body)
+    ):
         return False  # runs in the first column: ids
     if any(row[: len(cells)] != cells for row, cells in zip(body, filled, strict=True)):
         return False
@@ -217,9 +205,7 @@ def _first_basket(file: File, rows: list[Row], header: bool | None) -> int:
     if header is False:
         return 0
     top = rows[: min(TITLE_LINES, len(rows) // 3)]
-    words = next(
-        (i for i, row in enumerate(top) if any(_numeric([cell]) for cell in row.filled[:1])), len(top)
-    )
+    words = next((i for i, row in enumerate(top) if any(_numeric([cell]) for cell in row.filled[:1])), len(top))
     if words and all(_numeric(row.cells) for row in rows[words:]):
         return words
     uses = Counter(cell for row in rows for cell in set(row.filled))
@@ -240,17 +226,10 @@ def _first_basket(file: File, rows: list[Row], header: bool | None) -> int:
 def _table_shape(file: File, rows: list[Row], kind: str, reading: Reading) -> tuple[Shape, int]:
     """The table's shape and the index of its first row of data."""
     top, table = _table(rows)
-    named = [
-        c
-        for c in (reading.basket_column, reading.item_column)
-        if c is not None and not columns.is_position(c)
-    ]
+    named = [c for c in (reading.basket_column, reading.item_column) if c is not None and not columns.is_position(c)]
     for index, row in enumerate(rows[: TITLE_LINES + 1]):
         if all(columns.find(c, row.cells) for c in named) if named else columns.names_long_table(row.cells):
-            top, table = (
-                index,
-                [row.cells, *(r.cells for r in rows[index + 1 :] if len(r.cells) == len(row.cells))],
-            )
+            top, table = (index, [row.cells, *(r.cells for r in rows[index + 1 :] if len(r.cells) == len(row.cells))])
             break
     if reading.header is False:
         top = next(i for i, row in enumerate(rows) if len(row.cells) > 1 or i == top)
@@ -258,9 +237,7 @@ def _table_shape(file: File, rows: list[Row], kind: str, reading: Reading) -> tu
     header = reading.header if reading.header is not None else bool(named) or _has_header(where, table, kind)
     names = table[0] if header else [str(number + 1) for number in range(len(table[0]))]
     body = table[header:]
-    id_first = (
-        kind == "onehot" and not _flags([row[:1] for row in body]) and len({r[0] for r in body}) == len(body)
-    )
+    id_first = kind == "onehot" and not _flags([row[:1] for row in body]) and len({r[0] for r in body}) == len(body)
     return columns.shape_of(where, kind, names, reading, id_first), top + header
 
 
@@ -272,15 +249,10 @@ def _has_header(where: str, table: list[list[str]], kind: str) -> bool:
         return True
     if body:
         below = [list(column) for column in zip(*body, strict=True)]
-        if any(
-            any(column) and _numeric(column) and not _numeric([c])
-            for c, column in zip(first, below, strict=True)
-        ):
+        if any(any(column) and _numeric(column) and not _numeric([c]) for c, column in zip(first, below, strict=True)):
             return True
         repeating = [
-            (cell, column)
-            for cell, column in zip(first, below, strict=True)
-            if 2 * len(set(column)) <= len(column)
+            (cell, column) for cell, column in zip(first, below, strict=True) if 2 * len(set(column)) <= len(column)
         ]
         recurring = sum(cell in column for cell, column in zip(first, below, strict=True))
         if _numeric(first) or (recurring and (kind == "long" or 2 * recurring >= len(repeating))):

@@ -43,12 +43,8 @@ class Reading:
             separator = named.get(separator.lower(), separator)
             if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':
                 raise InputError(f"--separator is one ASCII character, `tab` or `space`, not {separator!r}")
-        dropped = (
-            (reading.drop_items,) if isinstance(reading.drop_items, str) else tuple(reading.drop_items or ())
-        )
-        return replace(
-            reading, format=None if kind == "auto" else kind, separator=separator, drop_items=dropped
-        )
+        dropped = (reading.drop_items,) if isinstance(reading.drop_items, str) else tuple(reading.drop_items or ())
+        return replace(reading, format=None if kind == "auto" else kind, separator=separator, drop_items=dropped)
 
 
 @dataclass(frozen=True)
@@ -66,11 +62,7 @@ class Shape:
     @property
     def wanted(self) -> list[int]:
         """The columns to read, with the basket's first."""
-        items = (
-            [self.item]
-            if self.item is not None
-            else [i for i in range(len(self.columns)) if i != self.basket]
-        )
+        items = [self.item] if self.item is not None else [i for i in range(len(self.columns)) if i != self.basket]
         return items if self.basket is None else [self.basket, *items]
 
     def __str__(self) -> str:

@@ -64,9 +64,7 @@ class Tables:
         if shape.format == "long":
             encode_long(self, piece)
         else:
-            self.blocks += group(
-                *(encode_lists if shape.format == "lines" else encode_cells)(self, piece, shape)
-            )
+            self.blocks += group(*(encode_lists if shape.format == "lines" else encode_cells)(self, piece, shape))
 
     def distinct(self, column: Any) -> tuple[list[Any], Array]:
         """A column's distinct values, trimmed and None where empty, and the index of each cell's."""
@@ -82,9 +80,7 @@ class Tables:
         return cleaned, encoded.indices.to_numpy()
 
     def coded(self, names: list[Any]) -> Array:
-        return np.array(
-            [-1 if n is None else self.codes.setdefault(n, len(self.codes)) for n in names], np.int32
-        )
+        return np.array([-1 if n is None else self.codes.setdefault(n, len(self.codes)) for n in names], np.int32)
 
 
 @kernel("lines", workload=WORKLOAD)
@@ -99,9 +95,7 @@ def encode_long(tables: Tables, piece: Piece) -> tuple[None, tuple[int]]:
     has_id = pc.binary_length(ids).to_numpy() > 0
     if not has_id.all():
         if (orphans := np.flatnonzero(~has_id & (codes >= 0))).size:
-            raise InputError(
-                f"{piece.place(orphans[0])}: an item has no basket id; fill it in or remove the line"
-            )
+            raise InputError(f"{piece.place(orphans[0])}: an item has no basket id; fill it in or remove the line")
         ids, codes = ids.filter(has_id), codes[has_id]
     tables.basket_ids.append(ids)
     tables.line_codes.append(codes)
@@ -127,9 +121,7 @@ def _by_type(table: Any) -> Iterator[tuple[list[int], Any]]:
 
 
 @kernel("cells", "entries", workload=WORKLOAD)
-def encode_cells(
-    tables: Tables, piece: Piece, shape: Shape
-) -> tuple[tuple[Array, Array, int], tuple[int, int]]:
+def encode_cells(tables: Tables, piece: Piece, shape: Shape) -> tuple[tuple[Array, Array, int], tuple[int, int]]:
     """A one-hot cell gives its column's name, and a categorical one "column=value".
 
     A line of text with nothing in it, not even an id, is no basket.
@@ -159,9 +151,7 @@ def encode_cells(
             present = np.array([v is not None and str(v).lower() not in columns.MISSING for v in values])
             column_of, row_of = np.divmod(found := np.flatnonzero(present[which]), height)
             used, item_of = np.unique(column_of * len(values) + which[found], return_inverse=True)
-            items = [
-                f"{names[indices[key // len(values)]]}={values[key % len(values)]}" for key in used.tolist()
-            ]
+            items = [f"{names[indices[key // len(values)]]}={values[key % len(values)]}" for key in used.tolist()]
         rows.append(row_of)
         codes.append(tables.coded(items)[item_of])
     numbers = np.cumsum(is_row) - 1

@@ -48,7 +48,7 @@ class Tokens:
     def names(self, first: int) -> list[bytes]:
         """The names from code `first` on."""
         starts = self.starts[first : self.state[CODES]]
-        stored = memoryview(self.store).cast("B")
+        stored = self.store.data.cast("B")
         places = zip((8 * starts + 8).tolist(), self.store[starts].tolist(), strict=True)
         return [bytes(stored[start : start + length]) for start, length in places]
 
@@ -92,9 +92,7 @@ def _same(store: Any, start: Any, text: Any, length: Any) -> Any:
 
 
 @inlined
-def intern(
-    slots: Any, store: Any, starts: Any, state: Any, stamp: Any, key: Any, text: Any, length: Any
-) -> Any:
+def intern(slots: Any, store: Any, starts: Any, state: Any, stamp: Any, key: Any, text: Any, length: Any) -> Any:
     """The code of a name; REPEATED if it was seen under this stamp; FULL if there is no room for it."""
     slot = ((key * _MIX) >> uint64(state[SHIFT])) * uint64(2)
     while True:

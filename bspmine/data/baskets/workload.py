@@ -40,9 +40,7 @@ def reading() -> Iterator[list[Callable[[World], object]]]:
         for stem, table in (("long", long), ("flags", flags)):
             pyarrow.csv.write_csv(table, folder / f"{stem}.csv")
             pyarrow.parquet.write_table(table, folder / f"{stem}.parquet")
-        lists = pa.ListArray.from_arrays(
-            np.arange(0, lines, 8, dtype=np.int32), long["item"].combine_chunks()
-        )
+        lists = pa.ListArray.from_arrays(np.arange(0, lines, 8, dtype=np.int32), long["item"].combine_chunks())
         pyarrow.parquet.write_table(pa.table({"items": lists}), folder / "lists.parquet")
         yield [
             partial(read_share, source=open_source(path, header=False if path.stem == "names" else None))

@@ -33,9 +33,7 @@ _CALLS: dict[str, Call] = {
     "broadcast": lambda w, values, out: w.broadcast(out, label="x", out=out),
     "allgather": lambda w, values, out: w.allgather(values[: len(values) // w.size], label="x", out=out),
     "gather": lambda w, values, out: w.gather(values[: len(values) // w.size], label="x", out=out),
-    "scatter": lambda w, values, out: w.scatter(
-        values, _parts(w, values), label="x", out=out[: len(out) // w.size]
-    ),
+    "scatter": lambda w, values, out: w.scatter(values, _parts(w, values), label="x", out=out[: len(out) // w.size]),
     "alltoall": lambda w, values, out: w.alltoall(values, _parts(w, values), label="x", out=out),
     "shift": lambda w, values, out: w.shift(values, label="x", out=out),
     "sync": _sync,

@@ -110,9 +110,7 @@ def _fit(ranks: Sequence[list[Round]], busy: int) -> Rates:
         step_seconds,
         glue=max(0.0, float((outside - step_seconds).sum() / in_kernels[steps].sum())),
         imbalance=float(by_round.max(axis=0).sum() / by_round.mean(axis=0).sum() - 1),
-        spread=max(
-            0.05, float(np.log(computing[:, :, long] / _typical(computing)[long]).std()) if long.any() else 0
-        ),
+        spread=max(0.05, float(np.log(computing[:, :, long] / _typical(computing)[long]).std()) if long.any() else 0),
     )
 
 
@@ -126,11 +124,10 @@ def _kernel_rates(name: str, counts: Array, seconds: Array, busy: int) -> list[K
     """One set of rates; or, if they depend on the working set, one for each size, from the samples near it."""
     kernel = KERNELS[name]
 
-    def rate(weights: Array | float, *sizing: int | str) -> KernelRate:
-        per_call, *per_unit = fit_rates(counts, seconds, weights).tolist()
-        return KernelRate(
-            name, "cpu", 1, busy, per_call, dict(zip(kernel.units, per_unit, strict=True)), *sizing
-        )  # type: ignore[arg-type]
+    def rate(weights: Array | float, size: int = 0, unit: str | None = None, unit_bytes: int = 0) -> KernelRate:
+        per_call, *rates = fit_rates(counts, seconds, weights).tolist()
+        per_unit = dict(zip(kernel.units, rates, strict=True))
+        return KernelRate(name, "cpu", 1, busy, per_call, per_unit, size, unit, unit_bytes)
 
     if kernel.working_set is None:
         return [rate(1.0)]

@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-import bspmine
+from bspmine import version
 from bspmine.lazy import resolve
 from bspmine.runtime import launcher, resources
 from costmodel.files import FormatError, PathLike
@@ -34,9 +34,7 @@ def measure(n_ranks: int | None, transport: str = "auto") -> Profile:
     with tempfile.TemporaryDirectory(prefix="bspmine-") as folder:
         path = os.path.join(folder, "machine.json")
         command, environment = launcher.mpiexec(n_ranks or 1, ["-m", "bspmine", "calibrate", "--out", path])
-        finished = subprocess.run(
-            command, env=environment, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL
-        )
+        finished = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
         if finished.returncode:
             raise ChildProcessError(
                 f"calibration under {command[0]} failed; try `bspmine calibrate --transport threads`"
@@ -46,7 +44,7 @@ def measure(n_ranks: int | None, transport: str = "auto") -> Profile:
 
 def cache_path() -> Path:
     """One for each machine and release, since a home folder is often shared between machines."""
-    machine = bspmine.__version__, socket.gethostname(), resources.processor(), os.cpu_count()
+    machine = version.__version__, socket.gethostname(), resources.processor(), os.cpu_count()
     home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     return home / "bspmine" / f"machine-{hashlib.sha256(repr(machine).encode()).hexdigest()[:12]}.json"
 
@@ -56,9 +54,7 @@ def remember(profile: Profile) -> None:
         cache_path().parent.mkdir(parents=True, exist_ok=True)
         profile.save(cache_path())
     except OSError as error:
-        _log.warning(
-            f"cannot cache the profile in {cache_path()} ({error.strerror}); use --machine next time"
-        )
+        _log.warning(f"cannot cache the profile in {cache_path()} ({error.strerror}); use --machine next time")
 
 
 def find(machine: Profile | PathLike | None) -> Profile:

@@ -88,9 +88,7 @@ def run(rank_main: Callable[[Transport], R], report: Reporter | None) -> R:
     return result
 
 
-def _all_arrive(
-    raised: BaseException | None, control: MPI.Intracomm, watch: Watch, groups: list[MpiTransport]
-) -> bool:
+def _all_arrive(raised: BaseException | None, control: MPI.Intracomm, watch: Watch, groups: list[MpiTransport]) -> bool:
     bystander = isinstance(raised, Astray) and raised.peer_failed
     failed = bystander or Ending.of(raised).error is not None
     patience = float("inf") if raised is None or bystander else GRACE_SECONDS
@@ -127,9 +125,7 @@ def _report_and_abort(raised: BaseException, control: MPI.Intracomm, report: Rep
             time.sleep(GRACE_SECONDS)
             _abort(1)
     if isinstance(raised, Astray):
-        raised = SuperstepMismatchError(
-            f"ranks are at different supersteps: rank {rank} at {raised.position}"
-        )
+        raised = SuperstepMismatchError(f"ranks are at different supersteps: rank {rank} at {raised.position}")
     _abort(report(blame(raised, rank, size)))
 
 

@@ -61,9 +61,7 @@ class MpiTransport(Transport):
         self._mine, self._agreed = bytearray(_HEADER.size), bytearray(_HEADER.size)
         self._buffers = (self._mine, MPI.INT64_T), (self._agreed, MPI.INT64_T), MPI.MAX
         # A persistent collective halves the cost of a meeting.
-        self._persistent = (
-            self._meetings.Allreduce_init(*self._buffers) if MPI.Get_version()[0] >= 4 else None
-        )
+        self._persistent = self._meetings.Allreduce_init(*self._buffers) if MPI.Get_version()[0] >= 4 else None
         self._pending: MPI.Request | None = None
         self._left = False
         groups.append(self)
@@ -133,9 +131,7 @@ class MpiTransport(Transport):
         elif lengths.count(len(values)) == self.size:
             _finish(self._comm.Igather((values, _BYTE), None if out is None else (out, _BYTE), root))
         else:
-            _finish(
-                self._comm.Igatherv((values, _BYTE), None if out is None else _parts(out, lengths, row), root)
-            )
+            _finish(self._comm.Igatherv((values, _BYTE), None if out is None else _parts(out, lengths, row), root))
 
     def scatter(self, values: Array, out: Array, lengths: list[int], root: int) -> None:
         row = row_bytes(out)
@@ -143,9 +139,7 @@ class MpiTransport(Transport):
             super().scatter(values, out, lengths, root)
         else:
             _finish(
-                self._comm.Iscatterv(
-                    _parts(values, lengths, row) if self.rank == root else None, (out, _BYTE), root
-                )
+                self._comm.Iscatterv(_parts(values, lengths, row) if self.rank == root else None, (out, _BYTE), root)
             )
 
     def alltoall(self, values: Array, out: Array, sending: list[int], arriving: list[int], most: int) -> None:

@@ -14,9 +14,7 @@ each_strategy = pytest.mark.parametrize("strategy", APRIORI.strategies, ids=lamb
 
 def check(strategy, baskets, min_count, ranks, program=None):
     settings = Settings(count=min_count)
-    assert_formula_gives_trace(
-        APRIORI, strategy, lambda w: share_of_whole(w, baskets), settings, ranks, program
-    )
+    assert_formula_gives_trace(APRIORI, strategy, lambda w: share_of_whole(w, baskets), settings, ranks, program)
 
 
 @each_strategy
@@ -33,16 +31,14 @@ def test_so_it_does_with_more_ranks_than_rows_and_nothing_to_find(strategy, bask
 
 
 @each_strategy
-@pytest.mark.parametrize(
-    "fault", ["an extra exchange", "an extra exchange under a known label", "wider counters"]
-)
+@pytest.mark.parametrize("fault", ["an extra exchange", "an extra exchange under a known label", "wider counters"])
 def test_a_planted_fault_fails_the_check(strategy, fault):
     def planted(world, baskets, settings):
         if fault == "wider counters":
             real = world.allreduce
-            world.allreduce = lambda values, label, out=None: real(
-                values.astype(np.int64), label=label
-            ).astype(np.int32)
+            world.allreduce = lambda values, label, out=None: real(values.astype(np.int64), label=label).astype(
+                np.int32
+            )
         else:
             world.barrier(label="count 2" if "known" in fault else "extra")
         return resolve(strategy.program)(world, baskets, settings)

@@ -41,9 +41,7 @@ def test_items_that_imply_others_get_the_right_counts(seed):
     table = random.random((60, 12)) < 0.6
     for _ in range(6):
         a, b, c = random.choice(12, 3, replace=False)
-        table[:, a] = (table[:, b], table[:, a] | table[:, b], table[:, a] | table[:, b] & table[:, c])[
-            seed % 3
-        ]
+        table[:, a] = (table[:, b], table[:, a] | table[:, b], table[:, a] | table[:, b] & table[:, c])[seed % 3]
     baskets = [np.flatnonzero(row).tolist() for row in table]
     assert as_dict(bspmine.frequent_itemsets(table, min_count=3, n_ranks=2)) == by_intersection(baskets, 3)
 
@@ -53,7 +51,7 @@ def test_items_that_imply_others_get_the_right_counts(seed):
     [
         (Quest(40_000, 8, 4, items=200, patterns=60), 300, 8),
         (Quest(70_000, 6, 3, items=14, patterns=30), 700, 1),
-        (Quest(400, 150, 3, items=400, patterns=900), 170, 1),
+        (Quest(400, 150, 3, items=4000, patterns=3000), 32, 1),
     ],
     ids=["several blocks and tiles", "sparse classes of several tiles", "rows of more pairs than a batch"],
 )
@@ -67,7 +65,10 @@ def test_agrees_with_intersection_on_larger_data(monkeypatch, quest, min_count, 
 
 
 def test_dead_rows_are_dropped_and_no_count_changes(monkeypatch):
-    baskets, sizes = quest_baskets(Quest(6000, 14, 9, items=600, patterns=70, seed=3)), []
+    """One row in twenty holds most of a long pattern, and the others two of its items."""
+    monkeypatch.setattr(steps, "DENSE_FROM", 1)
+    random, sizes = np.random.default_rng(0), []
+    baskets = [random.choice(14, 11 if row % 20 == 0 else 2, replace=False).tolist() for row in range(6000)]
     drop = bitmaps.drop_dead_rows
 
     def watched(projection, *rest):
@@ -75,8 +76,8 @@ def test_dead_rows_are_dropped_and_no_count_changes(monkeypatch):
         sizes.append(int(projection.bits.sum()))
 
     monkeypatch.setattr(bitmaps, "drop_dead_rows", watched)
-    assert as_dict(bspmine.frequent_itemsets(baskets, min_count=100)) == by_intersection(baskets, 100)
-    assert sizes[-1] < 0.9 * sizes[0]
+    assert as_dict(bspmine.frequent_itemsets(baskets, min_count=30)) == by_intersection(baskets, 30)
+    assert sizes[-1] < 0.7 * sizes[0]
 
 
 @pytest.mark.parametrize("level", [2, 3, 5])

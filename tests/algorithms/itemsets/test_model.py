@@ -3,18 +3,7 @@ import json
 
 import bspmine
 
-NAMES = [
-    'say "cheese"',
-    "a,b",
-    "back\\slash",
-    "=SUM(A1)",
-    "<b>",
-    "naïve 牛乳",
-    "line\nbreak",
-    "10",
-    "9",
-    "09",
-]
+NAMES = ['say "cheese"', "a,b", "back\\slash", "=SUM(A1)", "<b>", "naïve 牛乳", "line\nbreak", "10", "9", "09"]
 
 
 def test_the_file_has_a_fixed_form(tmp_path):
@@ -43,9 +32,7 @@ def test_any_name_survives_the_file(tmp_path):
 
 
 def test_counts_past_16_bits_are_in_order():
-    found = bspmine.frequent_itemsets(
-        [["a"]] * 70_000 + [["b"]] * 5 + [["c"]] * 65_540 + [["d"]] * 9000, min_count=1
-    )
+    found = bspmine.frequent_itemsets([["a"]] * 70_000 + [["b"]] * 5 + [["c"]] * 65_540 + [["d"]] * 9000, min_count=1)
     assert [items for items, _ in found] == [("a",), ("c",), ("d",), ("b",)]
 
 

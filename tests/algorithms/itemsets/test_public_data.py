@@ -47,10 +47,7 @@ def test_threads_write_the_same_bytes(ranks):
 @pytest.mark.parametrize("ranks", [1, 2, 3, 7])
 def test_mpi_ranks_write_the_same_bytes(ranks):
     expected = on_one_rank()
-    assert (
-        json.loads(succeeds(python("-m", "tests.algorithms.itemsets.test_public_data", ranks=ranks)))
-        == expected
-    )
+    assert json.loads(succeeds(python("-m", "tests.algorithms.itemsets.test_public_data", ranks=ranks))) == expected
 
 
 if __name__ == "__main__":

@@ -36,17 +36,14 @@ def test_a_count_divided_by_the_rows_gives_the_count_back():
 
 
 @pytest.mark.parametrize(
-    "support",
-    [0, "0%", "150%", 1.5, 50, -0.1, "nan", float("inf"), "", "abc", "0,5%", "1e-999999999", "1/0", True],
+    "support", [0, "0%", "150%", 1.5, 50, -0.1, "nan", float("inf"), "", "abc", "0,5%", "1e-999999999", "1/0", True]
 )
 def test_an_impossible_support_is_refused(support):
     with pytest.raises(InputError, match="--min-support must be above 0"):
         Settings.parse(support)
 
 
-@pytest.mark.parametrize(
-    "given", [{}, {"min_support": 0.1, "min_count": 1}, {"min_count": 0}, {"min_count": 2.5}]
-)
+@pytest.mark.parametrize("given", [{}, {"min_support": 0.1, "min_count": 1}, {"min_count": 0}, {"min_count": 2.5}])
 def test_one_sound_threshold_is_needed(given):
     with pytest.raises(InputError, match="--min-count"):
         Settings.parse(**given)

@@ -12,14 +12,7 @@ from numba import uint64
 
 from bspmine.algorithms.itemsets.kernels import WORKLOAD
 from bspmine.algorithms.itemsets.kernels.levels import Candidates, Level
-from bspmine.algorithms.itemsets.kernels.rows import (
-    BATCH,
-    hold_row,
-    list_pairs,
-    padded_words,
-    pair_row,
-    pair_scratch,
-)
+from bspmine.algorithms.itemsets.kernels.rows import BATCH, hold_row, list_pairs, padded_words, pair_row, pair_scratch
 from bspmine.data.baskets.blocks import Block
 from bspmine.device.arrays import Int32s, Int32Table, Int64s, Words
 from bspmine.device.intrinsics import LANES, address, and_count, extract_bits, popcount
@@ -97,33 +90,19 @@ def plan_projection(
     first, partner = np.zeros(len(local_counts) + 1, np.int32), np.empty(len(pairs.item), np.int32)
     live_in = np.full(len(pairs.first), -1, np.int32)
     _live_partners(
-        candidates.paths,
-        candidates.starts,
-        candidates.last,
-        pairs.item,
-        pairs.first,
-        live_in,
-        first[1:],
-        partner,
+        candidates.paths, candidates.starts, candidates.last, pairs.item, pairs.first, live_in, first[1:], partner
     )
     stride = padded_words(local_counts.astype(np.int64))
     sizes = stride * first[1:]
     np.cumsum(first, out=first)
     layout = Projection(
-        first,
-        partner[: first[-1]],
-        np.cumsum(sizes) - sizes,
-        stride,
-        np.zeros_like(stride),
-        np.empty(0, np.uint64),
+        first, partner[: first[-1]], np.cumsum(sizes) - sizes, stride, np.zeros_like(stride), np.empty(0, np.uint64)
     )
     return (layout, int(sizes.sum())), (len(candidates.last), len(pairs.item))
 
 
 @inlined
-def _mark(
-    listed: Any, filled: Any, wanted: Any, before: Any, owners: Any, bits: Any, column: Any, hit: Any
-) -> Any:
+def _mark(listed: Any, filled: Any, wanted: Any, before: Any, owners: Any, bits: Any, column: Any, hit: Any) -> Any:
     """Set the row's bit in the `column` word of each listed pair that has a bitmap, and note its class."""
     found = 0
     for i in range(at(filled)):
@@ -297,9 +276,7 @@ def _thin(
 
 
 @kernel("words", "candidates", workload=WORKLOAD)
-def drop_dead_rows(
-    projection: Projection, candidates: Candidates, items: int
-) -> tuple[None, tuple[float, int]]:
+def drop_dead_rows(projection: Projection, candidates: Candidates, items: int) -> tuple[None, tuple[float, int]]:
     """In place, drop from each class the rows with too few live items to hold any of its candidates."""
     scratch = (
         np.full(items, -1, np.int32),

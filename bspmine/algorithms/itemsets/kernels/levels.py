@@ -91,9 +91,7 @@ def select_pairs(pairs: Int32s, items: int, min_count: int) -> tuple[tuple[Level
 
 
 @compiled
-def _most_children(
-    count: Int32s, first: Int32s, above: Int32s, link: Int32s, parents: Int32s
-) -> tuple[int, int]:
+def _most_children(count: Int32s, first: Int32s, above: Int32s, link: Int32s, parents: Int32s) -> tuple[int, int]:
     """Bounds on the prefixes that `_join` finds and on their children."""
     prefixes = children = 0
     for parent in parents:
@@ -177,9 +175,7 @@ def join_and_prune(
     link, known, last = np.empty((3, children), np.int32)
     spans[0] = starts[0] = 0
     scratch = np.full(items, -1, np.int32), np.empty(items + 1, np.int32)
-    prefixes, probes = _join(
-        *level, before.count, *frontier, nodes, paths, spans, link, known, starts, last, *scratch
-    )
+    prefixes, probes = _join(*level, before.count, *frontier, nodes, paths, spans, link, known, starts, last, *scratch)
     children, counted = spans[prefixes], int(starts[prefixes])
     candidates = Candidates(
         nodes[:prefixes],
@@ -194,9 +190,7 @@ def join_and_prune(
 
 
 @compiled
-def _copy_ranges(
-    count: Int32s, first: Int32s, above: Int32s, link: Int32s, source: Int32s, size: Int32s
-) -> int:
+def _copy_ranges(count: Int32s, first: Int32s, above: Int32s, link: Int32s, source: Int32s, size: Int32s) -> int:
     """For each node, the nodes of its own level that its children are copies of. Returns how many in all."""
     copies = 0
     for parent in range(len(above)):
@@ -207,7 +201,7 @@ def _copy_ranges(
             begin = np.int64(first[other]) if as_link else np.int64(node) + 1
             stop = np.int64(first[other + at(1)]) if as_link else np.int64(end) if as_parent else begin
             source[node], size[node] = begin, stop - begin
-            copies += stop - begin
+            copies += size[node]
     return copies
 
 
@@ -271,13 +265,7 @@ def select_level(
 ) -> tuple[tuple[Level, Frontier], tuple[int, int, int]]:
     """The next level: the copies, the candidates with known counts, and those that proved frequent."""
     item, count, link = (np.empty(copies.size + 1, np.int32) for _ in range(3))
-    _select(
-        *(level.item, level.count, copies.source),
-        *(candidates.nodes, candidates.spans, candidates.link, candidates.known, counts, min_count),
-        *(item, count, copies.first, link),
-    )
-    grown = (
-        Level(item[:-1], count[:-1], copies.first),
-        Frontier(link[:-1], candidates.nodes, candidates.paths),
-    )
+    children = candidates.nodes, candidates.spans, candidates.link, candidates.known, counts
+    _select(level.item, level.count, copies.source, *children, min_count, item, count, copies.first, link)
+    grown = (Level(item[:-1], count[:-1], copies.first), Frontier(link[:-1], candidates.nodes, candidates.paths))
     return grown, (len(level.item), len(counts), copies.size)

@@ -71,15 +71,10 @@ def pair_row(first: Any, items: Any) -> Any:
 def _count_dense_pairs(words: Words, sparse: int, items: int, pairs: Int32s) -> None:
     width = len(words) // (items - sparse)
     for start in range(0, width, _TILE_WORDS):
-        vectors, tile = (
-            min(_TILE_WORDS, width - start) // LANES,
-            address(words) + 8 * (start - sparse * width),
-        )
+        vectors, tile = (min(_TILE_WORDS, width - start) // LANES, address(words) + 8 * (start - sparse * width))
         for a in range(sparse, items):
             for b in range(a + 1, items):
-                pairs[pair_row(a, items) + b] += and_count(
-                    tile + 8 * a * width, tile + 8 * b * width, vectors
-                )
+                pairs[pair_row(a, items) + b] += and_count(tile + 8 * a * width, tile + 8 * b * width, vectors)
 
 
 @kernel("words", workload=WORKLOAD)
@@ -99,9 +94,7 @@ def pair_scratch(items: int) -> tuple[Int32s, Int32s, Int32s]:
 
 
 @inlined
-def hold_row(
-    codes: Any, begin: Any, end: Any, places: Any, sparse: Any, items: Any, held: Any, bases: Any
-) -> Any:
+def hold_row(codes: Any, begin: Any, end: Any, places: Any, sparse: Any, items: Any, held: Any, bases: Any) -> Any:
     """Lay out a row's live items with no sort and no branch: sparse ones from entry `items` + 1 upwards and
     dense ones below it, each beside its `pair_row`. Dead codes have `items` as their place.
 

@@ -65,9 +65,7 @@ def _count(
                     shared += 1
                 for level in range(shared, depth):
                     held[at(level)] = out = address(stack) + 8 * TILE_WORDS * level
-                    and_into(
-                        out, held[at(level - 1)], bitmap_of[at(paths[at(prefix), at(level)])] + tile, vectors
-                    )
+                    and_into(out, held[at(level - 1)], bitmap_of[at(paths[at(prefix), at(level)])] + tile, vectors)
                 prefix_bits += (depth - shared) * tile_bits
                 covered = held[at(depth - 1)]
                 for candidate in range(low, high):

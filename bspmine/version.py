@@ -1,0 +1,7 @@
+"""The release, and when this process first imported it."""
+
+import time
+
+__version__ = "0.1.0"
+
+IMPORTED_AT = time.time()

@@ -1,0 +1,43 @@
+"""What the benchmarks share."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from bspmine.runtime import resources
+from bspmine.runtime.launcher import find_mpiexec
+
+CORES = sorted(resources.own_cores())
+
+
+def machine() -> str:
+    return f"{resources.processor()}, {len(CORES)} cores"
+
+
+def start(*arguments: object, ranks: int = 1, first_core: int = 0) -> subprocess.Popen[bytes]:
+    """Start the command with each rank pinned to a core of its own."""
+    cores = CORES[first_core : first_core + ranks]
+    command = [sys.executable, "-m", "bspmine", *map(str, arguments)]
+    if ranks > 1:
+        command = [str(find_mpiexec()), "-n", str(ranks), "-bind-to", "user:" + ",".join(map(str, cores)), *command]
+    return subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, preexec_fn=lambda: os.sched_setaffinity(0, cores)
+    )
+
+
+def finish(process: subprocess.Popen[bytes]) -> None:
+    _, errors = process.communicate()
+    if process.returncode:
+        sys.exit(errors.decode())
+
+
+def record(folder: Path) -> dict[str, Any]:
+    return json.loads((folder / "run.json").read_text())
+
+
+def generate(path: Path, *options: object) -> Path:
+    finish(start("generate", "quest", *options, "--out", path, ranks=min(2, len(CORES))))
+    return path

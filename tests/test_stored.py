@@ -1,0 +1,27 @@
+"""Files as format version 1 wrote them, which every release must open. Never regenerate `stored/`."""
+
+import bspmine
+from bspmine.runtime import Checkpoints, run
+from tests.runtime.test_driver import program
+from tests.support import STORED
+
+
+def test_a_run_opens_whole():
+    assert list(bspmine.load(STORED / "run")) == list(bspmine.frequent_itemsets(STORED / "baskets.dat", min_count=2))
+
+
+def test_a_prediction_compares_with_its_run(tmp_path):
+    (case,) = bspmine.compare(STORED / "plan", STORED / "run", out=tmp_path).cases
+    assert (case.formula_is_exact, case.trace.supersteps, case.trace.h_bytes) == (True, 4, 48)
+    assert (tmp_path / "report.html").exists()
+
+
+def test_a_profile_predicts():
+    prediction = bspmine.predict("apriori", STORED / "baskets.dat", min_count=2, machine=STORED / "machine.json")
+    assert prediction.machine == bspmine.load(STORED / "machine.json")
+    assert [estimate.h_bytes for estimate in prediction.predictions] == [0, 48]
+
+
+def test_a_checkpoint_resumes():
+    resumed = run(program, Checkpoints(STORED / "checkpoint.npz", "job"), n_ranks=2)
+    assert resumed.result == (run(program, None).result[0], [4, 5])
