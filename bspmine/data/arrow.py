@@ -37,7 +37,7 @@ def _scan_quotes(text: Bytes, separator: int) -> tuple[int, bool]:
     end, broken, quoted, may_open = 0, False, False, True
     for i in range(len(text)):
         byte = text[i]
-        line_end = byte == _LF or byte == _CR
+        line_end = (byte == _LF) | (byte == _CR)
         if quoted:
             quoted, may_open = byte != _QUOTE, True
             broken |= line_end

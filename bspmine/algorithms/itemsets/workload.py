@@ -19,6 +19,8 @@ _JOBS = (
     (Quest(60_000, 22, 6, items=600, patterns=1000, seed=103), ("0.4%",)),
     (Quest(25_000, 45, 8, items=1100, patterns=2500, seed=104), ("0.6%", "1.6%")),
     (Quest(80_000, 12, 3, items=9000, patterns=6000, seed=105), ("0.04%",)),
+    (Quest(250_000, 14, 4, items=4000, patterns=7000, seed=109), ("0.09%",)),
+    (Quest(500_000, 8, 3, items=800, patterns=2400, seed=110), ("0.025%",)),
     (Quest(30_000, 9, 4, items=700, patterns=1500, seed=106), ("0.03%",)),
     (Quest(80_000, 18, 6, items=60, patterns=60, seed=107), ("5%",)),
     (Quest(4_000, 24, 8, items=60, patterns=40, seed=108), ("9%",)),

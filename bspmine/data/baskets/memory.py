@@ -22,6 +22,12 @@ def _is(data: object, module: str, kind: str) -> bool:
     return module in sys.modules and isinstance(data, getattr(sys.modules[module], kind))
 
 
+def _is_matrix(data: object) -> bool:
+    if isinstance(data, np.ndarray):
+        return data.ndim == 2 and data.dtype.kind in "biuf"
+    return _is(data, "scipy.sparse", "sparray") or _is(data, "scipy.sparse", "spmatrix")
+
+
 def encode(world: World, data: Any, reading: Reading) -> Baskets:
     """All of `data`, on a World of one rank."""
     if _is(data, "pandas", "DataFrame") or _is(data, "pyarrow", "Table"):
@@ -30,11 +36,7 @@ def encode(world: World, data: Any, reading: Reading) -> Baskets:
         raise InputError("of the reading options, only drop_items applies to data that is no file or DataFrame")
     elif isinstance(data, Baskets):
         baskets = data
-    elif (
-        _is(data, "scipy.sparse", "sparray")
-        or _is(data, "scipy.sparse", "spmatrix")
-        or (isinstance(data, np.ndarray) and data.ndim == 2 and data.dtype.kind in "biuf")
-    ):
+    elif _is_matrix(data):
         baskets = _from_matrix(data, list(range(data.shape[1])))
     elif isinstance(data, Iterable) and not isinstance(data, Mapping | bytes):
         baskets = encode_lists(data)

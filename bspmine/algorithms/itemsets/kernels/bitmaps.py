@@ -104,7 +104,7 @@ def plan_projection(
 @inlined
 def _mark(listed: Any, filled: Any, wanted: Any, before: Any, owners: Any, bits: Any, column: Any, hit: Any) -> Any:
     """Set the row's bit in the `column` word of each listed pair that has a bitmap, and note its class."""
-    found = 0
+    found = np.int64(0)
     for i in range(at(filled)):
         pair = at(listed[i])
         listed[at(found)] = pair
