@@ -1,13 +1,23 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 
-.PHONY: demo test lint peers clean
+.PHONY: demo test test-gpu lint nvrtc peers clean
 
 demo: .venv/.installed
 	@$(BIN)/bspmine demo
 
 test: .venv/.installed
 	$(BIN)/pytest $(ARGS)
+
+# The GPU tests on real hardware. CUDA is the major version of the driver's: 12 or 13.
+CUDA ?= 13
+test-gpu: .venv/.installed
+	$(BIN)/python -c 'import cupy' 2>/dev/null || $(BIN)/pip install --quiet --editable '.[cuda$(CUDA)]'
+	BSPMINE_REAL_GPU=1 $(BIN)/pytest tests/gpu $(ARGS)
+
+# NVIDIA's compiler, with which `make test` also compiles every .cu file.
+nvrtc: .venv/.installed
+	$(BIN)/pip install --quiet --editable '.[nvrtc]'
 
 lint: .venv/.installed
 	$(BIN)/ruff check .

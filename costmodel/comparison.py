@@ -7,9 +7,9 @@ from pathlib import Path
 from costmodel.files import FormatError, PathLike
 from costmodel.program import from_json
 from costmodel.records import Estimate, Prediction, Run
-from costmodel.timing import Times, measured_times, predicted_times, total
+from costmodel.timing import Times, measured_times, planned_classes, predicted_times, total, true_classes
 from costmodel.trace import Trace
-from costmodel.words import duration, plural
+from costmodel.words import duration
 
 
 @dataclass
@@ -51,7 +51,7 @@ class Case:
 
     def __str__(self) -> str:
         return (
-            f"{self.name}: {self.run.strategy} on {plural(self.run.ranks, 'rank')}: algorithm predicted "
+            f"{self.name}: {self.run.choice}: algorithm predicted "
             f"{duration(self.estimate.seconds.algorithm)}, measured {duration(self.run.seconds.algorithm)} "
             f"({self.error:+.0%}: counts {self.count_error:+.0%}, rates {self.rate_error:+.0%}); total "
             f"{duration(self.run.seconds.total)}, {'within' if self.interval_held else 'outside'} the interval"
@@ -88,15 +88,13 @@ def _case(prediction: Prediction, folder: Path) -> Case:
         raise FormatError(
             f"{folder}: the run ({_job(run)}) and the prediction ({_job(prediction)}) differ; predict this job"
         )
-    estimate = prediction.find(run.strategy, run.ranks)
+    estimate = prediction.find(run.choice)
     if estimate is None or run.strategy not in prediction.formulas:
-        raise FormatError(
-            f"{folder}: {run.strategy} on {plural(run.ranks, 'rank')} was not predicted; predict with --ranks {run.ranks}"
-        )
-    if len(trace.ranks) != run.ranks or not run.seconds.algorithm:
+        raise FormatError(f"{folder}: {run.choice} was not predicted; give predict those --ranks and that device")
+    shares = run.counts.get("shares")
+    if not (isinstance(shares, list) and len(shares) == len(trace.ranks) == run.ranks and run.seconds.algorithm):
         raise FormatError(f"{folder}: run.json and trace.json are not of one run; run the job again")
-    program = from_json(prediction.formulas[run.strategy])
-    before, after = (
-        predicted_times(program, c, prediction.machine, run.ranks) for c in (prediction.counts, run.counts)
-    )
+    program, machine = from_json(prediction.formulas[run.strategy]), prediction.machine
+    before = predicted_times(program, prediction.counts, machine, planned_classes(machine, run.ranks, run.gpu_ranks))
+    after = predicted_times(program, run.counts, machine, true_classes(trace, shares))
     return Case(str(folder), run, trace, estimate, before, after, measured_times(trace))

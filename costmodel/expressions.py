@@ -19,7 +19,11 @@ Counts = Mapping[str, float | list[float]]
 p = sympy.Symbol("p")
 """The ranks in the group."""
 s = sympy.Symbol("s")
-"""The largest rank's share of the data: 1/p if the split is even."""
+"""A rank's share of the data: 1/p if the split is even."""
+u = sympy.Symbol("u")
+"""1 on a rank that has a GPU, else 0."""
+G = sympy.Symbol("G")
+"""The bytes of a rank's share of its GPU."""
 g = sympy.Symbol("g")
 ell = sympy.Symbol("ℓ")
 

@@ -52,6 +52,18 @@ class Load:
     spread: float
 
 
+@dataclass
+class Gpus:
+    """The GPUs of the ranks calibrated. `speed` is one's against one CPU rank's, by which rows are shared out,
+    and `startup_seconds` what taking one adds to a rank's start."""
+
+    name: str
+    count: int
+    memory_bytes: int
+    speed: float
+    startup_seconds: float
+
+
 def interpolate(points: Sequence[tuple[float, float]], x: float) -> float:
     """Linear in log x between the points, and level outside them.
 
@@ -79,6 +91,7 @@ class Profile(Document):
     loads: list[Load]
     exchanges: list[ExchangeRate]
     kernels: list[KernelRate]
+    gpus: Gpus | None = None
 
     def load_figure(self, name: str, ranks: int) -> float:
         if not self.loads:
@@ -128,6 +141,10 @@ class Profile(Document):
             f"{self.load_figure('startup_seconds', self.ranks):.2f} s; "
             f"times vary by {self.load_figure('spread', self.ranks):.0%}"
         )
+        if self.gpus:
+            lines.append(
+                f"{self.gpus.count} × {self.gpus.name}, each {self.gpus.speed:.3g} times as fast as a CPU rank"
+            )
         return "\n".join(lines)
 
 

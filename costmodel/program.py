@@ -21,17 +21,25 @@ class Work:
     def __init__(self, kernel: str, /, **units: Expr) -> None:
         self.kernel = kernel
         self.units = {unit: sympy.sympify(amount, strict=True) for unit, amount in units.items()}
+        self.calls = sympy.Integer(1)
+
+    def called(self, times: Expr) -> "Work":
+        """The same units in all, over so many calls. Where that is 0, the work is not done."""
+        work = Work(self.kernel, **self.units)
+        work.calls = sympy.sympify(times, strict=True)
+        return work
 
     def seconds(self) -> Expr:
         """Counts times rates, with a symbol for each rate."""
-        return sum(amount * sympy.Symbol(f"r_{self.kernel}.{unit}") for unit, amount in self.units.items())
+        rated = (amount * sympy.Symbol(f"r_{self.kernel}.{unit}") for unit, amount in self.units.items())
+        return sympy.Min(1, self.calls) * sum(rated)
 
 
 class Step(NamedTuple):
-    """A superstep with numbers for its formulas. It happens so many `times`."""
+    """A superstep with numbers for its formulas. It happens so many `times`; `work` is (kernel, units, calls)."""
 
     label: str
-    work: list[tuple[str, dict[str, float]]]
+    work: list[tuple[str, dict[str, float], int]]
     collective: str | None
     ranks: int
     h_bytes: int
@@ -73,6 +81,7 @@ class Program(ABC):
 
     def traffic(self, counts: Counts) -> tuple[int, int]:
         """The supersteps and the bytes of h that a trace shows for these counts, which include `p`."""
+        counts = {"s": 1, "u": 0, "G": 1, **counts}  # traffic is the same on any device
 
         def longest(measure: Measure) -> int:
             return int(sum(measure(step) * step.times for step in self.steps(counts, measure)))
@@ -111,7 +120,11 @@ class Superstep(Program):
         label = self.label
         for name, value in counts.items():
             label = label.replace(f"{{{name}}}", str(value)) if "{" in label else label
-        work = [(w.kernel, {unit: float(evaluate(n, counts)) for unit, n in w.units.items()}) for w in self.work]
+        work = [
+            (w.kernel, {unit: float(evaluate(amount, counts)) for unit, amount in w.units.items()}, calls)
+            for w in self.work
+            if (calls := int(evaluate(w.calls, counts)))
+        ]
         collective = self.exchange.collective if self.exchange else None
         yield Step(label, work, collective, int(evaluate(p, counts)), int(evaluate(self.h_bytes, counts)))
 
@@ -191,7 +204,9 @@ def to_json(program: Program) -> dict[str, Any]:
         case Superstep(label, work, exchange):
             return {
                 "superstep": label,
-                "work": [[w.kernel, {unit: str(amount) for unit, amount in w.units.items()}] for w in work],
+                "work": [
+                    [w.kernel, {unit: str(amount) for unit, amount in w.units.items()}, str(w.calls)] for w in work
+                ],
                 "exchange": exchange and [exchange.collective, str(exchange.h)],
             }
         case Repeat(body, times, index, first):
@@ -208,7 +223,10 @@ def from_json(stored: Mapping[str, Any]) -> Program:
     parse = expressions.parse
     try:
         if "superstep" in stored:
-            work = [Work(str(kernel), **{u: parse(n) for u, n in units.items()}) for kernel, units in stored["work"]]
+            work = [
+                Work(str(kernel), **{unit: parse(amount) for unit, amount in units.items()}).called(parse(calls))
+                for kernel, units, calls in stored["work"]
+            ]
             exchange = stored["exchange"] and Exchange(str(stored["exchange"][0]), parse(stored["exchange"][1]))
             return Superstep(str(stored["superstep"]), work, exchange)
         if "repeat" in stored:

@@ -28,7 +28,7 @@ class Data:
 
 @dataclass
 class Run(Document):
-    """`counts` are the true values of the symbols in the strategy's formula."""
+    """`counts` are the true values of the symbols in the strategy's formula, and each rank's `shares`."""
 
     KIND = "run"
     MADE_BY = "bspmine run"
@@ -36,6 +36,7 @@ class Run(Document):
     algorithm: str
     strategy: str
     ranks: int
+    gpu_ranks: int
     supersteps: int
     h_bytes: int
     seconds: Seconds
@@ -46,10 +47,14 @@ class Run(Document):
     counts: StoredCounts
     provenance: dict[str, Any]
 
+    @property
+    def choice(self) -> "Choice":
+        return Choice(self.strategy, self.ranks, self.gpu_ranks)
+
     def __str__(self) -> str:
         times = ", ".join(f"{name} {duration(value)}" for name, value in vars(self.seconds).items())
         return (
-            f"{self.strategy} on {plural(self.ranks, 'rank')}: {plural(self.supersteps, 'superstep')}, "
+            f"{self.choice}: {plural(self.supersteps, 'superstep')}, "
             f"h = {size(self.h_bytes)}, peak memory {size(self.peak_memory_bytes)}\n{times}"
         )
 
@@ -75,14 +80,17 @@ class Pilot:
 class Choice:
     strategy: str
     ranks: int
+    gpu_ranks: int
+
+    def __str__(self) -> str:
+        on_gpu = f" ({self.gpu_ranks} with a GPU)" if self.gpu_ranks else ""
+        return f"{self.strategy} on {plural(self.ranks, 'rank')}{on_gpu}"
 
 
 @dataclass
-class Estimate:
+class Estimate(Choice):
     """`interval` is of the total time. An estimate is `extrapolated` past the ranks that were calibrated."""
 
-    strategy: str
-    ranks: int
     supersteps: int
     h_bytes: int
     seconds: Seconds
@@ -109,23 +117,29 @@ class Prediction(Document):
     formulas: dict[str, dict[str, Any]]
     machine: Profile
 
-    def find(self, strategy: str, ranks: int) -> Estimate | None:
-        return next((e for e in self.predictions if (e.strategy, e.ranks) == (strategy, ranks)), None)
+    def find(self, choice: Choice) -> Estimate | None:
+        return next((e for e in self.predictions if Choice(e.strategy, e.ranks, e.gpu_ranks) == choice), None)
 
     @property
     def advice(self) -> str:
-        best = self.find(self.recommended.strategy, self.recommended.ranks) or self.predictions[0]
+        best = self.find(self.recommended) or self.predictions[0]
         low, high = map(duration, best.interval)
-        return (
-            f"Run {best.strategy} on {plural(best.ranks, 'rank')}: about {duration(best.seconds.total)} "
-            f"({low} to {high}){', extrapolated' * best.extrapolated}."
-        )
+        advice = f"Run {best}: about {duration(best.seconds.total)} ({low} to {high})"
+        advice += ", extrapolated." if best.extrapolated else "."
+        rivals = [e.seconds.total for e in self.predictions if bool(e.gpu_ranks) != bool(best.gpu_ranks)]
+        if rivals and best.gpu_ranks:
+            advice += f" The GPU pays: without it, the best is {duration(min(rivals))}."
+        elif rivals:
+            advice += f" The GPU does not pay for this data, at {duration(min(rivals))}: use --device cpu."
+        if 0 < best.gpu_ranks < best.ranks:
+            advice += f" Use --gpu-ranks {','.join(map(str, range(best.gpu_ranks)))}."
+        return advice
 
     def __str__(self) -> str:
-        lines = [f"{'strategy':<20}{'ranks':>6}{'read':>10}{'algorithm':>11}{'total':>10}{'memory':>11}"]
+        lines = [f"{'':<48}{'read':>10}{'algorithm':>11}{'total':>10}{'memory':>11}"]
         for e in self.predictions:
             lines.append(
-                f"{e.strategy:<20}{e.ranks:>6}{duration(e.seconds.read):>10}{duration(e.seconds.algorithm):>11}"
+                f"{e!s:<48}{duration(e.seconds.read):>10}{duration(e.seconds.algorithm):>11}"
                 f"{duration(e.seconds.total):>10}{size(e.peak_memory_bytes):>11}{'  extrapolated' * e.extrapolated}"
             )
         return "\n".join([str(self.pilot), *lines, self.advice])

@@ -1,5 +1,7 @@
 """The seconds of a program's supersteps, by formula and by trace, in the same terms."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -33,28 +35,73 @@ def total(by_label: dict[str, Times]) -> Times:
     return sum(by_label.values(), Times())
 
 
-def predicted_times(program: Program, counts: Counts, profile: Profile, ranks: int) -> dict[str, Times]:
-    """By label. Without a share `s` among the counts, the split is even."""
-    counts = {"s": 1 / ranks, **counts, "p": ranks}
-    slowest = _times(program, counts, profile, ranks)
-    average = slowest if counts["s"] == 1 / ranks else _times(program, {**counts, "s": 1 / ranks}, profile, ranks)
+@dataclass
+class RankClass:
+    """Ranks of one device. The largest has `share` of the data, and all together `total_share`."""
+
+    device: str
+    ranks: int
+    share: float
+    total_share: float
+
+
+def planned_classes(profile: Profile, ranks: int, gpu_ranks: int = 0) -> list[RankClass]:
+    """With shares in proportion to speed, as a run deals them out."""
+    speed = profile.gpus.speed / _sharing(profile, gpu_ranks) if profile.gpus else 1
+    groups = [("gpu", gpu_ranks, speed), ("cpu", ranks - gpu_ranks, 1)]
+    whole = sum(count * weight for _, count, weight in groups)
+    return [RankClass(name, count, weight / whole, count * weight / whole) for name, count, weight in groups if count]
+
+
+def true_classes(trace: Trace, shares: Sequence[float]) -> list[RankClass]:
+    by_device: dict[str, list[float]] = {}
+    for rank, share in zip(trace.ranks, shares, strict=True):
+        by_device.setdefault(rank.device, []).append(share)
+    return [RankClass(device, len(own), max(own), sum(own)) for device, own in by_device.items()]
+
+
+def _sharing(profile: Profile, gpu_ranks: int) -> int:
+    """The most ranks that take turns on one GPU."""
+    return max(1, -(-gpu_ranks // max(1, profile.gpus.count))) if profile.gpus else 1
+
+
+def predicted_times(
+    program: Program, counts: Counts, profile: Profile, classes: Sequence[RankClass]
+) -> dict[str, Times]:
+    """By label. Each superstep's w is the largest over the classes of ranks."""
+    ranks = sum(each.ranks for each in classes)
     imbalance = 1 + profile.load_figure("imbalance", ranks)
-    for label, times in slowest.items():
-        mean_work = average.get(label, times).w
-        # Noise makes some rank the slowest even at equal shares; a larger share takes its place.
-        times.w = max(times.w, mean_work * imbalance)
-        times.waiting = times.w - mean_work
-    return slowest
+    result: dict[str, Times] = {}
+    mean_work: dict[str, float] = {}
+    for each in classes:
+        largest = average = _times(program, counts, profile, ranks, each, each.share)
+        if not math.isclose(each.share * each.ranks, each.total_share):
+            average = _times(program, counts, profile, ranks, each, each.total_share / each.ranks)
+        for label, times in largest.items():
+            work = average.get(label, times).w
+            mean_work[label] = mean_work.get(label, 0.0) + work * each.ranks / ranks
+            # Noise makes some rank the slowest even at equal shares; a larger share takes its place.
+            slowest = result.setdefault(label, times)
+            slowest.w = max(slowest.w, times.w, work * imbalance)
+    for label, times in result.items():
+        times.waiting = times.w - mean_work[label]
+    return result
 
 
-def _times(program: Program, counts: Counts, profile: Profile, ranks: int) -> dict[str, Times]:
+def _times(
+    program: Program, counts: Counts, profile: Profile, ranks: int, own: RankClass, share: float
+) -> dict[str, Times]:
+    sharing = _sharing(profile, own.ranks) if own.device == "gpu" else 1
+    gpu_memory = profile.gpus.memory_bytes // sharing if profile.gpus else 1
+    counts = {**counts, "p": ranks, "s": share, "u": int(own.device == "gpu"), "G": gpu_memory}
+
     def timed(step: Step) -> Times:
-        kernels = sum(profile.kernel_seconds(kernel, units, ranks) for kernel, units in step.work)
-        w = kernels * (1 + profile.load_figure("glue", ranks)) + profile.load_figure("step_seconds", ranks)
+        kernels = sum(profile.kernel_seconds(name, units, ranks, calls, own.device) for name, units, calls in step.work)
+        w = sharing * kernels * (1 + profile.load_figure("glue", ranks)) + profile.load_figure("step_seconds", ranks)
         if step.collective is None:
             return Times(w=w * step.times)
         hg, latency = profile.exchange_seconds(step.collective, step.ranks, step.h_bytes)
-        return Times(step.times, *(value * step.times for value in (step.h_bytes, w, hg, latency)))  # type: ignore[arg-type]
+        return Times(step.times, step.h_bytes * step.times, w * step.times, hg * step.times, latency * step.times)
 
     by_label: dict[str, Times] = {}
     for step in program.steps(counts, lambda step: timed(step._replace(times=1)).seconds):

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -17,4 +19,6 @@ def own_cache(tmp_path_factory):
     load_kernels()
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        if not os.environ.get("BSPMINE_REAL_GPU"):
+            patch.setenv("CUDA_VISIBLE_DEVICES", "")
         yield

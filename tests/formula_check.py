@@ -4,7 +4,7 @@ from bspmine.lazy import resolve
 from bspmine.runtime import run
 
 
-def assert_formula_gives_trace(family, strategy, read, settings, ranks, program=None):
+def assert_formula_gives_trace(family, strategy, read, settings, ranks, program=None, **where):
     """`read(world)` gives a rank's share. `program` stands in for the strategy's own."""
     mine = program or resolve(strategy.program)
 
@@ -13,19 +13,21 @@ def assert_formula_gives_trace(family, strategy, read, settings, ranks, program=
             share = read(world)
         return share, mine(world, share, settings)
 
-    outcome = run(job, n_ranks=ranks)
+    outcome = run(job, n_ranks=ranks, **where)
     trace = outcome.trace
     counts = {**resolve(family.counts)(trace, *outcome.result), "p": ranks}
     formula = resolve(strategy.cost).algorithm
     assert formula.traffic(counts) == (trace.supersteps, trace.h_bytes)
 
+    # Rank 0 stands for the kernels, with all its data on its device.
+    counts |= {"s": counts["shares"][0], "u": int(trace.ranks[0].device == "gpu"), "G": 2**60}
     by_formula = {}
     for step in formula.steps(counts, lambda step: step.h_bytes):
         steps, h_bytes, kernels = by_formula.get(step.label, (0, 0, set()))
         steps += step.times * (step.collective is not None)
-        by_formula[step.label] = (steps, h_bytes + step.times * step.h_bytes, kernels | {k for k, _ in step.work})
+        by_formula[step.label] = (steps, h_bytes + step.times * step.h_bytes, kernels | {k for k, *_ in step.work})
     by_trace = {
-        label: (max(t.supersteps for t in all_), max(t.h_bytes for t in all_), {k for t in all_ for k in t.kernels})
+        label: (max(t.supersteps for t in all_), max(t.h_bytes for t in all_), set(all_[0].kernels))
         for label, all_ in trace.by_label().items()
     }
     assert by_formula == by_trace

@@ -46,11 +46,14 @@ def refusal(finished):
     return lines[0]
 
 
+def need(present, what):
+    """Skip without it, except in CI."""
+    if not present:
+        (pytest.fail if os.environ.get("BSPMINE_REQUIRE_ALL") else pytest.skip)(f"needs {what}")
+
+
 def public_data():
-    if not (DATA / "expected.json").exists():
-        if os.environ.get("BSPMINE_REQUIRE_DATA"):
-            pytest.fail(f"the public data is required, and is not in {DATA}")
-        pytest.skip(f"the public data is not in {DATA}")
+    need((DATA / "expected.json").exists(), f"the public data in {DATA}")
     return DATA
 
 

@@ -28,5 +28,6 @@ class Survey:
     counts: StoredCounts
     uncertainty: float
     pilot: Pilot
+    data_bytes: float
     shared_reading: dict[str, KernelTotals]
     serial_reading: dict[str, KernelTotals]

@@ -16,5 +16,6 @@ BASKETS = DataKind(
     open=f"{_HERE}.sniff:open_source",
     prepare=f"{_HERE}.read:prepare",
     read=f"{_HERE}.read:read_share",
+    rebalance=f"{_HERE}.rebalance:rebalance",
     kernels=(f"{_HERE}.read", f"{_HERE}.long"),
 )

@@ -5,6 +5,7 @@ Code is named as "module:name" and imported only by the command that needs it. T
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 
 from bspmine.errors import InputError
@@ -26,7 +27,8 @@ class DataKind:
     """One kind of input, shared by the families that mine it.
 
     - `open(data, **options)` looks at files and returns a source with `name`, `size`, and a line as its `str`.
-    - `prepare(source)` loads the code that `read(world, source)` needs to return a rank's share.
+    - `prepare(source)` loads the code that `read(world, source, layout)` needs to return a rank's share.
+    - `rebalance(world, share, layout)` moves rows between ranks.
     - `kernels` are the modules whose kernels calibration times.
     """
 
@@ -34,6 +36,7 @@ class DataKind:
     open: str
     prepare: str
     read: str
+    rebalance: str
     kernels: tuple[str, ...]
 
 
@@ -54,6 +57,7 @@ class Family:
     - `settings(**options)` checks the options; its result's `describe()` gives them as stored.
     - `counts(trace, share, result)` gives the true values of the cost formulas' symbols.
     - `pilot(world, source, settings, seed)` estimates those values, as a `Survey`.
+    - `probe(scale)` gives a short, typical job for a one-rank World, by which a rank's speed is judged.
     - `save(result, folder)` writes the result and returns its summary; `load(folder, summary)` reads it.
     """
 
@@ -66,8 +70,13 @@ class Family:
     settings: str
     counts: str
     pilot: str
+    probe: str
     save: str
     load: str
+
+    def load_kernels(self) -> None:
+        for module in self.kernels:
+            import_module(module)
 
     def strategies_named(self, name: str) -> tuple[Strategy, ...]:
         """All for "auto"; else the variant, or the first in the column, of that name."""

@@ -7,9 +7,11 @@ from typing import Any
 
 from bspmine.data.baskets import memory
 from bspmine.data.baskets.blocks import Baskets, join_shares
+from bspmine.data.baskets.rebalance import rebalance
+from bspmine.data.baskets.sniff import open_source
 from bspmine.data.baskets.source import Reading
+from bspmine.data.layout import Layout
 from bspmine.errors import InputError
-from bspmine.lazy import resolve
 from bspmine.planning.execution import on_first_rank
 from bspmine.runtime import World
 from bspmine.runtime.launcher import uses_mpi
@@ -32,14 +34,22 @@ def read_baskets(data: Any, **reading: Any) -> Baskets:
     `reading` takes `format`, `separator`, `header`, `basket_column`, `item_column` and `drop_items`, as the
     command line does. The result has a `len`, iterates as lists, and prints how the data was read.
     """
-    return start(baskets_reader(data, reading, n_ranks=1), n_ranks=1)
+    read = baskets_reader(data, reading, n_ranks=1)
+    return start(lambda solo: read(solo, None), n_ranks=1)
 
 
-def baskets_reader(data: Any, reading: dict[str, Any], n_ranks: int | None) -> Callable[[World], Baskets]:
-    """A function that gives each rank its share."""
+def baskets_reader(
+    data: Any, reading: dict[str, Any], n_ranks: int | None
+) -> Callable[[World, Layout | None], Baskets]:
+    """A function that gives each rank its share under a layout."""
     options = Reading.parse(**reading)
     is_local = isinstance(data, Local)
     rows = data.rows if is_local else data
+
+    def from_files(world: World, layout: Layout | None) -> Baskets:
+        from bspmine.data.baskets.read import read_share
+
+        return read_share(world, on_first_rank(world, lambda: open_source(data, **reading), "source"), layout)
 
     def encode() -> Baskets:
         if _is_path(rows):
@@ -47,24 +57,22 @@ def baskets_reader(data: Any, reading: dict[str, Any], n_ranks: int | None) -> C
         return start(lambda solo: memory.encode(solo, rows, options), n_ranks=1)
 
     if _is_path(data):
-        open_source, read_share = map(
-            resolve, ("bspmine.data.baskets.sniff:open_source", "bspmine.data.baskets.read:read_share")
-        )
-        return lambda world: read_share(world, on_first_rank(world, lambda: open_source(data, **reading), "source"))
+        return from_files
     # Processes encode inside the program, where one's error reaches the others. Threads share one encoding.
     shared = None if uses_mpi(n_ranks, "auto") else encode()
 
-    def share(world: World) -> Baskets:
+    def from_memory(world: World, layout: Layout | None) -> Baskets:
         baskets = encode() if shared is None else shared
         if is_local and shared is None:
             baskets = join_shares(world, baskets.blocks, baskets.names, own=False)
+            baskets = rebalance(world, baskets, layout) if layout else baskets
         else:
-            baskets = memory.share_of_whole(world, baskets)
+            baskets = memory.share_of_whole(world, baskets, layout)
         if not baskets.rows:
             raise InputError("there are no baskets; give at least one")
         return baskets
 
-    return share
+    return from_memory
 
 
 def _is_path(data: object) -> bool:

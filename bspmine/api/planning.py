@@ -47,6 +47,7 @@ def predict(
     out: PathLike | None = None,
     strategy: str = "auto",
     device: str = "auto",
+    gpu_ranks: Iterable[int] | None = None,
     seed: int = 0,
     **options: Any,
 ) -> Prediction:
@@ -57,7 +58,7 @@ def predict(
     """
     if not isinstance(data, str | os.PathLike):
         raise InputError("predict takes the path of the data, since reading is part of the cost; save it first")
-    job = Job.of(family_named(algorithm), data, options, strategy, device, seed)
+    job = Job.of(family_named(algorithm), data, options, strategy, device, gpu_ranks, seed=seed)
     counts = None if ranks is None else predicting.check_ranks(ranks)
     source, profile = job.open(), None if machine is None else profiles.find(machine)
     folder = None if out is None else writable_folder(out)

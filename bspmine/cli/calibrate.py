@@ -20,13 +20,16 @@ def calibrate(
     out: Annotated[
         str | None, typer.Option(metavar="FILE", help="Where the profile goes; by default to predict's cache.")
     ] = None,
+    device: flags.Device = "auto",
     transport: flags.Transport = "auto",
 ) -> None:
     """Measure this machine's kernels and exchanges."""
     from bspmine.planning.calibration import profiles
     from bspmine.planning.execution import on_first_rank
     from bspmine.planning.jobs import writable_file
+    from bspmine.runtime.devices import Request
 
+    request = Request.parse(device)
     path = out or profiles.cache_path()
 
     def program(world: "World") -> None:
@@ -35,7 +38,7 @@ def calibrate(
         on_first_rank(world, lambda: writable_file(path), "out")
         from bspmine.planning.calibration import machine
 
-        profile = machine.calibrate(world, max(0.0, joining_seconds))
+        profile = machine.calibrate(world, request, max(0.0, joining_seconds))
         if world.rank == 0:
             profile.save(path)
             terminal.say(f"{profile}\nwrote {path}")

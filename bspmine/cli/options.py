@@ -16,8 +16,14 @@ OutFolder = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folde
 Ranks = Annotated[int | None, typer.Option("-n", metavar="P", help="Start so many ranks. Leave it out under mpirun.")]
 Transport = Annotated[str, typer.Option(metavar="NAME", help="mpi, threads, or auto: mpi if there is an mpiexec.")]
 Strategy = Annotated[str, typer.Option(metavar="NAME", help="A strategy, its column's name, or auto.")]
-Device = Annotated[str, typer.Option(metavar="NAME", help="auto, cpu or gpu.")]
+Device = Annotated[str, typer.Option(metavar="NAME", help="auto, cpu or gpu. auto takes a GPU where one works.")]
+GpuRanks = Annotated[str | None, typer.Option(metavar="0,4", help="The only ranks that take a GPU.")]
 Seed = Annotated[int, typer.Option(metavar="N", help="Decides all that is random.")]
+
+
+def whole_numbers(text: str | None) -> list[int] | None:
+    """What is no number becomes -1, which the option's own check refuses in its own words."""
+    return None if text is None else [int(word) if word.strip().isdecimal() else -1 for word in text.split(",")]
 
 
 def for_each_family(command: Callable[..., None]) -> typer.Typer:

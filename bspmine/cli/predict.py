@@ -23,18 +23,19 @@ def predict(
     ] = None,
     strategy: flags.Strategy = "auto",
     device: flags.Device = "auto",
+    gpu_ranks: flags.GpuRanks = None,
     seed: flags.Seed = 0,
 ) -> None:
     """Predict a run's time, traffic and memory from a sample."""
-    counts = None if ranks is None else [int(n) if n.strip().isdecimal() else 0 for n in ranks.split(",")]
     prediction = bspmine.predict(
         family.name,
         data,
-        ranks=counts,
+        ranks=flags.whole_numbers(ranks),
         machine=machine,
         out=out,
         strategy=strategy,
         device=device,
+        gpu_ranks=flags.whole_numbers(gpu_ranks),
         seed=seed,
         **options,
     )

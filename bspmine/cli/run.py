@@ -20,6 +20,10 @@ def run(
     ] = None,
     strategy: flags.Strategy = "auto",
     device: flags.Device = "auto",
+    gpu_ranks: flags.GpuRanks = None,
+    shares: Annotated[
+        str, typer.Option(metavar="HOW", help="Rows by rank: even, measured, weights such as 3,1, or auto.")
+    ] = "auto",
     seed: flags.Seed = 0,
     transport: flags.Transport = "auto",
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a finished run in --out.")] = False,
@@ -28,7 +32,7 @@ def run(
     from bspmine.planning.execution import check, execute
     from bspmine.planning.jobs import Job
 
-    job = Job.of(family, data, options, strategy, device, seed)
+    job = Job.of(family, data, options, strategy, device, flags.whole_numbers(gpu_ranks), shares, seed)
     ranks.on_ranks(
         lambda world: execute(world, job, out, overwrite, ranks.began(), terminal.say),
         lambda: check(job, out, overwrite),

@@ -9,6 +9,8 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bspmine.device.kernel import kernel
+
 Array = NDArray[Any]
 Bytes = Annotated[NDArray[np.uint8], "uint8[::1]"]
 Int32s = Annotated[NDArray[np.int32], "int32[::1]"]
@@ -22,6 +24,19 @@ def on_device(values: object) -> bool:
     return type(values) is not np.ndarray and hasattr(values, "__cuda_array_interface__")
 
 
+@kernel("bytes")
+def copy_out(values: Any) -> tuple[Array, tuple[int]]:
+    return values.get(), (values.nbytes,)
+
+
+@kernel("bytes")
+def copy_in(result: Array, like: Any, out: Any) -> tuple[Any, tuple[int]]:
+    if out is None:
+        return np.asarray(result, like=like), (result.nbytes,)
+    out.set(result)
+    return out, (result.nbytes,)
+
+
 def row_bytes(values: Array) -> int:
     return values.itemsize if values.ndim == 1 else values.itemsize * math.prod(values.shape[1:])
 
@@ -29,7 +44,7 @@ def row_bytes(values: Array) -> int:
 def to_host(values: Any) -> Array:
     """A contiguous array in host memory, with at least one axis; `values` itself if it is one already."""
     if type(values) is not np.ndarray and on_device(values):
-        values = values.get()
+        values = copy_out(values)
     return np.ascontiguousarray(values)
 
 
@@ -47,6 +62,5 @@ def deliver(result: Array, given: Any, out: Any) -> Array:
     if out is result:
         return result
     if out is None:
-        return np.asarray(result, like=given) if on_device(given) else result
-    out.set(result)
-    return out
+        return copy_in(result, given, None) if on_device(given) else result
+    return copy_in(result, given, out)

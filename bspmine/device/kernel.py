@@ -3,11 +3,15 @@
 import functools
 import threading
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from time import perf_counter
-from typing import Generic, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Generic, ParamSpec, TypeVar
 
 from bspmine.lazy import resolve
 from costmodel.trace import KernelTotals
+
+if TYPE_CHECKING:
+    from bspmine.device.cuda import Gpu
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -19,8 +23,8 @@ KERNELS: dict[str, "Kernel"] = {}
 class Meter:
     """A rank's device, and the kernel work that it has done since its last exchange."""
 
-    def __init__(self, device: str = "cpu") -> None:
-        self.device = device
+    def __init__(self) -> None:
+        self.gpu: Gpu | None = None
         self.pending: dict[str, KernelTotals] = {}
 
 
@@ -53,9 +57,12 @@ class Kernel(Generic[P, R]):
         meter = current.meter
         if meter is None:
             return self.cpu(*args, **kwargs)[0]
-        form = resolve(self.gpu) if self.gpu and meter.device == "gpu" else self.cpu
         start = perf_counter()
-        result, amounts = form(*args, **kwargs)
+        if self.gpu and meter.gpu:
+            result, amounts = resolve(f"{self.gpu}:{self.name}")(meter.gpu, *args, **kwargs)
+            meter.gpu.synchronize()  # so that the clock, and any exchange that follows, sees the work done
+        else:
+            result, amounts = self.cpu(*args, **kwargs)
         call = KernelTotals(1, perf_counter() - start, dict(zip(self.units, amounts, strict=True)))
         if self.name in meter.pending:
             meter.pending[self.name].add(call)
@@ -70,8 +77,9 @@ def kernel(
     """Declare a function as the CPU form of a kernel.
 
     The function returns its result and how many of each of `units` it did; callers get the result alone.
-    Kernels do not call each other. `gpu` names a form with the same signature, as "module:function".
-    `workload` names a context manager that gives sample jobs for calibration to time, each a function of a
+    Kernels do not call each other. `gpu` names a module with a function of the same name, which takes the
+    rank's `Gpu` first; the module's `SOURCE`, if it has one, is a .cu file to compile at start-up.
+    `workload` names a context manager of a scale (1, or more for a GPU) that gives sample jobs for calibration to time, each a function of a
     one-rank World; kernels may share one. If the rates depend on how much memory a call moves about in,
     `working_set` names the unit that measures it, and the bytes of one.
 
@@ -87,3 +95,10 @@ def kernel(
         return declared
 
     return declare
+
+
+def load_gpu_forms(gpu: "Gpu") -> None:
+    """Import and compile the GPU forms of all kernels imported so far."""
+    for name in sorted({kernel.gpu for kernel in KERNELS.values() if kernel.gpu}):
+        if source := getattr(import_module(name), "SOURCE", None):
+            gpu.load(source)

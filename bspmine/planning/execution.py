@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from bspmine import version
 from bspmine.errors import InputError
 from bspmine.lazy import resolve
+from bspmine.planning.balance import balance
 from bspmine.planning.jobs import Job, describe, writable_folder
 from bspmine.runtime.resources import limited, peak_memory
 from costmodel.records import Run, Seconds
@@ -43,15 +44,16 @@ def execute(
     family, strategy = job.family, job.strategies[0]
     with world.phase("startup"):
         source = on_first_rank(world, lambda: check(job, out, overwrite), "source")
+        balanced = balance(world, family, job.request, job.shares)
         resolve(family.data.prepare)(source)
         read, program, count, save = map(resolve, (family.data.read, strategy.program, family.counts, family.save))
         world.barrier(label="loaded")
     loaded = time.time()
     with world.phase("read"):
-        share = read(world, source)
+        share = balanced.read(world, family, lambda world, layout: read(world, source, layout))
         world.barrier(label="read")
         if world.rank == 0:
-            say(f"{source.name}: {share}")
+            say(f"{source.name}: {share}\n{balanced}")
     read_at = time.time()
     with limited(world.threads):  # again, for the libraries that the family's code has just loaded
         result = program(world, share, job.settings)
@@ -72,6 +74,7 @@ def execute(
         algorithm=family.name,
         strategy=strategy.name,
         ranks=world.size,
+        gpu_ranks=sum(map(bool, balanced.placement.gpus)),
         supersteps=trace.supersteps,
         h_bytes=trace.h_bytes,
         seconds=Seconds(max(0.0, loaded - began), read_at - loaded, mined - read_at, ended - mined, ended - began),
@@ -85,6 +88,7 @@ def execute(
             "command": sys.argv[1:],
             "seed": job.seed,
             "transport": world.transport,
+            "devices": str(balanced.placement),
             "threads": world.threads,
             "hosts": sorted({rank.host for rank in trace.ranks}),
             "versions": {

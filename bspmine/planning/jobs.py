@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,10 +10,10 @@ from typing import Any
 from bspmine.algorithms.family import Family, Strategy
 from bspmine.errors import InputError
 from bspmine.lazy import resolve
+from bspmine.planning.balance import Shares, parse_shares
+from bspmine.runtime.devices import Request
 from costmodel.files import PathLike
 from costmodel.records import Data
-
-DEVICES = ("auto", "cpu", "gpu")
 
 
 @dataclass(frozen=True)
@@ -25,17 +25,27 @@ class Job:
     settings: Any
     reading: dict[str, Any]
     strategies: tuple[Strategy, ...]
-    seed: int = 0
+    request: Request
+    shares: Shares
+    seed: int
 
     @classmethod
     def of(
-        cls, family: Family, data: Any, options: Mapping[str, Any], strategy: str, device: str, seed: int = 0
+        cls,
+        family: Family,
+        data: Any,
+        options: Mapping[str, Any],
+        strategy: str,
+        device: str,
+        gpu_ranks: Iterable[int] | None,
+        shares: str | Iterable[float] = "auto",
+        seed: int = 0,
     ) -> "Job":
-        if device not in DEVICES:
-            raise InputError(f"there is no device {device!r}; choose from {', '.join(DEVICES)}")
-        if device == "gpu":
-            raise InputError(f"{family.name} has no GPU kernels; use --device cpu or auto")
-        return cls(family, data, *family.split_options(options), family.strategies_named(strategy), seed)
+        settings, reading = family.split_options(options)
+        request = Request.parse(device, gpu_ranks)
+        return cls(
+            family, data, settings, reading, family.strategies_named(strategy), request, parse_shares(shares), seed
+        )
 
     def open(self) -> Any:
         return resolve(self.family.data.open)(self.data, **self.reading)

@@ -10,6 +10,7 @@ from typing import Any
 from bspmine.algorithms.costing import Cost, Survey
 from bspmine.errors import InputError
 from bspmine.lazy import resolve
+from bspmine.planning.balance import PROBE_SECONDS
 from bspmine.planning.jobs import Job, describe
 from bspmine.runtime.start import start
 from costmodel.expressions import evaluate
@@ -17,11 +18,11 @@ from costmodel.files import write_text
 from costmodel.profile import Profile
 from costmodel.program import to_json
 from costmodel.records import Choice, Estimate, Prediction, Seconds
-from costmodel.timing import predicted_times, total
+from costmodel.timing import planned_classes, predicted_times, total
 
 MAX_RANKS = 2**20
 WORTH_MORE_RANKS = 0.05
-"""More ranks are recommended only if they save this much of the time."""
+"""More ranks, or GPUs, are recommended only if they save this much of the time."""
 DEVIATIONS = 1.645
 """The interval is meant to hold nine times in ten."""
 EXTRAPOLATION_ERROR = 0.1
@@ -38,19 +39,22 @@ def check_ranks(ranks: Iterable[int]) -> list[int]:
 def predict(job: Job, source: Any, profile: Profile, ranks: list[int] | None) -> Prediction:
     """By default, for the powers of two up to the ranks that were calibrated."""
     ranks = ranks or sorted({profile.ranks, *(2**i for i in range(profile.ranks.bit_length()))})
+    if job.request.device == "gpu" and not profile.gpus:
+        raise InputError("--device gpu, but the profile has no GPU; calibrate where there is one")
     logging.getLogger("bspmine").info("running the pilot")
     pilot = resolve(job.family.pilot)
     survey: Survey = start(lambda world: pilot(world, source, job.settings, job.seed), n_ranks=1)
     costs: dict[str, Cost] = {strategy.name: resolve(strategy.cost) for strategy in job.strategies}
-    estimates = [_estimate(name, cost, survey, profile, p) for name, cost in costs.items() for p in ranks]
+    choices = [Choice(name, p, gpus) for name in costs for p in ranks for gpus in _gpu_ranks(job, profile, p)]
+    estimates = [_estimate(choice, costs[choice.strategy], survey, profile) for choice in choices]
     fastest = min(estimate.seconds.total for estimate in estimates)
     best = min(
         (estimate for estimate in estimates if estimate.seconds.total <= fastest * (1 + WORTH_MORE_RANKS)),
-        key=lambda estimate: (estimate.ranks, estimate.seconds.total),
+        key=lambda estimate: (estimate.ranks, estimate.gpu_ranks, estimate.seconds.total),
     )
     return Prediction(
         algorithm=job.family.name,
-        recommended=Choice(best.strategy, best.ranks),
+        recommended=Choice(best.strategy, best.ranks, best.gpu_ranks),
         predictions=estimates,
         data=describe(source),
         options=job.settings.describe(),
@@ -62,13 +66,33 @@ def predict(job: Job, source: Any, profile: Profile, ranks: list[int] | None) ->
     )
 
 
-def _estimate(strategy: str, cost: Cost, survey: Survey, profile: Profile, ranks: int) -> Estimate:
-    counts = {**survey.counts, "p": ranks, "s": 1 / ranks}
+def _gpu_ranks(job: Job, profile: Profile, ranks: int) -> list[int]:
+    """How many of the ranks have a GPU: as a run with these options would, and what is worth weighing with that."""
+    request = job.request
+    if request.device == "cpu" or not profile.gpus:
+        return [0]
+    if request.gpu_ranks is None:
+        options = {ranks} if request.device == "gpu" else {ranks, min(ranks, profile.gpus.count)}
+    else:
+        options = {sum(rank < ranks for rank in request.gpu_ranks)}
+    return sorted(options if request.device == "gpu" else {0, *options})
+
+
+def _estimate(choice: Choice, cost: Cost, survey: Survey, profile: Profile) -> Estimate:
+    ranks, classes = choice.ranks, planned_classes(profile, choice.ranks, choice.gpu_ranks)
+    share = max(each.share for each in classes)
+    counts = {**survey.counts, "p": ranks, "s": share}
+    startup, reading = profile.load_figure("startup_seconds", ranks), _reading_seconds(survey, profile, ranks)
+    if choice.gpu_ranks and profile.gpus:
+        startup += profile.gpus.startup_seconds
+    if len(classes) > 1:  # the ranks time themselves, and the rows that they read evenly move to the fastest
+        startup += PROBE_SECONDS
+        reading += sum(profile.exchange_seconds("alltoall", ranks, (share - 1 / ranks) * survey.data_bytes))
     phases = (
-        profile.load_figure("startup_seconds", ranks),
-        _reading_seconds(survey, profile, ranks),
-        total(predicted_times(cost.algorithm, counts, profile, ranks)).seconds,
-        total(predicted_times(cost.writing, counts, profile, 1)).seconds,
+        startup,
+        reading,
+        total(predicted_times(cost.algorithm, counts, profile, classes)).seconds,
+        total(predicted_times(cost.writing, counts, profile, planned_classes(profile, 1))).seconds,
     )
     seconds = Seconds(*phases, total=sum(phases))
     error = math.hypot(
@@ -78,8 +102,9 @@ def _estimate(strategy: str, cost: Cost, survey: Survey, profile: Profile, ranks
     )
     factor = math.exp(DEVIATIONS * error)
     return Estimate(
-        strategy,
+        choice.strategy,
         ranks,
+        choice.gpu_ranks,
         *cost.algorithm.traffic(counts),
         seconds=seconds,
         interval=(seconds.total / factor, seconds.total * factor),

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from time import perf_counter
 from typing import Any
 
+from bspmine.device.cuda import Gpu
 from bspmine.runtime.failure import Astray
 from bspmine.runtime.recorder import Recorder
 from bspmine.runtime.transport import REDUCTIONS, Transport
@@ -30,7 +31,8 @@ def _signature(position: Position) -> int:
     Arguments are checked here, once for each position, and not on every call.
     """
     collective, _, *details = position
-    if details and details[0].kind not in ("iuf" if collective in _REDUCING else "biufc"):
+    kinds = "iuf" if collective in _REDUCING else "biufc"
+    if details and not (details[0].kind in kinds and details[0].isnative):
         raise TypeError(f"{collective} cannot take an array of {details[0]}; see allgather_objects")
     if collective == "allreduce" and details[-1] not in REDUCTIONS:
         raise ValueError(f"there is no reduction {details[-1]!r}; choose from {', '.join(REDUCTIONS)}")
@@ -44,13 +46,25 @@ class Group:
         self.rank = transport.rank
         self.size = transport.size
         self.threads = recorder.threads
-        self.memory = recorder.memory  # this rank's share of its node's, in bytes
         self.transport = transport.name
         self._link = transport
         self._recorder = recorder
         self._record = recorder.record
         # The driver's votes ride on the program's own barriers, so that they cost no superstep.
         self._vote = self._decision = 0
+
+    @property
+    def gpu(self) -> Gpu | None:
+        """Where this rank's kernels run, if not on the CPU."""
+        return self._recorder.meter.gpu
+
+    def use(self, gpu: Gpu | None) -> None:
+        self._recorder.meter.gpu = gpu
+
+    @property
+    def memory(self) -> int:
+        """This rank's share, in bytes, of its GPU's memory or else of its node's."""
+        return self.gpu.memory if self.gpu else self._recorder.memory
 
     @property
     def h_bytes(self) -> int:

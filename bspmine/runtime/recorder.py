@@ -67,7 +67,7 @@ class Recorder:
         return RankTrace(
             rank=self.rank,
             host=socket.gethostname(),
-            device=self.meter.device,
+            device="gpu" if self.meter.gpu else "cpu",
             threads=self.threads,
             labels=[copy.deepcopy(totals) for _, totals in self._labels.values()],
             stride=self._stride,

@@ -1,7 +1,7 @@
 """Start a program on its ranks, on whichever transport fits."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -10,6 +10,7 @@ from bspmine.device.kernel import current
 from bspmine.device.kernel import kernel as kernel
 from bspmine.errors import InputError
 from bspmine.runtime import launcher, resources, threads
+from bspmine.runtime.devices import Request, take_devices
 from bspmine.runtime.recorder import Recorder
 from bspmine.runtime.transport import Transport
 from bspmine.runtime.world import World
@@ -32,14 +33,25 @@ def run(
     n_ranks: int | None = None,
     threads: int | None = None,
     transport: str = "auto",
+    device: str = "cpu",
+    gpu_ranks: Iterable[int] | None = None,
 ) -> Outcome[R]:
     """Call `program(world, *args)` on every rank.
 
     Under mpirun or srun the ranks are the launcher's, unless `transport` is "threads" or `n_ranks` is 1.
     Otherwise they are `n_ranks` threads of this process, one by default. `threads` caps each rank's BLAS and
     numba threads, by default at its share of the cores. If a rank fails, every caller gets its exception.
+    With `device` "auto" or "gpu", the ranks, or only `gpu_ranks`, take a GPU each as `world.gpu`.
     """
-    return start(lambda world: Outcome(program(world, *args), world.trace()), n_ranks, threads, transport)
+    request = Request.parse(device, gpu_ranks)
+
+    def traced(world: World) -> Outcome[R]:
+        if device != "cpu":
+            with world.phase("startup"):
+                take_devices(world, request)
+        return Outcome(program(world, *args), world.trace())
+
+    return start(traced, n_ranks, threads, transport)
 
 
 def start(

@@ -59,6 +59,10 @@ class Transport(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    def reaches(self, values: Any) -> bool:
+        """Whether `allreduce` can take this device array in place, with no copy through the host."""
+        return False
+
     def allgather(self, values: Array, out: Array, lengths: list[int]) -> None:
         self.route([(rank, values) for rank in range(self.size)], _cut(out, lengths))
 

@@ -5,6 +5,7 @@ Each states its h, the most bytes that one rank sends or receives, for p ranks a
 belongs to the barrier, and so to ℓ.
 """
 
+import math
 import pickle
 from collections.abc import Sequence
 from typing import Any, Self
@@ -12,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bspmine.device.arrays import Array, deliver, landing, row_bytes, to_host
+from bspmine.device.arrays import Array, deliver, landing, on_device, row_bytes, to_host
 from bspmine.runtime import mail
 from bspmine.runtime.group import Group
 from bspmine.runtime.recorder import Recorder
@@ -40,9 +41,18 @@ class World(Group):
 
     def allreduce(self, values: ArrayLike, op: str = "sum", *, label: str, out: Any = None) -> Array:
         """The "sum", "min" or "max" over ranks of each entry. In two phases: h = 2(p−1)⌈b/p⌉."""
-        mine = to_host(values)
+        mine: Any
+        if out is values and self.gpu and on_device(out) and self._link.reaches(out):
+            self.gpu.synchronize()
+            mine = result = out
+        else:
+            mine = to_host(values)
+            result = landing(out, mine.shape, mine.dtype)
+            if out is not None and result is not mine:
+                mine = _apart(mine, result)
         shape, dtype = mine.shape, mine.dtype
-        result = landing(out, shape, dtype)
+        if op != "sum" and dtype.kind == "f" and mine.size and math.isnan(mine.max()):
+            raise ValueError(f"the {op} of NaN would differ between ranks; replace it first")
         self._meet(("allreduce", label, dtype, shape, op))
         self._link.allreduce(mine, result, op)
         self._record("allreduce", label, self._two_phases(mine))
@@ -54,7 +64,7 @@ class World(Group):
         shape, dtype = mine.shape, mine.dtype
         result = landing(out, shape, dtype)
         self._meet(("prefix_sum", label, dtype, shape))
-        self._link.prefix_sum(mine, result)
+        self._link.prefix_sum(mine if out is None or result is mine else _apart(mine, result), result)
         if self.rank == 0:
             result.fill(0)
         self._record("prefix_sum", label, (self.size - 1).bit_length() * mine.nbytes)

@@ -63,7 +63,7 @@ def phases(estimates: Sequence[Estimate]) -> str:
                 axes.barh(row, seconds := getattr(estimate.seconds, phase), 0.65, left, color=colour)
                 left += seconds
             axes.plot(estimate.interval, [row, row], color="black", linewidth=1, marker="|")
-        axes.set_yticks(range(len(estimates)), [f"{e.strategy}, p = {e.ranks}" for e in estimates])
+        axes.set_yticks(range(len(estimates)), [str(e) for e in estimates])
         axes.invert_yaxis()
         axes.set_xlabel("seconds")
         _legend(axes, colours)

@@ -7,11 +7,11 @@ import jinja2
 
 from costmodel import words
 from costmodel.comparison import Comparison
-from costmodel.expressions import latex, tidy
+from costmodel.expressions import latex, tidy, u
 from costmodel.program import from_json
 from costmodel.records import Prediction
 from costmodel.report import figures
-from costmodel.timing import Times, predicted_times, total
+from costmodel.timing import Times, planned_classes, predicted_times, total
 
 
 def _render(template: str, prediction: Prediction, **values: Any) -> str:
@@ -28,6 +28,7 @@ def _render(template: str, prediction: Prediction, **values: Any) -> str:
         plural=words.plural,
         typeset=figures.typeset,
         latex=latex,
+        needs_gpu=lambda calls: calls.subs(u, 0) == 0,
         text=lambda formula: str(tidy(formula)),
         number=lambda value: f"{value:,.0f}" if value >= 10 or value == int(value) else f"{value:.3g}",
         percent=lambda value: f"{value:+.1%}".replace("-", "−"),
@@ -41,7 +42,8 @@ def _render(template: str, prediction: Prediction, **values: Any) -> str:
 def prediction_page(prediction: Prediction) -> str:
     best = prediction.recommended
     program = from_json(prediction.formulas[best.strategy])
-    steps = predicted_times(program, prediction.counts, prediction.machine, best.ranks)
+    classes = planned_classes(prediction.machine, best.ranks, best.gpu_ranks)
+    steps = predicted_times(program, prediction.counts, prediction.machine, classes)
     return _render("prediction.html", prediction, steps=steps)
 
 

@@ -5,11 +5,11 @@ import pytest
 from sympy import symbols
 
 from costmodel import Profile, Repeat, Superstep, Work, collectives
-from costmodel.expressions import s
+from costmodel.expressions import s, u
 from costmodel.files import FormatError, replacing
 from costmodel.fit import fit_rates
-from costmodel.profile import ExchangeRate, KernelRate, Load
-from costmodel.timing import measured_times, predicted_times
+from costmodel.profile import ExchangeRate, Gpus, KernelRate, Load
+from costmodel.timing import RankClass, measured_times, planned_classes, predicted_times
 from costmodel.trace import LabelTotals, RankTrace, Trace
 
 n = symbols("n")
@@ -35,16 +35,32 @@ def profile():
 
 
 def test_seconds_by_hand(profile):
-    times = predicted_times(PROGRAM, {"n": 4000}, profile, 4)["step"]
+    times = predicted_times(PROGRAM, {"n": 4000}, profile, planned_classes(profile, 4))["step"]
     assert vars(times) == pytest.approx(
         {"supersteps": 10, "h_bytes": 240_000, "w": 25.0, "hg": 0.24, "latency": 0.01, "waiting": 0.0}
     )
-    assert predicted_times(PROGRAM, {"n": 4000}, profile, 1)["step"].seconds == pytest.approx(45.00001)
+    assert predicted_times(PROGRAM, {"n": 4000}, profile, planned_classes(profile, 1))["step"].seconds == pytest.approx(
+        45.00001
+    )
 
 
 def test_an_uneven_share_is_work_for_one_and_waiting_for_the_rest(profile):
-    times = predicted_times(PROGRAM, {"n": 4000, "s": 0.5}, profile, 4)["step"]
+    times = predicted_times(PROGRAM, {"n": 4000}, profile, [RankClass("cpu", 4, 0.5, 1.0)])["step"]
     assert (times.w, times.waiting) == pytest.approx((45.0, 20.0))
+
+
+def test_a_superstep_waits_for_its_slowest_class_of_ranks(profile):
+    profile.gpus = Gpus("gpu", count=1, memory_bytes=2**30, speed=5.0, startup_seconds=0.0)
+    profile.kernels += [
+        KernelRate("scan", "gpu", 1, 1, 0.25, {"rows": 0.0004}),
+        KernelRate("copy", "gpu", 1, 1, 0.0, {"bytes": 1.0}),
+    ]
+    program = Superstep("step", [Work("scan", rows=s * n), Work("copy", bytes=n / 1000).called(u)])
+    classes = planned_classes(profile, 4, gpu_ranks=1)
+    assert classes == [RankClass("gpu", 1, 5 / 8, 5 / 8), RankClass("cpu", 3, 1 / 8, 3 / 8)]
+    for rows, on_gpu, on_cpu in ((80, 0.35, 0.52), (8000, 10.25, 2.5)):
+        times = predicted_times(program, {"n": rows}, profile, classes)["step"]
+        assert (times.w, times.w - times.waiting) == pytest.approx((max(on_gpu, on_cpu), (on_gpu + 3 * on_cpu) / 4))
 
 
 def test_rates_follow_the_working_set_and_latency_the_logarithm_of_the_ranks(profile):

@@ -5,20 +5,16 @@ from hypothesis import strategies as st
 
 from bspmine.device import intrinsics
 from bspmine.device.jit import inlined
-from bspmine.device.kernel import current, kernel
+from bspmine.device.kernel import kernel
 from bspmine.runtime import run
 from tests.support import python, succeeds
 
 words = st.integers(0, 2**64 - 1)
 
 
-@kernel("values", gpu="tests.device.test_kernels:doubled_elsewhere")
+@kernel("values")
 def doubled(values):
     return 2 * values, (len(values),)
-
-
-def doubled_elsewhere(values):
-    return "from the other form", (len(values),)
 
 
 @inlined
@@ -42,14 +38,6 @@ def test_a_kernel_s_work_is_counted_under_the_next_label():
     assert trace.work("doubled", "values", "step") == [13, 14]
     assert trace.work("doubled", "values") == [113, 114]
     assert trace.by_label()["step"][0].kernels["doubled"].calls == 2
-
-
-def test_a_kernel_takes_the_form_for_its_rank_s_device():
-    def program(world):
-        current.meter.device = "gpu" if world.rank else "cpu"
-        return world.allgather_objects(str(doubled(np.array([2]))), label="results")
-
-    assert run(program, n_ranks=2).result == ["[4]", "from the other form"]
 
 
 @pytest.mark.parametrize("form", [extract, inlined(intrinsics._extract_bits)], ids=["native", "portable"])

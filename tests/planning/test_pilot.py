@@ -54,5 +54,5 @@ def test_the_seed_decides_the_sample(folder):
 def test_a_small_file_is_mined_whole_and_the_pilot_says_so(tmp_path, rows):
     (tmp_path / "small.dat").write_bytes(QuestText(Quest()).rows(0, rows))
     estimate, truth = both(tmp_path / "small.dat", Settings.parse("1%"))
-    assert {**estimate.counts, "s": 1} == truth
+    assert {**estimate.counts, "shares": [1]} == truth
     assert (estimate.uncertainty, f"mined all {rows:,} rows" in str(estimate.pilot)) == (0, True)

@@ -19,10 +19,11 @@ APRIORI = Family(
             cost=f"{__name__}.cost:COUNT_DISTRIBUTION",
         ),
     ),
-    kernels=(f"{__name__}.steps", f"{__name__}.table"),
+    kernels=(f"{__name__}.share", f"{__name__}.table"),
     settings=f"{__name__}.settings:Settings.parse",
     counts=f"{__name__}.counts:true_counts",
     pilot=f"{__name__}.pilot:survey",
+    probe=f"{__name__}.workload:probe",
     save=f"{__name__}.model:save",
     load=f"{__name__}.model:load",
 )

@@ -3,13 +3,14 @@
 from bspmine.algorithms.itemsets import found as state
 from bspmine.algorithms.itemsets.model import Itemsets
 from bspmine.algorithms.itemsets.settings import Settings
-from bspmine.algorithms.itemsets.steps import Share, join_and_prune, with_frequent, with_pairs
+from bspmine.algorithms.itemsets.share import Share
+from bspmine.algorithms.itemsets.steps import join_and_prune, with_frequent, with_pairs
 from bspmine.data.baskets.blocks import Baskets
 from bspmine.runtime import Checkpoints, State, World, drive
 
 
 def mine(world: World, baskets: Baskets, settings: Settings, checkpoints: Checkpoints | None = None) -> Itemsets:
-    share = Share(baskets, world.memory)
+    share = Share(world, baskets)
     min_count = settings.min_count(baskets.rows)
 
     def next_level(world: World, found: State) -> State:

@@ -8,7 +8,6 @@ from costmodel.trace import Trace
 MEANINGS = {
     "n": "baskets",
     "t": "items in all baskets",
-    "s": "the largest rank's share of them; 1/p in a prediction",
     "m": "distinct items",
     "f": "frequent items",
     "K": "levels, at least 3, of which the last finds nothing",
@@ -34,14 +33,14 @@ MEANINGS = {
     "H": "candidates at the level that has the most",
 }
 
-# Work that each rank does on its own rows: (kernel, unit) by symbol. It grows in step with the rows.
+# Work that each rank does on its own rows: (kernel, unit, label) by symbol. It grows in step with the rows.
 OVER_ROWS = {
-    "t": ("count_items", "items"),
-    "D": ("count_dense_pairs", "words"),
-    "Q": ("count_sparse_pairs", "pairs"),
-    "R": ("project", "pairs"),
-    "B": ("project", "bits"),
-    "U": ("project", "words"),
+    "t": ("count_items", "items", "count 1"),
+    "D": ("count_dense_pairs", "words", "count 2"),
+    "Q": ("count_sparse_pairs", "pairs", "count 2"),
+    "R": ("project", "pairs", "count 3"),
+    "B": ("project", "bits", "count 3"),
+    "U": ("project", "words", "count 3"),
 }
 OVER_ROWS_BY_LEVEL = {
     "W": ("count_support", "words"),
@@ -57,13 +56,13 @@ def true_counts(trace: Trace, baskets: Baskets, itemsets: Itemsets) -> StoredCou
     last = max(3, len(itemsets.by_size) + 1)
     labels = [f"count {k}" for k in range(last + 1)]
     found: list[float] = [0, *itemsets.by_size, *[0] * (last - len(itemsets.by_size))]
-    items = trace.work("count_items", "items")
+    items = trace.work(*OVER_ROWS["t"])
     joined = {
         symbol: [max(trace.work("join_and_prune", unit, label)) for label in labels] for symbol, unit in _JOINED.items()
     }
     return {
         "n": baskets.rows,
-        "s": max(items) / sum(items) if sum(items) else 1 / len(items),
+        "shares": [own / sum(items) if sum(items) else 1 / len(items) for own in items],
         "m": len(baskets.names),
         "f": found[1],
         "K": last,
@@ -74,7 +73,7 @@ def true_counts(trace: Trace, baskets: Baskets, itemsets: Itemsets) -> StoredCou
         "d": int(any(trace.work("build_dense", "rows"))),
         "e": int(any(trace.work("count_sparse_pairs", "rows"))),
         "b": int(any(trace.work("project", "rows"))),
-        "M": max(trace.work("project", "bitmaps")),
+        "M": max(trace.work("project", "bitmaps", "count 3")),
         "N": len(itemsets),
         "Z": sum(k * size for k, size in enumerate(found)),
         "Y": max(k * size for k, size in enumerate(found)),

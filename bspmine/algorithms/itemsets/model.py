@@ -11,9 +11,11 @@ from typing import Any
 import numpy as np
 
 from bspmine.algorithms.itemsets import found as state
+from bspmine.algorithms.itemsets.kernels.levels import Level
 from bspmine.algorithms.itemsets.table import Table, name_order, tabulate, write_csv
 from bspmine.data.baskets.blocks import Baskets
 from bspmine.data.files import reading
+from bspmine.device.arrays import to_host
 from bspmine.errors import InputError
 from bspmine.runtime.checkpoints import State
 from costmodel.files import PathLike, replacing
@@ -41,7 +43,7 @@ class Itemsets:
     def from_tree(cls, found: State, baskets: Baskets, min_count: int) -> "Itemsets":
         """Keep the prefix tree, with a node for each itemset, and sort it only when it is looked at."""
         levels = [state.level(found, size) for size in range(1, state.depth(found))]
-        levels = [level for level in levels if len(level.item)]
+        levels = [Level(*map(to_host, level)) for level in levels if len(level.item)]
         names = [baskets.names[code] for code in found["codes"].tolist()]
 
         def arrange() -> Tables:

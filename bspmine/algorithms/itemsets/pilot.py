@@ -47,11 +47,12 @@ def survey(world: World, source: Source, settings: Settings, seed: int) -> Surve
     counts.update({symbol: counts[symbol] * growth for symbol in OVER_ROWS})
     counts.update({symbol: [work * growth for work in counts[symbol]] for symbol in OVER_ROWS_BY_LEVEL})
     counts.update(n=rows, m=len(baskets.names) + (_unseen_items(baskets, growth) if sample.read_fraction < 1 else 0))
-    del counts["s"]
+    del counts["shares"]
     return Survey(
         counts,
         math.sqrt((1 - 1 / growth) / itemsets.min_count),
         Pilot(rows, sample.rows_read, baskets.rows, time.perf_counter() - began),
+        4 * (counts["t"] + rows),
         *reading_work(trace, sample, counts["m"]),
     )
 

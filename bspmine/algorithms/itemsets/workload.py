@@ -8,7 +8,7 @@ from functools import partial
 
 from bspmine.algorithms.itemsets.count_distribution import mine
 from bspmine.algorithms.itemsets.settings import Settings
-from bspmine.data.baskets.blocks import Baskets
+from bspmine.data.baskets.blocks import Baskets, whole
 from bspmine.data.baskets.quest import Quest, quest_baskets
 from bspmine.runtime import World
 
@@ -25,6 +25,16 @@ _JOBS = (
     (Quest(80_000, 18, 6, items=60, patterns=60, seed=107), ("5%",)),
     (Quest(4_000, 24, 8, items=60, patterns=40, seed=108), ("9%",)),
 )
+_PROBE = Quest(30_000, 16, 5, seed=100), "0.4%"
+
+
+def _repeated(quest: Quest, times: int) -> Baskets:
+    baskets = quest_baskets(quest)
+    return whole(baskets.blocks * times, baskets.names)
+
+
+def probe(scale: int) -> Callable[[World], object]:
+    return partial(mine, baskets=_repeated(_PROBE[0], scale), settings=Settings.parse(_PROBE[1]))
 
 
 def _job(world: World, baskets: Baskets, settings: Settings, path: str) -> None:
@@ -35,10 +45,10 @@ def _job(world: World, baskets: Baskets, settings: Settings, path: str) -> None:
 
 
 @contextmanager
-def mining() -> Iterator[list[Callable[[World], object]]]:
+def mining(scale: int) -> Iterator[list[Callable[[World], object]]]:
     with tempfile.TemporaryDirectory(prefix="bspmine-") as folder:
         path = os.path.join(folder, "itemsets.csv")
-        data = [(quest_baskets(quest), supports) for quest, supports in _JOBS]
+        data = [(_repeated(quest, scale), supports) for quest, supports in _JOBS]
         yield [
             partial(_job, baskets=baskets, settings=Settings.parse(support), path=path)
             for baskets, supports in data

@@ -39,6 +39,11 @@ class Block(NamedTuple):
         return Block(np.searchsorted(kept, self.offsets).astype(np.int32), items[kept], self.first_row)
 
 
+def size_of(blocks: Sequence[Block]) -> tuple[int, int]:
+    """The rows and the items."""
+    return sum(block.rows for block in blocks), sum(len(block.items) for block in blocks)
+
+
 @dataclass(repr=False)
 class Baskets:
     """A rank's blocks. `rows` and `names` are of the whole data set, and the same on all ranks."""
@@ -104,7 +109,10 @@ def cut_into_blocks(offsets: Array, items: Array) -> list[Block]:
     rows = len(offsets) - 1
     marks = np.searchsorted(offsets + np.arange(rows + 1), np.arange(0, len(items) + rows, BLOCK_ITEMS))
     return [
-        Block((offsets[a : b + 1] - offsets[a]).astype(np.int32), items[offsets[a] : offsets[b]].astype(np.int32))
+        Block(
+            (offsets[a : b + 1] - offsets[a]).astype(np.int32),
+            items[offsets[a] : offsets[b]].astype(np.int32, copy=False),
+        )
         for a, b in pairwise(sorted({*marks.tolist(), rows}))
     ]
 

@@ -87,11 +87,11 @@ def _from_table(world: World, frame: Any, reading: Reading) -> Baskets:
     return replace(whole(tables.blocks, names), description=str(shape))
 
 
-def share_of_whole(world: World, baskets: Baskets) -> Baskets:
+def share_of_whole(world: World, baskets: Baskets, layout: Layout | None = None) -> Baskets:
     """This rank's stretch of data that every rank has. Ranks that are processes check that they agree."""
     if world.size == 1:
         return baskets
-    share = baskets.stretch(*Layout.even(world.size).stretch(baskets.rows, world.rank))
+    share = baskets.stretch(*(layout or Layout.even(world.size)).stretch(baskets.rows, world.rank))
     if world.transport == "threads":
         return share
     if len(set(world.allgather(_digest(baskets), label="same data").tolist())) > 1:

@@ -19,8 +19,8 @@ from bspmine.runtime import World, random_stream
 
 
 @contextmanager
-def reading() -> Iterator[list[Callable[[World], object]]]:
-    entries = 2**21
+def reading(scale: int) -> Iterator[list[Callable[[World], object]]]:
+    entries = 2**21 * scale
     random = random_stream(0, "reading workload")
     with tempfile.TemporaryDirectory(prefix="bspmine-") as name:
         folder = Path(name)

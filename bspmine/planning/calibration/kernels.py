@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 
 import numpy as np
@@ -13,6 +13,7 @@ from bspmine.algorithms import FAMILIES
 from bspmine.device.arrays import Array
 from bspmine.device.kernel import KERNELS
 from bspmine.lazy import resolve
+from bspmine.planning import balance
 from bspmine.runtime import World, run
 from costmodel.fit import fit_rates
 from costmodel.profile import KernelRate
@@ -20,6 +21,7 @@ from costmodel.trace import ALGORITHM, LabelTotals
 
 SECONDS, MOST_ROUNDS = 12.0, 12
 """Rounds go on for about this long: a shared machine's speed drifts, and a longer look averages that out."""
+GPU_ROUNDS = 2
 WORKING_SETS = (2**16, 2**18, 2**20, 2**22, 2**24, 2**26)
 
 Job = Callable[[World], object]
@@ -42,7 +44,8 @@ class Rates:
 
 def load_kernels() -> None:
     for family in FAMILIES.values():
-        for module in (*family.data.kernels, *family.kernels):
+        family.load_kernels()
+        for module in family.data.kernels:
             import_module(module)
 
 
@@ -52,7 +55,7 @@ def measure_kernels(world: World) -> dict[int, Rates]:
     together: list[Round] = []
     with ExitStack() as stack:
         workloads = sorted({kernel.workload for kernel in KERNELS.values() if kernel.workload})
-        jobs = [job for workload in workloads for job in stack.enter_context(resolve(workload)())]
+        jobs = [job for workload in workloads for job in stack.enter_context(resolve(workload)(1))]
         began = time.monotonic()
         for number in range(MOST_ROUNDS):
             if world.rank == 0:
@@ -70,6 +73,16 @@ def measure_kernels(world: World) -> dict[int, Rates]:
     if world.size > 1:
         rates[1] = _fit([[one for rounds in all_alone for one in rounds]], 1)
     return rates
+
+
+def measure_gpu_kernels(world: World) -> list[KernelRate]:
+    """On this rank's GPU. Small jobs settle the cost of a call's launches, and large ones the rates."""
+    with ExitStack() as stack:
+        workloads = sorted({kernel.workload for kernel in KERNELS.values() if kernel.workload and kernel.gpu})
+        made = [stack.enter_context(resolve(name)(scale)) for name in workloads for scale in (1, balance.GPU_SCALE)]
+        jobs = [balance.on_own_device(world, job) for jobs in made for job in jobs]
+        _, *rounds = ([_totals(job) for job in jobs] for _ in range(1 + GPU_ROUNDS))  # the first warms up
+    return [replace(rate, rank_class="gpu") for rate in _fit([rounds], 1).kernels]
 
 
 def _totals(job: Job) -> list[LabelTotals]:

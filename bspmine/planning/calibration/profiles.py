@@ -11,6 +11,7 @@ from pathlib import Path
 from bspmine import version
 from bspmine.lazy import resolve
 from bspmine.runtime import launcher, resources
+from bspmine.runtime.devices import Request
 from costmodel.files import FormatError, PathLike
 from costmodel.profile import Profile
 
@@ -30,7 +31,9 @@ def measure(n_ranks: int | None, transport: str = "auto") -> Profile:
     n_ranks = n_ranks or default_ranks()
     if not launcher.needs_mpiexec(n_ranks, transport):
         calibrate = resolve("bspmine.planning.calibration.machine:calibrate")
-        return resolve("bspmine.runtime.start:start")(calibrate, n_ranks, None, transport)
+        return resolve("bspmine.runtime.start:start")(
+            lambda world: calibrate(world, Request()), n_ranks, None, transport
+        )
     with tempfile.TemporaryDirectory(prefix="bspmine-") as folder:
         path = os.path.join(folder, "machine.json")
         command, environment = launcher.mpiexec(n_ranks or 1, ["-m", "bspmine", "calibrate", "--out", path])

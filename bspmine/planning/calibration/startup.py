@@ -29,7 +29,7 @@ def _tiny_run() -> tuple[float, int]:
     with tempfile.TemporaryDirectory(prefix="bspmine-") as folder:
         data = Path(folder, "baskets.dat")
         data.write_text("1 2 3\n1 2\n")
-        command = [sys.executable, "-m", "bspmine", "run", "apriori", os.fspath(data), "--min-count", "1"]
+        command = [sys.executable, "-m", "bspmine", "run", "apriori", os.fspath(data), "--min-count=1", "--device=cpu"]
         records = []
         for out in (Path(folder, "first"), Path(folder, "second")):
             subprocess.run([*command, "--out", out], env=outside_launcher(), capture_output=True, check=True)

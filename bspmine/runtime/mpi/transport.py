@@ -1,5 +1,7 @@
 """Exchanges as MPI calls, cut into pieces where a count would overflow."""
 
+import ctypes
+import functools
 import struct
 from array import array
 from collections.abc import Iterator, Sequence
@@ -20,6 +22,13 @@ _OPS = {"sum": MPI.SUM, "min": MPI.MIN, "max": MPI.MAX}
 _HEADER = struct.Struct(f"{HEADER_WORDS}q")
 _ENDED, _FAILED = 2**60, 2**61  # above any label's signature
 _BYTE = MPI.BYTE
+
+
+@functools.cache
+def is_cuda_aware() -> bool:
+    """MPICH and Open MPI both answer this query; a library without it is taken not to be."""
+    query = getattr(ctypes.CDLL(MPI.__file__), "MPIX_Query_cuda_support", None)
+    return query is not None and query() == 1
 
 
 def _pieces(values: Array) -> Sequence[Array]:
@@ -101,6 +110,10 @@ class MpiTransport(Transport):
             return
         for piece, result in zip(_pieces(values), _pieces(out), strict=True):
             self._comm.Allreduce(MPI.IN_PLACE if out is values else piece, result, _OPS[op])
+
+    def reaches(self, values: Any) -> bool:
+        """Only the blocking call, which is the one that CUDA-aware libraries all support."""
+        return _SMALL < values.nbytes <= MESSAGE_LIMIT and values.flags.c_contiguous and is_cuda_aware()
 
     def prefix_sum(self, values: Array, out: Array) -> None:
         if values.nbytes <= MESSAGE_LIMIT:

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bspmine
-from bspmine.algorithms.itemsets import steps
+from bspmine.algorithms.itemsets import share
 from bspmine.algorithms.itemsets.count_distribution import mine
 from bspmine.algorithms.itemsets.kernels import bitmaps
 from bspmine.algorithms.itemsets.settings import Settings
@@ -29,7 +29,7 @@ def test_the_example_of_agrawal_and_srikant():
 @given(baskets_lists, st.integers(1, 6), st.sampled_from([1, 2, 3, 7]))
 def test_agrees_with_enumeration(dense_from, baskets, min_count, ranks):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(steps, "DENSE_FROM", dense_from)
+        patch.setattr(share, "DENSE_FROM", dense_from)
         found = bspmine.frequent_itemsets(baskets, min_count=min_count, n_ranks=ranks)
     assert as_dict(found) == by_enumeration(baskets, min_count)
 
@@ -57,7 +57,7 @@ def test_items_that_imply_others_get_the_right_counts(seed):
 )
 @pytest.mark.parametrize("ranks", [1, 3])
 def test_agrees_with_intersection_on_larger_data(monkeypatch, quest, min_count, dense_from, ranks):
-    monkeypatch.setattr(steps, "DENSE_FROM", dense_from)
+    monkeypatch.setattr(share, "DENSE_FROM", dense_from)
     baskets = quest_baskets(quest)
     found = bspmine.frequent_itemsets(baskets, min_count=min_count, n_ranks=ranks)
     assert len(found.by_size) >= 3
@@ -66,7 +66,7 @@ def test_agrees_with_intersection_on_larger_data(monkeypatch, quest, min_count, 
 
 def test_dead_rows_are_dropped_and_no_count_changes(monkeypatch):
     """One row in twenty holds most of a long pattern, and the others two of its items."""
-    monkeypatch.setattr(steps, "DENSE_FROM", 1)
+    monkeypatch.setattr(share, "DENSE_FROM", 1)
     random, sizes = np.random.default_rng(0), []
     baskets = [random.choice(14, 11 if row % 20 == 0 else 2, replace=False).tolist() for row in range(6000)]
     drop = bitmaps.drop_dead_rows

@@ -6,3 +6,4 @@ rows are *dense*; they come last.
 """
 
 WORKLOAD = "bspmine.algorithms.itemsets.workload:mining"
+GPU = f"{__name__}.gpu"

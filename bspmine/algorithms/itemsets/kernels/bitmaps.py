@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import uint64
 
-from bspmine.algorithms.itemsets.kernels import WORKLOAD
+from bspmine.algorithms.itemsets.kernels import GPU, WORKLOAD
 from bspmine.algorithms.itemsets.kernels.levels import Candidates, Level
 from bspmine.algorithms.itemsets.kernels.rows import BATCH, hold_row, list_pairs, padded_words, pair_row, pair_scratch
-from bspmine.data.baskets.blocks import Block
+from bspmine.data.baskets.blocks import Block, size_of
 from bspmine.device.arrays import Int32s, Int32Table, Int64s, Words
 from bspmine.device.intrinsics import LANES, address, and_count, extract_bits, popcount
 from bspmine.device.jit import at, compiled, inlined
@@ -33,6 +33,25 @@ class Projection(NamedTuple):
     stride: Int64s
     bits: Int64s
     words: Words
+
+    def owners(self) -> Int32s:
+        """The class of each slot, that is of each entry of `partner`."""
+        return np.repeat(np.arange(len(self.bits), dtype=np.int32), np.diff(self.first))
+
+    def slot_starts(self) -> Int64s:
+        owners = self.owners()
+        return self.start[owners] + (np.arange(len(owners)) - self.first[owners]) * self.stride[owners]
+
+    def filled_words(self) -> float:
+        return int(np.diff(self.first) @ self.bits) / 64
+
+
+def lay_out(first: Int32s, partner: Int32s, local_counts: Int32s) -> tuple[Projection, int]:
+    """An empty projection with these slots, and the words that it needs."""
+    stride = padded_words(local_counts.astype(np.int64))
+    sizes = stride * np.diff(first)
+    layout = Projection(first, partner, np.cumsum(sizes) - sizes, stride, np.zeros_like(stride), np.empty(0, np.uint64))
+    return layout, int(sizes.sum())
 
 
 @inlined
@@ -79,7 +98,7 @@ def _live_partners(
         begin = end
 
 
-@kernel("candidates", "pairs", workload=WORKLOAD)
+@kernel("candidates", "pairs", workload=WORKLOAD, gpu=f"{GPU}.support")
 def plan_projection(
     candidates: Candidates, pairs: Level, local_counts: Int32s
 ) -> tuple[tuple[Projection, int], tuple[int, int]]:
@@ -92,13 +111,8 @@ def plan_projection(
     _live_partners(
         candidates.paths, candidates.starts, candidates.last, pairs.item, pairs.first, live_in, first[1:], partner
     )
-    stride = padded_words(local_counts.astype(np.int64))
-    sizes = stride * first[1:]
     np.cumsum(first, out=first)
-    layout = Projection(
-        first, partner[: first[-1]], np.cumsum(sizes) - sizes, stride, np.zeros_like(stride), np.empty(0, np.uint64)
-    )
-    return (layout, int(sizes.sum())), (len(candidates.last), len(pairs.item))
+    return lay_out(first, partner[: first[-1]], local_counts), (len(candidates.last), len(pairs.item))
 
 
 @inlined
@@ -176,6 +190,16 @@ def _index_pairs(owners: Int32s, partner: Int32s, items: int, wanted: Words, bef
         before[pair >> 6] = slot
 
 
+def index_pairs(layout: Projection, places: Int32s, items: int) -> tuple[Int32s, Words, Int32s]:
+    """`places` with the items that are in no slot dead too, and the `wanted` and `before` of `_project`."""
+    owners, live = layout.owners(), np.zeros(items + 1, bool)
+    live[layout.partner] = live[owners] = True
+    wanted = np.zeros(items * (items - 1) // 128 + 1, np.uint64)
+    before = np.empty(len(wanted), np.int32)
+    _index_pairs(owners, layout.partner, items, wanted, before)
+    return np.where(live[places], places, items).astype(np.int32), wanted, before
+
+
 @compiled
 def _store_rest(
     column: Words, first: Int32s, partner: Int32s, start: Int64s, stride: Int64s, bits: Int64s, words: Words
@@ -187,7 +211,17 @@ def _store_rest(
     return and_count(address(words), address(words), len(words) // LANES)
 
 
-@kernel("rows", "items", "pairs", "bits", "words", "bitmaps", workload=WORKLOAD, working_set=("bitmaps", 12))
+@kernel(
+    "rows",
+    "items",
+    "pairs",
+    "bits",
+    "words",
+    "bitmaps",
+    workload=WORKLOAD,
+    working_set=("bitmaps", 12),
+    gpu=f"{GPU}.rows",
+)
 def project(
     blocks: Sequence[Block], places: Int32s, items: int, layout: Projection, size: int
 ) -> tuple[Projection, tuple[float, ...]]:
@@ -199,22 +233,12 @@ def project(
     projection = layout._replace(words=np.zeros(size, np.uint64))
     if not len(layout.partner):
         return projection, (0,) * 6
-    partners = np.diff(layout.first)
-    owners = np.repeat(np.arange(len(partners), dtype=np.int32), partners)
-    live = np.zeros(items + 1, bool)
-    live[layout.partner] = live[owners] = True
-    live_places = np.where(live[places], places, items).astype(np.int32)
-    wanted = np.zeros(items * (items - 1) // 128 + 1, np.uint64)
-    before = np.empty(len(wanted), np.int32)
-    _index_pairs(owners, layout.partner, items, wanted, before)
-    column = np.zeros(len(owners), np.uint64)
-    scratch = *pair_scratch(items), np.zeros(items, np.int32), wanted, before, owners, column
-    rows = scanned = visited = 0
-    for block in blocks:
-        visited += _project(block.offsets, block.items, live_places, items, *scratch, *projection)
-        rows, scanned = rows + block.rows, scanned + len(block.items)
+    live_places, wanted, before = index_pairs(layout, places, items)
+    column = np.zeros(len(layout.partner), np.uint64)
+    scratch = *pair_scratch(items), np.zeros(items, np.int32), wanted, before, layout.owners(), column
+    visited = sum(_project(b.offsets, b.items, live_places, items, *scratch, *projection) for b in blocks)
     bits_set = _store_rest(column, *projection)
-    return projection, (rows, scanned, visited, bits_set, int(partners @ projection.bits) / 64, len(owners))
+    return projection, (*size_of(blocks), visited, bits_set, projection.filled_words(), len(column))
 
 
 @inlined
@@ -275,7 +299,7 @@ def _thin(
     return examined
 
 
-@kernel("words", "candidates", workload=WORKLOAD)
+@kernel("words", "candidates", workload=WORKLOAD, gpu=f"{GPU}.support")
 def drop_dead_rows(projection: Projection, candidates: Candidates, items: int) -> tuple[None, tuple[float, int]]:
     """In place, drop from each class the rows with too few live items to hold any of its candidates."""
     scratch = (

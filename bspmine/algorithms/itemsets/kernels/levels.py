@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bspmine.algorithms.itemsets.kernels import WORKLOAD
+from bspmine.algorithms.itemsets.kernels import GPU, WORKLOAD
 from bspmine.algorithms.itemsets.kernels.rows import pair_row
 from bspmine.device.arrays import Int32s, Int32Table
 from bspmine.device.jit import at, compiled
@@ -80,7 +80,7 @@ def _at_least(counts: Int32s, min_count: int) -> int:
     return found
 
 
-@kernel("counters", "itemsets", workload=WORKLOAD)
+@kernel("counters", "itemsets", workload=WORKLOAD, gpu=f"{GPU}.levels")
 def select_pairs(pairs: Int32s, items: int, min_count: int) -> tuple[tuple[Level, Frontier], tuple[int, int]]:
     """Level 2, from the triangle of all pairs."""
     size = _at_least(pairs, min_count)
@@ -159,12 +159,13 @@ def _join(
     return prefixes, probes
 
 
-def most_children(before: Level, level: Level, frontier: Frontier) -> tuple[int, int]:
+@kernel("nodes", workload=WORKLOAD, gpu=f"{GPU}.levels")
+def most_children(before: Level, level: Level, frontier: Frontier) -> tuple[tuple[int, int], tuple[int]]:
     """Bounds on the prefixes and on the children that `join_and_prune` makes."""
-    return _most_children(level.count, level.first, before.count, frontier.link, frontier.parents)
+    return _most_children(level.count, level.first, before.count, frontier.link, frontier.parents), (len(level.item),)
 
 
-@kernel("prefixes", "probes", "candidates", workload=WORKLOAD)
+@kernel("prefixes", "probes", "candidates", workload=WORKLOAD, gpu=f"{GPU}.levels")
 def join_and_prune(
     before: Level, level: Level, frontier: Frontier, items: int, bounds: tuple[int, int]
 ) -> tuple[Candidates, tuple[int, int, int]]:
@@ -247,7 +248,7 @@ class Copies(NamedTuple):
     size: int
 
 
-@kernel("nodes", workload=WORKLOAD)
+@kernel("nodes", workload=WORKLOAD, gpu=f"{GPU}.levels")
 def plan_level(
     before: Level, level: Level, link: Int32s, candidates: Candidates, counts: Int32s, min_count: int
 ) -> tuple[Copies, tuple[int]]:
@@ -259,7 +260,7 @@ def plan_level(
     return Copies(source, first, size), (len(link),)
 
 
-@kernel("nodes", "candidates", "itemsets", workload=WORKLOAD)
+@kernel("nodes", "candidates", "itemsets", workload=WORKLOAD, gpu=f"{GPU}.levels")
 def select_level(
     level: Level, copies: Copies, candidates: Candidates, counts: Int32s, min_count: int
 ) -> tuple[tuple[Level, Frontier], tuple[int, int, int]]:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numba import uint64
 
-from bspmine.algorithms.itemsets.kernels import WORKLOAD
-from bspmine.data.baskets.blocks import Block
+from bspmine.algorithms.itemsets.kernels import GPU, WORKLOAD
+from bspmine.data.baskets.blocks import Block, size_of
 from bspmine.device.arrays import Int32s, Int64s, Words
 from bspmine.device.intrinsics import LANES, address, and_count, low_plus_high
 from bspmine.device.jit import at, compiled, inlined
@@ -28,13 +28,13 @@ def _count_items(items: Int32s, counts: Int32s) -> None:
         counts[at(items[i])] += 1
 
 
-@kernel("items", workload=WORKLOAD)
+@kernel("items", workload=WORKLOAD, gpu=f"{GPU}.rows")
 def count_items(blocks: Sequence[Block], distinct: int) -> tuple[Int32s, tuple[int]]:
     """The rows that hold each code, shape (distinct,)."""
     counts = np.zeros(distinct, np.int32)
     for block in blocks:
         _count_items(block.items, counts)
-    return counts, (sum(len(block.items) for block in blocks),)
+    return counts, (size_of(blocks)[1],)
 
 
 @compiled
@@ -45,12 +45,12 @@ def _set_bits(offsets: Int32s, items: Int32s, starts: Int64s, first: int, words:
             words[at(starts[at(items[i])] + word)] |= bit
 
 
-@kernel("items", "rows", workload=WORKLOAD)
+@kernel("items", "rows", workload=WORKLOAD, gpu=f"{GPU}.rows")
 def build_dense(blocks: Sequence[Block], dense: Int32s, distinct: int) -> tuple[Words, tuple[int, int]]:
     """A bitmap over all of the rank's rows for each of the `dense` codes, end to end."""
     if not len(dense):
         return np.empty(0, np.uint64), (0, 0)
-    width = padded_words(sum(block.rows for block in blocks))
+    width = padded_words(size_of(blocks)[0])
     words = np.zeros((len(dense) + 1) * width, np.uint64)  # other items go to a spare one, sparing a branch
     starts = np.full(distinct, len(dense) * width, np.int64)
     starts[dense] = np.arange(len(dense)) * width
@@ -58,7 +58,7 @@ def build_dense(blocks: Sequence[Block], dense: Int32s, distinct: int) -> tuple[
     for block in blocks:
         _set_bits(block.offsets, block.items, starts, rows, words)
         rows += block.rows
-    return words[: len(dense) * width], (sum(len(block.items) for block in blocks), rows)
+    return words[: len(dense) * width], (size_of(blocks)[1], rows)
 
 
 @inlined
@@ -77,10 +77,12 @@ def _count_dense_pairs(words: Words, sparse: int, items: int, pairs: Int32s) -> 
                 pairs[pair_row(a, items) + b] += and_count(tile + 8 * a * width, tile + 8 * b * width, vectors)
 
 
-@kernel("words", workload=WORKLOAD)
-def count_dense_pairs(words: Words, rows: int, sparse: int, items: int) -> tuple[Int32s, tuple[float]]:
-    """The triangle of all pairs of `items`, with the counts of the dense ones filled in."""
-    pairs = np.zeros(items * (items - 1) // 2, np.int32)
+@kernel("words", workload=WORKLOAD, gpu=f"{GPU}.rows")
+def count_dense_pairs(
+    words: Words, rows: int, sparse: int, items: int, pairs: Int32s | None = None
+) -> tuple[Int32s, tuple[float]]:
+    """Add the counts of the dense pairs to the triangle of all pairs of `items`, or to a new one."""
+    pairs = np.zeros(items * (items - 1) // 2, np.int32) if pairs is None else pairs
     dense = items - sparse
     if dense > 1:
         _count_dense_pairs(words, sparse, items, pairs)
@@ -157,7 +159,7 @@ def _count_sparse_pairs(
     return counted + _add(pairs, listed, filled)
 
 
-@kernel("rows", "items", "pairs", "counters", workload=WORKLOAD, working_set=("counters", 4))
+@kernel("rows", "items", "pairs", "counters", workload=WORKLOAD, working_set=("counters", 4), gpu=f"{GPU}.rows")
 def count_sparse_pairs(
     blocks: Sequence[Block], places: Int32s, sparse: int, items: int, pairs: Int32s
 ) -> tuple[None, tuple[int, ...]]:
@@ -165,9 +167,6 @@ def count_sparse_pairs(
 
     Counts the rows and items scanned, the increments, and the size of the triangle.
     """
-    scratch = pair_scratch(items)
-    rows = scanned = counted = 0
-    for block in blocks if sparse else ():
-        counted += _count_sparse_pairs(block.offsets, block.items, places, sparse, items, *scratch, pairs)
-        rows, scanned = rows + block.rows, scanned + len(block.items)
-    return None, (rows, scanned, counted, len(pairs))
+    blocks, scratch = blocks if sparse else (), pair_scratch(items)
+    counted = sum(_count_sparse_pairs(b.offsets, b.items, places, sparse, items, *scratch, pairs) for b in blocks)
+    return None, (*size_of(blocks), counted, len(pairs))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bspmine.algorithms.itemsets.kernels import WORKLOAD
+from bspmine.algorithms.itemsets.kernels import GPU, WORKLOAD
 from bspmine.algorithms.itemsets.kernels.bitmaps import Projection, class_end
 from bspmine.algorithms.itemsets.kernels.levels import Candidates
 from bspmine.device.arrays import Int32s, Int32Table, Int64s, Words
@@ -76,14 +76,17 @@ def _count(
     return prefix_bits, candidate_bits
 
 
-@kernel("prefixes", "candidates", "prefix_words", "words", workload=WORKLOAD)
+@kernel("prefixes", "candidates", "prefix_words", "words", workload=WORKLOAD, gpu=f"{GPU}.support")
 def count_support(
-    candidates: Candidates, projection: Projection, dense: Words, rows: int, items: int
+    candidates: Candidates, projection: Projection, dense: Words, rows: int, items: int, counts: Int32s | None = None
 ) -> tuple[Int32s, tuple[float, ...]]:
-    """This rank's count of each candidate. A prefix's AND is shared by its candidates, and as far as their
-    items agree by the prefixes that follow it. Counts the words ANDed for prefixes and for candidates."""
+    """Add these rows' count of each candidate to `counts`, or to zeros.
+
+    A prefix's AND is shared by its candidates, and as far as their items agree by the prefixes that follow it.
+    Counts the words ANDed for prefixes and for candidates.
+    """
     depth = candidates.paths.shape[1]
-    counts = np.zeros(len(candidates.last), np.int32)
+    counts = np.zeros(len(candidates.last), np.int32) if counts is None else counts
     scratch = np.empty(items, np.int64), np.empty(depth, np.int64), np.empty(depth * TILE_WORDS, np.uint64)
     prefix_bits, candidate_bits = _count(
         candidates.paths, candidates.starts, candidates.last, *projection, dense, rows, *scratch, counts

@@ -1,0 +1,162 @@
+"""As much of CuPy as bspmine uses, on the CPU. With this folder's parent on the path, a process has a "GPU".
+
+EMULATED_GPUS and EMULATED_MEMORY describe it. Its arrays refuse to mix with host arrays, fresh memory is
+poisoned, and guard bytes around every allocation are checked after each launch.
+"""
+
+import ctypes
+import functools
+import hashlib
+import os
+import re
+import subprocess
+import tempfile
+import threading
+import weakref
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+
+IS_EMULATED = True
+state = SimpleNamespace(order=0, launches=[], copies=[], held=0, peak=0)
+"""The order of the threads, the kernels launched, the threads that copied on a stream, and the bytes in use."""
+
+_GUARD, _POISON = 64, 0xCD
+_HEADER = Path(__file__).parent.parent / "cuda.h"
+_lock = threading.RLock()
+
+
+class ndarray:
+    def __init__(self, values, block):
+        self._values, self._block = values, block
+
+    def __getattr__(self, name):
+        if name in ("shape", "dtype", "flags", "nbytes", "size", "itemsize"):
+            return getattr(self._values, name)
+        raise AttributeError(f"the emulated array has no {name}")
+
+    @property
+    def __cuda_array_interface__(self):
+        return self._values.__array_interface__
+
+    def __len__(self):
+        return len(self._values)
+
+    def __getitem__(self, index):
+        assert isinstance(index, slice), "indexing a device array one entry at a time"
+        return ndarray(self._values[index], self._block)
+
+    def __setitem__(self, index, values):
+        self._values[index] = values._values
+
+    def __array__(self, *_, **__):
+        raise TypeError("implicit conversion to a NumPy array is not allowed")
+
+    def __array_function__(self, function, types, args, kwargs):
+        return asarray(*args) if function is np.asarray else NotImplemented
+
+    def get(self):
+        return self._values.copy()
+
+    def set(self, values, stream=None):
+        assert (type(values), values.shape, values.dtype) == (np.ndarray, self.shape, self.dtype)
+        if stream is not None:
+            state.copies.append(threading.current_thread().name)
+        self._values[...] = values
+
+
+def _account(size):
+    with _lock:
+        state.held += size
+        state.peak = max(state.peak, state.held)
+
+
+def empty(shape, dtype):
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    block = np.full(size + 2 * _GUARD, _POISON, np.uint8)
+    _account(size)
+    weakref.finalize(block, _account, -size)
+    return ndarray(block[_GUARD : _GUARD + size].view(dtype).reshape(shape), block)
+
+
+def zeros(shape, dtype):
+    array = empty(shape, dtype)
+    array._values[...] = 0
+    return array
+
+
+def asarray(values):
+    if isinstance(values, ndarray):
+        return values
+    array = empty(values.shape, values.dtype)
+    array.set(values)
+    return array
+
+
+def cumsum(values, dtype):
+    return asarray(np.cumsum(values._values, dtype=dtype))
+
+
+def get_default_memory_pool():
+    return SimpleNamespace(free_bytes=lambda: 0)
+
+
+@functools.cache
+def _library(code):
+    entry = (
+        'extern "C" int run_{0}(int n, int order, void** given) {{ return emulator::launch({0}, n, order, given); }}'
+    )
+    text = "\n".join([_HEADER.read_text(), code, *map(entry.format, re.findall(r"^KERNEL (\w+)\(", code, re.M))])
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or tempfile.mkdtemp())
+    built = folder / f"emulated-{hashlib.sha256(text.encode()).hexdigest()[:16]}.so"
+    if not built.exists():
+        draft = built.with_suffix(f".{os.getpid()}")
+        command = ["g++", "-std=c++17", "-O1", "-shared", "-fPIC", "-Wl,-Bsymbolic", "-xc++", "-", "-o", draft]
+        subprocess.run(command, input=text, text=True, check=True)
+        draft.replace(built)
+    return ctypes.CDLL(str(built))
+
+
+class RawModule:
+    def __init__(self, *, code, options):
+        with _lock:
+            self._library = _library(code)
+
+    def get_function(self, name):
+        return functools.partial(self._launch, name)
+
+    def _launch(self, name, grid, block, arguments):
+        assert grid[0] > 0 and block == (128,)
+        arrays = [each for each in arguments if isinstance(each, ndarray)]
+        cells = [np.array(a._values.ctypes.data if isinstance(a, ndarray) else a) for a in arguments]
+        given = (ctypes.c_void_p * len(cells))(*(cell.ctypes.data for cell in cells))
+        with _lock:
+            state.launches.append(name)
+            if getattr(self._library, f"run_{name}")(grid[0], state.order, given):
+                raise RuntimeError(f"{name}: threads wait at a barrier that others never reach")
+        if any((a._block[:_GUARD] != _POISON).any() or (a._block[-_GUARD:] != _POISON).any() for a in arrays):
+            raise RuntimeError(f"{name}: wrote outside an array")
+
+
+def _device(index):
+    assert index < _count()
+    memory = int(os.environ.get("EMULATED_MEMORY", 2**31))
+    return SimpleNamespace(use=lambda: None, attributes={"MultiProcessorCount": 1}, mem_info=(memory, memory))
+
+
+def _count():
+    return int(os.environ.get("EMULATED_GPUS", 1))
+
+
+def _stream(non_blocking=False):
+    return SimpleNamespace(synchronize=lambda: None)
+
+
+cuda = SimpleNamespace(
+    Device=_device,
+    Stream=_stream,
+    get_current_stream=_stream,
+    alloc_pinned_memory=bytearray,
+    runtime=SimpleNamespace(getDeviceCount=_count, getDeviceProperties=lambda index: {"name": b"an emulated GPU"}),
+)

@@ -1,0 +1,155 @@
+"""Apriori's GPU forms against its CPU forms."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import bspmine
+from bspmine.algorithms.itemsets import APRIORI, share
+from bspmine.algorithms.itemsets.count_distribution import mine
+from bspmine.algorithms.itemsets.settings import Settings
+from bspmine.data.baskets.memory import share_of_whole
+from bspmine.data.baskets.quest import Quest, quest_baskets
+from bspmine.device import cuda
+from bspmine.runtime import Checkpoints, run
+from tests.formula_check import assert_formula_gives_trace
+from tests.gpu.conftest import REAL
+from tests.gpu.test_sources import SOURCES
+
+QUEST = Quest(500, 7, 3, items=150, patterns=40)
+
+
+def mined(baskets, min_count, device, memory=None):
+    def program(world):
+        if memory:
+            world.gpu.memory = memory
+        return mine(world, baskets, Settings(count=min_count))
+
+    return run(program, device=device)
+
+
+def work(trace):
+    return {
+        (label, kernel): totals.units
+        for label, (rank,) in trace.by_label().items()
+        for kernel, totals in rank.kernels.items()
+        if kernel not in ("copy_in", "copy_out", "await_rows")
+    }
+
+
+def assert_same_as_cpu(cupy, baskets, min_count, order, dense_from):
+    """The itemsets, and the work that each kernel counted at each level."""
+    if not REAL:
+        cupy.state.order = order
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(share, "DENSE_FROM", dense_from)
+        cpu, gpu = (mined(bspmine.read_baskets(baskets), min_count, device) for device in ("cpu", "gpu"))
+    assert gpu.trace.ranks[0].device == "gpu"
+    assert list(gpu.result) == list(cpu.result)
+    assert work(gpu.trace) == work(cpu.trace)
+
+
+@settings(max_examples=50)
+@given(
+    st.lists(st.lists(st.integers(0, 11), max_size=9), min_size=1, max_size=40),
+    st.integers(1, 5),
+    st.integers(0, 3),
+    st.sampled_from([1, 3, 1000]),
+)
+def test_on_random_baskets(cupy, baskets, min_count, order, dense_from):
+    assert_same_as_cpu(cupy, baskets, min_count, order, dense_from)
+
+
+def thinnable():
+    random = np.random.default_rng(0)
+    return [random.choice(12, 10 if row % 9 == 0 else 2, replace=False).tolist() for row in range(1500)]
+
+
+@pytest.mark.parametrize("order", [0, 1, 2])
+def test_every_kernel_in_each_order(cupy, order):
+    assert_same_as_cpu(cupy, thinnable(), 12, order, dense_from=1)
+    assert_same_as_cpu(cupy, quest_baskets(QUEST), 12, order, dense_from=8)
+
+
+def test_those_cases_launch_every_kernel_and_a_level_in_one_launch(emulated):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(share, "DENSE_FROM", 1)
+        mined(bspmine.read_baskets(thinnable()), 12, "gpu")
+    before = emulated.launches.count("count_support")
+    levels = len(mined(quest_baskets(QUEST), 12, "gpu").result.by_size)
+    assert 0 < emulated.launches.count("count_support") - before <= levels - 1
+    assert set(emulated.launches) == {"probe", *(name for path in SOURCES for name in cuda.signatures(path))}
+
+
+@pytest.mark.parametrize("dense_from", [1, 8])
+def test_bitmaps_of_several_tiles(cupy, dense_from):
+    rows = (np.random.default_rng(1).random((400_000 if REAL else 19_000, 4)) < [0.99, 0.98, 0.97, 0.96]).astype(bool)
+    assert_same_as_cpu(cupy, rows, 100, 2, dense_from)
+
+
+def test_long_rows_many_codes_and_many_candidates_to_a_prefix(cupy):
+    random = np.random.default_rng(2)
+    baskets = [list(range(100, 4300))[row::60] + random.choice(70, 22, replace=False).tolist() for row in range(60)]
+    assert_same_as_cpu(cupy, baskets, 5, 3, dense_from=1)
+
+
+@pytest.mark.skipif(not REAL, reason="too large for the emulator")
+@pytest.mark.parametrize(("quest", "min_count"), [(Quest(2_000_000), 1000), (Quest(500_000, 40, 10), 5000)])
+def test_at_full_size(cupy, quest, min_count):
+    baskets = quest_baskets(quest)
+    assert_same_as_cpu(cupy, baskets, min_count, 0, dense_from=8)
+    assert list(mined(baskets, min_count, "gpu", memory=2**28).result) == list(mined(baskets, min_count, "cpu").result)
+
+
+def test_squeezing_a_bitmap_longer_than_a_block(cupy):
+    gpu, (bits, alive) = cuda.Gpu(0), np.random.default_rng(3).random((2, 64 * 300)) < 0.6
+    path = next(path for path in SOURCES if path.name == "support.cu")
+    words, mask = (np.packbits(each, bitorder="little").view(np.uint64) for each in (bits, alive))
+    ones_before = np.append(0, np.cumsum(np.bitwise_count(mask), dtype=np.int64))
+    for order in range(4):
+        if not REAL:
+            cupy.state.order = order
+        zero, width, *rest = gpu.put(np.zeros(1, np.int64), np.array([300]), mask, ones_before, words)
+        gpu.launch(path, "squeeze", 128, zero, zero, width, 1, *rest)
+        squeezed = np.unpackbits(rest[-1].get().view(np.uint8), bitorder="little")
+        assert np.flatnonzero(squeezed).tolist() == np.flatnonzero(bits[alive]).tolist()
+
+
+@pytest.mark.parametrize(("quest", "min_count"), [(Quest(6000, 5, 2, 40, 30), 150), (Quest(900, 9, 2, 90, 200), 14)])
+def test_data_larger_than_the_device_streams_within_it(emulated, quest, min_count):
+    """First the rows outgrow it, and then only their bitmaps."""
+    baskets, memory, before = quest_baskets(quest), 130_000, emulated.held
+    outcome = mined(baskets, min_count, "gpu", memory)
+    assert list(outcome.result) == list(mined(baskets, min_count, "cpu").result)
+    assert outcome.trace.by_label()["count 3"][0].kernels["await_rows"].calls > 1
+    assert emulated.peak - before <= memory
+    assert all(thread.startswith("upload") for thread in emulated.copies)
+
+
+@pytest.mark.parametrize("where", [{}, {"gpu_ranks": [0]}], ids=["all", "mixed"])
+@pytest.mark.parametrize("strategy", APRIORI.strategies, ids=lambda strategy: strategy.name)
+def test_the_formula_has_the_traffic_the_kernels_and_the_copies(cupy, strategy, where):
+    baskets = quest_baskets(QUEST)
+    job = APRIORI, strategy, lambda world: share_of_whole(world, baskets), Settings(count=12)
+    assert_formula_gives_trace(*job, 3, device="gpu", **where)
+
+
+def test_more_gpu_ranks_than_rows(cupy):
+    found = bspmine.frequent_itemsets([[1, 2, 3], [1, 2]], min_count=2, n_ranks=4, device="gpu")
+    assert list(found) == [((1,), 2), ((2,), 2), ((1, 2), 2)]
+
+
+@pytest.mark.parametrize(("before", "after"), [("cpu", "gpu"), ("gpu", "cpu")])
+def test_a_checkpoint_resumes_on_the_other_device(cupy, tmp_path, before, after):
+    class Interrupted(Checkpoints):
+        def save(self, world, state, steps):
+            super().save(world, state, steps)
+            if steps == 3:
+                raise KeyError("planted")
+
+    job = mine, quest_baskets(QUEST), Settings(count=12)
+    with pytest.raises(KeyError):
+        run(*job, Interrupted(tmp_path / "state.npz", "job", 0), device=before)
+    resumed = run(*job, Checkpoints(tmp_path / "state.npz", "job"), device=after)
+    assert list(resumed.result) == list(run(*job).result)
