@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from costmodel.files import Document, FormatError
 
@@ -92,6 +92,7 @@ class Profile(Document):
     exchanges: list[ExchangeRate]
     kernels: list[KernelRate]
     gpus: Gpus | None = None
+    libraries: dict[str, tuple[float, int]] = field(default_factory=dict)  # what loading each adds: seconds, bytes
 
     def load_figure(self, name: str, ranks: int) -> float:
         if not self.loads:

@@ -23,11 +23,13 @@ class Survey:
     """What a pilot estimates for the whole data. `uncertainty` is the relative error of its counts.
 
     Of the kernel work that reading takes, `shared_reading` is split over the ranks and `serial_reading` is not.
+    `libraries` are those that reading loads beyond the usual, by their names in a profile.
     """
 
     counts: StoredCounts
     uncertainty: float
     pilot: Pilot
     data_bytes: float
+    libraries: list[str]
     shared_reading: dict[str, KernelTotals]
     serial_reading: dict[str, KernelTotals]

@@ -2,7 +2,6 @@
 
 import shlex
 import subprocess
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -33,6 +32,6 @@ def demo(
         "compare plan run-1 run-2 --out report",
     ):
         terminal.say(f"\n$ bspmine {command}")
-        if status := subprocess.run([sys.executable, "-m", "bspmine", *shlex.split(command)], cwd=folder).returncode:
+        if status := subprocess.run(launcher.own_command(*shlex.split(command)), cwd=folder).returncode:
             raise typer.Exit(2 if status == 2 else 1)
     terminal.say(f"\nOpen the report in a browser:\n{folder / 'report' / 'report.html'}")

@@ -57,4 +57,6 @@ def _value(given: Any) -> Any:
     """A repeated flag's values, each a row of CSV, so that a name with a comma can be quoted."""
     if not isinstance(given, list | tuple):
         return given
-    return [cell for row in csv.reader(given, skipinitialspace=True) for cell in row if cell.strip()]
+    return [
+        cell for row in csv.reader("\n".join(given).splitlines(), skipinitialspace=True) for cell in row if cell.strip()
+    ]

@@ -31,7 +31,7 @@ def on_ranks(
     if launcher.is_one_of_many() and not launcher.uses_mpi(n_ranks, transport):
         raise InputError("each of the launcher's ranks would do the whole job; leave out -n and --transport")
     if launcher.needs_mpiexec(n_ranks, transport):
-        command, environment = launcher.mpiexec(n_ranks or 1, ["-m", "bspmine", *sys.argv[1:]])
+        command, environment = launcher.mpiexec(n_ranks or 1, sys.argv[1:])
         check()
         os.execve(command[0], command, {**environment, "BSPMINE_BEGAN": repr(began())})
 

@@ -71,7 +71,7 @@ def progress() -> Iterator[None]:
 def say(text: object) -> None:
     if launcher.is_first():
         _HANDLER.clear()
-        print(text, flush=True)
+        print(str(text).encode(errors="backslashreplace").decode(), flush=True)  # a file name may be any bytes
 
 
 def _status(error: BaseException) -> int:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -59,6 +60,11 @@ def has_quoted_line_end(file: File, body: int, span: Span, separator: str) -> bo
     return any(scan_quotes(chunk.text, separator)[1] for chunk in read_chunks(file, body, span))
 
 
+def _single_blanks(text: bytes) -> bytes:
+    """One space between fields and none around a line, where any run of blanks separates."""
+    return re.sub(rb"(?<![^\r\n]) | (?=[\r\n])", b"", re.sub(rb"[ \t]+", b" ", text))
+
+
 def csv_pieces(
     file: File, body: int, span: Span, separator: str, width: int, wanted: Sequence[int], from_top: bool
 ) -> Iterator[Piece]:
@@ -80,7 +86,9 @@ def csv_pieces(
 
 @kernel("bytes", "cells", workload=WORKLOAD)
 def parse_csv(text: Bytes, separator: str, width: int, wanted: Sequence[int]) -> tuple[Any, tuple[int, int]]:
-    names = [str(column) for column in range(width)]
+    names, size = [str(column) for column in range(width)], len(text)
+    if separator == " ":
+        text = np.frombuffer(_single_blanks(text.tobytes()), np.uint8)
     table = pa.csv.read_csv(
         pa.py_buffer(text),
         pa.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(text) + 1),
@@ -93,7 +101,7 @@ def parse_csv(text: Bytes, separator: str, width: int, wanted: Sequence[int]) ->
             column_types=dict.fromkeys(names, pa.string()), include_columns=[names[i] for i in wanted]
         ),
     )
-    return table, (len(text), table.num_rows * len(wanted))
+    return table, (size, table.num_rows * len(wanted))
 
 
 @dataclass
@@ -109,6 +117,7 @@ class _Records:
         lines = io.StringIO(self.chunk.text.tobytes().decode("latin-1"), newline="")
         start = 0
         for cells in csv.reader(lines, delimiter=self.separator):
+            cells = [word for cell in cells for word in cell.split("\t") if word] if self.separator == " " else cells
             if len(cells) == self.width or "".join(cells).strip():
                 yield self.chunk.position + start, cells
             start = lines.tell()
@@ -123,7 +132,7 @@ class _Records:
                 if len(cells) != self.width:
                     return InputError(
                         f"{self.file.place(start)}: has {len(cells)} fields where the table has {self.width}; "
-                        "mend the line, quoting any value that holds the separator"
+                        "mend the line; a value that holds the separator needs quotes, with no space before them"
                     )
         except UnicodeDecodeError as error:
             return InputError(f"{self.file.place(self.chunk.position + error.start)}: {NOT_TEXT}")
@@ -137,7 +146,10 @@ def parquet(file: File) -> Iterator[Any]:
     from pyarrow.parquet import ParquetFile
 
     try:
-        with ParquetFile(file.path) as opened:
+        with (
+            file.open() as (content, _),
+            ParquetFile(pa.py_buffer(content.read()) if file.gzipped else file.path) as opened,
+        ):
             yield opened
     except (pa.ArrowInvalid, OSError) as error:
         cause = str(error).splitlines()[0].rstrip(".")

@@ -7,7 +7,7 @@ import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO, Literal, cast
 
@@ -17,6 +17,7 @@ HEAD_BYTES = 2**16
 LINE_LIMIT = 2**26
 NOT_TEXT = "not UTF-8 text; save it as CSV in UTF-8, or as Parquet"
 
+_NOTES = re.compile(r"(readme|licen[cs]e)(\..*)?|.*\.md", re.IGNORECASE)
 _CONTROL = re.compile(rb"[\x00\x02-\x08\x0e-\x19]")
 
 
@@ -25,12 +26,13 @@ class File:
     path: str
     size: int
     kind: Literal["text", "gzip", "parquet"]
+    gzipped: bool = False
 
     @contextmanager
     def open(self) -> Iterator[tuple[BinaryIO, BinaryIO]]:
         """The file's content, and under it the bytes as stored."""
         with reading(self.path), open(self.path, "rb") as stored:
-            yield cast(BinaryIO, gzip.GzipFile(fileobj=stored)) if self.kind == "gzip" else stored, stored
+            yield cast(BinaryIO, gzip.GzipFile(fileobj=stored)) if self.gzipped else stored, stored
 
     def head(self) -> tuple[str, bool]:
         """The first whole lines, and whether they are all."""
@@ -79,12 +81,11 @@ def reading(path: str) -> Iterator[None]:
 
 
 def find_files(data: str | os.PathLike[str]) -> list[File]:
-    """The files of a path, folder or glob, in natural order, less hidden ones and markers like _SUCCESS."""
+    """The files of a path, folder or glob, in natural order."""
     name = os.fspath(data)
     with reading(name):
         if os.path.isdir(name):
-            found = [path for path in Path(name).rglob("*") if path.is_file()]
-            paths = [str(p) for p in found if not any(s[0] in "._" for s in p.relative_to(name).parts)]
+            paths = [str(path) for path in Path(name).rglob("*") if _is_part(path, name)]
         elif not os.path.exists(name) and re.search(r"[*?\[]", name):
             paths = [path for path in glob.glob(name, recursive=True) if os.path.isfile(path)]
         elif os.path.exists(name) and not os.path.isfile(name):
@@ -97,9 +98,17 @@ def find_files(data: str | os.PathLike[str]) -> list[File]:
     return [_identify(path) for path in paths]
 
 
+def _is_part(path: Path, folder: str) -> bool:
+    """Not hidden, a marker such as _SUCCESS, a note to the reader, or in the folder of a run or a prediction."""
+    if any(name[0] in "._" for name in path.relative_to(folder).parts) or _NOTES.fullmatch(path.name):
+        return False
+    return path.is_file() and not any((path.parent / name).exists() for name in ("run.json", "prediction.json"))
+
+
 def _identify(path: str) -> File:
-    with reading(path), open(path, "rb") as file:
-        magic = file.read(5)
-        size = os.fstat(file.fileno()).st_size
+    with reading(path), open(path, "rb") as stored:
+        file = File(path, os.fstat(stored.fileno()).st_size, "text", gzipped=stored.read(2) == b"\x1f\x8b")
+    with file.open() as (content, _):
+        magic = content.read(5)
     is_parquet = magic[:4] == b"PAR1" and magic[4:] < b" "
-    return File(path, size, "gzip" if magic[:2] == b"\x1f\x8b" else "parquet" if is_parquet else "text")
+    return replace(file, kind="parquet" if is_parquet else "gzip" if file.gzipped else "text")

@@ -77,11 +77,14 @@ def kernel(
     """Declare a function as the CPU form of a kernel.
 
     The function returns its result and how many of each of `units` it did; callers get the result alone.
-    Kernels do not call each other. `gpu` names a module with a function of the same name, which takes the
-    rank's `Gpu` first; the module's `SOURCE`, if it has one, is a .cu file to compile at start-up.
-    `workload` names a context manager of a scale (1, or more for a GPU) that gives sample jobs for calibration to time, each a function of a
-    one-rank World; kernels may share one. If the rates depend on how much memory a call moves about in,
-    `working_set` names the unit that measures it, and the bytes of one.
+    Kernels do not call each other.
+
+    - `gpu` names a module with a function of the same name, which takes the rank's `Gpu` first. The module's
+      `SOURCE`, if it has one, is a .cu file to compile at start-up.
+    - `workload` names a context manager of a scale (1, or more for a GPU) that gives sample jobs for calibration
+      to time, each a function of a one-rank World. Kernels may share one.
+    - If the rates depend on how much memory a call moves about in, `working_set` names the unit that measures
+      it, and the bytes of one.
 
     >>> @kernel("values")
     ... def total(values):

@@ -83,6 +83,9 @@ def _estimate(choice: Choice, cost: Cost, survey: Survey, profile: Profile) -> E
     share = max(each.share for each in classes)
     counts = {**survey.counts, "p": ranks, "s": share}
     startup, reading = profile.load_figure("startup_seconds", ranks), _reading_seconds(survey, profile, ranks)
+    loads = [profile.libraries.get(name, (0.0, 0)) for name in survey.libraries]
+    startup += sum(seconds for seconds, _ in loads)
+    idle = profile.load_figure("idle_bytes", ranks) + sum(memory for _, memory in loads)
     if choice.gpu_ranks and profile.gpus:
         startup += profile.gpus.startup_seconds
     if len(classes) > 1:  # the ranks time themselves, and the rows that they read evenly move to the fastest
@@ -108,7 +111,7 @@ def _estimate(choice: Choice, cost: Cost, survey: Survey, profile: Profile) -> E
         *cost.algorithm.traffic(counts),
         seconds=seconds,
         interval=(seconds.total / factor, seconds.total * factor),
-        peak_memory_bytes=round(profile.load_figure("idle_bytes", ranks) + float(evaluate(cost.memory, counts))),
+        peak_memory_bytes=round(idle + float(evaluate(cost.memory, counts))),
         extrapolated=ranks > profile.ranks,
     )
 

@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from bspmine.errors import InputError
@@ -74,10 +75,16 @@ def needs_mpiexec(n_ranks: int | None, transport: str) -> bool:
     return transport == "mpi" or (transport == "auto" and (n_ranks or 1) > 1 and find_mpiexec() is not None)
 
 
-def mpiexec(n_ranks: int, python_arguments: Sequence[str]) -> tuple[list[str], dict[str, str]]:
-    """The command and environment that run this Python on `n_ranks` ranks."""
+def own_command(*arguments: str) -> list[str]:
+    """The bspmine command. It imports nothing from the working folder, unless that is where bspmine lies."""
+    is_here = os.path.samefile(Path(__file__).parents[2], os.curdir)
+    return [sys.executable, *["-P"] * (not is_here), "-m", "bspmine", *arguments]
+
+
+def mpiexec(n_ranks: int, arguments: Sequence[str]) -> tuple[list[str], dict[str, str]]:
+    """The command and environment that run bspmine on `n_ranks` ranks."""
     program = find_mpiexec()
     if program is None:
         raise InputError("no mpiexec found: load your MPI, `pip install mpich`, or use --transport threads")
-    command = [program, "-n", str(n_ranks), sys.executable, *python_arguments]
+    command = [program, "-n", str(n_ranks), *own_command(*arguments)]
     return command, {**outside_launcher(), "BSPMINE_RANKS": str(n_ranks)}

@@ -42,6 +42,7 @@ class World(Group):
     def allreduce(self, values: ArrayLike, op: str = "sum", *, label: str, out: Any = None) -> Array:
         """The "sum", "min" or "max" over ranks of each entry. In two phases: h = 2(p−1)⌈b/p⌉."""
         mine: Any
+        result: Any
         if out is values and self.gpu and on_device(out) and self._link.reaches(out):
             self.gpu.synchronize()
             mine = result = out

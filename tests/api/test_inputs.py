@@ -26,6 +26,9 @@ FORMS = {
     "a sparse frame": lambda: pd.DataFrame(MATRIX.astype(int)).astype(pd.SparseDtype(int, 0)),
     "a long frame": lambda: pd.DataFrame([(i, x) for i, b in enumerate(BASKETS) for x in b], columns=["Order", "Item"]),
     "a frame of lists": lambda: pd.DataFrame({"day": "Monday", "bought": BASKETS}),
+    "a sparse frame with NaN": lambda: pd.DataFrame(np.where(MATRIX, 1, np.nan)).astype(pd.SparseDtype(float)),
+    "flags as words in the first column": lambda: pd.DataFrame(MATRIX).astype({0: str}),
+    "a frame of sets": lambda: pd.DataFrame({"bought": list(map(frozenset, BASKETS))}),
     "baskets read before": lambda: bspmine.read_baskets(BASKETS),
     "a local share": lambda: bspmine.local(BASKETS),
 }
@@ -55,6 +58,8 @@ def test_a_name_that_is_no_valid_unicode():
 def test_reading_options_apply_to_frames_and_lists():
     frame = pd.DataFrame({"who": ["a", "b", "a"], "what": pd.Categorical(["x", "y", "z"])})
     assert list(bspmine.read_baskets(frame, basket_column="who", item_column="what")) == [["x", "z"], ["y"]]
+    numbered = pd.DataFrame([[7, "x", "u"], [7, "y", "v"]])
+    assert list(bspmine.read_baskets(numbered, basket_column=0, item_column=1)) == [["x", "y"]]
     assert next(iter(bspmine.read_baskets(frame, format="categorical"))) == ["who=a", "what=x"]
     assert list(bspmine.frequent_itemsets([[1, 2], [2]], 0.5, drop_items=[2])) == [((1,), 1)]
 
@@ -68,8 +73,10 @@ def test_reading_options_apply_to_frames_and_lists():
         ([[[1]]], {}, "unhashable"),
         ({1: [2]}, {}, "from a dict"),
         (np.array([[1, 5], [2, 7]]), {}, "row 0, column 1 of the matrix is 5"),
-        (pd.DataFrame({"a": [0, 3]}), {}, "row 2: column 'a' has 3"),
+        (pd.DataFrame({"b": [1, 1], "a": [0, 3]}), {}, "row 2: column 'a' has 3"),
         (pd.DataFrame({"a": ["x"], "b": ["y"]}), {}, "cannot tell"),
+        (pd.DataFrame({"order": [1], "item": [2**70]}), {}, "column 'item' has no one type"),
+        (pd.DataFrame([["a", "b"], ["a", None]]), {"format": "lines"}, "values.tolist"),
         (BASKETS, {"separator": ","}, "only drop_items"),
         (BASKETS, {"strategy": "fastest"}, "choose from auto, count-distribution, replicated"),
         (BASKETS, {"device": "gpu"}, "GPU"),

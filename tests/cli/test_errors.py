@@ -1,8 +1,10 @@
 """One line and status 2, before any work, however the ranks are started."""
 
+import os
+
 import pytest
 
-from tests.support import STORED, command, refusal, succeeds
+from tests.support import STORED, command, python, refusal, succeeds
 
 GOOD = "good.dat", "--min-support", "50%"
 CASES = {
@@ -76,3 +78,17 @@ def test_a_finished_run_is_replaced_only_when_asked(folder):
     assert (folder / "out" / "itemsets.csv").read_text() == before
     succeeds(command(*again, "--overwrite", cwd=folder))
     assert (folder / "out" / "itemsets.csv").read_bytes() == (STORED / "run" / "itemsets.csv").read_bytes()
+
+
+def test_ranks_import_nothing_from_the_working_folder(folder):
+    (folder / "random.py").write_text("raise SystemExit('the wrong random')")
+    succeeds(python("-P", "-m", "bspmine", "run", "apriori", *GOOD, "-n", 2, "--out", "out", cwd=folder))
+
+
+def test_odd_names_and_items_in_another_order(folder):
+    name = os.fsdecode(b"caf\xe9.dat")
+    (folder / "good.dat").rename(folder / name)
+    job = "apriori", name, *GOOD[1:], "--drop-items"
+    succeeds(command("predict", *job, "1\n7", "--machine", STORED / "machine.json", "--out", "plan", cwd=folder))
+    succeeds(command("run", *job, "7,1", "--out", "run", cwd=folder))
+    assert "algorithm predicted" in succeeds(command("compare", "plan", "run", "--out", "report", cwd=folder))

@@ -103,6 +103,14 @@ def test_the_report_is_one_page_with_all_its_parts(demo):
         assert part in page.text
 
 
+def test_reading_a_table_costs_its_libraries(demo, tmp_path):
+    (tmp_path / "long.csv").write_text("order,item\n1,a\n1,b\n2,a\n")
+    succeeds(command("run", "apriori", "long.csv", "--min-count", 1, "--out", "run", cwd=tmp_path))
+    plan = bspmine.predict("apriori", tmp_path / "long.csv", min_count=1, machine=demo / "machine.json")
+    measured = stored(tmp_path / "run" / "run.json")["peak_memory_bytes"]
+    assert plan.predictions[0].peak_memory_bytes == pytest.approx(measured, rel=0.1)
+
+
 def test_a_pilot_of_all_rows_has_no_wrong_counts(tmp_path):
     retail = public_data() / "baskets" / "retail.dat"
     succeeds(command("run", "apriori", retail, "--min-support", "0.1%", "--out", tmp_path, ranks=2))

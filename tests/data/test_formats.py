@@ -5,6 +5,7 @@ import gzip
 import io
 import random
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -115,7 +116,7 @@ def test_a_long_table_in_any_order_with_repeats(tmp_path, ranks):
         ([row[1:] for row in LONG[1:]], {"format": "long", "header": False}),
         ([["", *NAMES], *([i, *map(bool, row)] for i, row in enumerate(ONEHOT[1:]))], {}),
         ([["customer", *NAMES], *([f"c{i}", *("x" * cell for cell in row)] for i, row in enumerate(ONEHOT[1:]))], {}),
-        ([["Item 1", "Item 2", "Item 3", "Item 4"], *BASKETS], {"header": True}),
+        ([["bought"], *BASKETS], {"header": True}),
     ],
 )
 def test_columns_and_headers(tmp_path, rows, options):
@@ -185,5 +186,70 @@ def test_ranks_keep_shares_in_proportion_to_their_weights(tmp_path, monkeypatch,
     draw = random.Random(3).random
     content = "".join(f"{draw():.15f} {draw():.15f}\n" for _ in range(100_000)).encode()
     path = saved(tmp_path, gzip.compress(content, 1) if gzipped else content)
-    sizes = [len(share) for share in shares(path, 3, Layout([3, 0, 1]))]
+    sizes = [len(share) for share in shares(path, 3, Layout([3, 0, 1]), format="lines")]
     assert sizes == pytest.approx([75_000, 0, 25_000], abs=9000 if gzipped else 1)
+
+
+MILK_AND = [{"milk", "bread"}, {"milk"}, {"milk", "tea", "egg"}]
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        ('TID,Items\n1,"milk,bread"\n2,milk\n3,"milk, tea, egg"\n', {"format": "lines", "item_column": 2}),
+        ("TID,Items\nT1,milk bread\nT2,milk\nT3,milk tea egg\n", {"format": "lines", "item_column": "items"}),
+        (
+            """order,items\n1,"['milk', 'bread']"\n2,['milk']\n3,"['milk', 'tea', 'egg']"\n""",
+            {"format": "lines", "item_column": "last"},
+        ),
+        ('"milk,bread"\n"milk"\n"milk,tea,egg"\n', {}),
+        ("T1,milk,bread\nT2,milk\nT3,milk,tea,egg\n", {"basket_column": 1}),
+        ("Item1,Item2,Item3\nmilk,bread,\nmilk,,\nmilk,tea,egg\n", {}),
+        ("0,1,2\nmilk,bread,\nmilk,,\nmilk,tea,egg\n", {}),
+        ('order_id, item\n1, "milk"\n1, bread\n2, milk\n3, milk\n3, "tea"\n3,egg\n', {}),
+        ("order_id  item\n1  milk \n 1\tbread\n2 milk\n3 milk\n3 tea\n3   egg\n", {"separator": "space"}),
+        ("milk bread tea egg \n1 1 0 0 \n1 0 0 0 \n1 0 1 1 \n", {}),
+    ],
+)
+def test_other_layouts_that_people_use(tmp_path, content, options):
+    assert read(saved(tmp_path, content), 2, **options) == MILK_AND
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "expected"),
+    [
+        ("ticket,popcorn\n1,1\n0,1\n1,0\n", {}, [{"ticket", "popcorn"}, {"popcorn"}, {"ticket"}]),
+        ("85123A 7\n7 22\n7 22 1\n", {}, [{"85123A", "7"}, {"7", "22"}, {"7", "22", "1"}]),
+        (
+            "items\ncaviar,truffle\n" + "a,b\na\n" * 20,
+            {"header": True},
+            [{"caviar", "truffle"}, *[{"a", "b"}, {"a"}] * 20],
+        ),
+        ("@ITEM=1=milk, whole\n" * 171 + "1 2\n1\n", {}, [{"1", "2"}, {"1"}]),
+        ("7 1 2\n8\n9 2\n", {"basket_column": "1"}, [{"1", "2"}, set(), {"2"}]),
+    ],
+    ids=["an item named like an id", "a code with a letter", "one header only", "many comments", "an id alone"],
+)
+def test_no_basket_or_item_is_taken_for_something_else(tmp_path, content, options, expected):
+    assert read(saved(tmp_path, content), **options) == expected
+
+
+def test_parquet_as_pandas_and_databases_write_it(tmp_path):
+    ids = pa.array([b"\xff" * 16, b"\xfe" * 16, b"\xff" * 16], pa.uuid())
+    pq.write_table(pa.table({"order": ids, "item": [4006381333931.0, float("nan"), 22.5]}), tmp_path / "a")
+    assert read(tmp_path / "a", 2) == [{"4006381333931", "22.5"}, set()]
+    pd.DataFrame({"milk": [1, 0], "": [1, 1]}, pd.Index([70, 71], name="InvoiceNo")).to_parquet(tmp_path / "b")
+    zipped = saved(tmp_path, gzip.compress((tmp_path / "b").read_bytes()), "b.gz")
+    assert read(tmp_path / "b") == read(zipped, 2) == [{"milk", "2"}, {"2"}]
+
+
+def test_notes_and_results_in_a_folder_are_no_data(tmp_path):
+    (tmp_path / "out").mkdir()
+    for name, content in (
+        ("1.dat", "1 2\n"),
+        ("README.md", "Some baskets"),
+        ("out/run.json", "{}"),
+        ("out/itemsets.csv", "x"),
+    ):
+        saved(tmp_path, content, name)
+    assert read(tmp_path) == [{"1", "2"}]

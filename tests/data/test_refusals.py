@@ -34,8 +34,23 @@ CASES = {
     "two item columns": (b"order,item_id,item_name\n1,2,a\n", {}, "cannot tell which column is the item"),
     "a missing column": (text(LONG), {"item_column": "Product"}, "no column 'Product'.*'Item'"),
     "a title above names": ("Groceries 2024\n" + text(BASKETS), {}, "line 1: looks like a title"),
-    "a header above names": (text([["Item 1", "Item 2"], *BASKETS]), {}, "line 1: looks like a title or a header"),
+    "a header above names": (text([["first", "second"], *BASKETS]), {}, "line 1: looks like a title or a header"),
     "two separators": (b"a,b;c\nd;e,f,g\nh;i;j,k\n", {}, "comma or semicolon"),
+    "a long table with spaces": (
+        "user item stars\n" + "".join(f"{i // 5} {200 + i} 3\n" for i in range(40)),
+        {},
+        "cannot tell",
+    ),
+    "shuffled ids and items": ("".join(f"{i * 7 % 31} {i % 9 + 40}\n" for i in range(60)), {}, "cannot tell"),
+    "a one-hot table with cells left off": (b"milk,tea,egg\n1\n,1\n1,,1\n1,1\n", {}, "line 2: has 1 fields"),
+    "an empty row among blanks for 0": (b"milk,bread\n1,\n,\n1,1\n", {}, "line 3: an empty row may be"),
+    "printed lists": (
+        b"['milk', 'bread']\n['milk']\n['tea', 'milk', 'egg']\n",
+        {},
+        "line 1: each basket is in brackets",
+    ),
+    "lines that count themselves": ("".join(f"{i} 3 {'4' * (i % 2)}\n" for i in range(30)), {}, "--basket-column 1"),
+    "baskets or names with spaces": (b"TID,Items\n1,milk bread\n2,tea milk\n", {}, "--format lines --item-column 2"),
     "ARFF": (b"% votes\n@RELATION vote\n", {}, "line 2: ARFF"),
 }
 
@@ -55,6 +70,19 @@ def test_a_bad_file_is_named_with_its_cause(tmp_path, case, ranks):
 def test_no_file(tmp_path, name, cause):
     with pytest.raises(InputError, match=cause):
         read(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "cause"),
+    [
+        ("a,b,c\na\n", "order,item\n1,a\n1,b\n", "is a long table"),
+        ("a,b\n1,0\n1,1\n", "1,0\n1,1\n", "with no header, but"),
+    ],
+)
+def test_parts_of_two_kinds(tmp_path, first, second, cause):
+    saved(tmp_path, first, "1.csv"), saved(tmp_path, second, "2.csv")
+    with pytest.raises(InputError, match=f"2.csv: .*{cause}"):
+        read(tmp_path)
 
 
 def test_parts_that_differ(tmp_path):

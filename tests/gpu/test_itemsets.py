@@ -116,15 +116,23 @@ def test_squeezing_a_bitmap_longer_than_a_block(cupy):
         assert np.flatnonzero(squeezed).tolist() == np.flatnonzero(bits[alive]).tolist()
 
 
-@pytest.mark.parametrize(("quest", "min_count"), [(Quest(6000, 5, 2, 40, 30), 150), (Quest(900, 9, 2, 90, 200), 14)])
-def test_data_larger_than_the_device_streams_within_it(emulated, quest, min_count):
-    """First the rows outgrow it, and then only their bitmaps."""
-    baskets, memory, before = quest_baskets(quest), 130_000, emulated.held
-    outcome = mined(baskets, min_count, "gpu", memory)
-    assert list(outcome.result) == list(mined(baskets, min_count, "cpu").result)
-    assert outcome.trace.by_label()["count 3"][0].kernels["await_rows"].calls > 1
+def test_rows_larger_than_the_device_stream_within_it(emulated):
+    baskets, memory, before = quest_baskets(Quest(6000, 5, 2, 40, 30)), 130_000, emulated.held
+    outcome = mined(baskets, 150, "gpu", memory)
+    assert list(outcome.result) == list(mined(baskets, 150, "cpu").result)
+    assert all(outcome.trace.by_label()[f"count {k}"][0].kernels["await_rows"].calls > 1 for k in (1, 2, 3, 4))
     assert emulated.peak - before <= memory
-    assert all(thread.startswith("upload") for thread in emulated.copies)
+    assert {thread.partition("_")[0] for thread in emulated.copies} == {"upload"}
+
+
+def test_rows_that_fit_stream_once_their_bitmaps_do_not(cupy, monkeypatch):
+    monkeypatch.setattr(share, "DENSE_FROM", 1)
+    monkeypatch.setattr(share, "RESIDENT_PART", 2**30 // 1500)
+    random = np.random.default_rng(4)
+    baskets = bspmine.read_baskets([random.choice(14, 6, replace=False).tolist() for _ in range(40)])
+    outcome = mined(baskets, 3, "gpu", memory=2**30)
+    assert list(outcome.result) == list(mined(baskets, 3, "cpu").result)
+    assert [sum(outcome.trace.work("await_rows", "bytes", f"count {k}")) > 0 for k in (1, 2, 3)] == [True, False, True]
 
 
 @pytest.mark.parametrize("where", [{}, {"gpu_ranks": [0]}], ids=["all", "mixed"])

@@ -51,6 +51,8 @@ def allreduce_in_place_strided_empty_and_long(world):
     assert world.allreduce(values, label="a", out=values) is values
     assert (values == world.size).all()
     assert world.allreduce(np.arange(6)[::2], label="b").tolist() == [0, 2 * world.size, 4 * world.size]
+    shifted = np.arange(6)
+    assert world.allreduce(shifted[:4], label="overlap", out=shifted[2:]).tolist() == [i * world.size for i in range(4)]
     assert world.allreduce(np.empty(0), label="c").shape == (0,)
     assert world.allreduce(world.rank, "max", label="d").tolist() == [world.size - 1]
 
@@ -175,6 +177,8 @@ def wrong_arguments_fail_before_the_exchange(world):
         (TypeError, lambda: world.allreduce([True], label="a")),
         (TypeError, lambda: world.allgather(["text"], label="a")),
         (ValueError, lambda: world.allreduce([1.0], label="a", out=np.zeros(2))),
+        (ValueError, lambda: world.allreduce(np.nan, "max", label="a")),
+        (TypeError, lambda: world.allreduce(np.ones(2, ">i4"), label="a")),
         (ValueError, lambda: world.broadcast(1, world.size, label="a")),
         (ValueError, lambda: world.alltoall([1, 2, 3], [4] * world.size, label="a")),
     ):

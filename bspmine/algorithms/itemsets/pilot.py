@@ -53,6 +53,7 @@ def survey(world: World, source: Source, settings: Settings, seed: int) -> Surve
         math.sqrt((1 - 1 / growth) / itemsets.min_count),
         Pilot(rows, sample.rows_read, baskets.rows, time.perf_counter() - began),
         4 * (counts["t"] + rows),
+        ["arrow"] * source.needs_arrow,
         *reading_work(trace, sample, counts["m"]),
     )
 

@@ -28,8 +28,12 @@ class Settings:
         if (min_support is None) == (min_count is None):
             raise InputError("give either --min-support (such as 1%) or --min-count (such as 50)")
         if min_count is not None:
-            if isinstance(min_count, bool) or not isinstance(min_count, numbers.Integral) or min_count < 1:
-                raise InputError(f"--min-count must be a whole number of 1 or more, not {min_count!r}")
+            if (
+                isinstance(min_count, bool)
+                or not isinstance(min_count, numbers.Integral)
+                or not 0 < int(min_count) < 2**63
+            ):
+                raise InputError(f"--min-count must be a whole number from 1 to 2**63 - 1, not {min_count!r}")
             return cls(count=int(min_count))
         text = str(min_support).strip()
         number = text.removesuffix("%").rstrip()

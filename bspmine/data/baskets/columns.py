@@ -1,12 +1,13 @@
 """What the names and values of a table's columns say about it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from bspmine.data.baskets.source import FORMATS, Column, Reading, Shape
 from bspmine.errors import InputError
 
+SAMPLE_ROWS = 200
 MISSING = frozenset(["", "?", "na", "n/a", "nan", "null"])
 _FLAGS = {
     **dict.fromkeys(["1", "1.0", "1,0", "1.00", "1,00", "true", "t", "yes", "y", "x"], True),
@@ -35,9 +36,25 @@ def names_long_table(names: Sequence[str]) -> bool:
     return bool(_matching(_BASKET, names) and _matching(_ITEM, names))
 
 
-def names_id_first(names: Sequence[str]) -> bool:
-    first = re.sub(r"[\W_]", "", names[0].lower())
-    return first in ("", "id", "index", "unnamed0") or bool(_BASKET.fullmatch(first))
+def names_items(names: Sequence[str]) -> bool:
+    return bool(_matching(_ITEM, names))
+
+
+def are_flags(values: Iterable[Any]) -> bool:
+    return all(flag(value) is not None for value in values)
+
+
+def are_ids(values: Sequence[Any]) -> bool:
+    return not are_flags(values) and len(set(values)) == len(values)
+
+
+def _first_holds_ids(kind: str, name: str, values: Sequence[Any]) -> bool:
+    """A column of flags is an item whatever it is called, unless it has no name at all."""
+    plain = re.sub(r"[\W_]", "", name.lower())
+    if plain in ("", "unnamed0") or (kind == "onehot" and are_ids(values)):
+        return len(set(values)) == len(values)
+    is_named = plain in ("id", "index") or bool(_BASKET.fullmatch(plain))
+    return is_named and not (kind == "onehot" and are_flags(values))
 
 
 def is_position(column: Column | None) -> bool:
@@ -65,8 +82,10 @@ def _choose(where: str, option: str, given: Column | None, guesses: list[int], n
     raise InputError(f"{where}: {problem}; give --{option}-column as a number from 1 or one of {listed}")
 
 
-def shape_of(where: str, kind: str, names: Sequence[str], reading: Reading, id_first: bool = False) -> Shape:
-    """Settle the columns of a table whose format is known."""
+def shape_of(where: str, kind: str, names: Sequence[str], reading: Reading, first_column: Sequence[Any]) -> Shape:
+    """Settle the columns of a table whose format is known, given some values of the first."""
+    if kind == "lines":
+        return Shape(kind, tuple(names), item=_choose(where, "item", reading.item_column, [], names))
     if kind == "long":
         pair = len(names) == 2
         basket = _choose(where, "basket", reading.basket_column, _matching(_BASKET, names) or [0] * pair, names)
@@ -78,19 +97,21 @@ def shape_of(where: str, kind: str, names: Sequence[str], reading: Reading, id_f
     if reading.basket_column is not None:
         ids: int | None = _choose(where, "basket", reading.basket_column, [], names)
     else:
-        ids = 0 if id_first or names_id_first(names) else None
+        ids = 0 if _first_holds_ids(kind, names[0], first_column) else None
     if len(names) == (ids is not None):
         raise InputError(f"{where}: has only a column of ids; check --separator")
-    return Shape(kind, tuple(name or str(i + 1) for i, name in enumerate(names)), ids)
+    return Shape(kind, tuple(names), ids)
 
 
-def shape_of_typed(where: str, schema: Any, reading: Reading) -> Shape:
+def shape_of_typed(where: str, schema: Any, first_column: Sequence[Any], reading: Reading) -> Shape:
     """The shape of a Parquet file or a DataFrame, from its Arrow schema."""
     import pyarrow as pa
 
     names, kinds = schema.names, schema.types
     lists = [i for i, kind in enumerate(kinds) if pa.types.is_list(kind) or pa.types.is_large_list(kind)]
-    if reading.format == "lines" or (lists and reading.format is None):
+    if reading.format == "lines" and not lists:
+        raise InputError(f"{where}: has no column of lists; give rows of items as `frame.values.tolist()`, or as CSV")
+    if lists and reading.format in (None, "lines"):
         item = _choose(where, "item", reading.item_column, lists, names)
         if item not in lists or pa.types.is_nested(kinds[item].value_type):
             raise InputError(f"{where}: column {names[item]!r} does not hold lists of items; choose another")
@@ -104,7 +125,9 @@ def shape_of_typed(where: str, schema: Any, reading: Reading) -> Shape:
         kind = "onehot"
     else:
         raise InputError(f"{where}: {ASK_FORMAT}")
-    shape = shape_of(where, kind, names, reading, id_first=reading.format is None and not is_flag[0])
+    if pa.types.is_nested(kinds[0]):
+        first_column = []
+    shape = shape_of(where, kind, names, reading, first_column)
     for column in shape.wanted:
         if pa.types.is_nested(kinds[column]):
             raise InputError(f"{where}: column {names[column]!r} holds nested values; use --format lines for lists")

@@ -66,6 +66,7 @@ def _parse(
     text: Bytes,
     i: int,
     separator: int,
+    has_ids: bool,
     slots: Words,
     store: Words,
     starts: Int64s,
@@ -77,7 +78,7 @@ def _parse(
 ) -> tuple[int, int, int]:
     """Add the lines from byte `i` on to `rows` rows. Returns a status, the byte to go on from, and the rows."""
     base, line, count = address(text), i, np.int64(offsets[rows])
-    stamp = state[STAMP] + 1
+    stamp, before_id = state[STAMP] + 1, has_ids
     while i < len(text):
         byte = text[at(i)]
         if byte > _SPACE and byte != separator:
@@ -99,7 +100,9 @@ def _parse(
                 while text[at(name - base + length - 1)] <= _SPACE:
                     length -= 1
                 key = key_of(name, length)
-            if length:
+            if before_id:
+                before_id = False
+            elif length:
                 code = intern(slots, store, starts, state, stamp, key, name, length)
                 if code == FULL:
                     state[STAMP] = stamp
@@ -111,8 +114,8 @@ def _parse(
         if byte < _SPACE:
             if (byte == _LF) | (byte == _CR):
                 line = i
-                if count > offsets[at(rows)]:
-                    rows, stamp = rows + 1, stamp + 1
+                if count > offsets[at(rows)] or before_id != has_ids:
+                    rows, stamp, before_id = rows + 1, stamp + 1, has_ids
                     offsets[at(rows)] = count
             elif byte == 0:
                 return _BINARY, line, rows
@@ -131,15 +134,17 @@ class Lines:
 
 
 @kernel("bytes", "items", "names", workload=WORKLOAD)
-def parse_lines(lines: Lines, file: File, chunk: Chunk, separator: str) -> tuple[None, tuple[int, ...]]:
-    """Add a chunk's baskets as one block. A line with no item is no basket. Counts names that are new."""
+def parse_lines(
+    lines: Lines, file: File, chunk: Chunk, separator: str, has_ids: bool = False
+) -> tuple[None, tuple[int, ...]]:
+    """Add a chunk's baskets as one block. An empty line is no basket. Counts names that are new."""
     most = len(chunk.text) // 2 + 2
     offsets, items = lines.offsets.peek(most), lines.items.peek(most)
     scratch = np.empty(len(chunk.text) + 8, np.uint8)
     offsets[0] = position = rows = 0
     while True:
         status, position, rows = _parse(
-            chunk.text, position, ord(separator), *lines.tokens.arrays, offsets, rows, items, scratch
+            chunk.text, position, ord(separator), has_ids, *lines.tokens.arrays, offsets, rows, items, scratch
         )
         if status == _DONE:
             break

@@ -60,6 +60,19 @@ def _from_matrix(matrix: Any, names: list[Hashable]) -> Baskets:
     return whole(cut_into_blocks(rows.indptr.astype(np.int64), rows.indices), names)
 
 
+def _to_arrow(label: Hashable, column: Any) -> Any:
+    import pyarrow as pa
+
+    if hasattr(column, "sparse"):
+        column = column.sparse.to_dense()
+    if column.dtype == object:
+        column = column.map(lambda cell: list(cell) if isinstance(cell, set | frozenset) else cell)
+    try:
+        return pa.array(column, from_pandas=True)
+    except (pa.ArrowException, OverflowError):
+        raise InputError(f"column {label!r} has no one type that a table can hold; use .astype(str)") from None
+
+
 def _from_table(world: World, frame: Any, reading: Reading) -> Baskets:
     import pyarrow as pa
 
@@ -69,17 +82,18 @@ def _from_table(world: World, frame: Any, reading: Reading) -> Baskets:
 
     table, labels = frame, {}
     if not isinstance(frame, pa.Table):
-        if len(frame.columns) and hasattr(frame, "sparse"):
+        is_plain = replace(reading, drop_items=()) in (Reading(), Reading(format="onehot"))
+        if is_plain and len(frame.columns) and all(getattr(kind, "fill_value", 1) == 0 for kind in frame.dtypes):
             return _from_matrix(frame.sparse.to_coo(), list(frame.columns))
         labels = {str(label): label for label in frame.columns}
-        try:
-            arrays = [pa.array(column, from_pandas=True) for _, column in frame.items()]
-        except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
-            raise InputError(f"the DataFrame has a column of mixed types ({error}); use .astype(str)") from None
-        table = pa.Table.from_arrays(arrays, [str(label) for label in frame.columns])
+        table = pa.Table.from_arrays([_to_arrow(*entry) for entry in frame.items()], list(map(str, frame.columns)))
+        # Where the labels are numbers, a number is a label before it is a position.
+        basket, item = (c if c is None else str(c) for c in (reading.basket_column, reading.item_column))
+        reading = replace(reading, basket_column=basket, item_column=item)
     if not table.num_rows:
         return whole([], [])
-    shape, tables = columns.shape_of_typed("the table", table.schema, reading), Tables(as_text=False)
+    first_column = table.column(0)[: columns.SAMPLE_ROWS].to_pylist()
+    shape, tables = columns.shape_of_typed("the table", table.schema, first_column, reading), Tables(as_text=False)
     tables.add(Piece(table.select(shape.wanted), numbered_rows("the table", 0)), shape)
     if shape.format == "long":
         return replace(join_lines(world, tables, Layout.even(1)), description=str(shape))

@@ -22,6 +22,7 @@ def prepare(source: Source) -> None:
     """Load the code that reading this source needs, so that it counts as start-up."""
     if source.needs_arrow:
         import_module("bspmine.data.baskets.long")
+        import_module("pyarrow").array([0])  # on first use it loads pandas, if that is installed
 
 
 def read_share(world: World, source: Source, layout: Layout | None = None) -> Baskets:
@@ -44,7 +45,7 @@ def read_spans(world: World, source: Source, spans: Sequence[Span], layout: Layo
     for index, span in mine:
         part = source.parts[index]
         for chunk in read_chunks(part.file, part.body, span):
-            parse_lines(lines, part.file, chunk, part.separator)
+            parse_lines(lines, part.file, chunk, part.separator, part.shape.basket is not None)
             _progress(world, part, lines.blocks)
     return join_shares(world, lines.blocks, lines.names, own=True)
 

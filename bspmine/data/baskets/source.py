@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from bspmine.data.files import File
+from bspmine.data.head import SEPARATORS
 from bspmine.errors import InputError
 
 FORMATS = {
@@ -13,7 +14,6 @@ FORMATS = {
     "onehot": "a one-hot table",
     "categorical": "a categorical table",
 }
-SEPARATORS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe", " ": "space"}
 
 Column = str | int
 
@@ -51,13 +51,16 @@ class Reading:
 class Shape:
     """What a table's columns mean. `basket` and `item` are indices into `columns`.
 
-    Outside a long table, `basket` is a column of ids that is left out; in `lines`, `item` is a column of lists.
+    Outside a long table, `basket` is a column of ids that is left out; in `lines`, `item` is a column of lists,
+    which in text have the separator `inner`. A one-hot table `has_blanks` if an empty cell stands for 0.
     """
 
     format: str
     columns: tuple[str, ...] = ()
     basket: int | None = None
     item: int | None = None
+    inner: str = ""
+    has_blanks: bool = False
 
     @property
     def wanted(self) -> list[int]:
@@ -66,6 +69,8 @@ class Shape:
         return items if self.basket is None else [self.basket, *items]
 
     def __str__(self) -> str:
+        if not self.columns:
+            return FORMATS[self.format] + " after its id" * (self.basket is not None)
         basket, item = (None if i is None else self.columns[i] for i in (self.basket, self.item))
         if self.format == "long":
             return f"{FORMATS['long']} with the basket in column {basket!r} and the item in column {item!r}"

@@ -48,6 +48,13 @@ def group(rows: Array, codes: Array, total_rows: int) -> tuple[list[Block], tupl
     return cut_into_blocks(offsets[:-1], items), (len(codes),)
 
 
+def _as_text(value: Any) -> str:
+    """One missing value makes pandas store a column of whole numbers as floats."""
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
 class Tables:
     """The baskets of the tables seen so far. Names from files are text; a DataFrame's stay as they are."""
 
@@ -70,14 +77,19 @@ class Tables:
         """A column's distinct values, trimmed and None where empty, and the index of each cell's."""
         if pa.types.is_dictionary(column.type) or pa.types.is_null(column.type):
             column = column.cast(getattr(column.type, "value_type", pa.string()))
-        encoded = pc.dictionary_encode(column.combine_chunks(), null_encoding="encode")
-        values = encoded.dictionary.to_pylist()
-        texts = encoded.dictionary.cast(pa.string()).to_pylist() if self._as_text else values
-        cleaned = [
-            None if value != value else text.strip(_BLANKS) or None if isinstance(text, str) else text
-            for value, text in zip(values, texts, strict=True)
-        ]
-        return cleaned, encoded.indices.to_numpy()
+        column = column.combine_chunks()
+        encoded = pc.dictionary_encode(getattr(column, "storage", column), null_encoding="encode")
+        return [self._cleaned(value) for value in encoded.dictionary.to_pylist()], encoded.indices.to_numpy()
+
+    def _cleaned(self, value: Any) -> Any:
+        if isinstance(value, str):
+            text = value.strip(_BLANKS)
+            if value[:1] == " " and len(text) > 1 and text[0] == text[-1] == '"':  # Arrow leaves these quotes on
+                text = text[1:-1].replace('""', '"').strip(_BLANKS)
+            return text or None
+        if value is None or value != value:
+            return None
+        return _as_text(value) if self._as_text else value
 
     def coded(self, names: list[Any]) -> Array:
         return np.array([-1 if n is None else self.codes.setdefault(n, len(self.codes)) for n in names], np.int32)
@@ -89,8 +101,11 @@ def encode_long(tables: Tables, piece: Piece) -> tuple[None, tuple[int]]:
     names, indices = tables.distinct(piece.table.column(1))
     codes = tables.coded(names)[indices]
     ids = piece.table.column(0)
-    if pa.types.is_floating(ids.type):
-        ids = pc.if_else(pc.is_nan(ids), None, ids)
+    if not (pa.types.is_integer(ids.type) or ids.type in (pa.string(), pa.large_string())):
+        values, which = tables.distinct(ids)
+        ids = pa.chunked_array(
+            [pa.array([None if v is None else _as_text(v) for v in values], pa.string()).take(which)]
+        )
     ids = pc.ascii_trim(ids.cast(pa.large_string()).fill_null(""), _BLANKS).combine_chunks()
     has_id = pc.binary_length(ids).to_numpy() > 0
     if not has_id.all():
@@ -105,7 +120,15 @@ def encode_long(tables: Tables, piece: Piece) -> tuple[None, tuple[int]]:
 @kernel("entries", workload=WORKLOAD)
 def encode_lists(tables: Tables, piece: Piece, shape: Shape) -> tuple[tuple[Array, Array, int], tuple[int]]:
     lists = piece.table.column(0)
-    names, indices = tables.distinct(pc.list_flatten(lists))
+    if shape.inner:
+        cells = pc.ascii_trim(lists, _BLANKS)
+        cells = cells.filter(pc.not_equal(cells, ""))
+        is_listing = pc.all(pc.match_substring_regex(cells, r"^[\[{].*[\]}]$")).as_py()  # as Python or R prints one
+        lists = pc.split_pattern(pc.utf8_slice_codeunits(cells, 1, -1) if is_listing else cells, shape.inner)
+        entries = pc.ascii_trim(pc.list_flatten(lists), _BLANKS + "'\"" * bool(is_listing))
+    else:
+        entries = pc.list_flatten(lists)
+    names, indices = tables.distinct(entries)
     rows = np.repeat(np.arange(len(lists)), pc.list_value_length(lists).fill_null(0).to_numpy())
     return (rows, tables.coded(names)[indices], len(lists)), (len(rows),)
 
@@ -126,11 +149,11 @@ def encode_cells(tables: Tables, piece: Piece, shape: Shape) -> tuple[tuple[Arra
 
     A line of text with nothing in it, not even an id, is no basket.
     """
-    table, names = piece.table, [shape.columns[column] for column in shape.wanted]
+    table, names = piece.table, [shape.columns[column] or str(column + 1) for column in shape.wanted]
     height = table.num_rows
     rows, codes, is_row = [], [], np.full(height, not piece.from_text)
     if shape.basket is not None:
-        values, which = tables.distinct(table.column(0).cast(pa.string()))
+        values, which = tables.distinct(table.column(0))
         is_row |= np.array([value is not None for value in values])[which]
         table, names = table.remove_column(0), names[1:]
     for indices, cells in _by_type(table):
@@ -154,6 +177,11 @@ def encode_cells(tables: Tables, piece: Piece, shape: Shape) -> tuple[tuple[Arra
             items = [f"{names[indices[key // len(values)]]}={values[key % len(values)]}" for key in used.tolist()]
         rows.append(row_of)
         codes.append(tables.coded(items)[item_of])
+    if shape.has_blanks and shape.basket is None and not is_row.all():
+        raise InputError(
+            f"{piece.place(int(np.argmin(is_row)))}: an empty row may be an empty basket or none; put a 0 in it, "
+            "or remove it"
+        )
     numbers = np.cumsum(is_row) - 1
     entries = numbers[np.concatenate(rows)], np.concatenate(codes), int(is_row.sum())
     return entries, (height * len(names), len(entries[0]))

@@ -19,7 +19,7 @@ from costmodel.fit import fit_rates
 from costmodel.profile import KernelRate
 from costmodel.trace import ALGORITHM, LabelTotals
 
-SECONDS, MOST_ROUNDS = 12.0, 12
+SECONDS, MOST_ROUNDS = 10.0, 12
 """Rounds go on for about this long: a shared machine's speed drifts, and a longer look averages that out."""
 GPU_ROUNDS = 2
 WORKING_SETS = (2**16, 2**18, 2**20, 2**22, 2**24, 2**26)
@@ -146,8 +146,10 @@ def _kernel_rates(name: str, counts: Array, seconds: Array, busy: int) -> list[K
         return [rate(1.0)]
     unit, unit_bytes = kernel.working_set
     sizes = np.log2(1 + unit_bytes * counts[:, 1 + kernel.units.index(unit)] / counts[:, 0])
+    distances = {size: np.abs(sizes - np.log2(size)) for size in WORKING_SETS}
+    nearest = min(distance.min() for distance in distances.values())
     return [
-        rate(0.02 + np.exp(-(((sizes - np.log2(size)) / 2) ** 2)), size, unit, unit_bytes)
-        for size in WORKING_SETS
-        if np.abs(sizes - np.log2(size)).min() < 2
+        rate(0.02 + np.exp(-((distance / 2) ** 2)), size, unit, unit_bytes)
+        for size, distance in distances.items()
+        if distance.min() <= max(2, nearest)
     ]

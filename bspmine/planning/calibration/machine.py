@@ -7,7 +7,7 @@ import socket
 from bspmine.planning.calibration.exchanges import measure_exchanges
 from bspmine.planning.calibration.gpus import measure_gpus
 from bspmine.planning.calibration.kernels import load_kernels, measure_kernels
-from bspmine.planning.calibration.startup import measure_startup
+from bspmine.planning.calibration.startup import measure_libraries, measure_startup
 from bspmine.runtime import World, resources
 from bspmine.runtime.devices import Request
 from costmodel.profile import Load, Profile
@@ -40,4 +40,5 @@ def calibrate(world: World, request: Request, joining_seconds: float = 0.0) -> P
         exchanges=exchanges,
         kernels=[kernel for _, rate in sorted(rates.items()) for kernel in rate.kernels] + gpu_rates,
         gpus=gpus,
+        libraries=measure_libraries(world, startups[1]),
     )

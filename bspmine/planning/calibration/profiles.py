@@ -36,7 +36,7 @@ def measure(n_ranks: int | None, transport: str = "auto") -> Profile:
         )
     with tempfile.TemporaryDirectory(prefix="bspmine-") as folder:
         path = os.path.join(folder, "machine.json")
-        command, environment = launcher.mpiexec(n_ranks or 1, ["-m", "bspmine", "calibrate", "--out", path])
+        command, environment = launcher.mpiexec(n_ranks or 1, ["calibrate", "--out", path])
         finished = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
         if finished.returncode:
             raise ChildProcessError(

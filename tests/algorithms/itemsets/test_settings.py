@@ -43,7 +43,9 @@ def test_an_impossible_support_is_refused(support):
         Settings.parse(support)
 
 
-@pytest.mark.parametrize("given", [{}, {"min_support": 0.1, "min_count": 1}, {"min_count": 0}, {"min_count": 2.5}])
+@pytest.mark.parametrize(
+    "given", [{}, {"min_support": 0.1, "min_count": 1}, {"min_count": 0}, {"min_count": 10**23}, {"min_count": 2.5}]
+)
 def test_one_sound_threshold_is_needed(given):
     with pytest.raises(InputError, match="--min-count"):
         Settings.parse(**given)

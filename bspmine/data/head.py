@@ -1,0 +1,89 @@
+"""The first rows of a text file: its separator, its records, and where a table starts among them."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from bspmine.data.files import File
+from bspmine.errors import InputError
+
+TITLE_LINES = 8
+"""The most rows that may stand above a header or the first row of data."""
+SEPARATORS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe", " ": "space"}
+BOM = "\ufeff"
+COMMENT_SIGNS = ("#", "%", "@")
+
+_NUMBER = re.compile(r"[-+]?\d+(\.\d*)?")
+
+
+class Row(NamedTuple):
+    """A record that is not empty. It starts at character `start` of the head, on `line`."""
+
+    cells: list[str]
+    line: int
+    start: int
+    after_gap: bool
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell for cell in self.cells if cell]
+
+
+def numeric(cells: Iterable[str]) -> bool:
+    return all(_NUMBER.fullmatch(cell) for cell in cells if cell)
+
+
+def split_rows(file: File, head: str, separator: str) -> list[Row]:
+    text = io.StringIO(head.replace("\t", " ") if separator == " " else head, newline="")
+    start = text.seek(int(head.startswith(BOM)))
+    reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
+    rows, line, gap = [], 1, False
+    try:
+        for cells in reader:
+            cells = [cell.strip() for cell in cells if cell or separator != " "]
+            if any(cells):
+                rows.append(Row(cells, line, start, gap))
+            line, start, gap = reader.line_num + 1, text.tell(), not any(cells)
+    except csv.Error as error:
+        raise InputError(f"{file.path}, line {line}: {error}; check the quotes and --separator") from None
+    return rows
+
+
+def guess_separator(file: File, head: str) -> str:
+    """The sign that is in the most lines, outside quotes; a space between numbers; else nothing."""
+    lines = [line for line in re.sub(r'"[^"]*"', "_", head.removeprefix(BOM)).splitlines() if line.strip()]
+    lines = [line for line in lines if not line.startswith(COMMENT_SIGNS)] or lines
+    body = lines[min(TITLE_LINES, len(lines) // 2) :]
+    if any(" " in line.strip() for line in body) and numeric(word for line in body for word in line.split()):
+        return " "
+    counts = {sign: [line.count(sign) for line in body] for sign in SEPARATORS if sign != " "}
+    seen = {sign: sum(map(bool, each)) for sign, each in counts.items() if any(each)}
+    seen = seen or {sign: n for sign in counts if (n := sum(sign in line for line in lines)) and len(lines) < 20}
+    if not seen:
+        return ""
+    rivals = [sign for sign in seen if 2 * seen[sign] >= max(seen.values())]
+    if len(rivals) > 1:
+        # A table's separator is as often in its header as in every row, which a decimal comma is not.
+        top = lines[: TITLE_LINES + 1]
+        even = {s: sum(line.count(s) == counts[s][0] for line in top) for s in rivals if len(set(counts[s])) == 1}
+        rivals = [sign for sign in even if even[sign] == max(even.values())] or rivals
+    if len(rivals) > 1 or 20 * seen[rivals[0]] < len(body):
+        names = " or ".join(SEPARATORS[sign] for sign in [*rivals, " "][:2])
+        raise InputError(f"{file.path}: cannot tell whether {names} separates the fields; give --separator")
+    return rivals[0]
+
+
+def table_top(rows: list[Row]) -> int:
+    """The first row, below any titles, that has the commonest width."""
+    width = Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
+    fits = (i for i, row in enumerate(rows) if len(row.cells) == width and len(row.filled) >= min(2, width))
+    top = next(fits, 0)
+    return top if top <= TITLE_LINES else 0
+
+
+def table_from(rows: list[Row], top: int) -> list[list[str]]:
+    """That row, and those below it that have its width."""
+    return [row.cells for row in rows[top:] if len(row.cells) == len(rows[top].cells)]
