@@ -15,7 +15,7 @@ from bspmine.runtime.devices import Placement, Request, take_devices
 if TYPE_CHECKING:
     from bspmine.runtime import World
 
-PROBE_SECONDS = 0.5
+PROBE_SECONDS = 1.0
 GPU_SCALE = 32
 """A GPU's sample jobs have so many times the rows, or launches would be all that they measure."""
 

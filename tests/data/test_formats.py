@@ -225,7 +225,7 @@ def test_other_layouts_that_people_use(tmp_path, content, options):
             {"header": True},
             [{"caviar", "truffle"}, *[{"a", "b"}, {"a"}] * 20],
         ),
-        ("@ITEM=1=milk, whole\n" * 171 + "1 2\n1\n", {}, [{"1", "2"}, {"1"}]),
+        ("@ITEM=1=milk, whole\n" * 171 + "1 2\n3\n", {}, [{"1", "2"}, {"3"}]),
         ("7 1 2\n8\n9 2\n", {"basket_column": "1"}, [{"1", "2"}, set(), {"2"}]),
     ],
     ids=["an item named like an id", "a code with a letter", "one header only", "many comments", "an id alone"],
@@ -253,3 +253,17 @@ def test_notes_and_results_in_a_folder_are_no_data(tmp_path):
     ):
         saved(tmp_path, content, name)
     assert read(tmp_path) == [{"1", "2"}]
+
+
+@pytest.mark.parametrize(
+    ("rows", "doubt"),
+    [
+        (LONG, ""),
+        ([*LONG, ["", "T0", "TEA"]], "'tea' and 'TEA' differ only in case"),
+        ([*LONG, ["", "T0", "cre\u0300me frai\u0302che"]], "differ only in case or spelling"),
+        ([*LONG, ["", "Total", ""]], "1 basket ids have no item"),
+    ],
+)
+def test_what_may_be_a_slip_is_named_once(tmp_path, caplog, rows, doubt):
+    read(saved(tmp_path, text(rows)), 3)
+    assert [doubt in message for message in caplog.messages] == [True] * bool(doubt)

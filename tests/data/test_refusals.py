@@ -51,6 +51,7 @@ CASES = {
     ),
     "lines that count themselves": ("".join(f"{i} 3 {'4' * (i % 2)}\n" for i in range(30)), {}, "--basket-column 1"),
     "baskets or names with spaces": (b"TID,Items\n1,milk bread\n2,tea milk\n", {}, "--format lines --item-column 2"),
+    "a row of units": (b"milk,tea\n-,-\n1,0\n1,1\n", {}, "line 2: .*both look like headers"),
     "ARFF": (b"% votes\n@RELATION vote\n", {}, "line 2: ARFF"),
 }
 

@@ -150,6 +150,8 @@ def table_shape(path: str, rows: list[Row], kind: str, reading: Reading) -> tupl
     if reading.header is False:
         top = next(i for i, row in enumerate(rows) if len(row.cells) > 1 or i == top)
     table, where = table_from(rows, top), f"{path}, line {rows[top].line}"
+    if kind == "onehot" and top and not rows[top].after_gap and len(rows[top - 1].filled) == len(table[0]):
+        raise InputError(f"{where}: this row and the one above both look like headers; remove one")
     header = reading.header if reading.header is not None else bool(named) or _has_header(where, table, kind)
     names = table[0] if header else [str(number + 1) for number in range(len(table[0]))]
     body = table[header:]

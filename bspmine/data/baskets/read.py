@@ -8,6 +8,7 @@ from importlib import import_module
 import numpy as np
 
 from bspmine.data.baskets.blocks import Baskets, join_shares
+from bspmine.data.baskets.doubts import doubts
 from bspmine.data.baskets.lines import Lines, parse_lines
 from bspmine.data.baskets.source import Part, Source
 from bspmine.data.chunks import Span, read_chunks, spans_by_file
@@ -31,8 +32,8 @@ def read_share(world: World, source: Source, layout: Layout | None = None) -> Ba
     baskets = read_spans(world, source, [layout.stretch(source.size, world.rank)], layout)
     if not baskets.rows:
         raise InputError(f"{source.name}: has no baskets; check the file and the reading options")
-    if world.rank == 0 and (absent := [name for name in source.drop_items if name not in baskets.names]):
-        _log.warning(f"{source.name}: no basket has {', '.join(map(repr, absent))}, so there is none to drop")
+    for doubt in doubts(world, source, baskets):
+        _log.warning(f"{source.name}: {doubt}")
     return replace(baskets.without(source.drop_items), description=str(source))
 
 

@@ -1,0 +1,31 @@
+"""What was read as it stands, but may not be what the user meant."""
+
+import unicodedata
+from collections.abc import Iterator
+
+import numpy as np
+
+from bspmine.data.baskets.blocks import Baskets
+from bspmine.data.baskets.source import Source
+from bspmine.runtime.world import World
+
+
+def doubts(world: World, source: Source, baskets: Baskets) -> Iterator[str]:
+    """All ranks go through these, and rank 0 gets them."""
+    empty = 0
+    if source.format == "long":
+        own = sum(int(np.count_nonzero(np.diff(block.offsets) == 0)) for block in baskets.blocks)
+        empty = world.allreduce(own, label="empty baskets").item()
+    if world.rank > 0:
+        return
+    if empty:
+        yield f"{empty:,} basket ids have no item, and count as empty baskets; remove any row of totals or units"
+    if absent := [name for name in source.drop_items if name not in baskets.names]:
+        yield f"no basket has {', '.join(map(repr, absent))}, so there is none to drop"
+    spellings: dict[str, str] = {}
+    for name in map(str, baskets.names):
+        if not name.isdecimal():
+            first = spellings.setdefault(unicodedata.normalize("NFKC", name).casefold().strip(), name)
+            if first != name:
+                yield f"{first!a} and {name!a} differ only in case or spelling, and count as two items"
+                return
