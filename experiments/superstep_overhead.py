@@ -15,7 +15,7 @@ from mpi4py import MPI
 
 from bspmine.runtime import World, run
 
-CALLS, ROUNDS = 2000, 15
+CALLS, ROUNDS = 1000, 101
 
 
 def microseconds(call: Callable[[], object]) -> float:
@@ -48,13 +48,14 @@ def measure(world: World) -> None:
             lambda: world.alltoall(each, lengths, label="x", out=all_out),
         ),
     }
+    rounds = [{name: [microseconds(side) for side in sides] for name, sides in pairs.items()} for _ in range(ROUNDS)]
     if world.rank == 0:
-        print("| exchange | bare µs | World µs | extra µs |\n|---|--:|--:|--:|")
-    for name, sides in pairs.items():
-        rounds = [[microseconds(side) for side in sides] for _ in range(ROUNDS)]
-        bare, ours = map(statistics.median, zip(*rounds, strict=True))
-        if world.rank == 0:
-            print(f"| {name} | {bare:.1f} | {ours:.1f} | {ours - bare:.1f} |")
+        print("| exchange | bare µs | World µs | extra µs | middle half of the rounds |\n|---|" + "--:|" * 4)
+        for name in pairs:
+            bare, ours = zip(*(each[name] for each in rounds), strict=True)
+            low, extra, high = statistics.quantiles(np.subtract(ours, bare))
+            medians = f"{statistics.median(bare):.1f} | {statistics.median(ours):.1f}"
+            print(f"| {name} | {medians} | {extra:.1f} | {low:.1f} to {high:.1f} |")
 
 
 if __name__ == "__main__":

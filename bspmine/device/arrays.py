@@ -20,8 +20,12 @@ Floats = Annotated[NDArray[np.float64], "float64[::1]"]
 Int32Table = Annotated[NDArray[np.int32], "int32[:, ::1]"]
 
 
+# Every exchange passes through here, and looking these up in numpy each time would show.
+_HOST, _contiguous = np.ndarray, np.ascontiguousarray
+
+
 def on_device(values: object) -> bool:
-    return type(values) is not np.ndarray and hasattr(values, "__cuda_array_interface__")
+    return type(values) is not _HOST and hasattr(values, "__cuda_array_interface__")
 
 
 @kernel("bytes")
@@ -43,9 +47,9 @@ def row_bytes(values: Array) -> int:
 
 def to_host(values: Any) -> Array:
     """A contiguous array in host memory, with at least one axis; `values` itself if it is one already."""
-    if type(values) is not np.ndarray and on_device(values):
+    if type(values) is not _HOST and on_device(values):
         values = copy_out(values)
-    return np.ascontiguousarray(values)
+    return _contiguous(values)
 
 
 def landing(out: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
@@ -54,7 +58,7 @@ def landing(out: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
         return np.empty(shape, dtype)
     if out.shape != shape or out.dtype != dtype or not out.flags.c_contiguous:
         raise ValueError(f"out must be a contiguous {dtype} array of shape {shape}")
-    return out if isinstance(out, np.ndarray) else np.empty(shape, dtype)
+    return out if isinstance(out, _HOST) else np.empty(shape, dtype)
 
 
 def deliver(result: Array, given: Any, out: Any) -> Array:

@@ -5,7 +5,7 @@ import socket
 from time import perf_counter
 
 from bspmine.device.kernel import Meter
-from costmodel.trace import ALGORITHM, KernelTotals, LabelTotals, RankTrace
+from costmodel.trace import ALGORITHM, LabelTotals, RankTrace
 
 TIMELINE_ENTRIES = 16384
 """About the most that all ranks keep together. Past that, every other entry goes."""
@@ -30,13 +30,17 @@ class Recorder:
 
     def record(self, collective: str | None, label: str, h_bytes: int) -> None:
         """End a superstep now. With no collective it was local work only, and counts as none."""
-        key = self.phase, label
-        if key not in self._labels:
-            self._labels[key] = len(self._labels), LabelTotals(self.phase, label, collective)
-        index, totals = self._labels[key]
+        try:
+            index, totals = self._labels[self.phase, label]
+        except KeyError:
+            index, totals = self._labels[self.phase, label] = (
+                len(self._labels),
+                LabelTotals(self.phase, label, collective),
+            )
         if self.meter.pending:
             for name, work in self.meter.pending.items():
-                totals.kernels.setdefault(name, KernelTotals()).add(work)
+                if totals.kernels.setdefault(name, work) is not work:
+                    totals.kernels[name].add(work)
             self.meter.pending.clear()
         if collective:
             totals.supersteps += 1

@@ -46,7 +46,10 @@ def _pools(modules_loaded: int) -> Any:
 def limited(threads: int) -> Iterator[None]:
     """Cap the threads of the libraries loaded so far: BLAS for the process, OpenMP and numba for this thread."""
     with ExitStack() as stack:
-        stack.enter_context(_pools(len(sys.modules)).limit(limits=threads))
+        for pool in _pools(len(sys.modules)).lib_controllers:
+            if (before := pool.num_threads or 0) > threads:
+                stack.callback(pool.set_num_threads, before)
+                pool.set_num_threads(threads)
         numba = sys.modules.get("numba")
         if numba is not None and threads < numba.config.NUMBA_NUM_THREADS:
             stack.callback(numba.set_num_threads, numba.get_num_threads())

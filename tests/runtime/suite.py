@@ -228,6 +228,7 @@ if __name__ == "__main__":
 
     if sys.argv[1:] == ["pieces"]:  # every message is "too long", and goes the way of one past 2 GiB
         transport.MESSAGE_LIMIT, transport._SMALL = 24, 0
+        transport.MPI.Get_version = lambda: (3, 1)  # and no collective is persistent
     failures = dict.fromkeys(CHECKS)
     for name, program in CHECKS.items():
         try:

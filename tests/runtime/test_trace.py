@@ -2,6 +2,7 @@ import time
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from bspmine.runtime import random_stream, run
 from costmodel import Trace
@@ -43,3 +44,8 @@ def test_random_numbers_depend_on_the_seed_and_the_name_only():
     drawn = random_stream(7, "tree", 17).random()
     assert run(program, n_ranks=3).result.tolist() == [drawn] * 3
     assert drawn not in [random_stream(*key).random() for key in ((8, "tree", 17), (7, "tree", 18), (7, "tree", "17"))]
+
+
+def test_a_lower_cap_on_threads_is_not_raised():
+    with threadpool_limits(1):
+        assert {pool["num_threads"] for pool in run(lambda world: threadpool_info(), threads=2).result} == {1}

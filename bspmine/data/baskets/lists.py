@@ -1,9 +1,10 @@
 """Encode Python lists of items.
 
-Lists and tuples of `str` and `int` are walked by compiled code through Python's stable C API, several times
+Lists and tuples of `str` and `int` are walked by compiled code as a C extension would, several times
 faster than a loop over a dict. Anything else takes that loop.
 """
 
+import ctypes
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
@@ -17,10 +18,6 @@ from bspmine.device.intrinsics import address, python_function, word_at
 from bspmine.device.jit import at, compiled_with_gil
 from bspmine.errors import InputError
 
-_list_size = python_function("PyList_Size", "lp")
-_list_item = python_function("PyList_GetItem", "ppl")
-_tuple_size = python_function("PyTuple_Size", "lp")
-_tuple_item = python_function("PyTuple_GetItem", "ppl")
 _append = python_function("PyList_Append", "ipp")
 _as_integer = python_function("PyLong_AsLongLongAndOverflow", "lpp")
 _as_utf8 = python_function("PyUnicode_AsUTF8AndSize", "ppp")
@@ -28,8 +25,28 @@ _clear_error = python_function("PyErr_Clear", "v")
 
 _BLOCK_FULL, _NO_ROOM, _UNUSUAL = range(3)
 _INTEGER = np.uint64(0xFE << 56)
-# The addresses of four types, and where an object holds the address of its own.
-_PYTHON = np.array([id(list), id(tuple), id(str), id(int), object.__basicsize__ - 8], np.int64)
+_TYPES = np.array([id(list), id(tuple), id(str), id(int)], np.int64)
+# Where an object has its type, a sequence its length, a list the address of its items, and a tuple its items.
+_OFFSETS = np.array([object.__basicsize__ - 8, object.__basicsize__, list.__basicsize__ - 16, tuple.__basicsize__])
+
+
+def _objects_lie_as_expected() -> bool:
+    """C extensions read these fields through macros, so they hold still; but one wrong would crash."""
+    kind, length, list_items, tuple_items = _OFFSETS.tolist()
+    listed, tupled = [None, ...] + [None], (None, ..., None)  # noqa: RUF005 (a sum has no spare capacity)
+
+    def word(place: int) -> int:
+        return ctypes.c_int64.from_address(place).value
+
+    return (
+        (word(id(listed) + kind), word(id(listed) + length), word(id(tupled) + length)) == (id(list), 3, 3)
+        and word(id(tupled) + tuple_items + 8) == id(...)
+        and word(id(listed) + list_items + 8) == 3  # the list's capacity follows the address
+        and word(word(id(listed) + list_items) + 8) == id(...)
+    )
+
+
+_CAN_WALK = _objects_lie_as_expected()
 
 
 @compiled_with_gil
@@ -37,7 +54,8 @@ def _encode(
     baskets: int,
     first: int,
     names: int,
-    python: Int64s,
+    types: Int64s,
+    fields: Int64s,
     slots: Words,
     store: Words,
     starts: Int64s,
@@ -48,20 +66,21 @@ def _encode(
     returned: Int64s,
 ) -> tuple[int, int]:
     """Add baskets to a block that begins at basket `first` and has `rows`. Returns a status and the rows."""
-    list_type, tuple_type, str_type, int_type, type_offset = (python[0], python[1], python[2], python[3], python[4])
-    count, known = np.int64(offsets[rows]), state[CODES]
+    list_type, tuple_type, str_type, int_type = types[0], types[1], types[2], types[3]
+    type_offset, length_offset, list_offset, tuple_offset = fields[0], fields[1], fields[2], fields[3]
+    count, known, everyone = np.int64(offsets[rows]), state[CODES], np.int64(word_at(baskets + list_offset))
     while rows < len(offsets) - 1:
-        basket = _list_item((baskets, first + rows))
+        basket = np.int64(word_at(everyone + 8 * (first + rows)))
         kind = np.int64(word_at(basket + type_offset))
-        is_list = kind == list_type
-        if not is_list and kind != tuple_type:
+        if kind != list_type and kind != tuple_type:
             return _UNUSUAL, rows
-        size = _list_size((basket,)) if is_list else _tuple_size((basket,))
+        size = np.int64(word_at(basket + length_offset))
+        members = np.int64(word_at(basket + list_offset)) if kind == list_type else basket + tuple_offset
         if count + size > len(items):
             break
         state[STAMP] = stamp = state[STAMP] + 1
         for position in range(size):
-            item = _list_item((basket, position)) if is_list else _tuple_item((basket, position))
+            item = np.int64(word_at(members + 8 * position))
             kind = np.int64(word_at(item + type_offset))
             returned[0] = text = length = 0
             if kind == str_type:
@@ -105,7 +124,7 @@ def _encode_plain(baskets: list[Any]) -> Baskets | None:
         offsets[0] = rows = 0
         while True:
             status, rows = _encode(
-                id(baskets), first, id(names), _PYTHON, *tokens.arrays, offsets, rows, items, returned
+                id(baskets), first, id(names), _TYPES, _OFFSETS, *tokens.arrays, offsets, rows, items, returned
             )
             if status != _NO_ROOM:
                 break
@@ -143,5 +162,5 @@ def _is_missing(name: Any) -> bool:
 def encode_lists(baskets: Iterable[Iterable[Hashable]]) -> Baskets:
     """Items are any hashable values, and come back as they were given. An empty basket is a row."""
     listed = list(baskets)
-    encoded = _encode_plain(listed)
+    encoded = _encode_plain(listed) if _CAN_WALK else None
     return _encode_any(listed) if encoded is None else encoded

@@ -26,10 +26,10 @@ _LOW = np.uint64(2**32 - 1)
 
 class Tokens:
     def __init__(self) -> None:
-        self.slots = np.zeros(2 * 2**11, np.uint64)
+        self.slots = np.zeros(2 * 2**12, np.uint64)
         self.store = np.empty(2**11, np.uint64)  # a name's length, then its bytes in whole words
-        self.starts = np.empty(2**9, np.int64)  # by code; a quarter of the slots, so that probes are short
-        self.state = np.array([0, 0, 0, 64 - 11], np.int64)
+        self.starts = np.empty(2**9, np.int64)  # by code; an eighth of the slots, so that probes are short
+        self.state = np.array([0, 0, 0, 64 - 12], np.int64)
 
     @property
     def arrays(self) -> tuple[Words, Words, Int64s, Int64s]:

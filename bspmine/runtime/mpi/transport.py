@@ -4,7 +4,7 @@ import ctypes
 import functools
 import struct
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from mpi4py import MPI
@@ -20,6 +20,7 @@ MESSAGE_LIMIT = 2**30
 _SMALL = 2**12  # past this, the blocking collectives have the better algorithms
 _OPS = {"sum": MPI.SUM, "min": MPI.MIN, "max": MPI.MAX}
 _HEADER = struct.Struct(f"{HEADER_WORDS}q")
+_pack, _unpack = _HEADER.pack_into, _HEADER.unpack
 _ENDED, _FAILED = 2**60, 2**61  # above any label's signature
 _BYTE = MPI.BYTE
 
@@ -29,6 +30,12 @@ def is_cuda_aware() -> bool:
     """MPICH and Open MPI both answer this query; a library without it is taken not to be."""
     query = getattr(ctypes.CDLL(MPI.__file__), "MPIX_Query_cuda_support", None)
     return query is not None and query() == 1
+
+
+@functools.cache
+def _kind(dtype: Any) -> MPI.Datatype:
+    """mpi4py would work this out from the buffer's format on every call."""
+    return MPI.Datatype.fromcode(dtype.char)
 
 
 def _pieces(values: Array) -> Sequence[Array]:
@@ -41,14 +48,35 @@ def _pieces(values: Array) -> Sequence[Array]:
 def _finish(request: MPI.Request) -> None:
     """All ranks have just met, so a small exchange ends within a few polls, sooner than a blocking call,
     which yields the core."""
-    for _ in range(50):
-        if request.Test():
-            return
-    request.Wait()
+    polls = 0
+    while not request.Test():
+        polls += 1
+        if polls == 50:
+            request.Wait()
 
 
 def _parts(values: Array, lengths: list[int], row: int) -> tuple[Array, list[int], MPI.Datatype]:
     return values, [length * row for length in lengths], _BYTE
+
+
+class _Repeated:
+    """A collective on fixed buffers. From MPI 4 on it is persistent, which halves its cost."""
+
+    def __init__(
+        self, persistent: Callable[..., MPI.Prequest], plain: Callable[..., MPI.Request], arguments: Any
+    ) -> None:
+        self._plain, self._arguments = plain, arguments
+        self._request = persistent(*arguments) if MPI.Get_version()[0] >= 4 else None
+
+    def start(self) -> MPI.Request:
+        if self._request is None:
+            return self._plain(*self._arguments)
+        self._request.Start()
+        return self._request
+
+    def free(self) -> None:
+        if self._request is not None:
+            self._request.Free()
 
 
 class MpiTransport(Transport):
@@ -69,25 +97,22 @@ class MpiTransport(Transport):
         self._groups = groups
         self._mine, self._agreed = bytearray(_HEADER.size), bytearray(_HEADER.size)
         self._buffers = (self._mine, MPI.INT64_T), (self._agreed, MPI.INT64_T), MPI.MAX
-        # A persistent collective halves the cost of a meeting.
-        self._persistent = self._meetings.Allreduce_init(*self._buffers) if MPI.Get_version()[0] >= 4 else None
+        self._telling, self._told = (memoryview(bytearray(8 * self.size)).cast("q") for _ in range(2))
+        self._tables = (self._telling, _BYTE), (self._told, _BYTE)
+        self._meeting = _Repeated(self._meetings.Allreduce_init, self._meetings.Iallreduce, self._buffers)
+        self._transposing = _Repeated(comm.Alltoall_init, comm.Ialltoall, self._tables)
         self._pending: MPI.Request | None = None
         self._left = False
         groups.append(self)
 
-    def _post(self, header: Header) -> MPI.Request:
-        _HEADER.pack_into(self._mine, 0, *header)
-        if self._persistent is None:
-            return self._meetings.Iallreduce(*self._buffers)
-        self._persistent.Start()
-        return self._persistent
-
     def meet(self, header: Header) -> Header:
-        self._pending = request = self._post(header)
-        if not (request.Test() or request.Test() or request.Test()):
+        _pack(self._mine, 0, *header)
+        self._pending = request = self._meeting.start()
+        test = request.Test
+        if not (test() or test() or test() or test() or test() or test()):
             self._watch.wait(request)
         self._pending = None
-        agreed = _HEADER.unpack(self._agreed)
+        agreed = _unpack(self._agreed)
         if agreed[0] == _FAILED:
             self.leave()
             raise Astray(peer_failed=True)
@@ -102,11 +127,13 @@ class MpiTransport(Transport):
             yield self._pending
         elif not self._left:
             signature = _FAILED if failed else _ENDED
-            yield self._post((signature, -signature, *[0] * (HEADER_WORDS - 2)))
+            _pack(self._mine, 0, signature, -signature, *[0] * (HEADER_WORDS - 2))
+            yield self._meeting.start()
 
     def allreduce(self, values: Array, out: Array, op: str) -> None:
         if values.nbytes <= _SMALL:
-            _finish(self._comm.Iallreduce(MPI.IN_PLACE if out is values else values, out, _OPS[op]))
+            kind = _kind(out.dtype)
+            _finish(self._comm.Iallreduce(MPI.IN_PLACE if out is values else (values, kind), (out, kind), _OPS[op]))
             return
         for piece, result in zip(_pieces(values), _pieces(out), strict=True):
             self._comm.Allreduce(MPI.IN_PLACE if out is values else piece, result, _OPS[op])
@@ -117,7 +144,8 @@ class MpiTransport(Transport):
 
     def prefix_sum(self, values: Array, out: Array) -> None:
         if values.nbytes <= MESSAGE_LIMIT:
-            _finish(self._comm.Iexscan(MPI.IN_PLACE if out is values else values, out))
+            kind = _kind(out.dtype)
+            _finish(self._comm.Iexscan(MPI.IN_PLACE if out is values else (values, kind), (out, kind)))
             return
         for piece, result in zip(_pieces(values), _pieces(out), strict=True):
             self.prefix_sum(result if out is values else piece, result)
@@ -169,9 +197,9 @@ class MpiTransport(Transport):
             self._comm.Sendrecv((values, _BYTE), target, 0, (out, _BYTE), source)
 
     def transpose(self, numbers: list[int]) -> list[int]:
-        told = array("q", numbers)
-        _finish(self._comm.Ialltoall((told[:], _BYTE), (told, _BYTE)))
-        return told.tolist()
+        self._telling[:] = array("q", numbers)
+        _finish(self._transposing.start())
+        return self._told.tolist()
 
     def tell(self, numbers: list[int], root: int) -> list[int]:
         told = array("q", numbers)
@@ -198,7 +226,7 @@ class MpiTransport(Transport):
 
     def close(self) -> None:
         self._groups.remove(self)
-        if self._persistent is not None:
-            self._persistent.Free()
+        self._meeting.free()
+        self._transposing.free()
         self._meetings.Free()
         self._comm.Free()

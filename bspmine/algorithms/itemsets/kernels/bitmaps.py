@@ -166,7 +166,11 @@ def _project(
     Together they give a pair's index in `partner`."""
     visited = 0
     for row in range(len(offsets) - 1):
+        if offsets[row + 1] - offsets[row] < 3:
+            continue
         low, high = hold_row(codes, offsets[row], offsets[row + 1], places, len(bits), items, held, bases)
+        if high - low < 3:
+            continue
         entry = items + 1
         while entry < high:
             filled = 0
@@ -225,7 +229,7 @@ def _store_rest(
 def project(
     blocks: Sequence[Block], places: Int32s, items: int, layout: Projection, size: int
 ) -> tuple[Projection, tuple[float, ...]]:
-    """Fill the bitmaps. A row of a class that holds none of its partners is dead, and takes no bit.
+    """Fill the bitmaps. A row takes no bit if it has under three live items, or none of the class's partners.
 
     Counts the rows and items scanned, the pairs of live items visited, the bits set, and the words and
     bitmaps filled.

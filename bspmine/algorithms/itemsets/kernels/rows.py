@@ -151,6 +151,8 @@ def _count_sparse_pairs(
     """Pairs are listed first and counted in one long loop, where their cache misses overlap."""
     filled = counted = 0
     for row in range(len(offsets) - 1):
+        if offsets[row + 1] - offsets[row] < 2:
+            continue
         low, high = hold_row(codes, offsets[row], offsets[row + 1], places, sparse, items, held, bases)
         for entry in range(items + 1, high):
             filled = list_pairs(held, bases, low, entry, listed, filled)

@@ -73,8 +73,10 @@ KERNEL project(const int* offsets, const int* codes, int rows, const int* places
                const u64* wanted, const int* before, const i64* starts, u64* bits, u64* words, u64* work) {
     i64 visited = 0, bits_set = 0;
     EACH_WARP(row, rows) {
-        int begin = offsets[row], end = offsets[row + 1];
-        for (int i = begin; i < end; i++) {
+        int begin = offsets[row], end = offsets[row + 1], live = 0;
+        for (int base = begin; base < end && live < 3; base += 32)
+            live += __popc(__ballot_sync(ALL_LANES, base + lane() < end && places[codes[base + lane()]] < items));
+        for (int i = begin; i < end && live >= 3; i++) {
             int a = places[codes[i]];
             if (a >= sparse) continue;
             i64 bit = -1;
