@@ -46,8 +46,8 @@ def main(rows: int = 10_000_000, rounds: int = 7) -> None:
                 loop.wait()
     if len(answers) != 1:
         sys.exit("the runs' itemsets differ")
-    print(machine())
-    print("| shares | the fast rank's | read + algorithm s | waiting | range | the idler rank's |\n|---|" + "--:|" * 5)
+    print(f"{machine()}\n\n| shares | the fast rank's | read + algorithm s | waiting | range | the idler rank's |")
+    print("|---|" + "--:|" * 5)
     for shares, each in results.items():
         share, seconds, waiting, most = zip(*each, strict=True)
         print(

@@ -51,6 +51,8 @@ def allreduce_in_place_strided_empty_and_long(world):
     assert world.allreduce(values, label="a", out=values) is values
     assert (values == world.size).all()
     assert world.allreduce(np.arange(6)[::2], label="b").tolist() == [0, 2 * world.size, 4 * world.size]
+    for length in [*range(1, 40), 1]:  # more sizes than get a buffer of their own
+        assert world.allreduce(np.full(length, length), label="sizes").tolist() == [length * world.size] * length
     shifted = np.arange(6)
     assert world.allreduce(shifted[:4], label="overlap", out=shifted[2:]).tolist() == [i * world.size for i in range(4)]
     assert world.allreduce(np.empty(0), label="c").shape == (0,)
@@ -195,6 +197,7 @@ class OnDevice:
     def __init__(self, values):
         self._values = np.array(values)
         self.shape, self.dtype, self.flags = self._values.shape, self._values.dtype, self._values.flags
+        self.nbytes = self._values.nbytes
 
     def get(self):
         return self._values.copy()

@@ -7,6 +7,7 @@ from array import array
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+import numpy as np
 from mpi4py import MPI
 
 from bspmine.device.arrays import Array, row_bytes
@@ -18,6 +19,7 @@ MESSAGE_LIMIT = 2**30
 """The most bytes in one MPI call. Before MPI 4, counts are 32-bit."""
 
 _SMALL = 2**12  # past this, the blocking collectives have the better algorithms
+_KEPT_REDUCTIONS = 32
 _OPS = {"sum": MPI.SUM, "min": MPI.MIN, "max": MPI.MAX}
 _HEADER = struct.Struct(f"{HEADER_WORDS}q")
 _pack, _unpack = _HEADER.pack_into, _HEADER.unpack
@@ -30,12 +32,6 @@ def is_cuda_aware() -> bool:
     """MPICH and Open MPI both answer this query; a library without it is taken not to be."""
     query = getattr(ctypes.CDLL(MPI.__file__), "MPIX_Query_cuda_support", None)
     return query is not None and query() == 1
-
-
-@functools.cache
-def _kind(dtype: Any) -> MPI.Datatype:
-    """mpi4py would work this out from the buffer's format on every call."""
-    return MPI.Datatype.fromcode(dtype.char)
 
 
 def _pieces(values: Array) -> Sequence[Array]:
@@ -101,6 +97,7 @@ class MpiTransport(Transport):
         self._tables = (self._telling, _BYTE), (self._told, _BYTE)
         self._meeting = _Repeated(self._meetings.Allreduce_init, self._meetings.Iallreduce, self._buffers)
         self._transposing = _Repeated(comm.Alltoall_init, comm.Ialltoall, self._tables)
+        self._reductions: dict[tuple[Any, ...], tuple[Array, Array, _Repeated]] = {}
         self._pending: MPI.Request | None = None
         self._left = False
         groups.append(self)
@@ -131,12 +128,24 @@ class MpiTransport(Transport):
             yield self._meeting.start()
 
     def allreduce(self, values: Array, out: Array, op: str) -> None:
-        if values.nbytes <= _SMALL:
-            kind = _kind(out.dtype)
-            _finish(self._comm.Iallreduce(MPI.IN_PLACE if out is values else (values, kind), (out, kind), _OPS[op]))
+        if 0 < values.nbytes <= _SMALL:
+            key = values.dtype, values.shape, op
+            mine, total, reducing = self._reductions.get(key) or self._reduction(*key)
+            mine[...] = values
+            _finish(reducing.start())
+            out[...] = total
             return
         for piece, result in zip(_pieces(values), _pieces(out), strict=True):
             self._comm.Allreduce(MPI.IN_PLACE if out is values else piece, result, _OPS[op])
+
+    def _reduction(self, dtype: Any, shape: tuple[int, ...], op: str) -> tuple[Array, Array, _Repeated]:
+        """A loop repeats the same few small reductions. All ranks see the same ones, and so keep the same."""
+        if len(self._reductions) == _KEPT_REDUCTIONS:
+            self._reductions.pop(next(iter(self._reductions)))[2].free()
+        mine, total = np.empty((2, *shape), dtype)
+        repeated = _Repeated(self._comm.Allreduce_init, self._comm.Iallreduce, (mine, total, _OPS[op]))
+        self._reductions[dtype, shape, op] = mine, total, repeated
+        return mine, total, repeated
 
     def reaches(self, values: Any) -> bool:
         """Only the blocking call, which is the one that CUDA-aware libraries all support."""
@@ -144,8 +153,7 @@ class MpiTransport(Transport):
 
     def prefix_sum(self, values: Array, out: Array) -> None:
         if values.nbytes <= MESSAGE_LIMIT:
-            kind = _kind(out.dtype)
-            _finish(self._comm.Iexscan(MPI.IN_PLACE if out is values else (values, kind), (out, kind)))
+            _finish(self._comm.Iexscan(MPI.IN_PLACE if out is values else values, out))
             return
         for piece, result in zip(_pieces(values), _pieces(out), strict=True):
             self.prefix_sum(result if out is values else piece, result)
@@ -228,5 +236,7 @@ class MpiTransport(Transport):
         self._groups.remove(self)
         self._meeting.free()
         self._transposing.free()
+        for *_, repeated in self._reductions.values():
+            repeated.free()
         self._meetings.Free()
         self._comm.Free()
