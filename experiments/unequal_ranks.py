@@ -52,7 +52,8 @@ def main(rows: int = 10_000_000, rounds: int = 7) -> None:
         share, seconds, waiting, most = zip(*each, strict=True)
         print(
             f"| {shares} | {statistics.median(share):.0%} | {statistics.median(seconds):.2f} "
-            f"| {statistics.median(waiting):.1%} | {min(waiting):.0%}–{max(waiting):.0%} | {statistics.median(most):.1%} |"
+            f"| {statistics.median(waiting):.1%} | {min(waiting):.0%}–{max(waiting):.0%} "
+            f"| {statistics.median(most):.1%} |"
         )
 
 

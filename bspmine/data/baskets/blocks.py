@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bspmine.device.arrays import Array, Int32s
+from bspmine.device.jit import at, compiled
 from bspmine.errors import InputError
 from bspmine.runtime.world import World
 
@@ -141,11 +142,19 @@ def agree_on_names(world: World, names: list[Hashable]) -> tuple[list[Hashable],
     return list(codes), None if np.array_equal(mine, np.arange(len(mine))) else mine
 
 
+@compiled
+def _recode(items: Int32s, codes: Int32s) -> None:
+    for i in range(len(items)):
+        items[i] = codes[at(items[i])]
+
+
 def join_shares(world: World, blocks: Sequence[Block], names: list[Hashable], own: bool) -> Baskets:
     """Make one data set of every rank's blocks, in rank order. Blocks that are our `own` change in place."""
     names, codes = agree_on_names(world, names)
     if codes is not None:
-        blocks = [b._replace(items=codes.take(b.items, out=b.items if own else None, mode="clip")) for b in blocks]
+        blocks = [block if own else block._replace(items=block.items.copy()) for block in blocks]
+        for block in blocks:
+            _recode(block.items, codes)
     rows = world.allgather(sum(block.rows for block in blocks), label="rows").tolist()
     return Baskets(numbered(blocks, sum(rows[: world.rank])), names, checked_rows(sum(rows)))
 
