@@ -2,26 +2,28 @@
 
     python experiments/itemsets_scaling.py [ROWS [ROUNDS]]
 
-Each rank is one pinned thread. The three arrangements alternate, and each one's median counts.
+Each rank is one pinned thread. The three arrangements take turns in every order, since a core that has just been
+idle may be slower, and each one's median counts.
 """
 
 import statistics
 import sys
 import tempfile
+from itertools import cycle, islice, permutations
 from pathlib import Path
 
 from common import finish, generate, machine, record, start
 
 
-def main(rows: int = 5_000_000, rounds: int = 7) -> None:
+def main(rows: int = 5_000_000, rounds: int = 12) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         job = "run", "apriori", generate(folder / "quest.dat", "--rows", rows), "--min-support", "0.1%", "--overwrite"
         arrangements = {"one rank": [(1, 0)], "two ranks": [(2, 0)], "two copies": [(1, 0), (1, 1)]}
         times: dict[str, list[tuple[float, float]]] = {arrangement: [] for arrangement in arrangements}
         answers = set()
-        for _ in range(rounds):
-            for arrangement, runs in arrangements.items():
+        for order in islice(cycle(permutations(arrangements.items())), rounds):
+            for arrangement, runs in order:
                 outs = [folder / str(core) for _, core in runs]
                 started = [
                     start(*job, "--threads", 1, "--out", out, ranks=ranks, first_core=core)

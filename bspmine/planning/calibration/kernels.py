@@ -69,10 +69,19 @@ def measure_kernels(world: World) -> dict[int, Rates]:
             if world.allreduce(time.monotonic() - began, "max", label="time").item() > SECONDS and number:
                 break
     all_alone, all_together = zip(*world.allgather_objects((alone, together), label="samples"), strict=True)
-    rates = {world.size: _fit(all_together, world.size)}
-    if world.size > 1:
-        rates[1] = _fit([[one for rounds in all_alone for one in rounds]], 1)
-    return rates
+    busy = _fit(all_together, world.size)
+    if world.size == 1:
+        return {1: busy}
+    solo, shared = ([one for rounds in each for one in rounds] for each in (all_alone, all_together))
+    if _mean_seconds(solo) > _mean_seconds(shared):
+        # Company does not make a rank faster, so this is drift, and all rounds together say more than either kind.
+        solo += shared
+        busy = replace(_fit([solo], world.size), imbalance=busy.imbalance)
+    return {1: _fit([solo], 1), world.size: busy}
+
+
+def _mean_seconds(rounds: list[Round]) -> float:
+    return sum(totals.computing for one in rounds for job in one for totals in job) / len(rounds)
 
 
 def measure_gpu_kernels(world: World) -> list[KernelRate]:
@@ -116,13 +125,12 @@ def _fit(ranks: Sequence[list[Round]], busy: int) -> Rates:
     steps = np.array([totals.phase == ALGORITHM and totals.supersteps > 0 for totals in labels])
     outside = (_typical(computing) - in_kernels)[steps].clip(0)
     step_seconds = float(np.median(outside))
-    by_round = computing.sum(axis=2)
     long = _typical(computing) > 0.02
     return Rates(
         rates,
         step_seconds,
         glue=max(0.0, float((outside - step_seconds).sum() / in_kernels[steps].sum())),
-        imbalance=float(by_round.max(axis=0).sum() / by_round.mean(axis=0).sum() - 1),
+        imbalance=float(computing.max(axis=0).sum() / computing.mean(axis=0).sum() - 1),
         spread=max(0.05, float(np.log(computing[:, :, long] / _typical(computing)[long]).std()) if long.any() else 0),
     )
 
