@@ -63,7 +63,7 @@ def test_on_random_baskets(cupy, baskets, min_count, order, dense_from):
 
 def thinnable():
     random = np.random.default_rng(0)
-    return [random.choice(12, 10 if row % 9 == 0 else 2, replace=False).tolist() for row in range(1500)]
+    return [random.choice(12, 10 if row % 9 == 0 else 3, replace=False).tolist() for row in range(1500)]
 
 
 @pytest.mark.parametrize("order", [0, 1, 2])

@@ -65,10 +65,10 @@ def test_agrees_with_intersection_on_larger_data(monkeypatch, quest, min_count, 
 
 
 def test_dead_rows_are_dropped_and_no_count_changes(monkeypatch):
-    """One row in twenty holds most of a long pattern, and the others two of its items."""
+    """One row in twenty holds most of a long pattern, and the others three of its items."""
     monkeypatch.setattr(share, "DENSE_FROM", 1)
     random, sizes = np.random.default_rng(0), []
-    baskets = [random.choice(14, 11 if row % 20 == 0 else 2, replace=False).tolist() for row in range(6000)]
+    baskets = [random.choice(14, 11 if row % 20 == 0 else 3, replace=False).tolist() for row in range(6000)]
     drop = bitmaps.drop_dead_rows
 
     def watched(projection, *rest):
