@@ -19,7 +19,7 @@ def nvrtc_errors(code, architecture):
     options = [option.encode() for option in (*cuda.OPTIONS, f"--gpu-architecture={architecture}")]
     _, program = nvrtc.nvrtcCreateProgram(code.encode(), b"kernels.cu", 0, [], [])
     (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
-    log = b" " * nvrtc.nvrtcGetProgramLogSize(program)[1]
+    log = bytearray(nvrtc.nvrtcGetProgramLogSize(program)[1])  # NVRTC writes into it
     nvrtc.nvrtcGetProgramLog(program, log)
     return int(status), log.decode().strip("\0 ")
 
