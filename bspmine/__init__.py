@@ -7,14 +7,18 @@ from bspmine.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from bspmine.algorithms.itemsets.model import Itemsets
+    from bspmine.algorithms.itemsets.rules.model import Rules
     from bspmine.api.inputs import local, read_baskets
-    from bspmine.api.itemsets import frequent_itemsets
+    from bspmine.api.itemsets import association_rules, frequent_itemsets
     from bspmine.api.planning import calibrate, compare, load, predict
-    from bspmine.errors import InputError
+    from bspmine.errors import InputError, PartialResultError
 
 __all__ = [
     "InputError",
     "Itemsets",
+    "PartialResultError",
+    "Rules",
+    "association_rules",
     "calibrate",
     "compare",
     "frequent_itemsets",
@@ -29,9 +33,10 @@ __getattr__ = exports(
     {
         **dict.fromkeys(["calibrate", "compare", "load", "predict"], "api.planning"),
         **dict.fromkeys(["local", "read_baskets"], "api.inputs"),
-        "InputError": "errors",
+        **dict.fromkeys(["association_rules", "frequent_itemsets"], "api.itemsets"),
+        **dict.fromkeys(["InputError", "PartialResultError"], "errors"),
         "Itemsets": "algorithms.itemsets.model",
-        "frequent_itemsets": "api.itemsets",
+        "Rules": "algorithms.itemsets.rules.model",
     },
 )
 

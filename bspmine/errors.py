@@ -5,6 +5,14 @@ class InputError(ValueError):
     """The user's data or options are at fault. The message is one line: the place, the cause, the remedy."""
 
 
+class PartialResultError(InputError):
+    """The whole answer does not fit in memory. `result` is the part that was finished, and is marked as partial."""
+
+    def __init__(self, message: str, result: object = None) -> None:
+        super().__init__(message)
+        self.result = result
+
+
 class SuperstepMismatchError(RuntimeError):
     """The ranks of a group did not reach the same exchange."""
 

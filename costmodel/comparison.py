@@ -6,7 +6,7 @@ from pathlib import Path
 
 from costmodel.files import FormatError, PathLike
 from costmodel.program import from_json
-from costmodel.records import Estimate, Prediction, Run
+from costmodel.records import Estimate, Prediction, Run, StoredCounts, job_of
 from costmodel.timing import Times, measured_times, planned_classes, predicted_times, total, true_classes
 from costmodel.trace import Trace
 from costmodel.words import duration
@@ -76,25 +76,28 @@ def compare(prediction: Prediction, folders: Sequence[PathLike]) -> Comparison:
     return Comparison(prediction, [_case(prediction, Path(folder)) for folder in folders])
 
 
-def _job(record: Run | Prediction) -> str:
-    """All that must agree. The data's path need not."""
-    options = ", ".join(f"{name} {value}" for name, value in record.options.items())
-    return f"{record.algorithm}, {options}, {record.data.bytes:,} bytes as {record.data.read_as}"
+def _with_absent_as_zero(true: StoredCounts, predicted: StoredCounts) -> StoredCounts:
+    """A run from an earlier release has no count for work that it could not do."""
+    longest = max(len(value) for value in true.values() if isinstance(value, list))
+    return {name: [0.0] * (longest + 1) if isinstance(value, list) else 0 for name, value in predicted.items()} | true
 
 
 def _case(prediction: Prediction, folder: Path) -> Case:
     run, trace = Run.load(folder / "run.json"), Trace.load(folder / "trace.json")
-    if _job(run) != _job(prediction):
+    if job_of(run) != job_of(prediction):
         raise FormatError(
-            f"{folder}: the run ({_job(run)}) and the prediction ({_job(prediction)}) differ; predict this job"
+            f"{folder}: the run ({job_of(run)}) and the prediction ({job_of(prediction)}) differ; predict this job"
         )
     estimate = prediction.find(run.choice)
     if estimate is None or run.strategy not in prediction.formulas:
-        raise FormatError(f"{folder}: {run.choice} was not predicted; give predict those --ranks and that device")
+        raise FormatError(f"{folder}: {run.choice} was not predicted; give predict that --strategy, --ranks and device")
+    if run.result.get("partial"):
+        raise FormatError(f"{folder}: the run stopped early, so its times say nothing of the prediction; leave it out")
     shares = run.counts.get("shares")
     if not (isinstance(shares, list) and len(shares) == len(trace.ranks) == run.ranks and run.seconds.algorithm):
         raise FormatError(f"{folder}: run.json and trace.json are not of one run; run the job again")
-    program, machine = from_json(prediction.formulas[run.strategy]), prediction.machine
-    before = predicted_times(program, prediction.counts, machine, planned_classes(machine, run.ranks, run.gpu_ranks))
-    after = predicted_times(program, run.counts, machine, true_classes(trace, shares))
+    program, machine = from_json(prediction.formulas[run.strategy]), prediction.rates
+    counts = prediction.counts_of(run.choice)
+    before = predicted_times(program, counts, machine, planned_classes(machine, run.ranks, run.gpu_ranks))
+    after = predicted_times(program, _with_absent_as_zero(run.counts, counts), machine, true_classes(trace, shares))
     return Case(str(folder), run, trace, estimate, before, after, measured_times(trace))

@@ -29,6 +29,11 @@ class Work:
         work.calls = sympy.sympify(times, strict=True)
         return work
 
+    def times(self, factor: Expr) -> "Work":
+        """So many times the units and the calls. A fraction of a call counts as one."""
+        work = Work(self.kernel, **{unit: factor * amount for unit, amount in self.units.items()})
+        return work.called(sympy.ceiling(factor * self.calls))
+
     def seconds(self) -> Expr:
         """Counts times rates, with a symbol for each rate."""
         rated = (amount * sympy.Symbol(f"r_{self.kernel}.{unit}") for unit, amount in self.units.items())

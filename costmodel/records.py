@@ -1,10 +1,10 @@
 """run.json and prediction.json."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from costmodel.files import Document
-from costmodel.profile import Profile
+from costmodel.profile import KernelRate, Profile
 from costmodel.words import duration, plural, size
 
 StoredCounts = dict[str, float | list[float]]
@@ -89,7 +89,10 @@ class Choice:
 
 @dataclass
 class Estimate(Choice):
-    """`interval` is of the total time. An estimate is `extrapolated` past the ranks that were calibrated."""
+    """`interval` is of the total time. An estimate is `extrapolated` past the ranks that were calibrated.
+
+    `counts` are those for this strategy and these ranks, and a `problem` is why the run would not finish.
+    """
 
     supersteps: int
     h_bytes: int
@@ -97,11 +100,16 @@ class Estimate(Choice):
     interval: tuple[float, float]
     peak_memory_bytes: int
     extrapolated: bool
+    counts: StoredCounts = field(default_factory=dict)
+    problem: str | None = None
 
 
 @dataclass
 class Prediction(Document):
-    """It holds its formulas, counts and profile, so that a comparison judges just what was predicted."""
+    """It holds its formulas, counts and profile, so that a comparison judges just what was predicted.
+
+    `counts` are the first estimate's. `borrowed` are nominal rates for kernels that the profile lacks.
+    """
 
     KIND = "prediction"
     MADE_BY = "bspmine predict"
@@ -116,6 +124,16 @@ class Prediction(Document):
     symbols: dict[str, str]
     formulas: dict[str, dict[str, Any]]
     machine: Profile
+    borrowed: list[KernelRate] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def rates(self) -> Profile:
+        return replace(self.machine, kernels=self.machine.kernels + self.borrowed)
+
+    def counts_of(self, choice: Choice) -> StoredCounts:
+        estimate = self.find(choice)
+        return (estimate and estimate.counts) or self.counts
 
     def find(self, choice: Choice) -> Estimate | None:
         return next((e for e in self.predictions if Choice(e.strategy, e.ranks, e.gpu_ranks) == choice), None)
@@ -126,7 +144,18 @@ class Prediction(Document):
         low, high = map(duration, best.interval)
         advice = f"Run {best}: about {duration(best.seconds.total)} ({low} to {high})"
         advice += ", extrapolated." if best.extrapolated else "."
-        rivals = [e.seconds.total for e in self.predictions if bool(e.gpu_ranks) != bool(best.gpu_ranks)]
+        others = [e for e in self.predictions if e.strategy != best.strategy and e.ranks == best.ranks]
+        if finishing := [e for e in others if not e.problem]:
+            second = min(finishing, key=lambda e: e.seconds.total)
+            advice += (
+                f" Its algorithm takes {duration(best.seconds.algorithm)}, against"
+                f" {duration(second.seconds.algorithm)} for {second.strategy}, the next best."
+            )
+        if not best.problem and (failing := dict.fromkeys(e.strategy for e in others if e.problem)):
+            advice += f" There is too little memory for {', '.join(failing)}."
+        rivals = [
+            e.seconds.total for e in self.predictions if not e.problem and bool(e.gpu_ranks) != bool(best.gpu_ranks)
+        ]
         if rivals and best.gpu_ranks:
             advice += f" The GPU pays: without it, the best is {duration(min(rivals))}."
         elif rivals:
@@ -141,10 +170,21 @@ class Prediction(Document):
             lines.append(
                 f"{e!s:<48}{duration(e.seconds.read):>10}{duration(e.seconds.algorithm):>11}"
                 f"{duration(e.seconds.total):>10}{size(e.peak_memory_bytes):>11}{'  extrapolated' * e.extrapolated}"
+                f"{'  does not fit' * bool(e.problem)}"
             )
-        return "\n".join([str(self.pilot), *lines, self.advice])
+        return "\n".join([str(self.pilot), *lines, self.advice, *(f"Warning: {each}." for each in self.warnings)])
 
     def _repr_html_(self) -> str:
         from costmodel.report import pages
 
         return pages.framed(pages.prediction_page(self))
+
+
+def job_words(algorithm: str, options: dict[str, str], data: Data) -> str:
+    """All that a run and its prediction must agree in. The data's path is no part of it."""
+    listed = ", ".join(f"{name} {value}" for name, value in options.items())
+    return f"{algorithm}, {listed}, {data.bytes:,} bytes as {data.read_as}"
+
+
+def job_of(record: Run | Prediction) -> str:
+    return job_words(record.algorithm, record.options, record.data)

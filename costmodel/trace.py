@@ -1,6 +1,7 @@
 """The trace of a run: exact totals by label, and a timeline for each rank."""
 
 from dataclasses import dataclass, field
+from itertools import zip_longest
 
 from costmodel.files import Document
 
@@ -48,6 +49,7 @@ class RankTrace:
     labels: list[LabelTotals]
     stride: int
     timeline: list[tuple[int, float, float, float, float]]
+    notes: dict[str, list[float]] = field(default_factory=dict)
 
 
 @dataclass
@@ -80,6 +82,10 @@ class Trace(Document):
             )
             for rank in self.ranks
         ]
+
+    def most(self, note: str) -> list[float]:
+        """Each entry of a noted list, from the rank where it is largest."""
+        return list(map(max, zip_longest(*(rank.notes.get(note, ()) for rank in self.ranks), fillvalue=0)))
 
     def __str__(self) -> str:
         lines = [f"{'label':<16}{'supersteps':>11}{'h bytes':>12}{'computing':>11}{'waiting':>11}"]

@@ -4,19 +4,21 @@ from bspmine.lazy import resolve
 from bspmine.runtime import run
 
 
-def assert_formula_gives_trace(family, strategy, read, settings, ranks, program=None, **where):
+def assert_formula_gives_trace(family, strategy, read, settings, ranks, program=None, room=None, **where):
     """`read(world)` gives a rank's share. `program` stands in for the strategy's own."""
     mine = program or resolve(strategy.program)
 
     def job(world):
+        world.room = room or world.room
         with world.phase("read"):
             share = read(world)
         return share, mine(world, share, settings)
 
     outcome = run(job, n_ranks=ranks, **where)
     trace = outcome.trace
-    counts = {**resolve(family.counts)(trace, *outcome.result), "p": ranks}
-    formula = resolve(strategy.cost).algorithm
+    share, result = outcome.result
+    counts = {**resolve(strategy.counts)(trace, share, settings, result), "p": ranks}
+    formula = resolve(strategy.cost)(settings, room and room.budget).algorithm
     assert formula.traffic(counts) == (trace.supersteps, trace.h_bytes)
 
     # Rank 0 stands for the kernels, with all its data on its device.
@@ -30,4 +32,7 @@ def assert_formula_gives_trace(family, strategy, read, settings, ranks, program=
         label: (max(t.supersteps for t in all_), max(t.h_bytes for t in all_), set(all_[0].kernels))
         for label, all_ in trace.by_label().items()
     }
+    if room:  # which kernels a budget adds under which label depends on how the work is cut
+        by_formula, by_trace = ({k: v[:2] for k, v in each.items() if v[0]} for each in (by_formula, by_trace))
     assert by_formula == by_trace
+    return counts

@@ -1,5 +1,6 @@
 """What a family's `cost.py` and `pilot.py` hand to prediction."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from costmodel.expressions import Expr
@@ -19,14 +20,24 @@ class Cost:
 
 
 @dataclass(frozen=True)
+class Outlook:
+    """A strategy's counts on some number of ranks; and why it would not finish, if it would not."""
+
+    counts: StoredCounts
+    problem: str | None
+
+
+@dataclass(frozen=True)
 class Survey:
     """What a pilot estimates for the whole data. `uncertainty` is the relative error of its counts.
+
+    `outlook(strategy, ranks)` is None for a strategy that the pilot gave up on.
 
     Of the kernel work that reading takes, `shared_reading` is split over the ranks and `serial_reading` is not.
     `libraries` are those that reading loads beyond the usual, by their names in a profile.
     """
 
-    counts: StoredCounts
+    outlook: Callable[[str, int], Outlook | None]
     uncertainty: float
     pilot: Pilot
     data_bytes: float

@@ -12,10 +12,11 @@ BASKETS = DataKind(
         Option("basket_column", str, "The column of basket ids: a name, a number from 1, or `last`.", "COLUMN"),
         Option("item_column", str, "The column of items in a long table.", "COLUMN"),
         Option("drop_items", list[str], "Items to leave out, with commas between. May be repeated.", "ITEMS"),
+        Option("cache", str, "Keep the parsed baskets in this folder, and take them from it next time.", "DIR"),
     ),
     open=f"{_HERE}.sniff:open_source",
     prepare=f"{_HERE}.read:prepare",
     read=f"{_HERE}.read:read_share",
     rebalance=f"{_HERE}.rebalance:rebalance",
-    kernels=(f"{_HERE}.read", f"{_HERE}.long"),
+    kernels=(f"{_HERE}.read", f"{_HERE}.long", f"{_HERE}.cache"),
 )

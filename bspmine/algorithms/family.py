@@ -20,13 +20,15 @@ class Option:
     kind: Any
     help: str
     metavar: str | None = None
+    is_switch: bool = False  # a bool with no --no- form
 
 
 @dataclass(frozen=True)
 class DataKind:
     """One kind of input, shared by the families that mine it.
 
-    - `open(data, **options)` looks at files and returns a source with `name`, `size`, and a line as its `str`.
+    - `open(data, **options)` looks at files and returns a source with `name`, `size`, `libraries`, and a line as
+      its `str`.
     - `prepare(source)` loads the code that `read(world, source, layout)` needs to return a rank's share.
     - `rebalance(world, share, layout)` moves rows between ranks.
     - `kernels` are the modules whose kernels calibration times.
@@ -43,20 +45,33 @@ class DataKind:
 @dataclass(frozen=True)
 class Strategy:
     """`column` is "replicated", "partitioned" or "independent". `program(world, share, settings)` returns the
-    result on every rank, and `cost` names its `Cost`."""
+    result on every rank, and its `partial`, if it has one, says why it is not whole. `cost(settings, budget)` gives
+    the `Cost`, and `counts(trace, share, settings, result)` the true values of its symbols."""
 
     name: str
     column: str
     program: str
     cost: str
+    counts: str
+
+
+@dataclass(frozen=True)
+class Application:
+    """`load(folder, summary)` reads a run's model, and `predictions(model, data, **options)` gives the rows of
+    `bspmine apply`'s file, with its header first. `files` are all that a run writes, and it must not replace."""
+
+    options: tuple[Option, ...]
+    files: tuple[str, ...]
+    load: str
+    predictions: str
 
 
 @dataclass(frozen=True)
 class Family:
     """
     - `settings(**options)` checks the options; its result's `describe()` gives them as stored.
-    - `counts(trace, share, result)` gives the true values of the cost formulas' symbols.
-    - `pilot(world, source, settings, seed)` estimates those values, as a `Survey`.
+    - `choose(world, share, settings)` gives the name of the strategy for "auto", and why.
+    - `pilot(world, source, settings, seed, strategies, room)` estimates the formulas' counts, as a `Survey`.
     - `probe(scale)` gives a short, typical job for a one-rank World, by which a rank's speed is judged.
     - `save(result, folder)` writes the result and returns its summary; `load(folder, summary)` reads it.
     """
@@ -68,11 +83,12 @@ class Family:
     strategies: tuple[Strategy, ...]
     kernels: tuple[str, ...]
     settings: str
-    counts: str
+    choose: str
     pilot: str
     probe: str
     save: str
     load: str
+    application: Application
 
     def load_kernels(self) -> None:
         for module in self.kernels:

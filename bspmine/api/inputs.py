@@ -31,8 +31,8 @@ def local(rows: Any) -> Local:
 def read_baskets(data: Any, **reading: Any) -> Baskets:
     """All baskets of a path, lists, a DataFrame or a sparse matrix, encoded once to be mined many times.
 
-    `reading` takes `format`, `separator`, `header`, `basket_column`, `item_column` and `drop_items`, as the
-    command line does. The result has a `len`, iterates as lists, and prints how the data was read.
+    `reading` takes `format`, `separator`, `header`, `basket_column`, `item_column`, `drop_items` and `cache`, as
+    the command line does. The result has a `len`, iterates as lists, and prints how the data was read.
     """
     read = baskets_reader(data, reading, n_ranks=1)
     return start(lambda solo: read(solo, None), n_ranks=1)
@@ -58,6 +58,8 @@ def baskets_reader(
 
     if _is_path(data):
         return from_files
+    if options.cache is not None and not _is_path(rows):
+        raise InputError("a cache is for files; to encode other data once, keep what read_baskets returns")
     # Processes encode inside the program, where one's error reaches the others. Threads share one encoding.
     shared = None if uses_mpi(n_ranks, "auto") else encode()
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import bspmine
-from bspmine.cli import calibrate, compare, demo, generate, options, predict, run, terminal
+from bspmine.cli import apply, calibrate, compare, demo, generate, options, predict, run, terminal
 
 app = typer.Typer(rich_markup_mode=None, add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
 
@@ -25,6 +25,7 @@ def _top(
 app.command()(demo.demo)
 app.command()(calibrate.calibrate)
 app.command()(compare.compare)
+app.command("apply", help=apply.apply.__doc__)(options.with_options(apply.apply, apply.OPTIONS))
 app.add_typer(options.for_each_family(predict.predict), name="predict")
 app.add_typer(options.for_each_family(run.run), name="run")
 app.add_typer(generate.app, name="generate")

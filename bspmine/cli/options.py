@@ -2,14 +2,15 @@
 
 import csv
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from bspmine.algorithms import FAMILIES
-from bspmine.algorithms.family import Family, Option
+from bspmine.algorithms.family import Option
 
 Data = Annotated[str, typer.Argument(metavar="DATA", help="A file, a folder of parts, or a quoted glob.")]
 OutFolder = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to write to.", readable=False)]
@@ -18,6 +19,8 @@ Transport = Annotated[str, typer.Option(metavar="NAME", help="mpi, threads, or a
 Strategy = Annotated[str, typer.Option(metavar="NAME", help="A strategy, its column's name, or auto.")]
 Device = Annotated[str, typer.Option(metavar="NAME", help="auto, cpu or gpu. auto takes a GPU where one works.")]
 GpuRanks = Annotated[str | None, typer.Option(metavar="0,4", help="The only ranks that take a GPU.")]
+Memory = Annotated[str | None, typer.Option(metavar="SIZE", help="The most that a rank may hold, such as 2G.")]
+Scratch = Annotated[str | None, typer.Option(metavar="DIR", help="Where --memory keeps the rest; by default TMPDIR.")]
 Seed = Annotated[int, typer.Option(metavar="N", help="Decides all that is random.")]
 
 
@@ -30,17 +33,18 @@ def for_each_family(command: Callable[..., None]) -> typer.Typer:
     """A group with `command(family, options, …)` once for each algorithm, taking that algorithm's options."""
     group = typer.Typer(help=command.__doc__, rich_markup_mode=None, subcommand_metavar="ALGORITHM DATA [OPTIONS]")
     for family in FAMILIES.values():
-        group.command(family.name, help=family.summary)(_bound(command, family))
+        declared = (*family.options, *family.data.options)
+        group.command(family.name, help=family.summary)(with_options(partial(command, family), declared))
     return group
 
 
-def _bound(command: Callable[..., None], family: Family) -> Callable[..., None]:
-    declared = (*family.options, *family.data.options)
+def with_options(command: Callable[..., None], declared: Sequence[Option]) -> Callable[..., None]:
+    """`command(options, …)` with a flag for each declared option, after its own first parameter."""
 
     def call(**values: Any) -> None:
-        command(family, {option.name: _value(values.pop(option.name)) for option in declared}, **values)
+        command({option.name: _value(values.pop(option.name)) for option in declared}, **values)
 
-    _, _, data, *own = (p.replace(kind=p.KEYWORD_ONLY) for p in inspect.signature(command).parameters.values())
+    _, data, *own = (p.replace(kind=p.KEYWORD_ONLY) for p in inspect.signature(command).parameters.values())
     parameters = [data, *map(_parameter, declared), *own]
     call.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     call.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
@@ -48,7 +52,8 @@ def _bound(command: Callable[..., None], family: Family) -> Callable[..., None]:
 
 
 def _parameter(option: Option) -> inspect.Parameter:
-    flag = typer.Option(help=option.help, metavar=option.metavar, show_default=False)
+    names = ["--" + option.name.replace("_", "-")] if option.is_switch else []
+    flag = typer.Option(*names, help=option.help, metavar=option.metavar, show_default=False)
     annotation: Any = Annotated[option.kind | None, flag]
     return inspect.Parameter(option.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 

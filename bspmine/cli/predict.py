@@ -24,6 +24,8 @@ def predict(
     strategy: flags.Strategy = "auto",
     device: flags.Device = "auto",
     gpu_ranks: flags.GpuRanks = None,
+    memory: flags.Memory = None,
+    scratch: flags.Scratch = None,
     seed: flags.Seed = 0,
 ) -> None:
     """Predict a run's time, traffic and memory from a sample."""
@@ -37,6 +39,8 @@ def predict(
         device=device,
         gpu_ranks=flags.whole_numbers(gpu_ranks),
         seed=seed,
+        memory=memory,
+        scratch=scratch,
         **options,
     )
     terminal.say(f"{data}: {prediction.data.read_as}\n{prediction}\n{out / 'report.html'}")

@@ -1,5 +1,6 @@
 """`bspmine run`."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -7,6 +8,7 @@ import typer
 from bspmine.algorithms.family import Family
 from bspmine.cli import options as flags
 from bspmine.cli import ranks, terminal
+from bspmine.errors import InputError
 
 
 def run(
@@ -24,6 +26,11 @@ def run(
     shares: Annotated[
         str, typer.Option(metavar="HOW", help="Rows by rank: even, measured, weights such as 3,1, or auto.")
     ] = "auto",
+    memory: flags.Memory = None,
+    scratch: flags.Scratch = None,
+    prediction: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Let auto choose by this prediction of the job.", readable=False)
+    ] = None,
     seed: flags.Seed = 0,
     transport: flags.Transport = "auto",
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a finished run in --out.")] = False,
@@ -32,12 +39,14 @@ def run(
     from bspmine.planning.execution import check, execute
     from bspmine.planning.jobs import Job
 
-    job = Job.of(family, data, options, strategy, device, flags.whole_numbers(gpu_ranks), shares, seed)
-    ranks.on_ranks(
-        lambda world: execute(world, job, out, overwrite, ranks.began(), terminal.say),
+    job = Job.of(family, data, options, strategy, device, flags.whole_numbers(gpu_ranks), shares, seed, memory, scratch)
+    partial = ranks.on_ranks(
+        lambda world: execute(world, job, out, overwrite, ranks.began(), terminal.say, prediction),
         lambda: check(job, out, overwrite),
         n_ranks,
         transport,
         threads,
     )
     terminal.say(f"wrote {out}")
+    if partial:
+        raise InputError(partial)

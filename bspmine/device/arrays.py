@@ -13,11 +13,14 @@ from bspmine.device.kernel import kernel
 
 Array = NDArray[Any]
 Bytes = Annotated[NDArray[np.uint8], "uint8[::1]"]
+Flags = Annotated[NDArray[np.bool_], "boolean[::1]"]
+Shorts = Annotated[NDArray[np.uint16], "uint16[::1]"]
 Int32s = Annotated[NDArray[np.int32], "int32[::1]"]
 Int64s = Annotated[NDArray[np.int64], "int64[::1]"]
 Words = Annotated[NDArray[np.uint64], "uint64[::1]"]
 Floats = Annotated[NDArray[np.float64], "float64[::1]"]
 Int32Table = Annotated[NDArray[np.int32], "int32[:, ::1]"]
+Int64Table = Annotated[NDArray[np.int64], "int64[:, ::1]"]
 
 
 # Every exchange passes through here, and looking these up in numpy each time would show.

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from bspmine.algorithms.family import Family
@@ -67,10 +67,14 @@ class Balance:
     layout: Layout | None
 
     def read(self, world: "World", family: Family, read: Callable[["World", Layout | None], Any]) -> Any:
-        """Parsing is work for the CPU, so a mixed job reads evenly and then moves the rows."""
-        if self.layout is None or not self.placement.is_mixed:
-            return read(world, self.layout)
-        return resolve(family.data.rebalance)(world, read(world, None), self.layout)
+        """Parsing is work for the CPU, so a mixed job reads evenly and then moves the rows, if they are in memory."""
+        if self.layout is None:
+            return read(world, None)
+        if self.placement.is_mixed and not world.room.budget:
+            share = resolve(family.data.rebalance)(world, read(world, None), self.layout)
+        else:
+            share = read(world, self.layout)
+        return replace(share, speeds=self.layout.weights)
 
     def __str__(self) -> str:
         if self.layout is None:

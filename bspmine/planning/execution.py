@@ -2,10 +2,12 @@
 
 import datetime
 import logging
+import math
 import platform
 import sys
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +17,10 @@ from bspmine.lazy import resolve
 from bspmine.planning.balance import balance
 from bspmine.planning.jobs import Job, describe, writable_folder
 from bspmine.runtime.resources import limited, peak_memory
-from costmodel.records import Run, Seconds
+from bspmine.runtime.room import agree_on_room, check_scratch
+from costmodel.files import FormatError
+from costmodel.records import Prediction, Run, Seconds, job_of, job_words
+from costmodel.words import duration, plural
 
 if TYPE_CHECKING:
     from bspmine.runtime import World
@@ -26,10 +31,35 @@ _log = logging.getLogger("bspmine")
 def check(job: Job, out: Path, overwrite: bool) -> Any:
     """Refuse a run that could not end well. Returns the source."""
     source = job.open()
-    if not overwrite and (writable_folder(out) / "run.json").exists():
+    if not overwrite and _is_finished(writable_folder(out) / "run.json"):
         raise InputError(f"{out}: holds a finished run; choose another --out, or give --overwrite")
     writable_folder(out)
+    if job.budget:
+        check_scratch(job.scratch)
     return source
+
+
+def _is_finished(path: Path) -> bool:
+    try:
+        return path.exists() and not Run.load(path).result.get("partial")
+    except FormatError:
+        return True
+
+
+def _as_predicted(job: Job, source: Any, folder: Path, ranks: int) -> tuple[str, str]:
+    """The fastest of the open strategies, by a prediction of this job on the nearest number of ranks."""
+    prediction = Prediction.load(folder / "prediction.json")
+    if (predicted := job_of(prediction)) != job_words(job.family.name, job.describe(), describe(source)):
+        raise InputError(f"{folder}: is the prediction of another job ({predicted}); predict this one")
+    names = [strategy.name for strategy in job.strategies]
+    estimates = [estimate for estimate in prediction.predictions if estimate.strategy in names]
+    if not estimates:
+        raise InputError(f"{folder}: does not predict {names[0]}; leave out --strategy or --prediction")
+    best = min(estimates, key=lambda e: (abs(math.log(e.ranks / ranks)), e.problem is not None, e.seconds.total))
+    return (
+        best.strategy,
+        f"predicted to be the fastest on {plural(best.ranks, 'rank')}, at {duration(best.seconds.total)}",
+    )
 
 
 def on_first_rank(world: "World", task: Callable[[], Any], label: str) -> Any:
@@ -38,25 +68,37 @@ def on_first_rank(world: "World", task: Callable[[], Any], label: str) -> Any:
 
 
 def execute(
-    world: "World", job: Job, out: Path, overwrite: bool, began: float, say: Callable[[str], None]
-) -> Run | None:
-    """Read, mine and write. `began` is when the user's command started. Only rank 0 speaks and gets the record."""
-    family, strategy = job.family, job.strategies[0]
+    world: "World",
+    job: Job,
+    out: Path,
+    overwrite: bool,
+    began: float,
+    say: Callable[[str], None],
+    prediction: Path | None = None,
+) -> str | None:
+    """Read, mine and write. `began` is when the user's command started. Returns why the result is partial, if it is."""
+    family, predicted = job.family, None
     with world.phase("startup"):
         source = on_first_rank(world, lambda: check(job, out, overwrite), "source")
+        if prediction is not None:
+            name, predicted = on_first_rank(world, lambda: _as_predicted(job, source, prediction, world.size), "plan")
+            job = replace(job, strategies=family.strategies_named(name))
         balanced = balance(world, family, job.request, job.shares)
         resolve(family.data.prepare)(source)
-        read, program, count, save = map(resolve, (family.data.read, strategy.program, family.counts, family.save))
+        read, save, *_ = map(resolve, (family.data.read, family.save, *(each.program for each in job.strategies)))
+        agree_on_room(world, job.budget, job.scratch)
         world.barrier(label="loaded")
     loaded = time.time()
     with world.phase("read"):
         share = balanced.read(world, family, lambda world, layout: read(world, source, layout))
         world.barrier(label="read")
-        if world.rank == 0:
-            say(f"{source.name}: {share}\n{balanced}")
     read_at = time.time()
+    strategy, why = job.choose(world, share)
+    if world.rank == 0:
+        say(f"{source.name}: {share}\n{balanced}" + (f"\n{strategy.name}: {why}" if (why := why or predicted) else ""))
+    chosen = time.time()
     with limited(world.threads):  # again, for the libraries that the family's code has just loaded
-        result = program(world, share, job.settings)
+        result = resolve(strategy.program)(world, share, job.settings)
     with world.phase("write"):
         world.barrier(label="mined")
         mined = time.time()
@@ -66,10 +108,11 @@ def execute(
             summary = save(result, out)
         peak = world.allreduce(peak_memory(), "max", label="peak memory").item()
     trace = world.trace()
+    partial = getattr(result, "partial", None)
     if world.rank > 0:
-        return None
+        return partial
     trace.save(out / "trace.json")
-    ended = time.time()
+    startup, ended = max(0.0, loaded - began) + chosen - read_at, time.time()
     record = Run(
         algorithm=family.name,
         strategy=strategy.name,
@@ -77,16 +120,17 @@ def execute(
         gpu_ranks=sum(map(bool, balanced.placement.gpus)),
         supersteps=trace.supersteps,
         h_bytes=trace.h_bytes,
-        seconds=Seconds(max(0.0, loaded - began), read_at - loaded, mined - read_at, ended - mined, ended - began),
+        seconds=Seconds(startup, read_at - loaded, mined - chosen, ended - mined, ended - began),
         peak_memory_bytes=peak,
         result=summary,
         data=describe(source),
-        options=job.settings.describe(),
-        counts=count(trace, share, result),
+        options=job.describe(),
+        counts=resolve(strategy.counts)(trace, share, job.settings, result),
         provenance={
             "started": datetime.datetime.fromtimestamp(began, datetime.UTC).isoformat(timespec="seconds"),
             "command": sys.argv[1:],
             "seed": job.seed,
+            "chosen": why,
             "transport": world.transport,
             "devices": str(balanced.placement),
             "threads": world.threads,
@@ -100,4 +144,4 @@ def execute(
     )
     record.save(out / "run.json")
     say(f"{result}\n{record}")
-    return record
+    return partial

@@ -5,15 +5,19 @@ import tempfile
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bspmine.algorithms.family import Family, Strategy
 from bspmine.errors import InputError
 from bspmine.lazy import resolve
 from bspmine.planning.balance import Shares, parse_shares
 from bspmine.runtime.devices import Request
+from bspmine.runtime.room import parse_budget
 from costmodel.files import PathLike
 from costmodel.records import Data
+
+if TYPE_CHECKING:
+    from bspmine.runtime import World
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,8 @@ class Job:
     request: Request
     shares: Shares
     seed: int
+    budget: int | None = None
+    scratch: str | None = None
 
     @classmethod
     def of(
@@ -40,12 +46,26 @@ class Job:
         gpu_ranks: Iterable[int] | None,
         shares: str | Iterable[float] = "auto",
         seed: int = 0,
+        memory: Any = None,
+        scratch: PathLike | None = None,
     ) -> "Job":
         settings, reading = family.split_options(options)
         request = Request.parse(device, gpu_ranks)
-        return cls(
-            family, data, settings, reading, family.strategies_named(strategy), request, parse_shares(shares), seed
-        )
+        strategies, weights = family.strategies_named(strategy), parse_shares(shares)
+        folder = None if scratch is None else os.fspath(scratch)
+        return cls(family, data, settings, reading, strategies, request, weights, seed, parse_budget(memory), folder)
+
+    def describe(self) -> dict[str, str]:
+        """The options that a run and its prediction must share."""
+        return self.settings.describe() | ({"memory": str(self.budget)} if self.budget else {})
+
+    def choose(self, world: "World", share: Any) -> tuple[Strategy, str | None]:
+        """The strategy; and why, if the user left it open. Choosing is no part of the algorithm."""
+        if len(self.strategies) == 1:
+            return self.strategies[0], None
+        with world.phase("startup"):
+            name, why = resolve(self.family.choose)(world, share, self.settings)
+        return self.family.strategies_named(name)[0], why
 
     def open(self) -> Any:
         return resolve(self.family.data.open)(self.data, **self.reading)

@@ -10,6 +10,7 @@ from typing import Any
 from bspmine.device.cuda import Gpu
 from bspmine.runtime.failure import Astray
 from bspmine.runtime.recorder import Recorder
+from bspmine.runtime.room import Room
 from bspmine.runtime.transport import REDUCTIONS, Transport
 from costmodel.trace import Trace
 
@@ -65,6 +66,19 @@ class Group:
     def memory(self) -> int:
         """This rank's share, in bytes, of its GPU's memory or else of its node's."""
         return self.gpu.memory if self.gpu else self._recorder.memory
+
+    @property
+    def room(self) -> Room:
+        """What this rank may fill with data."""
+        return self._recorder.room
+
+    @room.setter
+    def room(self, room: Room) -> None:
+        self._recorder.room = room
+
+    def note(self, name: str, *counts: float) -> None:
+        """Add to a list in this rank's trace: counts that a formula needs, and that no kernel's totals give."""
+        self._recorder.notes.setdefault(name, []).extend(counts)
 
     @property
     def h_bytes(self) -> int:

@@ -5,6 +5,7 @@ import socket
 from time import perf_counter
 
 from bspmine.device.kernel import Meter
+from bspmine.runtime.room import Room
 from costmodel.trace import ALGORITHM, LabelTotals, RankTrace
 
 TIMELINE_ENTRIES = 16384
@@ -16,6 +17,8 @@ class Recorder:
         self.rank = rank
         self.threads = threads
         self.memory = memory
+        self.room = Room.of_node(memory)
+        self.notes: dict[str, list[float]] = {}
         self.meter = Meter()
         self.phase = ALGORITHM
         # The longest path to this rank's present. Meetings pass it on, so concurrent groups give their maximum.
@@ -74,6 +77,7 @@ class Recorder:
             device="gpu" if self.meter.gpu else "cpu",
             threads=self.threads,
             labels=[copy.deepcopy(totals) for _, totals in self._labels.values()],
+            notes=copy.deepcopy(self.notes),
             stride=self._stride,
             timeline=[
                 (i, round(a - start, 7), round(b - start, 7), round(c - start, 7), round(d - start, 7))

@@ -31,7 +31,15 @@ def peak_memory() -> int:
     if sys.platform != "linux":
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     # Linux's ru_maxrss starts at the size of the process that forked this one.
-    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
+    return _status("VmHWM")
+
+
+def resident_memory() -> int:
+    return _status("VmRSS") if sys.platform == "linux" else peak_memory()
+
+
+def _status(field: str) -> int:
+    return int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0]) * 1024
 
 
 @functools.lru_cache(maxsize=1)

@@ -12,6 +12,7 @@ from bspmine.errors import InputError
 from bspmine.runtime import launcher, resources, threads
 from bspmine.runtime.devices import Request, take_devices
 from bspmine.runtime.recorder import Recorder
+from bspmine.runtime.room import agree_on_room
 from bspmine.runtime.transport import Transport
 from bspmine.runtime.world import World
 from costmodel.trace import Trace
@@ -49,6 +50,7 @@ def run(
         if device != "cpu":
             with world.phase("startup"):
                 take_devices(world, request)
+                agree_on_room(world, None, None)
         return Outcome(program(world, *args), world.trace())
 
     return start(traced, n_ranks, threads, transport)

@@ -9,12 +9,13 @@ from costmodel import words
 from costmodel.comparison import Comparison
 from costmodel.expressions import latex, tidy, u
 from costmodel.program import from_json
-from costmodel.records import Prediction
+from costmodel.records import Choice, Prediction
 from costmodel.report import figures
 from costmodel.timing import Times, planned_classes, predicted_times, total
 
 
-def _render(template: str, prediction: Prediction, **values: Any) -> str:
+def _render(template: str, prediction: Prediction, shown: list[Choice], **values: Any) -> str:
+    """The formulas and counts of the `shown` choices are open, and the others folded away."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("costmodel.report", "templates"),
         autoescape=True,
@@ -28,6 +29,7 @@ def _render(template: str, prediction: Prediction, **values: Any) -> str:
         plural=words.plural,
         typeset=figures.typeset,
         latex=latex,
+        counts_in=lambda choice, prediction: prediction.counts_of(choice),
         needs_gpu=lambda calls: calls.subs(u, 0) == 0,
         text=lambda formula: str(tidy(formula)),
         number=lambda value: f"{value:,.0f}" if value >= 10 or value == int(value) else f"{value:.3g}",
@@ -35,7 +37,7 @@ def _render(template: str, prediction: Prediction, **values: Any) -> str:
     )
     programs = {strategy: from_json(stored) for strategy, stored in prediction.formulas.items()}
     return environment.get_template(template).render(
-        prediction=prediction, programs=programs, figures=figures, total=total, nothing=Times(), **values
+        prediction=prediction, programs=programs, shown=shown, figures=figures, total=total, nothing=Times(), **values
     )
 
 
@@ -43,8 +45,8 @@ def prediction_page(prediction: Prediction) -> str:
     best = prediction.recommended
     program = from_json(prediction.formulas[best.strategy])
     classes = planned_classes(prediction.machine, best.ranks, best.gpu_ranks)
-    steps = predicted_times(program, prediction.counts, prediction.machine, classes)
-    return _render("prediction.html", prediction, steps=steps)
+    steps = predicted_times(program, prediction.counts_of(best), prediction.rates, classes)
+    return _render("prediction.html", prediction, [best], steps=steps)
 
 
 def comparison_page(comparison: Comparison) -> str:
@@ -52,7 +54,8 @@ def comparison_page(comparison: Comparison) -> str:
         """All labels, in the order of the table that has the most."""
         return list(dict.fromkeys(label for table in sorted(tables, key=len, reverse=True) for label in table))
 
-    return _render("comparison.html", comparison.prediction, cases=comparison.cases, labels=labels)
+    shown = [case.run.choice for case in comparison.cases]
+    return _render("comparison.html", comparison.prediction, shown, cases=comparison.cases, labels=labels)
 
 
 def framed(page: str) -> str:

@@ -1,5 +1,7 @@
 """Apriori's GPU forms against its CPU forms."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -12,7 +14,9 @@ from bspmine.algorithms.itemsets.settings import Settings
 from bspmine.data.baskets.memory import share_of_whole
 from bspmine.data.baskets.quest import Quest, quest_baskets
 from bspmine.device import cuda
+from bspmine.lazy import resolve
 from bspmine.runtime import Checkpoints, run
+from tests.algorithms.itemsets.ways import cramped, each_strategy, listing
 from tests.formula_check import assert_formula_gives_trace
 from tests.gpu.conftest import REAL
 from tests.gpu.test_sources import SOURCES
@@ -146,6 +150,38 @@ def test_the_formula_has_the_traffic_the_kernels_and_the_copies(cupy, strategy, 
 def test_more_gpu_ranks_than_rows(cupy):
     found = bspmine.frequent_itemsets([[1, 2, 3], [1, 2]], min_count=2, n_ranks=4, device="gpu")
     assert list(found) == [((1,), 2), ((2,), 2), ((1, 2), 2)]
+
+
+@each_strategy
+@pytest.mark.parametrize("options", [{}, {"gpu_ranks": [1], "max_size": 3}, {"maximal": True}], ids=str)
+def test_every_strategy_gives_what_the_cpu_does(cupy, strategy, options):
+    baskets, before = quest_baskets(QUEST), 0 if REAL else len(cupy.state.launches)
+    found = bspmine.frequent_itemsets(
+        baskets, min_count=12, n_ranks=2, strategy=strategy, device="gpu", shares="even", **options
+    )
+    if not REAL:
+        is_searched = strategy == "prefix-search" and "maximal" in options
+        assert ("count_support" in cupy.state.launches[before:]) != is_searched
+    same = {name: value for name, value in options.items() if name != "gpu_ranks"}
+    assert list(found) == list(bspmine.frequent_itemsets(baskets, min_count=12, device="cpu", **same))
+
+
+@each_strategy
+def test_so_it_does_in_parts_and_batches(cupy, strategy):
+    def program(world):
+        world.room = replace(room, device_bytes=world.room.device_bytes)
+        mine = resolve(APRIORI.strategies_named(strategy)[0].program)
+        return mine(world, share_of_whole(world, baskets), Settings(count=14))
+
+    baskets = quest_baskets(Quest(200, 6, 3, items=60, patterns=20))
+    with cramped(part=12_000, batch=2000) as room:
+        found = run(program, n_ranks=2, device="gpu").result
+    assert list(found) == list(bspmine.frequent_itemsets(baskets, min_count=14, device="cpu"))
+
+
+def test_projecting_by_class(cupy):
+    with listing():
+        assert_same_as_cpu(cupy, quest_baskets(QUEST), 12, 2, dense_from=4)
 
 
 @pytest.mark.parametrize(("before", "after"), [("cpu", "gpu"), ("gpu", "cpu")])

@@ -29,6 +29,7 @@ def folder(tmp_path):
 def small_jobs(monkeypatch):
     """What the emulator gets through in good time."""
     monkeypatch.setattr(workload, "_JOBS", ((SMALL, ("3%",)),))
+    monkeypatch.setattr(workload, "_OTHERS", ())
     monkeypatch.setattr(workload, "_PROBE", (SMALL, "5%"))
     monkeypatch.setattr(balance, "GPU_SCALE", 2)
     monkeypatch.setattr(balance, "PROBE_SECONDS", 0.05)
@@ -111,7 +112,12 @@ def test_from_calibration_to_a_comparison(cupy, folder, small_jobs, with_gpu):
 
     def predicted():
         return bspmine.predict(
-            "apriori", folder / "baskets.dat", min_support="3%", machine=profile, out=folder / "plan"
+            "apriori",
+            folder / "baskets.dat",
+            min_support="3%",
+            strategy="replicated",
+            machine=profile,
+            out=folder / "plan",
         )
 
     prediction = predicted()

@@ -1,31 +1,41 @@
 """Count distribution: each rank counts every candidate on its own rows, and the counts are summed."""
 
+from functools import partial
+
 from bspmine.algorithms.itemsets import found as state
+from bspmine.algorithms.itemsets import listed_pairs, results
+from bspmine.algorithms.itemsets.kernels.levels import Candidates
+from bspmine.algorithms.itemsets.levelwise import level_by_level
 from bspmine.algorithms.itemsets.model import Itemsets
 from bspmine.algorithms.itemsets.settings import Settings
 from bspmine.algorithms.itemsets.share import Share
-from bspmine.algorithms.itemsets.steps import join_and_prune, with_frequent, with_pairs
+from bspmine.algorithms.itemsets.steps import grow, with_pairs
 from bspmine.data.baskets.blocks import Baskets
-from bspmine.runtime import Checkpoints, State, World, drive
+from bspmine.device.arrays import Int32s
+from bspmine.runtime import Checkpoints, State, World
+
+
+def next_level(world: World, share: Share, min_count: int, found: State) -> State:
+    k = state.depth(found) + 1
+    if k == 1:
+        return state.with_items(world.allreduce(share.count_items(), label="count 1"), min_count)
+    if k == 2 and share.lists_pairs(found):
+        return listed_pairs.by_owner(world, share, found, min_count)
+    if k == 2:
+        counts = share.count_pairs(found)
+        return with_pairs(found, world.allreduce(counts, label="count 2", out=counts), min_count, share.limits)
+
+    def count(candidates: Candidates, batch: int | None) -> Int32s:
+        counts = share.count_candidates(found, candidates, batch)
+        if batch:
+            world.note(f"later batches {k}", len(counts))
+        return world.allreduce(counts, label=f"count {k}", out=counts)
+
+    return grow(found, count, min_count, share.limits)
 
 
 def mine(world: World, baskets: Baskets, settings: Settings, checkpoints: Checkpoints | None = None) -> Itemsets:
-    share = Share(world, baskets)
-    min_count = settings.min_count(baskets.rows)
-
-    def next_level(world: World, found: State) -> State:
-        k = state.depth(found) + 1
-        if k == 1:
-            return state.with_items(world.allreduce(share.count_items(), label="count 1"), min_count)
-        if k == 2:
-            counts = share.count_pairs(found)
-            return with_pairs(found, world.allreduce(counts, label="count 2", out=counts), min_count)
-        candidates = join_and_prune(found, world.memory)
-        counts = share.count_candidates(found, candidates)
-        world.allreduce(counts, label=f"count {k}", out=counts)
-        return with_frequent(found, candidates, counts, min_count, world.memory)
-
-    found = drive(
-        world, next_level, state.nothing(), until=state.is_complete, describe=state.describe, checkpoints=checkpoints
-    )
-    return Itemsets.from_tree(found, baskets, min_count)
+    step = partial(next_level, world, Share(world, baskets, settings.limits(world)), settings.min_count(baskets.rows))
+    found, stop = level_by_level(world, step, settings.levels, checkpoints)
+    del step  # and with it the bitmaps
+    return results.from_levels(world, baskets, settings, found, stop)

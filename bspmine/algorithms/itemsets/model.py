@@ -1,23 +1,20 @@
 """The result of itemset mining."""
 
-import csv
 import json
 from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property
-from itertools import groupby
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from bspmine.algorithms.itemsets import found as state
-from bspmine.algorithms.itemsets.kernels.levels import Level
-from bspmine.algorithms.itemsets.table import Table, name_order, tabulate, write_csv
-from bspmine.data.baskets.blocks import Baskets
-from bspmine.data.files import reading
-from bspmine.device.arrays import to_host
+from bspmine.algorithms.itemsets.rules import model as rules_file
+from bspmine.algorithms.itemsets.rules.model import Rules
+from bspmine.algorithms.itemsets.stored import DAMAGED, read_rows
+from bspmine.algorithms.itemsets.table import Table, name_order, write_csv
 from bspmine.errors import InputError
-from bspmine.runtime.checkpoints import State
+from bspmine.lazy import resolve
 from costmodel.files import PathLike, replacing
 
 FILE = "itemsets.csv"
@@ -26,31 +23,30 @@ Tables = tuple[list[Hashable], list[Table]]
 
 
 class Itemsets:
-    """Frequent itemsets with their counts, held as arrays.
+    """Itemsets with their counts, held as arrays.
 
     Iterating gives (tuple of items, count) by size, then by falling count, then by the items' names.
-    `rows` is the number of baskets, `min_count` the threshold in baskets, and `by_size[0]` the number of
-    frequent single items.
+    `rows` is the number of baskets, `min_count` the threshold in baskets, and `by_size[0]` the number of sets of
+    one item. `kind` is "frequent", "closed" or "maximal". `rules` are those of the same run, if it made any.
+    `partial` is None, or says why the result lacks its larger sets or its rules.
     """
 
-    def __init__(self, rows: int, min_count: int, by_size: list[int], arrange: Callable[[], Tables]) -> None:
+    def __init__(
+        self,
+        rows: int,
+        min_count: int,
+        by_size: list[int],
+        arrange: Callable[[], Tables],
+        *,
+        kind: str = "frequent",
+        rules: Rules | None = None,
+        partial: str | None = None,
+    ) -> None:
         self.rows = rows
         self.min_count = min_count
-        self.by_size = by_size
+        self.by_size = by_size[: max((size for size, sets in enumerate(by_size, 1) if sets), default=0)]
+        self.kind, self.rules, self.partial = kind, rules, partial
         self._arrange = arrange
-
-    @classmethod
-    def from_tree(cls, found: State, baskets: Baskets, min_count: int) -> "Itemsets":
-        """Keep the prefix tree, with a node for each itemset, and sort it only when it is looked at."""
-        levels = [state.level(found, size) for size in range(1, state.depth(found))]
-        levels = [Level(*map(to_host, level)) for level in levels if len(level.item)]
-        names = [baskets.names[code] for code in found["codes"].tolist()]
-
-        def arrange() -> Tables:
-            order = sorted(range(len(names)), key=lambda item: name_order(names[item]))
-            return [names[item] for item in order], tabulate(levels, np.argsort(order).astype(np.int32))
-
-        return cls(baskets.rows, min_count, [len(level.item) for level in levels], arrange)
 
     @cached_property
     def _tables(self) -> Tables:
@@ -60,16 +56,15 @@ class Itemsets:
         return sum(self.by_size)
 
     def __iter__(self) -> Iterator[tuple[tuple[Hashable, ...], int]]:
-        names, tables = self._tables
-        objects = np.fromiter(names, object, len(names))
-        for items, counts in tables:
-            for start in range(0, len(counts), 2**14):
-                columns = objects[items[start : start + 2**14].T].tolist()
-                yield from zip(zip(*columns, strict=True), counts[start : start + 2**14].tolist(), strict=True)
+        return resolve(f"{__package__}.tuples:with_counts")(*self._tables)
 
     def __repr__(self) -> str:
         sizes = f" of up to {len(self.by_size)} item{'s' * (len(self.by_size) > 1)}" if self.by_size else ""
-        return f"{len(self):,} itemsets{sizes}, each in at least {self.min_count:,} of {self.rows:,} baskets"
+        return (
+            f"{'partial: ' * bool(self.partial)}{len(self):,} {f'{self.kind} ' * (self.kind != 'frequent')}itemsets"
+            f"{sizes}, each in at least {self.min_count:,} of {self.rows:,} baskets"
+            + ("" if self.rules is None else f"; {len(self.rules):,} rules")
+        )
 
     def to_pandas(self) -> Any:
         """A DataFrame of `itemsets` (frozensets, as in mlxtend), `size`, `count` and `support`."""
@@ -95,30 +90,49 @@ class Itemsets:
 def save(itemsets: Itemsets, folder: Path) -> dict[str, Any]:
     """Write the result's files, and return its summary for run.json."""
     itemsets.to_csv(folder / FILE)
+    if itemsets.rules is None:
+        (folder / rules_file.FILE).unlink(missing_ok=True)  # of the run that this one overwrites
+    else:
+        itemsets.rules.to_csv(folder / rules_file.FILE)
     return {
         "itemsets": len(itemsets),
         "by_size": itemsets.by_size,
         "rows": itemsets.rows,
         "min_count": itemsets.min_count,
+        "kind": itemsets.kind,
+        "rules": None if itemsets.rules is None else len(itemsets.rules),
+        "partial": itemsets.partial is not None,
+        "why_partial": itemsets.partial,
     }
 
 
+def load_rules(folder: Path, summary: dict[str, Any]) -> Rules | None:
+    expected = summary.get("rules")
+    return None if expected is None else rules_file.load(folder / rules_file.FILE, summary["rows"], expected)
+
+
 def load(folder: Path, summary: dict[str, Any]) -> Itemsets:
-    path = folder / FILE
-    damaged = "is not as its run wrote it; run the job again"
-    with reading(str(path)), path.open(encoding="utf-8", newline="") as file:
-        reader = csv.DictReader(file)
-        try:
-            listed = [(json.loads(row["items"]), int(row["count"])) for row in reader]
-            names = sorted({name for items, _ in listed for name in items}, key=name_order)
-        except (ValueError, KeyError, TypeError, csv.Error):
-            raise InputError(f"{path}, line {reader.line_num}: {damaged}") from None
-    index = {name: position for position, name in enumerate(names)}
-    tables = []
-    for _, group in groupby(listed, key=lambda row: len(row[0])):
-        sets, counts = zip(*group, strict=True)
-        tables.append(Table(np.array([[index[n] for n in s] for s in sets], np.int32), np.array(counts, np.int32)))
-    by_size = [len(table.counts) for table in tables]
-    if by_size != summary.get("by_size"):
-        raise InputError(f"{path}: {damaged}")
-    return Itemsets(summary["rows"], summary["min_count"], by_size, lambda: (names, tables))
+    def parse(row: dict[str, str]) -> tuple[list[str], int]:
+        if not 0 < int(row["count"]) < 2**31:
+            raise ValueError
+        return [str(name) for name in json.loads(row["items"])], int(row["count"])
+
+    listed = read_rows(folder / FILE, parse, summary.get("itemsets"))
+    sizes = np.array([len(items) for items, _ in listed], np.int64)
+    by_size = np.bincount(sizes)[1:].tolist()
+    if by_size != summary.get("by_size") or (np.diff(sizes, prepend=1) < 0).any():
+        raise InputError(f"{folder / FILE}: {DAMAGED}")
+    names: list[Hashable] = [*sorted({name for items, _ in listed for name in items}, key=name_order)]
+    index, tables = {name: position for position, name in enumerate(names)}, []
+    for size, (start, stop) in enumerate(pairwise(np.cumsum([0, *by_size]).tolist()), 1):
+        items = np.array([[index[name] for name in items] for items, _ in listed[start:stop]], np.int32)
+        tables.append(Table(items.reshape(-1, size), np.array([count for _, count in listed[start:stop]], np.int32)))
+    return Itemsets(
+        summary["rows"],
+        summary["min_count"],
+        by_size,
+        lambda: (names, tables),
+        kind=summary.get("kind", "frequent"),
+        rules=load_rules(folder, summary),
+        partial=summary.get("why_partial"),
+    )

@@ -1,23 +1,38 @@
-"""Estimate Apriori's counts by mining a sample at the same support."""
+"""Estimate each strategy's counts by mining a sample at the same support."""
 
 import math
 import time
+from collections.abc import Sequence
+from dataclasses import replace
 from fractions import Fraction
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from bspmine.algorithms.costing import Survey
-from bspmine.algorithms.itemsets.count_distribution import mine
-from bspmine.algorithms.itemsets.counts import OVER_ROWS, OVER_ROWS_BY_LEVEL, true_counts
+from bspmine.algorithms.costing import Outlook, Survey
+from bspmine.algorithms.family import Strategy
+from bspmine.algorithms.itemsets.choice import REPLICATED, SEARCH
+from bspmine.algorithms.itemsets.footprint import check_all_rows
 from bspmine.algorithms.itemsets.kernels.rows import count_items
+from bspmine.algorithms.itemsets.limits import Limits
+from bspmine.algorithms.itemsets.model import Itemsets
 from bspmine.algorithms.itemsets.settings import Settings
-from bspmine.data.baskets.blocks import Baskets
-from bspmine.data.baskets.sample import draw, reading_work
+from bspmine.algorithms.itemsets.spread import SPREAD, Counts
+from bspmine.data.baskets.sample import Sample, draw, reading_work
 from bspmine.data.baskets.source import Source
-from bspmine.runtime import World
+from bspmine.device.arrays import Int32s
+from bspmine.errors import InputError
+from bspmine.lazy import resolve
+from bspmine.runtime import World, run
+from bspmine.runtime.room import Room
 from costmodel.records import Pilot
 
+OVER_ROWS = frozenset(
+    "t c D Q R B U W V X R_k B_k U_k c_k W_o V_o X_o R_o B_o U_o c_m Q_m Q_c I_v I_c I_k I_w".split()  # noqa: SIM905
+)
+"""The counts that grow in step with the rows."""
+SIDE_ROOM = 2**30
+"""Where the search finds the closed or maximal sets, the others' pilots give up on all frequent sets past this."""
 GOOD_COUNT, FAIR_COUNT = 400, 25
 """The threshold in the sample that is aimed for, and the least at which a tenth of the rows will do. Below
 that, chance lifts so many rare itemsets over it that the candidates are far off."""
@@ -34,33 +49,80 @@ def sample_size(rows: int, min_count: int) -> int:
     return rows if rows < 50_000 or 2 * enough > rows else enough
 
 
-def survey(world: World, source: Source, settings: Settings, seed: int) -> Survey:
+class _Trial(NamedTuple):
+    counts: Counts
+    partial: str | None
+
+
+def survey(
+    world: World, source: Source, settings: Settings, seed: int, strategies: Sequence[Strategy], room: Room
+) -> Survey:
+    """Each strategy mines the sample on one rank, within the `room` that a rank of the run will have."""
     began = time.perf_counter()
     with world.phase("read"):
-        sample = draw(world, source, lambda rows: sample_size(rows, settings.min_count(rows)), seed)
+        sample = draw(
+            world, replace(source, cache=None), lambda rows: sample_size(rows, settings.min_count(rows)), seed
+        )
     baskets, rows = sample.baskets, sample.total_rows
-    support = Settings(support=Fraction(settings.min_count(rows), rows))
-    itemsets = mine(world, baskets, support)
-    trace = world.trace()
-    counts: dict[str, Any] = true_counts(trace, baskets, itemsets)
-    growth = rows / baskets.rows
-    counts.update({symbol: counts[symbol] * growth for symbol in OVER_ROWS})
-    counts.update({symbol: [work * growth for work in counts[symbol]] for symbol in OVER_ROWS_BY_LEVEL})
-    counts.update(n=rows, m=len(baskets.names) + (_unseen_items(baskets, growth) if sample.read_fraction < 1 else 0))
-    del counts["shares"]
+    growth, item_counts = rows / baskets.rows, count_items(list(baskets.loaded()), len(baskets.names))
+    names = len(baskets.names) + (_unseen_items(item_counts, growth) if sample.read_fraction < 1 else 0)
+    scaled = replace(settings, support=Fraction(settings.min_count(rows), rows), growth=growth)
+    frequent = item_counts[item_counts >= scaled.min_count(baskets.rows)] * growth
+    trials, limits = _trials(sample, scaled, strategies, room), Limits(room, settings.rules is not None)
+
+    def outlook(strategy: str, ranks: int) -> Outlook | None:
+        if strategy not in trials:
+            return None
+        counts, problem = {**trials[strategy].counts, "m": names}, trials[strategy].partial
+        counts |= {"T_r": math.ceil(counts["N_r"] / ranks), **SPREAD[strategy](counts, ranks, limits)}
+        try:
+            if strategy == SEARCH:
+                check_all_rows(frequent, rows, ranks, settings.searched != "frequent", limits)
+        except InputError as error:
+            problem = str(error)
+        return Outlook(counts, problem)
+
     return Survey(
-        counts,
-        math.sqrt((1 - 1 / growth) / itemsets.min_count),
+        outlook,
+        math.sqrt((1 - 1 / growth) / scaled.min_count(baskets.rows)),
         Pilot(rows, sample.rows_read, baskets.rows, time.perf_counter() - began),
-        4 * (counts["t"] + rows),
-        ["arrow"] * source.needs_arrow,
-        *reading_work(trace, sample, counts["m"]),
+        4 * (int(item_counts.sum()) * growth + rows),
+        source.libraries,
+        *reading_work(world.trace(), sample, names, source),
     )
 
 
-def _unseen_items(baskets: Baskets, growth: float) -> int:
+def _trials(sample: Sample, settings: Settings, strategies: Sequence[Strategy], room: Room) -> dict[str, _Trial]:
+    """Strategies that would stop where count distribution does are not tried."""
+    trials: dict[str, _Trial] = {}
+    for strategy in sorted(strategies, key=lambda each: each.name != SEARCH):
+        is_rival = settings.searched != "frequent" and SEARCH in trials and not trials[SEARCH].partial
+        own_room = replace(room, bytes=SIDE_ROOM) if is_rival and not room.budget and room.bytes > SIDE_ROOM else room
+        trial = _trial(sample, settings, strategy, own_room)
+        if not trial.partial or own_room is room:
+            trials[strategy.name] = trial
+        if trial.partial and strategy.name == REPLICATED:
+            break
+    return trials
+
+
+def _trial(sample: Sample, settings: Settings, strategy: Strategy, room: Room) -> _Trial:
+    def mine(world: World) -> Itemsets:
+        world.room = room
+        return resolve(strategy.program)(world, sample.baskets, settings)
+
+    outcome = run(mine, n_ranks=1)
+    counts = resolve(strategy.counts)(outcome.trace, sample.baskets, settings, outcome.result)
+    for symbol in OVER_ROWS & counts.keys():
+        counts[symbol] = (np.array(counts[symbol]) * (sample.total_rows / sample.baskets.rows)).tolist()
+    if "x" in counts:
+        counts["x"] = sum(outcome.trace.most("heaviest"))
+    del counts["shares"]
+    return _Trial({**counts, "n": sample.total_rows}, outcome.result.partial)
+
+
+def _unseen_items(counts: Int32s, growth: float) -> int:
     """Chao's estimate, from the items seen once and twice, of those that `growth` times the rows would add."""
-    counts = count_items(baskets.blocks, len(baskets.names))
     once, twice = np.count_nonzero(counts == 1), np.count_nonzero(counts == 2)
     unseen = once * (once - 1) / (2 * twice + 2)
     return round(unseen * -math.expm1(-(growth - 1) * once / unseen)) if unseen else 0

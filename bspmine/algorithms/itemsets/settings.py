@@ -1,20 +1,26 @@
-"""Apriori's settings: the support threshold, in exact arithmetic."""
+"""Apriori's settings."""
 
 import math
-import numbers
-import re
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from bspmine.algorithms.itemsets.numbers import fraction, percent, whole_number
+from bspmine.algorithms.itemsets.rules.settings import RuleSettings
 from bspmine.errors import InputError
+from bspmine.lazy import resolve
+from costmodel.words import plural
 
-_NUMBER = re.compile(r"(\d{1,30}(\.\d{0,30})?|\.\d{1,30})(e[-+]?\d{1,2})?|\d{1,30}/0*[1-9]\d{0,30}", re.IGNORECASE)
+if TYPE_CHECKING:
+    from bspmine.algorithms.itemsets.limits import Limits
+    from bspmine.runtime import World
+
+ANY_SIZE = 2**31 - 2
 
 
 @dataclass(frozen=True)
 class Settings:
-    """A fraction of the rows, or a count of them.
+    """The threshold is a fraction of the rows, or a count of them. `kind` is "frequent", "closed" or "maximal".
 
     >>> Settings.parse(min_support=0.07).min_count(rows=100), math.ceil(0.07 * 100)
     (7, 8)
@@ -22,45 +28,87 @@ class Settings:
 
     support: Fraction | None = None
     count: int | None = None
+    kind: str = "frequent"
+    max_size: int | None = None
+    split_level: int | None = None
+    rules: RuleSettings | None = None
+    growth: float | None = None  # see `Limits`
 
     @classmethod
-    def parse(cls, min_support: Any = None, min_count: Any = None) -> "Settings":
+    def parse(
+        cls,
+        min_support: Any = None,
+        min_count: Any = None,
+        closed: bool | None = None,
+        maximal: bool | None = None,
+        max_size: Any = None,
+        split_level: Any = None,
+        **rules: Any,
+    ) -> "Settings":
         if (min_support is None) == (min_count is None):
             raise InputError("give either --min-support (such as 1%) or --min-count (such as 50)")
-        if min_count is not None:
-            if (
-                isinstance(min_count, bool)
-                or not isinstance(min_count, numbers.Integral)
-                or not 0 < int(min_count) < 2**63
-            ):
-                raise InputError(f"--min-count must be a whole number from 1 to 2**63 - 1, not {min_count!r}")
-            return cls(count=int(min_count))
-        text = str(min_support).strip()
-        number = text.removesuffix("%").rstrip()
-        support = Fraction(number) / (1 if number == text else 100) if _NUMBER.fullmatch(number) else 0
-        if not 0 < support <= 1:
+        if closed and maximal:
+            raise InputError("give --closed or --maximal, not both; the maximal sets are closed too")
+        support = None if min_support is None else fraction(min_support)
+        if min_support is not None and not (support and support <= 1):
             raise InputError(
-                f"--min-support must be above 0 and at most 100%, written like 0.01 or 1%, not {text}; "
-                "--min-count takes a number of baskets"
+                "--min-support must be above 0 and at most 100%, written like 0.01 or 1%, "
+                f"not {str(min_support).strip()}; --min-count takes a number of baskets"
             )
-        if isinstance(min_support, float):
-            support = _intended(min_support, support)
-        return cls(support=Fraction(support))
+        return cls(
+            support,
+            whole_number("--min-count", min_count),
+            "closed" if closed else "maximal" if maximal else "frequent",
+            whole_number("--max-size", max_size),
+            whole_number("--split-level", split_level, least=2),
+            RuleSettings.parse(**rules) if any(value not in (None, [], ()) for value in rules.values()) else None,
+        )
 
     def describe(self) -> dict[str, str]:
-        """One spelling for 1% and 0.01."""
-        return {"min_support": f"{float(100 * self.support):.15g}%"} if self.support else {"min_count": str(self.count)}
+        """One spelling for 1% and 0.01, and no word of what was left as it is by default."""
+        given = {
+            "min_support": self.support and percent(self.support),
+            "min_count": self.count,
+            "kind": self.kind != "frequent" and self.kind,
+            "max_size": self.max_size,
+            "split_level": self.split_level != 2 and self.split_level,
+        }
+        return {name: str(value) for name, value in given.items() if value} | (
+            self.rules.describe() if self.rules else {}
+        )
 
     def min_count(self, rows: int) -> int:
         """The fewest rows that a frequent itemset is in."""
         return max(1, math.ceil(self.support * rows)) if self.support else self.count or 1
 
+    @property
+    def levels(self) -> int:
+        """The most that a level-wise strategy counts. Whether a set is closed shows only at the next level."""
+        return min(ANY_SIZE, (self.max_size or ANY_SIZE) + (self.kind != "frequent"))
 
-def _intended(value: float, printed: Fraction | int) -> Fraction | int:
-    """A float such as 5 / 6 prints as a decimal above it; take the simple ratio that rounds to it.
+    @property
+    def shared_levels(self) -> int:
+        """Those before candidate distribution splits."""
+        return min(self.split_level or 2, self.levels)
 
-    >>> Settings.parse(5 / 6).min_count(rows=6)
-    5
-    """
-    ratio = Fraction(value).limit_denominator(2**31 if len(str(value)) > 15 else 1)
-    return ratio if float(ratio) == value else printed
+    @property
+    def searched(self) -> str:
+        """What a depth-first search looks for. Rules need the counts of all frequent sets."""
+        return "frequent" if self.rules else self.kind
+
+    @property
+    def searched_size(self) -> int:
+        return min(ANY_SIZE, self.max_size or ANY_SIZE) if self.searched == self.kind else self.levels
+
+    def limits(self, world: "World") -> "Limits":
+        return resolve("bspmine.algorithms.itemsets.limits:Limits")(world.room, self.rules is not None, self.growth)
+
+    def stopped(self, why: str, kept: int) -> str:
+        """The message for a result that has only the sets of up to `kept` items."""
+        ways = [f"raise --min-{'count' if self.count else 'support'}", f"give --max-size {max(kept, 1)}"]
+        if self.kind == "frequent" and not self.rules:
+            ways.append("ask for --closed or --maximal sets")
+        return (
+            f"{why}, so the result is partial, with the {self.kind} sets of up to {plural(kept, 'item')}; "
+            f"{', '.join(ways)}, or give more memory"
+        )

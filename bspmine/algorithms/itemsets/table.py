@@ -66,12 +66,21 @@ def _sort_by(keys: Int32s, order: Int32s, buckets: Int64s, out: Int32s) -> None:
 
 def _canonical(items: Int32Table, counts: Int32s) -> Array:
     order, spare = np.arange(len(counts), dtype=np.int32), np.empty(len(counts), np.int32)
-    shortfall = counts.max() - counts
+    shortfall = counts.max(initial=0) - counts
     for column in (*items.T[::-1], shortfall & 0xFFFF, shortfall >> 16):
         keys = np.ascontiguousarray(column)
-        _sort_by(keys, order, np.empty(int(keys.max()) + 1, np.int64), spare)
+        _sort_by(keys, order, np.empty(int(keys.max(initial=0)) + 1, np.int64), spare)
         order, spare = spare, order
     return order
+
+
+def _ordered(items: Int32Table, counts: Int32s) -> Table:
+    order = _canonical(items, counts)
+    return Table(items.take(order, axis=0), counts[order])
+
+
+def _size_of(tables: Sequence[Table]) -> tuple[int, int]:
+    return sum(len(table.counts) for table in tables), sum(table.items.size for table in tables)
 
 
 @kernel("itemsets", "cells", workload=WORKLOAD)
@@ -82,9 +91,14 @@ def tabulate(levels: Sequence[Level], name_of: Int32s) -> tuple[list[Table], tup
     for size, level in enumerate(levels, 1):
         above, items = items, np.empty((len(level.item), size), np.int32)
         _extend(above, level.first, name_of[level.item], items)
-        order = _canonical(items, level.count)
-        tables.append(Table(items.take(order, axis=0), level.count[order]))
-    return tables, (sum(len(table.counts) for table in tables), sum(table.items.size for table in tables))
+        tables.append(_ordered(items, level.count))
+    return tables, _size_of(tables)
+
+
+@kernel("itemsets", "cells", workload=WORKLOAD)
+def sort_tables(tables: Sequence[Table], name_of: Int32s) -> tuple[list[Table], tuple[int, int]]:
+    """As `tabulate`, from tables that are in no order."""
+    return [_ordered(np.sort(name_of[items], axis=1), counts) for items, counts in tables], _size_of(tables)
 
 
 @compiled
@@ -105,6 +119,13 @@ def _spell(items: Int32Table, tails: Int32s, ends: Int64s, pieces: Bytes, text: 
     return end
 
 
+def quoted_names(names: Sequence[Hashable]) -> list[bytes]:
+    """As JSON strings inside a quoted CSV cell."""
+    return [
+        json.dumps(str(name), ensure_ascii=False).replace('"', '""').encode(errors="backslashreplace") for name in names
+    ]
+
+
 def _lines(table: Table, quoted: list[bytes], rows: int) -> Iterator[memoryview]:
     size = table.items.shape[1]
     changes = np.diff(table.counts, prepend=-1) != 0
@@ -122,11 +143,9 @@ def _lines(table: Table, quoted: list[bytes], rows: int) -> Iterator[memoryview]
 @kernel("itemsets", "cells", workload=WORKLOAD)
 def write_csv(path: str, tables: Sequence[Table], names: Sequence[Hashable], rows: int) -> tuple[None, tuple[int, int]]:
     """The `items` cell is a JSON list. It begins with a bracket, so a spreadsheet never takes it for a formula."""
-    quoted = [
-        json.dumps(str(name), ensure_ascii=False).replace('"', '""').encode(errors="backslashreplace") for name in names
-    ]
+    quoted = quoted_names(names)
     with open(path, "wb") as file:
         file.write(HEADER)
         for table in tables:
             file.writelines(_lines(table, quoted, rows))
-    return None, (sum(len(table.counts) for table in tables), sum(table.items.size for table in tables))
+    return None, _size_of(tables)

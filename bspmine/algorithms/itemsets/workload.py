@@ -5,11 +5,17 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from typing import Any
 
+from bspmine.algorithms.itemsets import APRIORI
+from bspmine.algorithms.itemsets.classes import weigh_sample
 from bspmine.algorithms.itemsets.count_distribution import mine
+from bspmine.algorithms.itemsets.found import with_items
 from bspmine.algorithms.itemsets.settings import Settings
+from bspmine.algorithms.itemsets.share import Share
 from bspmine.data.baskets.blocks import Baskets, whole
 from bspmine.data.baskets.quest import Quest, quest_baskets
+from bspmine.lazy import resolve
 from bspmine.runtime import World
 
 # Each has its own mix of rows, items, pairs, candidates and words, so that a fit can tell their rates apart.
@@ -25,32 +31,58 @@ _JOBS = (
     (Quest(80_000, 18, 6, items=60, patterns=60, seed=107), ("5%",)),
     (Quest(4_000, 24, 8, items=60, patterns=40, seed=108), ("9%",)),
 )
+# The number of a job above, a strategy, a support and further options.
+_OTHERS: tuple[tuple[int, str, str, dict[str, Any]], ...] = (
+    (0, "independent", "0.1%", {}),
+    (1, "independent", "0.1%", {}),
+    (2, "independent", "0.8%", {"closed": True}),
+    (3, "independent", "1.6%", {}),
+    (4, "independent", "0.04%", {}),
+    (6, "independent", "0.025%", {}),
+    (7, "independent", "0.03%", {"closed": True}),
+    (7, "independent", "0.05%", {"min_confidence": "90%", "max_length": 4}),
+    (8, "independent", "5%", {}),
+    (9, "independent", "9%", {}),
+    (9, "independent", "12%", {"maximal": True}),
+    (9, "independent", "22%", {"closed": True, "min_confidence": "80%"}),
+    (1, "candidate-distribution", "0.2%", {}),
+    (7, "candidate-distribution", "0.03%", {"maximal": True}),
+    (0, "data-distribution", "0.3%", {"max_size": 3}),
+    (7, "data-distribution", "0.04%", {"max_size": 5}),
+)
 _PROBE = Quest(30_000, 16, 5, seed=100), "0.4%"
 
 
 def _repeated(quest: Quest, times: int) -> Baskets:
     baskets = quest_baskets(quest)
-    return whole(baskets.blocks * times, baskets.names)
+    return whole([*baskets.blocks] * times, baskets.names)
 
 
 def probe(scale: int) -> Callable[[World], object]:
     return partial(mine, baskets=_repeated(_PROBE[0], scale), settings=Settings.parse(_PROBE[1]))
 
 
-def _job(world: World, baskets: Baskets, settings: Settings, path: str) -> None:
-    itemsets = mine(world, baskets, settings)
-    if len(itemsets) < 500_000:
-        with world.phase("write"):
+def _job(world: World, baskets: Baskets, strategy: str, settings: Settings, path: str) -> None:
+    itemsets = resolve(APRIORI.strategies_named(strategy)[0].program)(world, baskets, settings)
+    with world.phase("write"):
+        if len(itemsets) < 500_000 and (strategy == "replicated" or settings.kind != "frequent"):
             itemsets.to_csv(path)
+        if itemsets.rules is not None:
+            itemsets.rules.to_csv(path)
+        if strategy == "independent":
+            weigh_sample(baskets, with_items(Share(world, baskets, settings.limits(world)).count_items(), 100), 100)
 
 
 @contextmanager
 def mining(scale: int) -> Iterator[list[Callable[[World], object]]]:
+    """Only count distribution's jobs grow with the scale: the others add kernels that run on the host."""
     with tempfile.TemporaryDirectory(prefix="bspmine-") as folder:
-        path = os.path.join(folder, "itemsets.csv")
-        data = [(_repeated(quest, scale), supports) for quest, supports in _JOBS]
+        job = partial(_job, path=os.path.join(folder, "result.csv"))
+        data = [_repeated(quest, scale) for quest, _ in _JOBS]
+        planned: list[Any] = [
+            (i, "replicated", support, {}) for i, (_, supports) in enumerate(_JOBS) for support in supports
+        ]
         yield [
-            partial(_job, baskets=baskets, settings=Settings.parse(support), path=path)
-            for baskets, supports in data
-            for support in supports
+            partial(job, baskets=data[i], strategy=strategy, settings=Settings.parse(support, **options))
+            for i, strategy, support, options in (*planned, *_OTHERS * (scale == 1))
         ]

@@ -3,10 +3,11 @@
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from bspmine.data.scratch import Scratch, Stored, read_scratch, write_scratch
 from bspmine.device.arrays import Array, Int32s
 from bspmine.device.jit import at, compiled
 from bspmine.errors import InputError
@@ -29,6 +30,13 @@ class Block(NamedTuple):
     def rows(self) -> int:
         return len(self.offsets) - 1
 
+    @property
+    def entries(self) -> int:
+        return len(self.items)
+
+    def load(self) -> "Block":
+        return self
+
     def part(self, start: int, stop: int) -> "Block":
         offsets = self.offsets[start : stop + 1]
         return Block(offsets - offsets[0], self.items[offsets[0] : offsets[-1]], self.first_row + start)
@@ -40,25 +48,73 @@ class Block(NamedTuple):
         return Block(np.searchsorted(kept, self.offsets).astype(np.int32), items[kept], self.first_row)
 
 
-def size_of(blocks: Sequence[Block]) -> tuple[int, int]:
+class Spilled(NamedTuple):
+    """A block that waits on disk."""
+
+    offsets: Stored
+    items: Stored
+    first_row: int
+
+    @classmethod
+    def of(cls, block: Block, scratch: Scratch) -> "Spilled":
+        return cls(scratch.store(block.offsets), scratch.store(block.items), block.first_row)
+
+    @property
+    def rows(self) -> int:
+        return self.offsets.length - 1
+
+    @property
+    def entries(self) -> int:
+        return self.items.length
+
+    def load(self) -> Block:
+        return Block(read_scratch(self.offsets), read_scratch(self.items), self.first_row)
+
+    def recoded(self, codes: Int32s) -> "Spilled":
+        return Spilled.of(self.load().recoded(codes), self.items.scratch)
+
+
+AnyBlock = Block | Spilled
+
+
+def size_of(blocks: Sequence[AnyBlock]) -> tuple[int, int]:
     """The rows and the items."""
-    return sum(block.rows for block in blocks), sum(len(block.items) for block in blocks)
+    return sum(block.rows for block in blocks), sum(block.entries for block in blocks)
+
+
+def in_parts(blocks: Sequence[AnyBlock], parts: int) -> Iterator[list[Block]]:
+    """The rows in so many runs of about equal size, each brought into memory only when it is asked for."""
+    rows = np.cumsum([0, *(block.rows for block in blocks)])
+    sizes = rows + np.cumsum([0, *(block.entries for block in blocks)])
+    cuts = np.interp(np.arange(parts) * (sizes[-1] / parts), sizes, rows).round().astype(np.int64)
+    for start, stop in pairwise([*cuts.tolist(), int(rows[-1])]):
+        touched = range(int(np.searchsorted(rows, start, "right")) - 1, int(np.searchsorted(rows, stop)))
+        yield [_between(blocks[i], start - int(rows[i]), stop - int(rows[i])) for i in touched if start < stop]
+
+
+def _between(block: AnyBlock, start: int, stop: int) -> Block:
+    return block.load() if start <= 0 and stop >= block.rows else block.load().part(max(start, 0), stop)
 
 
 @dataclass(repr=False)
 class Baskets:
-    """A rank's blocks. `rows` and `names` are of the whole data set, and the same on all ranks."""
+    """A rank's blocks. `rows` and `names` are of the whole data set, and the same on all ranks.
 
-    blocks: list[Block]
+    `speeds` are the ranks' own, if they differ, and `ids` those of a long table's baskets, if one rank read it.
+    """
+
+    blocks: Sequence[AnyBlock]
     names: list[Hashable]
     rows: int
     description: str = ""
+    speeds: Sequence[float] | None = None
+    ids: Any = None
 
     def __len__(self) -> int:
         return self.rows
 
     def __iter__(self) -> Iterator[list[Hashable]]:
-        for block in self.blocks:
+        for block in self.loaded():
             items = [self.names[code] for code in block.items.tolist()]
             yield from (items[start:stop] for start, stop in pairwise(block.offsets.tolist()))
 
@@ -66,14 +122,13 @@ class Baskets:
         how = f", {self.description}" if self.description else ""
         return f"{self.rows:,} baskets of {len(self.names):,} items{how}"
 
+    def loaded(self) -> Iterator[Block]:
+        return (block.load() for block in self.blocks)
+
     def stretch(self, start: int, stop: int) -> "Baskets":
         """The share that holds these global rows."""
-        blocks = []
-        for block in self.blocks:
-            first, last = max(start - block.first_row, 0), min(stop - block.first_row, block.rows)
-            if first < last:
-                blocks.append(block if last - first == block.rows else block.part(first, last))
-        return replace(self, blocks=blocks)
+        cut = [(block, start - block.first_row, stop - block.first_row) for block in self.blocks]
+        return replace(self, blocks=[_between(b, a, z) for b, a, z in cut if max(a, 0) < min(z, b.rows)])
 
     def without(self, unwanted: Collection[Hashable]) -> "Baskets":
         """The same rows, less some items."""
@@ -118,15 +173,15 @@ def cut_into_blocks(offsets: Array, items: Array) -> list[Block]:
     ]
 
 
-def numbered(blocks: Sequence[Block], first_row: int = 0) -> list[Block]:
-    result = []
+def numbered(blocks: Sequence[AnyBlock], first_row: int = 0) -> list[AnyBlock]:
+    result: list[AnyBlock] = []
     for block in blocks:
-        result.append(Block(block.offsets, block.items, first_row))
+        result.append(block._replace(first_row=first_row))
         first_row += block.rows
     return result
 
 
-def whole(blocks: Sequence[Block], names: list[Hashable]) -> Baskets:
+def whole(blocks: Sequence[AnyBlock], names: list[Hashable]) -> Baskets:
     return Baskets(numbered(blocks), names, checked_rows(sum(block.rows for block in blocks)))
 
 
@@ -148,13 +203,15 @@ def _recode(items: Int32s, codes: Int32s) -> None:
         items[i] = codes[at(items[i])]
 
 
-def join_shares(world: World, blocks: Sequence[Block], names: list[Hashable], own: bool) -> Baskets:
+def join_shares(world: World, blocks: Sequence[AnyBlock], names: list[Hashable], own: bool) -> Baskets:
     """Make one data set of every rank's blocks, in rank order. Blocks that are our `own` change in place."""
     names, codes = agree_on_names(world, names)
     if codes is not None:
-        blocks = [block if own else block._replace(items=block.items.copy()) for block in blocks]
+        blocks = blocks if own else [Block(b.offsets, b.items.copy()) for b in (block.load() for block in blocks)]
         for block in blocks:
-            _recode(block.items, codes)
+            _recode(items := block.load().items, codes)
+            if isinstance(block, Spilled):
+                write_scratch(block.items, items)
     rows = world.allgather(sum(block.rows for block in blocks), label="rows").tolist()
     return Baskets(numbered(blocks, sum(rows[: world.rank])), names, checked_rows(sum(rows)))
 

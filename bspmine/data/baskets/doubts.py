@@ -14,7 +14,7 @@ def doubts(world: World, source: Source, baskets: Baskets) -> Iterator[str]:
     """All ranks go through these, and rank 0 gets them."""
     empty = 0
     if source.format == "long":
-        own = sum(int(np.count_nonzero(np.diff(block.offsets) == 0)) for block in baskets.blocks)
+        own = sum(int(np.count_nonzero(np.diff(block.offsets) == 0)) for block in baskets.loaded())
         empty = world.allreduce(own, label="empty baskets").item()
     if world.rank > 0:
         return

@@ -7,6 +7,7 @@ import numpy as np
 from numba import uint64
 
 from bspmine.data.baskets.blocks import Block, Slab
+from bspmine.data.baskets.shelf import Shelf
 from bspmine.data.baskets.tokens import FULL, STAMP, Tokens, intern, key_of, short_key
 from bspmine.data.chunks import WORKLOAD, Chunk
 from bspmine.data.files import NOT_TEXT, File
@@ -126,8 +127,8 @@ def _parse(
 class Lines:
     """The blocks parsed so far, with codes given to names as they first appeared."""
 
-    def __init__(self) -> None:
-        self.blocks: list[Block] = []
+    def __init__(self, shelf: Shelf) -> None:
+        self.shelf = shelf
         self.names: list[Hashable] = []
         self.tokens = Tokens()
         self.offsets, self.items = Slab(), Slab()
@@ -157,5 +158,7 @@ def parse_lines(
     except UnicodeDecodeError as error:
         position = max(chunk.text.tobytes().find(error.object), 0)
         raise InputError(f"{file.place(chunk.position + position)}: {NOT_TEXT}") from None
-    lines.blocks.append(Block(lines.offsets.keep(rows + 1), lines.items.keep(int(offsets[rows]))))
+    if lines.shelf.add(Block(offsets[: rows + 1], items[: offsets[rows]])):
+        lines.offsets.keep(rows + 1)
+        lines.items.keep(int(offsets[rows]))
     return None, (len(chunk.text), int(offsets[rows]), len(new))

@@ -30,7 +30,7 @@ def join_lines(world: World, tables: Tables, layout: Layout) -> Baskets:
     codes = np.concatenate([np.empty(0, np.int32), *tables.line_codes])
     ids, basket_of = number_ids(pa.chunked_array(tables.basket_ids, pa.large_string()).combine_chunks())
     if world.size == 1:
-        return Baskets(numbered(group(basket_of, codes, len(ids))), names, checked_rows(len(ids)))
+        return Baskets(numbered(group(basket_of, codes, len(ids))), names, checked_rows(len(ids)), ids=ids)
     if recoding is not None:
         codes = np.append(recoding, np.int32(-1))[codes]
     numbers, rows = _global_numbers(world, ids)

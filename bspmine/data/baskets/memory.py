@@ -11,6 +11,7 @@ import numpy as np
 from bspmine.data.baskets import columns
 from bspmine.data.baskets.blocks import Baskets, cut_into_blocks, join_shares, whole
 from bspmine.data.baskets.lists import encode_lists
+from bspmine.data.baskets.shelf import Shelf
 from bspmine.data.baskets.source import Reading
 from bspmine.data.layout import Layout
 from bspmine.errors import InputError
@@ -93,12 +94,12 @@ def _from_table(world: World, frame: Any, reading: Reading) -> Baskets:
     if not table.num_rows:
         return whole([], [])
     first_column = table.column(0)[: columns.SAMPLE_ROWS].to_pylist()
-    shape, tables = columns.shape_of_typed("the table", table.schema, first_column, reading), Tables(as_text=False)
+    shape, tables = columns.shape_of_typed("the table", table.schema, first_column, reading), Tables(False, Shelf())
     tables.add(Piece(table.select(shape.wanted), numbered_rows("the table", 0)), shape)
     if shape.format == "long":
         return replace(join_lines(world, tables, Layout.even(1)), description=str(shape))
     names = [labels.get(name, name) if shape.format == "onehot" else name for name in tables.codes]  # type: ignore[call-overload]
-    return replace(whole(tables.blocks, names), description=str(shape))
+    return replace(whole(tables.shelf.blocks, names), description=str(shape))
 
 
 def share_of_whole(world: World, baskets: Baskets, layout: Layout | None = None) -> Baskets:
@@ -118,7 +119,7 @@ def _digest(baskets: Baskets) -> int:
     spelled = (repr(sorted(map(repr, n)) if isinstance(n, frozenset) else n) for n in baskets.names)
     values = np.array([zlib.crc32(name.encode(errors="backslashreplace")) + 1 for name in spelled], np.uint64)
     digest = baskets.rows
-    for block in baskets.blocks:
+    for block in baskets.loaded():
         rows = np.repeat(np.arange(block.rows, dtype=np.uint64) + np.uint64(block.first_row), np.diff(block.offsets))
         mixed = (values[block.items] + (rows << np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
         digest += int((mixed ^ mixed >> np.uint64(29)).sum())

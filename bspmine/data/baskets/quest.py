@@ -17,6 +17,7 @@ from numba import uint64
 
 from bspmine.data.baskets.blocks import BLOCK_ITEMS, Baskets, whole
 from bspmine.data.baskets.lines import Lines, parse_lines
+from bspmine.data.baskets.shelf import Shelf
 from bspmine.data.chunks import Chunk
 from bspmine.data.files import File
 from bspmine.device.arrays import Array, Bytes, Floats, Int32s
@@ -169,12 +170,12 @@ class QuestText:
 
 def quest_baskets(quest: Quest) -> Baskets:
     """The data set in memory, as the reader would make it from its file."""
-    text, lines = QuestText(quest), Lines()
+    text, lines = QuestText(quest), Lines(Shelf())
     step = max(1, int(BLOCK_ITEMS / quest.basket_size))
     for start in range(0, quest.rows, step):
         padded = np.frombuffer(bytearray(text.rows(start, min(start + step, quest.rows)) + bytes(8)), np.uint8)
         parse_lines(lines, File("generated baskets", 0, "text"), Chunk(padded[:-8], 0), " ")
-    return whole(lines.blocks, lines.names)
+    return whole(lines.shelf.blocks, lines.names)
 
 
 def write_quest(world: World, quest: Quest, draft: Path, gzipped: bool) -> None:

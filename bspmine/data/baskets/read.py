@@ -10,31 +10,44 @@ import numpy as np
 from bspmine.data.baskets.blocks import Baskets, join_shares
 from bspmine.data.baskets.doubts import doubts
 from bspmine.data.baskets.lines import Lines, parse_lines
+from bspmine.data.baskets.shelf import ROWS_PART, Shelf
 from bspmine.data.baskets.source import Part, Source
 from bspmine.data.chunks import Span, read_chunks, spans_by_file
 from bspmine.data.layout import Layout
 from bspmine.errors import InputError
+from bspmine.lazy import resolve
 from bspmine.runtime.world import World
 
+NAME_BYTES, LONG_LINE_BYTES = 300, 120
+"""What an item's name takes, and a line of a long table at the height of grouping."""
+
+_THROUGH_CACHE = "bspmine.data.baskets.cache:through_cache"
 _log = logging.getLogger("bspmine")
 
 
 def prepare(source: Source) -> None:
     """Load the code that reading this source needs, so that it counts as start-up."""
+    if source.cache:
+        resolve(_THROUGH_CACHE)
     if source.needs_arrow:
         import_module("bspmine.data.baskets.long")
         import_module("pyarrow").array([0])  # on first use it loads pandas, if that is installed
 
 
 def read_share(world: World, source: Source, layout: Layout | None = None) -> Baskets:
-    """Each rank parses its stretch of the files' bytes, and keeps only its own rows."""
+    """Each rank parses its stretch of the files' bytes, or takes its rows from the cache, and keeps only those."""
     layout = layout or Layout.even(world.size)
-    baskets = read_spans(world, source, [layout.stretch(source.size, world.rank)], layout)
-    if not baskets.rows:
-        raise InputError(f"{source.name}: has no baskets; check the file and the reading options")
+
+    def parse() -> Baskets:
+        baskets = read_spans(world, source, [layout.stretch(source.size, world.rank)], layout)
+        if not baskets.rows:
+            raise InputError(f"{source.name}: has no baskets; check the file and the reading options")
+        return baskets
+
+    baskets = resolve(_THROUGH_CACHE)(world, source, layout, parse) if source.cache else parse()
     for doubt in doubts(world, source, baskets):
         _log.warning(f"{source.name}: {doubt}")
-    return replace(baskets.without(source.drop_items), description=str(source))
+    return replace(baskets.without(source.drop_items), description=f"{source}{baskets.description}")
 
 
 def read_spans(world: World, source: Source, spans: Sequence[Span], layout: Layout) -> Baskets:
@@ -42,18 +55,27 @@ def read_spans(world: World, source: Source, spans: Sequence[Span], layout: Layo
     mine = list(spans_by_file([part.file for part in source.parts], spans))
     if source.needs_arrow:
         return _read_tables(world, source, mine, layout)
-    lines = Lines()
+    lines = Lines(Shelf(world.room))
     for index, span in mine:
         part = source.parts[index]
         for chunk in read_chunks(part.file, part.body, span):
             parse_lines(lines, part.file, chunk, part.separator, part.shape.basket is not None)
-            _progress(world, part, lines.blocks)
-    return join_shares(world, lines.blocks, lines.names, own=True)
+            _keep_watch(world, part, len(lines.shelf.blocks), len(lines.names))
+    return join_shares(world, lines.shelf.blocks, lines.names, own=True)
 
 
-def _progress(world: World, part: Part, blocks: Sequence[object]) -> None:
+def _keep_watch(world: World, part: Part, blocks: int, names: int, long_lines: int = 0) -> None:
+    """Rows can wait on disk, but not their items' names, nor the lines of a long table until they are grouped."""
+    room, path = world.room, part.file.path
+    if room.budget and NAME_BYTES * names > room.bytes // ROWS_PART:
+        raise InputError(f"{path}: its {names:,} or more item names do not fit in {room}; give more memory")
+    if room.budget and LONG_LINE_BYTES * long_lines > room.bytes:
+        raise InputError(
+            f"{path}: a long table is grouped in memory, and {long_lines:,} lines are too many for {room}; "
+            "give more memory or ranks, or save one basket a line"
+        )
     if world.rank == 0:
-        _log.info("reading %s: block %d", part.file.path, len(blocks))
+        _log.info("reading %s: block %d", path, blocks)
 
 
 def _read_tables(world: World, source: Source, mine: list[tuple[int, Span]], layout: Layout) -> Baskets:
@@ -68,7 +90,7 @@ def _read_tables(world: World, source: Source, mine: list[tuple[int, Span]], lay
             from_top[index] = arrow.has_quoted_line_end(part.file, part.body, span, part.separator)
     world.allreduce(from_top, "max", label="quoted line ends", out=from_top)
 
-    tables = Tables(as_text=True)
+    tables = Tables(True, Shelf(world.room))
     for index, span in mine:
         part = source.parts[index]
         shape = part.shape
@@ -79,7 +101,8 @@ def _read_tables(world: World, source: Source, mine: list[tuple[int, Span]], lay
             pieces = arrow.csv_pieces(part.file, part.body, span, part.separator, width, shape.wanted, from_top[index])
         for piece in pieces:
             tables.add(piece, shape)
-            _progress(world, part, tables.blocks or tables.basket_ids)
+            blocks = len(tables.shelf.blocks or tables.line_codes)
+            _keep_watch(world, part, blocks, len(tables.codes), sum(map(len, tables.line_codes)))
     if source.format == "long":
         return join_lines(world, tables, layout)
-    return join_shares(world, tables.blocks, list(tables.codes), own=True)
+    return join_shares(world, tables.shelf.blocks, list(tables.codes), own=True)

@@ -1,11 +1,12 @@
 """A random sample of a source's baskets, for a pilot run."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from bspmine.data.baskets.blocks import Baskets, Block, cut_into_blocks, whole
+from bspmine.data.baskets.blocks import BLOCK_ITEMS, Baskets, Block, cut_into_blocks, size_of, whole
 from bspmine.data.baskets.read import read_share, read_spans
 from bspmine.data.baskets.source import Source
 from bspmine.data.chunks import CHUNK_BYTES
@@ -55,7 +56,7 @@ def draw(world: World, source: Source, wanted: Callable[[int], int], seed: int) 
     return Sample(_thinned(everything, np.sort(random.choice(rows, wanted(rows), replace=False))), rows, rows, 1.0)
 
 
-def reading_work(trace: Trace, sample: Sample, names: int) -> tuple[Works, Works]:
+def reading_work(trace: Trace, sample: Sample, names: int, source: Source) -> tuple[Works, Works]:
     """From the "read" phase that drew a sample, the kernel work of reading everything: what ranks share out,
     and what each repeats. Every rank inflates a gzip file from the top, and meets nearly every name."""
     shared: Works = {}
@@ -71,6 +72,15 @@ def reading_work(trace: Trace, sample: Sample, names: int) -> tuple[Works, Works
     if "parse_lines" in shared:
         del shared["parse_lines"].units["names"]
         serial["parse_lines"] = KernelTotals(units={"names": names})
+    if source.cache:
+        from bspmine.data.baskets.cache import current
+
+        rows, items = (each * sample.total_rows / sample.baskets.rows for each in size_of(sample.baskets.blocks))
+        blocks = math.ceil((rows + items) / BLOCK_ITEMS)
+        if index := current(source):
+            stored = KernelTotals(blocks, units={"bytes": sum(entry[2] for entry in index.blocks)})
+            return {"fetch": stored, "from_vertical": KernelTotals(blocks, units={"items": items, "rows": rows})}, {}
+        shared["to_vertical"] = KernelTotals(blocks, units={"items": items, "names": blocks * names})
     return shared, serial
 
 
@@ -85,7 +95,7 @@ def _read_windows(world: World, source: Source, fraction: float, random: np.rand
 
 def _thinned(baskets: Baskets, rows: np.ndarray) -> Baskets:
     blocks: list[Block] = []
-    for block in baskets.blocks:
+    for block in baskets.loaded():
         start, stop = np.searchsorted(rows, [block.first_row, block.first_row + block.rows])
         chosen, lengths = np.zeros(block.rows, bool), np.diff(block.offsets)
         chosen[rows[start:stop] - block.first_row] = True

@@ -30,7 +30,8 @@ def open_source(data: str | os.PathLike[str], **options: Any) -> Source:
     # A part whose baskets all have one item shows no separator, yet its names may hold spaces.
     shown = next((part.separator for part in parts if part.separator), " ")
     parts = [part if part.separator or part.shape.columns else replace(part, separator=shown) for part in parts]
-    return Source(os.fspath(data), parts, tuple(sorted({str(item).strip() for item in reading.drop_items})))
+    dropped = tuple(sorted({str(item).strip() for item in reading.drop_items}))
+    return Source(os.fspath(data), parts, dropped, None if reading.cache is None else os.fspath(reading.cache))
 
 
 def _meaning(shape: Shape) -> tuple[object, ...]:

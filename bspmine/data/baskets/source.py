@@ -28,6 +28,7 @@ class Reading:
     basket_column: Column | None = None
     item_column: Column | None = None
     drop_items: Sequence[Hashable] = ()
+    cache: Any = None
 
     @classmethod
     def parse(cls, **given: Any) -> "Reading":
@@ -95,6 +96,7 @@ class Source:
     name: str
     parts: list[Part]
     drop_items: tuple[str, ...]
+    cache: str | None = None
 
     @property
     def format(self) -> str:
@@ -107,6 +109,11 @@ class Source:
     @property
     def needs_arrow(self) -> bool:
         return any(part.shape.columns for part in self.parts)
+
+    @property
+    def libraries(self) -> list[str]:
+        """Those that reading loads beyond the usual, by their names in a profile."""
+        return ["arrow"] * self.needs_arrow
 
     def __str__(self) -> str:
         first = self.parts[0]

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from bspmine.data.arrow import Piece
 from bspmine.data.baskets import columns
 from bspmine.data.baskets.blocks import Block, cut_into_blocks
+from bspmine.data.baskets.shelf import Shelf
 from bspmine.data.baskets.source import Shape
 from bspmine.data.chunks import WORKLOAD
 from bspmine.device.arrays import Array, Int32s, Int64s
@@ -58,8 +59,8 @@ def _as_text(value: Any) -> str:
 class Tables:
     """The baskets of the tables seen so far. Names from files are text; a DataFrame's stay as they are."""
 
-    def __init__(self, as_text: bool) -> None:
-        self.blocks: list[Block] = []
+    def __init__(self, as_text: bool, shelf: Shelf) -> None:
+        self.shelf = shelf
         self.codes: dict[Hashable, int] = {}
         self.basket_ids: list[Any] = []  # a long table's lines wait here until all have been read
         self.line_codes: list[Array] = []
@@ -71,7 +72,8 @@ class Tables:
         if shape.format == "long":
             encode_long(self, piece)
         else:
-            self.blocks += group(*(encode_lists if shape.format == "lines" else encode_cells)(self, piece, shape))
+            for block in group(*(encode_lists if shape.format == "lines" else encode_cells)(self, piece, shape)):
+                self.shelf.add(block)
 
     def distinct(self, column: Any) -> tuple[list[Any], Array]:
         """A column's distinct values, trimmed and None where empty, and the index of each cell's."""

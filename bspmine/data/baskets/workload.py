@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +13,13 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
+from bspmine.data.baskets.blocks import Spilled
 from bspmine.data.baskets.quest import Quest, QuestText
 from bspmine.data.baskets.read import read_share
 from bspmine.data.baskets.sniff import open_source
+from bspmine.data.baskets.source import Source
+from bspmine.data.baskets.vertical import MOST_ROWS, from_vertical, to_vertical
+from bspmine.data.scratch import Scratch
 from bspmine.runtime import World, random_stream
 
 
@@ -42,7 +47,16 @@ def reading(scale: int) -> Iterator[list[Callable[[World], object]]]:
             pyarrow.parquet.write_table(table, folder / f"{stem}.parquet")
         lists = pa.ListArray.from_arrays(np.arange(0, lines, 8, dtype=np.int32), long["item"].combine_chunks())
         pyarrow.parquet.write_table(pa.table({"items": lists}), folder / "lists.parquet")
-        yield [
-            partial(read_share, source=open_source(path, header=False if path.stem == "names" else None))
-            for path in sorted(folder.iterdir())
+        sources = [
+            open_source(path, header=False if path.stem == "names" else None) for path in sorted(folder.iterdir())
         ]
+        yield [partial(_read_and_store, source=source, folder=name) for source in sources]
+
+
+def _read_and_store(world: World, source: Source, folder: str) -> None:
+    """Some of the blocks also go through the cache's form, and through a scratch file."""
+    baskets, scratch = read_share(world, source), Scratch(folder)
+    for block in islice(baskets.loaded(), 4):
+        part = block.part(0, MOST_ROWS)
+        from_vertical(*to_vertical(part, len(baskets.names)), part.rows, len(baskets.names))
+        Spilled.of(block, scratch).load()

@@ -1,6 +1,7 @@
 """Oracles that share no code with the product."""
 
 from collections import Counter
+from fractions import Fraction
 from itertools import combinations
 
 
@@ -35,3 +36,27 @@ def as_dict(itemsets):
     found = {frozenset(items): count for items, count in itemsets}
     assert len(found) == len(itemsets)
     return found
+
+
+def condensed(frequent, kind):
+    """By the definitions."""
+    if kind == "frequent":
+        return frequent
+    items = set().union(*frequent)
+
+    def is_covered(found, count):
+        larger = [frequent.get(found | {item}) for item in items - found]
+        return count in larger if kind == "closed" else any(larger)
+
+    return {found: count for found, count in frequent.items() if not is_covered(found, count)}
+
+
+def all_rules(frequent, min_confidence):
+    """Every split of every set, as {(antecedent, consequent): count}."""
+    return {
+        (left, found - left): count
+        for found, count in frequent.items()
+        for size in range(1, len(found))
+        for left in map(frozenset, combinations(found, size))
+        if Fraction(count, frequent[left]) >= min_confidence
+    }

@@ -7,20 +7,65 @@ from bspmine.algorithms.itemsets.settings import Settings
 from bspmine.data.baskets.memory import share_of_whole
 from bspmine.data.baskets.quest import Quest, quest_baskets
 from bspmine.lazy import resolve
+from tests.algorithms.itemsets.ways import STRATEGIES, cramped, listing
 from tests.formula_check import assert_formula_gives_trace
 
-each_strategy = pytest.mark.parametrize("strategy", APRIORI.strategies, ids=lambda strategy: strategy.name)
+each_strategy = pytest.mark.parametrize("strategy", APRIORI.strategies, ids=STRATEGIES)
+QUEST = Quest(2000, 8, 4, items=120, patterns=50)
 
 
-def check(strategy, baskets, min_count, ranks, program=None):
-    settings = Settings(count=min_count)
-    assert_formula_gives_trace(APRIORI, strategy, lambda w: share_of_whole(w, baskets), settings, ranks, program)
+def check(strategy, baskets, min_count, ranks, program=None, room=None, **options):
+    job = (
+        APRIORI,
+        strategy,
+        lambda world: share_of_whole(world, baskets),
+        Settings.parse(min_count=min_count, **options),
+    )
+    return assert_formula_gives_trace(*job, ranks, program, room)
 
 
 @each_strategy
 @pytest.mark.parametrize("ranks", range(1, 17))
 def test_the_formula_gives_the_traced_supersteps_and_bytes(strategy, ranks):
-    check(strategy, quest_baskets(Quest(2000, 8, 4, items=120, patterns=50)), 25, ranks)
+    check(strategy, quest_baskets(QUEST), 25, ranks)
+
+
+@each_strategy
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"closed": True},
+        {"maximal": True, "max_size": 2},
+        *({"max_size": size} for size in (1, 2, 3, 4)),
+        *({"split_level": level} for level in (3, 5, 40)),
+        {"min_confidence": 0.7},
+        {"min_confidence": 0.7, "min_lift": 2, "closed": True},
+    ],
+    ids=str,
+)
+def test_so_it_does_with_each_option(strategy, options):
+    check(strategy, quest_baskets(QUEST), 40, 3, **options)
+
+
+@each_strategy
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_so_it_does_when_pairs_are_listed(strategy, ranks):
+    with listing():
+        check(strategy, quest_baskets(Quest(1500, 6, 3, items=900, patterns=300)), 6, ranks)
+
+
+@each_strategy
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_so_it_does_in_bands_batches_and_rounds(strategy, ranks):
+    with cramped(part=10_000, batch=8000) as room:
+        counts = check(strategy, quest_baskets(QUEST), 40, ranks, room=room)
+    if strategy.name != "prefix-search":
+        assert counts["a"] > 1
+        assert counts.get("r", 2) > 1
+        assert (
+            strategy.name == "candidate-distribution"
+            or counts["A"][-1] > counts["A"][3] + (counts["K"] if "T" in counts else 0) / ranks
+        )
 
 
 @each_strategy
@@ -36,11 +81,13 @@ def test_a_planted_fault_fails_the_check(strategy, fault):
     def planted(world, baskets, settings):
         if fault == "wider counters":
             real = world.allreduce
-            world.allreduce = lambda values, label, out=None: real(values.astype(np.int64), label=label).astype(
-                np.int32
-            )
+
+            def widened(values, label, out=None):
+                return real(np.int64(values), label=label).astype(np.asarray(values).dtype)
+
+            world.allreduce = widened
         else:
-            world.barrier(label="count 2" if "known" in fault else "extra")
+            world.barrier(label="count 1" if "known" in fault else "extra")
         return resolve(strategy.program)(world, baskets, settings)
 
     with pytest.raises(AssertionError):

@@ -1,17 +1,21 @@
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bspmine
-from bspmine.algorithms.itemsets import share
+from bspmine.algorithms.itemsets import APRIORI, share
 from bspmine.algorithms.itemsets.count_distribution import mine
 from bspmine.algorithms.itemsets.kernels import bitmaps
 from bspmine.algorithms.itemsets.settings import Settings
 from bspmine.data.baskets.memory import share_of_whole
 from bspmine.data.baskets.quest import Quest, quest_baskets
+from bspmine.lazy import resolve
 from bspmine.runtime import Checkpoints, run
-from tests.algorithms.itemsets.naive import as_dict, by_enumeration, by_intersection
+from tests.algorithms.itemsets.naive import as_dict, by_enumeration, by_intersection, condensed
+from tests.algorithms.itemsets.ways import STRATEGIES, cramped, each_strategy, listing
 
 baskets_lists = st.lists(st.lists(st.integers(0, 11), max_size=9), min_size=1, max_size=40)
 
@@ -25,25 +29,54 @@ def test_the_example_of_agrawal_and_srikant():
     assert list(found) == [*singles, *pairs, ((2, 3, 5), 2)]
 
 
-@pytest.mark.parametrize("dense_from", [1, 3, 1000], ids=["sparse", "mixed", "dense"])
-@given(baskets_lists, st.integers(1, 6), st.sampled_from([1, 2, 3, 7]))
-def test_agrees_with_enumeration(dense_from, baskets, min_count, ranks):
-    with pytest.MonkeyPatch.context() as patch:
+@each_strategy
+@given(
+    baskets_lists,
+    st.integers(1, 6),
+    st.sampled_from([1, 2, 3, 7]),
+    st.sampled_from(["frequent", "closed", "maximal"]),
+    st.sampled_from([None, None, 1, 2, 4]),
+    st.sampled_from([2, 3, 5]),
+    st.sampled_from([1, 3, 1000]),
+    st.booleans(),
+)
+@settings(max_examples=150)
+def test_agrees_with_enumeration(strategy, baskets, min_count, ranks, kind, max_size, split, dense_from, is_sparse):
+    options = {"closed": kind == "closed", "maximal": kind == "maximal", "max_size": max_size, "split_level": split}
+    with pytest.MonkeyPatch.context() as patch, listing() if is_sparse else nullcontext():
         patch.setattr(share, "DENSE_FROM", dense_from)
-        found = bspmine.frequent_itemsets(baskets, min_count=min_count, n_ranks=ranks)
-    assert as_dict(found) == by_enumeration(baskets, min_count)
+        found = bspmine.frequent_itemsets(baskets, min_count=min_count, n_ranks=ranks, strategy=strategy, **options)
+    expected = condensed(by_enumeration(baskets, min_count), kind)
+    assert as_dict(found) == {items: count for items, count in expected.items() if len(items) <= (max_size or 99)}
 
 
+@each_strategy
+@given(baskets_lists, st.integers(1, 4), st.sampled_from([1, 2, 3]), st.sampled_from([300, 2000]), st.booleans())
+@settings(max_examples=25)
+def test_so_it_does_in_parts_and_batches(strategy, baskets, min_count, ranks, size, are_sparse):
+    def program(world):
+        world.room = room
+        mine = resolve(APRIORI.strategies_named(strategy)[0].program)
+        return mine(world, share_of_whole(world, encoded), Settings(count=min_count))
+
+    encoded = bspmine.read_baskets(baskets)
+    with cramped(part=2 * size, batch=size) as room, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(share, "DENSE_FROM", 1 if are_sparse else 8)
+        assert as_dict(run(program, n_ranks=ranks).result) == by_enumeration(baskets, min_count)
+
+
+@each_strategy
 @pytest.mark.parametrize("seed", range(20))
-def test_items_that_imply_others_get_the_right_counts(seed):
-    """Most counts here are inferred and never counted."""
+def test_items_that_imply_others_get_the_right_counts(strategy, seed):
+    """Most counts here are inferred and never counted, some from a class that another rank has."""
     random = np.random.default_rng(seed)
     table = random.random((60, 12)) < 0.6
     for _ in range(6):
         a, b, c = random.choice(12, 3, replace=False)
         table[:, a] = (table[:, b], table[:, a] | table[:, b], table[:, a] | table[:, b] & table[:, c])[seed % 3]
     baskets = [np.flatnonzero(row).tolist() for row in table]
-    assert as_dict(bspmine.frequent_itemsets(table, min_count=3, n_ranks=2)) == by_intersection(baskets, 3)
+    found = bspmine.frequent_itemsets(table, min_count=3, n_ranks=3, strategy=strategy)
+    assert as_dict(found) == by_intersection(baskets, 3)
 
 
 @pytest.mark.parametrize(
@@ -59,9 +92,11 @@ def test_items_that_imply_others_get_the_right_counts(seed):
 def test_agrees_with_intersection_on_larger_data(monkeypatch, quest, min_count, dense_from, ranks):
     monkeypatch.setattr(share, "DENSE_FROM", dense_from)
     baskets = quest_baskets(quest)
-    found = bspmine.frequent_itemsets(baskets, min_count=min_count, n_ranks=ranks)
-    assert len(found.by_size) >= 3
-    assert as_dict(found) == by_intersection(baskets, min_count)
+    expected = by_intersection(baskets, min_count)
+    assert max(map(len, expected)) >= 3
+    for strategy in STRATEGIES:
+        found = bspmine.frequent_itemsets(baskets, min_count=min_count, n_ranks=ranks, strategy=strategy)
+        assert as_dict(found) == expected, strategy
 
 
 def test_dead_rows_are_dropped_and_no_count_changes(monkeypatch):
@@ -76,7 +111,9 @@ def test_dead_rows_are_dropped_and_no_count_changes(monkeypatch):
         sizes.append(int(projection.bits.sum()))
 
     monkeypatch.setattr(bitmaps, "drop_dead_rows", watched)
-    assert as_dict(bspmine.frequent_itemsets(baskets, min_count=30)) == by_intersection(baskets, 30)
+    assert as_dict(bspmine.frequent_itemsets(baskets, min_count=30, strategy="replicated")) == by_intersection(
+        baskets, 30
+    )
     assert sizes[-1] < 0.7 * sizes[0]
 
 
@@ -98,16 +135,3 @@ def test_mining_resumes_at_another_rank_count(tmp_path, level):
     resumed = run(program, Checkpoints, n_ranks=3)
     assert next(iter(resumed.trace.by_label())) == f"count {level + 1}"
     assert as_dict(resumed.result) == by_intersection(baskets, 30)
-
-
-@pytest.mark.parametrize(
-    ("baskets", "memory", "need"),
-    [
-        ([list(range(70_000))], 2**40, "level 2 needs 2,449,965,000 counters"),
-        ([list(range(40))], 2**24, r"level 5 needs 658,008 itemsets"),
-    ],
-)
-def test_a_support_too_low_for_the_memory_is_refused(monkeypatch, baskets, memory, need):
-    monkeypatch.setattr("bspmine.runtime.resources.node_memory", lambda: memory)
-    with pytest.raises(bspmine.InputError, match=f"{need}.*raise --min-support"):
-        bspmine.frequent_itemsets(baskets, min_count=1)

@@ -42,6 +42,12 @@ class Projection(NamedTuple):
         owners = self.owners()
         return self.start[owners] + (np.arange(len(owners)) - self.first[owners]) * self.stride[owners]
 
+    def live_places(self, places: Int32s, items: int) -> Int32s:
+        """`places` with the items that are in no slot dead too."""
+        live = np.zeros(items + 1, bool)
+        live[self.partner] = live[self.owners()] = True
+        return np.where(live[places], places, items).astype(np.int32)
+
     def filled_words(self) -> float:
         return int(np.diff(self.first) @ self.bits) / 64
 
@@ -194,14 +200,12 @@ def _index_pairs(owners: Int32s, partner: Int32s, items: int, wanted: Words, bef
         before[pair >> 6] = slot
 
 
-def index_pairs(layout: Projection, places: Int32s, items: int) -> tuple[Int32s, Words, Int32s]:
-    """`places` with the items that are in no slot dead too, and the `wanted` and `before` of `_project`."""
-    owners, live = layout.owners(), np.zeros(items + 1, bool)
-    live[layout.partner] = live[owners] = True
+def index_pairs(layout: Projection, items: int) -> tuple[Words, Int32s]:
+    """The `wanted` and `before` of `_project`."""
     wanted = np.zeros(items * (items - 1) // 128 + 1, np.uint64)
     before = np.empty(len(wanted), np.int32)
-    _index_pairs(owners, layout.partner, items, wanted, before)
-    return np.where(live[places], places, items).astype(np.int32), wanted, before
+    _index_pairs(layout.owners(), layout.partner, items, wanted, before)
+    return wanted, before
 
 
 @compiled
@@ -237,7 +241,7 @@ def project(
     projection = layout._replace(words=np.zeros(size, np.uint64))
     if not len(layout.partner):
         return projection, (0,) * 6
-    live_places, wanted, before = index_pairs(layout, places, items)
+    live_places, (wanted, before) = layout.live_places(places, items), index_pairs(layout, items)
     column = np.zeros(len(layout.partner), np.uint64)
     scratch = *pair_scratch(items), np.zeros(items, np.int32), wanted, before, layout.owners(), column
     visited = sum(_project(b.offsets, b.items, live_places, items, *scratch, *projection) for b in blocks)

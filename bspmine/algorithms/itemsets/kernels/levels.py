@@ -1,4 +1,4 @@
-"""Kernels that go from one level of itemsets to the next. Every rank computes the same.
+"""Kernels that go from one level of itemsets to the next.
 
 The levels form a prefix tree. Write a node as X = Q+z+a: its parent is Q+z, its siblings are the Q+z+b,
 and its `link` is Q+a in the level before. A candidate X+b joins X with a later sibling, and is pruned unless
@@ -13,6 +13,8 @@ Many counts need no counting. Where adding an item to a set loses no row, adding
 - b loses no row of Q+z or of Q+a: X+b has the count of X.
 
 These tests use global counts, so all ranks leave out the same candidates, and those are never exchanged.
+
+A node whose link is `DORMANT` gets no children. That is how a level is grown in batches, or shared out over ranks.
 """
 
 from typing import NamedTuple
@@ -25,6 +27,7 @@ from bspmine.device.arrays import Int32s, Int32Table
 from bspmine.device.jit import at, compiled
 from bspmine.device.kernel import kernel
 
+DORMANT = -1
 _UNKNOWN = 0
 
 
@@ -91,16 +94,20 @@ def select_pairs(pairs: Int32s, items: int, min_count: int) -> tuple[tuple[Level
 
 
 @compiled
-def _most_children(count: Int32s, first: Int32s, above: Int32s, link: Int32s, parents: Int32s) -> tuple[int, int]:
-    """Bounds on the prefixes that `_join` finds and on their children."""
+def bound_children(
+    count: Int32s, first: Int32s, above: Int32s, link: Int32s, parents: Int32s, by_node: Int32s
+) -> tuple[int, int]:
+    """Bounds on the prefixes that `_join` finds and on their children; those of each go in `by_node`, if given."""
     prefixes = children = 0
     for parent in parents:
         end = first[at(parent + 1)]
         for node in range(first[at(parent)], end - 1):
             other = link[at(node)]
-            if count[at(node)] != above[at(parent)] and count[at(node)] != above[at(other)]:
-                prefixes += 1
-                children += min(end - node - 1, first[at(other + 1)] - first[at(other)])
+            if other != DORMANT and count[at(node)] != above[at(parent)] and count[at(node)] != above[at(other)]:
+                most = min(end - node - 1, first[at(other + 1)] - first[at(other)])
+                prefixes, children = prefixes + 1, children + most
+                if len(by_node):
+                    by_node[at(node)] = most
     return prefixes, children
 
 
@@ -133,7 +140,7 @@ def _join(
             sibling_with[at(item[at(node)])] = node
         for node in range(begin, end - 1):
             other, rows = at(link[at(node)]), count[at(node)]
-            if rows == above[parent] or rows == above[other]:
+            if link[at(node)] == DORMANT or rows == above[parent] or rows == above[other]:
                 continue
             matched = 0
             for cousin in range(first[other], first[other + at(1)]):
@@ -162,7 +169,8 @@ def _join(
 @kernel("nodes", workload=WORKLOAD, gpu=f"{GPU}.levels")
 def most_children(before: Level, level: Level, frontier: Frontier) -> tuple[tuple[int, int], tuple[int]]:
     """Bounds on the prefixes and on the children that `join_and_prune` makes."""
-    return _most_children(level.count, level.first, before.count, frontier.link, frontier.parents), (len(level.item),)
+    tree = level.count, level.first, before.count, frontier.link, frontier.parents
+    return bound_children(*tree, np.empty(0, np.int32)), (len(level.item),)
 
 
 @kernel("prefixes", "probes", "candidates", workload=WORKLOAD, gpu=f"{GPU}.levels")
@@ -197,6 +205,9 @@ def _copy_ranges(count: Int32s, first: Int32s, above: Int32s, link: Int32s, sour
     for parent in range(len(above)):
         end = first[parent + 1]
         for node in range(at(first[parent]), at(end)):
+            if link[node] == DORMANT:
+                source[node] = size[node] = 0
+                continue
             other = at(link[node])
             as_link, as_parent = count[node] == above[other], count[node] == above[parent]
             begin = np.int64(first[other]) if as_link else np.int64(node) + 1

@@ -29,9 +29,11 @@ struct Node {
         parent = last_at_most(first, 0, parents, node);
         other = link[node];
         end = first[parent + 1];
-        as_link = count[node] == above[other];
-        as_parent = count[node] == above[parent];
-        joins = !as_link && !as_parent && node + 1 < end;
+        bool is_awake = other >= 0;
+        if (!is_awake) other = 0;
+        as_link = is_awake && count[node] == above[other];
+        as_parent = is_awake && count[node] == above[parent];
+        joins = is_awake && !as_link && !as_parent && node + 1 < end;
     }
 };
 

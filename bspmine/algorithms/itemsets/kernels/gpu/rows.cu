@@ -68,9 +68,11 @@ KERNEL count_sparse_pairs(const int* offsets, const int* codes, int rows, const 
 }
 
 // A row takes the next bit of a class on finding its first partner there, so a dead row takes none.
-// `wanted` and `before` turn a pair into its slot, and `starts` has each slot's first word.
+// A pair's slot comes `by_table` from `wanted` and `before`, or else from a search among its class's partners.
+// `starts` has each slot's first word.
 KERNEL project(const int* offsets, const int* codes, int rows, const int* places, int sparse, int items,
-               const u64* wanted, const int* before, const i64* starts, u64* bits, u64* words, u64* work) {
+               int by_table, const u64* wanted, const int* before, const int* first, const int* partner,
+               const i64* starts, u64* bits, u64* words, u64* work) {
     i64 visited = 0, bits_set = 0;
     EACH_WARP(row, rows) {
         int begin = offsets[row], end = offsets[row + 1], live = 0;
@@ -78,13 +80,15 @@ KERNEL project(const int* offsets, const int* codes, int rows, const int* places
             live += __popc(__ballot_sync(ALL_LANES, base + lane() < end && places[codes[base + lane()]] < items));
         for (int i = begin; i < end && live >= 3; i++) {
             int a = places[codes[i]];
-            if (a >= sparse) continue;
+            if (a >= sparse || (!by_table && first[a] == first[a + 1])) continue;
             i64 bit = -1;
             for (int base = begin; base < end; base += 32) {
                 int b = base + lane() < end ? places[codes[base + lane()]] : items;
                 bool is_pair = a < b && b < items;
-                i64 pair = is_pair ? pair_row(a, items) + b : 0;
-                bool hit = is_pair && (wanted[pair >> 6] >> (pair & 63) & 1);
+                i64 pair = is_pair && by_table ? pair_row(a, items) + b : 0;
+                i64 slot = by_table ? 0 : last_at_most(partner, first[a], first[a + 1], b);
+                bool hit = is_pair && (by_table ? wanted[pair >> 6] >> (pair & 63) & 1
+                                                : slot >= first[a] && partner[slot] == b);
                 visited += is_pair;
                 if (!__ballot_sync(ALL_LANES, hit)) continue;
                 if (bit < 0) {
@@ -92,7 +96,7 @@ KERNEL project(const int* offsets, const int* codes, int rows, const int* places
                     bit = __shfl_sync(ALL_LANES, bit, 0);
                 }
                 if (hit) {
-                    int slot = before[pair >> 6] + __popcll(wanted[pair >> 6] & ((1ull << (pair & 63)) - 1));
+                    if (by_table) slot = before[pair >> 6] + __popcll(wanted[pair >> 6] & ((1ull << (pair & 63)) - 1));
                     atomicOr(&words[starts[slot] + (bit >> 6)], 1ull << (bit & 63));
                     bits_set++;
                 }

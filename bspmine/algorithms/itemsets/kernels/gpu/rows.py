@@ -1,6 +1,7 @@
 """Scans of blocks that are on the device."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -58,16 +59,20 @@ def count_sparse_pairs(
 
 
 def project(
-    gpu: Gpu, blocks: Sequence[Block], places: Int32s, items: int, layout: Projection, size: int
+    gpu: Gpu, blocks: Sequence[Block], places: Int32s, items: int, layout: Projection, size: int, by_table: bool = True
 ) -> tuple[Projection, tuple[float, ...]]:
     """Only the words stay on the device. The layout is small, and the host plans launches by it."""
     words = gpu.xp.zeros(size, np.uint64)
     if not len(layout.partner):
         return layout._replace(words=words), (0,) * 6
-    live_places, wanted, before = gpu.put(*index_pairs(layout, places, items))
+    table = index_pairs(layout, items) if by_table else (np.zeros(1, np.uint64), np.zeros(1, np.int32))
+    live_places, *slots = gpu.put(layout.live_places(places, items), *table, layout.first, layout.partner)
     bits, work = gpu.xp.zeros(len(layout.bits), np.uint64), gpu.xp.zeros(2, np.uint64)
-    shared = live_places, len(bits), items, wanted, before, *gpu.put(layout.slot_starts()), bits, words, work
+    shared = live_places, len(bits), items, int(by_table), *slots, *gpu.put(layout.slot_starts()), bits, words, work
     for block in blocks:
         gpu.launch(SOURCE, "project", 32 * block.rows, block.offsets, block.items, block.rows, *shared)
     projection = layout._replace(bits=bits.get().astype(np.int64), words=words)
     return projection, (*size_of(blocks), *work.get().tolist(), projection.filled_words(), len(layout.partner))
+
+
+project_by_class = partial(project, by_table=False)

@@ -1,0 +1,84 @@
+"""What each symbol in Apriori's formulas stands for. Work is summed over the ranks unless it says otherwise."""
+
+from sympy import IndexedBase, symbols
+
+MEANINGS = {
+    "n": "baskets",
+    "t": "items in all baskets",
+    "m": "distinct items",
+    "f": "frequent items",
+    "K": "levels that the ranks count together; without a limit at least 3, of which the last finds nothing",
+    "C": "candidates counted at level k ≥ 3",
+    "L": "frequent itemsets at level k",
+    "P": "prefixes that have candidates at level k",
+    "J": "subset look-ups in the join at level k",
+    "W": "words ANDed for the candidates of level k",
+    "V": "words ANDed for their prefixes",
+    "X": "words searched for dead rows at level k",
+    "H": "candidates at the level that has the most",
+    "d": "1 if any item is dense, else 0",
+    "e": "1 if any item is sparse, else 0",
+    "D": "words ANDed for pairs of dense items",
+    "Q": "pairs with a sparse item, in all baskets",
+    "b": "1 if sparse items need bitmaps, else 0",
+    "M": "bitmaps of sparse items",
+    "R": "pairs of live items visited to build them",
+    "B": "bits set in them",
+    "U": "words in them",
+    **{f"{name}_k": f"as {name}, for the bitmaps that are built anew at level k" for name in "MRBU"},
+    **{f"{name}_o": f"as {name}, in all levels that ranks count on their own" for name in "CPJWVXMRBU"},
+    "K_o": "those levels",
+    "N_o": "itemsets found in them",
+    "c_o": "cells that the busiest rank gets for them",
+    "c_m": "cells packed for all ranks in redistributing",
+    "Q_m": "pairs in those rows",
+    "o": "1 if the pairs that occur are listed, and 0 if all are counted in a table",
+    "a": "bands of classes whose pairs are listed",
+    "c": "cells of all packed rows: their lengths and frequent items",
+    "c_k": "cells of the rows that are long enough for level k",
+    "Q_c": "pairs in all packed rows",
+    "Q_l": "pairs listed",
+    "Q_s": "pairs read in summing the lists",
+    "r": "rounds in which a rank's rows leave it",
+    "A": "batches before level k; in count distribution, without each level's first",
+    "C_b": "candidates in batch j",
+    "C_l": "candidates of level k that are not in its first batch",
+    "T": "the most cells that a rank sends or receives in each round",
+    "T_s": "the most listed pairs that a rank sends or receives in band j",
+    "T_p": "the most new itemsets that a rank has in band or batch j",
+    "T_c": "the most packed cells that a rank has",
+    "T_v": "the most vectors of 256 rows that a rank has",
+    "T_z": "the most sizes that a rank reports, and one",
+    "T_g": "the most words of records that a rank has",
+    "T_r": "the most rules that a rank has",
+    "N_g": "words of all ranks' records",
+    "z": "1 if the search starts from bitmaps, and 0 if from packed rows",
+    "x": "the share of the work in the heaviest class; in a run, on the busiest rank",
+    "I_v": "rows visited in the search",
+    "I_c": "cells in them",
+    "I_k": "those that are kept for deeper levels",
+    "I_t": "ANDs in the search",
+    "I_w": "words in them",
+    "I_n": "nodes of the search",
+    "N": "itemsets found",
+    "Z": "items in them all",
+    "Y": "items in the itemsets of the largest level",
+    "N_w": "itemsets written",
+    "Z_w": "items in them all",
+    "N_r": "rules",
+    "J_r": "antecedents looked up for them",
+    "F_r": "bytes that the busiest rank reads from its scratch files",
+    "F_w": "bytes that it writes to them",
+}
+
+i, j, k = symbols("i j k")
+n, t, m, f, K, H, d, e, D, Q, b, M, R, B, U = symbols("n t m f K H d e D Q b M R B U")
+C, L, P, J, W, V, X, A, T = map(IndexedBase, "CLPJWVXAT")
+M_k, R_k, B_k, U_k, c_k, C_b, C_l, T_s, T_p = map(
+    IndexedBase, ["M_k", "R_k", "B_k", "U_k", "c_k", "C_b", "C_l", "T_s", "T_p"]
+)
+C_o, P_o, J_o, W_o, V_o, X_o, M_o, R_o, B_o, U_o = symbols("C_o P_o J_o W_o V_o X_o M_o R_o B_o U_o")
+K_o, N_o, c_o, c_m, Q_m, o, a, c, Q_c, Q_l, Q_s, r = symbols("K_o N_o c_o c_m Q_m o a c Q_c Q_l Q_s r")
+T_c, T_v, T_z, T_g, T_r, N_g, z, x = symbols("T_c T_v T_z T_g T_r N_g z x")
+I_v, I_c, I_k, I_t, I_w, I_n = symbols("I_v I_c I_k I_t I_w I_n")
+N, Z, Y, N_w, Z_w, N_r, J_r, F_r, F_w = symbols("N Z Y N_w Z_w N_r J_r F_r F_w")

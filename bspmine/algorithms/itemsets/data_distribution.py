@@ -1,0 +1,67 @@
+"""Data distribution: each rank makes and counts its own stretch of the candidates, as the rows pass round a ring."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from bspmine.algorithms.itemsets import found as state
+from bspmine.algorithms.itemsets import listed_pairs, results, steps
+from bspmine.algorithms.itemsets.kernels import pairs
+from bspmine.algorithms.itemsets.kernels.packed import unpack_rows
+from bspmine.algorithms.itemsets.levelwise import level_by_level
+from bspmine.algorithms.itemsets.model import Itemsets
+from bspmine.algorithms.itemsets.settings import Settings
+from bspmine.algorithms.itemsets.share import Share
+from bspmine.data.baskets.blocks import Baskets
+from bspmine.device.arrays import Int32s, Int32Table
+from bspmine.runtime import Checkpoints, State, World
+
+PASSING_BYTES = 44
+"""For an entry of a rank's part: as read, packed, arrived, and unpacked or indexed."""
+
+
+def mine(world: World, baskets: Baskets, settings: Settings, checkpoints: Checkpoints | None = None) -> Itemsets:
+    min_count, limits = settings.min_count(baskets.rows), settings.limits(world)
+    share = Share(world, baskets, limits)
+    rounds = share.parts_needed(PASSING_BYTES)
+    if world.room.budget:
+        rounds = world.allreduce(rounds, "max", label="rounds").item()
+    world.note("rounds", rounds)
+
+    def ring(found: State) -> Iterator[Int32s]:
+        """Every rank's rows, this one's first, without those that are too short for the next level."""
+        k = state.depth(found) + 1
+        for cells in share.packed(found, rounds, least=k):
+            world.note(f"passed {k}", len(cells))
+            yield cells
+            for _ in range(world.size - 1):
+                yield (cells := world.shift(cells, label=f"count {k}"))
+
+    def next_level(found: State) -> State:
+        k, items = state.depth(found) + 1, len(found.get("codes", ()))
+        if k == 1:
+            return state.with_items(world.allreduce(share.count_items(), label="count 1"), min_count)
+        if k == 2:
+
+            def frequent_in(cuts: list[int]) -> Int32Table:
+                own = listed_pairs.pairs_of(ring(found), items, cuts[world.rank], cuts[world.rank + 1])
+                return pairs.sum_pairs([own], min_count)
+
+            return listed_pairs.in_bands(world, share, found, world.size, frequent_in)
+        batches = steps.batches_for(found, steps.most_children(found), limits, world.size)
+        grown: list[Int32Table] = []
+        world.note("batches", batches)
+        for number, own in enumerate(steps.stretches(found, batches * world.size, world.rank, world.size), 1):
+            candidates, counts = steps.join_and_prune(own, steps.most_children(own)), None
+            for cells in ring(found):
+                passing = replace(baskets, blocks=unpack_rows(cells, found["codes"]))
+                visitor = Share(world, passing, limits, has_some=True, passing=True)
+                counts = visitor.count_candidates(own, candidates, None, counts)
+            assert counts is not None
+            copies = steps.plan(own, candidates, counts, min_count)
+            listed_pairs.agree_on_size(world, found, copies.size, sum(map(len, grown)), limits, number == batches)
+            piece = steps.as_piece(steps.select(own, copies, candidates, counts, min_count))
+            grown.append(world.allgather(piece, label=f"share {k}"))
+        return steps.with_pieces(found, grown)
+
+    found, stop = level_by_level(world, next_level, settings.levels, checkpoints)
+    return results.from_levels(world, baskets, settings, found, stop)

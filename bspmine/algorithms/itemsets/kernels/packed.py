@@ -1,0 +1,137 @@
+"""Rows as they travel between ranks, and an index of them by item.
+
+*Packed* rows are one array: each row's length, and then its live items in rising order. `SLACK` empty rows
+at the end let it be read in whole vectors.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bspmine.algorithms.itemsets.kernels import WORKLOAD
+from bspmine.data.baskets.blocks import Block, cut_into_blocks, size_of
+from bspmine.device.arrays import Array, Flags, Int32s, Int64s
+from bspmine.device.intrinsics import address
+from bspmine.device.jit import at, compiled
+from bspmine.device.kernel import kernel
+from bspmine.device.pointers import SLACK, ranks_into
+
+
+class Index(NamedTuple):
+    """Item z's *visits* begin at pair `first[z]` of `visits`: their number, the cells that they span, and then
+    where each begins and ends in `cells`. A visit is the rest of a row after z, or else all of the row."""
+
+    cells: Int32s
+    first: Int64s
+    visits: Int32s
+
+    def sizes(self) -> tuple[Array, Array]:
+        """Each item's visits, and the cells that they span."""
+        return self.visits[2 * self.first], self.visits[2 * self.first + 1]
+
+
+@compiled
+def _pack(
+    offsets: Int32s, codes: Int32s, places: Int32s, wanted: Flags, least: int, held: Int32s, ranks: Int32s, out: Int32s
+) -> tuple[int, int]:
+    items, filled, pairs = len(wanted) - 1, 0, 0
+    for row in range(len(offsets) - 1):
+        length, is_wanted = 0, False
+        for i in range(at(offsets[row]), at(offsets[row + 1])):
+            held[at(length)] = place = places[at(codes[i])]
+            length += place < items
+            is_wanted |= wanted[at(place)]
+        if length >= least and is_wanted:
+            ranks_into(address(ranks), address(held), length)
+            out[at(filled)] = length
+            for i in range(at(length)):
+                out[at(filled + 1 + ranks[i])] = held[i]
+            filled += length + 1
+            pairs += length * (length - 1) >> 1
+    return filled, pairs
+
+
+@kernel("rows", "items", "cells", "pairs", workload=WORKLOAD)
+def pack_rows(
+    blocks: Sequence[Block], places: Int32s, wanted: Flags, least: int = 2
+) -> tuple[Int32s, tuple[int, int, int, int]]:
+    """The rows that have at least so many live items, of which one is `wanted`.
+
+    A dead code's place is `len(wanted)`. Counts the rows and items scanned, the cells made and the pairs in them.
+    """
+    rows, items = size_of(blocks)
+    out, wanted = np.empty(rows + items + SLACK, np.int32), np.append(wanted, False)
+    held, ranks = np.zeros((2, len(wanted) + SLACK), np.int32)
+    filled = pairs = 0
+    for block in blocks:
+        cells, more = _pack(block.offsets, block.items, places, wanted, least, held, ranks, out[filled:])
+        filled, pairs = filled + cells, pairs + more
+    out[filled : filled + SLACK] = 0
+    return out[: filled + SLACK], (rows, items, filled, pairs)
+
+
+@compiled
+def _unpack(cells: Int32s, codes: Int32s, offsets: Int64s, items: Int32s) -> int:
+    rows = position = filled = 0
+    while position < len(cells):
+        end = position + 1 + cells[at(position)]
+        for i in range(position + 1, end):
+            items[at(filled)] = codes[at(cells[at(i)])]
+            filled += 1
+        rows, position = rows + (end > position + 1), end
+        offsets[at(rows)] = filled
+    return rows
+
+
+@kernel("cells", workload=WORKLOAD)
+def unpack_rows(cells: Int32s, codes: Int32s) -> tuple[list[Block], tuple[int]]:
+    offsets, items = np.zeros(len(cells) // 2 + 1, np.int64), np.empty(len(cells), np.int32)
+    rows = _unpack(cells, codes, offsets, items)
+    return cut_into_blocks(offsets[: rows + 1], items[: offsets[rows]]), (len(cells),)
+
+
+@compiled
+def _spans(cells: Int32s, whole: bool, visits: Int64s, spans: Int64s) -> None:
+    position = 0
+    while position < len(cells):
+        end = position + 1 + cells[at(position)]
+        for i in range(position + 1, end - 1 + whole):
+            visits[at(cells[at(i)])] += 1
+            spans[at(cells[at(i)])] += end - (position if whole else i) - 1
+        position = end
+
+
+@kernel("cells", workload=WORKLOAD)
+def measure_visits(cells: Int32s, items: int, whole: bool = False) -> tuple[tuple[Int64s, Int64s], tuple[int]]:
+    """Each item's visits, and the cells that they span. Unless rows are `whole`, those are its class's pairs."""
+    visits, spans = np.zeros((2, items), np.int64)
+    _spans(cells, whole, visits, spans)
+    return (visits, spans), (len(cells),)
+
+
+@compiled
+def _index(cells: Int32s, whole: bool, own: Flags, following: Int64s, visits: Int32s) -> None:
+    """Other ranks' classes overwrite one spare visit each, which spares a branch."""
+    position = 0
+    while position < len(cells):
+        end = position + 1 + cells[at(position)]
+        for i in range(position + 1, end - 1 + whole):
+            item = at(cells[at(i)])
+            visit = following[item]
+            visits[at(2 * visit)], visits[at(2 * visit + 1)] = (position if whole else i) + 1, end
+            following[item] = visit + own[item]
+        position = end
+
+
+@kernel("cells", "visits", workload=WORKLOAD)
+def index_rows(
+    cells: Int32s, sizes: tuple[Int64s, Int64s], own: Flags, whole: bool = False
+) -> tuple[Index, tuple[int, int]]:
+    """Index the `own` classes, whose `sizes` are from `measure_visits`."""
+    numbers, spans = sizes[0] * own, sizes[1] * own
+    ends = np.cumsum(numbers + 2)
+    first, visits = ends - numbers - 2, np.empty(2 * int(numbers.sum() + 2 * len(own) + SLACK), np.int32)
+    visits[2 * first], visits[2 * first + 1] = numbers, spans
+    _index(cells, whole, own, first + 1, visits)
+    return Index(cells, first, visits), (len(cells), int(numbers.sum()))

@@ -1,0 +1,97 @@
+"""From what the ranks found to the result that each of them returns."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bspmine.algorithms.itemsets import found as state
+from bspmine.algorithms.itemsets.kernels import records, subsets
+from bspmine.algorithms.itemsets.limits import MAX_ENTRIES
+from bspmine.algorithms.itemsets.model import Itemsets, Tables
+from bspmine.algorithms.itemsets.rules.mining import find_rules
+from bspmine.algorithms.itemsets.settings import Settings
+from bspmine.algorithms.itemsets.table import name_order, sort_tables, tabulate
+from bspmine.data.baskets.blocks import Baskets
+from bspmine.device.arrays import Array, Int32s
+from bspmine.runtime import State, World
+
+
+class Found(NamedTuple):
+    """One rank's classes, as `kernels.records` has them. If it had to `stop`: the last whole size, and why."""
+
+    records: Int32s
+    by_size: Array
+    stop: tuple[int, str] | None
+
+
+def from_levels(world: World, baskets: Baskets, settings: Settings, found: State, stop: str | None) -> Itemsets:
+    """From the tree of all frequent sets, which every rank has."""
+    tree = state.tree(found)
+    return _finish(world, baskets, settings, found["codes"], tree, (state.depth(found), stop) if stop else None)
+
+
+def from_ranks(
+    world: World, baskets: Baskets, settings: Settings, codes: Int32s, own: Found, are_listed: bool
+) -> Itemsets:
+    """Gather as many sizes as all ranks have finished, and as fit together."""
+    limits, longest = settings.limits(world), own.stop[0] if own.stop else MAX_ENTRIES
+    census = np.column_stack([np.arange(len(own.by_size) + 1), [longest, *own.by_size]]).astype(np.int64)
+    world.note("sizes", len(census))
+    sizes, numbers = world.allgather(census, label="sizes").T
+    longest = int(numbers[sizes == 0].min())
+    by_size = np.bincount(sizes, numbers)[1:].astype(np.int64).tolist()
+    fitting, stop = limits.sizes_that_fit(by_size[:longest]), None
+    if fitting < min(longest, len(by_size)):
+        stop = fitting, str(limits.refusal(fitting + 1, by_size[fitting], "itemsets"))
+    elif longest < MAX_ENTRIES:
+        stop = min(filter(None, world.allgather_objects(own.stop, label="why")))
+    mine = own.records[: records.up_to_size(own.records, are_listed, fitting)] if stop else own.records
+    world.note("records", len(mine))
+    joined = world.allgather(mine, label="gather")
+    if are_listed:
+        return _finish(world, baskets, settings, codes, records.sort_listed(joined, by_size[:fitting]), stop, True)
+    return _finish(world, baskets, settings, codes, records.expand_nodes(joined, by_size[:fitting], len(codes)), stop)
+
+
+def _finish(
+    world: World,
+    baskets: Baskets,
+    settings: Settings,
+    codes: Int32s,
+    sets: Sequence[Any],
+    stop: tuple[int, str] | None,
+    are_listed: bool = False,
+) -> Itemsets:
+    """Sets are put in order only when they are looked at, unless rules or closed sets are made from them.
+
+    They are the levels of a tree, or tables if they `are_listed`.
+    """
+    names = [baskets.names[code] for code in codes.tolist()]
+    by_size = [len(each[1]) for each in sets]
+    world.note("found", *by_size)
+    world.note("frequent items", len(codes))
+
+    def arrange() -> Tables:
+        order = sorted(range(len(names)), key=lambda item: name_order(names[item]))
+        name_of = np.argsort(order).astype(np.int32)
+        return [names[item] for item in order], (sort_tables if are_listed else tabulate)(sets, name_of)
+
+    made = partial(Itemsets, baskets.rows, settings.min_count(baskets.rows), kind=settings.kind)
+    longest, why = stop or (settings.max_size or MAX_ENTRIES, None)
+    if are_listed or (settings.kind == "frequent" and (why or not settings.rules)):
+        return made(by_size, arrange, partial=why and settings.stopped(why, longest))
+    ordered, tables = arrange()
+    index, rules = subsets.index_subsets(tables, len(names)), None
+    if settings.rules and not why:
+        rules, why = find_rules(
+            world, ordered, tables[:longest], index, baskets.rows, settings.rules, settings.limits(world)
+        )
+        why = why and f"the result is partial, with the itemsets only: {why}"
+    elif why:
+        longest -= 1  # whether a set is closed shows only at the next level
+        why = settings.stopped(why, longest)
+    if settings.kind != "frequent":
+        tables = subsets.condense(tables, index, settings.kind == "maximal")[:longest]
+    return made([len(table.counts) for table in tables], lambda: (ordered, tables), rules=rules, partial=why)

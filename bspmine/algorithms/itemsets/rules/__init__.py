@@ -1,0 +1,1 @@
+"""Association rules, from the counts of all frequent itemsets."""

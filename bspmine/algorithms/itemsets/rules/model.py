@@ -1,0 +1,179 @@
+"""Association rules as a result, and as rules.csv."""
+
+import json
+from collections.abc import Hashable, Iterator, Sequence
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bspmine.algorithms.itemsets.kernels import WORKLOAD
+from bspmine.algorithms.itemsets.stored import read_rows
+from bspmine.algorithms.itemsets.table import Table, name_order, quoted_names
+from bspmine.device.arrays import Array, Int32s, Int32Table, Int64s
+from bspmine.device.kernel import kernel
+from bspmine.lazy import resolve
+from costmodel.files import PathLike, replacing
+
+FILE = "rules.csv"
+MEASURES = ("support", "confidence", "lift", "leverage", "conviction")
+_COLUMNS = ("antecedent", "consequent", "count", *MEASURES, "antecedent_count", "consequent_count")
+_CHUNK = 2**14
+
+
+class Sides(NamedTuple):
+    """Itemset s has the names numbered `items[first[s]:first[s + 1]]`, and is in `counts[s]` baskets."""
+
+    names: list[Hashable]
+    first: Int64s
+    items: Int32s
+    counts: Int32s
+
+    @classmethod
+    def of(cls, names: list[Hashable], tables: Sequence[Table], counts: Int32s) -> "Sides":
+        sizes = np.repeat(np.arange(len(tables) + 1), [1, *(len(table.counts) for table in tables)])
+        items = np.concatenate([np.empty(0, np.int32), *(table.items.ravel() for table in tables)])
+        return cls(names, np.cumsum(sizes), items, counts)
+
+    def spelled(self, numbers: Array, join: Any = tuple, names: Sequence[Any] | None = None) -> Array:
+        """`join` of each itemset's names, as an array of objects. Each distinct one is made once."""
+        distinct, which = np.unique(numbers, return_inverse=True)
+        sizes = self.first[distinct + 1] - self.first[distinct]
+        ends = np.cumsum(sizes)
+        items = self.items[np.arange(sizes.sum()) + np.repeat(self.first[distinct] + sizes - ends, sizes)]
+        listed = list(map((names or self.names).__getitem__, items.tolist()))
+        joined = (join(listed[start:stop]) for start, stop in pairwise([0, *ends.tolist()]))
+        return np.fromiter(joined, object, len(distinct))[which]
+
+
+class Rule(NamedTuple):
+    antecedent: tuple[Hashable, ...]
+    consequent: tuple[Hashable, ...]
+    count: int  # type: ignore[assignment]
+    support: float
+    confidence: float
+    lift: float
+    leverage: float
+    conviction: float
+
+
+class Rules:
+    """Association rules, held as arrays.
+
+    Iterating gives a `Rule` for each: by falling confidence, then by falling count, then by antecedent and by
+    consequent in the order of itemsets. `rows` is the number of baskets.
+    """
+
+    def __init__(self, rows: int, sides: Sides, found: Int32Table, are_in_order: bool = False) -> None:
+        self.rows = rows
+        self._sides, self._found, self._are_in_order = sides, found, are_in_order
+
+    @cached_property
+    def _table(self) -> Int32Table:
+        """A row (antecedent, consequent, count) for each rule."""
+        return self._found if self._are_in_order else order_rules(self._found, self._sides.counts)
+
+    def __len__(self) -> int:
+        return len(self._found)
+
+    def __repr__(self) -> str:
+        return f"{len(self):,} rule{'s' * (len(self) != 1)} from {self.rows:,} baskets"
+
+    def __iter__(self) -> Iterator[Rule]:
+        for start in range(0, len(self), _CHUNK):
+            part = self._table[start : start + _CHUNK]
+            numbers = part[:, 2], *measures(part, self._sides.counts, self.rows).values()
+            columns = self._sides.spelled(part[:, 0]), self._sides.spelled(part[:, 1]), *numbers
+            yield from map(Rule, *(column.tolist() for column in columns))
+
+    def to_pandas(self) -> Any:
+        """A DataFrame with mlxtend's names for its columns, and `count`."""
+        import pandas as pd
+
+        table, counts = self._table, self._sides.counts
+        sides = self._sides.spelled(table[:, :2].T.ravel(), frozenset).reshape(2, -1)
+        columns = {
+            "antecedents": pd.Series(sides[0], dtype=object, copy=False),
+            "consequents": pd.Series(sides[1], dtype=object, copy=False),
+            "antecedent support": counts[table[:, 0]] / self.rows,
+            "consequent support": counts[table[:, 1]] / self.rows,
+            **measures(table, counts, self.rows),
+            "count": table[:, 2].astype(np.int64),
+        }
+        return pd.DataFrame(columns, copy=False)
+
+    def apply(self, baskets: Any, top: int = 3, by: str = "support") -> list[list[Hashable]]:
+        """For each basket, the first `top` items that it lacks from the consequents of the rules that it meets.
+
+        The rules are taken by falling "support", "confidence" or "lift". `baskets` are lists, or from `read_baskets`.
+        """
+        return resolve(f"{__package__}.apply:suggestions")(self, baskets, top, by)
+
+    def to_csv(self, path: PathLike) -> None:
+        """Write what `bspmine run` writes as rules.csv."""
+        table = self._table
+        with replacing(path) as draft:
+            write_rules(draft, table, self._sides, self.rows)
+
+
+def measures(table: Int32Table, counts: Int32s, rows: int) -> dict[str, Array]:
+    """Each is one quotient of exact products, so it is the same on any machine. A certain rule's conviction is ∞."""
+    antecedent, consequent, both = (each.astype(np.int64) for each in (*counts[table[:, :2].T], table[:, 2]))
+    failing = rows * (antecedent - both)
+    conviction = np.divide(antecedent * (rows - consequent), failing, out=np.full(len(both), np.inf), where=failing > 0)
+    lift, leverage = both * rows / (antecedent * consequent), (both * rows - antecedent * consequent) / rows**2
+    return dict(zip(MEASURES, (both / rows, both / antecedent, lift, leverage, conviction), strict=True))
+
+
+@kernel("rules", workload=WORKLOAD)
+def order_rules(found: Int32Table, counts: Int32s) -> tuple[Int32Table, tuple[int]]:
+    table = found.take(np.argsort(found[:, 0].astype(np.int64) << 32 | found[:, 1]), axis=0)
+    return table.take(np.lexsort((-table[:, 2], -table[:, 2] / counts[table[:, 0]])), axis=0), (len(found),)
+
+
+@kernel("rules", workload=WORKLOAD)
+def write_rules(path: Path, table: Int32Table, sides: Sides, rows: int) -> tuple[None, tuple[int]]:
+    quoted = quoted_names(sides.names)
+    with path.open("wb") as file:
+        file.write(",".join(_COLUMNS).encode() + b"\n")
+        for start in range(0, len(table), _CHUNK):
+            part = table[start : start + _CHUNK]
+            numbers = part[:, 2], *measures(part, sides.counts, rows).values(), *sides.counts[part[:, :2].T]
+            cells = [sides.spelled(side, lambda names: b'"[%b]"' % b",".join(names), quoted) for side in part[:, :2].T]
+            columns = (column.tolist() for column in (*cells, *map(_spelled, numbers)))
+            file.write(b"\n".join(map(b",".join, zip(*columns, strict=True))) + b"\n")
+    return None, (len(table),)
+
+
+def _spelled(numbers: Array) -> Array:
+    distinct, which = np.unique(numbers, return_inverse=True)
+    return np.array(",".join(map(repr, distinct.tolist())).encode().split(b","), object)[which]
+
+
+def load(path: Path, rows: int, expected: int) -> Rules:
+    numbers: dict[tuple[str, int], int] = {}
+    sides: list[list[str]] = []
+
+    def parse(row: dict[str, str]) -> tuple[int, ...]:
+        keys = [(row[side], int(row[f"{side}_count"])) for side in _COLUMNS[:2]]
+        for key in keys:
+            if numbers.setdefault(key, len(numbers)) == len(sides):
+                sides.append([str(name) for name in json.loads(key[0])])
+        if (
+            not 0
+            < int(row["count"])
+            <= min(keys[0][1], keys[1][1])
+            <= max(keys[0][1], keys[1][1])
+            <= min(rows, 2**31 - 1)
+        ):
+            raise ValueError
+        return numbers[keys[0]], numbers[keys[1]], int(row["count"])
+
+    table = np.array(read_rows(path, parse, expected), np.int32).reshape(-1, 3)
+    names: list[Hashable] = [*sorted({name for side in sides for name in side}, key=name_order)]
+    index = {name: position for position, name in enumerate(names)}
+    items = np.array([index[name] for side in sides for name in side], np.int32)
+    counts = np.array([count for _, count in numbers], np.int32)
+    return Rules(rows, Sides(names, np.cumsum([0, *map(len, sides)]), items, counts), table, are_in_order=True)

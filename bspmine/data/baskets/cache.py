@@ -1,0 +1,145 @@
+"""Parsed baskets, kept in a folder in vertical form, for any support and any number of ranks.
+
+An entry is an index and a file from each rank that wrote it. One that is stale, damaged or of another release is
+simply made anew. Names begin with an underscore, so that a cache inside a folder of parts is not taken for data.
+"""
+
+import hashlib
+import logging
+import os
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from bspmine import version
+from bspmine.data.baskets.blocks import Baskets, numbered
+from bspmine.data.baskets.shelf import Shelf
+from bspmine.data.baskets.source import Source
+from bspmine.data.baskets.vertical import MOST_ROWS, from_vertical, to_vertical
+from bspmine.data.chunks import fetch
+from bspmine.data.files import reading
+from bspmine.data.layout import Layout
+from bspmine.errors import InputError
+from bspmine.runtime.world import World
+from costmodel.files import Document, FormatError, replacing
+
+_CHECKED_BYTES = 2**20
+
+Entry = tuple[int, int, int, int, int, int]
+"""Of a block: the rank that wrote it, where, its bytes and their CRC, its present items and its rows."""
+
+
+@dataclass
+class Index(Document):
+    KIND = "cache"
+    MADE_BY = "bspmine run --cache"
+
+    stamp: str
+    token: str
+    names: list[str]
+    blocks: list[Entry]
+
+
+def index_path(source: Source) -> Path:
+    """One for each set of files and way of reading them."""
+    parts = [(os.path.realpath(part.file.path), part.shape, part.separator, part.body) for part in source.parts]
+    key = hashlib.sha256(ascii((version.__version__, parts)).encode()).hexdigest()[:24]
+    return Path(source.cache or "", f"_{key}.json")
+
+
+def _stamp(source: Source) -> str:
+    """No edit keeps the change time. A small file may be rewritten within one tick of it, so its bytes count too."""
+    digest = hashlib.sha256()
+    for part in source.parts:
+        with reading(part.file.path), open(part.file.path, "rb") as file:
+            status = os.fstat(file.fileno())
+            digest.update(repr((status.st_size, status.st_mtime_ns, status.st_ctime_ns)).encode())
+            digest.update(file.read(_CHECKED_BYTES // len(source.parts)))
+    return digest.hexdigest()
+
+
+def _stored(source: Source) -> Index | None:
+    try:
+        index = Index.load(index_path(source))
+    except FormatError:
+        return None
+    return index if index.token.isalnum() else None
+
+
+def current(source: Source) -> Index | None:
+    """The entry for the files as they are now."""
+    index = _stored(source)
+    return index if index and index.stamp == _stamp(source) else None
+
+
+def through_cache(world: World, source: Source, layout: Layout, parse: Callable[[], Baskets]) -> Baskets:
+    looked = (_stamp(source), _stored(source), os.urandom(6).hex()) if world.rank == 0 else None
+    stamp, index, token = world.allgather_objects(looked, label="cache")[0]
+    if index and index.stamp == stamp:
+        baskets = None
+        with suppress(OSError, ValueError):
+            baskets = _load(world, source, index, layout)
+        if world.allreduce(int(baskets is not None), "min", label="cached").item() and baskets is not None:
+            return replace(baskets, description=", from the cache")
+    if index and world.rank == 0:
+        why = "its cache is damaged" if index.stamp == stamp else "has changed since it was cached"
+        logging.getLogger("bspmine").warning(f"{source.name}: {why}, so it is read anew")
+    with _writing(source):
+        index_path(source).parent.mkdir(parents=True, exist_ok=True)
+    baskets = parse()
+    blocks = world.allgather_objects(_store(world, source, baskets, token), label="cache blocks")
+    if world.rank == 0:
+        with _writing(source):
+            Index(stamp, token, list(map(str, baskets.names)), sum(blocks, [])).save(index_path(source))  # noqa: RUF017
+            for rank in {entry[0] for entry in index.blocks} if index else ():
+                _part_path(source, index.token, rank).unlink(missing_ok=True)
+    return replace(baskets, description=", now cached")
+
+
+@contextmanager
+def _writing(source: Source) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{source.cache}: cannot be written ({error.strerror}); choose another --cache") from None
+
+
+def _part_path(source: Source, token: str, rank: int) -> Path:
+    return index_path(source).with_suffix(f".{token}.{rank}.bin")
+
+
+def _store(world: World, source: Source, baskets: Baskets, token: str) -> list[Entry]:
+    entries: list[Entry] = []
+    if not any(block.rows for block in baskets.blocks):
+        return entries
+    with _writing(source), replacing(_part_path(source, token, world.rank)) as draft, draft.open("wb") as file:
+        for block in baskets.loaded():
+            for start in range(0, block.rows, MOST_ROWS):
+                part = block.part(start, start + MOST_ROWS)
+                form, present = to_vertical(part, len(baskets.names))
+                entries.append((world.rank, file.tell(), form.nbytes, zlib.crc32(form.data), present, part.rows))
+                file.write(form.data)
+    return entries
+
+
+def _load(world: World, source: Source, index: Index, layout: Layout) -> Baskets:
+    rows, first_row, shelf = sum(entry[-1] for entry in index.blocks), 0, Shelf(world.room)
+    start, stop = layout.stretch(rows, world.rank)
+    prefix = index_path(source).with_suffix("")
+    for rank, offset, size, checksum, present, length in index.blocks:
+        begin, end = max(start - first_row, 0), min(stop - first_row, length)
+        first_row += length
+        if begin < end:
+            with open(f"{prefix}.{index.token}.{rank}.bin", "rb") as file:
+                form = np.empty(min(size, os.fstat(file.fileno()).st_size) // 2, np.uint16)
+                file.seek(offset)
+                if fetch(file, form.data) != size or zlib.crc32(form.data) != checksum:
+                    raise ValueError("its checksum is wrong")
+            shelf.add(from_vertical(form, present, length, len(index.names)).part(begin, end))
+    if not rows:
+        raise ValueError("it has no rows")
+    return Baskets(numbered(shelf.blocks, start), [*index.names], rows)

@@ -1,0 +1,60 @@
+"""Arrays that wait on disk."""
+
+import tempfile
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bspmine.data.chunks import WORKLOAD
+from bspmine.device.arrays import Array
+from bspmine.device.kernel import kernel
+
+
+class Scratch:
+    """One file with no name, so the system removes it however the process ends."""
+
+    def __init__(self, folder: str | None) -> None:
+        self.folder = folder or tempfile.gettempdir()
+        self.size = 0
+        self._file = tempfile.TemporaryFile(dir=self.folder)  # noqa: SIM115
+        weakref.finalize(self, self._file.raw.close)
+
+    def store(self, values: Array) -> "Stored":
+        stored = Stored(self, self.size, len(values), values.dtype)
+        self.size += values.nbytes
+        write_scratch(stored, values)
+        return stored
+
+    @contextmanager
+    def at(self, offset: int) -> Iterator[Any]:
+        try:
+            self._file.seek(offset)
+            yield self._file
+            self._file.flush()
+        except OSError as error:
+            raise OSError(f"{self.folder}: {error.strerror}; give --scratch a folder with more room") from None
+
+
+class Stored(NamedTuple):
+    scratch: Scratch
+    offset: int
+    length: int
+    dtype: Any
+
+
+@kernel("bytes", workload=WORKLOAD)
+def write_scratch(stored: Stored, values: Array) -> tuple[None, tuple[int]]:
+    with stored.scratch.at(stored.offset) as file:
+        file.write(values.data)
+    return None, (values.nbytes,)
+
+
+@kernel("bytes", workload=WORKLOAD)
+def read_scratch(stored: Stored) -> tuple[Array, tuple[int]]:
+    values = np.empty(stored.length, stored.dtype)
+    with stored.scratch.at(stored.offset) as file:
+        file.readinto(values.data)
+    return values, (values.nbytes,)
