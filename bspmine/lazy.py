@@ -1,9 +1,12 @@
 """References to code by name, so that declaring something does not import numba or sympy."""
 
+import functools
 from collections.abc import Callable, Mapping
 from importlib import import_module
 from operator import attrgetter
 from typing import Any
+
+_module = functools.cache(import_module)  # a second import costs more than a small job can spare
 
 
 def resolve(reference: str) -> Any:
@@ -13,7 +16,7 @@ def resolve(reference: str) -> Any:
     3.0
     """
     module, name = reference.split(":")
-    return attrgetter(name)(import_module(module))
+    return attrgetter(name)(_module(module))
 
 
 def exports(package: str, homes: Mapping[str, str]) -> Callable[[str], Any]:

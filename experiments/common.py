@@ -2,8 +2,11 @@
 
 import json
 import os
+import statistics
 import subprocess
 import sys
+import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +18,18 @@ CORES = sorted(resources.own_cores())
 
 def machine() -> str:
     return f"{resources.processor()}, {len(CORES)} cores"
+
+
+def timed(call: Callable[[], Any]) -> tuple[float, Any]:
+    began = time.perf_counter()
+    result = call()
+    return time.perf_counter() - began, result
+
+
+def summarise(ratios: Sequence[Sequence[float]], blanks: int) -> None:
+    """The last rows of a table that has so many columns between its first and its ratios."""
+    for name, summary in (("geometric mean", statistics.geometric_mean), ("least", min)):
+        print(f"| **{name}** |{' |' * blanks}", *(f"**{summary(each):.1f}** |" for each in zip(*ratios, strict=True)))
 
 
 def start(*arguments: object, ranks: int = 1, first_core: int = 0) -> subprocess.Popen[bytes]:

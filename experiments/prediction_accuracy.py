@@ -1,6 +1,6 @@
 """Predicted against measured algorithm time, on generated data that calibration never saw.
 
-    python experiments/prediction_accuracy.py [ROUNDS]
+    python experiments/prediction_accuracy.py [ROUNDS [STRATEGY]]
 
 All predictions are made before the first run. A case counts if its pilot saw at most a tenth of the rows and
 its median run took a second or more. Needs about 1.5 GB of scratch space.
@@ -26,7 +26,7 @@ DATA = {
 }
 
 
-def main(rounds: int = 3) -> None:
+def main(rounds: int = 3, strategy: str = "count-distribution") -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         jobs = []
@@ -36,14 +36,28 @@ def main(rounds: int = 3) -> None:
             jobs += [(title, path, support) for support in supports]
         finish(start("calibrate", "--out", folder / "machine.json", ranks=2))
         plans = [
-            bspmine.predict("apriori", path, min_support=support, ranks=[1, 2], machine=folder / "machine.json")
+            bspmine.predict(
+                "apriori", path, min_support=support, ranks=[1, 2], strategy=strategy, machine=folder / "machine.json"
+            )
             for _, path, support in jobs
         ]
         for attempt in range(rounds):
             for number, (_, path, support) in enumerate(jobs):
                 for ranks in (1, 2):
                     out = folder / f"run-{number}-{ranks}-{attempt}"
-                    finish(start("run", "apriori", path, "--min-support", support, "--out", out, ranks=ranks))
+                    finish(
+                        start(
+                            "run",
+                            "apriori",
+                            path,
+                            "--min-support",
+                            support,
+                            f"--strategy={strategy}",
+                            "--out",
+                            out,
+                            ranks=ranks,
+                        )
+                    )
                     (out / "itemsets.csv").unlink()
 
         print(
@@ -74,4 +88,4 @@ def main(rounds: int = 3) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*map(int, sys.argv[1:2]), *sys.argv[2:])

@@ -19,7 +19,9 @@ def test_a_prediction_compares_with_its_run(tmp_path):
 def test_a_profile_predicts():
     prediction = bspmine.predict("apriori", STORED / "baskets.dat", min_count=2, machine=STORED / "machine.json")
     assert prediction.machine == bspmine.load(STORED / "machine.json")
-    assert [estimate.h_bytes for estimate in prediction.predictions] == [0, 48]
+    assert [estimate.h_bytes for estimate in prediction.predictions[:2]] == [0, 48]
+    assert (len(prediction.predictions), "whose rates are nominal" in prediction.warnings[0]) == (8, True)
+    assert bspmine.compare(prediction, STORED / "run").cases[0].formula_is_exact
 
 
 def test_a_checkpoint_resumes():

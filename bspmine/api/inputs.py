@@ -54,7 +54,7 @@ def baskets_reader(
     def encode() -> Baskets:
         if _is_path(rows):
             return read_baskets(rows, **reading)
-        return start(lambda solo: memory.encode(solo, rows, options), n_ranks=1)
+        return memory.encode(rows, options)
 
     if _is_path(data):
         return from_files

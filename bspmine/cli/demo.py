@@ -27,8 +27,8 @@ def demo(
         f"generate quest --rows {rows} -n 2 --out baskets.dat",
         "calibrate -n 2 --out machine.json",
         f"predict {job} --ranks 1,2 --machine machine.json --out plan",
-        f"run {job} -n 1 --out run-1 --overwrite",
-        f"run {job} -n 2 --out run-2 --overwrite",
+        f"run {job} -n 1 --prediction plan --out run-1 --overwrite",
+        f"run {job} -n 2 --prediction plan --out run-2 --overwrite",
         "compare plan run-1 run-2 --out report",
     ):
         terminal.say(f"\n$ bspmine {command}")

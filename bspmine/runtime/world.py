@@ -90,7 +90,8 @@ class World(Group):
         least, most = self._meet(("allgather", label, dtype, tail), len(mine))
         lengths = [most] * self.size if least == most else self._link.transpose([len(mine)] * self.size)
         result = landing(out, (sum(lengths), *tail), dtype)
-        self._link.allgather(mine if out is None else _apart(mine, result), result, lengths)
+        if result is not mine or self.size > 1:
+            self._link.allgather(mine if out is None else _apart(mine, result), result, lengths)
         self._record("allgather", label, (self.size - 1) * most * row_bytes(mine))
         return deliver(result, values, out)
 

@@ -42,17 +42,15 @@ def stored(path):
 def test_the_files_have_their_fixed_fields(demo):
     run, prediction = stored(demo / "run-2" / "run.json"), stored(demo / "plan" / "prediction.json")
     phases = ["startup", "read", "algorithm", "write", "total"]
-    assert [run[name] for name in ("format", "algorithm", "strategy", "ranks")] == [
-        "bspmine-run/1",
-        "apriori",
-        "count-distribution",
-        2,
-    ]
+    assert [run[name] for name in ("format", "algorithm", "ranks")] == ["bspmine-run/1", "apriori", 2]
+    assert run["provenance"]["chosen"].startswith("predicted to be the fastest on 2 ranks")
     assert (run["provenance"]["transport"], stored(demo / "machine.json")["transport"]) == ("mpi", "mpi")
     assert "mpi4py" not in stored(demo / "run-1" / "run.json")["provenance"]["versions"]
     assert prediction["format"] == "bspmine-prediction/1"
     assert prediction["pilot"]["rows_read"] <= 30_000
-    one, two = prediction["predictions"]
+    assert (len(prediction["predictions"]), prediction["warnings"]) == (8, [])
+    one, two = (estimate for estimate in prediction["predictions"] if estimate["strategy"] == run["strategy"])
+    assert two["seconds"]["total"] == min(e["seconds"]["total"] for e in prediction["predictions"] if e["ranks"] == 2)
     assert (one["ranks"], one["h_bytes"], two["ranks"]) == (1, 0, 2)
     assert two["h_bytes"] == pytest.approx(run["h_bytes"], rel=0.3)
     assert two["peak_memory_bytes"] == pytest.approx(run["peak_memory_bytes"], rel=0.3)
@@ -63,23 +61,33 @@ def test_the_files_have_their_fixed_fields(demo):
 
 
 @pytest.mark.parametrize(
-    ("mpirun", "flags"),
-    [(3, ()), (None, ("-n", 7)), (None, ("-n", 1, "--transport", "mpi")), (None, ("-n", 3, "--transport", "threads"))],
+    ("mpirun", "flags", "strategy"),
+    [
+        (3, (), "partitioned"),
+        (None, ("-n", 7), "replicated"),
+        (None, ("-n", 1, "--transport", "mpi"), "independent"),
+        (None, ("-n", 3, "--transport", "threads"), "candidate-distribution"),
+    ],
 )
-def test_every_way_to_start_writes_the_same_itemsets(demo, tmp_path, mpirun, flags):
-    printed = succeeds(
-        command("run", *JOB, *flags, "--strategy", "replicated", "--out", tmp_path, ranks=mpirun, cwd=demo)
-    )
+def test_every_way_to_start_writes_the_same_itemsets(demo, tmp_path, mpirun, flags, strategy):
+    printed = succeeds(command("run", *JOB, *flags, "--strategy", strategy, "--out", tmp_path, ranks=mpirun, cwd=demo))
     assert printed.count("300,000 baskets of") == printed.count("one basket a line, space-separated") == 1
     assert sorted(path.name for path in tmp_path.iterdir()) == ["itemsets.csv", "run.json", "trace.json"]
     assert (tmp_path / "itemsets.csv").read_bytes() == (demo / "run-1" / "itemsets.csv").read_bytes()
     ranks = mpirun or flags[1]
     assert stored(tmp_path / "run.json")["ranks"] == ranks
     plan = bspmine.predict(
-        "apriori", demo / "baskets.dat", min_support=0.001, ranks=[ranks], machine=demo / "machine.json"
+        "apriori",
+        demo / "baskets.dat",
+        min_support=0.001,
+        ranks=[ranks],
+        strategy=strategy,
+        machine=demo / "machine.json",
     )
     assert plan.predictions[0].extrapolated == (ranks > 2)
-    assert bspmine.compare(plan, tmp_path).cases[0].formula_is_exact
+    (case,) = bspmine.compare(plan, tmp_path).cases
+    assert case.formula_is_exact
+    assert case.estimate.h_bytes == pytest.approx(case.run.h_bytes, rel=0.3)
 
 
 def test_a_rank_that_runs_loads_no_planning_library(tmp_path):
@@ -113,7 +121,9 @@ def test_reading_a_table_costs_its_libraries(demo, tmp_path):
 
 def test_a_pilot_of_all_rows_has_no_wrong_counts(tmp_path):
     retail = public_data() / "baskets" / "retail.dat"
-    succeeds(command("run", "apriori", retail, "--min-support", "0.1%", "--out", tmp_path, ranks=2))
+    succeeds(
+        command("run", "apriori", retail, "--min-support", "0.1%", "--strategy=replicated", "--out", tmp_path, ranks=2)
+    )
     plan = bspmine.predict("apriori", retail, min_support="0.1%", ranks=[2], machine=STORED / "machine.json")
     (case,) = bspmine.compare(plan, tmp_path).cases
     assert (case.estimate.supersteps, case.estimate.h_bytes) == (case.run.supersteps, case.run.h_bytes)
@@ -152,4 +162,6 @@ def test_a_user_s_text_stays_text_in_reports(tmp_path):
 
 def test_a_run_of_another_job_is_not_compared(demo, tmp_path):
     assert "differ; predict this job" in refusal(command("compare", demo / "plan", STORED / "run", "--out", tmp_path))
+    other = "run", "apriori", STORED / "baskets.dat", "--min-count", 2, "--prediction", demo / "plan"
+    assert "is the prediction of another job" in refusal(command(*other, "--out", tmp_path))
     assert "prediction.json" in refusal(command("compare", demo / "run-1", demo / "run-2", "--out", tmp_path))

@@ -2,7 +2,7 @@ import pytest
 
 import bspmine
 from bspmine.device.kernel import KERNELS
-from bspmine.planning.calibration import kernels, profiles
+from bspmine.planning.calibration import kernels, nominal, profiles
 from costmodel import Profile
 from tests.support import STORED
 
@@ -29,7 +29,9 @@ def test_calibration_on_threads_covers_every_kernel_and_collective(monkeypatch):
     }
     for name, kernel in KERNELS.items():
         if kernel.workload:
-            assert all(profile.kernel_seconds(name, dict.fromkeys(kernel.units, 1e6), p) > 0 for p in (1, 3)), name
+            units = dict.fromkeys(kernel.units, 1e6)
+            assert all(profile.kernel_seconds(name, units, p) > 0 for p in (1, 3)), name
+            assert Profile.load(nominal.PATH).kernel_seconds(name, units, 1) > 0, name
 
 
 def test_predict_calibrates_once_and_keeps_the_profile(tmp_path, monkeypatch):
@@ -41,4 +43,4 @@ def test_predict_calibrates_once_and_keeps_the_profile(tmp_path, monkeypatch):
     assert calls == []
     first, second = (bspmine.predict("apriori", STORED / "baskets.dat", min_count=2) for _ in range(2))
     assert (len(calls), first.machine, first.predictions) == (1, second.machine, second.predictions)
-    assert [estimate.ranks for estimate in first.predictions] == [1, 2]
+    assert [estimate.ranks for estimate in first.predictions] == [1, 2] * 4

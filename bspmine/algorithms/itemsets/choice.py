@@ -13,7 +13,7 @@ from bspmine.algorithms.itemsets.kernels.rows import count_items
 from bspmine.algorithms.itemsets.kernels.weights import estimate_itemsets
 from bspmine.algorithms.itemsets.settings import Settings
 from bspmine.algorithms.itemsets.share import DENSE_FROM
-from bspmine.data.baskets.blocks import Baskets
+from bspmine.data.baskets.blocks import Baskets, in_parts
 from bspmine.device.arrays import Int32s
 from bspmine.runtime import World
 from costmodel.words import duration, size
@@ -23,8 +23,10 @@ REPLICATED, SEARCH = "count-distribution", "prefix-search"
 
 def choose(world: World, baskets: Baskets, settings: Settings) -> tuple[str, str]:
     """The strategy, and why."""
-    counts = sum(count_items.cpu([block], len(baskets.names))[0] for block in baskets.loaded())
-    counts = world.allreduce(counts + np.zeros(len(baskets.names), np.int32), label="item counts")
+    counts = np.zeros(len(baskets.names), np.int32)
+    for blocks in in_parts(baskets.blocks, len(baskets.blocks) if world.room.budget else 1) if baskets.blocks else ():
+        counts += count_items.cpu(blocks, len(counts))[0]
+    world.allreduce(counts, label="item counts", out=counts)
     min_count, limits = settings.min_count(baskets.rows), settings.limits(world)
     frequent, is_condensed = np.sort(counts[counts >= min_count]), settings.searched != "frequent"
     if (needed := all_rows_bytes(frequent, baskets.rows, world.size, is_condensed, limits)) > limits.all_rows:
@@ -49,7 +51,13 @@ def rough_seconds(frequent: Int32s, entries: int, rows: int, min_count: int, ran
     pairs, words = kept**2 / (2 * rows), len(dense) ** 2 / 2 * rows / 64
     sparse_pairs, counters = pairs - float(dense.sum()) ** 2 / (2 * rows), min(items**2 / 2, 2 * pairs)
     ands, moved = itemsets * (0.6 * min_count / 64 + 20), 0.5 * (ranks > 1)
-    counting = 8 * entries + 4 * sparse_pairs + 0.4 * words + ands + (500 * itemsets if sparse_pairs > pairs / 2 else 0)
+    counting = (
+        8 * entries
+        + (4 if counters < 2**20 else 8) * sparse_pairs
+        + 0.4 * words
+        + ands
+        + (500 * itemsets if sparse_pairs > pairs / 2 else 0)
+    )
     replicated = counting / ranks + (2 + 8 * moved) * counters + 25 * itemsets + 1.5e6
     if starts_dense(frequent, rows, False):
         searching, everywhere = 2 * entries + 0.5 * items**2 / 2 * rows / 64, (0.3 + moved) * items * rows / 8

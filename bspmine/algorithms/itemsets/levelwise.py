@@ -46,4 +46,4 @@ def on_own(world: World, share: Share, found: State, own: Flags, min_count: int,
     records = flatten_classes(tree, np.flatnonzero(own)) if tree else np.empty(0, np.int32)
     world.note("own levels", state.depth(found) - shared)
     world.note("effort", int(records[1::3].sum(dtype=np.int64)))
-    return Found(records, np.bincount(records[::3], minlength=1)[1:], stop)
+    return Found(records, np.bincount(records[::3], minlength=1)[1:].tolist(), stop)

@@ -68,6 +68,8 @@ class Limits:
 
     def sizes_that_fit(self, by_size: Sequence[float] | Array) -> int:
         """How many of the first sizes there is room for. That of one item always has it."""
+        if sum(by_size) * (48 + 12 * len(by_size)) <= min(self.result, MAX_ENTRIES):
+            return len(by_size)
         fits = (result_bytes(by_size) <= self.result) & (np.cumsum(by_size) <= MAX_ENTRIES // 3)
         return max(int(fits.sum()), min(1, len(by_size)))
 

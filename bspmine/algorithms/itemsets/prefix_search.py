@@ -16,7 +16,7 @@ from bspmine.algorithms.itemsets.kernels.search import Search, search_classes
 from bspmine.algorithms.itemsets.levelwise import on_own
 from bspmine.algorithms.itemsets.limits import NoRoomError
 from bspmine.algorithms.itemsets.model import Itemsets
-from bspmine.algorithms.itemsets.results import Found
+from bspmine.algorithms.itemsets.results import Found, joined
 from bspmine.algorithms.itemsets.settings import Settings
 from bspmine.algorithms.itemsets.share import INDEXED_BYTES, Share
 from bspmine.algorithms.itemsets.steps import only_classes, with_pairs, with_pieces
@@ -67,7 +67,7 @@ def _all_rows(world: World, share: Share, found: State) -> Int32s:
     cells = parts.pop() if len(parts) == 1 else np.concatenate(parts)
     world.note("packed", len(cells))
     parts.clear()
-    return world.allgather(cells, label="rows")
+    return joined(world, cells, "rows")
 
 
 def _all_bitmaps(world: World, share: Share, found: State) -> Words:
@@ -79,7 +79,7 @@ def _all_bitmaps(world: World, share: Share, found: State) -> Words:
     )
     vectors = np.concatenate([words.reshape(items, -1, LANES).swapaxes(0, 1) for words in built])
     world.note("vectors", len(vectors))
-    return np.ascontiguousarray(world.allgather(vectors, label="rows").swapaxes(0, 1)).reshape(items, -1)
+    return np.ascontiguousarray(joined(world, vectors, "rows").swapaxes(0, 1)).reshape(items, -1)
 
 
 def _indexed(cells: Int32s, own: Flags, whole: bool) -> packed.Index:
@@ -94,15 +94,16 @@ def _search(
     search = Search(all_rows, found["count 1"], own, kind, min_count, settings.searched_size)
     while not search.is_done:
         search_classes(search)
-        by_size = np.trim_zeros(search.by_size[1 : search.longest + 1], "b")
+        by_size = search.sizes_found()
         if (fitting := limits.sizes_that_fit(by_size)) < len(by_size):
             stop = fitting, str(limits.refusal(fitting + 1, by_size[fitting], "itemsets", is_exact=False))
             search.longest = fitting
             search.keep(up_to_size(search.records, kind != frames.ALL, fitting))
-        if world.rank == 0:
-            _log.info("searching: %s itemsets", f"{by_size[:fitting].sum():,.0f}")
-    world.note("effort", int(search.efforts.sum()))
-    world.note("heaviest", search.efforts.max(initial=0) / max(1, search.efforts.sum()))
+        if world.rank == 0 and not search.is_done:
+            _log.info(f"searching: {sum(by_size[:fitting]):,.0f} itemsets")
+    efforts = search.efforts.tolist()
+    world.note("effort", sum(efforts))
+    world.note("heaviest", max(efforts, default=0) / max(1, sum(efforts)))
     return Found(search.records, by_size[:fitting], stop)
 
 

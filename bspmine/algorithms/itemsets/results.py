@@ -22,8 +22,14 @@ class Found(NamedTuple):
     """One rank's classes, as `kernels.records` has them. If it had to `stop`: the last whole size, and why."""
 
     records: Int32s
-    by_size: Array
+    by_size: Sequence[float]
     stop: tuple[int, str] | None
+
+
+def joined(world: World, own: Array, label: str) -> Array:
+    """An allgather, which for one rank copies nothing."""
+    own = np.ascontiguousarray(own)
+    return world.allgather(own, label=label, out=own if world.size == 1 else None)
 
 
 def from_levels(world: World, baskets: Baskets, settings: Settings, found: State, stop: str | None) -> Itemsets:
@@ -37,11 +43,12 @@ def from_ranks(
 ) -> Itemsets:
     """Gather as many sizes as all ranks have finished, and as fit together."""
     limits, longest = settings.limits(world), own.stop[0] if own.stop else MAX_ENTRIES
-    census = np.column_stack([np.arange(len(own.by_size) + 1), [longest, *own.by_size]]).astype(np.int64)
-    world.note("sizes", len(census))
-    sizes, numbers = world.allgather(census, label="sizes").T
-    longest = int(numbers[sizes == 0].min())
-    by_size = np.bincount(sizes, numbers)[1:].astype(np.int64).tolist()
+    world.note("sizes", 1 + len(own.by_size))
+    census = world.allgather(np.array([*enumerate([longest, *own.by_size])], np.int64), label="sizes").tolist()
+    longest, by_size = min(number for size, number in census if not size), [0] * max(census)[0]
+    for size, number in census:
+        if size:
+            by_size[size - 1] += number
     fitting, stop = limits.sizes_that_fit(by_size[:longest]), None
     if fitting < min(longest, len(by_size)):
         stop = fitting, str(limits.refusal(fitting + 1, by_size[fitting], "itemsets"))
@@ -49,10 +56,10 @@ def from_ranks(
         stop = min(filter(None, world.allgather_objects(own.stop, label="why")))
     mine = own.records[: records.up_to_size(own.records, are_listed, fitting)] if stop else own.records
     world.note("records", len(mine))
-    joined = world.allgather(mine, label="gather")
+    everyone = joined(world, mine, "gather")
     if are_listed:
-        return _finish(world, baskets, settings, codes, records.sort_listed(joined, by_size[:fitting]), stop, True)
-    return _finish(world, baskets, settings, codes, records.expand_nodes(joined, by_size[:fitting], len(codes)), stop)
+        return _finish(world, baskets, settings, codes, records.sort_listed(everyone, by_size[:fitting]), stop, True)
+    return _finish(world, baskets, settings, codes, records.expand_nodes(everyone, by_size[:fitting], len(codes)), stop)
 
 
 def _finish(

@@ -50,32 +50,38 @@ def _extend(above: Int32Table, first: Int32s, added: Int32s, out: Int32Table) ->
 
 
 @compiled
-def _sort_by(keys: Int32s, order: Int32s, buckets: Int64s, out: Int32s) -> None:
-    """One stable counting sort of `order` by `keys[order]`."""
-    buckets[:] = 0
-    for i in range(len(keys)):
-        buckets[at(keys[i])] += 1
-    total = 0
-    for key in range(len(buckets)):
-        buckets[key], total = total, total + buckets[key]
-    for i in range(len(order)):
-        key = at(keys[at(order[i])])
-        out[at(buckets[key])] = order[i]
-        buckets[key] += 1
+def _keys(items: Int32Table, shortfall: Int32s, start: int, stop: int, bits: int, order: Int32s, keys: Int64s) -> None:
+    """For each place in `order`: its row's `shortfall` if any is given, some of its items, and last the place."""
+    place_bits = 0
+    while len(order) >> place_bits:
+        place_bits += 1
+    for place in range(len(order)):
+        row = at(order[place])
+        key = np.int64(shortfall[row]) if len(shortfall) else np.int64(0)
+        for column in range(start, stop):
+            key = key << bits | items[row, at(column)]
+        keys[place] = key << place_bits | place
 
 
-def _canonical(items: Int32Table, counts: Int32s) -> Array:
-    order, spare = np.arange(len(counts), dtype=np.int32), np.empty(len(counts), np.int32)
-    shortfall = counts.max(initial=0) - counts
-    for column in (*items.T[::-1], shortfall & 0xFFFF, shortfall >> 16):
-        keys = np.ascontiguousarray(column)
-        _sort_by(keys, order, np.empty(int(keys.max(initial=0)) + 1, np.int64), spare)
-        order, spare = spare, order
+def _canonical(items: Int32Table, counts: Int32s, names: int) -> Array:
+    """Stable sorts from the last columns to the first, each by as many as fit in a word."""
+    order, keys = np.arange(len(counts), dtype=np.int32), np.empty(len(counts), np.int64)
+    shortfall, place_bits, bits = counts.max(initial=0) - counts, len(counts).bit_length(), max(1, names.bit_length())
+    beside_counts = (63 - place_bits - int(shortfall.max(initial=0)).bit_length()) // bits
+    stop = items.shape[1]
+    while len(counts) > 1:
+        is_last = stop <= beside_counts
+        start = 0 if is_last else max(0, stop - (63 - place_bits) // bits)
+        _keys(items, shortfall[: len(counts) * is_last], start, stop, bits, order, keys)
+        keys.sort()
+        order, stop = order[keys & (1 << place_bits) - 1], start
+        if is_last:
+            break
     return order
 
 
-def _ordered(items: Int32Table, counts: Int32s) -> Table:
-    order = _canonical(items, counts)
+def _ordered(items: Int32Table, counts: Int32s, names: int) -> Table:
+    order = _canonical(items, counts, names)
     return Table(items.take(order, axis=0), counts[order])
 
 
@@ -91,14 +97,16 @@ def tabulate(levels: Sequence[Level], name_of: Int32s) -> tuple[list[Table], tup
     for size, level in enumerate(levels, 1):
         above, items = items, np.empty((len(level.item), size), np.int32)
         _extend(above, level.first, name_of[level.item], items)
-        tables.append(_ordered(items, level.count))
+        tables.append(_ordered(items, level.count, len(name_of)))
     return tables, _size_of(tables)
 
 
 @kernel("itemsets", "cells", workload=WORKLOAD)
 def sort_tables(tables: Sequence[Table], name_of: Int32s) -> tuple[list[Table], tuple[int, int]]:
     """As `tabulate`, from tables that are in no order."""
-    return [_ordered(np.sort(name_of[items], axis=1), counts) for items, counts in tables], _size_of(tables)
+    return [_ordered(np.sort(name_of[items], axis=1), counts, len(name_of)) for items, counts in tables], _size_of(
+        tables
+    )
 
 
 @compiled

@@ -84,6 +84,9 @@ def size_of(blocks: Sequence[AnyBlock]) -> tuple[int, int]:
 
 def in_parts(blocks: Sequence[AnyBlock], parts: int) -> Iterator[list[Block]]:
     """The rows in so many runs of about equal size, each brought into memory only when it is asked for."""
+    if parts == 1:
+        yield [block.load() for block in blocks]
+        return
     rows = np.cumsum([0, *(block.rows for block in blocks)])
     sizes = rows + np.cumsum([0, *(block.entries for block in blocks)])
     cuts = np.interp(np.arange(parts) * (sizes[-1] / parts), sizes, rows).round().astype(np.int64)

@@ -69,6 +69,8 @@ def _encode(
     list_type, tuple_type, str_type, int_type = types[0], types[1], types[2], types[3]
     type_offset, length_offset, list_offset, tuple_offset = fields[0], fields[1], fields[2], fields[3]
     count, known, everyone = np.int64(offsets[rows]), state[CODES], np.int64(word_at(baskets + list_offset))
+    if first + len(offsets) - 1 > np.int64(word_at(baskets + length_offset)):  # another thread has shortened it
+        return _UNUSUAL, rows
     while rows < len(offsets) - 1:
         basket = np.int64(word_at(everyone + 8 * (first + rows)))
         kind = np.int64(word_at(basket + type_offset))
@@ -161,6 +163,6 @@ def _is_missing(name: Any) -> bool:
 
 def encode_lists(baskets: Iterable[Iterable[Hashable]]) -> Baskets:
     """Items are any hashable values, and come back as they were given. An empty basket is a row."""
-    listed = list(baskets)
+    listed = baskets if type(baskets) is list else list(baskets)
     encoded = _encode_plain(listed) if _CAN_WALK else None
     return _encode_any(listed) if encoded is None else encoded

@@ -15,6 +15,7 @@ from bspmine.data.baskets.shelf import Shelf
 from bspmine.data.baskets.source import Reading
 from bspmine.data.layout import Layout
 from bspmine.errors import InputError
+from bspmine.runtime.start import start
 from bspmine.runtime.world import World
 
 
@@ -29,10 +30,10 @@ def _is_matrix(data: object) -> bool:
     return _is(data, "scipy.sparse", "sparray") or _is(data, "scipy.sparse", "spmatrix")
 
 
-def encode(world: World, data: Any, reading: Reading) -> Baskets:
-    """All of `data`, on a World of one rank."""
+def encode(data: Any, reading: Reading) -> Baskets:
+    """All of `data`."""
     if _is(data, "pandas", "DataFrame") or _is(data, "pyarrow", "Table"):
-        baskets = _from_table(world, data, reading)
+        baskets = start(lambda solo: _from_table(solo, data, reading), n_ranks=1)
     elif replace(reading, drop_items=()) != Reading():
         raise InputError("of the reading options, only drop_items applies to data that is no file or DataFrame")
     elif isinstance(data, Baskets):

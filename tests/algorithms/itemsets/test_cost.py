@@ -57,7 +57,7 @@ def test_so_it_does_when_pairs_are_listed(strategy, ranks):
 @each_strategy
 @pytest.mark.parametrize("ranks", [1, 3])
 def test_so_it_does_in_bands_batches_and_rounds(strategy, ranks):
-    with cramped(part=10_000, batch=8000) as room:
+    with cramped(part=40_000, batch=8000) as room, listing():
         counts = check(strategy, quest_baskets(QUEST), 40, ranks, room=room)
     if strategy.name != "prefix-search":
         assert counts["a"] > 1

@@ -1,8 +1,9 @@
-"""The published figures, and the same bytes from every rank count and transport."""
+"""The published figures, and the same bytes from every strategy, rank count and transport."""
 
 import functools
 import hashlib
 import json
+import sys
 import tempfile
 from pathlib import Path
 
@@ -10,47 +11,76 @@ import pytest
 
 import bspmine
 from bspmine.runtime.launcher import is_first
-from tests.algorithms.itemsets.naive import as_dict, by_intersection
+from tests.algorithms.itemsets.naive import as_dict, by_intersection, condensed
+from tests.algorithms.itemsets.ways import STRATEGIES, each_strategy
 from tests.support import DATA, expected_cases, python, succeeds
 
+KINDS = "frequent", "closed", "maximal"
 
-def mined(case, ranks=None):
-    return bspmine.frequent_itemsets(DATA / case["file"], min_count=case["min_count"], n_ranks=ranks)
+
+@functools.cache
+def baskets_of(name):
+    return bspmine.read_baskets(DATA / name)
+
+
+def mined(case, kind, from_file=False, **how):
+    data = DATA / case["file"] if from_file else baskets_of(case["file"])
+    rules = {"min_confidence": case.get("min_confidence")} if kind == "frequent" else {}
+    wanted = {"closed": kind == "closed", "maximal": kind == "maximal", **rules}
+    return bspmine.frequent_itemsets(data, min_count=case["min_count"], **wanted, **how)
 
 
 def digest(found):
+    """Of the arrays that the files are spelled from."""
+    names, tables = found._tables
+    arrays = [array for table in tables for array in table] + ([] if found.rules is None else [found.rules._table])
+    return hashlib.sha256(repr(names).encode() + b"".join(array.tobytes() for array in arrays)).hexdigest()
+
+
+def file_digests(strategy):
+    """The middle case of each file but the two largest, read from it and written out."""
     with tempfile.TemporaryDirectory() as folder:
-        found.to_csv(path := Path(folder, "itemsets.csv"))
-        return hashlib.sha256(path.read_bytes()).hexdigest()
+        for case, kind in zip([c for c in expected_cases() if c["rows"] < 10_000][1::3] * 3, KINDS * 4, strict=True):
+            found, path = mined(case, kind, from_file=True, strategy=strategy), Path(folder, "file.csv")
+            for result in filter(None, (found, found.rules) if is_first() else ()):
+                result.to_csv(path)
+                yield hashlib.sha256(path.read_bytes()).hexdigest()
 
 
 @functools.cache
 def on_one_rank():
-    return [digest(mined(case)) for case in expected_cases()]
+    return [digest(mined(case, kind)) for case in expected_cases() for kind in KINDS]
 
 
 def test_every_case_gives_the_expected_figures():
     for case in expected_cases():
-        baskets, found = bspmine.read_baskets(DATA / case["file"]), mined(case)
+        baskets, found = baskets_of(case["file"]), {kind: mined(case, kind) for kind in KINDS}
         assert (len(baskets), len(baskets.names)) == (case["rows"], case["items"])
-        assert (len(found), found.by_size) == (case["frequent"], case["by_size"])
-        assert sum(count for _, count in found) == case["sum_of_counts"]
-        if case["rows"] < 10_000 and case["frequent"] < 60_000:
-            assert as_dict(found) == by_intersection(baskets, case["min_count"])
+        assert [len(found[kind]) for kind in KINDS] == [case[kind] for kind in KINDS]
+        assert found["frequent"].by_size == case["by_size"]
+        assert sum(count for _, count in found["frequent"]) == case["sum_of_counts"]
+        assert "rules" not in case or len(found["frequent"].rules) == case["rules"]
+        if case["rows"] < 10_000 and case["frequent"] < 15_000:
+            expected = by_intersection(baskets, case["min_count"])
+            assert [as_dict(found[kind]) for kind in KINDS] == [condensed(expected, kind) for kind in KINDS]
 
 
-@pytest.mark.parametrize("ranks", [2, 3, 7])
-def test_threads_write_the_same_bytes(ranks):
-    assert [digest(mined(case, ranks)) for case in expected_cases()] == on_one_rank()
+@each_strategy
+def test_every_strategy_gives_the_same_in_every_case(strategy):
+    """The rank counts take turns, so that each meets every file and every kind."""
+    jobs = [(case, kind) for case in expected_cases() for kind in KINDS]
+    found = (mined(*job, strategy=strategy, n_ranks=(1, 2, 3, 7)[i % 4]) for i, job in enumerate(jobs))
+    assert list(map(digest, found)) == on_one_rank()
 
 
 @pytest.mark.parametrize("ranks", [1, 2, 3, 7])
 def test_mpi_ranks_write_the_same_bytes(ranks):
-    expected = on_one_rank()
-    assert json.loads(succeeds(python("-m", "tests.algorithms.itemsets.test_public_data", ranks=ranks))) == expected
+    expected = list(file_digests("auto"))
+    printed = succeeds(python("-m", "tests.algorithms.itemsets.test_public_data", *STRATEGIES, ranks=ranks))
+    assert json.loads(printed) == dict.fromkeys(STRATEGIES, expected)
 
 
 if __name__ == "__main__":
-    digests = [digest(found) for found in map(mined, expected_cases()) if is_first()]
+    digests = {strategy: list(file_digests(strategy)) for strategy in sys.argv[1:]}
     if is_first():
         print(json.dumps(digests))

@@ -6,7 +6,7 @@
 """
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -60,13 +60,13 @@ def _expand(
 @kernel("records", "itemsets", workload=WORKLOAD)
 def expand_nodes(records: Int32s, by_size: Sequence[int], items: int) -> tuple[list[Level], tuple[int, int]]:
     """The prefix tree, with a node for each itemset up to the last size given."""
-    bounds = np.cumsum([0, 0, *by_size])
+    bounds = [0, 0, *accumulate(by_size)]
     item, count, first = (np.empty(bounds[-1], np.int32) for _ in range(3))
     perfect, above, taken = np.zeros((3, items + 2), np.int32)
-    _expand(records, bounds.copy(), perfect, above, taken, item, count, first)
+    _expand(records, np.array(bounds), perfect, above, taken, item, count, first)
     levels, starts = [], np.zeros(1, np.int32)
-    for begin, end in pairwise(bounds[1:].tolist()):
-        levels.append(Level(item[begin:end], count[begin:end], np.append(starts, np.int32(end - begin))))
+    for begin, end in pairwise(bounds[1:]):
+        levels.append(Level(item[begin:end], count[begin:end], np.concatenate([starts, [end - begin]], dtype=np.int32)))
         starts = first[begin:end] - end
     return levels, (len(records) // 3, len(item))
 
@@ -120,12 +120,11 @@ def _sort_out(records: Int32s, next_set: Int64s, next_cell: Int64s, counts: Int3
 @kernel("records", "itemsets", workload=WORKLOAD)
 def sort_listed(records: Int32s, by_size: Sequence[int]) -> tuple[list[Table], tuple[int, int]]:
     """A table for each size up to the last given, with neither its rows nor their items in order."""
-    numbers = np.array([0, *by_size], np.int64)
-    sets, cells = np.cumsum(numbers), np.cumsum(numbers * np.arange(len(numbers)))
+    sets, cells = ([0, *accumulate(each)] for each in (by_size, (k * n for k, n in enumerate(by_size, 1))))
     all_counts, all_cells = np.empty(sets[-1], np.int32), np.empty(cells[-1], np.int32)
-    _sort_out(records, np.roll(sets, 1), np.roll(cells, 1), all_counts, all_cells)
+    _sort_out(records, np.array([0, *sets[:-1]]), np.array([0, *cells[:-1]]), all_counts, all_cells)
     tables = [
         Table(all_cells[cells[size - 1] : cells[size]].reshape(-1, size), all_counts[sets[size - 1] : sets[size]])
-        for size in range(1, len(numbers))
+        for size in range(1, len(sets))
     ]
     return tables, (len(records), len(all_counts))

@@ -32,8 +32,8 @@ from bspmine.device.pointers import int64s_at
 
 STRETCH = 2**28
 """About the nanoseconds between returns to Python, which sees to signals, progress and memory."""
-ARENA_BYTES = 2**26
-RECORDS = 2**22
+ARENA_BYTES = 2**20
+RECORDS = 2**15
 
 _DONE, _PAUSED, _RECORDS_FULL, _ARENA_FULL = range(4)
 _DEPTH, _FILLED, _NEEDED = range(3)
@@ -172,6 +172,11 @@ class Search:
     def records(self) -> Int32s:
         return self._records[: self._state[_FILLED]]
 
+    def sizes_found(self) -> list[float]:
+        """The itemsets of each size from 1, up to the largest that has any."""
+        found = self.by_size[: self.longest + 1]
+        return found[1 : found.nonzero()[0].max(initial=0) + 1].tolist()
+
     def keep(self, filled: int) -> None:
         """Forget the records past so many entries."""
         self._state[_FILLED] = filled
@@ -184,7 +189,8 @@ class Search:
             if status == _ARENA_FULL:
                 self._move_to_next_arena(self._frames[self._state[_DEPTH]], int(self._state[_NEEDED]))
             elif status == _RECORDS_FULL:
-                self._records.resize(len(self._records) * 5 // 4 + 6 * len(self.by_size), refcheck=False)
+                room = len(self._records)
+                self._records.resize(room + max(min(3 * room, 2**20), room // 4, 6 * len(self.by_size)), refcheck=False)
                 return
         self.is_done = status == _DONE
 

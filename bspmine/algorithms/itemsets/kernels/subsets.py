@@ -4,9 +4,10 @@ An itemset's key is the sum of its items' keys, so taking an item out is a subtr
 set is frequent, and no two frequent sets are let share a key, so a look-up never misses or mistakes.
 """
 
+import hashlib
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
 from itertools import count as counting
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,10 +30,7 @@ class Subsets(NamedTuple):
 
 
 def item_keys(items: int, attempt: int) -> Words:
-    mixed = (np.arange(items, dtype=np.uint64) + np.uint64(attempt * items + 1)) * np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        mixed = (mixed ^ mixed >> np.uint64(shift)) * np.uint64(factor)
-    return mixed ^ mixed >> np.uint64(31)
+    return np.frombuffer(bytearray(hashlib.shake_128(b"%d" % attempt).digest(8 * items)), np.uint64)
 
 
 @inlined
@@ -64,7 +62,7 @@ def _insert(table: Int32Table, first: int, of_items: Words, keys: Words, slots: 
 
 def firsts(tables: Sequence[Table]) -> list[int]:
     """The number of each table's first itemset, and last of all their total."""
-    return np.cumsum([0, *(len(table.counts) for table in tables)]).tolist()
+    return [0, *accumulate(len(table.counts) for table in tables)]
 
 
 @kernel("itemsets", "cells", workload=WORKLOAD, working_set=("itemsets", 24))

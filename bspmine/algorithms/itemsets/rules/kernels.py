@@ -102,11 +102,11 @@ def split_itemsets(
     """
     job: Any = *subsets, *criteria, np.empty(_LONGEST, np.uint64), np.empty(_LONGEST, np.int64)
     parts: list[Int32Table] = []
-    row, capacity, probes = rows.start, 2**16, 0
+    row, capacity, probes = rows.start, min(16 * len(rows) + 64, most + 1), 0
     while not parts or (row < rows.stop and sum(map(len, parts)) <= most):
         out = np.empty((capacity, 3), np.int32)
         reached, found, more = _split(table, first, row, rows.step, *job, out)  # type: ignore[call-arg]
         is_endless = reached == row < rows.stop and capacity > most
         parts.append(out if is_endless else out[:found])
-        row, capacity, probes = reached, min(2 * capacity, most + 1), probes + more
+        row, capacity, probes = reached, min(4 * capacity, most + 1), probes + more
     return np.concatenate(parts), (len(rows), probes, sum(map(len, parts)))

@@ -1,0 +1,127 @@
+"""A budget, and answers that outgrow it."""
+
+import json
+
+import pytest
+
+import bspmine
+from bspmine.data.baskets.quest import Quest, QuestText
+from bspmine.runtime.room import parse_budget
+from tests.algorithms.itemsets.naive import as_dict
+from tests.algorithms.itemsets.ways import STRATEGIES, each_strategy
+from tests.support import STORED, command, refusal, succeeds
+
+MIB = 2**20
+
+
+def record(folder):
+    return json.loads((folder / "run.json").read_text())
+
+
+@pytest.fixture(scope="module")
+def budget(tmp_path_factory):
+    """A rank's idle size, the reserve, and about 40 MiB."""
+    out = tmp_path_factory.mktemp("idle")
+    succeeds(command("run", "apriori", STORED / "baskets.dat", "--min-count", 2, "-n", 2, "--out", out))
+    return record(out)["peak_memory_bytes"] // MIB + 80
+
+
+@pytest.fixture(scope="module")
+def large(tmp_path_factory):
+    """As rows in memory it is 130 MiB."""
+    folder, text = tmp_path_factory.mktemp("large"), QuestText(Quest(3_000_000))
+    with open(folder / "large.dat", "wb") as file:
+        file.writelines(text.rows(start, start + 100_000) for start in range(0, 3_000_000, 100_000))
+    bspmine.frequent_itemsets(folder / "large.dat", "0.4%", max_size=4).to_csv(folder / "expected.csv")
+    return folder
+
+
+@pytest.mark.parametrize(("strategy", "ranks"), [("auto", 1), *((name, 2) for name in STRATEGIES[:3])])
+def test_rows_larger_than_the_room_stream_within_it(large, tmp_path, budget, strategy, ranks):
+    job = "large.dat", "--min-support", "0.4%", "--max-size", 4, "--strategy", strategy, "-n", ranks
+    (scratch := tmp_path / "scratch").mkdir()
+    flags = "--memory", f"{budget}M", "--scratch", scratch, "--out", tmp_path
+    printed = succeeds(command("run", "apriori", *job, *flags, cwd=large))
+    assert (tmp_path / "itemsets.csv").read_bytes() == (large / "expected.csv").read_bytes()
+    assert record(tmp_path)["peak_memory_bytes"] <= budget * MIB
+    assert record(tmp_path)["counts"]["F_r"] > 100 * MIB
+    assert list(scratch.iterdir()) == []
+    assert ("prefix-search would hold all baskets" in printed) == (strategy == "auto")
+
+
+def test_a_search_that_cannot_hold_the_rows_is_refused_and_predicted_to_be(large, tmp_path, budget):
+    job = "apriori", "large.dat", "--min-support", "0.1%", "--max-size", 3, "--memory", f"{budget}M", "--out", tmp_path
+    assert "use --strategy count-distribution" in refusal(command("run", *job, "--strategy", "independent", cwd=large))
+    printed = succeeds(command("predict", *job, "--machine", STORED / "machine.json", cwd=large))
+    assert "too little memory for prefix-search" in printed
+
+
+@each_strategy
+def test_the_finished_levels_are_kept_and_marked(tmp_path, budget, strategy):
+    (tmp_path / "wide.dat").write_text(" ".join(map(str, range(45))) + "\n1 2\n")
+    job = "apriori", "wide.dat", "--min-count", 1, "--strategy", strategy, "--memory", f"{budget}M"
+    line = refusal(command("run", *job, "-n", 2, "--out", "run", cwd=tmp_path))
+    assert all(words in line for words in ("level 5 has ", "partial", "up to 4 items", "--min-count", "--max-size 4"))
+    run, found = record(tmp_path / "run"), bspmine.load(tmp_path / "run")
+    assert (run["result"]["partial"], found.by_size) == (True, [45, 990, 14_190, 148_995])
+    assert repr(found).startswith("partial: ")
+    assert run["peak_memory_bytes"] <= budget * MIB
+    plan = bspmine.predict(
+        "apriori",
+        tmp_path / "wide.dat",
+        min_count=1,
+        strategy=strategy,
+        memory=f"{budget}M",
+        machine=STORED / "machine.json",
+    )
+    assert "this job will not finish: level 5 has" in str(plan)
+    with pytest.raises(bspmine.InputError, match="stopped early"):
+        bspmine.compare(plan, tmp_path / "run")
+
+
+def test_a_partial_run_needs_no_overwrite_and_leaves_no_old_rules(tmp_path, budget):
+    (tmp_path / "one.dat").write_text(" ".join(map(str, range(15))) + "\n")
+    job = "run", "apriori", "one.dat", "--min-count", 1, "--min-confidence", 1, "--memory", f"{budget}M", "--out", "run"
+    succeeds(command(*job, "--max-size", 2, cwd=tmp_path))
+    assert "with the itemsets only: there are at least" in refusal(command(*job, "--overwrite", cwd=tmp_path))
+    assert (len(bspmine.load(tmp_path / "run")), (tmp_path / "run" / "rules.csv").exists()) == (2**15 - 1, False)
+    succeeds(command(*job, "--max-length", 3, cwd=tmp_path))
+
+
+@each_strategy
+@pytest.mark.parametrize(("kind", "ranks"), [("frequent", 1), ("frequent", 3), ("closed", 2)])
+def test_without_a_budget_the_node_s_memory_is_the_limit(monkeypatch, strategy, kind, ranks):
+    baskets = [[item for item in range(24) if item != row] for row in range(25)]
+    expected = as_dict(bspmine.frequent_itemsets(baskets, min_count=1, max_size=5))
+    monkeypatch.setattr("bspmine.runtime.resources.node_memory", lambda: ranks * 2**22)
+    with pytest.raises(bspmine.PartialResultError, match="level 5 has .*raise --min-count") as raised:
+        bspmine.frequent_itemsets(baskets, min_count=1, closed=kind == "closed", strategy=strategy, n_ranks=ranks)
+    found = raised.value.result
+    assert len(found.by_size) == (3 if kind == "closed" and strategy != "prefix-search" else 4)
+    assert as_dict(found) == {items: count for items, count in expected.items() if len(items) <= len(found.by_size)}
+
+
+def test_one_basket_of_very_many_items_stops_at_once():
+    with pytest.raises(bspmine.PartialResultError, match="level 2 has at least"):
+        bspmine.frequent_itemsets([range(70_000)], min_count=1)
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (("--memory", "64M"), "when idle; give"),
+        (("--memory", "512"), "a size with its unit"),
+        (("--memory", "1G", "--scratch", "absent"), "absent: cannot take scratch files"),
+    ],
+)
+@pytest.mark.parametrize(
+    "verb", [("run", "-n", 2), ("predict", "--machine", STORED / "machine.json")], ids=["run", "predict"]
+)
+def test_a_budget_that_cannot_work_is_refused(tmp_path, verb, flags, cause):
+    job = verb[0], "apriori", STORED / "baskets.dat", "--min-count", 2, *verb[1:], *flags, "--out", "out"
+    assert cause in refusal(command(*job, cwd=tmp_path))
+
+
+@pytest.mark.parametrize("size", ["2G", "2g", "2 GiB", "2GB", "2048M", "2147483648B", 2**31, 2.0**31])
+def test_the_spellings_of_a_size(size):
+    assert parse_budget(size) == 2**31

@@ -1,0 +1,77 @@
+"""What the partitioned strategies save, and what `auto` chooses."""
+
+import numpy as np
+import pytest
+
+import bspmine
+from bspmine.algorithms.itemsets import APRIORI
+from bspmine.algorithms.itemsets.choice import choose
+from bspmine.algorithms.itemsets.settings import Settings
+from bspmine.data.baskets.memory import share_of_whole
+from bspmine.data.baskets.quest import Quest, quest_baskets
+from bspmine.lazy import resolve
+from bspmine.runtime import run
+from bspmine.runtime.room import Room
+from tests.algorithms.itemsets.naive import as_dict
+from tests.algorithms.itemsets.ways import STRATEGIES
+
+QUEST = Quest(20_000, 10, 4, items=500, patterns=600)
+
+
+def traced(strategy, baskets, settings, ranks):
+    mine = resolve(APRIORI.strategies_named(strategy)[0].program)
+    return run(lambda world: mine(world, share_of_whole(world, baskets), settings), n_ranks=ranks)
+
+
+@pytest.mark.parametrize(
+    ("strategy", "kernel", "unit"),
+    [
+        ("data-distribution", "join_and_prune", "candidates"),
+        ("data-distribution", "list_pairs", "pairs"),
+        ("candidate-distribution", "join_and_prune", "candidates"),
+        ("prefix-search", "search_classes", "cells"),
+    ],
+)
+def test_a_rank_has_about_a_p_th_of_the_candidates(strategy, kernel, unit):
+    work = traced(strategy, quest_baskets(QUEST), Settings(count=15), 4).trace.work(kernel, unit)
+    assert max(work) < 1.4 * sum(work) / 4
+
+
+def test_together_they_have_no_more_than_one_rank_of_count_distribution():
+    traces = (traced(name, quest_baskets(QUEST), Settings(count=15), 4).trace for name in STRATEGIES[:3])
+    replicated, *partitioned = (trace.work("join_and_prune", "candidates") for trace in traces)
+    assert [sum(work) for work in partitioned] == pytest.approx([replicated[0]] * 2, rel=0.01)
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_a_hundred_thousand_frequent_items_need_no_table_of_pairs(ranks):
+    """Each item is in two baskets with its two neighbours, and in a third with two items at random."""
+    triples = np.arange(100_002).reshape(-1, 3)
+    baskets = bspmine.read_baskets(
+        [*triples.tolist() * 2, *np.random.default_rng(0).permuted(triples, axis=0).tolist()]
+    )
+    outcomes = [traced(strategy, baskets, Settings(count=2), ranks) for strategy in STRATEGIES]
+    assert [outcome.result.by_size for outcome in outcomes] == [[100_002, 100_002, 33_334]] * 4
+    assert all(as_dict(outcome.result) == as_dict(outcomes[0].result) for outcome in outcomes[1:])
+    assert max(outcome.trace.h_bytes for outcome in outcomes) < 20 * 2**20
+    assert not any(sum(outcome.trace.work("count_sparse_pairs", "counters")) for outcome in outcomes)
+
+
+@pytest.mark.parametrize(
+    ("quest", "options", "ranks", "room", "strategy", "reason"),
+    [
+        (Quest(3000, 24, 8, 60, 40), {"min_support": "9%"}, 1, None, "prefix-search", "at nominal rates, against"),
+        (Quest(400_000), {"min_support": "0.5%"}, 16, None, "count-distribution", "at nominal rates, against"),
+        (Quest(400_000), {"min_support": "0.5%", "closed": True}, 16, None, "prefix-search", "without making all"),
+        (QUEST, {"min_count": 9, "maximal": True}, 2, Room(2**20, budget=2**28), "count-distribution", "256.0 MiB"),
+    ],
+    ids=["dense", "many rows and ranks", "closed", "too little memory"],
+)
+def test_auto(quest, options, ranks, room, strategy, reason):
+    def program(world):
+        world.room = room or world.room
+        return choose(world, share_of_whole(world, baskets), Settings.parse(**options))
+
+    baskets = quest_baskets(quest)
+    chosen, why = run(program, n_ranks=ranks).result
+    assert (chosen, reason in why) == (strategy, True)
