@@ -1,6 +1,6 @@
 """Nominal rates for the kernels that a profile from an earlier release does not have.
 
-nominal.json is a profile from `bspmine calibrate -n 1`, cut down to its kernels. Renew it when a kernel is added.
+nominal.json is a one-rank profile cut down to its kernels. experiments/nominal_rates.py renews it.
 """
 
 import statistics
