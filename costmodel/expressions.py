@@ -1,12 +1,14 @@
 """The symbols that all formulas share, and formulas as text and as numbers."""
 
 import ast
+import functools
 import math
 import operator
 from collections.abc import Mapping
 from typing import Any
 
 import sympy
+from sympy.printing.latex import LatexPrinter
 
 from costmodel.files import FormatError
 
@@ -49,10 +51,19 @@ def tidy(expression: Expr) -> Expr:
     return sympy.Add(*(sympy.factor_terms(term) if term.is_Mul or term.has(sympy.Sum) else term for term in terms))
 
 
+class _Latex(LatexPrinter):
+    def _print_Sum(self, total: Expr) -> str:
+        """A sign for each index, as matplotlib cannot set sympy's stack of them."""
+        signs = "".join(r"\sum_{{{}={}}}^{{{}}} ".format(*map(self._print, limits)) for limits in total.limits[::-1])
+        term = self._print(total.function)
+        return signs + (rf"\left({term}\right)" if total.function.is_Add else term)
+
+
 def latex(expression: Expr) -> str:
-    return sympy.latex(tidy(expression), symbol_names={ell: r"\ell"})
+    return _Latex({"symbol_names": {ell: r"\ell"}}).doprint(tidy(expression))
 
 
+@functools.lru_cache(maxsize=4096)
 def parse(text: str) -> Expr:
     """Read a formula as `str` prints it. Unlike sympy's own parser, this never runs the text.
 

@@ -141,6 +141,8 @@ class Prediction(Document):
     @property
     def advice(self) -> str:
         best = self.find(self.recommended) or self.predictions[0]
+        if best.problem:
+            return "No strategy and rank count here would finish; the times are only up to where each stops."
         low, high = map(duration, best.interval)
         advice = f"Run {best}: about {duration(best.seconds.total)} ({low} to {high})"
         advice += ", extrapolated." if best.extrapolated else "."
@@ -151,7 +153,7 @@ class Prediction(Document):
                 f" Its algorithm takes {duration(best.seconds.algorithm)}, against"
                 f" {duration(second.seconds.algorithm)} for {second.strategy}, the next best."
             )
-        if not best.problem and (failing := dict.fromkeys(e.strategy for e in others if e.problem)):
+        if failing := dict.fromkeys(e.strategy for e in others if e.problem):
             advice += f" There is too little memory for {', '.join(failing)}."
         rivals = [
             e.seconds.total for e in self.predictions if not e.problem and bool(e.gpu_ranks) != bool(best.gpu_ranks)
@@ -170,7 +172,7 @@ class Prediction(Document):
             lines.append(
                 f"{e!s:<48}{duration(e.seconds.read):>10}{duration(e.seconds.algorithm):>11}"
                 f"{duration(e.seconds.total):>10}{size(e.peak_memory_bytes):>11}{'  extrapolated' * e.extrapolated}"
-                f"{'  does not fit' * bool(e.problem)}"
+                f"{'  stops for memory' * bool(e.problem)}"
             )
         return "\n".join([str(self.pilot), *lines, self.advice, *(f"Warning: {each}." for each in self.warnings)])
 

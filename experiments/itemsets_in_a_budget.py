@@ -25,7 +25,7 @@ def main(rounds: int = 3) -> None:
             job = "apriori", paths[rows], "--min-support", "1%", "--memory", f"{BUDGET}B", "--overwrite"
             finish(start("run", *job, "--out", folder / "run"))
             runs[rows].append(record(folder / "run"))
-    print(f"{machine()}\n\n| baskets | as rows in memory | peak | itemsets | read + algorithm s | range | whole command s |")
+    print(f"{machine()}\n\n| baskets | as rows | peak | itemsets | read + algorithm s | range | whole command s |")
     print("|--:" * 7 + "|")
     medians = []
     for rows, records in runs.items():
@@ -38,7 +38,9 @@ def main(rounds: int = 3) -> None:
         )
         if peak > BUDGET:
             sys.exit("the budget was exceeded")
-    print("| growth | | | | {:.1f}× | | {:.1f}× |".format(*(large / small for small, large in zip(*medians, strict=True))))
+    print(
+        "| growth | | | | {:.1f}× | | {:.1f}× |".format(*(large / small for small, large in zip(*medians, strict=True)))
+    )
 
 
 if __name__ == "__main__":

@@ -59,8 +59,8 @@ def main() -> None:
         if "rules" in case:
             theirs, ours, framed = race(case, options.rounds)
             ratios.append((theirs / ours, theirs / framed))
-            cells = f"{case['rules']:,} | {theirs * 1e3:,.1f} | {ours * 1e3:,.2f} | {theirs / ours:.1f} | {theirs / framed:.1f}"
-            print(f"{title(case)}| {cells} |", flush=True)
+            cells = f"{case['rules']:,} | {theirs * 1e3:,.1f} | {ours * 1e3:,.2f}"
+            print(f"{title(case)}| {cells} | {theirs / ours:.1f} | {theirs / framed:.1f} |", flush=True)
     summarise(ratios, blanks=4)
 
 

@@ -57,12 +57,16 @@ class Strategy:
 
 @dataclass(frozen=True)
 class Application:
-    """`load(folder, summary)` reads a run's model, and `predictions(model, data, **options)` gives the rows of
-    `bspmine apply`'s file, with its header first. `files` are all that a run writes, and it must not replace."""
+    """`load(folder, summary)` reads a run's model, `open(model, data, **reading)` looks at the new data, and
+    `predictions(model, share, **options)` gives the rows of `bspmine apply`'s file, with its header first.
+
+    `files` are all that a run writes, and it must not replace.
+    """
 
     options: tuple[Option, ...]
     files: tuple[str, ...]
     load: str
+    open: str
     predictions: str
 
 

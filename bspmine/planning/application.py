@@ -22,11 +22,11 @@ def apply_run(folder: str, data: str, out: str, options: Mapping[str, Any], say:
         {option.name: options[option.name] for option in group if option.name in options}
         for group in (family.application.options, family.data.options)
     )
-    source, target = resolve(family.data.open)(data, **reading), writable_file(out)
+    target, model = writable_file(out), resolve(family.application.load)(Path(folder), run.result)
+    source = resolve(family.application.open)(model, data, **reading)
     inputs = [*(part.file.path for part in source.parts), *(Path(folder, name) for name in family.application.files)]
     if target.exists() and any(os.path.exists(path) and target.samefile(path) for path in inputs):
         raise InputError(f"{out}: is the data or a file of the run; choose another --out")
-    model = resolve(family.application.load)(Path(folder), run.result)
     rows = start(lambda world: resolve(family.data.read)(world, source), n_ranks=1)
     say(f"{source.name}: {rows}")
     with replacing(target) as draft, draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:

@@ -26,6 +26,12 @@ def node_memory() -> int:
     return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
+def address_space() -> float:
+    """What `ulimit -v` allows this process."""
+    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
+    return float("inf") if limit == resource.RLIM_INFINITY else limit
+
+
 def peak_memory() -> int:
     """The largest resident size of this process so far, in bytes."""
     if sys.platform != "linux":

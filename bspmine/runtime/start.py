@@ -74,7 +74,9 @@ def start(
     allowed = int(n_threads or cores)
 
     def rank_main(link: Transport) -> R:
-        recorder = Recorder(link.rank, link.size, allowed, resources.node_memory() // sharing)
+        # Half of the address space goes on libraries, and on buffers that are reserved but never filled.
+        memory = min(resources.node_memory() // sharing, resources.address_space() / (2 if job else 2 * sharing))
+        recorder = Recorder(link.rank, link.size, allowed, int(memory))
         outer, current.meter = current.meter, recorder.meter
         try:
             with resources.limited(allowed):

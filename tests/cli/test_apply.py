@@ -45,6 +45,12 @@ def test_each_basket_gets_a_row(shop, tmp_path):
     ]
 
 
+def test_baskets_of_one_item_are_not_split_at_its_blanks(tmp_path):
+    (tmp_path / "sales.csv").write_text("whole milk,root vegetables\n" * 3 + "salt\n")
+    succeeds(command("run", "apriori", "sales.csv", "--min-count=2", "--min-confidence=1", "--out=run", cwd=tmp_path))
+    assert [row[1] for row in applied(tmp_path, tmp_path, "salt\nroot vegetables\n")[0][1:]] == ["[]", '["whole milk"]']
+
+
 def test_a_long_table_keeps_its_ids_as_text(shop, tmp_path):
     rows, _ = applied(shop, tmp_path, "order;item\n=A1;bread\nB2;tea\n=A1;salt\n", "--top", 1, "--by", "lift")
     assert [row[:2] for row in rows[1:]] == [["'=A1", '["jam, red"]'], ["B2", '["milk"]']]

@@ -84,3 +84,12 @@ def test_the_other_strategies_are_as_printed():
     assert sympy.expand(s.independent() - s.sequential().subs(s.k_s, s.k_i)) == s.sigma * p * g + s.sigma
     assert str(s.parallelized_by_concepts()) == f"k_p*({rest.format(m='m', r='r/p')})"
     assert str(s.parallelized_by_columns()) == f"k_p*({rest.format(m='m/p', r='r')})"
+
+
+def test_nested_sums_are_typeset():
+    from costmodel.report.figures import typeset
+
+    i, j = sympy.symbols("i j")
+    nested = Repeat(Repeat(Superstep("a", [], collectives.shift(sympy.IndexedBase("T")[i + j], 4)), j, i), p, j)
+    assert nested.latex().count(r"\sum") >= 2
+    assert typeset(nested.h).startswith("data:image/svg+xml")

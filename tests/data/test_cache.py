@@ -20,7 +20,7 @@ from tests.support import STORED, command, refusal, succeeds
 
 @pytest.fixture
 def path(tmp_path):
-    (tmp_path / "baskets.dat").write_bytes(QuestText(Quest(150_000, 2, 2, 300, 100)).rows(0, 150_000))
+    (tmp_path / "baskets.dat").write_bytes(QuestText(Quest(70_000, 1.5, 1, 300, 100)).rows(0, 70_000))
     return tmp_path / "baskets.dat"
 
 
@@ -85,18 +85,20 @@ def keeping_its_times(path):
 
 def test_a_change_that_keeps_the_size_and_the_time_is_noticed(tmp_path, caplog):
     path, cache = tmp_path / "long.dat", tmp_path / "cache"
-    path.write_bytes(b"1 2\n" * 400_000)
+    path.write_bytes((b"1 2" + b" " * 400 + b"\n") * 3000 + b"1 2\n")
     read(path, 2, cache=cache)
     with keeping_its_times(path):
-        path.write_bytes(b"1 2\n" * 399_999 + b"1 3\n")
+        path.write_bytes(path.read_bytes()[:-2] + b"3\n")
     baskets, was_parsed = read(path, cache=cache)
     assert (baskets[-1], was_parsed, "has changed since it was cached" in caplog.text) == ({"1", "3"}, True, True)
     assert len(list(cache.iterdir())) == 2  # the old entry's files are gone
 
 
 def test_other_files_and_other_readings_have_their_own_entries(tmp_path):
-    (tmp_path / "a.txt").write_text("a b,c\nd,e f\n")
-    comma, space = (read(tmp_path / "a.txt", separator=sign, cache=tmp_path / "cache")[0] for sign in (",", "space"))
+    (tmp_path / "a.txt").write_text("a b,c\nd,e f\ng\n")
+    comma, space = (
+        read(tmp_path / "a.txt", format="lines", separator=sign, cache=tmp_path / "cache")[0] for sign in (",", "space")
+    )
     assert (comma[0], space[0]) == ({"a b", "c"}, {"a", "b,c"})
 
 

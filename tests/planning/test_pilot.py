@@ -54,7 +54,7 @@ def test_each_strategy_s_pilot_foresees_its_traffic_and_work_on_more_ranks(folde
     estimated = surveyed(path, SETTINGS, strategies=[strategy]).outlook(strategy.name, 4).counts
     true = true_counts(path, SETTINGS, strategy, ranks=4)
     assert formula.traffic({**estimated, "p": 4}) == pytest.approx(formula.traffic({**true, "p": 4}), rel=0.25)
-    for symbol in {"Q_c", "R_k", "R_o", "B_o", "I_c", "I_k"} & true.keys():
+    for symbol in {"Q_c", "B_k", "B_o", "I_c", "I_k"} & true.keys():
         assert np.sum(estimated[symbol]) == pytest.approx(np.sum(true[symbol]), rel=0.35), symbol
 
 

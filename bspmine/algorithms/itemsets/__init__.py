@@ -61,6 +61,7 @@ APRIORI = Family(
         ),
         files=("run.json", "trace.json", "itemsets.csv", "rules.csv"),
         load=f"{__name__}.rules.apply:load",
+        open=f"{__name__}.rules.apply:open_baskets",
         predictions=f"{__name__}.rules.apply:predictions",
     ),
 )

@@ -31,7 +31,10 @@ def choose(world: World, baskets: Baskets, settings: Settings) -> tuple[str, str
     frequent, is_condensed = np.sort(counts[counts >= min_count]), settings.searched != "frequent"
     if (needed := all_rows_bytes(frequent, baskets.rows, world.size, is_condensed, limits)) > limits.all_rows:
         amount = f" in about {size(needed)}" if math.isfinite(needed) else ""
-        return REPLICATED, f"{SEARCH} would hold all baskets{amount}, too much for {limits.room}"
+        return (
+            REPLICATED,
+            f"{SEARCH} would hold all baskets{amount}, and {limits.room} leaves it {size(limits.all_rows)}",
+        )
     if is_condensed:
         return SEARCH, f"it finds the {settings.kind} sets without making all frequent ones"
     if world.room.device_bytes:

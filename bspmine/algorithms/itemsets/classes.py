@@ -13,8 +13,8 @@ from bspmine.data.baskets.blocks import Baskets, size_of
 from bspmine.device.arrays import Array, Flags, Floats, Int32s, Int64s, to_host
 from bspmine.runtime import State
 
-SAMPLE_ROWS, SAMPLE_PART = 512, 32
-"""A rank weighs the classes on so many of its rows, or on one part in so many if that is more."""
+SAMPLE_ROWS, SAMPLE_PART, MOST_SAMPLED = 512, 32, 2**17
+"""A rank weighs the classes on so many of its rows, or on one part in so many if that is more, up to so many items."""
 
 
 def _effort(itemsets: Floats, partners: Array, rows: Array) -> Floats:
@@ -32,9 +32,10 @@ def weigh_pairs(found: State, min_count: int) -> Floats:
 
 def weigh_sample(baskets: Baskets, found: State, min_count: int) -> Int64s:
     """This rank's part of the weights, from the first rows of each of its blocks."""
-    items, rows = len(found["codes"]), size_of(baskets.blocks)[0]
-    part = min(1.0, max(SAMPLE_ROWS / max(rows, 1), 1 / SAMPLE_PART))
-    sample = [block.part(0, int(np.ceil(part * block.rows))) for block in baskets.loaded()]
+    items, (rows, entries) = len(found["codes"]), size_of(baskets.blocks)
+    part = min(1.0, max(SAMPLE_ROWS / max(rows, 1), 1 / SAMPLE_PART), MOST_SAMPLED / max(entries, 1))
+    heads = (block.part(0, int(np.ceil(part * block.rows))) for block in baskets.loaded())
+    sample = [head._replace(items=head.items.copy()) for head in heads]  # a view would keep the block in memory
     every, places = np.ones(items, bool), state.places(found, len(baskets.names))
     cells, seen = packed.pack_rows(sample, places, every), max(1, size_of(sample)[0]) / baskets.rows
     sizes = packed.measure_visits(cells, items)

@@ -27,6 +27,6 @@ def check_all_rows(counts: Array, rows: int, ranks: int, with_excluded: bool, li
     if (needed := all_rows_bytes(counts, rows, ranks, with_excluded, limits)) > limits.all_rows:
         amount = f"more than {MAX_ENTRIES:,} items" if needed == float("inf") else f"about {size(needed)}"
         raise InputError(
-            f"prefix-search keeps all baskets on every rank, which is {amount} and too much for {limits.room}; "
-            "use --strategy count-distribution or auto"
+            f"prefix-search keeps all baskets on every rank, which is {amount}, and {limits.room} leaves it "
+            f"{size(limits.all_rows)}; use --strategy count-distribution or auto"
         )

@@ -16,6 +16,7 @@ from bspmine.algorithms.itemsets.table import Table, name_order, write_csv
 from bspmine.errors import InputError
 from bspmine.lazy import resolve
 from costmodel.files import PathLike, replacing
+from costmodel.words import plural
 
 FILE = "itemsets.csv"
 
@@ -59,12 +60,11 @@ class Itemsets:
         return resolve(f"{__package__}.tuples:with_counts")(*self._tables)
 
     def __repr__(self) -> str:
-        sizes = f" of up to {len(self.by_size)} item{'s' * (len(self.by_size) > 1)}" if self.by_size else ""
-        return (
-            f"{'partial: ' * bool(self.partial)}{len(self):,} {f'{self.kind} ' * (self.kind != 'frequent')}itemsets"
-            f"{sizes}, each in at least {self.min_count:,} of {self.rows:,} baskets"
-            + ("" if self.rules is None else f"; {len(self.rules):,} rules")
-        )
+        sets = plural(len(self), "itemset" if self.kind == "frequent" else f"{self.kind} itemset")
+        sizes = f" of up to {plural(len(self.by_size), 'item')}" if self.by_size else ""
+        rules = "" if self.rules is None else f"; {plural(len(self.rules), 'rule')}"
+        each = f"each in at least {self.min_count:,} of {plural(self.rows, 'basket')}"
+        return f"{'partial: ' * bool(self.partial)}{sets}{sizes}, {each}{rules}"
 
     def to_pandas(self) -> Any:
         """A DataFrame of `itemsets` (frozensets, as in mlxtend), `size`, `count` and `support`."""

@@ -11,7 +11,7 @@ from bspmine.algorithms.itemsets.kernels import records, subsets
 from bspmine.algorithms.itemsets.limits import MAX_ENTRIES
 from bspmine.algorithms.itemsets.model import Itemsets, Tables
 from bspmine.algorithms.itemsets.rules.mining import find_rules
-from bspmine.algorithms.itemsets.settings import Settings
+from bspmine.algorithms.itemsets.settings import ANY_SIZE, Settings
 from bspmine.algorithms.itemsets.table import name_order, sort_tables, tabulate
 from bspmine.data.baskets.blocks import Baskets
 from bspmine.device.arrays import Array, Int32s
@@ -51,7 +51,7 @@ def from_ranks(
             by_size[size - 1] += number
     fitting, stop = limits.sizes_that_fit(by_size[:longest]), None
     if fitting < min(longest, len(by_size)):
-        stop = fitting, str(limits.refusal(fitting + 1, by_size[fitting], "itemsets"))
+        stop = fitting, str(limits.refusal(fitting + 1, by_size[fitting], "itemsets", longest == MAX_ENTRIES))
     elif longest < MAX_ENTRIES:
         stop = min(filter(None, world.allgather_objects(own.stop, label="why")))
     mine = own.records[: records.up_to_size(own.records, are_listed, fitting)] if stop else own.records
@@ -87,18 +87,22 @@ def _finish(
 
     made = partial(Itemsets, baskets.rows, settings.min_count(baskets.rows), kind=settings.kind)
     longest, why = stop or (settings.max_size or MAX_ENTRIES, None)
-    if are_listed or (settings.kind == "frequent" and (why or not settings.rules)):
+    wanted = (
+        settings.rules if settings.rules and (not why or (settings.rules.max_length or ANY_SIZE) <= longest) else None
+    )
+    if are_listed or (settings.kind == "frequent" and not wanted):
         return made(by_size, arrange, partial=why and settings.stopped(why, longest))
     ordered, tables = arrange()
-    index, rules = subsets.index_subsets(tables, len(names)), None
-    if settings.rules and not why:
-        rules, why = find_rules(
-            world, ordered, tables[:longest], index, baskets.rows, settings.rules, settings.limits(world)
+    index, rules, too_many = subsets.index_subsets(tables, len(names)), None, None
+    if wanted:
+        rules, too_many = find_rules(
+            world, ordered, tables[:longest], index, baskets.rows, wanted, settings.limits(world)
         )
-        why = why and f"the result is partial, with the itemsets only: {why}"
-    elif why:
-        longest -= 1  # whether a set is closed shows only at the next level
+    if why:
+        longest -= settings.kind != "frequent"  # whether a set is closed shows only at the next level
         why = settings.stopped(why, longest)
+    elif too_many:
+        why = f"the result is partial, with the itemsets only: {too_many}"
     if settings.kind != "frequent":
         tables = subsets.condense(tables, index, settings.kind == "maximal")[:longest]
     return made([len(table.counts) for table in tables], lambda: (ordered, tables), rules=rules, partial=why)

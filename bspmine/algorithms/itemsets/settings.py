@@ -105,10 +105,8 @@ class Settings:
 
     def stopped(self, why: str, kept: int) -> str:
         """The message for a result that has only the sets of up to `kept` items."""
-        ways = [f"raise --min-{'count' if self.count else 'support'}", f"give --max-size {max(kept, 1)}"]
+        ways = [f"raise --min-{'count' if self.count else 'support'}"] + [f"give --max-size {kept}"] * (kept > 0)
         if self.kind == "frequent" and not self.rules:
             ways.append("ask for --closed or --maximal sets")
-        return (
-            f"{why}, so the result is partial, with the {self.kind} sets of up to {plural(kept, 'item')}; "
-            f"{', '.join(ways)}, or give more memory"
-        )
+        sets = f"the {self.kind} sets of up to {plural(kept, 'item')}" if kept else "no sets"
+        return f"{why}, so the result is partial, with {sets}; {', '.join(ways)}, or give more memory"

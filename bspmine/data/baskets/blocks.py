@@ -12,6 +12,7 @@ from bspmine.device.arrays import Array, Int32s
 from bspmine.device.jit import at, compiled
 from bspmine.errors import InputError
 from bspmine.runtime.world import World
+from costmodel.words import plural
 
 BLOCK_ITEMS = 2**17
 """About the size of a block: small enough for a kernel's scratch space to stay in the cache."""
@@ -123,7 +124,7 @@ class Baskets:
 
     def __repr__(self) -> str:
         how = f", {self.description}" if self.description else ""
-        return f"{self.rows:,} baskets of {len(self.names):,} items{how}"
+        return f"{plural(self.rows, 'basket')} of {plural(len(self.names), 'item')}{how}"
 
     def loaded(self) -> Iterator[Block]:
         return (block.load() for block in self.blocks)

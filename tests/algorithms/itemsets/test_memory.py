@@ -94,16 +94,32 @@ def test_without_a_budget_the_node_s_memory_is_the_limit(monkeypatch, strategy, 
     baskets = [[item for item in range(24) if item != row] for row in range(25)]
     expected = as_dict(bspmine.frequent_itemsets(baskets, min_count=1, max_size=5))
     monkeypatch.setattr("bspmine.runtime.resources.node_memory", lambda: ranks * 2**22)
-    with pytest.raises(bspmine.PartialResultError, match="level 5 has .*raise --min-count") as raised:
+    with pytest.raises(bspmine.PartialResultError, match=r"level 5 has .*raise --min-count") as raised:
         bspmine.frequent_itemsets(baskets, min_count=1, closed=kind == "closed", strategy=strategy, n_ranks=ranks)
     found = raised.value.result
     assert len(found.by_size) == (3 if kind == "closed" and strategy != "prefix-search" else 4)
     assert as_dict(found) == {items: count for items, count in expected.items() if len(items) <= len(found.by_size)}
 
 
-def test_one_basket_of_very_many_items_stops_at_once():
+def test_one_basket_of_very_many_items_stops_at_level_2(monkeypatch):
+    monkeypatch.setattr("bspmine.runtime.resources.node_memory", lambda: 2**28)
     with pytest.raises(bspmine.PartialResultError, match="level 2 has at least"):
-        bspmine.frequent_itemsets([range(70_000)], min_count=1)
+        bspmine.frequent_itemsets([range(70_000)], min_count=1, strategy="independent")
+
+
+def test_rules_that_the_finished_levels_suffice_for_are_kept(monkeypatch):
+    monkeypatch.setattr("bspmine.runtime.resources.node_memory", lambda: 2**22)
+    with pytest.raises(bspmine.PartialResultError) as raised:
+        bspmine.frequent_itemsets([range(24)], min_count=1, min_confidence=1, max_length=2)
+    assert len(raised.value.result.rules) == 24 * 23
+
+
+def test_a_search_on_two_ranks_samples_its_rows_within_the_budget(tmp_path, budget):
+    (tmp_path / "dense.dat").write_text((" ".join(map(str, range(40))) + "\n") * 1_500_000)
+    job = "apriori", "dense.dat", "--min-support=90%", "--maximal", "--memory", f"{budget + 20}M", "-n", 2, "--out", "."
+    succeeds(command("run", *job, cwd=tmp_path))
+    run = record(tmp_path)
+    assert (run["strategy"], run["peak_memory_bytes"] <= (budget + 20) * MIB) == ("prefix-search", True)
 
 
 @pytest.mark.parametrize(

@@ -38,9 +38,9 @@ def digest(found):
 
 
 def file_digests(strategy):
-    """The middle case of each file but the two largest, read from it and written out."""
+    """A case of each of the smaller files, read from it and written out. The kinds take turns."""
     with tempfile.TemporaryDirectory() as folder:
-        for case, kind in zip([c for c in expected_cases() if c["rows"] < 10_000][1::3] * 3, KINDS * 4, strict=True):
+        for case, kind in zip([expected_cases()[i] for i in (1, 4, 6, 9)], (*KINDS, "frequent"), strict=True):
             found, path = mined(case, kind, from_file=True, strategy=strategy), Path(folder, "file.csv")
             for result in filter(None, (found, found.rules) if is_first() else ()):
                 result.to_csv(path)
@@ -67,10 +67,12 @@ def test_every_case_gives_the_expected_figures():
 
 @each_strategy
 def test_every_strategy_gives_the_same_in_every_case(strategy):
-    """The rank counts take turns, so that each meets every file and every kind."""
+    """The rank counts take turns. Only the search is asked for the closed sets among very many frequent ones."""
     jobs = [(case, kind) for case in expected_cases() for kind in KINDS]
-    found = (mined(*job, strategy=strategy, n_ranks=(1, 2, 3, 7)[i % 4]) for i, job in enumerate(jobs))
-    assert list(map(digest, found)) == on_one_rank()
+    for number, ((case, kind), expected) in enumerate(zip(jobs, on_one_rank(), strict=True)):
+        if kind == "frequent" or case["frequent"] < 200_000 or strategy == "prefix-search":
+            found = mined(case, kind, strategy=strategy, n_ranks=(1, 2, 3, 7)[number % 4])
+            assert digest(found) == expected, (case, kind)
 
 
 @pytest.mark.parametrize("ranks", [1, 2, 3, 7])

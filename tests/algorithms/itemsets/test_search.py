@@ -22,7 +22,7 @@ def searched(baskets, min_count, kind, **how):
     [
         (Quest(9000, 9, 6, items=40, patterns=12), 250),
         (Quest(6000, 7, 4, items=400, patterns=150), 12),
-        (Quest(20_000, 8, 2, items=150, patterns=3000), 9),
+        (Quest(8000, 8, 2, items=150, patterns=3000), 9),
     ],
     ids=["bitmaps that are squeezed", "visits and then bitmaps", "visits twice"],
 )

@@ -3,7 +3,7 @@
 from sympy import Max, Min
 
 from bspmine.algorithms.costing import Cost
-from bspmine.algorithms.itemsets.classes import SAMPLE_PART
+from bspmine.algorithms.itemsets.classes import MOST_SAMPLED, SAMPLE_PART
 from bspmine.algorithms.itemsets.cost import levels
 from bspmine.algorithms.itemsets.cost import symbols as _
 from bspmine.algorithms.itemsets.cost.ending import ended
@@ -67,7 +67,7 @@ def candidate_distribution(settings: Settings, budget: int | None) -> Cost:
 
 
 def prefix_search(settings: Settings, budget: int | None) -> Cost:
-    listed, part = settings.searched != "frequent", s / SAMPLE_PART
+    listed, part = settings.searched != "frequent", Min(s / SAMPLE_PART, MOST_SAMPLED / (t + 1))
     weighing = [
         levels.PACK.times(part / s),
         Work("measure_visits", cells=part * t),

@@ -16,6 +16,8 @@ from bspmine.algorithms.itemsets.numbers import whole_number
 from bspmine.algorithms.itemsets.rules.model import Rules, measures
 from bspmine.data.baskets.blocks import Baskets
 from bspmine.data.baskets.lists import encode_lists
+from bspmine.data.baskets.sniff import open_source
+from bspmine.data.baskets.source import Source
 from bspmine.device.arrays import Int32s, Int32Table, Int64s, Words
 from bspmine.device.intrinsics import trailing_zeros
 from bspmine.device.jit import at, compiled
@@ -106,6 +108,15 @@ def load(folder: Path, summary: dict[str, Any]) -> Rules:
     if (rules := load_rules(folder, summary)) is None:
         raise InputError(f"{folder}: has no rules to apply; run the job with --min-confidence")
     return rules
+
+
+def open_baskets(rules: Rules, data: str, **reading: Any) -> Source:
+    """A few baskets of one item each show no separator. Blanks are none if the rules' names have them."""
+    source = open_source(data, **reading)
+    is_guessed = source.parts[0].separator == " " and not reading.get("separator")
+    if is_guessed and any(" " in str(name) for name in rules._sides.names):
+        return open_source(data, **{**reading, "separator": ","})
+    return source
 
 
 def predictions(rules: Rules, baskets: Baskets, top: Any = None, by: str | None = None) -> Iterator[list[Any]]:

@@ -16,6 +16,7 @@ from bspmine.device.arrays import Array, Int32s, Int32Table, Int64s
 from bspmine.device.kernel import kernel
 from bspmine.lazy import resolve
 from costmodel.files import PathLike, replacing
+from costmodel.words import plural
 
 FILE = "rules.csv"
 MEASURES = ("support", "confidence", "lift", "leverage", "conviction")
@@ -79,7 +80,7 @@ class Rules:
         return len(self._found)
 
     def __repr__(self) -> str:
-        return f"{len(self):,} rule{'s' * (len(self) != 1)} from {self.rows:,} baskets"
+        return f"{plural(len(self), 'rule')} from {plural(self.rows, 'basket')}"
 
     def __iter__(self) -> Iterator[Rule]:
         for start in range(0, len(self), _CHUNK):
