@@ -11,12 +11,23 @@ if TYPE_CHECKING:
     from bspmine.api.inputs import local, read_baskets
     from bspmine.api.itemsets import association_rules, frequent_itemsets
     from bspmine.api.planning import calibrate, compare, load, predict
+    from bspmine.api.tables import read_table
+    from bspmine.api.trees import (
+        DecisionTreeClassifier,
+        DecisionTreeRegressor,
+        RandomForestClassifier,
+        RandomForestRegressor,
+    )
     from bspmine.errors import InputError, PartialResultError
 
 __all__ = [
+    "DecisionTreeClassifier",
+    "DecisionTreeRegressor",
     "InputError",
     "Itemsets",
     "PartialResultError",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
     "Rules",
     "association_rules",
     "calibrate",
@@ -26,6 +37,7 @@ __all__ = [
     "local",
     "predict",
     "read_baskets",
+    "read_table",
 ]
 
 __getattr__ = exports(
@@ -35,6 +47,8 @@ __getattr__ = exports(
         **dict.fromkeys(["local", "read_baskets"], "api.inputs"),
         **dict.fromkeys(["association_rules", "frequent_itemsets"], "api.itemsets"),
         **dict.fromkeys(["InputError", "PartialResultError"], "errors"),
+        **{f"{model}{task}": "api.trees" for model in ("DecisionTree", "RandomForest") for task in ("Classifier", "Regressor")},
+        "read_table": "api.tables",
         "Itemsets": "algorithms.itemsets.model",
         "Rules": "algorithms.itemsets.rules.model",
     },

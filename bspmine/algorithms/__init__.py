@@ -1,10 +1,10 @@
 """The families of algorithms, by name."""
 
-from bspmine.algorithms import itemsets
+from bspmine.algorithms import itemsets, trees
 from bspmine.algorithms.family import Family
 from bspmine.errors import InputError
 
-FAMILIES = {family.name: family for family in (itemsets.APRIORI,)}
+FAMILIES = {family.name: family for family in (itemsets.APRIORI, trees.TREE, trees.FOREST)}
 
 
 def family_named(name: str) -> Family:

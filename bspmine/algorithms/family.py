@@ -30,7 +30,7 @@ class DataKind:
     - `open(data, **options)` looks at files and returns a source with `name`, `size`, `libraries`, and a line as
       its `str`.
     - `prepare(source)` loads the code that `read(world, source, layout)` needs to return a rank's share.
-    - `rebalance(world, share, layout)` moves rows between ranks.
+    - `rebalance(world, share, layout)` moves rows between ranks; without it, each reads its own share.
     - `kernels` are the modules whose kernels calibration times.
     """
 
@@ -38,7 +38,7 @@ class DataKind:
     open: str
     prepare: str
     read: str
-    rebalance: str
+    rebalance: str | None
     kernels: tuple[str, ...]
 
 
@@ -46,13 +46,15 @@ class DataKind:
 class Strategy:
     """`column` is "replicated", "partitioned" or "independent". `program(world, share, settings)` returns the
     result on every rank, and its `partial`, if it has one, says why it is not whole. `cost(settings, budget)` gives
-    the `Cost`, and `counts(trace, share, settings, result)` the true values of its symbols."""
+    the `Cost`, and `counts(trace, share, settings, result)` the true values of its symbols. One that
+    `has_own_answer` runs only when it is asked for."""
 
     name: str
     column: str
     program: str
     cost: str
     counts: str
+    has_own_answer: bool = False
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,7 @@ class Application:
     load: str
     open: str
     predictions: str
+    is_parallel: bool = False
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,8 @@ class Family:
     - `pilot(world, source, settings, seed, strategies, room)` estimates the formulas' counts, as a `Survey`.
     - `probe(scale)` gives a short, typical job for a one-rank World, by which a rank's speed is judged.
     - `save(result, folder)` writes the result and returns its summary; `load(folder, summary)` reads it.
+    - `check(source, settings, reading)` refuses what it can before any work.
+    - `evaluate(world, result, share, settings, reading)` gives the result with its scores.
     """
 
     name: str
@@ -93,15 +98,17 @@ class Family:
     save: str
     load: str
     application: Application
+    check: str | None = None
+    evaluate: str | None = None
 
     def load_kernels(self) -> None:
         for module in self.kernels:
             import_module(module)
 
     def strategies_named(self, name: str) -> tuple[Strategy, ...]:
-        """All for "auto"; else the variant, or the first in the column, of that name."""
+        """All that give one answer for "auto"; else the variant, or the first in the column, of that name."""
         if name == "auto":
-            return self.strategies
+            return tuple(strategy for strategy in self.strategies if not strategy.has_own_answer)
         for strategy in self.strategies:
             if name in (strategy.name, strategy.column):
                 return (strategy,)

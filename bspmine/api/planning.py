@@ -49,6 +49,7 @@ def predict(
     device: str = "auto",
     gpu_ranks: Iterable[int] | None = None,
     seed: int = 0,
+    threads: int | None = None,
     memory: str | int | None = None,
     scratch: PathLike | None = None,
     **options: Any,
@@ -60,7 +61,7 @@ def predict(
     """
     if not isinstance(data, str | os.PathLike):
         raise InputError("predict takes the path of the data, since reading is part of the cost; save it first")
-    job = Job.of(family_named(algorithm), data, options, strategy, device, gpu_ranks, "auto", seed, memory, scratch)
+    job = Job.of(family_named(algorithm), data, options, strategy, device, gpu_ranks, "auto", seed, memory, scratch, threads)
     counts = None if ranks is None else predicting.check_ranks(ranks)
     source, profile = job.open(), None if machine is None else profiles.find(machine)
     folder = None if out is None else writable_folder(out)

@@ -1,5 +1,6 @@
 """`bspmine generate`."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Annotated
 
@@ -27,17 +28,44 @@ def quest(
     transport: flags.Transport = "auto",
 ) -> None:
     """Baskets in the style of IBM's Quest generator; by default T10I4D100K."""
-    from bspmine.data.baskets.quest import Quest, write_quest
+    from bspmine.data.baskets.quest import CHUNK_ROWS, Quest, QuestText
+
+    data = Quest(rows, basket_size, pattern_size, items, patterns, seed)
+    _write(lambda: QuestText(data).rows, rows, CHUNK_ROWS, out, n_ranks, transport)
+    terminal.say(f"wrote {rows:,} baskets to {out}")
+
+
+@app.command()
+def agrawal(
+    out: Annotated[str, typer.Option(metavar="FILE", help="CSV with a header; gzipped if it ends in .gz.")],
+    rows: Annotated[int, typer.Option(metavar="N", help="Rows.")] = 100_000,
+    function: Annotated[int, typer.Option(metavar="F", help="The rule that gives `class`, from 1 to 10.")] = 2,
+    extra_attributes: Annotated[int, typer.Option(metavar="N", help="Columns of noise, after the nine.")] = 0,
+    perturbation: Annotated[float, typer.Option(metavar="SHARE", help="Noise in the values, from 0 to 1.")] = 0.0,
+    seed: flags.Seed = 0,
+    n_ranks: flags.Ranks = None,
+    transport: flags.Transport = "auto",
+) -> None:
+    """Loan applicants in two classes, after Agrawal, Imielinski and Swami."""
+    from bspmine.data.tables.agrawal import BLOCK_ROWS, Agrawal
+
+    data = Agrawal(rows, function, extra_attributes, perturbation, seed)
+    _write(lambda: data.text, rows, BLOCK_ROWS, out, n_ranks, transport)
+    terminal.say(f"wrote {rows:,} rows to {out}")
+
+
+def _write(
+    text: Callable[[], Callable[[int, int], bytes]], rows: int, step: int, out: str, n_ranks: int | None, transport: str
+) -> None:
+    """`text()` gives a rank its own function from a stretch of rows to their lines."""
+    from bspmine.data.generated import write_rows
     from bspmine.planning.execution import on_first_rank
     from bspmine.planning.jobs import writable_file
     from costmodel.files import replacing
 
-    data = Quest(rows, basket_size, pattern_size, items, patterns, seed)
-
     def program(world: "World") -> None:
         with ExitStack() as stack:
             draft = on_first_rank(world, lambda: stack.enter_context(replacing(writable_file(out))), "draft")
-            write_quest(world, data, draft, gzipped=out.lower().endswith(".gz"))
+            write_rows(world, text(), rows, step, draft, gzipped=out.lower().endswith(".gz"))
 
     ranks.on_ranks(program, lambda: writable_file(out), n_ranks, transport)
-    terminal.say(f"wrote {rows:,} baskets to {out}")

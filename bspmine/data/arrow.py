@@ -18,6 +18,7 @@ from bspmine.device.arrays import Bytes
 from bspmine.device.jit import compiled
 from bspmine.device.kernel import kernel
 from bspmine.errors import InputError
+from bspmine.runtime.world import World
 
 _QUOTE, _LF, _CR = b'"\n\r'
 _BATCH_ROWS = 2**15
@@ -55,9 +56,17 @@ def scan_quotes(text: Bytes, separator: str) -> tuple[tuple[int, bool], tuple[in
     return _scan_quotes(text, ord(separator)), (len(text),)
 
 
-def has_quoted_line_end(file: File, body: int, span: Span, separator: str) -> bool:
-    """If any span of a file has one, no rank can tell where a record begins except by reading from the top."""
-    return any(scan_quotes(chunk.text, separator)[1] for chunk in read_chunks(file, body, span))
+def read_from_top(world: World, parts: Sequence[Any], mine: Sequence[tuple[int, Span]]) -> list[bool]:
+    """For each part, or None for one that is no CSV: whether it is gzipped, or any rank sees a quoted line end in it.
+
+    Then no rank can tell where a record begins, except by reading from the top.
+    """
+    from_top = np.array([part is not None and part.file.kind == "gzip" for part in parts], np.uint8)
+    for index, span in mine:
+        if (part := parts[index]) and part.file.kind == "text" and not from_top[index]:
+            chunks = read_chunks(part.file, part.body, span)
+            from_top[index] = any(scan_quotes(chunk.text, part.separator)[1] for chunk in chunks)
+    return world.allreduce(from_top, "max", label="quoted line ends").astype(bool).tolist()
 
 
 def _single_blanks(text: bytes) -> bytes:
@@ -184,3 +193,15 @@ def parquet_pieces(file: File, span: Span, wanted: Sequence[str]) -> Iterator[Pi
 
 def numbered_rows(name: str, first: int) -> Callable[[int], str]:
     return lambda row: f"{name}, row {first + row + 1}"
+
+
+def from_series(label: object, column: Any) -> Any:
+    """A column of a DataFrame or of an array."""
+    if hasattr(column, "sparse"):
+        column = column.sparse.to_dense()
+    if column.dtype == object:
+        column = [list(cell) if isinstance(cell, set | frozenset) else cell for cell in column]
+    try:
+        return pa.array(column, from_pandas=True)
+    except (pa.ArrowException, OverflowError):
+        raise InputError(f"column {label!r} has no one type that a table can hold; use .astype(str)") from None

@@ -32,6 +32,15 @@ class Row(NamedTuple):
         return [cell for cell in self.cells if cell]
 
 
+def parse_separator(given: str | None) -> str | None:
+    if given is None:
+        return None
+    separator = {"\\t": "\t", **{name: sign for sign, name in SEPARATORS.items()}}.get(given.lower(), given)
+    if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':
+        raise InputError(f"--separator is one ASCII character, `tab` or `space`, not {separator!r}")
+    return separator
+
+
 def numeric(cells: Iterable[str]) -> bool:
     return all(_NUMBER.fullmatch(cell) for cell in cells if cell)
 

@@ -22,10 +22,13 @@ class Scratch:
         self._file = tempfile.TemporaryFile(dir=self.folder)  # noqa: SIM115
         weakref.finalize(self, self._file.raw.close)
 
+    def reserve(self, length: int, dtype: Any) -> "Stored":
+        stored = Stored(self, self.size, length, np.dtype(dtype))
+        self.size += length * stored.dtype.itemsize
+        return stored
+
     def store(self, values: Array) -> "Stored":
-        stored = Stored(self, self.size, len(values), values.dtype)
-        self.size += values.nbytes
-        write_scratch(stored, values)
+        write_scratch(stored := self.reserve(len(values), values.dtype), values)
         return stored
 
     @contextmanager
@@ -43,6 +46,10 @@ class Stored(NamedTuple):
     offset: int
     length: int
     dtype: Any
+
+    def part(self, start: int, stop: int) -> "Stored":
+        start, stop = min(start, self.length), min(stop, self.length)
+        return self._replace(offset=self.offset + start * self.dtype.itemsize, length=stop - start)
 
 
 @kernel("bytes", workload=WORKLOAD)

@@ -21,6 +21,8 @@ Words = Annotated[NDArray[np.uint64], "uint64[::1]"]
 Floats = Annotated[NDArray[np.float64], "float64[::1]"]
 Int32Table = Annotated[NDArray[np.int32], "int32[:, ::1]"]
 Int64Table = Annotated[NDArray[np.int64], "int64[:, ::1]"]
+WordTable = Annotated[NDArray[np.uint64], "uint64[:, ::1]"]
+FloatTable = Annotated[NDArray[np.float64], "float64[:, ::1]"]
 
 
 # Every exchange passes through here, and looking these up in numpy each time would show.

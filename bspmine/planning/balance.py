@@ -70,7 +70,7 @@ class Balance:
         """Parsing is work for the CPU, so a mixed job reads evenly and then moves the rows, if they are in memory."""
         if self.layout is None:
             return read(world, None)
-        if self.placement.is_mixed and not world.room.budget:
+        if self.placement.is_mixed and family.data.rebalance and not world.room.budget:
             share = resolve(family.data.rebalance)(world, read(world, None), self.layout)
         else:
             share = read(world, self.layout)

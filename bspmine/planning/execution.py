@@ -102,6 +102,8 @@ def execute(
     with world.phase("write"):
         world.barrier(label="mined")
         mined = time.time()
+        if family.evaluate:
+            result = resolve(family.evaluate)(world, result, share, job.settings, job.reading)
         if world.rank == 0:
             _log.info("writing")
             (out / "run.json").unlink(missing_ok=True)  # it marks a folder whose files belong together

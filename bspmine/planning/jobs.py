@@ -3,13 +3,14 @@
 import os
 import tempfile
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bspmine.algorithms.family import Family, Strategy
 from bspmine.errors import InputError
 from bspmine.lazy import resolve
+from bspmine.parts.numbers import whole_number
 from bspmine.planning.balance import Shares, parse_shares
 from bspmine.runtime.devices import Request
 from bspmine.runtime.room import parse_budget
@@ -48,8 +49,12 @@ class Job:
         seed: int = 0,
         memory: Any = None,
         scratch: PathLike | None = None,
+        threads: int | None = None,
     ) -> "Job":
+        """Settings that have a `seed` or `threads` get the job's."""
         settings, reading = family.split_options(options)
+        shared = {"seed": seed, "threads": whole_number("--threads", threads) or 1}
+        settings = replace(settings, **{name: value for name, value in shared.items() if hasattr(settings, name)})
         request = Request.parse(device, gpu_ranks)
         strategies, weights = family.strategies_named(strategy), parse_shares(shares)
         folder = None if scratch is None else os.fspath(scratch)
@@ -68,7 +73,10 @@ class Job:
         return self.family.strategies_named(name)[0], why
 
     def open(self) -> Any:
-        return resolve(self.family.data.open)(self.data, **self.reading)
+        source = resolve(self.family.data.open)(self.data, **self.reading)
+        if self.family.check:
+            resolve(self.family.check)(source, self.settings, self.reading)
+        return source
 
 
 def describe(source: Any) -> Data:

@@ -35,7 +35,7 @@ def _signature(position: Position) -> int:
     kinds = "iuf" if collective in _REDUCING else "biufc"
     if details and not (details[0].kind in kinds and details[0].isnative):
         raise TypeError(f"{collective} cannot take an array of {details[0]}; see allgather_objects")
-    if collective == "allreduce" and details[-1] not in REDUCTIONS:
+    if collective in _REDUCING and details[-1] not in REDUCTIONS:
         raise ValueError(f"there is no reduction {details[-1]!r}; choose from {', '.join(REDUCTIONS)}")
     return int.from_bytes(hashlib.blake2b(_describe(position).encode(), digest_size=7).digest()) + 1
 

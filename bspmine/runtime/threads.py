@@ -86,10 +86,10 @@ class ThreadTransport(Transport):
             result[mine] = total
         self._done()
 
-    def prefix_sum(self, values: Array, out: Array) -> None:
-        total = np.zeros_like(values)
-        for theirs in self.allgather_objects(values)[: self.rank]:
-            total += theirs
+    def prefix_sum(self, values: Array, out: Array, op: str) -> None:
+        total, *others = [theirs.copy() for theirs in self.allgather_objects(values)[: max(1, self.rank)]]
+        for theirs in others:
+            _COMBINE[op](total, theirs, out=total)
         self._done()
         out[...] = total
 

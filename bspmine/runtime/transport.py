@@ -39,8 +39,8 @@ class Transport(ABC):
     def allreduce(self, values: Array, out: Array, op: str) -> None: ...
 
     @abstractmethod
-    def prefix_sum(self, values: Array, out: Array) -> None:
-        """Fill `out` with the sum over the lower ranks. Rank 0's is left undefined."""
+    def prefix_sum(self, values: Array, out: Array, op: str) -> None:
+        """Fill `out` with the reduction over the lower ranks. Rank 0's is left undefined."""
 
     @abstractmethod
     def broadcast(self, values: Array, root: int) -> None: ...

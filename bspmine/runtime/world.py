@@ -59,13 +59,13 @@ class World(Group):
         self._record("allreduce", label, self._two_phases(mine))
         return deliver(result, values, out)
 
-    def prefix_sum(self, values: ArrayLike, *, label: str, out: Any = None) -> Array:
-        """The sum over the lower ranks of each entry; zeros on rank 0. By doubling: h = ⌈log₂p⌉·b."""
+    def prefix_sum(self, values: ArrayLike, op: str = "sum", *, label: str, out: Any = None) -> Array:
+        """The "sum", "min" or "max" over the lower ranks; zeros on rank 0. By doubling: h = ⌈log₂p⌉·b."""
         mine = to_host(values)
         shape, dtype = mine.shape, mine.dtype
         result = landing(out, shape, dtype)
-        self._meet(("prefix_sum", label, dtype, shape))
-        self._link.prefix_sum(mine if out is None or result is mine else _apart(mine, result), result)
+        self._meet(("prefix_sum", label, dtype, shape, op))
+        self._link.prefix_sum(mine if out is None or result is mine else _apart(mine, result), result, op)
         if self.rank == 0:
             result.fill(0)
         self._record("prefix_sum", label, (self.size - 1).bit_length() * mine.nbytes)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
-from bspmine.algorithms.itemsets.numbers import fraction, percent, whole_number
+from bspmine.parts.numbers import fraction, percent, whole_number
 from bspmine.algorithms.itemsets.rules.settings import RuleSettings
 from bspmine.errors import InputError
 from bspmine.lazy import resolve

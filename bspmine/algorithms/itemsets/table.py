@@ -27,16 +27,6 @@ class Table(NamedTuple):
     counts: Int32s
 
 
-def name_order(name: Hashable) -> tuple[bool, int, str, str]:
-    """
-    >>> sorted(["b", "10", "9", "A"], key=name_order)
-    ['9', '10', 'A', 'b']
-    """
-    text = str(name)
-    digits = text.lstrip("0") if text.isascii() and text.isdigit() else None
-    return digits is None, len(digits or ""), digits or "", text
-
-
 @compiled
 def _extend(above: Int32Table, first: Int32s, added: Int32s, out: Int32Table) -> None:
     """Each node's sorted items, from its parent's."""

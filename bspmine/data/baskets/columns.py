@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from bspmine.data.baskets.source import FORMATS, Column, Reading, Shape
+from bspmine.data.baskets.source import FORMATS, Reading, Shape
+from bspmine.data.names import MISSING, Column, find, some_of
 from bspmine.errors import InputError
 
 SAMPLE_ROWS = 200
-MISSING = frozenset(["", "?", "na", "n/a", "nan", "null"])
 _FLAGS = {
     **dict.fromkeys(["1", "1.0", "1,0", "1.00", "1,00", "true", "t", "yes", "y", "x"], True),
     **dict.fromkeys(["0", "0.0", "0,0", "0.00", "0,00", "false", "f", "no", "n", *MISSING], False),
@@ -61,25 +61,12 @@ def is_position(column: Column | None) -> bool:
     return column is None or str(column).lower() == "last" or str(column).isdecimal()
 
 
-def find(column: Column, names: Sequence[str]) -> list[int]:
-    """The columns that a name, a number from 1 or `last` may mean. A name's letter case matters only in a tie."""
-    wanted = str(column).strip()
-    if isinstance(column, str):
-        for same in (str.__eq__, lambda a, b: a.casefold() == b.casefold()):
-            if found := [i for i, name in enumerate(names) if same(name, wanted)]:
-                return found
-    if wanted.lower() == "last":
-        return [len(names) - 1]
-    return [int(wanted) - 1] if wanted.isdecimal() and 1 <= int(wanted) <= len(names) else []
-
-
 def _choose(where: str, option: str, given: Column | None, guesses: list[int], names: Sequence[str]) -> int:
     found = guesses if given is None else find(given, names)
     if len(found) == 1:
         return found[0]
-    listed = ", ".join(map(repr, names[:12])) + ", …" * (len(names) > 12)
     problem = f"cannot tell which column is the {option}" if given is None or found else f"no column {given!r}"
-    raise InputError(f"{where}: {problem}; give --{option}-column as a number from 1 or one of {listed}")
+    raise InputError(f"{where}: {problem}; give --{option}-column as a number from 1 or one of {some_of(names)}")
 
 
 def shape_of(where: str, kind: str, names: Sequence[str], reading: Reading, first_column: Sequence[Any]) -> Shape:

@@ -62,23 +62,10 @@ def _from_matrix(matrix: Any, names: list[Hashable]) -> Baskets:
     return whole(cut_into_blocks(rows.indptr.astype(np.int64), rows.indices), names)
 
 
-def _to_arrow(label: Hashable, column: Any) -> Any:
-    import pyarrow as pa
-
-    if hasattr(column, "sparse"):
-        column = column.sparse.to_dense()
-    if column.dtype == object:
-        column = column.map(lambda cell: list(cell) if isinstance(cell, set | frozenset) else cell)
-    try:
-        return pa.array(column, from_pandas=True)
-    except (pa.ArrowException, OverflowError):
-        raise InputError(f"column {label!r} has no one type that a table can hold; use .astype(str)") from None
-
-
 def _from_table(world: World, frame: Any, reading: Reading) -> Baskets:
     import pyarrow as pa
 
-    from bspmine.data.arrow import Piece, numbered_rows
+    from bspmine.data.arrow import Piece, from_series, numbered_rows
     from bspmine.data.baskets.long import join_lines
     from bspmine.data.baskets.tables import Tables
 
@@ -88,7 +75,7 @@ def _from_table(world: World, frame: Any, reading: Reading) -> Baskets:
         if is_plain and len(frame.columns) and all(getattr(kind, "fill_value", 1) == 0 for kind in frame.dtypes):
             return _from_matrix(frame.sparse.to_coo(), list(frame.columns))
         labels = {str(label): label for label in frame.columns}
-        table = pa.Table.from_arrays([_to_arrow(*entry) for entry in frame.items()], list(map(str, frame.columns)))
+        table = pa.Table.from_arrays([from_series(*entry) for entry in frame.items()], list(map(str, frame.columns)))
         # Where the labels are numbers, a number is a label before it is a position.
         basket, item = (c if c is None else str(c) for c in (reading.basket_column, reading.item_column))
         reading = replace(reading, basket_column=basket, item_column=item)

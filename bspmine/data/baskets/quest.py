@@ -26,7 +26,7 @@ from bspmine.errors import InputError
 from bspmine.runtime.randomness import random_stream, stream_key
 from bspmine.runtime.world import World
 
-_CHUNK_ROWS = 2**14
+CHUNK_ROWS = 2**14
 _STEP = np.uint64(0x9E3779B97F4A7C15)
 _MIXERS = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 _LIMITS = {"rows": 2**31 - 1, "items": 10**7, "patterns": 10**6, "basket_size": 500, "pattern_size": 500}
@@ -176,21 +176,3 @@ def quest_baskets(quest: Quest) -> Baskets:
         padded = np.frombuffer(bytearray(text.rows(start, min(start + step, quest.rows)) + bytes(8)), np.uint8)
         parse_lines(lines, File("generated baskets", 0, "text"), Chunk(padded[:-8], 0), " ")
     return whole(lines.shelf.blocks, lines.names)
-
-
-def write_quest(world: World, quest: Quest, draft: Path, gzipped: bool) -> None:
-    """Ranks take chunks in turn, and each writes its own at its place."""
-    text, written = QuestText(quest), 0
-    with open(os.open(draft, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
-        for first in range(0, quest.rows, _CHUNK_ROWS * world.size):
-            start = first + _CHUNK_ROWS * world.rank
-            chunk = text.rows(start, min(start + _CHUNK_ROWS, quest.rows))
-            if gzipped and chunk:
-                chunk = gzip.compress(chunk, compresslevel=1, mtime=0)
-            sizes = world.allgather(len(chunk), label="chunk sizes").tolist()
-            file.seek(written + sum(sizes[: world.rank]), os.SEEK_SET)
-            file.write(chunk)
-            written += sum(sizes)
-            if world.rank == 0:
-                logging.getLogger("bspmine").info("generated %d%%", 100 * first // quest.rows)
-    world.barrier(label="written")

@@ -83,13 +83,7 @@ def _read_tables(world: World, source: Source, mine: list[tuple[int, Span]], lay
     from bspmine.data.baskets.long import join_lines
     from bspmine.data.baskets.tables import Tables
 
-    from_top = np.array([part.file.kind == "gzip" for part in source.parts], np.uint8)
-    for index, span in mine:
-        part = source.parts[index]
-        if part.file.kind == "text" and not from_top[index]:
-            from_top[index] = arrow.has_quoted_line_end(part.file, part.body, span, part.separator)
-    world.allreduce(from_top, "max", label="quoted line ends", out=from_top)
-
+    from_top = arrow.read_from_top(world, source.parts, mine)
     tables = Tables(True, Shelf(world.room))
     for index, span in mine:
         part = source.parts[index]

@@ -11,14 +11,11 @@ from bspmine.data.baskets.read import read_share, read_spans
 from bspmine.data.baskets.source import Source
 from bspmine.data.chunks import CHUNK_BYTES
 from bspmine.data.layout import Layout
+from bspmine.data.sampling import PROBE_BYTES, WHOLE_BELOW, Works, scaled_work, windows
 from bspmine.runtime import World, random_stream
 from costmodel.trace import KernelTotals, Trace
 
-Works = dict[str, KernelTotals]
-
 _WINDOWS = 256
-_PROBE_BYTES = 2**16
-_WHOLE_BELOW = 2**20
 
 
 @dataclass
@@ -39,9 +36,9 @@ def draw(world: World, source: Source, wanted: Callable[[int], int], seed: int) 
     """
     random = random_stream(seed, "pilot sample")
     in_windows = source.format != "long" and all(part.file.kind == "text" for part in source.parts)
-    if in_windows and source.size > _WHOLE_BELOW:
+    if in_windows and source.size > WHOLE_BELOW:
         with world.phase("probe"):
-            probe, covered = _read_windows(world, source, _PROBE_BYTES / source.size, random)
+            probe, covered = _read_windows(world, source, PROBE_BYTES / source.size, random)
         rows = max(1, round(probe.rows / covered))
         # The probe's rows have been seen too, and its estimate may be a few percent out.
         fraction = (0.95 * wanted(rows) - probe.rows) / rows
@@ -58,17 +55,8 @@ def draw(world: World, source: Source, wanted: Callable[[int], int], seed: int) 
 
 def reading_work(trace: Trace, sample: Sample, names: int, source: Source) -> tuple[Works, Works]:
     """From the "read" phase that drew a sample, the kernel work of reading everything: what ranks share out,
-    and what each repeats. Every rank inflates a gzip file from the top, and meets nearly every name."""
-    shared: Works = {}
-    for ranks in trace.by_label("read").values():
-        for kernel, work in ranks[0].kernels.items():
-            shared.setdefault(kernel, KernelTotals()).add(work)
-    if sample.read_fraction < 1:
-        chunks = round(shared["fetch"].units["bytes"] / sample.read_fraction / CHUNK_BYTES)
-        for kernel, work in shared.items():
-            units = {unit: amount / sample.read_fraction for unit, amount in work.units.items()}
-            shared[kernel] = KernelTotals(chunks, units=units)
-    serial = {"inflate": shared.pop("inflate")} if "inflate" in shared else {}
+    and what each repeats. Every rank meets nearly every name."""
+    shared, serial = scaled_work(trace, sample.read_fraction)
     if "parse_lines" in shared:
         del shared["parse_lines"].units["names"]
         serial["parse_lines"] = KernelTotals(units={"names": names})
@@ -85,12 +73,9 @@ def reading_work(trace: Trace, sample: Sample, names: int, source: Source) -> tu
 
 
 def _read_windows(world: World, source: Source, fraction: float, random: np.random.Generator) -> tuple[Baskets, float]:
-    """One window at a random place in each of many equal stretches. Returns the fraction that they cover."""
-    stretch = source.size / _WINDOWS
-    length = max(1, int(fraction * stretch))
-    starts = (np.arange(_WINDOWS) * stretch + random.random(_WINDOWS) * (stretch - length)).astype(np.int64)
-    baskets = read_spans(world, source, [(start, start + length) for start in starts.tolist()], Layout.even(1))
-    return baskets.without(source.drop_items), _WINDOWS * length / source.size
+    """The rows in some windows, and the fraction that those cover."""
+    spans, covered = windows(source.size, fraction, _WINDOWS, random)
+    return read_spans(world, source, spans, Layout.even(1)).without(source.drop_items), covered
 
 
 def _thinned(baskets: Baskets, rows: np.ndarray) -> Baskets:

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from bspmine.data.files import File
-from bspmine.data.head import SEPARATORS
+from bspmine.data.head import SEPARATORS, parse_separator
+from bspmine.data.names import Column
 from bspmine.errors import InputError
 
 FORMATS = {
@@ -14,8 +15,6 @@ FORMATS = {
     "onehot": "a one-hot table",
     "categorical": "a categorical table",
 }
-
-Column = str | int
 
 
 @dataclass(frozen=True)
@@ -38,12 +37,7 @@ class Reading:
             raise InputError(f"there is no --format {reading.format}; choose from {', '.join(FORMATS)}")
         if reading.item_column is not None and kind in ("onehot", "categorical"):
             raise InputError(f"--item-column has no meaning for {FORMATS[kind]}; leave it out")
-        separator = reading.separator
-        if separator is not None:
-            named = {"\\t": "\t", **{name: sign for sign, name in SEPARATORS.items()}}
-            separator = named.get(separator.lower(), separator)
-            if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':
-                raise InputError(f"--separator is one ASCII character, `tab` or `space`, not {separator!r}")
+        separator = parse_separator(reading.separator)
         dropped = (reading.drop_items,) if isinstance(reading.drop_items, str) else tuple(reading.drop_items or ())
         return replace(reading, format=None if kind == "auto" else kind, separator=separator, drop_items=dropped)
 

@@ -13,6 +13,7 @@ from bspmine.data.baskets.blocks import Block, cut_into_blocks
 from bspmine.data.baskets.shelf import Shelf
 from bspmine.data.baskets.source import Shape
 from bspmine.data.chunks import WORKLOAD
+from bspmine.data.names import MISSING, as_text
 from bspmine.device.arrays import Array, Int32s, Int64s
 from bspmine.device.jit import at, compiled
 from bspmine.device.kernel import kernel
@@ -49,22 +50,15 @@ def group(rows: Array, codes: Array, total_rows: int) -> tuple[list[Block], tupl
     return cut_into_blocks(offsets[:-1], items), (len(codes),)
 
 
-def _as_text(value: Any) -> str:
-    """One missing value makes pandas store a column of whole numbers as floats."""
-    if isinstance(value, bytes):
-        return value.decode(errors="backslashreplace")
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
-
-
 class Tables:
     """The baskets of the tables seen so far. Names from files are text; a DataFrame's stay as they are."""
 
-    def __init__(self, as_text: bool, shelf: Shelf) -> None:
+    def __init__(self, are_text: bool, shelf: Shelf) -> None:
         self.shelf = shelf
         self.codes: dict[Hashable, int] = {}
         self.basket_ids: list[Any] = []  # a long table's lines wait here until all have been read
         self.line_codes: list[Array] = []
-        self._as_text = as_text
+        self._are_text = are_text
 
     def add(self, piece: Piece, shape: Shape) -> None:
         if not piece.table.num_rows:
@@ -91,7 +85,7 @@ class Tables:
             return text or None
         if value is None or value != value:
             return None
-        return _as_text(value) if self._as_text else value
+        return as_text(value) if self._are_text else value
 
     def coded(self, names: list[Any]) -> Array:
         return np.array([-1 if n is None else self.codes.setdefault(n, len(self.codes)) for n in names], np.int32)
@@ -106,7 +100,7 @@ def encode_long(tables: Tables, piece: Piece) -> tuple[None, tuple[int]]:
     if not (pa.types.is_integer(ids.type) or ids.type in (pa.string(), pa.large_string())):
         values, which = tables.distinct(ids)
         ids = pa.chunked_array(
-            [pa.array([None if v is None else _as_text(v) for v in values], pa.string()).take(which)]
+            [pa.array([None if v is None else as_text(v) for v in values], pa.string()).take(which)]
         )
     ids = pc.ascii_trim(ids.cast(pa.large_string()).fill_null(""), _BLANKS).combine_chunks()
     has_id = pc.binary_length(ids).to_numpy() > 0
@@ -173,7 +167,7 @@ def encode_cells(tables: Tables, piece: Piece, shape: Shape) -> tuple[tuple[Arra
             used, item_of = np.unique(column_of, return_inverse=True)
             items = [names[indices[column]] for column in used]
         else:
-            present = np.array([v is not None and str(v).lower() not in columns.MISSING for v in values])
+            present = np.array([v is not None and str(v).lower() not in MISSING for v in values])
             column_of, row_of = np.divmod(found := np.flatnonzero(present[which]), height)
             used, item_of = np.unique(column_of * len(values) + which[found], return_inverse=True)
             items = [f"{names[indices[key // len(values)]]}={values[key % len(values)]}" for key in used.tolist()]

@@ -151,12 +151,12 @@ class MpiTransport(Transport):
         """Only the blocking call, which is the one that CUDA-aware libraries all support."""
         return _SMALL < values.nbytes <= MESSAGE_LIMIT and values.flags.c_contiguous and is_cuda_aware()
 
-    def prefix_sum(self, values: Array, out: Array) -> None:
+    def prefix_sum(self, values: Array, out: Array, op: str) -> None:
         if values.nbytes <= MESSAGE_LIMIT:
-            _finish(self._comm.Iexscan(MPI.IN_PLACE if out is values else values, out))
+            _finish(self._comm.Iexscan(MPI.IN_PLACE if out is values else values, out, _OPS[op]))
             return
         for piece, result in zip(_pieces(values), _pieces(out), strict=True):
-            self.prefix_sum(result if out is values else piece, result)
+            self.prefix_sum(result if out is values else piece, result, op)
 
     def broadcast(self, values: Array, root: int) -> None:
         if values.nbytes <= _SMALL:

@@ -10,6 +10,7 @@ from numba import uint64
 
 from bspmine.device.jit import at, inlined
 from bspmine.device.pointers import copy_tagged, int32s_at, prefetch, words_at
+from bspmine.device.sorting import shell_sort
 
 _AHEAD = 12
 
@@ -24,21 +25,6 @@ def collect(cells: Any, listed: Any, flat: Any, tags: Any) -> Any:
         copy_tagged(flat + 4 * filled, tags + 4 * filled, cells + 4 * begin, np.int64(row), length)
         filled += length
     return filled
-
-
-@inlined
-def _shell_sort(values: Any, length: Any) -> Any:
-    gap = 1
-    while 9 * gap < length:
-        gap = 3 * gap + 1
-    while gap:
-        for i in range(gap, length):
-            value, j = values[at(i)], i
-            while j >= gap and values[at(j - gap)] > value:
-                values[at(j)] = values[at(j - gap)]
-                j -= gap
-            values[at(j)] = value
-        gap //= 3
 
 
 @inlined
@@ -60,7 +46,7 @@ def tally(flat: Any, filled: Any, low: Any, high: Any, least: Any, counters: Any
             hits[at(found)] = np.int64(items[i]) << 32 | counters[at(items[i])]
             found += counters[at(items[i])] >= least
             counters[at(items[i])] = 0
-        _shell_sort(hits, found)
+        shell_sort(hits, found)
     return found
 
 

@@ -12,12 +12,13 @@ from numba import uint64
 
 from bspmine.algorithms.itemsets.kernels.rows import build_dense
 from bspmine.algorithms.itemsets.model import load_rules
-from bspmine.algorithms.itemsets.numbers import whole_number
+from bspmine.parts.numbers import whole_number
 from bspmine.algorithms.itemsets.rules.model import Rules, measures
 from bspmine.data.baskets.blocks import Baskets
 from bspmine.data.baskets.lists import encode_lists
 from bspmine.data.baskets.sniff import open_source
 from bspmine.data.baskets.source import Source
+from bspmine.data.names import as_cell
 from bspmine.device.arrays import Int32s, Int32Table, Int64s, Words
 from bspmine.device.intrinsics import trailing_zeros
 from bspmine.device.jit import at, compiled
@@ -122,7 +123,7 @@ def open_baskets(rules: Rules, data: str, **reading: Any) -> Source:
 def predictions(rules: Rules, baskets: Baskets, top: Any = None, by: str | None = None) -> Iterator[list[Any]]:
     """The rows of `bspmine apply`'s file, with its header first. The measures are those of a basket's best rule."""
     yield ["basket", "prediction", "antecedent", *RANKINGS]
-    ids = count(1) if baskets.ids is None else map(_as_text, baskets.ids.to_pylist())
+    ids = count(1) if baskets.ids is None else map(as_cell, baskets.ids.to_pylist())
     names = [json.dumps(str(name), ensure_ascii=False) for name in rules._sides.names]
 
     def listed(items: list[str]) -> str:
@@ -134,8 +135,3 @@ def predictions(rules: Rules, baskets: Baskets, top: Any = None, by: str | None 
         best = zip(*(column.tolist() for column in columns), strict=True)
         for items in _named(batch, names):
             yield [next(ids), listed(items), *(next(best) if items else [""] * 4)]
-
-
-def _as_text(cell: str) -> str:
-    """A spreadsheet would take some ids for formulas."""
-    return f"'{cell}" if cell[:1] in "=+-@\t\r" and not cell[1:].isdecimal() else cell

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 from fractions import Fraction
 from typing import Any
 
-from bspmine.algorithms.itemsets.numbers import fraction, percent, whole_number
+from bspmine.parts.numbers import fraction, percent, whole_number
 from bspmine.errors import InputError
 
 Items = tuple[Hashable, ...]

@@ -56,6 +56,9 @@ class ndarray:
     def __array_function__(self, function, types, args, kwargs):
         return asarray(*args) if function is np.asarray else NotImplemented
 
+    def sort(self):
+        self._values.sort()
+
     def get(self):
         return self._values.copy()
 
@@ -112,7 +115,7 @@ def _library(code):
     built = folder / f"emulated-{hashlib.sha256(text.encode()).hexdigest()[:16]}.so"
     if not built.exists():
         draft = built.with_suffix(f".{os.getpid()}")
-        command = ["g++", "-std=c++17", "-O1", "-shared", "-fPIC", "-Wl,-Bsymbolic", "-xc++", "-", "-o", draft]
+        command = ["g++", "-std=c++17", "-O1", "-ffp-contract=off", "-shared", "-fPIC", "-Wl,-Bsymbolic", "-xc++", "-", "-o", draft]
         subprocess.run(command, input=text, text=True, check=True)
         draft.replace(built)
     return ctypes.CDLL(str(built))

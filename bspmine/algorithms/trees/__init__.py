@@ -1,0 +1,72 @@
+"""Exact decision trees, and forests of them."""
+
+from bspmine.algorithms.data_kinds import TABLES
+from bspmine.algorithms.family import Application, Family, Option, Strategy
+
+_MAP_LABEL = Option("map_label", list[str], "In new data, read the label OLD as NEW. May be repeated.", "OLD=NEW")
+_GROWING = (
+    Option("task", str, "classify or regress. By default the target decides.", "TASK"),
+    Option("criterion", str, "gini (the default) or entropy; for regression, squared_error.", "NAME"),
+    Option("max_depth", int, "The most splits from the root to a leaf.", "N"),
+    Option("min_samples_leaf", int, "The fewest rows in a leaf.", "N"),
+    Option("min_samples_split", int, "The fewest rows in a node that is split.", "N"),
+    Option("max_features", str, "Attributes drawn for each node: a number, a share such as 50%, sqrt or log2.", "N"),
+    Option("class_weight", list[str], "`balanced`, or LABEL=WEIGHT with commas between.", "WEIGHTS"),
+    Option("prune", str, "mdl, or by default none.", "HOW"),
+    Option("scheme", str, "How --threads share a level: basic (the default), fwk, mwk or subtree.", "NAME"),
+    Option("window", int, "The blocks of nodes in a window of fwk or mwk; by default 4.", "K"),
+    Option("holdout", str, "Keep this share of the rows out of training, and test on them: 0.2 or 20%.", "SHARE"),
+    Option("test", str, "Test on this table.", "DATA"),
+    _MAP_LABEL,
+)
+
+
+def _family(name: str, summary: str, option: Option, strategies: dict[str, str]) -> Family:
+    return Family(
+        name=name,
+        summary=summary,
+        options=(*_GROWING, option),
+        data=TABLES,
+        strategies=tuple(
+            Strategy(
+                each,
+                column,
+                program=f"{__name__}.strategies:{each}",
+                cost=f"{__name__}.cost:{each}",
+                counts=f"{__name__}.counts:true_counts",
+                has_own_answer=each == "restarts",
+            )
+            for each, column in strategies.items()
+        ),
+        kernels=(f"{__name__}.strategies", f"{__name__}.files"),
+        settings=f"{__name__}.settings:{name}_settings",
+        choose=f"{__name__}.choice:choose",
+        pilot=f"{__name__}.pilot:survey",
+        probe=f"{__name__}.workload:probe",
+        save=f"{__name__}.files:save",
+        load=f"{__name__}.files:load",
+        application=Application(
+            options=(Option("keep", list[str], "Trees: columns to copy to the output, such as ids.", "COLUMNS"), _MAP_LABEL),
+            files=("run.json", "trace.json", "model.json"),
+            load=f"{__name__}.files:load",
+            open=f"{__name__}.apply:open_like",
+            predictions=f"{__name__}.apply:predictions",
+            is_parallel=True,
+        ),
+        check=f"{__name__}.evaluation:check",
+        evaluate=f"{__name__}.evaluation:evaluate",
+    )
+
+
+TREE = _family(
+    "tree",
+    "Grow an exact decision tree from a table.",
+    Option("restarts", int, "The trees that --strategy restarts chooses from; by default 8.", "N"),
+    {"rows": "replicated", "attributes": "partitioned", "subtree": "partitioned", "restarts": "independent"},
+)
+FOREST = _family(
+    "forest",
+    "Grow a random forest from a table.",
+    Option("trees", int, "By default 100.", "N"),
+    {"rows": "replicated", "attributes": "partitioned", "trees": "independent"},
+)

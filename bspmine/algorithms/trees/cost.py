@@ -1,0 +1,137 @@
+"""The cost of each strategy, under the labels of its supersteps. `counts.MEANINGS` explains the symbols."""
+
+from collections.abc import Callable
+from types import SimpleNamespace
+
+from sympy import Max, Min, Symbol, ceiling
+
+from bspmine.algorithms.costing import Cost
+from bspmine.algorithms.trees.counts import MEANINGS
+from bspmine.algorithms.trees.settings import Settings
+from costmodel.collectives import Exchange, allgather, allreduce, alltoall, prefix_sum
+from costmodel.expressions import Expr, p
+from costmodel.program import Program, Repeat, Sequence, Superstep, Work
+
+_ = SimpleNamespace(**{name: Symbol(name) for name in MEANINGS})
+n, a, c, D, S, T = _.n, _.a, _.c, _.D, _.S, _.T
+WORD, SPLIT = 8, 6
+
+
+def _often(label: str, times: Expr, work: list[Work], exchange: Callable[[Expr, int], Exchange], total: Expr, item: Expr) -> Program:
+    """So many supersteps, which do this work and move these entries in all."""
+    first = Superstep(label, [each.called(times * each.calls) for each in work], exchange(total, item))
+    return Sequence(Repeat(first, Min(1, times)), Repeat(Superstep(label, [], exchange(0, item)), Max(0, times - 1)))
+
+
+def _summed(slices: Expr, item: int) -> Exchange:
+    return allreduce(p * slices, item)
+
+
+def _passes(kernel: str, suffix: str, share: Expr) -> Work:
+    entries, segments, cells = (getattr(_, f"{letter}_{suffix}") for letter in "ESC")
+    return Work(kernel, segments=share * segments, entries=share * entries, cells=share * cells).called(Min(1, entries))
+
+
+def _sorting(entries: Expr, lists: Expr) -> list[Work]:
+    kernels = "key_words", "sort_words", "make_list"
+    return [work.called(lists) for work in (Work("as_words", values=entries), *(Work(k, entries=entries) for k in kernels))]
+
+
+def _level(settings: Settings, share: Expr, runs: Expr) -> SimpleNamespace:
+    """A rank's work in all levels. Its threads share the passes, but not the search for subsets or the probe."""
+    threaded = share / settings.threads
+    return SimpleNamespace(
+        summing=[_passes("sum_lists", "u", threaded)],
+        scanning=[_passes("scan_lists", "s", threaded), _passes("list_runs", "r", threaded)],
+        searching=[Work("search_subsets", runs=runs, cells=runs * (3 + c)).called(Min(1, _.R))],
+        marking=[Work("mark_rows", nodes=share * S, entries=share * _.E_m)],
+        splitting=[Work("partition_lists", segments=a * S, entries=threaded * _.E_p)],
+        moving=[
+            Work("copy_segments", entries=share * _.E_c).called(T * Min(1, _.E_c)),
+            Work("read_scratch", bytes=share * _.F_r).called(Min(1, _.F_r)),
+            Work("write_scratch", bytes=share * _.F_w).called(Min(1, _.F_w)),
+        ],
+    )
+
+
+_TARGETS = Sequence(
+    Repeat(Superstep("classes", [], allgather(_.k_o, WORD)), _.D_k),
+    Repeat(Superstep("targets", [], allgather(_.n_o, _.y)), _.e),
+)
+_GAPS = Superstep("gaps", [], allreduce(a, 1))
+_COLUMNS = _often("columns", _.D_c, [], alltoall, _.X_c, WORD)
+_WRITING = Superstep("write", [Work("write_model", cells=_.N * (5 + c))])
+
+
+def _cost(settings: Settings, steps: list[Program], values: Expr, entries: Expr) -> Cost:
+    """A rank holds so many `values` of the table and `entries` of the lists, and every row's target and weight."""
+    copies = 2 if settings.trees else 1
+    memory = WORD * (values + copies * entries + 3 * n) + _.N * (60 + 16 * c) + 100 * a * S / Max(D, 1)
+    writing = _WRITING if settings.trees else Superstep("write", [*_WRITING.work, Work("write_exports", nodes=_.N)])
+    return Cost(Sequence(_TARGETS, *steps), writing, memory, MEANINGS)
+
+
+def rows(settings: Settings, budget: int | None) -> Cost:
+    work, own, is_many = _level(settings, 1 / p, _.R), a * n / p, Min(1, p - 1)
+    counted = Work("deal_values", values=own)
+    dealing = [Work("as_words", values=own * _.B), counted.times(_.B)]
+    numeric = D * Min(1, _.a_n)
+    steps: list[Program] = [
+        _GAPS,
+        Repeat(Superstep("splitters", [], allgather(a * _.n_s, WORD)), is_many),
+        Repeat(Superstep("bucket sizes", [Work("as_words", values=own), counted], allreduce(a * p * _.B, WORD)), is_many),
+        _often("sort", a * _.B, dealing, alltoall, _.X_s, 2 * WORD),
+        Superstep("counts before", [*_sorting(own, a)[1:], Work("as_words", values=own).called(1 - is_many), *work.moving]),
+        _often("counts before", numeric, [*work.splitting, *work.summing], prefix_sum, _.a_n * S * c, WORD),
+        _often("entry before", numeric, [], prefix_sum, _.a_n * S, WORD),
+        _often("missing", _.D_g, [], _summed, _.X_g, WORD),
+        _often("categories", _.D_r, [], allgather, _.X_r * (3 + c), WORD),
+        _often("winners", D, [*work.scanning, *work.searching, *(w.called(1 - Min(1, _.a_n)) for w in work.splitting)], allgather, _.X_w * SPLIT, WORD),
+        _often("probe", D, work.marking, _summed, _.X_p, WORD),
+        _often("thresholds", T, [], _summed, _.X_t, WORD),
+    ]
+    return _cost(settings, steps, own + 5 * n / p * is_many, own)
+
+
+def _by_lists(settings: Settings, share: Expr, *between: Program) -> Cost:
+    lists, work = ceiling(a / p), _level(settings, share, share * _.R)
+    passes = [*work.splitting, *work.summing, *work.scanning, *work.searching]
+    steps = [
+        _COLUMNS,
+        *between,
+        Superstep("winners", [*_sorting(lists * n, lists), *work.moving]),
+        _often("winners", D, passes, allgather, _.X_w * SPLIT, WORD),
+        _often("probe", D, work.marking, _summed, _.X_p, WORD),
+        _often("thresholds", T, [], _summed, _.X_t, WORD),
+        _often("subsets", _.D_u, [], allgather, _.X_u, WORD),
+    ]
+    return _cost(settings, steps, a * n / p + _.e * lists * n, lists * n * (1 + 2 * Min(1, _.D_v)))
+
+
+def attributes(settings: Settings, budget: int | None) -> Cost:
+    return _by_lists(settings, ceiling(a / p) / a)
+
+
+def subtree(settings: Settings, budget: int | None) -> Cost:
+    sizes, segments = _often("segment sizes", _.D_v, [], alltoall, _.X_v, WORD), _often("segments", _.D_v, [], alltoall, _.X_e, WORD)
+    return _by_lists(settings, (1 / p + ceiling(a / p) / a) / 2, _GAPS, sizes, segments)
+
+
+def _alone(settings: Settings, *ending: Superstep) -> Cost:
+    share = ceiling(T / p) / T
+    work = _level(settings, share, share * _.R)
+    levels = [*work.summing, *work.scanning, *work.searching, *work.marking, *work.splitting]
+    growing = [*_sorting(a * n, a), *work.moving, *(each.called(ceiling(share * D) * each.calls) for each in levels)]
+    steps: list[Program] = [_COLUMNS, Superstep(ending[0].label, growing), *ending]
+    return _cost(settings, steps, a * n * (1 + _.e / p), a * n)
+
+
+_TREES = Superstep("trees", [], allgather(_.X_f, WORD))
+
+
+def trees(settings: Settings, budget: int | None) -> Cost:
+    return _alone(settings, _TREES)
+
+
+def restarts(settings: Settings, budget: int | None) -> Cost:
+    return _alone(settings, Superstep("losses", [], allreduce(T, WORD)), _TREES)

@@ -1,0 +1,118 @@
+"""A model's files."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bspmine.algorithms.trees import export
+from bspmine.algorithms.trees.kernels import WORKLOAD
+from bspmine.algorithms.trees.model import Model
+from bspmine.algorithms.trees.tree import Tree
+from bspmine.data.tables.source import Schema
+from bspmine.data.tables.table import Column
+from bspmine.device.kernel import kernel
+from costmodel.files import Document, FormatError, PathLike, replacing
+
+CRITERIA = "gini", "entropy", "squared_error"
+_EXPORTS = "tree.txt", "tree.sql", "tree.svg"
+_TYPES = np.int32, np.float64, bool, np.int32, np.int64, np.int32, np.int64
+
+
+@dataclass
+class Stored(Document):
+    """Each of `trees` has the arrays of a `Tree`. A threshold is null at a category, and "inf" above all numbers."""
+
+    KIND = "trees"
+    MADE_BY = "bspmine run"
+
+    columns: list[Column]
+    names: list[str]
+    classes: list[str] | None
+    criterion: str
+    is_forest: bool
+    offset: Any
+    scale: float
+    trees: Any
+
+
+@kernel("cells", workload=WORKLOAD)
+def write_model(model: Model, path: PathLike) -> tuple[None, tuple[int]]:
+    schema, criterion = model.schema, CRITERIA[model.criterion]
+    stored = Stored(schema.columns, schema.names, model.classes, criterion, model.is_forest, model.offset, model.scale, [])
+    head = json.dumps({"format": f"bspmine-{stored.KIND}/{stored.VERSION}", **asdict(stored)}).removesuffix("]}")
+    with replacing(path) as draft, draft.open("w", encoding="ascii") as file:
+        file.write(head)
+        for number, tree in enumerate(model.trees):
+            arrays = tree._replace(missing_left=tree.missing_left.view(np.uint8), sums=tree.sums.ravel())._asdict()
+            lines = (f'"{name}":{json.dumps(array.tolist(), separators=(",", ":"))}' for name, array in arrays.items())
+            text = ",\n".join(lines).replace("NaN", "null").replace("Infinity", '"inf"')
+            file.write(f"{',' * (number > 0)}\n{{{text}}}")
+        file.write("]}\n")
+    return None, (sum(5 * len(tree.left) + tree.sums.size for tree in model.trees),)
+
+
+@kernel("nodes", workload=WORKLOAD)
+def write_exports(model: Model, folder: Path) -> tuple[None, tuple[int]]:
+    tree = model.trees[0]
+    for name, lines in zip(_EXPORTS, (export.text_lines(model, tree), export.sql_lines(model, tree), [model.to_svg()]), strict=True):
+        with replacing(folder / name) as draft, draft.open("w", encoding="utf-8", errors="backslashreplace") as file:
+            file.writelines(lines)
+    return None, (model.n_nodes,)
+
+
+def save(model: Model, folder: Path) -> dict[str, Any]:
+    """Write the model's files, and return its summary for run.json."""
+    write_model(model, folder / "model.json")
+    for name in _EXPORTS:  # of the run that this one overwrites
+        (folder / name).unlink(missing_ok=True)
+    if not model.is_forest:
+        write_exports(model, folder)
+    return {
+        "task": "classify" if model.classes else "regress",
+        "classes": model.classes,
+        "trees": len(model.trees),
+        "nodes": model.n_nodes,
+        "leaves": (model.n_nodes + len(model.trees)) // 2,
+        "depth": model.depth,
+        "importances": model.importances,
+        **model.scores,
+    }
+
+
+def load(folder: Path, summary: dict[str, Any]) -> Model:
+    model = read_model(folder / "model.json")
+    model.scores = {name: summary[name] for name in ("out_of_bag", "holdout", "test") if name in summary}
+    return model
+
+
+def read_model(path: PathLike) -> Model:
+    stored = Stored.load(path)
+    try:
+        width, kinds = 1 + max(2, len(stored.classes or ())), [len(c.categories or ()) for c in stored.columns[:-1]]
+        trees = [_checked(Tree(*(np.array(each[name], kind) for name, kind in zip(Tree._fields, _TYPES, strict=True))), width, kinds) for each in stored.trees]
+        if not trees or not stored.scale or any(column.position >= len(stored.names) for column in stored.columns):
+            raise ValueError
+        criterion, offset = CRITERIA.index(stored.criterion), float(stored.offset)
+    except (KeyError, IndexError, TypeError, ValueError, OverflowError):
+        raise FormatError(f"{path}: is not as its run wrote it; run the job again") from None
+    return Model(Schema(stored.columns, stored.names), stored.classes, criterion, trees, stored.is_forest, offset, stored.scale)
+
+
+def _checked(tree: Tree, width: int, kinds: list[int]) -> Tree:
+    """Compiled code walks a tree with no checks of its own."""
+    nodes, inner = len(tree.left), np.flatnonzero(tree.attribute >= 0)
+    shapes = [array.shape for array in tree]
+    if not (
+        shapes == [*[(nodes,)] * 4, (nodes + 1,), (tree.first[-1],), (nodes * width,)]
+        and np.array_equal(np.sort(tree.left[inner]), np.arange(1, nodes, 2))
+        and nodes % 2
+        and (tree.left[inner] > inner).all()
+        and tree.attribute.max() < len(kinds)
+        and (np.diff(tree.first, prepend=0) >= 0).all()
+        and ((tree.listed >= 0) & (tree.listed < np.repeat(np.take(kinds, tree.attribute), np.diff(tree.first)))).all()
+    ):
+        raise ValueError
+    return tree._replace(sums=tree.sums.reshape(nodes, width))

@@ -1,0 +1,126 @@
+"""The lists stay on the device. The host keeps their bounds, and sees a few numbers for each segment."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bspmine.algorithms.trees.kernels.arrays import Best, Level, Piece, Splits, Sums, Targets
+from bspmine.algorithms.trees.kernels.categories import joined_runs
+from bspmine.algorithms.trees.kernels.scan import work_in
+from bspmine.algorithms.trees.kernels.split import children_of, marking_work
+from bspmine.device.arrays import Array
+from bspmine.device.cuda import Gpu
+
+SOURCE = Path(__file__).with_suffix(".cu")
+CHUNK = 64
+
+
+class _Chunks:
+    """The segments of a piece that are `chosen` and not empty, cut into chunks."""
+
+    def __init__(self, gpu: Gpu, piece: Piece, chosen: Array) -> None:
+        self.gpu, self.where = gpu, np.nonzero(chosen & (piece.end > piece.start))
+        start, end = piece.start[self.where], piece.end[self.where]
+        first = np.append(0, np.cumsum(-(-(end - start) // CHUNK)))
+        slot = np.repeat(np.arange(len(start)), np.diff(first))
+        begin = start[slot] + CHUNK * (np.arange(len(slot)) - first[slot])
+        self.segments, self.count = len(start), len(slot)
+        *self.arrays, self.first = gpu.put(piece.entries, begin, np.minimum(begin + CHUNK, end[slot]), slot, first)
+
+    def launch(self, name: str, targets: Targets, *arguments: Any) -> None:
+        has = sum(bit for bit, array in zip((1, 2, 4), targets, strict=True) if len(array))
+        self.gpu.launch(SOURCE, name, self.count, *self.arrays, self.count, *self.gpu.put(*targets), has, *arguments)
+
+    def zeros(self, *shape: int) -> Any:
+        return self.gpu.xp.zeros(shape, np.int64)
+
+    def summed(self, targets: Targets, width: int) -> tuple[Any, Any, Any]:
+        """The scan of the chunks' sums; and each segment's missing sums and last entry."""
+        present, missing, last = self.zeros(width * self.count), self.zeros(self.segments, width), self.zeros(self.segments)
+        self.launch("sum_chunks", targets, width, present, missing, last)
+        return self.gpu.offsets(present), missing, last
+
+    def by_segment(self, scanned: Any, width: int) -> Array:
+        sums = self.zeros(self.segments, width)
+        self.gpu.launch(SOURCE, "sum_segments", sums.size, scanned, self.first, self.segments, self.count, width, sums)
+        return sums.get()
+
+
+def _wanted(level: Level, lists: Sequence[int]) -> Array:
+    return level.wanted & np.isin(np.arange(len(level.wanted)), lists)[:, None]
+
+
+def sort_words(gpu: Gpu, keyed: Any) -> tuple[Array, tuple[int]]:
+    (words,) = gpu.put(keyed)
+    words.sort()
+    return words.get(), (len(keyed),)
+
+
+def sum_lists(
+    gpu: Gpu, piece: Piece, lists: Sequence[int], level: Level, targets: Targets, sums: Sums, _: object
+) -> tuple[None, tuple[int, int, int]]:
+    chunks, width = _Chunks(gpu, piece, _wanted(level, lists)), level.totals.shape[1]
+    scanned, missing, last = chunks.summed(targets, width)
+    sums.present[chunks.where] += chunks.by_segment(scanned, width)
+    sums.missing[chunks.where] += missing.get()
+    sums.last[chunks.where] = last.get()
+    return None, work_in(piece, lists, level.wanted, targets, width)
+
+
+def scan_lists(
+    gpu: Gpu, piece: Piece, lists: Sequence[int], level: Level, targets: Targets, before: Sums | None, missing: Any,
+    best: Best, _: object,
+) -> tuple[None, tuple[int, int, int]]:  # fmt: skip
+    chunks, width = _Chunks(gpu, piece, _wanted(level, lists)), level.totals.shape[1]
+    where, nothing = chunks.where, np.zeros((chunks.segments, width), np.int64)
+    ahead = (before.present[where], before.last[where]) if before else (nothing, nothing)
+    known = gpu.put(level.totals[where[1]], *ahead, nothing if missing is None else missing[where])
+    scores, found = gpu.xp.empty(chunks.count, np.float64), chunks.zeros(chunks.count, 3)
+    scanned, left = chunks.summed(targets, width)[0], chunks.zeros(width * chunks.count)
+    chunks.launch("scan_chunks", targets, width, scanned, chunks.first, *known, *level[2:], left, scores, found)
+    high, chosen = gpu.xp.empty(chunks.segments, np.float64), chunks.zeros(chunks.segments, 3)
+    gpu.launch(SOURCE, "best_chunks", 32 * chunks.segments, scores, found, chunks.first, chunks.segments, high, chosen)
+    high, chosen, so_far = high.get(), chosen.get(), best.scores[where]
+    wins = (high > so_far) | ((high == so_far) & (chosen[:, 0] < best.found[where][:, 0]))
+    winners = where[0][wins], where[1][wins]
+    best.scores[winners], best.found[winners] = high[wins], chosen[wins]
+    return None, work_in(piece, lists, level.wanted, targets, width)
+
+
+def list_runs(
+    gpu: Gpu, piece: Piece, lists: Sequence[int], kinds: Sequence[int], level: Level, targets: Targets, _: object
+) -> tuple[Array, tuple[int, int, int]]:
+    chunks, width = _Chunks(gpu, piece, _wanted(level, lists)), level.totals.shape[1]
+    chunks.launch("chunk_runs", targets, width, 0, counts := chunks.zeros(chunks.count), counts)
+    places = gpu.offsets(counts)
+    chunks.launch("chunk_runs", targets, width, 1, places, out := chunks.zeros(int(places[-1:].get()[0]), 2 + width))
+    runs = out.get()
+    runs = np.column_stack([chunks.where[0][runs[:, 0]], chunks.where[1][runs[:, 0]], runs[:, 1:]])
+    return joined_runs(runs), work_in(piece, lists, level.wanted, targets, width)
+
+
+def mark_rows(
+    gpu: Gpu, piece: Piece, splits: Splits, is_category: Array, targets: Targets, probe: Array, right: Array
+) -> tuple[None, tuple[int, int]]:
+    chunks = _Chunks(gpu, piece, np.arange(len(is_category))[:, None] == splits.attribute)
+    (lists, nodes), width = chunks.where, right.shape[1]
+    keys = np.where(is_category[lists], -1, splits.key[nodes])
+    *known, bits = gpu.put(np.ascontiguousarray(nodes), keys, splits.side[nodes], splits.listed, probe)
+    chunks.launch("mark_chunks", targets, *known, len(splits.listed), bits, sums := chunks.zeros(width * chunks.count))
+    probe[:] = bits.get()
+    right[nodes] += chunks.by_segment(gpu.offsets(sums), width)
+    return None, marking_work(piece, splits)
+
+
+def partition_lists(
+    gpu: Gpu, piece: Piece, lists: Sequence[int], kept: Array, probe: Array, rows: Array, _: object
+) -> tuple[Piece, tuple[int, int]]:
+    chunks, (bits,) = _Chunks(gpu, piece, kept.any(axis=1)), gpu.put(probe)
+    counts, out, middle = chunks.zeros(chunks.count), gpu.xp.empty(len(piece.entries), np.int64), piece.start.copy()
+    gpu.launch(SOURCE, "count_left", chunks.count, *chunks.arrays[:3], chunks.count, bits, counts)
+    lefts = gpu.offsets(counts)
+    gpu.launch(SOURCE, "scatter_chunks", chunks.count, *chunks.arrays, chunks.count, bits, lefts, chunks.first, out)
+    middle[chunks.where] += chunks.by_segment(lefts, 1)[:, 0]
+    return children_of(piece, out, middle, kept)

@@ -1,0 +1,129 @@
+"""A tree or a forest, with all that it needs to be used."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bspmine.algorithms.trees.settings import Settings
+from bspmine.algorithms.trees.targets import Problem
+from bspmine.algorithms.trees.tree import Tree, impurity_drops
+from bspmine.data.tables.source import Schema
+from bspmine.data.tables.table import Table
+from bspmine.device.arrays import Array, FloatTable, Int32s
+from bspmine.lazy import resolve
+from costmodel.files import PathLike
+from costmodel.words import plural
+
+
+@dataclass(repr=False, eq=False)
+class Model:
+    """`classes` are None for regression, where a node's value is `offset` + its mean target ÷ `scale`.
+
+    `scores` are what the run measured: by the names "test", "holdout" and "out_of_bag".
+    """
+
+    schema: Schema
+    classes: list[str] | None
+    criterion: int
+    trees: list[Tree]
+    is_forest: bool = False
+    offset: float = 0.0
+    scale: float = 1.0
+    scores: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, table: Table, problem: Problem, settings: Settings, trees: list[Tree]) -> "Model":
+        schema, is_forest = Schema(table.columns, table.names), settings.trees is not None
+        return cls(schema, problem.classes, problem.criterion, trees, is_forest, problem.offset, problem.scale)
+
+    @property
+    def attributes(self) -> list[str]:
+        return [column.name for column in self.schema.columns[:-1]]
+
+    @property
+    def n_nodes(self) -> int:
+        return sum(len(tree.left) for tree in self.trees)
+
+    @cached_property
+    def depth(self) -> int:
+        return max(int(tree.depths().max()) for tree in self.trees)
+
+    @property
+    def importances(self) -> dict[str, float]:
+        """Each attribute's share of the drop in impurity, as a mean over the trees."""
+        return dict(zip(self.attributes, self._importances().tolist(), strict=True))
+
+    def _importances(self) -> Array:
+        shares = np.zeros(len(self.attributes))
+        for tree in self.trees:
+            drops = np.bincount(tree.attribute.clip(0), impurity_drops(tree, self.criterion), len(shares))
+            shares += drops / (drops.sum() or 1)
+        return shares / (shares.sum() or 1)
+
+    def node_values(self, tree: Tree, nodes: Array | slice = slice(None)) -> FloatTable:
+        """For each node, its classes' shares or its one value."""
+        sums = tree.sums[nodes, 1:]
+        if self.classes:
+            return (sums / sums.sum(axis=1, keepdims=True))[:, : len(self.classes)]
+        whole, rest = np.divmod(sums[:, 1:], sums[:, :1])
+        return self.offset + (whole + rest / sums[:, :1]) / self.scale
+
+    def outputs(
+        self, table: Table, start: int, stop: int, skipped: Callable[[int, int, int], Int32s] | None = None
+    ) -> Iterator[tuple[int, FloatTable]]:
+        """For each chunk of these rows: its first, and the mean of the trees' values; NaN where none has a say.
+
+        `skipped(tree, start, stop)` is not 0 for the rows that a tree is to leave alone.
+        """
+        for first, values in table.chunks(start, stop, range(len(self.attributes))):
+            rows = values.shape[1]
+            total, voters = np.zeros((rows, len(self.classes or "1"))), np.zeros((rows, 1))
+            for number, tree in enumerate(self.trees):
+                leaves = tree.leaves(values, skipped and skipped(number, first, first + rows))
+                reached = np.flatnonzero(leaves >= 0) if skipped else slice(None)
+                total[reached] += self.node_values(tree, leaves[reached])
+                voters[reached] += 1
+            yield first, np.divide(total, voters, out=np.full(total.shape, np.nan), where=voters > 0)
+
+    def predict(self, data: Any, **reading: Any) -> Array:
+        """The class or the value for each row of a path, a DataFrame or an array that has the training columns."""
+        found = self._outputs_of(data, reading)
+        return np.array(self.classes)[found.argmax(axis=1)] if self.classes else found[:, 0]
+
+    def predict_proba(self, data: Any, **reading: Any) -> Array:
+        """As `predict`, with a column for each of the `classes`."""
+        if not self.classes:
+            raise AttributeError("a regression model has no probabilities; use predict")
+        return self._outputs_of(data, reading)
+
+    def _outputs_of(self, data: Any, reading: dict[str, Any]) -> FloatTable:
+        table = resolve("bspmine.data.tables.whole:whole_table")(data, like=self.schema, **reading)
+        return np.concatenate([found for _, found in self.outputs(table, 0, table.rows)])
+
+    def to_text(self, tree: int = 0) -> str:
+        return "".join(resolve(f"{__package__}.export:text_lines")(self, self.trees[tree]))
+
+    def to_sql(self, tree: int = 0) -> str:
+        """One tree as an SQL expression, over columns of the attributes' names. Missing values are NULL."""
+        return "".join(resolve(f"{__package__}.export:sql_lines")(self, self.trees[tree]))
+
+    def to_svg(self, tree: int = 0, max_depth: int = 4) -> str:
+        return resolve(f"{__package__}.export:picture")(self, self.trees[tree], max_depth)
+
+    def _repr_svg_(self) -> str:
+        return self.to_svg()
+
+    def save(self, path: PathLike) -> None:
+        """Write what `bspmine run` writes as model.json."""
+        resolve(f"{__package__}.files:write_model")(self, path)
+
+    def __repr__(self) -> str:
+        kind = f"a forest of {plural(len(self.trees), 'tree')}" if self.is_forest else "a tree"
+        task = f"in {len(self.classes):,} class{'es' * (len(self.classes) > 1)}" if self.classes else "by regression"
+        lines = [f"{kind} for {self.schema.columns[-1].name!r} {task}: {plural(self.n_nodes, 'node')}, depth {self.depth:,}"]
+        for name, score in self.scores.items():
+            lines += resolve("bspmine.parts.metrics:lines")(name.replace("_", " "), score)
+        return "\n".join(lines)

@@ -1,0 +1,121 @@
+"""Estimate the counts by growing trees on two nested samples, and following how each count grows between them.
+
+One sample alone would undercount an unpruned tree's nodes and levels.
+"""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bspmine.algorithms.costing import Outlook, Survey
+from bspmine.algorithms.family import Strategy
+from bspmine.algorithms.trees import sorting, strategies
+from bspmine.algorithms.trees.counts import WORK, true_counts
+from bspmine.algorithms.trees.lists import pieces_for
+from bspmine.algorithms.trees.settings import Settings
+from bspmine.data.sampling import scaled_work
+from bspmine.data.tables.columns import rounds_for
+from bspmine.data.tables.sample import draw, thinned
+from bspmine.data.tables.source import Source
+from bspmine.data.tables.table import Table
+from bspmine.runtime import World, run
+from bspmine.runtime.room import Room
+from costmodel.records import Pilot
+
+NESTING, PILOT_TREES = 4, 2
+Counts = dict[str, Any]
+
+
+def sample_size(rows: int) -> int:
+    """
+    >>> sample_size(30_000), sample_size(1_000_000), sample_size(10**9)
+    (30000, 100000, 400000)
+    """
+    return rows if rows < 50_000 else min(400_000, max(20_000, rows // 10))
+
+
+def survey(world: World, source: Source, settings: Settings, seed: int, chosen: Sequence[Strategy], room: Room) -> Survey:
+    began = time.perf_counter()
+    with world.phase("read"):
+        table, rows, rows_read = draw(world, source, sample_size, seed)
+    is_restarted = chosen[0].name == "restarts"
+    counts = _grown(table, settings, is_restarted, rows)
+    if table.rows < rows:
+        counts = _followed(_grown(thinned(table, NESTING), settings, is_restarted, rows), counts, rows, settings)
+    return Survey(
+        lambda strategy, ranks: Outlook(_spread(counts, strategy, ranks, room), None),
+        0.05 * math.log2(rows / table.rows),
+        Pilot(rows, rows_read, table.rows, time.perf_counter() - began),
+        8 * rows * len(table.columns),
+        source.libraries,
+        *scaled_work(world.trace(), rows_read / rows),
+    )
+
+
+def _grown(table: Table, settings: Settings, is_restarted: bool, rows: int) -> Counts:
+    """For all of the trees, from a few. Limits on a node's rows shrink with the sample."""
+    wanted, part = settings.restarts if is_restarted else settings.trees or 1, table.rows / rows
+    leasts = {name: max(least, round(getattr(settings, name) * part)) for name, least in (("min_samples_leaf", 1), ("min_samples_split", 2))}
+    few = replace(settings, trees=settings.trees and min(wanted, PILOT_TREES), restarts=min(wanted, PILOT_TREES), threads=1, **leasts)
+    outcome = run(strategies.restarts if is_restarted else strategies.attributes, table, few, n_ranks=1)
+    counts: Counts = true_counts(outcome.trace, table, few, outcome.result)
+    gapped = sum(np.isnan(values.between(0, table.rows)).any() for values, c in zip(table.values, table.attributes, strict=False) if c.categories is None)
+    counts |= {"gapped": int(gapped), "D_k": int(table.columns[-1].categories is None and settings.task != "regress")}
+    factor = wanted / counts["T"]
+    scaled = {symbol: counts[symbol] * factor for symbol in (*WORK, "D", "S", "R", "X_u", *["N"] * (not is_restarted))}
+    return counts | scaled | {"T": wanted}
+
+
+def _followed(smaller: Counts, larger: Counts, rows: int, settings: Settings) -> Counts:
+    """Nodes grow as a power of the rows. Levels, and so the passes over a row, grow with their logarithm."""
+    steps, counts = math.log(rows / larger["n"], max(larger["n"] / smaller["n"], 2)), {**larger, "n": rows}
+    most_levels, most_nodes = settings.max_depth * larger["T"], 2.0 ** min(settings.max_depth + 1, 60) * larger["T"]
+    counts["D"] = min(most_levels, larger["D"] + steps * max(0, larger["D"] - smaller["D"]))
+    growth = min(NESTING, max(1, larger["N"] / smaller["N"])) ** steps
+    for symbol in ("S", "N", "R", "X_u", "S_s", "S_u", "S_r"):
+        counts[symbol] = larger[symbol] * min(growth, most_nodes / larger["N"])
+    passes, before = larger["E_m"] / larger["n"], smaller["E_m"] / smaller["n"]
+    deeper = min(most_levels, passes + steps * max(0, passes - before)) / passes if passes else 1
+    for symbol in WORK.keys() - {"S_s", "S_u", "S_r"}:
+        counts[symbol] = larger[symbol] * rows / larger["n"] * (1 if symbol == "E_c" else deeper)
+    return counts
+
+
+def _spread(alone: Counts, strategy: str, ranks: int, room: Room) -> Counts:
+    """The counts that depend on the ranks or on a budget, for even shares."""
+    counts = {name: value for name, value in alone.items() if name not in ("shares", "gapped")}
+    counts["D"] = round(counts["D"])
+    rows, attributes, width, levels, nodes, trees = (counts[name] for name in "nacDST")
+    has_categories, lists, others = counts["a_n"] < attributes, -(-attributes // ranks), (ranks - 1) / ranks
+    words = levels * math.ceil(rows / 64)
+    counts |= {"e": int(ranks > 1), "n_o": math.ceil(rows / ranks), "k_o": width - 1, "D_k": counts["D_k"] * (ranks > 1)}
+    counts |= {"X_w": nodes, "X_t": counts["N"] / ranks, "D_u": trees * has_categories, "X_u": counts["X_u"] / min(ranks, 2)}
+    held = lists * rows
+    if strategy == "rows":
+        held, buckets = attributes * rows / ranks, sorting.buckets_for(rows / ranks, room) * (ranks > 1)
+        counts |= {f"{letter}_u": counts[f"{letter}_s"] for letter in "ESC"}
+        counts |= {"B": buckets, "n_s": len(sorting.sampled_rows(rows, max(1, buckets * ranks))) / ranks, "X_s": held * others}
+        counts |= {"D_g": levels * bool(alone["gapped"]), "X_g": alone["gapped"] * nodes * width / ranks}
+        counts |= {"D_r": levels * has_categories, "X_r": counts["R"] / min(ranks, 2)}
+    elif strategy in ("trees", "restarts"):
+        held, gathered = attributes * rows, 1 if strategy == "restarts" else math.ceil(trees / ranks) / trees
+        counts |= {"X_c": held * others, "X_f": gathered * counts["N"] * (5 + width)}
+    else:
+        counts["X_c"] = held * others
+    if strategy == "subtree" and ranks > 1:  # all entries move once for each halving of the groups, and few after that
+        halvings = math.log2(ranks)
+        words, moves = words * min(1, (2 + halvings) / max(levels, 1)), min(levels, round(halvings + levels / 4))
+        counts |= {"D_v": moves * pieces_for(held, room), "X_e": held * (0.3 + halvings / 2), "X_v": attributes * nodes / ranks / 8}
+        counts |= {"X_w": nodes / min(ranks, 1 + halvings), "E_c": counts["E_c"] + 1.5 * attributes * rows * halvings}
+    counts["X_p"] = (words + nodes * width) / ranks
+    wanted = attributes * (ranks if strategy in ("trees", "restarts") else 1)
+    counts["D_c"] = rounds_for(rows, wanted, ranks, room.bytes if room.budget else None) * (ranks > 1)
+    if pieces_for(held, room) > 1:
+        passed = counts["E_p"] + attributes * rows * trees
+        counts |= {"F_r": 8 * 3 * passed, "F_w": 8 * passed, "E_c": counts["E_c"] + counts["E_p"]}
+        counts |= {f"{letter}_u": counts[f"{letter}_u"] + counts[f"{letter}_s"] for letter in "EC"}
+    return counts

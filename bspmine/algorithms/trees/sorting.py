@@ -1,0 +1,135 @@
+"""Sort the columns into attribute lists, once: alone, or by a sample sort over the ranks.
+
+Either way a column is cut into buckets by splitters, which are pairs (value, row) so that ties are shared out too.
+A rank sorts its buckets one after the other; it has several only if a budget calls for that.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+import numpy as np
+
+from bspmine.algorithms.trees.kernels import sort
+from bspmine.algorithms.trees.lists import Lists
+from bspmine.data.tables.table import Values
+from bspmine.device.arrays import Bytes, Int64s, Words, WordTable
+from bspmine.runtime import World, random_stream
+from bspmine.runtime.room import Room
+
+SAMPLES, BUCKET_BYTES, STEP = 1000, 160, 2**18
+"""The samples for each bucket; the room for each of its entries, which may take a third; the rows dealt at a time."""
+
+
+def buckets_for(rows: float, room: Room) -> int:
+    return max(1, int(-(-rows * BUCKET_BYTES // room.bytes))) if room.budget else 1
+
+
+def sampled_rows(rows: int, buckets: int) -> Int64s:
+    count = min(rows, SAMPLES * buckets, max(32 * buckets, 2**15))
+    edges = np.arange(count + 1) * rows // count
+    return edges[:-1] + random_stream(0, "splitters").integers(np.diff(edges))
+
+
+def _sorted(words: Words, rows: Int64s, is_category: bool, classes: Bytes, first_key: int, out: Int64s) -> None:
+    is_exact = sort.key_words(words, out)
+    sort.make_list(sort.sort_words(out.view(np.uint64)), words, is_exact, is_category, rows, classes, first_key, out)
+
+
+class _Column:
+    """Some rows of a column, and the buckets of all its rows."""
+
+    def __init__(self, values: Values, is_category: bool, start: int, stop: int) -> None:
+        self.is_category = is_category
+        self._values, self._start, self._stop = values, start, stop
+        self.splitters: WordTable = np.empty((0, 2), np.uint64)
+
+    def _chunks(self) -> Iterator[tuple[Words, int]]:
+        for first in range(self._start, self._stop, STEP):
+            yield sort.as_words(self._values.between(first, min(first + STEP, self._stop)), self.is_category), first
+
+    def samples(self, rows: Int64s) -> Words:
+        firsts = range(self._start, self._stop, STEP)
+        own = np.split(rows, np.searchsorted(rows, [*firsts, self._stop]))[1:]
+        values = (self._values.between(a, min(a + STEP, self._stop))[each - a] for a, each in zip(firsts, own, strict=False))
+        return sort.as_words(np.concatenate([np.empty(0), *values]), self.is_category)
+
+    def cut(self, samples: Words, rows: Int64s, buckets: int) -> Int64s:
+        """Choose the splitters from all ranks' samples. Returns how many of these rows each bucket has."""
+        chosen = np.argsort(samples, kind="stable")[np.maximum(np.arange(1, buckets) * len(rows) // buckets - 1, 0)]
+        self.splitters, sizes = np.column_stack([samples[chosen], rows[chosen].astype(np.uint64)]), np.zeros(buckets, np.int64)
+        for words, first in self._chunks():
+            sort.deal_values(words, first, self.splitters, sizes)
+        return sizes
+
+    def dealt(self, sizes: Int64s, chosen: slice) -> WordTable:
+        """The pairs of the `chosen` buckets, one bucket after the other."""
+        following, out = np.full(len(sizes), -1), np.empty((int(sizes[chosen].sum()), 2), np.uint64)
+        following[chosen] = np.cumsum(sizes[chosen]) - sizes[chosen]
+        for words, first in self._chunks():
+            sort.deal_values(words, first, self.splitters, following, out)
+        return out
+
+    def sort(self, pairs: WordTable, bucket: int, ends: Int64s, classes: Bytes, out: Int64s) -> None:
+        """A value that buckets share takes as its key the position of the first splitter that has it."""
+        words, rows = np.ascontiguousarray(pairs[:, 0]), pairs[:, 1].astype(np.int64)
+        _sorted(words, rows, self.is_category, classes, int(ends[bucket]) - len(words), out)
+        for splitter in {max(bucket - 1, 0), min(bucket, len(self.splitters) - 1)}:
+            word = self.splitters[splitter, 0]
+            if not self.is_category and word != sort.ABSENT:
+                below = np.count_nonzero(words < word)
+                tied = out[below : below + np.count_nonzero(words == word)]
+                tied &= 2**32 - 1
+                tied |= (int(ends[np.searchsorted(self.splitters[:, 0], word)]) - 1) << 32
+
+
+def sort_alone(
+    columns: Mapping[int, Values], are_categories: Sequence[bool], rows: int, classes: Bytes, pieces: int, room: Room
+) -> Lists:
+    """Whole lists for some of the attributes."""
+    lists, buckets = Lists([rows * (j in columns) for j in range(len(are_categories))], pieces, room), buckets_for(rows, room)
+    for j, values in columns.items():
+        if buckets == 1:
+            words = sort.as_words(values.between(0, rows), are_categories[j])
+            _sorted(words, np.empty(0, np.int64), are_categories[j], classes, 0, out := lists.space(j, 0, rows))
+            lists.filled(j, 0, out)
+        else:
+            column, sample = _Column(values, are_categories[j], 0, rows), sampled_rows(rows, buckets)
+            sizes = column.cut(column.samples(sample), sample, buckets)
+            _fill(lists, j, column, range(buckets), np.cumsum(sizes), classes, lambda b: column.dealt(sizes, slice(b, b + 1)))  # noqa: B023
+    return lists
+
+
+def _fill(
+    lists: Lists, j: int, column: _Column, own: range, ends: Int64s, classes: Bytes, pairs_of: Callable[[int], WordTable]
+) -> None:
+    filled = 0
+    for number, bucket in enumerate(own):
+        pairs = pairs_of(number)
+        column.sort(pairs, bucket, ends, classes, out := lists.space(j, filled, len(pairs)))
+        lists.filled(j, filled, out)
+        filled += len(out)
+        del pairs, out
+
+
+def sample_sort(
+    world: World, values: Sequence[Values], are_categories: Sequence[bool], bounds: list[int], classes: Bytes, pieces: int
+) -> Lists:
+    """Rank r gets the r-th stretch of every list."""
+    rows, each = bounds[-1], buckets_for(bounds[-1] / world.size, world.room)
+    sample, own = sampled_rows(rows, each * world.size), range(world.rank * each, (world.rank + 1) * each)
+    columns = [_Column(*column, *bounds[world.rank : world.rank + 2]) for column in zip(values, are_categories, strict=True)]
+    samples = np.column_stack([column.samples(sample) for column in columns])
+    world.note("samples", len(samples))
+    samples = world.allgather(samples, label="splitters")
+    mine = np.array([column.cut(samples[:, j], sample, each * world.size) for j, column in enumerate(columns)])
+    sizes = world.allreduce(mine, label="bucket sizes")
+    lists = Lists(sizes[:, own].sum(axis=1), pieces, world.room)
+    for j, column in enumerate(columns):
+
+        def exchanged(number: int, j: int = j) -> WordTable:
+            sending = mine[j, number::each]
+            pairs, _ = world.alltoall(columns[j].dealt(mine[j], slice(number, None, each)), sending, label="sort")
+            world.note("sorted", max(int(sending.sum()), len(pairs)) - int(sending[world.rank]))
+            return pairs
+
+        _fill(lists, j, column, own, np.cumsum(sizes[j]), classes, exchanged)
+    return lists

@@ -1,0 +1,156 @@
+"""The strategies. `rows`, `attributes` and `subtree` grow each tree together; `trees` and `restarts` share trees out."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+
+from bspmine.algorithms.trees import sorting
+from bspmine.algorithms.trees.growth import Grower
+from bspmine.algorithms.trees.layouts import ByAttributes, ByRows, BySubtree, Layout
+from bspmine.algorithms.trees.lists import Lists, pieces_for
+from bspmine.algorithms.trees.model import Model
+from bspmine.algorithms.trees.schemes import Schedule
+from bspmine.algorithms.trees.settings import Settings
+from bspmine.algorithms.trees.targets import Problem, bag, drawn, problem_of
+from bspmine.algorithms.trees.tree import Tree
+from bspmine.data.layout import Layout as Shares
+from bspmine.data.tables.columns import whole_columns
+from bspmine.data.tables.table import CHUNK_ROWS, Table, Values
+from bspmine.device.arrays import Int32s
+from bspmine.errors import InputError
+from bspmine.runtime import World
+
+VALIDATING = 0.2
+"""The share of the rows by which `restarts` chooses."""
+
+
+def rows(world: World, table: Table, settings: Settings) -> Model:
+    problem, values, own = _problem(world, table, settings), table.values[:-1], table.own(world.rank)
+    gaps = world.allreduce(np.array([_has_gaps(column, *own) for column in values], np.uint8), "max", label="gaps")
+    pieces = pieces_for(len(values) * table.rows / world.size, world.room)
+    if world.size > 1:
+        lists = sorting.sample_sort(world, values, _are_categories(table), table.bounds, problem.class_bits, pieces)
+    else:
+        lists = _sorted(world, table, problem, dict(enumerate(values)), pieces)
+    layout = ByRows(world, dict(enumerate(values)), *own, gaps.tolist())
+    return Model.of(table, problem, settings, list(_grown(layout, table, problem, settings, lists)))
+
+
+def attributes(world: World, table: Table, settings: Settings) -> Model:
+    problem, (columns, _) = _problem(world, table, settings), _own_columns(world, table)
+    gaps = [j in columns and _has_gaps(columns[j], 0, table.rows) for j in range(len(table.attributes))]
+    pieces = pieces_for(len(columns) * table.rows, world.room)
+    layout, lists = ByAttributes(world, columns, 0, table.rows, gaps), _sorted(world, table, problem, columns, pieces)
+    return Model.of(table, problem, settings, list(_grown(layout, table, problem, settings, lists)))
+
+
+def subtree(world: World, table: Table, settings: Settings) -> Model:
+    problem, (columns, owners) = _problem(world, table, settings), _own_columns(world, table)
+    gaps = np.array([j in columns and _has_gaps(columns[j], 0, table.rows) for j in range(len(owners))], np.uint8)
+    layout = BySubtree(world, columns, 0, table.rows, world.allreduce(gaps, "max", label="gaps").tolist())
+    layout.start(owners)
+    pieces = pieces_for(int(np.bincount(owners).max()) * table.rows, world.room)
+    lists = _sorted(world, table, problem, columns, pieces)
+    return Model.of(table, problem, settings, list(_grown(layout, table, problem, settings, lists)))
+
+
+def trees(world: World, table: Table, settings: Settings) -> Model:
+    problem, layout, lists = _alone(world, table, settings)
+    own = _grown(layout, table, problem, settings, lists, range(world.rank, settings.trees or 1, world.size))
+    return Model.of(table, problem, settings, _gathered(world, own, problem, settings.trees or 1))
+
+
+def restarts(world: World, table: Table, settings: Settings) -> Model:
+    """Trees that draw half of the attributes at each node. The one that errs least on some rows set aside wins."""
+    problem, layout, lists = _alone(world, table, settings)
+    learning = drawn(settings.seed, ("validation",), 0, table.rows, np.array([VALIDATING]))
+    if not problem.totals(problem.weighted(learning))[0]:
+        learning[:] = 1
+    numbers, losses, best = range(world.rank, settings.restarts, world.size), np.full(settings.restarts, np.inf), []
+    for number, tree in zip(numbers, _grown(layout, table, problem, settings, lists, numbers, learning), strict=True):
+        losses[number] = _loss(tree, replace(table, values=[*layout.columns.values(), Values()]), problem, learning)
+        best = [tree] if losses[number] < losses[:number].min(initial=np.inf) else best
+    winner = int(world.allreduce(losses, "min", label="losses").argmin())
+    return Model.of(table, problem, settings, _gathered(world, best * (winner in numbers), problem, 1))
+
+
+def _problem(world: World, table: Table, settings: Settings) -> Problem:
+    if not table.has_target:
+        raise InputError("a tree needs a column to predict; give --target")
+    return problem_of(world, table, settings)
+
+
+def _are_categories(table: Table) -> list[bool]:
+    return [column.categories is not None for column in table.attributes]
+
+
+def _has_gaps(column: Values, start: int, stop: int) -> bool:
+    return any(np.isnan(column.between(a, min(a + 4 * CHUNK_ROWS, stop))).any() for a in range(start, stop, 4 * CHUNK_ROWS))
+
+
+def _sorted(world: World, table: Table, problem: Problem, columns: Mapping[int, Values], pieces: int) -> Lists:
+    return sorting.sort_alone(columns, _are_categories(table), table.rows, problem.class_bits, pieces, world.room)
+
+
+def _own_columns(world: World, table: Table) -> tuple[dict[int, Values], list[int]]:
+    """A stretch of the attributes, in proportion to the rank's speed; and every attribute's rank."""
+    bounds = Shares(table.speeds or [1] * world.size).boundaries(len(table.attributes))
+    wanted = [range(*bounds[rank : rank + 2]) for rank in range(world.size)]
+    return whole_columns(world, table, wanted, "columns"), [rank for rank, own in enumerate(wanted) for _ in own]
+
+
+def _alone(world: World, table: Table, settings: Settings) -> tuple[Problem, Layout, Lists]:
+    """Every rank gets all columns, and sorts them once for all of its trees."""
+    problem, count = _problem(world, table, settings), len(table.attributes)
+    columns = whole_columns(world, table, [range(count)] * world.size, "columns")
+    layout = Layout(world, columns, 0, table.rows, [_has_gaps(column, 0, table.rows) for column in columns.values()])
+    return problem, layout, _sorted(world, table, problem, columns, pieces_for(count * table.rows, world.room))
+
+
+def _grown(
+    layout: Layout,
+    table: Table,
+    problem: Problem,
+    settings: Settings,
+    lists: Lists,
+    numbers: Iterable[int] | None = None,
+    learning: Int32s | None = None,
+) -> Iterator[Tree]:
+    """One tree uses the lists up. Each of several takes a copy, with just its own rows."""
+    kinds, is_many = [0 if c.categories is None else len(c.categories) + 1 for c in table.attributes], numbers or settings.trees
+    default = "sqrt" if settings.trees and problem.classes else None
+    features = -(-len(kinds) // 2) if learning is not None and not settings.max_features else settings.features(len(kinds), default)
+    working = lists.blank(layout.world.room) if is_many else lists
+    with closing(Schedule(settings.threads, settings.scheme, settings.window)) as schedule:
+        for number in range(settings.trees or 1) if numbers is None else numbers:
+            weights = problem.weighted(bag(settings, number, 0, table.rows) if settings.trees else learning)
+            if weights is not None and not weights.any():  # a bootstrap sample of a few rows may be empty
+                weights = problem.weights
+            if is_many or weights is not None:
+                working.copy_from(lists, weights)
+            yield Grower(layout, problem, settings, kinds, schedule).grow(working, weights, features, number)
+
+
+def _gathered(world: World, own: Iterable[Tree], problem: Problem, count: int) -> list[Tree]:
+    """Rank r has the trees r, r + p, and so on."""
+    words = np.concatenate([np.empty(0, np.int64), *(tree.packed() for tree in own)])
+    world.note("trees", len(words))
+    words, found = world.allgather(words, label="trees"), {}
+    for number in sorted(range(count), key=lambda number: number % world.size):
+        found[number], words = Tree.unpacked(words, problem.width)
+    return [found[number] for number in range(count)]
+
+
+def _loss(tree: Tree, table: Table, problem: Problem, learning: Int32s) -> float:
+    """The weighted errors, or squared errors, on the rows that the tree did not learn from."""
+    loss = 0.0
+    for first, values in table.chunks(0, table.rows, range(len(table.attributes))):
+        rows = slice(first, first + values.shape[1])
+        leaves = tree.leaves(values, learning[rows])
+        sums, truth = tree.sums[leaves[leaves >= 0]], problem.values[rows][leaves >= 0]
+        errors = sums[:, 1:].argmax(axis=1) != truth if problem.classes else (sums[:, 2] / sums[:, 1] - truth) ** 2
+        weighted = errors * (1.0 if problem.weights is None else problem.weights[rows][leaves >= 0])
+        loss += float(np.cumsum(weighted)[-1:].sum())  # in order, which no vector unit changes
+    return loss

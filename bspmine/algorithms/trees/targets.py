@@ -1,0 +1,184 @@
+"""Every row's class or target and its weight, as whole numbers that add up exactly. Every rank has them all."""
+
+import logging
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from bspmine.algorithms.trees.kernels.arrays import ENTROPY, GINI, SQUARED_ERROR, Targets
+from bspmine.algorithms.trees.kernels.rows import POISSON, draw
+from bspmine.algorithms.trees.settings import Settings
+from bspmine.data.names import as_text, some_of
+from bspmine.data.tables.table import CHUNK_ROWS, Table
+from bspmine.device.arrays import Array, Bytes, Int32s, Int64s
+from bspmine.errors import InputError
+from bspmine.runtime import World
+from bspmine.runtime.randomness import stream_key
+
+MOST_CLASSES, FEW_CLASSES = 2**16, 32
+"""A target of numbers is taken for classes if it has only a few, all whole."""
+_WEIGHT_BITS, _MOST_DRAWS = 16, 4
+
+
+@dataclass(frozen=True)
+class Problem:
+    """`values` are classes, or for regression (target - `offset`) × `scale`. A weight of `unit` is a row's usual one."""
+
+    classes: list[str] | None
+    criterion: int
+    values: Array
+    weights: Int32s | None
+    unit: float = 1.0
+    offset: float = 0.0
+    scale: float = 1.0
+
+    @property
+    def width(self) -> int:
+        return 1 + max(2, len(self.classes or ()))
+
+    @property
+    def class_bits(self) -> Bytes:
+        return self.values.view(np.uint8) if self.classes and self.width == 3 else np.empty(0, np.uint8)
+
+    def weighted(self, times: Int32s | None) -> Int32s | None:
+        """The weights of one tree, in which each row is so many `times`."""
+        return self.weights if times is None else times if self.weights is None else times * self.weights
+
+    def targets(self, weights: Int32s | None) -> Targets:
+        """Rows of no weight are in no list, so weights that are otherwise 1 need no looking up."""
+        is_plain = weights is None or weights.max() == 1
+        amounts = np.empty(0, np.int64) if self.classes else self.values if is_plain else self.values * weights
+        labels = self.values if self.width > 3 else np.empty(0, np.int32)
+        return Targets(labels, np.empty(0, np.int32) if weights is None or is_plain else weights, amounts)
+
+    def totals(self, weights: Int32s | None) -> Int64s:
+        sums = np.zeros(self.width, np.int64)
+        for first in range(0, len(self.values), 8 * CHUNK_ROWS):
+            values = self.values[first : first + 8 * CHUNK_ROWS]
+            own = None if weights is None else weights[first : first + len(values)]
+            sums[0] += len(values) if own is None else np.count_nonzero(own)
+            if self.classes:  # a chunk's sums are small enough to be exact as floats
+                sums[1:] += np.bincount(values, own, self.width - 1).astype(np.int64)
+            else:
+                sums[1:] += (len(values), values.sum()) if own is None else (own.sum(), own @ values)
+        return sums
+
+
+def drawn(seed: int, what: tuple[str | int, ...], start: int, stop: int, steps: Array) -> Int32s:
+    out = np.empty(stop - start, np.int32)
+    draw(stream_key(seed, *what), start, steps, out)
+    return out
+
+
+def in_training(settings: Settings, start: int, stop: int) -> Int32s:
+    """1 for each of these rows that --holdout leaves in."""
+    return drawn(settings.seed, ("holdout",), start, stop, np.array([float(settings.holdout or 0)]))
+
+
+def bag(settings: Settings, number: int, start: int, stop: int) -> Int32s:
+    """How often each of these rows is in a tree's bootstrap sample."""
+    return drawn(settings.seed, ("bag", number), start, stop, POISSON)
+
+
+def problem_of(world: World, table: Table, settings: Settings) -> Problem:
+    target, name = table.values[-1], table.columns[-1].name
+    start, stop = (0, table.rows) if table.is_whole else table.own(world.rank)
+    stretches = [(first, min(first + CHUNK_ROWS, stop)) for first in range(start, stop, CHUNK_ROWS)]
+    classes, numbers = _classes(world, table, settings, stretches)
+    kind = np.float64 if classes is None else np.int8 if len(classes) <= 2 else np.int32
+    values = np.empty(stop - start, kind)
+    for first, last in stretches:
+        own = target.between(first, last)
+        if classes is not None:
+            own = np.where(np.isnan(own), -1, own if numbers is None else np.searchsorted(numbers, own))
+        values[first - start : last - start] = own
+    if not table.is_whole:
+        world.note("own rows", len(values))
+        values = world.allgather(values, label="targets")
+    is_known = ~np.isnan(values) if classes is None else values >= 0
+    weights = table.weights
+    if not is_known.all():
+        values[~is_known], weights = 0, is_known if weights is None else weights * is_known
+        if world.rank == 0:
+            logging.getLogger("bspmine").warning(f"{np.count_nonzero(~is_known):,} rows have no {name!r}, and are left out")
+    if settings.holdout:
+        weights = in_training(settings, 0, table.rows) * (1 if weights is None else weights)
+    if weights is not None and not weights.any():
+        raise InputError(f"every row has a weight of zero, no {name!r} or is held out; give some to train on")
+    criterion = _criterion(settings, classes)
+    if classes is None:
+        return _regression(values, *_whole_weights(weights))
+    return Problem(classes, criterion, values, *_whole_weights(_by_class(settings, classes, values, weights)))
+
+
+def _classes(
+    world: World, table: Table, settings: Settings, stretches: list[tuple[int, int]]
+) -> tuple[list[str] | None, Array | None]:
+    """Their names, or None for regression; and if the target holds numbers, those."""
+    column = table.columns[-1]
+    if column.categories is not None:
+        if settings.task == "regress":
+            raise InputError(f"column {column.name!r} holds text, such as {some_of(column.categories[-3:])}; regression needs numbers")
+        return column.categories, None
+    if settings.task == "regress" or (settings.criterion == "squared_error" and not settings.task):
+        return None, None
+    is_meant = settings.task or settings.criterion or settings.class_weight
+    most, numbers = MOST_CLASSES if is_meant else FEW_CLASSES, np.empty(0)
+    for stretch in stretches:
+        if len(numbers) <= most:
+            numbers = np.union1d(numbers, (own := table.values[-1].between(*stretch))[~np.isnan(own)] + 0.0)[: most + 1]
+    if not table.is_whole:
+        world.note("own classes", len(numbers))
+        numbers = np.unique(world.allgather(numbers, label="classes"))
+    if len(numbers) > most and is_meant:
+        raise InputError(f"column {column.name!r} has over {most:,} values, too many for classes; give --task regress")
+    if is_meant or (len(numbers) <= most and (numbers % 1 == 0).all()):
+        return list(map(as_text, numbers.tolist())), numbers
+    return None, None
+
+
+def _criterion(settings: Settings, classes: list[str] | None) -> int:
+    if classes is None and (settings.criterion in ("gini", "entropy") or settings.class_weight or settings.prune == "mdl"):
+        raise InputError("gini, entropy, --class-weight and --prune mdl are for classes; drop them, or give --task classify")
+    if classes is not None and settings.criterion == "squared_error":
+        raise InputError("--criterion squared_error is for regression; choose gini or entropy")
+    return SQUARED_ERROR if classes is None else ENTROPY if settings.criterion == "entropy" else GINI
+
+
+def _by_class(settings: Settings, classes: list[str], labels: Array, weights: Array | None) -> Array | None:
+    if isinstance(settings.class_weight, dict):
+        if unknown := settings.class_weight.keys() - {*classes}:
+            raise InputError(f"--class-weight names {min(unknown)!r}, but the classes are {some_of(classes)}")
+        factors = np.array([settings.class_weight.get(name, 1.0) for name in classes])
+    elif settings.class_weight:
+        rows = np.bincount(labels, None if weights is None else weights > 0, len(classes))
+        factors = rows.sum() / np.count_nonzero(rows) / np.maximum(rows, 1)
+    else:
+        return weights
+    weights = factors[labels] * (1 if weights is None else weights)
+    if not weights.any():
+        raise InputError("every row has a weight of zero; give some class more in --class-weight")
+    return weights
+
+
+def _whole_weights(weights: Array | None) -> tuple[Int32s | None, float]:
+    """Small whole numbers stay as they are. Others are rounded to a part in 2**16 of the largest, but never to 0."""
+    if weights is None:
+        return None, 1.0
+    if weights.dtype.kind in "bi" and weights.max() <= 2**_WEIGHT_BITS:
+        return weights.astype(np.int32, copy=False), 1.0
+    is_whole = weights.max() <= 2**_WEIGHT_BITS and (weights % 1 == 0).all()
+    unit = 1.0 if is_whole else 2**_WEIGHT_BITS / float(weights.max())
+    return np.maximum(np.rint(weights * unit), weights > 0).astype(np.int32), unit
+
+
+def _regression(targets: Array, weights: Int32s | None, unit: float) -> Problem:
+    """Fixed point, with as many bits as leave room for the sum of all rows in any bootstrap sample."""
+    used = targets if weights is None else targets[weights > 0]
+    low, high = float(used.min()), float(used.max())
+    offset = low / 2 + high / 2
+    bits = min(52, 62 - _MOST_DRAWS - (len(targets) if weights is None else int(weights.sum())).bit_length())
+    scale = math.ldexp(1.0, min(1000, bits - math.frexp(max(high - offset, offset - low))[1]))
+    np.rint((targets.clip(low, high, out=targets) - offset) * scale, out=targets)
+    return Problem(None, SQUARED_ERROR, targets.astype(np.int64), weights, unit, offset, scale)

@@ -1,0 +1,62 @@
+"""Generated tables, which calibration grows trees from to time the kernels."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bspmine.algorithms.trees import strategies
+from bspmine.algorithms.trees.files import save
+from bspmine.algorithms.trees.kernels.sort import as_words, deal_values
+from bspmine.algorithms.trees.settings import Settings
+from bspmine.data.tables.agrawal import Agrawal
+from bspmine.data.tables.memory import from_numbers
+from bspmine.data.tables.table import Table
+from bspmine.runtime import World
+
+# Rows, function, perturbation, classes (0 for regression), settings and strategy.
+_JOBS: tuple[tuple[int, int, float, int, dict[str, Any], Any], ...] = (
+    (250_000, 7, 0.0, 2, {}, strategies.rows),
+    (40_000, 5, 0.3, 2, {}, strategies.attributes),
+    (60_000, 9, 0.1, 0, {"max_depth": 9}, strategies.rows),
+    (25_000, 6, 0.2, 6, {"max_depth": 12}, strategies.rows),
+    (40_000, 4, 0.1, 2, {"trees": 2}, strategies.trees),
+)
+
+
+def _table(rows: int, function: int, perturbation: float, classes: int) -> Table:
+    values, in_a = Agrawal(rows, function, perturbation=perturbation, seed=101).arrays()
+    target = in_a * 50_000 + values[:, 0] if not classes else (in_a + 2 * (values[:, 2] // 7)) % classes
+    table = replace(from_numbers(np.column_stack([values, target])), has_target=True)
+    if perturbation:
+        table.columns[4].categories = list(map(str, range(21)))
+    return table
+
+
+def probe(scale: int) -> Callable[[World], object]:
+    return partial(strategies.attributes, table=_table(30_000 * scale, 7, 0.0, 2), settings=Settings())
+
+
+def _job(world: World, table: Table, settings: Settings, strategy: Callable[..., Any], folder: str) -> None:
+    model = strategy(world, table, settings)
+    with world.phase("write"):
+        save(model, Path(folder))
+    words = as_words(table.values[0].between(0, table.rows), False)  # one rank alone never deals a column out
+    splitters = np.array([[words[0], 0]], np.uint64)
+    deal_values(words, 0, splitters, sizes := np.zeros(2, np.int64))
+    deal_values(words, 0, splitters, np.array([0, sizes[0]]), np.empty((len(words), 2), np.uint64))
+
+
+@contextmanager
+def growing(scale: int) -> Iterator[list[Callable[[World], object]]]:
+    with tempfile.TemporaryDirectory(prefix="bspmine-") as folder:
+        job = partial(_job, folder=folder)
+        yield [
+            partial(job, table=_table(rows * scale, *data), settings=Settings(**options), strategy=strategy)
+            for rows, *data, options, strategy in _JOBS
+        ]

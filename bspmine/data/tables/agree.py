@@ -1,0 +1,86 @@
+"""All ranks settle on the columns' types and categories, whichever rows each has seen."""
+
+import logging
+from collections.abc import Callable, Sequence
+from itertools import accumulate
+
+import numpy as np
+
+from bspmine.data.names import name_order
+from bspmine.data.tables.convert import MOST_CATEGORIES, Collected, Collector
+from bspmine.data.tables.sniff import NUMBER
+from bspmine.data.tables.source import Plan
+from bspmine.data.tables.table import MAX_ROWS, Column, Table
+from bspmine.errors import InputError
+from bspmine.runtime.world import World
+
+ID_LIKE_FROM = 50
+"""A text column is taken for ids if it has more categories than this, and than half its rows."""
+
+_log = logging.getLogger("bspmine")
+
+
+def agreed(
+    world: World, where: str, names: Sequence[str], plan: Plan, read: Callable[[frozenset[int]], Collector]
+) -> Table:
+    """`read(text)` goes through a rank's rows, with those positions as categories. It is called once more if a
+    column turns out to be text after some rank has taken it for numbers."""
+    collector = read(plan.text)
+    seen = world.allgather_objects([(c.word, c.infinite, c.has_numbers) for c in collector.columns], label="types")
+    words, mixed = {}, False
+    for position, by_rank in zip(plan.wanted, zip(*seen, strict=True), strict=True):
+        word, infinite, has_numbers = (next(filter(None, each), None) for each in zip(*by_rank, strict=True))
+        if word and position in plan.numeric:
+            raise InputError(f"{word} in column {names[position]!r}, where the model needs a number; mend or empty it")
+        if infinite and not word:
+            raise InputError(f"{infinite}: column {names[position]!r} is infinite; give a finite number, or none")
+        if word:
+            words[position], mixed = word, mixed or bool(has_numbers)
+    if mixed:
+        del collector
+        collector = read(plan.text | {*words})
+    own = [None if column.codes is None else list(column.codes) for column in collector.columns]
+    shares = world.allgather_objects((collector.rows, own), label="categories")
+    bounds = list(accumulate((rows for rows, _ in shares), initial=0))
+    if not 0 < bounds[-1] <= MAX_ROWS:
+        raise InputError(f"{where}: has {bounds[-1]:,} rows; give from 1 to {MAX_ROWS:,}, and check the reading options")
+    table = Table([], [], bounds, plan.has_target, list(names), world.size == 1)
+    table.kept = {names[position]: cells for position, cells in zip(plan.kept, collector.kept, strict=True)}
+    for index, (position, collected) in enumerate(zip(plan.wanted, collector.columns, strict=True)):
+        column = Column(names[position], position)
+        if position in plan.text or position in words:
+            column.categories = sorted({name for _, each in shares for name in each[index] or ()}, key=name_order)
+            if not _is_usable(world, where, column, plan, bounds[-1], words.get(position)):
+                continue
+            _recode(collected, column, plan.like.columns[index].categories if plan.like else None)
+        collected.values.firsts = [first + bounds[world.rank] for first in collected.values.firsts]
+        table.columns.append(column)
+        table.values.append(collected.values)
+    if not table.attributes:
+        raise InputError(f"{where}: has no column to learn from but ids; name those that are not with --categorical")
+    return table
+
+
+def _is_usable(world: World, where: str, column: Column, plan: Plan, rows: int, word: str | None) -> bool:
+    categories, is_wanted = column.categories or [], column.position in plan.insisted
+    is_numeric = word is not None and 10 * sum(bool(NUMBER.fullmatch(name)) for name in categories) > 8 * len(categories)
+    cause = f", as {word}" if is_numeric else ""
+    if len(categories) > MOST_CATEGORIES and is_wanted:
+        raise InputError(f"{where}: column {column.name!r} is text{cause}, of over {MOST_CATEGORIES:,} kinds; mend it")
+    is_id = not is_wanted and len(categories) > min(MOST_CATEGORIES, max(ID_LIKE_FROM, rows // 2))
+    if world.rank == 0 and is_id:
+        _log.warning(f"{where}: column {column.name!r} is text{cause}, and looks like ids, so it is left out; --ignore or --categorical settles it")
+    elif world.rank == 0 and is_numeric:
+        _log.warning(f"{where}: column {column.name!r} is mostly numbers, but is read as categories{cause}")
+    elif world.rank == 0 and not plan.like:
+        spellings: dict[str, str] = {}
+        if twin := next((name for name in categories if spellings.setdefault(name.casefold(), name) != name), None):
+            _log.warning(f"{where}: in column {column.name!r}, {spellings[twin.casefold()]!r} and {twin!r} count as two")
+    return not is_id
+
+
+def _recode(collected: Collected, column: Column, known: list[str] | None) -> None:
+    """Categories that a model knows keep their codes, and new ones follow them."""
+    column.categories = list(dict.fromkeys([*(known or ()), *(column.categories or ())]))
+    code_of = {name: code for code, name in enumerate(column.categories)}
+    collected.values.recoding = np.array([*(code_of[name] for name in collected.codes or ()), np.nan], np.float32)

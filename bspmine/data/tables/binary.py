@@ -1,0 +1,60 @@
+"""Parquet and NumPy files, which name and type their own columns."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from bspmine.data.chunks import Span
+from bspmine.data.files import File
+from bspmine.data.tables.source import Part, numbered
+from bspmine.errors import InputError
+
+_CHUNK_BYTES = 2**22
+
+
+def look_at(file: File) -> Part | None:
+    """None for any other file."""
+    if file.kind == "parquet":
+        from bspmine.data.arrow import parquet
+
+        with parquet(file) as opened:
+            schema = opened.schema_arrow
+        index = (schema.pandas_metadata or {}).get("index_columns", ())
+        fields = [field for field in schema if field.name not in index]
+        if len({field.name for field in fields}) < len(fields):
+            raise InputError(f"{file.path}: two columns have one name; rename one")
+        text = frozenset(i for i, field in enumerate(fields) if holds_categories(field.type))
+        return Part(file, "parquet", tuple(field.name for field in fields), text=text)
+    with file.open() as (content, _):
+        if content.read(6) != b"\x93NUMPY":
+            return None
+    array = _mapped(file)
+    return Part(file, "numpy", array.dtype.names or tuple(numbered(array.shape[1])), bool(array.dtype.names))
+
+
+def holds_categories(kind: Any) -> bool:
+    import pyarrow as pa
+
+    return not (pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind) or kind in (pa.string(), pa.large_string(), pa.null()))
+
+
+def _mapped(file: File) -> Any:
+    try:
+        array = np.load(file.path, mmap_mode="r")
+    except ValueError:
+        raise InputError(f"{file.path}: is damaged, gzipped or holds Python objects; save plain numbers") from None
+    if array.ndim != (1 if array.dtype.names else 2) or array.dtype.kind not in "biufUSV" or not array.shape[-1]:
+        raise InputError(f"{file.path}: is {array.dtype} of shape {array.shape}; save rows and columns of numbers")
+    return array
+
+
+def numpy_columns(file: File, span: Span, wanted: Sequence[int]) -> Iterator[tuple[int, list[Any]]]:
+    """The first row and the wanted columns of each chunk. Mapping the file anew lets go of the pages before."""
+    rows = len(_mapped(file))
+    start, stop = (edge * rows // file.size for edge in span)
+    step = max(1, _CHUNK_BYTES * rows // file.size)
+    for first in range(start, stop, step):
+        chunk = _mapped(file)[first : min(first + step, stop)]
+        columns = (chunk[chunk.dtype.names[i]] if chunk.dtype.names else chunk[:, i] for i in wanted)
+        yield first, [np.array(column, column.dtype.newbyteorder("=")) for column in columns]

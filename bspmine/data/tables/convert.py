@@ -1,0 +1,136 @@
+"""From Arrow columns to numbers and category codes."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bspmine.data.arrow import Piece
+from bspmine.data.names import MISSING, as_text
+from bspmine.data.tables.source import Plan
+from bspmine.data.tables.table import Keeper, Values
+from bspmine.device.arrays import Array
+from bspmine.device.kernel import kernel
+from bspmine.errors import InputError
+
+MOST_CATEGORIES = 2**16
+WORKLOAD = "bspmine.data.tables.workload:reading"
+
+_BLANKS = "".join(map(chr, range(33))) + "\u00a0"
+_MISSING = MISSING | {"#n/a"}
+
+
+def _trimmed(column: Any) -> Any:
+    """Arrow leaves the quotes on a field that has a space before it."""
+    trimmed = pc.utf8_trim(column, _BLANKS)
+    if not pc.any(pc.starts_with(column, ' "')).as_py():
+        return trimmed
+    inner = pc.replace_substring(pc.utf8_slice_codeunits(trimmed, 1, -1), '""', '"')
+    return pc.if_else(pc.match_substring_regex(column, r'^ +".*" *$'), pc.utf8_trim(inner, _BLANKS), trimmed)
+
+
+def _is_string(column: Any) -> bool:
+    return column.type in (pa.string(), pa.large_string())
+
+
+def _numbers(column: Any, decimal: str | None) -> Array | None:
+    """None if some value is no number."""
+    if not _is_string(column):
+        return column.cast(pa.float64(), safe=False).to_numpy()
+    if decimal is None:
+        try:
+            return column.cast(pa.float64()).to_numpy()
+        except pa.ArrowInvalid:
+            pass
+    column = _trimmed(column)
+    column = pc.if_else(pc.is_in(pc.ascii_lower(column), pa.array(_MISSING, column.type)), None, column)
+    if decimal:
+        group = "," if decimal == "." else "."
+        grouped = pc.match_substring_regex(column, rf"^[-+]?[1-9]\d{{0,2}}(\{group}\d{{3}})+(\{decimal}\d*)?$")
+        column = pc.replace_substring(pc.if_else(grouped, pc.replace_substring(column, group, ""), column), ",", ".")
+    try:
+        return column.cast(pa.float64()).to_numpy()
+    except pa.ArrowInvalid:
+        return None
+
+
+def _first_word(column: Any, decimal: str | None) -> int:
+    low, high = 0, len(column)
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (low, middle) if _numbers(column[low:middle], decimal) is None else (middle, high)
+    return low
+
+
+class Collected:
+    """One column as a rank has read it so far. It is taken for numbers until a word turns up.
+
+    `word` and `infinite` are the first such values, with their places.
+    """
+
+    def __init__(self, is_text: bool) -> None:
+        self.values = Values()
+        self.codes: dict[str, int] | None = {} if is_text else None
+        self.has_numbers = False
+        self.word: str | None = None
+        self.infinite: str | None = None
+
+    @property
+    def overflows(self) -> bool:
+        return len(self.codes or ()) > MOST_CATEGORIES
+
+    def converted(self, column: Any, decimal: str | None, place: Callable[[int], str]) -> Array | None:
+        if self.codes is None:
+            if (numbers := _numbers(column, decimal)) is not None:
+                if self.infinite is None and np.isinf(numbers).any():
+                    self.infinite = place(int(np.isinf(numbers).argmax()))
+                self.has_numbers = True
+                return numbers
+            row = _first_word(column, decimal)
+            self.codes, self.word = {}, f"{place(row)} has {column[row].as_py().strip()!r}"
+        if self.overflows:
+            return None
+        if pa.types.is_dictionary(column.type) or pa.types.is_null(column.type):
+            column = column.cast(getattr(column.type, "value_type", pa.string()))
+        encoded = pc.dictionary_encode(column.combine_chunks(), null_encoding="encode")
+        distinct = _trimmed(encoded.dictionary) if _is_string(column) else encoded.dictionary
+        names = ["" if value is None else as_text(value) for value in distinct.to_pylist()]
+        codes = [-1 if name.lower() in _MISSING else self.codes.setdefault(name, len(self.codes)) for name in names]
+        return np.array(codes, np.int32)[encoded.indices.to_numpy()]
+
+
+class Collector:
+    """A rank's rows, numbered from 0."""
+
+    def __init__(self, plan: Plan, text: frozenset[int], keeper: Keeper) -> None:
+        self.columns = [Collected(position in text) for position in plan.wanted]
+        self.kept: list[list[str]] = [[] for _ in plan.kept]
+        self.rows = 0
+        self.keeper = keeper
+
+
+@kernel("cells", workload=WORKLOAD)
+def collect(collector: Collector, piece: Piece, decimal: str | None) -> tuple[None, tuple[int]]:
+    """Add a piece that has the wanted columns and then the kept ones. A line with nothing in it is no row."""
+    table, place = piece.table, piece.place
+    if piece.from_text:
+        is_blank = np.ones(table.num_rows, bool)
+        for column in table.columns:
+            if is_blank.any():
+                is_blank &= pc.binary_length(pc.ascii_trim_whitespace(column)).to_numpy() == 0
+        if is_blank.any() and table.num_columns > 1:
+            table, rows = table.filter(~is_blank), np.flatnonzero(~is_blank)
+            place = lambda row: piece.place(int(rows[row]))  # noqa: E731
+    if not table.num_rows:
+        return None, (0,)
+    for own, column, name in zip(collector.columns, table.columns, table.column_names, strict=False):
+        if pa.types.is_nested(column.type):
+            raise InputError(f"{place(0)}: column {name!r} holds nested values; leave it out with --ignore")
+        if (values := own.converted(column, decimal, place)) is not None:
+            own.values.add(collector.rows, collector.keeper.keep(values))
+    for kept, column in zip(collector.kept, table.columns[len(collector.columns) :], strict=True):
+        kept += ("" if value is None else as_text(value).strip() for value in column.to_pylist())
+    collector.rows += table.num_rows
+    return None, (table.num_rows * len(collector.columns),)

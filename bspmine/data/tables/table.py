@@ -1,0 +1,135 @@
+"""A table in memory or on disk: its columns, and chunks of their values."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bspmine.data.scratch import Scratch, Stored, read_scratch
+from bspmine.device.arrays import Array
+from bspmine.runtime.room import Room
+from costmodel.words import plural
+
+MAX_ROWS = 2**31 - 2
+CHUNK_ROWS = 2**16
+VALUES_PART = 8
+"""Under a budget, a table may fill one part in so many of the room."""
+
+
+@dataclass
+class Column:
+    """Numbers, or else `categories`, whose positions are the values. `position` counts from 0 in the file."""
+
+    name: str
+    position: int
+    categories: list[str] | None = None
+
+
+class Values:
+    """One column over some stretches of rows, with NaN for what is missing.
+
+    A reader's own codes for categories are turned into the agreed ones, by `recoding`, as they are looked at.
+    """
+
+    def __init__(self) -> None:
+        self.firsts: list[int] = []
+        self.chunks: list[Array | Stored] = []
+        self.recoding: Array | None = None
+
+    def add(self, first_row: int, chunk: Array | Stored) -> None:
+        place = bisect_right(self.firsts, first_row)
+        self.firsts.insert(place, first_row)
+        self.chunks.insert(place, chunk)
+
+    def between(self, start: int, stop: int) -> Array:
+        """As float64, or as float32 where that is how they are held."""
+        parts = []
+        for index in range(max(0, bisect_right(self.firsts, start) - 1), bisect_right(self.firsts, stop - 1)):
+            chunk, begin, end = self.chunks[index], max(0, start - self.firsts[index]), stop - self.firsts[index]
+            parts.append(read_scratch(chunk.part(begin, end)) if isinstance(chunk, Stored) else chunk[begin:end])
+        values = parts[0] if len(parts) == 1 else np.concatenate(parts) if parts else np.empty(0)
+        return values if self.recoding is None or not len(values) else self.recoding[values]
+
+
+class Keeper:
+    """Keeps chunks in memory while a budget allows, and the rest in one scratch file."""
+
+    def __init__(self, room: Room | None = None) -> None:
+        self._left = room.bytes // VALUES_PART if room and room.budget else float("inf")
+        self._folder = room.scratch if room else None
+        self._scratch: Scratch | None = None
+
+    def keep(self, values: Array) -> Array | Stored:
+        self._left -= values.nbytes
+        if self._left >= 0:
+            return values
+        self._scratch = self._scratch or Scratch(self._folder)
+        return self._scratch.store(np.ascontiguousarray(values))
+
+
+class Chunk(NamedTuple):
+    """`values` has a row for each column asked for."""
+
+    first_row: int
+    values: Array
+
+
+@dataclass(repr=False)
+class Table:
+    """Rank r's own rows are `bounds[r]:bounds[r + 1]`. If the table `is_whole`, every rank holds the others' too.
+
+    The `target`, if any, is the last column. `names` are those of all columns in the source, used or not.
+    """
+
+    columns: list[Column]
+    values: list[Values]
+    bounds: list[int]
+    has_target: bool
+    names: list[str]
+    is_whole: bool = False
+    description: str = ""
+    weights: Array | None = None
+    kept: dict[str, list[str]] = field(default_factory=dict)
+    speeds: Sequence[float] | None = None
+
+    @property
+    def rows(self) -> int:
+        return self.bounds[-1]
+
+    @property
+    def attributes(self) -> list[Column]:
+        return self.columns[: len(self.columns) - self.has_target]
+
+    def own(self, rank: int) -> tuple[int, int]:
+        return self.bounds[rank], self.bounds[rank + 1]
+
+    def chunks(self, start: int, stop: int, columns: Sequence[int]) -> Iterator[Chunk]:
+        step = max(64, CHUNK_ROWS * 8 // max(8, len(columns)))
+        for first in range(start, stop, step):
+            values = np.empty((len(columns), min(step, stop - first)))
+            for row, column in zip(values, columns, strict=True):
+                row[:] = self.values[column].between(first, first + len(row))
+            yield Chunk(first, values)
+
+    def __len__(self) -> int:
+        return self.rows
+
+    def __repr__(self) -> str:
+        categorical = sum(column.categories is not None for column in self.attributes)
+        words = [f"{plural(self.rows, 'row')} of {len(self.attributes) - categorical:,} numeric and {categorical:,} categorical attributes"]
+        words += [f"target {self.columns[-1].name!r}"] * self.has_target
+        return ", ".join(filter(None, [*words, self.description]))
+
+    def to_pandas(self) -> Any:
+        """A DataFrame of floats and categoricals, with the target last."""
+        import pandas as pd
+
+        series = []
+        for column, values in zip(self.columns, self.values, strict=True):
+            data = values.between(0, self.rows)
+            if column.categories is not None:
+                data = pd.Categorical.from_codes(np.nan_to_num(data, nan=-1).astype(np.int64), column.categories)
+            series.append(pd.Series(data, name=column.name))
+        return pd.concat(series, axis=1)

@@ -1,0 +1,23 @@
+"""Generated tables, which calibration reads to time the reader."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+from bspmine.data.tables.agrawal import BLOCK_ROWS, Agrawal
+from bspmine.data.tables.read import read_share
+from bspmine.data.tables.sniff import open_table
+from bspmine.runtime import World
+
+
+@contextmanager
+def reading(scale: int) -> Iterator[list[Callable[[World], object]]]:
+    with tempfile.TemporaryDirectory(prefix="bspmine-") as folder:
+        paths = []
+        for extra, blocks in ((0, 3), (30, 1)):
+            data, path = Agrawal(blocks * BLOCK_ROWS, 7, extra, seed=101), Path(folder, f"{extra}.csv")
+            path.write_bytes(b"".join(data.text(first, data.rows) for first in range(0, data.rows, BLOCK_ROWS)))
+            paths.append(path)
+        yield [partial(read_share, source=open_table(path)) for path in paths]
