@@ -47,7 +47,11 @@ __getattr__ = exports(
         **dict.fromkeys(["local", "read_baskets"], "api.inputs"),
         **dict.fromkeys(["association_rules", "frequent_itemsets"], "api.itemsets"),
         **dict.fromkeys(["InputError", "PartialResultError"], "errors"),
-        **{f"{model}{task}": "api.trees" for model in ("DecisionTree", "RandomForest") for task in ("Classifier", "Regressor")},
+        **{
+            f"{model}{task}": "api.trees"
+            for model in ("DecisionTree", "RandomForest")
+            for task in ("Classifier", "Regressor")
+        },
         "read_table": "api.tables",
         "Itemsets": "algorithms.itemsets.model",
         "Rules": "algorithms.itemsets.rules.model",

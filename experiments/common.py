@@ -17,7 +17,7 @@ CORES = sorted(resources.own_cores())
 
 
 def machine() -> str:
-    return f"{resources.processor()}, {len(CORES)} cores"
+    return f"{resources.processor()}, {os.cpu_count()} cores"
 
 
 def timed(call: Callable[[], Any]) -> tuple[float, Any]:

@@ -4,7 +4,7 @@ from bspmine.lazy import resolve
 from bspmine.runtime import run
 
 
-def assert_formula_gives_trace(family, strategy, read, settings, ranks, program=None, room=None, **where):
+def assert_formula_gives_trace(family, strategy, read, settings, ranks, program=None, room=None, with_kernels=True, **where):
     """`read(world)` gives a rank's share. `program` stands in for the strategy's own."""
     mine = program or resolve(strategy.program)
 
@@ -32,7 +32,7 @@ def assert_formula_gives_trace(family, strategy, read, settings, ranks, program=
         label: (max(t.supersteps for t in all_), max(t.h_bytes for t in all_), set(all_[0].kernels))
         for label, all_ in trace.by_label().items()
     }
-    if room:  # which kernels a budget adds under which label depends on how the work is cut
+    if room or not with_kernels:  # which kernels a budget adds under which label depends on how the work is cut
         by_formula, by_trace = ({k: v[:2] for k, v in each.items() if v[0]} for each in (by_formula, by_trace))
     assert by_formula == by_trace
     return counts

@@ -59,8 +59,8 @@ class Strategy:
 
 @dataclass(frozen=True)
 class Application:
-    """`load(folder, summary)` reads a run's model, `open(model, data, **reading)` looks at the new data, and
-    `predictions(model, share, **options)` gives the rows of `bspmine apply`'s file, with its header first.
+    """`load(folder, summary)` reads a run's model, `open(model, data, options, **reading)` looks at the new data, and
+    `predictions(world, model, share, **options)` gives a rank's rows of `bspmine apply`'s file, with its header first.
 
     `files` are all that a run writes, and it must not replace.
     """

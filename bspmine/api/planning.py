@@ -61,7 +61,9 @@ def predict(
     """
     if not isinstance(data, str | os.PathLike):
         raise InputError("predict takes the path of the data, since reading is part of the cost; save it first")
-    job = Job.of(family_named(algorithm), data, options, strategy, device, gpu_ranks, "auto", seed, memory, scratch, threads)
+    job = Job.of(
+        family_named(algorithm), data, options, strategy, device, gpu_ranks, "auto", seed, memory, scratch, threads
+    )
     counts = None if ranks is None else predicting.check_ranks(ranks)
     source, profile = job.open(), None if machine is None else profiles.find(machine)
     folder = None if out is None else writable_folder(out)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, validate_data
 
 from bspmine.data.layout import Layout
@@ -49,15 +50,28 @@ def for_fitting(estimator: Any, X: Any, y: Any, weights: Any, categorical: Any) 
         chosen = [each if isinstance(each, str) else int(each) + 1 for each in listed]
         table = whole_table(_named(X, _names(estimator)), categorical=chosen)
     if weights is not None:
-        weights = check_array(np.full(len(y), weights) if np.isscalar(weights) else weights, ensure_2d=False, dtype=np.float64)
+        weights = check_array(
+            np.full(len(y), weights) if np.isscalar(weights) else weights, ensure_2d=False, dtype=np.float64
+        )
         if weights.shape != y.shape or weights.min() < 0:
             raise InputError("sample_weight must have one weight of 0 or more for each row")
     return table, y, weights
 
 
+def as_classes(y: Array) -> tuple[Array, Array]:
+    """The distinct labels, and each row's place among them. Small whole numbers need no sort."""
+    if y.dtype.kind in "biu" and y.min() >= 0 and y.max() < 2**16:
+        is_present = np.bincount(numbers := y.astype(np.intp)) > 0
+        return np.flatnonzero(is_present).astype(y.dtype), (np.cumsum(is_present, dtype=np.float32) - 1)[numbers]
+    check_classification_targets(y)
+    return np.unique(y, return_inverse=True)
+
+
 def with_target(table: Table, target: Array, classes: list[str] | None) -> Table:
     (values := Values()).add(0, target)
-    name = next(name for name in ("target" + "_" * extra for extra in range(len(table.names) + 1)) if name not in table.names)
+    name = next(
+        name for name in ("target" + "_" * extra for extra in range(len(table.names) + 1)) if name not in table.names
+    )
     columns = [*table.columns, Column(name, len(table.names), classes)]
     return replace(table, columns=columns, values=[*table.values, values], names=[*table.names, name], has_target=True)
 

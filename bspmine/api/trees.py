@@ -9,7 +9,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_random_state
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from bspmine.algorithms.family import Family
@@ -26,7 +25,7 @@ from bspmine.runtime import World
 from bspmine.runtime.room import agree_on_room
 from bspmine.runtime.start import start
 
-_PASSED = "criterion", "max_depth", "max_features", "prune", "scheme", "window", "restarts"
+_PASSED = "criterion", "max_depth", "min_weight_fraction_leaf", "max_features", "prune", "scheme", "window", "restarts"
 
 
 class _Trees(BaseEstimator):
@@ -75,7 +74,9 @@ class _Trees(BaseEstimator):
 
         self.model_ = start(program, given["n_ranks"])
         if given.get("oob_score"):
-            self._score_out_of_bag(np.concatenate([each for _, each in out_of_bag(self.model_, table, job.settings, 0)]), y)
+            self._score_out_of_bag(
+                np.concatenate([each for _, each in out_of_bag(self.model_, table, job.settings, 0)]), y
+            )
         return self
 
     def _score_out_of_bag(self, outputs: Array, y: Array) -> None:
@@ -103,8 +104,7 @@ class _Trees(BaseEstimator):
 
 class _Classifying(ClassifierMixin, _Trees):
     def _target(self, y: Array, options: dict[str, Any]) -> tuple[Array, list[str] | None]:
-        check_classification_targets(y)
-        self.classes_, labels = np.unique(y, return_inverse=True)
+        self.classes_, labels = samples.as_classes(y)
         names, weights = list(map(str, self.classes_.tolist())), self.get_params()["class_weight"]
         if isinstance(weights, dict):
             name_of = dict(zip(self.classes_.tolist(), names, strict=True))
@@ -132,7 +132,6 @@ def _keep(estimator: _Trees, arguments: dict[str, Any]) -> None:
 Columns = Iterable[str | int] | None
 
 
-
 class DecisionTreeClassifier(_Classifying):
     __doc__ = f"An exact decision tree for classes.\n\n    {_Trees.__doc__}"
     _FAMILY = TREE
@@ -144,11 +143,12 @@ class DecisionTreeClassifier(_Classifying):
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
         max_features: float | str | None = None,
         class_weight: Any = None,
-prune: str = "none",
-restarts: int = 8,
-categorical: Columns = None,
+        prune: str = "none",
+        restarts: int = 8,
+        categorical: Columns = None,
         random_state: Any = 0,
         n_ranks: int | None = None,
         strategy: str = "auto",
@@ -171,9 +171,10 @@ class DecisionTreeRegressor(RegressorMixin, _Trees):
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
         max_features: float | str | None = None,
         restarts: int = 8,
-categorical: Columns = None,
+        categorical: Columns = None,
         random_state: Any = 0,
         n_ranks: int | None = None,
         strategy: str = "auto",
@@ -190,17 +191,19 @@ class RandomForestClassifier(_Classifying):
     _FAMILY = FOREST
 
     def __init__(
-        self, n_estimators: int = 100,
+        self,
+        n_estimators: int = 100,
         *,
         criterion: str = "gini",
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
         max_features: float | str | None = "sqrt",
         class_weight: Any = None,
-prune: str = "none",
-oob_score: bool = False,
-categorical: Columns = None,
+        prune: str = "none",
+        oob_score: bool = False,
+        categorical: Columns = None,
         random_state: Any = 0,
         n_ranks: int | None = None,
         strategy: str = "auto",
@@ -217,15 +220,17 @@ class RandomForestRegressor(RegressorMixin, _Trees):
     _FAMILY = FOREST
 
     def __init__(
-        self, n_estimators: int = 100,
+        self,
+        n_estimators: int = 100,
         *,
         criterion: str = "squared_error",
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
         max_features: float | str | None = 1.0,
         oob_score: bool = False,
-categorical: Columns = None,
+        categorical: Columns = None,
         random_state: Any = 0,
         n_ranks: int | None = None,
         strategy: str = "auto",

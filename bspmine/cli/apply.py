@@ -6,15 +6,14 @@ import typer
 
 from bspmine.algorithms import FAMILIES
 from bspmine.cli import options as flags
-from bspmine.cli import terminal
-from bspmine.runtime import launcher
+from bspmine.cli import ranks, terminal
 
 OPTIONS = list(
     {
         option.name: option
         for family in FAMILIES.values()
         for option in (*family.application.options, *family.data.options)
-        if option.name != "cache"
+        if option.name not in ("cache", "target", "ignore", "categorical")
     }.values()
 )
 
@@ -24,9 +23,15 @@ def apply(
     run: Annotated[str, typer.Argument(metavar="RUN_DIR")],
     data: flags.Data,
     out: Annotated[str, typer.Option(metavar="FILE", help="The CSV file to write.")],
+    n_ranks: flags.Ranks = None,
+    transport: flags.Transport = "auto",
 ) -> None:
-    """Apply a run's result to new data: for rules, suggest items for each basket."""
-    from bspmine.planning.application import apply_run
+    """Apply a run's result to new data: a tree predicts each row, and rules suggest items for each basket."""
+    from bspmine.planning.application import apply_run, check
 
-    if launcher.is_first():
-        apply_run(run, data, out, options, terminal.say)
+    ranks.on_ranks(
+        lambda world: apply_run(world, run, data, out, options, terminal.say),
+        lambda: check(run, out, options),
+        n_ranks,
+        transport,
+    )

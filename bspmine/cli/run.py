@@ -18,7 +18,8 @@ def run(
     out: flags.OutFolder,
     n_ranks: flags.Ranks = None,
     threads: Annotated[
-        int | None, typer.Option(metavar="T", help="A rank's threads for a tree, and the cap on those of its libraries.")
+        int | None,
+        typer.Option(metavar="T", help="A rank's threads for a tree, and the cap on those of its libraries."),
     ] = None,
     strategy: flags.Strategy = "auto",
     device: flags.Device = "auto",
@@ -39,7 +40,9 @@ def run(
     from bspmine.planning.execution import check, execute
     from bspmine.planning.jobs import Job
 
-    job = Job.of(family, data, options, strategy, device, flags.whole_numbers(gpu_ranks), shares, seed, memory, scratch, threads)
+    job = Job.of(
+        family, data, options, strategy, device, flags.whole_numbers(gpu_ranks), shares, seed, memory, scratch, threads
+    )
     partial = ranks.on_ranks(
         lambda world: execute(world, job, out, overwrite, ranks.began(), terminal.say, prediction),
         lambda: check(job, out, overwrite),

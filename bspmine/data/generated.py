@@ -9,7 +9,9 @@ from pathlib import Path
 from bspmine.runtime.world import World
 
 
-def write_rows(world: World, text: Callable[[int, int], bytes], rows: int, step: int, draft: Path, gzipped: bool) -> None:
+def write_rows(
+    world: World, text: Callable[[int, int], bytes], rows: int, step: int, draft: Path, gzipped: bool
+) -> None:
     """Ranks take chunks of `step` rows in turn, and each writes its own at its place."""
     written = 0
     with open(os.open(draft, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:

@@ -29,5 +29,7 @@ def scaled_work(trace: Trace, fraction: float) -> tuple[Works, Works]:
     if fraction < 1:
         chunks = round(shared["fetch"].units["bytes"] / fraction / CHUNK_BYTES) if "fetch" in shared else 1
         for kernel, work in shared.items():
-            shared[kernel] = KernelTotals(chunks, units={unit: amount / fraction for unit, amount in work.units.items()})
+            shared[kernel] = KernelTotals(
+                chunks, units={unit: amount / fraction for unit, amount in work.units.items()}
+            )
     return shared, {"inflate": shared.pop("inflate")} if "inflate" in shared else {}

@@ -79,7 +79,11 @@ def _confusion(
 
 
 def lines(title: str, score: Mapping[str, Any]) -> list[str]:
-    apart = f"; {sum(unseen.values()):,} more have labels that training never saw" if (unseen := score.get("unseen_labels")) else ""
+    apart = (
+        f"; {sum(unseen.values()):,} more have labels that training never saw"
+        if (unseen := score.get("unseen_labels"))
+        else ""
+    )
     if not score["rows"]:
         return [f"{title}: no row can be scored{apart.replace(' more', '')}"]
     if "rmse" in score:
@@ -88,6 +92,9 @@ def lines(title: str, score: Mapping[str, Any]) -> list[str]:
     head, classes = f"{title}: accuracy {score['accuracy']:.2%} on {score['rows']:,} rows{apart}", score["classes"]
     if len(classes) > SHOWN_CLASSES:
         return [head]
-    table = [["true \\ predicted", *classes], *([name, *(f"{n:,}" for n in row)] for name, row in zip(classes, score["confusion"], strict=True))]
+    table = [
+        ["true \\ predicted", *classes],
+        *([name, *(f"{n:,}" for n in row)] for name, row in zip(classes, score["confusion"], strict=True)),
+    ]
     widths = [max(map(len, column)) + 2 for column in zip(*table, strict=True)]
     return [head, *("".join(map(str.rjust, row, widths)) for row in table)]

@@ -12,8 +12,8 @@ import numpy as np
 from bspmine.algorithms.itemsets.rules import model as rules_file
 from bspmine.algorithms.itemsets.rules.model import Rules
 from bspmine.algorithms.itemsets.stored import DAMAGED, read_rows
-from bspmine.data.names import name_order
 from bspmine.algorithms.itemsets.table import Table, write_csv
+from bspmine.data.names import name_order
 from bspmine.errors import InputError
 from bspmine.lazy import resolve
 from costmodel.files import PathLike, replacing

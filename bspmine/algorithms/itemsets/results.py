@@ -12,9 +12,9 @@ from bspmine.algorithms.itemsets.limits import MAX_ENTRIES
 from bspmine.algorithms.itemsets.model import Itemsets, Tables
 from bspmine.algorithms.itemsets.rules.mining import find_rules
 from bspmine.algorithms.itemsets.settings import ANY_SIZE, Settings
-from bspmine.data.names import name_order
 from bspmine.algorithms.itemsets.table import sort_tables, tabulate
 from bspmine.data.baskets.blocks import Baskets
+from bspmine.data.names import name_order
 from bspmine.device.arrays import Array, Int32s
 from bspmine.runtime import State, World
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
-from bspmine.parts.numbers import fraction, percent, whole_number
 from bspmine.algorithms.itemsets.rules.settings import RuleSettings
 from bspmine.errors import InputError
 from bspmine.lazy import resolve
+from bspmine.parts.numbers import fraction, percent, whole_number
 from costmodel.words import plural
 
 if TYPE_CHECKING:

@@ -10,6 +10,7 @@ _GROWING = (
     Option("max_depth", int, "The most splits from the root to a leaf.", "N"),
     Option("min_samples_leaf", int, "The fewest rows in a leaf.", "N"),
     Option("min_samples_split", int, "The fewest rows in a node that is split.", "N"),
+    Option("min_weight_fraction_leaf", str, "The least share of all weight in a leaf.", "SHARE"),
     Option("max_features", str, "Attributes drawn for each node: a number, a share such as 50%, sqrt or log2.", "N"),
     Option("class_weight", list[str], "`balanced`, or LABEL=WEIGHT with commas between.", "WEIGHTS"),
     Option("prune", str, "mdl, or by default none.", "HOW"),
@@ -46,7 +47,10 @@ def _family(name: str, summary: str, option: Option, strategies: dict[str, str])
         save=f"{__name__}.files:save",
         load=f"{__name__}.files:load",
         application=Application(
-            options=(Option("keep", list[str], "Trees: columns to copy to the output, such as ids.", "COLUMNS"), _MAP_LABEL),
+            options=(
+                Option("keep", list[str], "Trees: columns to copy to the output, such as ids.", "COLUMNS"),
+                _MAP_LABEL,
+            ),
             files=("run.json", "trace.json", "model.json"),
             load=f"{__name__}.files:load",
             open=f"{__name__}.apply:open_like",

@@ -9,16 +9,12 @@ from bspmine.data.names import as_cell
 from bspmine.data.tables.sniff import open_table
 from bspmine.data.tables.source import Source
 from bspmine.data.tables.table import Table
-from bspmine.errors import InputError
 from bspmine.parts import metrics
 from bspmine.runtime import World
 
 
-def open_like(model: Model, data: str, keep: Any = None, **reading: Any) -> Source:
-    for name in ("target", "ignore", "categorical"):
-        if reading.pop(name, None):
-            raise InputError(f"the model knows its columns; leave out --{name}")
-    return open_table(data, like=model.schema, keep=keep, **reading)
+def open_like(model: Model, data: str, options: dict[str, Any], **reading: Any) -> Source:
+    return open_table(data, like=model.schema, keep=options.get("keep"), **reading)
 
 
 def predictions(world: World, model: Model, table: Table, map_label: Any = None, **_: Any) -> Iterator[list[Any]]:

@@ -17,7 +17,9 @@ n, a, c, D, S, T = _.n, _.a, _.c, _.D, _.S, _.T
 WORD, SPLIT = 8, 6
 
 
-def _often(label: str, times: Expr, work: list[Work], exchange: Callable[[Expr, int], Exchange], total: Expr, item: Expr) -> Program:
+def _often(
+    label: str, times: Expr, work: list[Work], exchange: Callable[[Expr, int], Exchange], total: Expr, item: Expr
+) -> Program:
     """So many supersteps, which do this work and move these entries in all."""
     first = Superstep(label, [each.called(times * each.calls) for each in work], exchange(total, item))
     return Sequence(Repeat(first, Min(1, times)), Repeat(Superstep(label, [], exchange(0, item)), Max(0, times - 1)))
@@ -34,7 +36,9 @@ def _passes(kernel: str, suffix: str, share: Expr) -> Work:
 
 def _sorting(entries: Expr, lists: Expr) -> list[Work]:
     kernels = "key_words", "sort_words", "make_list"
-    return [work.called(lists) for work in (Work("as_words", values=entries), *(Work(k, entries=entries) for k in kernels))]
+    return [
+        work.called(lists) for work in (Work("as_words", values=entries), *(Work(k, entries=entries) for k in kernels))
+    ]
 
 
 def _level(settings: Settings, share: Expr, runs: Expr) -> SimpleNamespace:
@@ -77,16 +81,24 @@ def rows(settings: Settings, budget: int | None) -> Cost:
     dealing = [Work("as_words", values=own * _.B), counted.times(_.B)]
     numeric = D * Min(1, _.a_n)
     steps: list[Program] = [
-        _GAPS,
         Repeat(Superstep("splitters", [], allgather(a * _.n_s, WORD)), is_many),
-        Repeat(Superstep("bucket sizes", [Work("as_words", values=own), counted], allreduce(a * p * _.B, WORD)), is_many),
+        Repeat(
+            Superstep("bucket sizes", [Work("as_words", values=own), counted], allreduce(a * p * _.B, WORD)), is_many
+        ),
         _often("sort", a * _.B, dealing, alltoall, _.X_s, 2 * WORD),
-        Superstep("counts before", [*_sorting(own, a)[1:], Work("as_words", values=own).called(1 - is_many), *work.moving]),
+        Superstep("gaps", [*_sorting(own, a)[1:], Work("as_words", values=own).called(1 - is_many), *work.moving], _GAPS.exchange),
         _often("counts before", numeric, [*work.splitting, *work.summing], prefix_sum, _.a_n * S * c, WORD),
         _often("entry before", numeric, [], prefix_sum, _.a_n * S, WORD),
         _often("missing", _.D_g, [], _summed, _.X_g, WORD),
         _often("categories", _.D_r, [], allgather, _.X_r * (3 + c), WORD),
-        _often("winners", D, [*work.scanning, *work.searching, *(w.called(1 - Min(1, _.a_n)) for w in work.splitting)], allgather, _.X_w * SPLIT, WORD),
+        _often(
+            "winners",
+            D,
+            [*work.scanning, *work.searching, *(w.called(1 - Min(1, _.a_n)) for w in work.splitting)],
+            allgather,
+            _.X_w * SPLIT,
+            WORD,
+        ),
         _often("probe", D, work.marking, _summed, _.X_p, WORD),
         _often("thresholds", T, [], _summed, _.X_t, WORD),
     ]
@@ -113,7 +125,10 @@ def attributes(settings: Settings, budget: int | None) -> Cost:
 
 
 def subtree(settings: Settings, budget: int | None) -> Cost:
-    sizes, segments = _often("segment sizes", _.D_v, [], alltoall, _.X_v, WORD), _often("segments", _.D_v, [], alltoall, _.X_e, WORD)
+    sizes, segments = (
+        _often("segment sizes", _.D_v, [], alltoall, _.X_v, WORD),
+        _often("segments", _.D_v, [], alltoall, _.X_e, WORD),
+    )
     return _by_lists(settings, (1 / p + ceiling(a / p) / a) / 2, _GAPS, sizes, segments)
 
 

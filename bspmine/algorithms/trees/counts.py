@@ -83,7 +83,14 @@ _NOTED = {
     "X_e": "segments",
     "X_f": "trees",
 }
-_TIMES = {"D_k": "own classes", "D_c": "columns", "D_g": "missing", "D_r": "categories", "D_u": "subsets", "D_v": "segments"}
+_TIMES = {
+    "D_k": "own classes",
+    "D_c": "columns",
+    "D_g": "missing",
+    "D_r": "categories",
+    "D_u": "subsets",
+    "D_v": "segments",
+}
 
 
 def true_counts(trace: Trace, table: Table, settings: Settings, model: Model) -> StoredCounts:

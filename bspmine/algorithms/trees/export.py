@@ -108,10 +108,16 @@ def picture(model: Model, tree: Tree, max_depth: int) -> str:
             waiting += [int(tree.left[node]) + 1, int(tree.left[node])]
         else:
             columns[node] = len(columns)
-    width, height = len(columns) * (_BOX[0] + _GAP[0]), (max(depths[list(columns)]) + 1) * (_BOX[1] + _GAP[1]) - _GAP[1] + 2
+    width, height = (
+        len(columns) * (_BOX[0] + _GAP[0]),
+        (max(depths[list(columns)]) + 1) * (_BOX[1] + _GAP[1]) - _GAP[1] + 2,
+    )
     for node in inner[::-1]:
         columns[node] = (columns[tree.left[node]] + columns[tree.left[node] + 1]) / 2
-    places = {node: ((at + 0.5) * (_BOX[0] + _GAP[0]), 1 + int(depths[node]) * (_BOX[1] + _GAP[1])) for node, at in columns.items()}
+    places = {
+        node: ((at + 0.5) * (_BOX[0] + _GAP[0]), 1 + int(depths[node]) * (_BOX[1] + _GAP[1]))
+        for node, at in columns.items()
+    }
     parts: list[Any] = []
     for node in inner:
         for child, word in ((tree.left[node], "yes"), (tree.left[node] + 1, "no")):
@@ -123,7 +129,9 @@ def picture(model: Model, tree: Tree, max_depth: int) -> str:
         lines = [verdicts[node]] if is_leaf else [_condition(model, tree, node) if shown[node] else "…", verdicts[node]]
         parts.append(f"<g><title>{html.escape(chr(10).join(lines))}</title>")
         fill = "#dcf0e8" if is_leaf else "#e3eff8"
-        parts.append(f'<rect x="{x - _BOX[0] / 2}" y="{y}" width="{_BOX[0]}" height="{_BOX[1]}" rx="5" fill="{fill}" stroke="#8a9099"/>')
+        parts.append(
+            f'<rect x="{x - _BOX[0] / 2}" y="{y}" width="{_BOX[0]}" height="{_BOX[1]}" rx="5" fill="{fill}" stroke="#8a9099"/>'
+        )
         for number, line in enumerate(lines):
             short = line if len(line) <= _LINE else line[: _LINE - 1] + "…"
             parts.append(f'<text x="{x}" y="{y + 18 + 16 * number + 8 * is_leaf}">{html.escape(short)}</text>')

@@ -41,7 +41,9 @@ class Stored(Document):
 @kernel("cells", workload=WORKLOAD)
 def write_model(model: Model, path: PathLike) -> tuple[None, tuple[int]]:
     schema, criterion = model.schema, CRITERIA[model.criterion]
-    stored = Stored(schema.columns, schema.names, model.classes, criterion, model.is_forest, model.offset, model.scale, [])
+    stored = Stored(
+        schema.columns, schema.names, model.classes, criterion, model.is_forest, model.offset, model.scale, []
+    )
     head = json.dumps({"format": f"bspmine-{stored.KIND}/{stored.VERSION}", **asdict(stored)}).removesuffix("]}")
     with replacing(path) as draft, draft.open("w", encoding="ascii") as file:
         file.write(head)
@@ -57,7 +59,9 @@ def write_model(model: Model, path: PathLike) -> tuple[None, tuple[int]]:
 @kernel("nodes", workload=WORKLOAD)
 def write_exports(model: Model, folder: Path) -> tuple[None, tuple[int]]:
     tree = model.trees[0]
-    for name, lines in zip(_EXPORTS, (export.text_lines(model, tree), export.sql_lines(model, tree), [model.to_svg()]), strict=True):
+    for name, lines in zip(
+        _EXPORTS, (export.text_lines(model, tree), export.sql_lines(model, tree), [model.to_svg()]), strict=True
+    ):
         with replacing(folder / name) as draft, draft.open("w", encoding="utf-8", errors="backslashreplace") as file:
             file.writelines(lines)
     return None, (model.n_nodes,)
@@ -92,13 +96,22 @@ def read_model(path: PathLike) -> Model:
     stored = Stored.load(path)
     try:
         width, kinds = 1 + max(2, len(stored.classes or ())), [len(c.categories or ()) for c in stored.columns[:-1]]
-        trees = [_checked(Tree(*(np.array(each[name], kind) for name, kind in zip(Tree._fields, _TYPES, strict=True))), width, kinds) for each in stored.trees]
+        trees = [
+            _checked(
+                Tree(*(np.array(each[name], kind) for name, kind in zip(Tree._fields, _TYPES, strict=True))),
+                width,
+                kinds,
+            )
+            for each in stored.trees
+        ]
         if not trees or not stored.scale or any(column.position >= len(stored.names) for column in stored.columns):
             raise ValueError
         criterion, offset = CRITERIA.index(stored.criterion), float(stored.offset)
     except (KeyError, IndexError, TypeError, ValueError, OverflowError):
         raise FormatError(f"{path}: is not as its run wrote it; run the job again") from None
-    return Model(Schema(stored.columns, stored.names), stored.classes, criterion, trees, stored.is_forest, offset, stored.scale)
+    return Model(
+        Schema(stored.columns, stored.names), stored.classes, criterion, trees, stored.is_forest, offset, stored.scale
+    )
 
 
 def _checked(tree: Tree, width: int, kinds: list[int]) -> Tree:

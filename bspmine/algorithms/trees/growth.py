@@ -39,13 +39,15 @@ class Grower:
         world, gpu, key = self.layout.world, self.layout.world.gpu, stream_key(self.settings.seed, "attributes", number)
         targets = self.problem.targets(weights)
         targets = Targets(*gpu.put(*targets)) if gpu else targets
-        shape = Shape(self.problem.totals(weights), self.settings, self.problem.criterion == SQUARED_ERROR)
+        root = self.problem.totals(weights)
+        shape = Shape(root, self.settings, self.problem.criterion == SQUARED_ERROR)
+        lightest = float(self.settings.min_weight_fraction_leaf) * self.problem.weight_of(root)
         while len(shape.frontier):
             wanted = np.ones((len(self.kinds), len(shape.frontier)), bool)
             if features < len(self.kinds):
                 draw_attributes(key, shape.frontier, features, wanted.reshape(-1))
                 wanted[:, shape.is_retried] = True
-            level = Level(shape.totals, wanted, self.problem.criterion, self.settings.min_samples_leaf)
+            level = Level(shape.totals, wanted, self.problem.criterion, self.settings.min_samples_leaf, lightest)
             self.layout.before_level(lists, level)
             own, listed = self._evaluate(lists, level, targets)
             winners = self.layout.winners(own)

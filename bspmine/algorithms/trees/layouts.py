@@ -23,7 +23,9 @@ class Layout:
 
     is_spread = False
 
-    def __init__(self, world: World, columns: Mapping[int, Values], start: int, stop: int, has_missing: Sequence[bool]) -> None:
+    def __init__(
+        self, world: World, columns: Mapping[int, Values], start: int, stop: int, has_missing: Sequence[bool]
+    ) -> None:
         self.world, self.has_missing = world, has_missing
         self.columns, self._start, self._stop = columns, start, stop
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from bspmine.algorithms.trees.kernels.arrays import Piece
+from bspmine.algorithms.trees.kernels.arrays import MISSING, Piece
 from bspmine.algorithms.trees.kernels.split import copy_segments
 from bspmine.data.scratch import Scratch, Stored, read_scratch, write_scratch
 from bspmine.device.arrays import Int32s, Int64s, to_host
@@ -26,6 +26,7 @@ class Lists:
         self._cuts = np.outer(np.arange(pieces + 1), lengths) // pieces
         self._scratch = Scratch(room.scratch) if pieces > 1 else None
         self._pieces: list[Piece] = []
+        self.has_missing = np.zeros(len(lengths), np.uint8)
         self._regions: list[Stored] = []
         for sizes in np.diff(self._cuts, axis=0)[:, :, None]:
             ends, size = np.cumsum(sizes, axis=0), int(sizes.sum())
@@ -38,7 +39,11 @@ class Lists:
 
     def __iter__(self) -> Iterator[Piece]:
         for index, piece in enumerate(self._pieces):
-            yield piece._replace(entries=read_scratch(self._regions[index].part(0, self._sizes[index]))) if self._scratch else piece
+            yield (
+                piece._replace(entries=read_scratch(self._regions[index].part(0, self._sizes[index])))
+                if self._scratch
+                else piece
+            )
 
     def space(self, j: int, start: int, length: int) -> Int64s:
         """Where to make some entries of a list, which are then to be `filled`."""
@@ -46,6 +51,7 @@ class Lists:
         return np.empty(length, np.int64) if self._scratch else self._pieces[0].entries[first : first + length]
 
     def filled(self, j: int, start: int, entries: Int64s) -> None:
+        self.has_missing[j] |= len(entries) > 0 and entries[-1] >> 32 == MISSING
         for index, region in enumerate(self._regions):
             low, high = self._cuts[index : index + 2, j].tolist()
             if (begin := max(low, start)) < (end := min(high, start + len(entries))):

@@ -39,6 +39,10 @@ class Model:
         schema, is_forest = Schema(table.columns, table.names), settings.trees is not None
         return cls(schema, problem.classes, problem.criterion, trees, is_forest, problem.offset, problem.scale)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """joblib may map the arrays read-only, which compiled code does not take."""
+        vars(self).update(state, trees=[Tree(*map(np.array, tree)) for tree in state["trees"]])
+
     @property
     def attributes(self) -> list[str]:
         return [column.name for column in self.schema.columns[:-1]]
@@ -123,7 +127,9 @@ class Model:
     def __repr__(self) -> str:
         kind = f"a forest of {plural(len(self.trees), 'tree')}" if self.is_forest else "a tree"
         task = f"in {len(self.classes):,} class{'es' * (len(self.classes) > 1)}" if self.classes else "by regression"
-        lines = [f"{kind} for {self.schema.columns[-1].name!r} {task}: {plural(self.n_nodes, 'node')}, depth {self.depth:,}"]
+        lines = [
+            f"{kind} for {self.schema.columns[-1].name!r} {task}: {plural(self.n_nodes, 'node')}, depth {self.depth:,}"
+        ]
         for name, score in self.scores.items():
             lines += resolve("bspmine.parts.metrics:lines")(name.replace("_", " "), score)
         return "\n".join(lines)

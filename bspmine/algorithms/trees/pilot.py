@@ -38,7 +38,9 @@ def sample_size(rows: int) -> int:
     return rows if rows < 50_000 else min(400_000, max(20_000, rows // 10))
 
 
-def survey(world: World, source: Source, settings: Settings, seed: int, chosen: Sequence[Strategy], room: Room) -> Survey:
+def survey(
+    world: World, source: Source, settings: Settings, seed: int, chosen: Sequence[Strategy], room: Room
+) -> Survey:
     began = time.perf_counter()
     with world.phase("read"):
         table, rows, rows_read = draw(world, source, sample_size, seed)
@@ -59,11 +61,24 @@ def survey(world: World, source: Source, settings: Settings, seed: int, chosen: 
 def _grown(table: Table, settings: Settings, is_restarted: bool, rows: int) -> Counts:
     """For all of the trees, from a few. Limits on a node's rows shrink with the sample."""
     wanted, part = settings.restarts if is_restarted else settings.trees or 1, table.rows / rows
-    leasts = {name: max(least, round(getattr(settings, name) * part)) for name, least in (("min_samples_leaf", 1), ("min_samples_split", 2))}
-    few = replace(settings, trees=settings.trees and min(wanted, PILOT_TREES), restarts=min(wanted, PILOT_TREES), threads=1, **leasts)
+    leasts = {
+        name: max(least, round(getattr(settings, name) * part))
+        for name, least in (("min_samples_leaf", 1), ("min_samples_split", 2))
+    }
+    few = replace(
+        settings,
+        trees=settings.trees and min(wanted, PILOT_TREES),
+        restarts=min(wanted, PILOT_TREES),
+        threads=1,
+        **leasts,
+    )
     outcome = run(strategies.restarts if is_restarted else strategies.attributes, table, few, n_ranks=1)
     counts: Counts = true_counts(outcome.trace, table, few, outcome.result)
-    gapped = sum(np.isnan(values.between(0, table.rows)).any() for values, c in zip(table.values, table.attributes, strict=False) if c.categories is None)
+    gapped = sum(
+        np.isnan(values.between(0, table.rows)).any()
+        for values, c in zip(table.values, table.attributes, strict=False)
+        if c.categories is None
+    )
     counts |= {"gapped": int(gapped), "D_k": int(table.columns[-1].categories is None and settings.task != "regress")}
     factor = wanted / counts["T"]
     scaled = {symbol: counts[symbol] * factor for symbol in (*WORK, "D", "S", "R", "X_u", *["N"] * (not is_restarted))}
@@ -92,13 +107,27 @@ def _spread(alone: Counts, strategy: str, ranks: int, room: Room) -> Counts:
     rows, attributes, width, levels, nodes, trees = (counts[name] for name in "nacDST")
     has_categories, lists, others = counts["a_n"] < attributes, -(-attributes // ranks), (ranks - 1) / ranks
     words = levels * math.ceil(rows / 64)
-    counts |= {"e": int(ranks > 1), "n_o": math.ceil(rows / ranks), "k_o": width - 1, "D_k": counts["D_k"] * (ranks > 1)}
-    counts |= {"X_w": nodes, "X_t": counts["N"] / ranks, "D_u": trees * has_categories, "X_u": counts["X_u"] / min(ranks, 2)}
+    counts |= {
+        "e": int(ranks > 1),
+        "n_o": math.ceil(rows / ranks),
+        "k_o": width - 1,
+        "D_k": counts["D_k"] * (ranks > 1),
+    }
+    counts |= {
+        "X_w": nodes,
+        "X_t": counts["N"] / ranks,
+        "D_u": trees * has_categories,
+        "X_u": counts["X_u"] / min(ranks, 2),
+    }
     held = lists * rows
     if strategy == "rows":
         held, buckets = attributes * rows / ranks, sorting.buckets_for(rows / ranks, room) * (ranks > 1)
         counts |= {f"{letter}_u": counts[f"{letter}_s"] for letter in "ESC"}
-        counts |= {"B": buckets, "n_s": len(sorting.sampled_rows(rows, max(1, buckets * ranks))) / ranks, "X_s": held * others}
+        counts |= {
+            "B": buckets,
+            "n_s": len(sorting.sampled_rows(rows, max(1, buckets * ranks))) / ranks,
+            "X_s": held * others,
+        }
         counts |= {"D_g": levels * bool(alone["gapped"]), "X_g": alone["gapped"] * nodes * width / ranks}
         counts |= {"D_r": levels * has_categories, "X_r": counts["R"] / min(ranks, 2)}
     elif strategy in ("trees", "restarts"):
@@ -109,7 +138,11 @@ def _spread(alone: Counts, strategy: str, ranks: int, room: Room) -> Counts:
     if strategy == "subtree" and ranks > 1:  # all entries move once for each halving of the groups, and few after that
         halvings = math.log2(ranks)
         words, moves = words * min(1, (2 + halvings) / max(levels, 1)), min(levels, round(halvings + levels / 4))
-        counts |= {"D_v": moves * pieces_for(held, room), "X_e": held * (0.3 + halvings / 2), "X_v": attributes * nodes / ranks / 8}
+        counts |= {
+            "D_v": moves * pieces_for(held, room),
+            "X_e": held * (0.3 + halvings / 2),
+            "X_v": attributes * nodes / ranks / 8,
+        }
         counts |= {"X_w": nodes / min(ranks, 1 + halvings), "E_c": counts["E_c"] + 1.5 * attributes * rows * halvings}
     counts["X_p"] = (words + nodes * width) / ranks
     wanted = attributes * (ranks if strategy in ("trees", "restarts") else 1)

@@ -23,6 +23,7 @@ class Settings:
     max_depth: int = NO_LIMIT
     min_samples_leaf: int = 1
     min_samples_split: int = 2
+    min_weight_fraction_leaf: Fraction = Fraction(0)
     max_features: int | Fraction | str | None = None
     class_weight: str | dict[str, float] | None = None
     prune: str = "none"
@@ -98,6 +99,8 @@ def tree_settings(**given: Any) -> Settings:
         raise InputError(f"--holdout must be above 0 and below 100%, written like 0.2 or 20%, not {get('holdout')}")
     if holdout and get("test") is not None:
         raise InputError("give --holdout or --test, not both")
+    if (lightest := fraction(get("min_weight_fraction_leaf") or 0)) is None or lightest > 0.5:
+        raise InputError(f"--min-weight-fraction-leaf must be from 0 to 50%, not {get('min_weight_fraction_leaf')}")
     leasts = {"max_depth": 0, "min_samples_leaf": 1, "min_samples_split": 2, "window": 1, "restarts": 1, "trees": 1}
     checked = {
         **{name: whole_number("--" + name.replace("_", "-"), get(name), least) for name, least in leasts.items()},
@@ -108,12 +111,15 @@ def tree_settings(**given: Any) -> Settings:
         "max_features": _features(get("max_features")),
         "class_weight": _class_weight(get("class_weight")),
         "holdout": holdout,
+        "min_weight_fraction_leaf": lightest,
         "test": get("test"),
         "map_label": label_map(get("map_label")),
     }
     if max(checked["trees"] or 0, checked["restarts"] or 0) > MOST_TREES:
         raise InputError(f"more than {MOST_TREES:,} trees are not grown; give fewer")
-    kept = {name: min(value, NO_LIMIT) if name in leasts else value for name, value in checked.items() if value is not None}
+    kept = {
+        name: min(value, NO_LIMIT) if name in leasts else value for name, value in checked.items() if value is not None
+    }
     return Settings(**kept)
 
 

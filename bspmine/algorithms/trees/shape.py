@@ -27,7 +27,9 @@ class Shape:
 
     def _may_split(self, sums: Int64Table, depths: Int64s) -> Flags:
         settings = self._settings
-        fits = (sums[:, 0] >= max(settings.min_samples_split, 2 * settings.min_samples_leaf)) & (depths < settings.max_depth)
+        fits = (sums[:, 0] >= max(settings.min_samples_split, 2 * settings.min_samples_leaf)) & (
+            depths < settings.max_depth
+        )
         return fits if self._is_regression else fits & ((sums[:, 1:] > 0).sum(axis=1) > 1)
 
     def splits(self, winners: Int64Table, listed: Int64Table) -> Splits:
@@ -68,7 +70,11 @@ class Shape:
     ) -> Tree:
         """`values(attributes, rows)` looks those up in the table, and `subsets` gives all ranks' from this one's."""
         splits, sums, listed = np.concatenate(self._splits), np.concatenate(self._sums), np.concatenate(self._listed)
-        nodes, lefts, is_number = splits[:, NODE], np.arange(1, self.nodes, 2), np.take(kinds, splits[:, ATTRIBUTE]) == 0
+        nodes, lefts, is_number = (
+            splits[:, NODE],
+            np.arange(1, self.nodes, 2),
+            np.take(kinds, splits[:, ATTRIBUTE]) == 0,
+        )
         attribute, left = np.full(self.nodes, -1, np.int32), np.zeros(self.nodes, np.int32)
         threshold, missing_left = np.zeros(self.nodes), np.zeros(self.nodes, bool)
         attribute[nodes], left[nodes], threshold[nodes] = splits[:, ATTRIBUTE], lefts, np.nan
@@ -78,7 +84,9 @@ class Shape:
         middle = low / 2 + high / 2
         threshold[around[:, NODE]] = np.where(np.isnan(high), np.inf, np.where(middle > low, middle, high))
         is_larger = sums[lefts, 0] > sums[lefts + 1, 0]
-        missing_left[nodes] = is_number & np.where(splits[:, SIDE] == NONE_MISSING, is_larger, splits[:, SIDE] == GOES_LEFT)
+        missing_left[nodes] = is_number & np.where(
+            splits[:, SIDE] == NONE_MISSING, is_larger, splits[:, SIDE] == GOES_LEFT
+        )
         listed = np.unique(subsets(listed) if any(kinds) else listed)
         is_missing = listed & 2**32 - 1 == MISSING
         missing_left[listed[is_missing] >> 32], listed = True, listed[~is_missing]

@@ -30,8 +30,10 @@ def sampled_rows(rows: int, buckets: int) -> Int64s:
 
 
 def _sorted(words: Words, rows: Int64s, is_category: bool, classes: Bytes, first_key: int, out: Int64s) -> None:
+    """`words` are used up."""
     is_exact = sort.key_words(words, out)
-    sort.make_list(sort.sort_words(out.view(np.uint64)), words, is_exact, is_category, rows, classes, first_key, out)
+    keyed = sort.sort_words(out.view(np.uint64), words if is_exact else None)
+    sort.make_list(keyed, words, is_exact, is_category, rows, classes, first_key, out)
 
 
 class _Column:
@@ -49,13 +51,18 @@ class _Column:
     def samples(self, rows: Int64s) -> Words:
         firsts = range(self._start, self._stop, STEP)
         own = np.split(rows, np.searchsorted(rows, [*firsts, self._stop]))[1:]
-        values = (self._values.between(a, min(a + STEP, self._stop))[each - a] for a, each in zip(firsts, own, strict=False))
+        values = (
+            self._values.between(a, min(a + STEP, self._stop))[each - a] for a, each in zip(firsts, own, strict=False)
+        )
         return sort.as_words(np.concatenate([np.empty(0), *values]), self.is_category)
 
     def cut(self, samples: Words, rows: Int64s, buckets: int) -> Int64s:
         """Choose the splitters from all ranks' samples. Returns how many of these rows each bucket has."""
         chosen = np.argsort(samples, kind="stable")[np.maximum(np.arange(1, buckets) * len(rows) // buckets - 1, 0)]
-        self.splitters, sizes = np.column_stack([samples[chosen], rows[chosen].astype(np.uint64)]), np.zeros(buckets, np.int64)
+        self.splitters, sizes = (
+            np.column_stack([samples[chosen], rows[chosen].astype(np.uint64)]),
+            np.zeros(buckets, np.int64),
+        )
         for words, first in self._chunks():
             sort.deal_values(words, first, self.splitters, sizes)
         return sizes
@@ -70,8 +77,8 @@ class _Column:
 
     def sort(self, pairs: WordTable, bucket: int, ends: Int64s, classes: Bytes, out: Int64s) -> None:
         """A value that buckets share takes as its key the position of the first splitter that has it."""
-        words, rows = np.ascontiguousarray(pairs[:, 0]), pairs[:, 1].astype(np.int64)
-        _sorted(words, rows, self.is_category, classes, int(ends[bucket]) - len(words), out)
+        words, rows = pairs[:, 0], pairs[:, 1].astype(np.int64)
+        _sorted(words.copy(), rows, self.is_category, classes, int(ends[bucket]) - len(words), out)
         for splitter in {max(bucket - 1, 0), min(bucket, len(self.splitters) - 1)}:
             word = self.splitters[splitter, 0]
             if not self.is_category and word != sort.ABSENT:
@@ -85,21 +92,39 @@ def sort_alone(
     columns: Mapping[int, Values], are_categories: Sequence[bool], rows: int, classes: Bytes, pieces: int, room: Room
 ) -> Lists:
     """Whole lists for some of the attributes."""
-    lists, buckets = Lists([rows * (j in columns) for j in range(len(are_categories))], pieces, room), buckets_for(rows, room)
+    lists, buckets = (
+        Lists([rows * (j in columns) for j in range(len(are_categories))], pieces, room),
+        buckets_for(rows, room),
+    )
+    words = np.empty(rows * (buckets == 1), np.uint64)
     for j, values in columns.items():
         if buckets == 1:
-            words = sort.as_words(values.between(0, rows), are_categories[j])
+            sort.as_words(values.between(0, rows), are_categories[j], words)
             _sorted(words, np.empty(0, np.int64), are_categories[j], classes, 0, out := lists.space(j, 0, rows))
             lists.filled(j, 0, out)
         else:
             column, sample = _Column(values, are_categories[j], 0, rows), sampled_rows(rows, buckets)
             sizes = column.cut(column.samples(sample), sample, buckets)
-            _fill(lists, j, column, range(buckets), np.cumsum(sizes), classes, lambda b: column.dealt(sizes, slice(b, b + 1)))  # noqa: B023
+            _fill(
+                lists,
+                j,
+                column,
+                range(buckets),
+                np.cumsum(sizes),
+                classes,
+                lambda b: column.dealt(sizes, slice(b, b + 1)),
+            )  # noqa: B023
     return lists
 
 
 def _fill(
-    lists: Lists, j: int, column: _Column, own: range, ends: Int64s, classes: Bytes, pairs_of: Callable[[int], WordTable]
+    lists: Lists,
+    j: int,
+    column: _Column,
+    own: range,
+    ends: Int64s,
+    classes: Bytes,
+    pairs_of: Callable[[int], WordTable],
 ) -> None:
     filled = 0
     for number, bucket in enumerate(own):
@@ -111,12 +136,19 @@ def _fill(
 
 
 def sample_sort(
-    world: World, values: Sequence[Values], are_categories: Sequence[bool], bounds: list[int], classes: Bytes, pieces: int
+    world: World,
+    values: Sequence[Values],
+    are_categories: Sequence[bool],
+    bounds: list[int],
+    classes: Bytes,
+    pieces: int,
 ) -> Lists:
     """Rank r gets the r-th stretch of every list."""
     rows, each = bounds[-1], buckets_for(bounds[-1] / world.size, world.room)
     sample, own = sampled_rows(rows, each * world.size), range(world.rank * each, (world.rank + 1) * each)
-    columns = [_Column(*column, *bounds[world.rank : world.rank + 2]) for column in zip(values, are_categories, strict=True)]
+    columns = [
+        _Column(*column, *bounds[world.rank : world.rank + 2]) for column in zip(values, are_categories, strict=True)
+    ]
     samples = np.column_stack([column.samples(sample) for column in columns])
     world.note("samples", len(samples))
     samples = world.allgather(samples, label="splitters")

@@ -27,32 +27,29 @@ VALIDATING = 0.2
 
 
 def rows(world: World, table: Table, settings: Settings) -> Model:
-    problem, values, own = _problem(world, table, settings), table.values[:-1], table.own(world.rank)
-    gaps = world.allreduce(np.array([_has_gaps(column, *own) for column in values], np.uint8), "max", label="gaps")
+    problem, values = _problem(world, table, settings), table.values[:-1]
     pieces = pieces_for(len(values) * table.rows / world.size, world.room)
     if world.size > 1:
         lists = sorting.sample_sort(world, values, _are_categories(table), table.bounds, problem.class_bits, pieces)
     else:
         lists = _sorted(world, table, problem, dict(enumerate(values)), pieces)
-    layout = ByRows(world, dict(enumerate(values)), *own, gaps.tolist())
+    layout = ByRows(world, dict(enumerate(values)), *table.own(world.rank), _missing_anywhere(world, lists))
     return Model.of(table, problem, settings, list(_grown(layout, table, problem, settings, lists)))
 
 
 def attributes(world: World, table: Table, settings: Settings) -> Model:
     problem, (columns, _) = _problem(world, table, settings), _own_columns(world, table)
-    gaps = [j in columns and _has_gaps(columns[j], 0, table.rows) for j in range(len(table.attributes))]
-    pieces = pieces_for(len(columns) * table.rows, world.room)
-    layout, lists = ByAttributes(world, columns, 0, table.rows, gaps), _sorted(world, table, problem, columns, pieces)
+    lists = _sorted(world, table, problem, columns, pieces_for(len(columns) * table.rows, world.room))
+    layout = ByAttributes(world, columns, 0, table.rows, lists.has_missing.tolist())
     return Model.of(table, problem, settings, list(_grown(layout, table, problem, settings, lists)))
 
 
 def subtree(world: World, table: Table, settings: Settings) -> Model:
     problem, (columns, owners) = _problem(world, table, settings), _own_columns(world, table)
-    gaps = np.array([j in columns and _has_gaps(columns[j], 0, table.rows) for j in range(len(owners))], np.uint8)
-    layout = BySubtree(world, columns, 0, table.rows, world.allreduce(gaps, "max", label="gaps").tolist())
-    layout.start(owners)
     pieces = pieces_for(int(np.bincount(owners).max()) * table.rows, world.room)
     lists = _sorted(world, table, problem, columns, pieces)
+    layout = BySubtree(world, columns, 0, table.rows, _missing_anywhere(world, lists))
+    layout.start(owners)
     return Model.of(table, problem, settings, list(_grown(layout, table, problem, settings, lists)))
 
 
@@ -86,8 +83,8 @@ def _are_categories(table: Table) -> list[bool]:
     return [column.categories is not None for column in table.attributes]
 
 
-def _has_gaps(column: Values, start: int, stop: int) -> bool:
-    return any(np.isnan(column.between(a, min(a + 4 * CHUNK_ROWS, stop))).any() for a in range(start, stop, 4 * CHUNK_ROWS))
+def _missing_anywhere(world: World, lists: Lists) -> list[bool]:
+    return world.allreduce(lists.has_missing, "max", label="gaps").tolist()
 
 
 def _sorted(world: World, table: Table, problem: Problem, columns: Mapping[int, Values], pieces: int) -> Lists:
@@ -105,8 +102,8 @@ def _alone(world: World, table: Table, settings: Settings) -> tuple[Problem, Lay
     """Every rank gets all columns, and sorts them once for all of its trees."""
     problem, count = _problem(world, table, settings), len(table.attributes)
     columns = whole_columns(world, table, [range(count)] * world.size, "columns")
-    layout = Layout(world, columns, 0, table.rows, [_has_gaps(column, 0, table.rows) for column in columns.values()])
-    return problem, layout, _sorted(world, table, problem, columns, pieces_for(count * table.rows, world.room))
+    lists = _sorted(world, table, problem, columns, pieces_for(count * table.rows, world.room))
+    return problem, Layout(world, columns, 0, table.rows, lists.has_missing.tolist()), lists
 
 
 def _grown(
@@ -119,9 +116,16 @@ def _grown(
     learning: Int32s | None = None,
 ) -> Iterator[Tree]:
     """One tree uses the lists up. Each of several takes a copy, with just its own rows."""
-    kinds, is_many = [0 if c.categories is None else len(c.categories) + 1 for c in table.attributes], numbers or settings.trees
+    kinds, is_many = (
+        [0 if c.categories is None else len(c.categories) + 1 for c in table.attributes],
+        numbers or settings.trees,
+    )
     default = "sqrt" if settings.trees and problem.classes else None
-    features = -(-len(kinds) // 2) if learning is not None and not settings.max_features else settings.features(len(kinds), default)
+    features = (
+        -(-len(kinds) // 2)
+        if learning is not None and not settings.max_features
+        else settings.features(len(kinds), default)
+    )
     working = lists.blank(layout.world.room) if is_many else lists
     with closing(Schedule(settings.threads, settings.scheme, settings.window)) as schedule:
         for number in range(settings.trees or 1) if numbers is None else numbers:

@@ -23,13 +23,12 @@ _WEIGHT_BITS, _MOST_DRAWS = 16, 4
 
 @dataclass(frozen=True)
 class Problem:
-    """`values` are classes, or for regression (target - `offset`) × `scale`. A weight of `unit` is a row's usual one."""
+    """`values` are classes, or for regression (target - `offset`) × `scale`."""
 
     classes: list[str] | None
     criterion: int
     values: Array
     weights: Int32s | None
-    unit: float = 1.0
     offset: float = 0.0
     scale: float = 1.0
 
@@ -51,6 +50,9 @@ class Problem:
         amounts = np.empty(0, np.int64) if self.classes else self.values if is_plain else self.values * weights
         labels = self.values if self.width > 3 else np.empty(0, np.int32)
         return Targets(labels, np.empty(0, np.int32) if weights is None or is_plain else weights, amounts)
+
+    def weight_of(self, sums: Int64s) -> int:
+        return int(sums[1:].sum() if self.classes else sums[1])
 
     def totals(self, weights: Int32s | None) -> Int64s:
         sums = np.zeros(self.width, np.int64)
@@ -101,15 +103,17 @@ def problem_of(world: World, table: Table, settings: Settings) -> Problem:
     if not is_known.all():
         values[~is_known], weights = 0, is_known if weights is None else weights * is_known
         if world.rank == 0:
-            logging.getLogger("bspmine").warning(f"{np.count_nonzero(~is_known):,} rows have no {name!r}, and are left out")
+            logging.getLogger("bspmine").warning(
+                f"{np.count_nonzero(~is_known):,} rows have no {name!r}, and are left out"
+            )
     if settings.holdout:
         weights = in_training(settings, 0, table.rows) * (1 if weights is None else weights)
     if weights is not None and not weights.any():
         raise InputError(f"every row has a weight of zero, no {name!r} or is held out; give some to train on")
     criterion = _criterion(settings, classes)
     if classes is None:
-        return _regression(values, *_whole_weights(weights))
-    return Problem(classes, criterion, values, *_whole_weights(_by_class(settings, classes, values, weights)))
+        return _regression(values, _whole_weights(weights))
+    return Problem(classes, criterion, values, _whole_weights(_by_class(settings, classes, values, weights)))
 
 
 def _classes(
@@ -119,7 +123,9 @@ def _classes(
     column = table.columns[-1]
     if column.categories is not None:
         if settings.task == "regress":
-            raise InputError(f"column {column.name!r} holds text, such as {some_of(column.categories[-3:])}; regression needs numbers")
+            raise InputError(
+                f"column {column.name!r} holds text, such as {some_of(column.categories[-3:])}; regression needs numbers"
+            )
         return column.categories, None
     if settings.task == "regress" or (settings.criterion == "squared_error" and not settings.task):
         return None, None
@@ -139,8 +145,12 @@ def _classes(
 
 
 def _criterion(settings: Settings, classes: list[str] | None) -> int:
-    if classes is None and (settings.criterion in ("gini", "entropy") or settings.class_weight or settings.prune == "mdl"):
-        raise InputError("gini, entropy, --class-weight and --prune mdl are for classes; drop them, or give --task classify")
+    if classes is None and (
+        settings.criterion in ("gini", "entropy") or settings.class_weight or settings.prune == "mdl"
+    ):
+        raise InputError(
+            "gini, entropy, --class-weight and --prune mdl are for classes; drop them, or give --task classify"
+        )
     if classes is not None and settings.criterion == "squared_error":
         raise InputError("--criterion squared_error is for regression; choose gini or entropy")
     return SQUARED_ERROR if classes is None else ENTROPY if settings.criterion == "entropy" else GINI
@@ -162,18 +172,18 @@ def _by_class(settings: Settings, classes: list[str], labels: Array, weights: Ar
     return weights
 
 
-def _whole_weights(weights: Array | None) -> tuple[Int32s | None, float]:
+def _whole_weights(weights: Array | None) -> Int32s | None:
     """Small whole numbers stay as they are. Others are rounded to a part in 2**16 of the largest, but never to 0."""
     if weights is None:
-        return None, 1.0
+        return None
     if weights.dtype.kind in "bi" and weights.max() <= 2**_WEIGHT_BITS:
-        return weights.astype(np.int32, copy=False), 1.0
+        return weights.astype(np.int32, copy=False)
     is_whole = weights.max() <= 2**_WEIGHT_BITS and (weights % 1 == 0).all()
     unit = 1.0 if is_whole else 2**_WEIGHT_BITS / float(weights.max())
-    return np.maximum(np.rint(weights * unit), weights > 0).astype(np.int32), unit
+    return np.maximum(np.rint(weights * unit), weights > 0).astype(np.int32)
 
 
-def _regression(targets: Array, weights: Int32s | None, unit: float) -> Problem:
+def _regression(targets: Array, weights: Int32s | None) -> Problem:
     """Fixed point, with as many bits as leave room for the sum of all rows in any bootstrap sample."""
     used = targets if weights is None else targets[weights > 0]
     low, high = float(used.min()), float(used.max())
@@ -181,4 +191,4 @@ def _regression(targets: Array, weights: Int32s | None, unit: float) -> Problem:
     bits = min(52, 62 - _MOST_DRAWS - (len(targets) if weights is None else int(weights.sum())).bit_length())
     scale = math.ldexp(1.0, min(1000, bits - math.frexp(max(high - offset, offset - low))[1]))
     np.rint((targets.clip(low, high, out=targets) - offset) * scale, out=targets)
-    return Problem(None, SQUARED_ERROR, targets.astype(np.int64), weights, unit, offset, scale)
+    return Problem(None, SQUARED_ERROR, targets.astype(np.int64), weights, offset, scale)

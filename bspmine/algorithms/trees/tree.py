@@ -42,7 +42,9 @@ class Tree(NamedTuple):
     def packed(self) -> Int64s:
         """As one array, to send."""
         columns = self.attribute, self.threshold.view(np.int64), self.missing_left, self.left, self.first[1:]
-        return np.concatenate([[len(self.left), len(self.listed)], *columns, self.listed, self.sums.ravel()], dtype=np.int64)
+        return np.concatenate(
+            [[len(self.left), len(self.listed)], *columns, self.listed, self.sums.ravel()], dtype=np.int64
+        )
 
     @classmethod
     def unpacked(cls, words: Int64s, width: int) -> tuple["Tree", Int64s]:
@@ -51,7 +53,11 @@ class Tree(NamedTuple):
         *parts, rest = np.split(words[2:], np.cumsum([*[nodes] * 5, listed, nodes * width]))
         small = (parts[index].astype(kind) for index, kind in ((0, np.int32), (2, bool), (3, np.int32), (5, np.int32)))
         attribute, missing_left, left, codes = small
-        threshold, first, sums = parts[1].view(np.float64).copy(), np.append(0, parts[4]), parts[6].reshape(nodes, width)
+        threshold, first, sums = (
+            parts[1].view(np.float64).copy(),
+            np.append(0, parts[4]),
+            parts[6].reshape(nodes, width),
+        )
         return cls(attribute, threshold, missing_left, left, first, codes, sums.copy()), rest
 
 
@@ -103,7 +109,11 @@ def pruned(tree: Tree, kinds: Sequence[int]) -> Tree:
     """
     rows, weights = tree.sums[:, 0].astype(np.float64), tree.sums[:, 1:].astype(np.float64)
     shares, bit = weights / weights.sum(axis=1, keepdims=True), float(_log(np.array(2.0)))
-    costs = bit - rows * np.cumsum(shares * _log(shares), axis=1)[:, -1] + np.count_nonzero(weights, axis=1) * _log(rows) / 2
+    costs = (
+        bit
+        - rows * np.cumsum(shares * _log(shares), axis=1)[:, -1]
+        + np.count_nonzero(weights, axis=1) * _log(rows) / 2
+    )
     costs -= _log(rows) / 2
     choices = np.where(np.isnan(tree.threshold), bit * np.minimum(np.take(kinds, tree.attribute), rows), _log(rows - 1))
     attribute, kept = tree.attribute.copy(), np.zeros(len(rows), bool)

@@ -4,12 +4,8 @@ Baskets are filled with weighted, partly corrupted patterns. Each draws from its
 so a pattern that does not fit is added or dropped, and not carried into the next basket as in the original.
 """
 
-import gzip
-import logging
 import math
-import os
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -24,7 +20,6 @@ from bspmine.device.arrays import Array, Bytes, Floats, Int32s
 from bspmine.device.jit import compiled, inlined
 from bspmine.errors import InputError
 from bspmine.runtime.randomness import random_stream, stream_key
-from bspmine.runtime.world import World
 
 CHUNK_ROWS = 2**14
 _STEP = np.uint64(0x9E3779B97F4A7C15)

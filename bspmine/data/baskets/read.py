@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from importlib import import_module
 
-import numpy as np
-
 from bspmine.data.baskets.blocks import Baskets, join_shares
 from bspmine.data.baskets.doubts import doubts
 from bspmine.data.baskets.lines import Lines, parse_lines

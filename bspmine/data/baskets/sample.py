@@ -9,7 +9,6 @@ import numpy as np
 from bspmine.data.baskets.blocks import BLOCK_ITEMS, Baskets, Block, cut_into_blocks, size_of, whole
 from bspmine.data.baskets.read import read_share, read_spans
 from bspmine.data.baskets.source import Source
-from bspmine.data.chunks import CHUNK_BYTES
 from bspmine.data.layout import Layout
 from bspmine.data.sampling import PROBE_BYTES, WHOLE_BELOW, Works, scaled_work, windows
 from bspmine.runtime import World, random_stream

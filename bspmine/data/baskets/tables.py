@@ -99,9 +99,7 @@ def encode_long(tables: Tables, piece: Piece) -> tuple[None, tuple[int]]:
     ids = piece.table.column(0)
     if not (pa.types.is_integer(ids.type) or ids.type in (pa.string(), pa.large_string())):
         values, which = tables.distinct(ids)
-        ids = pa.chunked_array(
-            [pa.array([None if v is None else as_text(v) for v in values], pa.string()).take(which)]
-        )
+        ids = pa.chunked_array([pa.array([None if v is None else as_text(v) for v in values], pa.string()).take(which)])
     ids = pc.ascii_trim(ids.cast(pa.large_string()).fill_null(""), _BLANKS).combine_chunks()
     has_id = pc.binary_length(ids).to_numpy() > 0
     if not has_id.all():

@@ -69,7 +69,9 @@ class Agrawal:
         values[1] *= values[0] < 75_000
         values[6] *= 9 - values[5]
         in_a = _in_group_a(self.function, *(values := values.round(2)))
-        moved = values + self.perturbation * (shifts - 0.5) * spans * np.where(np.arange(9)[:, None] == 6, 9 - values[5], 1)
+        moved = values + self.perturbation * (shifts - 0.5) * spans * np.where(
+            np.arange(9)[:, None] == 6, 9 - values[5], 1
+        )
         continuous = [0, 1, 2, 6, 7, 8]
         values[continuous] = np.where(values > 0, moved.clip(0), 0).round(2)[continuous]
         extra = random.random((self.extra, BLOCK_ROWS))[:, : self.rows - first]
@@ -96,7 +98,9 @@ def _in_group_a(
             schooled, within(salary, [25_000, 50_000, 50_000], 50_000), within(salary, [50_000, 75_000, 25_000], 50_000)
         ),
         5: lambda: np.where(
-            middling, within(loan, [100_000, 200_000, 300_000], 200_000), within(loan, [200_000, 300_000, 100_000], 200_000)
+            middling,
+            within(loan, [100_000, 200_000, 300_000], 200_000),
+            within(loan, [200_000, 300_000, 100_000], 200_000),
         ),
         6: lambda: within(income, [50_000, 75_000, 25_000], 50_000),
         7: lambda: 0.67 * income - 0.2 * loan > 20_000,

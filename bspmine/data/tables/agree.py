@@ -43,7 +43,9 @@ def agreed(
     shares = world.allgather_objects((collector.rows, own), label="categories")
     bounds = list(accumulate((rows for rows, _ in shares), initial=0))
     if not 0 < bounds[-1] <= MAX_ROWS:
-        raise InputError(f"{where}: has {bounds[-1]:,} rows; give from 1 to {MAX_ROWS:,}, and check the reading options")
+        raise InputError(
+            f"{where}: has {bounds[-1]:,} rows; give from 1 to {MAX_ROWS:,}, and check the reading options"
+        )
     table = Table([], [], bounds, plan.has_target, list(names), world.size == 1)
     table.kept = {names[position]: cells for position, cells in zip(plan.kept, collector.kept, strict=True)}
     for index, (position, collected) in enumerate(zip(plan.wanted, collector.columns, strict=True)):
@@ -63,19 +65,25 @@ def agreed(
 
 def _is_usable(world: World, where: str, column: Column, plan: Plan, rows: int, word: str | None) -> bool:
     categories, is_wanted = column.categories or [], column.position in plan.insisted
-    is_numeric = word is not None and 10 * sum(bool(NUMBER.fullmatch(name)) for name in categories) > 8 * len(categories)
+    is_numeric = word is not None and 10 * sum(bool(NUMBER.fullmatch(name)) for name in categories) > 8 * len(
+        categories
+    )
     cause = f", as {word}" if is_numeric else ""
     if len(categories) > MOST_CATEGORIES and is_wanted:
         raise InputError(f"{where}: column {column.name!r} is text{cause}, of over {MOST_CATEGORIES:,} kinds; mend it")
     is_id = not is_wanted and len(categories) > min(MOST_CATEGORIES, max(ID_LIKE_FROM, rows // 2))
     if world.rank == 0 and is_id:
-        _log.warning(f"{where}: column {column.name!r} is text{cause}, and looks like ids, so it is left out; --ignore or --categorical settles it")
+        _log.warning(
+            f"{where}: column {column.name!r} is text{cause}, and looks like ids, so it is left out; --ignore or --categorical settles it"
+        )
     elif world.rank == 0 and is_numeric:
         _log.warning(f"{where}: column {column.name!r} is mostly numbers, but is read as categories{cause}")
     elif world.rank == 0 and not plan.like:
         spellings: dict[str, str] = {}
         if twin := next((name for name in categories if spellings.setdefault(name.casefold(), name) != name), None):
-            _log.warning(f"{where}: in column {column.name!r}, {spellings[twin.casefold()]!r} and {twin!r} count as two")
+            _log.warning(
+                f"{where}: in column {column.name!r}, {spellings[twin.casefold()]!r} and {twin!r} count as two"
+            )
     return not is_id
 
 

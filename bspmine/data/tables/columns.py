@@ -23,7 +23,10 @@ def whole_columns(world: World, table: Table, wanted: Sequence[Sequence[int]], l
     rounds = rounds_for(table.rows, sum(map(len, wanted)), world.size, room)
     columns, keeper = {column: Values() for column in mine}, Keeper(world.room)
     for number in range(rounds):
-        cuts = [[first + (last - first) * i // rounds for i in (number, number + 1)] for first, last in pairwise(table.bounds)]
+        cuts = [
+            [first + (last - first) * i // rounds for i in (number, number + 1)]
+            for first, last in pairwise(table.bounds)
+        ]
         start, stop = cuts[world.rank]
         leaving = [[] if rank == world.rank else theirs for rank, theirs in enumerate(wanted)]
         parts = [table.values[column].between(start, stop) for theirs in leaving for column in theirs]

@@ -52,7 +52,9 @@ def _pieces(part: Part, span: Span, wanted: list[int], from_top: bool) -> Iterat
             yield arrow.Piece(table, lambda row, starts=starts: file.place(starts[row]))  # type: ignore[misc]
     elif part.kind == "numpy":
         for first, arrays in binary.numpy_columns(file, span, wanted):
-            typed = [pa.array(each.astype({"S": str, "f": np.float64}.get(each.dtype.kind, each.dtype))) for each in arrays]
+            typed = [
+                pa.array(each.astype({"S": str, "f": np.float64}.get(each.dtype.kind, each.dtype))) for each in arrays
+            ]
             yield arrow.Piece(pa.table(typed, names), arrow.numbered_rows(file.path, first))
     else:
         if part.kind == "parquet":

@@ -79,7 +79,9 @@ def _below_titles(file: File, rows: list[Row]) -> int:
 def _is_header(where: str, table: list[list[str]], reading: Reading, first_part: Part | None) -> bool:
     first, below = table[0], list(zip(*table[1:], strict=True)) or [()] * len(table[0])
     known = first_part.names if first_part and first_part.has_header else reading.like.names if reading.like else []
-    named = {str(name).casefold() for name in (reading.target, *reading.ignore, *reading.categorical, *reading.keep, *known)}
+    named = {
+        str(name).casefold() for name in (reading.target, *reading.ignore, *reading.categorical, *reading.keep, *known)
+    }
     if any(cell.casefold() in named and not NUMBER.fullmatch(cell) for cell in first if cell):
         return True
     numeric = [_are_numbers(column) for column in below]
@@ -114,4 +116,6 @@ def _decimal_sign(file: File, rows: list[Row]) -> str | None:
     if any(cell.count(",") > 1 or ("." in cell and NUMBER.fullmatch(cell)) for _, cell in cells):
         return "."
     line, cell = commas[0]
-    raise InputError(f"{file.path}, line {line}: cannot tell what the comma in {cell} is; give --decimal , or --decimal .")
+    raise InputError(
+        f"{file.path}, line {line}: cannot tell what the comma in {cell} is; give --decimal , or --decimal ."
+    )

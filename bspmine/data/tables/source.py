@@ -84,7 +84,9 @@ class Plan:
         kept = chosen("keep", reading.keep)
         if reading.like:
             wanted = _matched(where, names, has_header, reading.like)
-            forced = frozenset(i for i, c in zip(wanted, reading.like.columns, strict=False) if c.categories is not None)
+            forced = frozenset(
+                i for i, c in zip(wanted, reading.like.columns, strict=False) if c.categories is not None
+            )
             has_target = len(wanted) == len(reading.like.columns)
             return cls(wanted, has_target, forced, frozenset(wanted) - forced, forced, kept, reading.like)
         target = chosen("target", [] if reading.target is None else [reading.target])

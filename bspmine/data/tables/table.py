@@ -118,7 +118,9 @@ class Table:
 
     def __repr__(self) -> str:
         categorical = sum(column.categories is not None for column in self.attributes)
-        words = [f"{plural(self.rows, 'row')} of {len(self.attributes) - categorical:,} numeric and {categorical:,} categorical attributes"]
+        words = [
+            f"{plural(self.rows, 'row')} of {len(self.attributes) - categorical:,} numeric and {categorical:,} categorical attributes"
+        ]
         words += [f"target {self.columns[-1].name!r}"] * self.has_target
         return ", ".join(filter(None, [*words, self.description]))
 

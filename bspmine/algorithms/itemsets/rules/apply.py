@@ -12,7 +12,6 @@ from numba import uint64
 
 from bspmine.algorithms.itemsets.kernels.rows import build_dense
 from bspmine.algorithms.itemsets.model import load_rules
-from bspmine.parts.numbers import whole_number
 from bspmine.algorithms.itemsets.rules.model import Rules, measures
 from bspmine.data.baskets.blocks import Baskets
 from bspmine.data.baskets.lists import encode_lists
@@ -23,6 +22,7 @@ from bspmine.device.arrays import Int32s, Int32Table, Int64s, Words
 from bspmine.device.intrinsics import trailing_zeros
 from bspmine.device.jit import at, compiled
 from bspmine.errors import InputError
+from bspmine.parts.numbers import whole_number
 
 RANKINGS = ("support", "confidence", "lift")
 TOP = 3
@@ -111,7 +111,7 @@ def load(folder: Path, summary: dict[str, Any]) -> Rules:
     return rules
 
 
-def open_baskets(rules: Rules, data: str, **reading: Any) -> Source:
+def open_baskets(rules: Rules, data: str, _: object, **reading: Any) -> Source:
     """A few baskets of one item each show no separator. Blanks are none if the rules' names have them."""
     source = open_source(data, **reading)
     is_guessed = source.parts[0].separator == " " and not reading.get("separator")
@@ -120,7 +120,9 @@ def open_baskets(rules: Rules, data: str, **reading: Any) -> Source:
     return source
 
 
-def predictions(rules: Rules, baskets: Baskets, top: Any = None, by: str | None = None) -> Iterator[list[Any]]:
+def predictions(
+    _: object, rules: Rules, baskets: Baskets, top: Any = None, by: str | None = None
+) -> Iterator[list[Any]]:
     """The rows of `bspmine apply`'s file, with its header first. The measures are those of a basket's best rule."""
     yield ["basket", "prediction", "antecedent", *RANKINGS]
     ids = count(1) if baskets.ids is None else map(as_cell, baskets.ids.to_pylist())

@@ -11,8 +11,8 @@ import numpy as np
 
 from bspmine.algorithms.itemsets.kernels import WORKLOAD
 from bspmine.algorithms.itemsets.stored import read_rows
-from bspmine.data.names import name_order
 from bspmine.algorithms.itemsets.table import Table, quoted_names
+from bspmine.data.names import name_order
 from bspmine.device.arrays import Array, Int32s, Int32Table, Int64s
 from bspmine.device.kernel import kernel
 from bspmine.lazy import resolve

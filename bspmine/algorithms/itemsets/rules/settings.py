@@ -6,8 +6,8 @@ from dataclasses import dataclass, fields
 from fractions import Fraction
 from typing import Any
 
-from bspmine.parts.numbers import fraction, percent, whole_number
 from bspmine.errors import InputError
+from bspmine.parts.numbers import fraction, percent, whole_number
 
 Items = tuple[Hashable, ...]
 LENGTHS = ("min_length", "max_length", "max_antecedent", "max_consequent")

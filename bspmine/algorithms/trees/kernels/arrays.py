@@ -50,6 +50,7 @@ class Level(NamedTuple):
     wanted: Flags
     criterion: int
     least_rows: int
+    least_weight: float
 
 
 class Best(NamedTuple):

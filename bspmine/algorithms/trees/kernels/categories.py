@@ -68,20 +68,20 @@ def joined_runs(runs: Int64Table) -> Int64Table:
 
 
 @inlined
-def _scored(left: Any, run: Any, sign: Any, total: Any, criterion: Any, least: Any) -> Any:
+def _scored(left: Any, run: Any, sign: Any, total: Any, rule: Any, least: Any) -> Any:
     """Move a run into `left` or out of it."""
     for column in range(len(left)):
         left[column] += sign * run[3 + column]
-    return score(criterion, left, total) if least <= left[0] <= total[0] - least else -np.inf
+    return score(rule, left, total) if least <= left[0] <= total[0] - least else -np.inf
 
 
 @inlined
-def _try_all(runs: Any, total: Any, criterion: Any, least: Any, left: Any, listed: Any) -> Any:
+def _try_all(runs: Any, total: Any, rule: Any, least: Any, left: Any, listed: Any) -> Any:
     """In Gray's order, where each subset differs from the last in one category."""
     high, chosen, left[:] = -np.inf, 0, 0
     for step in range(1, 1 << len(runs) - 1):
         moved, subset = trailing_zeros(uint64(step)), step ^ step >> 1
-        value = _scored(left, runs[moved], 2 * (subset >> moved & 1) - 1, total, criterion, least)
+        value = _scored(left, runs[moved], 2 * (subset >> moved & 1) - 1, total, rule, least)
         high, chosen = (value, subset) if value > high else (high, chosen)
     for run in range(len(runs)):
         listed[run] = chosen >> run & 1
@@ -89,18 +89,18 @@ def _try_all(runs: Any, total: Any, criterion: Any, least: Any, left: Any, liste
 
 
 @inlined
-def _try_greedily(runs: Any, total: Any, criterion: Any, least: Any, left: Any, order: Any, listed: Any) -> Any:
+def _try_greedily(runs: Any, total: Any, rule: Any, least: Any, left: Any, order: Any, listed: Any) -> Any:
     """Add the categories in the order of one class's share, or of the mean. With two classes, one order has the best."""
     high = -np.inf
     for column in range(4 + (len(total) == 3), 3 + len(total)):
-        for run in range(len(runs) if criterion == SQUARED_ERROR or total[column - 3] else 0):
-            weight = runs[run, 4] if criterion == SQUARED_ERROR else runs[run, 4:].sum()
+        for run in range(len(runs) if rule[0] == SQUARED_ERROR or total[column - 3] else 0):
+            weight = runs[run, 4] if rule[0] == SQUARED_ERROR else runs[run, 4:].sum()
             order[run] = ordered_bits(runs[run, column] / weight) & ~_PLACE | uint64(run)
-        if criterion == SQUARED_ERROR or total[column - 3]:
+        if rule[0] == SQUARED_ERROR or total[column - 3]:
             shell_sort(order, len(runs))
             taken, left[:] = 0, 0
             for place in range(len(runs) - 1):
-                value = _scored(left, runs[order[place] & _PLACE], 1, total, criterion, least)
+                value = _scored(left, runs[order[place] & _PLACE], 1, total, rule, least)
                 high, taken = (value, place + 1) if value > high else (high, taken)
             for place in range(len(runs) if taken else 0):
                 listed[order[place] & _PLACE] = place < taken
@@ -109,18 +109,18 @@ def _try_greedily(runs: Any, total: Any, criterion: Any, least: Any, left: Any, 
 
 @compiled
 def _search(
-    runs: Int64Table, totals: Int64Table, criterion: int, least: int, left: Int64s, order: Words, scores: FloatTable,
+    runs: Int64Table, totals: Int64Table, criterion: int, least: int, lightest: float, left: Int64s, order: Words, scores: FloatTable,
     listed: Flags,
 ) -> None:  # fmt: skip
-    begin = 0
+    begin, rule = 0, (criterion, lightest)
     while begin < len(runs):
         end, total = begin + 1, totals[runs[begin, 1]]
         while end < len(runs) and runs[end, 0] == runs[begin, 0] and runs[end, 1] == runs[begin, 1]:
             end += 1
         if end - begin <= EXHAUSTIVE:
-            high = _try_all(runs[begin:end], total, criterion, least, left, listed[begin:end])
+            high = _try_all(runs[begin:end], total, rule, least, left, listed[begin:end])
         else:
-            high = _try_greedily(runs[begin:end], total, criterion, least, left, order, listed[begin:end])
+            high = _try_greedily(runs[begin:end], total, rule, least, left, order, listed[begin:end])
         scores[runs[begin, 0], runs[begin, 1]], rows = high, 0
         for run in range(begin, end):
             rows += runs[run, 3] * listed[run]
@@ -133,5 +133,5 @@ def _search(
 def search_subsets(runs: Int64Table, level: Level, scores: Array) -> tuple[Flags, tuple[int, int]]:
     """Set the `scores`, and mark the runs that go left. That is the smaller side, as new categories go right."""
     listed, scratch = np.zeros(len(runs), bool), (np.empty(level.totals.shape[1], np.int64), np.empty(2**17, np.uint64))
-    _search(runs, level.totals, level.criterion, level.least_rows, *scratch, scores, listed)
+    _search(runs, level.totals, *level[2:], *scratch, scores, listed)
     return listed, (len(runs), runs.size)

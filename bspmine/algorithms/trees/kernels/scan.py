@@ -47,7 +47,7 @@ def work_in(piece: Piece, lists: Sequence[int], wanted: Any, targets: Targets, w
     """The segments; their entries; and the sums that have to be looked up for those."""
     sizes = (piece.end - piece.start)[lists] * wanted[lists]
     entries, looked_up = int(sizes.sum()), width - 1 if len(targets.labels) else 2 * any(map(len, targets))
-    return np.count_nonzero(sizes), entries, entries * looked_up
+    return int(np.count_nonzero(sizes)), entries, entries * looked_up
 
 
 @kernel("segments", "entries", "cells", workload=WORKLOAD, gpu=GPU)
@@ -76,12 +76,12 @@ def _offer(value: Any, side: Any, entry: Any, previous: Any, scores: Any, found:
 @inlined
 def _sweep_two(entries: Any, start: Any, stop: Any, previous: Any, left: Any, job: Any, best: Any) -> Any:
     """`left` is the sums ahead of `start`, as a tuple."""
-    (rows, first, second), (total, least, criterion, weights, amounts), (side, scores, found, node) = left, job, best
+    (rows, first, second), (total, least, rule, weights, amounts), (side, scores, found, node) = left, job, best
     most, all_first, all_second, high = total[0] - least, total[1], total[2], scores[node]
     for i in range(start, stop):
         entry = entries[at(i)]
         if (entry ^ previous) >> 32 and least <= rows <= most:
-            value = score_of_two(criterion, first, second, all_first, all_second)
+            value = score_of_two(rule, first, second, all_first, all_second)
             if value >= high:
                 _offer(value, side, entry, previous, scores, found, node)
                 high = value
@@ -90,15 +90,17 @@ def _sweep_two(entries: Any, start: Any, stop: Any, previous: Any, left: Any, jo
 
 
 @inlined
-def _sweep_blocks(entries: Any, start: Any, stop: Any, previous: Any, left: Any, job: Any, best: Any, ahead: Any) -> Any:
+def _sweep_blocks(
+    entries: Any, start: Any, stop: Any, previous: Any, left: Any, job: Any, best: Any, ahead: Any
+) -> Any:
     """Try the blocks' starts, and then look into those blocks whose corners, and so insides, could beat that."""
-    (total, least, criterion, weights, amounts), (side, scores, found, node) = job, best
+    (total, least, rule, weights, amounts), (side, scores, found, node) = job, best
     blocks, ahead[0, 0], ahead[0, 1] = (stop - start + BLOCK - 1) // BLOCK, left[1], left[2]
     for block in range(blocks):
         begin, first, second = start + block * BLOCK, ahead[at(block), 0], ahead[at(block), 1]
         before, rows = entries[at(begin - 1)] if block else previous, left[0] + block * BLOCK
         if (entries[at(begin)] ^ before) >> 32 and least <= rows <= total[0] - least:
-            value = score_of_two(criterion, first, second, total[1], total[2])
+            value = score_of_two(rule, first, second, total[1], total[2])
             _offer(value, side, entries[at(begin)], before, scores, found, node)
         more_first, more_second = two_sums(entries, begin, min(begin + BLOCK, stop), weights, amounts)
         ahead[at(block + 1), 0], ahead[at(block + 1), 1] = first + more_first, second + more_second
@@ -109,7 +111,7 @@ def _sweep_blocks(entries: Any, start: Any, stop: Any, previous: Any, left: Any,
             bound = -np.inf
             for corner in range(4):
                 first, second = ahead[at(block + (corner & 1)), 0], ahead[at(block + (corner >> 1)), 1]
-                bound = max(bound, score_of_two(criterion, first, second, total[1], total[2]))
+                bound = max(bound, score_of_two((rule[0], 0.0), first, second, total[1], total[2]))
             if bound + slack >= scores[node]:
                 sums = left[0] + block * BLOCK, ahead[at(block), 0], ahead[at(block), 1]
                 _sweep_two(entries, begin, end, entries[at(begin)], sums, job, best)
@@ -118,9 +120,10 @@ def _sweep_blocks(entries: Any, start: Any, stop: Any, previous: Any, left: Any,
 @compiled
 def _scan(
     entries: Int64s, start: Int64s, end: Int64s, first: int, stop: int, wanted: Flags, totals: Int64Table,
-    criterion: int, least: int, labels: Int32s, weights: Int32s, amounts: Int64s, before: Int64Table, last: Int64s,
+    criterion: int, least: int, lightest: float, labels: Int32s, weights: Int32s, amounts: Int64s, before: Int64Table, last: Int64s,
     missing: Int64Table, left: Int64s, ahead: Int64Table, scores: Floats, found: Int64Table,
 ) -> None:  # fmt: skip
+    rule = criterion, lightest
     for node in range(first, stop):
         total, has_missing = totals[node], len(missing) > 0 and missing[node, 0] > 0
         for sweep in range(wanted[node] * (start[node] < end[node]) * (1 + has_missing)):
@@ -129,11 +132,11 @@ def _scan(
             previous = last[node] if len(before) and before[node, 0] else entries[start[node]]
             close = first_with_key(entries, start[node], end[node], MISSING) if sweep else end[node]
             side = sweep if has_missing else NONE_MISSING
-            job, best = (total, least, criterion, weights, amounts), (side, scores, found, node)
+            job, best = (total, least, rule, weights, amounts), (side, scores, found, node)
             if len(labels):
                 for i in range(start[node], close):
                     if (entries[at(i)] ^ previous) >> 32 and least <= left[0] <= total[0] - least:
-                        _offer(score(criterion, left, total), side, entries[at(i)], previous, scores, found, node)
+                        _offer(score(rule, left, total), side, entries[at(i)], previous, scores, found, node)
                     previous = entries[at(i)]
                     add_entry(left, previous, labels, weights, amounts)
             elif criterion == SQUARED_ERROR or close - start[node] < 4 * BLOCK:
@@ -148,12 +151,11 @@ def scan_lists(
     schedule: Schedule,
 ) -> tuple[None, tuple[int, int, int]]:  # fmt: skip
     """Better `best` by the thresholds in a piece, given the sums `before` it and those of all `missing` values."""
-    width = level.totals.shape[1]
+    width, blocks = level.totals.shape[1], int((piece.end - piece.start).max()) // BLOCK + 2
 
     def task(j: int, first: int, stop: int) -> None:
         known = (before.present[j], before.last[j]) if before else (_NO_SUMS, _NO_SUMS.ravel())
-        longest = int((piece.end[j, first:stop] - piece.start[j, first:stop]).max())
-        scratch = np.empty(width, np.int64), np.empty((longest // BLOCK + 2, 2), np.int64)
+        scratch = np.empty(width, np.int64), np.empty((blocks, 2), np.int64)
         nodes = piece.start[j], piece.end[j], first, stop, level.wanted[j], level.totals, *level[2:]
         absent = _NO_SUMS if missing is None else missing[j]
         _scan(piece.entries, *nodes, *targets, *known, absent, *scratch, best.scores[j], best.found[j])

@@ -48,22 +48,26 @@ def _combined(criterion: Any, left: Any, right: Any, left_weight: Any, right_wei
 
 
 @inlined
-def score_of_two(criterion: Any, first: Any, second: Any, all_first: Any, all_second: Any) -> Any:
+def score_of_two(rule: Any, first: Any, second: Any, all_first: Any, all_second: Any) -> Any:
+    """`rule` is the criterion, and the least weight that a side may have."""
+    criterion, lightest = rule
     a, b, c, d = float(first), float(second), float(all_first - first), float(all_second - second)
     if criterion > ENTROPY:
         difference = b * c - d * a
-        return difference * difference / (a * c)
+        return difference * difference / (a * c) if min(a, c) >= lightest else -np.inf
     left, right = _term(criterion, a) + _term(criterion, b), _term(criterion, c) + _term(criterion, d)
-    return _combined(criterion, left, right, a + b, c + d)
+    return _combined(criterion, left, right, a + b, c + d) if min(a + b, c + d) >= lightest else -np.inf
 
 
 @inlined
-def score(criterion: Any, left: Any, total: Any) -> Any:
+def score(rule: Any, left: Any, total: Any) -> Any:
+    criterion, lightest = rule
     if len(total) == 3:
-        return score_of_two(criterion, left[1], left[2], total[1], total[2])
+        return score_of_two(rule, left[1], left[2], total[1], total[2])
     terms = other_terms = weight = other_weight = 0.0
     for column in range(1, len(total)):
         own, other = float(left[column]), float(total[column] - left[column])
         terms, other_terms = terms + _term(criterion, own), other_terms + _term(criterion, other)
         weight, other_weight = weight + own, other_weight + other
-    return _combined(criterion, terms, other_terms, weight, other_weight)
+    value = _combined(criterion, terms, other_terms, weight, other_weight)
+    return value if min(weight, other_weight) >= lightest else -np.inf

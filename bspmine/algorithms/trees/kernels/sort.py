@@ -13,6 +13,7 @@ from bspmine.device.sorting import ordered_bits, shell_sort
 ABSENT = np.uint64(MISSING << 33)
 """A missing value as a word, which is above that of any number."""
 _CHUNK = 2**14
+_DIGIT, _MOST_PASSES = 12, 3
 
 
 @compiled
@@ -23,9 +24,9 @@ def _as_words(values: Floats, is_category: bool, out: Words) -> None:
 
 
 @kernel("values", workload=WORKLOAD)
-def as_words(values: Array, is_category: bool) -> tuple[Words, tuple[int]]:
+def as_words(values: Array, is_category: bool, out: Words | None = None) -> tuple[Words, tuple[int]]:
     """Words that sort as the values do."""
-    out = np.empty(len(values), np.uint64)
+    out = np.empty(len(values), np.uint64) if out is None else out
     for first in range(0, len(values), _CHUNK):
         _as_words(np.array(values[first : first + _CHUNK], np.float64), is_category, out[first:])
     return out, (len(values),)
@@ -77,17 +78,24 @@ def _listed(
 ) -> None:  # fmt: skip
     bits, begin = uint64(place_bits), 0
     mask = (uint64(1) << bits) - uint64(1)
-    while begin < len(keyed):
+    key, last = 0, ~keyed[0] if len(keyed) else mask
+    for i in range(len(keyed) if is_exact else 0):
+        own = keyed[i]
+        key = first_key + i if (own ^ last) >> bits else key
+        key = np.int64(own >> uint64(33)) if is_category | (own >= ABSENT) else key
+        row, last = rows[own & mask] if len(rows) else np.int64(own & mask), own
+        out[i] = key << 32 | row << 1 | (classes[at(row)] & 1 if len(classes) else 0)
+    while begin < len(keyed) and not is_exact:
         end, top = begin + 1, keyed[at(begin)] >> bits << bits
         while end < len(keyed) and keyed[at(end)] & ~mask == top:
             end += 1
-        if end - begin > 1 and not is_exact:  # the bits that made way for the places decide
+        if end - begin > 1:  # the bits that made way for the places decide
             is_sorted = True
             for i in range(begin, end):
                 keyed[at(i)] = (words[keyed[at(i)] & mask] & mask) << bits | keyed[at(i)] & mask
                 is_sorted &= i == begin or keyed[at(i - 1)] < keyed[at(i)]
             shell_sort(keyed[begin:end], 0 if is_sorted else end - begin)
-        is_fixed, key, last = is_category or top == ABSENT, np.int64(top >> uint64(33)), ~keyed[at(begin)]
+        is_fixed, key, last = top == ABSENT, np.int64(top >> uint64(33)), ~keyed[at(begin)]
         for i in range(begin, end):
             if not is_fixed and (keyed[at(i)] ^ last) >> bits:
                 key = first_key + i
@@ -97,9 +105,40 @@ def _listed(
         begin = end
 
 
+@compiled
+def _varying(keyed: Words) -> int:
+    differences = uint64(0)
+    for i in range(len(keyed)):
+        differences |= keyed[i] ^ keyed[0]
+    return differences
+
+
+@compiled
+def _radix_pass(source: Words, shift: int, following: Int64s, out: Words) -> None:
+    mask, following[:] = uint64(len(following) - 1), 0
+    for i in range(len(source)):
+        following[source[i] >> uint64(shift) & mask] += 1
+    total = 0
+    for digit in range(len(following)):
+        following[digit], total = total, total + following[digit]
+    for i in range(len(source)):
+        digit = source[i] >> uint64(shift) & mask
+        out[at(following[digit])] = source[i]
+        following[digit] += 1
+
+
 @kernel("entries", workload=WORKLOAD, gpu=GPU)
-def sort_words(keyed: Words) -> tuple[Words, tuple[int]]:
-    keyed.sort()
+def sort_words(keyed: Words, spare: Words | None) -> tuple[Words, tuple[int]]:
+    """The result is in either array. Places are in order already, so a stable radix sort need not look at them."""
+    varying = _varying(keyed) >> len(keyed).bit_length() << len(keyed).bit_length()
+    low, bits = (varying & -varying).bit_length() - 1, varying.bit_length() - (varying & -varying).bit_length() + 1
+    if spare is None or bits > _DIGIT * _MOST_PASSES or len(keyed) < 2**_DIGIT:
+        keyed.sort()
+    elif varying:
+        digit = -(-bits // -(-bits // _DIGIT))
+        for shift in range(low, low + bits, digit):
+            _radix_pass(keyed, shift, np.empty(1 << digit, np.int64), spare)
+            keyed, spare = spare, keyed
     return keyed, (len(keyed),)
 
 

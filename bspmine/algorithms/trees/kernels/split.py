@@ -78,9 +78,10 @@ def _partition(
 
 
 def children_of(piece: Piece, entries: Int64s, middle: Int64Table, kept: Array) -> tuple[Piece, tuple[int, int]]:
-    start, end = (np.stack(sides, axis=2)[:, kept] for sides in ((piece.start, middle), (middle, piece.end)))
-    sizes = (piece.end - piece.start)[:, kept.any(axis=1)]
-    return Piece(entries, np.ascontiguousarray(start), np.ascontiguousarray(end)), (sizes.size, int(sizes.sum()))
+    nodes, is_right = np.nonzero(kept)
+    start, end = (np.where(is_right, *(each.take(nodes, axis=1) for each in sides)) for sides in ((middle, piece.start), (piece.end, middle)))
+    goes_on = kept[:, 0] | kept[:, 1]
+    return Piece(entries, start, end), (len(middle) * int(goes_on.sum()), int((piece.end - piece.start).sum(axis=0) @ goes_on))
 
 
 @kernel("segments", "entries", workload=WORKLOAD, gpu=GPU)
@@ -88,10 +89,10 @@ def partition_lists(
     piece: Piece, lists: Sequence[int], kept: Array, probe: Words, rows: Int64s, schedule: Schedule
 ) -> tuple[Piece, tuple[int, int]]:
     """In place and in order. `kept` says for each node whether its left and its right side go on to the next level."""
-    middle, goes_on = piece.start.copy(), kept.any(axis=1)
+    middle, goes_on, longest = piece.start.copy(), kept[:, 0] | kept[:, 1], int((piece.end - piece.start).max())
 
     def task(j: int, first: int, stop: int) -> None:
-        spare = schedule.scratch(int((piece.end[j, first:stop] - piece.start[j, first:stop]).max()))
+        spare = schedule.scratch(longest)
         _partition(piece.entries, piece.start[j], piece.end[j], first, stop, goes_on, probe, spare, middle[j])
 
     schedule.run(task, lists, rows)

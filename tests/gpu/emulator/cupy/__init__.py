@@ -115,7 +115,19 @@ def _library(code):
     built = folder / f"emulated-{hashlib.sha256(text.encode()).hexdigest()[:16]}.so"
     if not built.exists():
         draft = built.with_suffix(f".{os.getpid()}")
-        command = ["g++", "-std=c++17", "-O1", "-ffp-contract=off", "-shared", "-fPIC", "-Wl,-Bsymbolic", "-xc++", "-", "-o", draft]
+        command = [
+            "g++",
+            "-std=c++17",
+            "-O1",
+            "-ffp-contract=off",
+            "-shared",
+            "-fPIC",
+            "-Wl,-Bsymbolic",
+            "-xc++",
+            "-",
+            "-o",
+            draft,
+        ]
         subprocess.run(command, input=text, text=True, check=True)
         draft.replace(built)
     return ctypes.CDLL(str(built))

@@ -35,11 +35,11 @@ __device__ inline double term(int criterion, double weight) {
     return criterion == GINI ? weight * weight : weight > 0 ? weight * fixed_log(weight) : 0.0;
 }
 
-__device__ inline double score(int criterion, const i64* left, i64 stride, const i64* total, int width) {
+__device__ inline double score(int criterion, double lightest, const i64* left, i64 stride, const i64* total, int width) {
     if (criterion == SQUARED_ERROR) {
         double a = left[stride], b = left[2 * stride], c = total[1] - left[stride], d = total[2] - left[2 * stride];
         double difference = b * c - d * a;
-        return difference * difference / (a * c);
+        return a < lightest || c < lightest ? NO_SCORE : difference * difference / (a * c);
     }
     double terms = 0, other_terms = 0, weight = 0, other_weight = 0;
     for (int column = 1; column < width; column++) {
@@ -47,6 +47,7 @@ __device__ inline double score(int criterion, const i64* left, i64 stride, const
         terms += term(criterion, own), other_terms += term(criterion, other);
         weight += own, other_weight += other;
     }
+    if (weight < lightest || other_weight < lightest) return NO_SCORE;
     if (criterion == ENTROPY) return (terms - term(criterion, weight)) + (other_terms - term(criterion, other_weight));
     return (terms * other_weight + other_terms * weight) / (weight * other_weight);
 }
@@ -77,7 +78,7 @@ KERNEL sum_segments(const i64* scanned, const i64* first, i64 segments, i64 chun
 KERNEL scan_chunks(const i64* entries, const i64* begin, const i64* end, const i64* slot, i64 chunks, const int* labels,
                    const int* weights, const i64* amounts, int has, int width, const i64* scanned, const i64* first,
                    const i64* totals, const i64* before, const i64* last, const i64* missing, int criterion, i64 least,
-                   i64* left, double* scores, i64* found) {
+                   double lightest, i64* left, double* scores, i64* found) {
     Targets targets = {labels, weights, amounts, has};
     EACH_THREAD(chunk, chunks) {
         i64 segment = slot[chunk], *own = left + chunk;
@@ -91,7 +92,7 @@ KERNEL scan_chunks(const i64* entries, const i64* begin, const i64* end, const i
                            : before[segment * width] ? last[segment] : entries[begin[chunk]];
             for (i64 i = begin[chunk]; i < end[chunk] && !(sweep && entries[i] >> 32 == MISSING); i++) {
                 if ((entries[i] ^ previous) >> 32 && least <= own[0] && own[0] <= total[0] - least) {
-                    double value = score(criterion, own, chunks, total, width);
+                    double value = score(criterion, lightest, own, chunks, total, width);
                     if (value > high) {
                         high = value;
                         found[3 * chunk] = absent[0] ? sweep : NONE_MISSING;

@@ -38,7 +38,11 @@ class _Chunks:
 
     def summed(self, targets: Targets, width: int) -> tuple[Any, Any, Any]:
         """The scan of the chunks' sums; and each segment's missing sums and last entry."""
-        present, missing, last = self.zeros(width * self.count), self.zeros(self.segments, width), self.zeros(self.segments)
+        present, missing, last = (
+            self.zeros(width * self.count),
+            self.zeros(self.segments, width),
+            self.zeros(self.segments),
+        )
         self.launch("sum_chunks", targets, width, present, missing, last)
         return self.gpu.offsets(present), missing, last
 
@@ -52,7 +56,7 @@ def _wanted(level: Level, lists: Sequence[int]) -> Array:
     return level.wanted & np.isin(np.arange(len(level.wanted)), lists)[:, None]
 
 
-def sort_words(gpu: Gpu, keyed: Any) -> tuple[Array, tuple[int]]:
+def sort_words(gpu: Gpu, keyed: Any, _: object) -> tuple[Array, tuple[int]]:
     (words,) = gpu.put(keyed)
     words.sort()
     return words.get(), (len(keyed),)

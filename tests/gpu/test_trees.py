@@ -1,0 +1,45 @@
+"""The tree kernels' GPU forms against their CPU forms."""
+
+from contextlib import nullcontext
+
+import pytest
+
+from bspmine.device import cuda
+from tests.algorithms.trees.ways import PROBLEMS, as_bytes, cramped, grow, mixed
+from tests.gpu.conftest import REAL
+from tests.gpu.test_sources import SOURCES
+
+ROWS = 200_000 if REAL else 500
+KERNELS = "sort_words", "scan_lists", "sum_lists", "list_runs", "mark_rows", "partition_lists"
+
+
+def grown(problem, *arguments, rows=ROWS, **how):
+    target, options = PROBLEMS[problem]
+    return grow(mixed(target, rows), *arguments, **{"max_depth": 6, **options, **how})
+
+
+@pytest.mark.parametrize(("order", "problem"), list(enumerate(PROBLEMS)))
+def test_the_same_bytes_and_work(cupy, order, problem):
+    if not REAL:
+        cupy.state.order = order
+    cpu, gpu = grown(problem), grown(problem, where={"device": "gpu"})
+    assert as_bytes(gpu) == as_bytes(cpu)
+    assert [gpu.trace.work(kernel, "entries") for kernel in KERNELS] == [cpu.trace.work(kernel, "entries") for kernel in KERNELS]
+
+
+@pytest.mark.parametrize(("strategy", "on_disk"), [("rows", False), ("subtree", False), ("attributes", True)])
+def test_so_in_a_mixed_job(cupy, strategy, on_disk):
+    with cramped() if on_disk else nullcontext() as room:
+        found = grown("entropy and weights", strategy, 3, room, rows=900, where={"device": "gpu", "gpu_ranks": [1]})
+    assert as_bytes(found) == as_bytes(grown("entropy and weights", rows=900))
+
+
+def test_so_a_forest_has_and_a_node_of_more_chunks_than_a_warp_has_lanes(cupy):
+    options = {"rows": 5000, "max_depth": 2, "trees": 2}
+    assert as_bytes(grown("gini", "trees", where={"device": "gpu"}, **options)) == as_bytes(grown("gini", **options))
+
+
+def test_every_kernel_is_launched_and_a_level_takes_one_launch(emulated):
+    model = grown("gini", where={"device": "gpu"}).result
+    assert emulated.launches.count("scan_chunks") == model.depth < model.n_nodes / 4
+    assert set(emulated.launches) == {"probe", *cuda.signatures(next(p for p in SOURCES if p.name == "lists.cu"))}
