@@ -7,7 +7,8 @@ demo: .venv/.installed
 	@$(BIN)/bspmine demo
 
 test: .venv/.installed
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/python -c 'from bspmine.planning.calibration.kernels import load_kernels; load_kernels()'
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 # The GPU tests on real hardware. CUDA is the major version of the driver's: 12 or 13.
 CUDA ?= 13

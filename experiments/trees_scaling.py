@@ -47,7 +47,8 @@ def race(world: World, rows: int, attributes: int, rounds: int) -> None:
         sys.exit("the trees differ")
     for name, each in times.items() if world.rank == 0 else ():
         gain = statistics.median(times["one rank"]) / statistics.median(each) * (1 + (name == "two copies"))
-        print(f"| {rows:,} × {attributes} | {name} | {statistics.median(each):.3f} | {min(each):.2f}–{max(each):.2f} | {gain:.2f} |")
+        seconds = f"{statistics.median(each):.3f} | {min(each):.2f}–{max(each):.2f}"
+        print(f"| {rows:,} × {attributes} | {name} | {seconds} | {gain:.2f} |")
 
 
 def main(world: World, rounds: int = 8) -> None:

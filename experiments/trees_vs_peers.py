@@ -45,8 +45,8 @@ def by_ydf(X: Any, y: Any) -> Callable[[Any], Any]:
 
 
 def race(title: str, learners: dict[str, Learner], rows: int, attributes: int, rounds: int) -> None:
-    data = (Agrawal(count, 7, attributes - 9, seed=seed).arrays() for count, seed in ((rows, 0), (100_000, 1)))
-    (X, y), (fresh, truth) = ((np.ascontiguousarray(values, np.float32), labels) for values, labels in data)
+    made = (Agrawal(count, 7, attributes - 9, seed=seed).arrays() for count, seed in ((rows, 0), (100_000, 1)))
+    (X, y), (fresh, truth) = ((np.ascontiguousarray(values, np.float32), labels) for values, labels in made)
     times, accuracy = {name: [] for name in learners}, {}
     for name, learn in list(learners.items()) * rounds:
         seconds, predict = timed(lambda: learn(X, y))  # noqa: B023
@@ -56,8 +56,8 @@ def race(title: str, learners: dict[str, Learner], rows: int, attributes: int, r
         raise SystemExit(f"bspmine's model is worse: {accuracy}")
     ours = statistics.median(times["bspmine"])
     for name, each in times.items():
-        median = statistics.median(each)
-        print(f"| {title} | {rows:,} × {attributes} | {name} | {median:.2f} | {median / ours:.1f} | {accuracy[name]:.2%} |")
+        median, data = statistics.median(each), f"{rows:,} × {attributes}"
+        print(f"| {title} | {data} | {name} | {median:.2f} | {median / ours:.1f} | {accuracy[name]:.2%} |")
 
 
 def main() -> None:
@@ -82,7 +82,8 @@ def main() -> None:
         "scikit-learn": estimator(ensemble.RandomForestClassifier(n_jobs=2)),
     }
     if options.forest_rows:
-        race("forest", forests, options.forest_rows, 9, 1)
+        for attributes in (9, 32):
+            race("forest", forests, options.forest_rows, attributes, 1)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,9 @@ from bspmine.lazy import resolve
 from bspmine.runtime import run
 
 
-def assert_formula_gives_trace(family, strategy, read, settings, ranks, program=None, room=None, with_kernels=True, **where):
+def assert_formula_gives_trace(
+    family, strategy, read, settings, ranks, program=None, room=None, with_kernels=True, **where
+):
     """`read(world)` gives a rank's share. `program` stands in for the strategy's own."""
     mine = program or resolve(strategy.program)
 

@@ -126,7 +126,8 @@ class _Classifying(ClassifierMixin, _Trees):
 
 
 def _keep(estimator: _Trees, arguments: dict[str, Any]) -> None:
-    vars(estimator).update({name: value for name, value in arguments.items() if name != "self"})
+    for name in arguments.keys() - {"self"}:
+        setattr(estimator, name, arguments[name])
 
 
 Columns = Iterable[str | int] | None

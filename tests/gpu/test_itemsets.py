@@ -83,7 +83,10 @@ def test_those_cases_launch_every_kernel_and_a_level_in_one_launch(emulated):
     before = emulated.launches.count("count_support")
     levels = len(mined(quest_baskets(QUEST), 12, "gpu").result.by_size)
     assert 0 < emulated.launches.count("count_support") - before <= levels - 1
-    assert set(emulated.launches) == {"probe", *(name for path in SOURCES if "itemsets" in path.parts for name in cuda.signatures(path))}
+    assert set(emulated.launches) == {
+        "probe",
+        *(name for path in SOURCES if "itemsets" in path.parts for name in cuda.signatures(path)),
+    }
 
 
 @pytest.mark.parametrize("dense_from", [1, 8])

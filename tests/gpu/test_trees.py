@@ -24,7 +24,9 @@ def test_the_same_bytes_and_work(cupy, order, problem):
         cupy.state.order = order
     cpu, gpu = grown(problem), grown(problem, where={"device": "gpu"})
     assert as_bytes(gpu) == as_bytes(cpu)
-    assert [gpu.trace.work(kernel, "entries") for kernel in KERNELS] == [cpu.trace.work(kernel, "entries") for kernel in KERNELS]
+    assert [gpu.trace.work(kernel, "entries") for kernel in KERNELS] == [
+        cpu.trace.work(kernel, "entries") for kernel in KERNELS
+    ]
 
 
 @pytest.mark.parametrize(("strategy", "on_disk"), [("rows", False), ("subtree", False), ("attributes", True)])

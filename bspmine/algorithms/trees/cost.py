@@ -86,7 +86,11 @@ def rows(settings: Settings, budget: int | None) -> Cost:
             Superstep("bucket sizes", [Work("as_words", values=own), counted], allreduce(a * p * _.B, WORD)), is_many
         ),
         _often("sort", a * _.B, dealing, alltoall, _.X_s, 2 * WORD),
-        Superstep("gaps", [*_sorting(own, a)[1:], Work("as_words", values=own).called(1 - is_many), *work.moving], _GAPS.exchange),
+        Superstep(
+            "gaps",
+            [*_sorting(own, a)[1:], Work("as_words", values=own).called(1 - is_many), *work.moving],
+            _GAPS.exchange,
+        ),
         _often("counts before", numeric, [*work.splitting, *work.summing], prefix_sum, _.a_n * S * c, WORD),
         _often("entry before", numeric, [], prefix_sum, _.a_n * S, WORD),
         _often("missing", _.D_g, [], _summed, _.X_g, WORD),

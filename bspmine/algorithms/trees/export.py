@@ -129,12 +129,11 @@ def picture(model: Model, tree: Tree, max_depth: int) -> str:
         lines = [verdicts[node]] if is_leaf else [_condition(model, tree, node) if shown[node] else "…", verdicts[node]]
         parts.append(f"<g><title>{html.escape(chr(10).join(lines))}</title>")
         fill = "#dcf0e8" if is_leaf else "#e3eff8"
-        parts.append(
-            f'<rect x="{x - _BOX[0] / 2}" y="{y}" width="{_BOX[0]}" height="{_BOX[1]}" rx="5" fill="{fill}" stroke="#8a9099"/>'
-        )
+        box = f'x="{x - _BOX[0] / 2}" y="{y}" width="{_BOX[0]}" height="{_BOX[1]}" rx="5"'
+        parts.append(f'<rect {box} fill="{fill}" stroke="#8a9099"/>')
         for number, line in enumerate(lines):
             short = line if len(line) <= _LINE else line[: _LINE - 1] + "…"
             parts.append(f'<text x="{x}" y="{y + 18 + 16 * number + 8 * is_leaf}">{html.escape(short)}</text>')
         parts.append("</g>")
-    head = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}" font-family="sans-serif"'
-    return "\n".join([f'{head} font-size="11" text-anchor="middle">', *parts, "</svg>\n"])
+    head = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}"'
+    return "\n".join([f'{head} font-family="sans-serif" font-size="11" text-anchor="middle">', *parts, "</svg>\n"])

@@ -19,6 +19,7 @@ from bspmine.algorithms.trees.shape import Shape
 from bspmine.algorithms.trees.targets import Problem
 from bspmine.algorithms.trees.tree import Tree, pruned
 from bspmine.device.arrays import Array, Int32s, Int64s, Int64Table
+from bspmine.errors import InputError
 from bspmine.runtime.randomness import stream_key
 
 _log = logging.getLogger("bspmine")
@@ -43,6 +44,7 @@ class Grower:
         shape = Shape(root, self.settings, self.problem.criterion == SQUARED_ERROR)
         lightest = float(self.settings.min_weight_fraction_leaf) * self.problem.weight_of(root)
         while len(shape.frontier):
+            self._check_room(shape)
             wanted = np.ones((len(self.kinds), len(shape.frontier)), bool)
             if features < len(self.kinds):
                 draw_attributes(key, shape.frontier, features, wanted.reshape(-1))
@@ -53,7 +55,7 @@ class Grower:
             winners = self.layout.winners(own)
             splits = shape.splits(winners, listed)
             probe, right = self._probe(lists, splits, level, targets)
-            kept = shape.advance(winners, splits, right, ~wanted.all(axis=0))
+            kept = shape.advance(winners, splits, right, wanted.sum(axis=0) < len(wanted))
             for index, piece in enumerate(lists if kept.any() else ()):
                 held = self.layout.held()
                 lists.put(index, split.partition_lists(piece, held, kept, probe, level.totals[:, 0], self.schedule))
@@ -63,6 +65,16 @@ class Grower:
         tree = shape.tree(self.kinds, self.layout.values, self.layout.subsets)
         world.note("nodes", len(tree.left))
         return pruned(tree, self.kinds) if self.settings.prune == "mdl" else tree
+
+    def _check_room(self, shape: Shape) -> None:
+        """For the nodes so far, those of a forest's other trees, and the frontier's segments."""
+        room, width = self.layout.world.room, self.problem.width
+        nodes = shape.nodes * (200 + 32 * width + (self.settings.trees or 0) * (60 + 24 * width))
+        if nodes + len(self.kinds) * len(shape.frontier) * (120 + 24 * width) > room.bytes // (2 if room.budget else 1):
+            raise InputError(
+                f"a tree has grown to {shape.nodes:,} nodes, and the model no longer fits in {room}; give "
+                "--max-depth, a larger --min-samples-leaf, fewer trees or more memory"
+            )
 
     def _evaluate(self, lists: Lists, level: Level, targets: Targets) -> tuple[Int64Table, Int64Table]:
         """This rank's best split of each node that it has one for, and the categories that go left in any."""

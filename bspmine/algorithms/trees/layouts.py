@@ -24,7 +24,7 @@ class Layout:
     is_spread = False
 
     def __init__(
-        self, world: World, columns: Mapping[int, Values], start: int, stop: int, has_missing: Sequence[bool]
+        self, world: World, columns: Mapping[int, Values], start: int, stop: int, has_missing: Sequence[int]
     ) -> None:
         self.world, self.has_missing = world, has_missing
         self.columns, self._start, self._stop = columns, start, stop

@@ -61,7 +61,7 @@ def survey(
 def _grown(table: Table, settings: Settings, is_restarted: bool, rows: int) -> Counts:
     """For all of the trees, from a few. Limits on a node's rows shrink with the sample."""
     wanted, part = settings.restarts if is_restarted else settings.trees or 1, table.rows / rows
-    leasts = {
+    leasts: dict[str, Any] = {
         name: max(least, round(getattr(settings, name) * part))
         for name, least in (("min_samples_leaf", 1), ("min_samples_split", 2))
     }

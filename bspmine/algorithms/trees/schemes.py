@@ -97,6 +97,6 @@ class Schedule:
         self._together(in_turn, [deque((j, *block) for block in blocks for j in lists)])
 
     def _subtree(self, task: Task, lists: Sequence[int], rows: Int64s) -> None:
-        """Threads split into teams with the nodes, which lie in the order of their subtrees; a free one joins another."""
+        """Teams split the nodes, which lie in the order of their subtrees. A free thread joins another team."""
         teams = _blocks(rows, rows.sum() / self._threads)
         self._together(task, [deque((j, *nodes) for j in lists) for nodes in teams])

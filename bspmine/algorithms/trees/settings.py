@@ -102,7 +102,7 @@ def tree_settings(**given: Any) -> Settings:
     if (lightest := fraction(get("min_weight_fraction_leaf") or 0)) is None or lightest > 0.5:
         raise InputError(f"--min-weight-fraction-leaf must be from 0 to 50%, not {get('min_weight_fraction_leaf')}")
     leasts = {"max_depth": 0, "min_samples_leaf": 1, "min_samples_split": 2, "window": 1, "restarts": 1, "trees": 1}
-    checked = {
+    checked: dict[str, Any] = {
         **{name: whole_number("--" + name.replace("_", "-"), get(name), least) for name, least in leasts.items()},
         "task": _one_of("--task", get("task"), "classify", "regress"),
         "criterion": _one_of("--criterion", get("criterion"), "gini", "entropy", "squared_error"),
@@ -117,7 +117,7 @@ def tree_settings(**given: Any) -> Settings:
     }
     if max(checked["trees"] or 0, checked["restarts"] or 0) > MOST_TREES:
         raise InputError(f"more than {MOST_TREES:,} trees are not grown; give fewer")
-    kept = {
+    kept: dict[str, Any] = {
         name: min(value, NO_LIMIT) if name in leasts else value for name, value in checked.items() if value is not None
     }
     return Settings(**kept)

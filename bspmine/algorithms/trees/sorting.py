@@ -103,18 +103,15 @@ def sort_alone(
             _sorted(words, np.empty(0, np.int64), are_categories[j], classes, 0, out := lists.space(j, 0, rows))
             lists.filled(j, 0, out)
         else:
-            column, sample = _Column(values, are_categories[j], 0, rows), sampled_rows(rows, buckets)
-            sizes = column.cut(column.samples(sample), sample, buckets)
-            _fill(
-                lists,
-                j,
-                column,
-                range(buckets),
-                np.cumsum(sizes),
-                classes,
-                lambda b: column.dealt(sizes, slice(b, b + 1)),
-            )  # noqa: B023
+            _fill_alone(
+                lists, j, _Column(values, are_categories[j], 0, rows), sampled_rows(rows, buckets), buckets, classes
+            )
     return lists
+
+
+def _fill_alone(lists: Lists, j: int, column: _Column, sample: Int64s, buckets: int, classes: Bytes) -> None:
+    sizes = column.cut(column.samples(sample), sample, buckets)
+    _fill(lists, j, column, range(buckets), np.cumsum(sizes), classes, lambda b: column.dealt(sizes, slice(b, b + 1)))
 
 
 def _fill(

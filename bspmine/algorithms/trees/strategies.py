@@ -1,4 +1,4 @@
-"""The strategies. `rows`, `attributes` and `subtree` grow each tree together; `trees` and `restarts` share trees out."""
+"""The strategies. In `rows`, `attributes` and `subtree` the ranks grow each tree together; in the others, apart."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
@@ -17,7 +17,7 @@ from bspmine.algorithms.trees.targets import Problem, bag, drawn, problem_of
 from bspmine.algorithms.trees.tree import Tree
 from bspmine.data.layout import Layout as Shares
 from bspmine.data.tables.columns import whole_columns
-from bspmine.data.tables.table import CHUNK_ROWS, Table, Values
+from bspmine.data.tables.table import Table, Values
 from bspmine.device.arrays import Int32s
 from bspmine.errors import InputError
 from bspmine.runtime import World
@@ -65,7 +65,8 @@ def restarts(world: World, table: Table, settings: Settings) -> Model:
     learning = drawn(settings.seed, ("validation",), 0, table.rows, np.array([VALIDATING]))
     if not problem.totals(problem.weighted(learning))[0]:
         learning[:] = 1
-    numbers, losses, best = range(world.rank, settings.restarts, world.size), np.full(settings.restarts, np.inf), []
+    numbers, losses = range(world.rank, settings.restarts, world.size), np.full(settings.restarts, np.inf)
+    best: list[Tree] = []
     for number, tree in zip(numbers, _grown(layout, table, problem, settings, lists, numbers, learning), strict=True):
         losses[number] = _loss(tree, replace(table, values=[*layout.columns.values(), Values()]), problem, learning)
         best = [tree] if losses[number] < losses[:number].min(initial=np.inf) else best
@@ -83,7 +84,7 @@ def _are_categories(table: Table) -> list[bool]:
     return [column.categories is not None for column in table.attributes]
 
 
-def _missing_anywhere(world: World, lists: Lists) -> list[bool]:
+def _missing_anywhere(world: World, lists: Lists) -> list[int]:
     return world.allreduce(lists.has_missing, "max", label="gaps").tolist()
 
 

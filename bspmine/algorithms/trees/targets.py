@@ -3,6 +3,7 @@
 import logging
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from bspmine.device.arrays import Array, Bytes, Int32s, Int64s
 from bspmine.errors import InputError
 from bspmine.runtime import World
 from bspmine.runtime.randomness import stream_key
+from costmodel.words import size
 
 MOST_CLASSES, FEW_CLASSES = 2**16, 32
 """A target of numbers is taken for classes if it has only a few, all whole."""
@@ -47,7 +49,7 @@ class Problem:
     def targets(self, weights: Int32s | None) -> Targets:
         """Rows of no weight are in no list, so weights that are otherwise 1 need no looking up."""
         is_plain = weights is None or weights.max() == 1
-        amounts = np.empty(0, np.int64) if self.classes else self.values if is_plain else self.values * weights
+        amounts: Any = np.empty(0, np.int64) if self.classes else self.values if is_plain else self.values * weights
         labels = self.values if self.width > 3 else np.empty(0, np.int32)
         return Targets(labels, np.empty(0, np.int32) if weights is None or is_plain else weights, amounts)
 
@@ -89,7 +91,18 @@ def problem_of(world: World, table: Table, settings: Settings) -> Problem:
     stretches = [(first, min(first + CHUNK_ROWS, stop)) for first in range(start, stop, CHUNK_ROWS)]
     classes, numbers = _classes(world, table, settings, stretches)
     kind = np.float64 if classes is None else np.int8 if len(classes) <= 2 else np.int32
-    values = np.empty(stop - start, kind)
+    is_weighted = table.weights is not None or settings.holdout or settings.class_weight or settings.trees
+    row_bytes = (
+        np.dtype(kind).itemsize * (1 + 2 * (classes is None))
+        + 2
+        + (24 if settings.class_weight else 12 * bool(is_weighted))
+    )
+    if world.room.budget and 2 * row_bytes * table.rows > world.room.bytes:
+        raise InputError(
+            f"every rank keeps all rows' targets and weights, which is {size(row_bytes * table.rows)} and too much for "
+            f"{world.room}; give {size(2 * row_bytes * table.rows - world.room.bytes)} more"
+        )
+    values: Array = np.empty(stop - start, kind)
     for first, last in stretches:
         own = target.between(first, last)
         if classes is not None:
@@ -124,7 +137,7 @@ def _classes(
     if column.categories is not None:
         if settings.task == "regress":
             raise InputError(
-                f"column {column.name!r} holds text, such as {some_of(column.categories[-3:])}; regression needs numbers"
+                f"column {column.name!r} holds {some_of(column.categories[-3:])}, and regression needs numbers"
             )
         return column.categories, None
     if settings.task == "regress" or (settings.criterion == "squared_error" and not settings.task):

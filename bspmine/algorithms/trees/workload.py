@@ -57,6 +57,11 @@ def growing(scale: int) -> Iterator[list[Callable[[World], object]]]:
     with tempfile.TemporaryDirectory(prefix="bspmine-") as folder:
         job = partial(_job, folder=folder)
         yield [
-            partial(job, table=_table(rows * scale, *data), settings=Settings(**options), strategy=strategy)
-            for rows, *data, options, strategy in _JOBS
+            partial(
+                job,
+                table=_table(rows * scale, function, noise, classes),
+                settings=Settings(**options),
+                strategy=strategy,
+            )
+            for rows, function, noise, classes, options, strategy in _JOBS
         ]

@@ -65,16 +65,16 @@ def agreed(
 
 def _is_usable(world: World, where: str, column: Column, plan: Plan, rows: int, word: str | None) -> bool:
     categories, is_wanted = column.categories or [], column.position in plan.insisted
-    is_numeric = word is not None and 10 * sum(bool(NUMBER.fullmatch(name)) for name in categories) > 8 * len(
-        categories
-    )
+    numbers = sum(bool(NUMBER.fullmatch(name)) for name in categories) if word else 0
+    is_numeric = numbers > 0.8 * len(categories)
     cause = f", as {word}" if is_numeric else ""
     if len(categories) > MOST_CATEGORIES and is_wanted:
         raise InputError(f"{where}: column {column.name!r} is text{cause}, of over {MOST_CATEGORIES:,} kinds; mend it")
     is_id = not is_wanted and len(categories) > min(MOST_CATEGORIES, max(ID_LIKE_FROM, rows // 2))
     if world.rank == 0 and is_id:
         _log.warning(
-            f"{where}: column {column.name!r} is text{cause}, and looks like ids, so it is left out; --ignore or --categorical settles it"
+            f"{where}: column {column.name!r} is text{cause}, and looks like ids, so it is left out; "
+            "--ignore or --categorical settles it"
         )
     elif world.rank == 0 and is_numeric:
         _log.warning(f"{where}: column {column.name!r} is mostly numbers, but is read as categories{cause}")

@@ -22,7 +22,8 @@ def _plain(field: str) -> str:
 
 
 def look_at(file: File) -> Part:
-    names, text = [], set()
+    names: list[str] = []
+    text: set[int] = set()
     with file.open() as (content, _):
         for number, raw in enumerate(content, 1):
             line = raw.decode(errors="replace").strip()
@@ -58,6 +59,7 @@ def _fields(part: Part, line: bytes, position: int) -> list[str]:
         raise InputError(f"{part.file.place(position)}: sparse ARFF is not read; save it dense")
     if len(fields) != len(part.names):
         raise InputError(
-            f"{part.file.place(position)}: has {len(fields)} fields where the table has {len(part.names)}; mend the line"
+            f"{part.file.place(position)}: has {len(fields)} fields where the table has {len(part.names)}; "
+            "mend the line"
         )
     return fields

@@ -8,10 +8,13 @@ import numpy as np
 from bspmine.data.tables.table import Keeper, Table, Values
 from bspmine.runtime.world import World
 
+VALUE_BYTES = 96
+"""Of the room, for each value of a round. It may take a quarter, as it is cut out, joined and received."""
+
 
 def rounds_for(rows: int, columns: int, ranks: int, room: int | None) -> int:
-    """A round's values are held thrice: as cut out, as joined and as they arrive."""
-    return max(1, -(-3 * 8 * rows * max(columns // ranks + 1, 1) * 4 // room)) if room else 1
+    """`columns` are those of all ranks together."""
+    return max(1, -(-VALUE_BYTES * rows * (columns // ranks + 1) // room)) if room else 1
 
 
 def whole_columns(world: World, table: Table, wanted: Sequence[Sequence[int]], label: str) -> dict[int, Values]:

@@ -19,7 +19,8 @@ _WITH_COMMA = re.compile(r"[-+]?(\d*|[1-9]\d{0,2}(\.\d{3})+),\d+(e[-+]?\d+)?", r
 
 def open_table(data: str | os.PathLike[str], **options: Any) -> Source:
     """Look at the files that `data` names, without reading them through. `options` are those of `Reading`."""
-    reading, parts = Reading.parse(**options), []
+    reading = Reading.parse(**options)
+    parts: list[Part] = []
     for file in find_files(data):
         if part := binary.look_at(file) or _text_part(file, reading, parts[0] if parts else None):
             parts.append(part)

@@ -49,7 +49,7 @@ class Values:
         for index in range(max(0, bisect_right(self.firsts, start) - 1), bisect_right(self.firsts, stop - 1)):
             chunk, begin, end = self.chunks[index], max(0, start - self.firsts[index]), stop - self.firsts[index]
             parts.append(read_scratch(chunk.part(begin, end)) if isinstance(chunk, Stored) else chunk[begin:end])
-        values = parts[0] if len(parts) == 1 else np.concatenate(parts) if parts else np.empty(0)
+        values: Any = parts[0] if len(parts) == 1 else np.concatenate(parts) if parts else np.empty(0)
         return values if self.recoding is None or not len(values) else self.recoding[values]
 
 
@@ -118,9 +118,8 @@ class Table:
 
     def __repr__(self) -> str:
         categorical = sum(column.categories is not None for column in self.attributes)
-        words = [
-            f"{plural(self.rows, 'row')} of {len(self.attributes) - categorical:,} numeric and {categorical:,} categorical attributes"
-        ]
+        kinds = f"{len(self.attributes) - categorical:,} numeric and {categorical:,} categorical attributes"
+        words = [f"{plural(self.rows, 'row')} of {kinds}"]
         words += [f"target {self.columns[-1].name!r}"] * self.has_target
         return ", ".join(filter(None, [*words, self.description]))
 

@@ -24,7 +24,13 @@ numbers = st.sampled_from([st.integers(0, 3), st.sampled_from(CLOSE), st.just(7)
 @st.composite
 def problems(draw, classes, most=40):
     columns, weights = draw(st.lists(numbers, min_size=1, max_size=3)), draw(st.sampled_from([1, 1, 4]))
-    return draw(st.lists(st.tuples(st.tuples(*columns), st.integers(0, classes - 1), st.integers(1, weights)), min_size=1, max_size=most))
+    return draw(
+        st.lists(
+            st.tuples(st.tuples(*columns), st.integers(0, classes - 1), st.integers(1, weights)),
+            min_size=1,
+            max_size=most,
+        )
+    )
 
 
 def fitted(kind, rows, **options):
@@ -34,8 +40,10 @@ def fitted(kind, rows, **options):
 
 
 def test_the_six_cars_of_the_paper():
-    cars = pd.DataFrame({"Age": [23, 17, 43, 68, 32, 20], "CarType": "family sports sports family truck family".split()})
-    model = bspmine.DecisionTreeClassifier().fit(cars, "High High High Low Low High".split()).model_
+    cars = pd.DataFrame(
+        {"Age": [23, 17, 43, 68, 32, 20], "CarType": ["family", "sports", "sports", "family", "truck", "family"]}
+    )
+    model = bspmine.DecisionTreeClassifier().fit(cars, ["High", "High", "High", "Low", "Low", "High"]).model_
     assert model.to_text().splitlines() == [
         "if Age < 27.5: High (100% of 3 rows)",
         "elif CarType in {sports}: High (100% of 1 row)",
@@ -44,7 +52,12 @@ def test_the_six_cars_of_the_paper():
 
 
 @settings(max_examples=250)
-@given(st.sampled_from([2, 4]).flatmap(problems), st.integers(1, 3), st.sampled_from([2, 99]), st.sampled_from(["rows", "attributes"]))
+@given(
+    st.sampled_from([2, 4]).flatmap(problems),
+    st.integers(1, 3),
+    st.sampled_from([2, 99]),
+    st.sampled_from(["rows", "attributes"]),
+)
 def test_gini_gives_the_naive_builder_s_very_tree(rows, least, depth, strategy):
     options = {"min_samples_leaf": least, "max_depth": depth, "strategy": strategy, "n_ranks": least}
     X, model = fitted(bspmine.DecisionTreeClassifier, rows, **options)
@@ -73,11 +86,17 @@ def assert_every_split_is_a_best_one(model, X, rows, are_categories, criterion):
 
 
 @settings(max_examples=120)
-@given(problems(4, most=25), st.sampled_from(["gini", "entropy", "squared_error"]), st.lists(st.sampled_from([*"abcde", None]), min_size=25))
+@given(
+    problems(4, most=25),
+    st.sampled_from(["gini", "entropy", "squared_error"]),
+    st.lists(st.sampled_from([*"abcde", None]), min_size=25),
+)
 def test_every_criterion_takes_a_best_threshold_or_subset(rows, criterion, categories):
     rows = [((*values, category), *rest) for (values, *rest), category in zip(rows, categories, strict=False)]
     values, targets, weights = zip(*rows, strict=True)
-    frame = pd.DataFrame(np.array([row[:-1] for row in values], float)).assign(kind=pd.Categorical(categories[: len(rows)]))
+    frame = pd.DataFrame(np.array([row[:-1] for row in values], float)).assign(
+        kind=pd.Categorical(categories[: len(rows)])
+    )
     kind = bspmine.DecisionTreeRegressor if criterion == "squared_error" else bspmine.DecisionTreeClassifier
     model = kind(criterion=criterion).fit(frame.rename(columns=str), targets, weights).model_
     X = np.vstack([frame.iloc[:, :-1].to_numpy().T, frame.kind.cat.codes.replace(-1, np.nan)])
@@ -89,8 +108,14 @@ def test_every_criterion_takes_a_best_threshold_or_subset(rows, criterion, categ
 def test_skipping_blocks_misses_no_threshold(criterion, seed):
     random = np.random.default_rng(seed)
     values = random.integers(0, 150, 700) * np.where(random.random(700) < 0.05 * seed, np.nan, 1)
-    targets, weights = random.random(700) < 0.3 + 0.3 * np.sin(np.nan_to_num(values) / 9), random.integers(1, 2 + seed, 700)
-    rows = [((None if np.isnan(value) else value,), *rest) for value, *rest in zip(values, targets.tolist(), weights.tolist(), strict=True)]
+    targets, weights = (
+        random.random(700) < 0.3 + 0.3 * np.sin(np.nan_to_num(values) / 9),
+        random.integers(1, 2 + seed, 700),
+    )
+    rows = [
+        ((None if np.isnan(value) else value,), *rest)
+        for value, *rest in zip(values, targets.tolist(), weights.tolist(), strict=True)
+    ]
     _, model = fitted(bspmine.DecisionTreeClassifier, rows, criterion=criterion, max_depth=2)
     assert naive.nested(model.trees[0]) == naive.grown(rows, [False], criterion, 1, 2)
 
@@ -100,7 +125,9 @@ def test_with_two_classes_the_greedy_subset_is_the_best():
     codes = random.integers(0, 11, 400)
     targets = (random.random(400) < random.random(11)[codes]).tolist()
     tree = bspmine.DecisionTreeClassifier(max_depth=1, categorical=[0]).fit(codes[:, None], targets).model_.trees[0]
-    _, _, *sides = naive.best_split([((code,), each, 1) for code, each in zip(codes, targets, strict=True)], [True], "gini", 1)
+    _, _, *sides = naive.best_split(
+        [((code,), each, 1) for code, each in zip(codes, targets, strict=True)], [True], "gini", 1
+    )
     assert tree.listed.tolist() == sorted({row[0][0] for row in min(sides, key=len)})
 
 
@@ -153,7 +180,9 @@ def test_held_out_accuracy_is_within_a_point_of_scikit_learn_s(name):
     X, y, scores = frame.iloc[:, :-1], frame.iloc[:, -1].astype(str), []
     for train, test in ShuffleSplit(10, test_size=0.25, random_state=0).split(X):
         sides = (bspmine.DecisionTreeClassifier(), X), (peer.DecisionTreeClassifier(random_state=0), pd.get_dummies(X))
-        scores.append([each.fit(data.iloc[train], y.iloc[train]).score(data.iloc[test], y.iloc[test]) for each, data in sides])
+        scores.append(
+            [each.fit(data.iloc[train], y.iloc[train]).score(data.iloc[test], y.iloc[test]) for each, data in sides]
+        )
     ours, theirs = np.mean(scores, axis=0)
     assert ours > theirs - 0.01
 

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import bspmine
+from bspmine.runtime.room import Room
 from tests.algorithms.trees.ways import PROBLEMS, as_bytes, cramped, grow, job, mixed, own_rows, small_blocks
 from tests.formula_check import assert_formula_gives_trace
 
@@ -45,7 +46,9 @@ def test_the_same_bytes_by_every_scheme(problem, scheme):
 
 
 @pytest.mark.parametrize("problem", ["entropy and weights", "regression"])
-@pytest.mark.parametrize(("strategy", "ranks"), [("trees", 1), ("trees", 2), ("trees", 7), ("rows", 3), ("attributes", 2)])
+@pytest.mark.parametrize(
+    ("strategy", "ranks"), [("trees", 1), ("trees", 2), ("trees", 7), ("rows", 3), ("attributes", 2)]
+)
 def test_so_a_forest_has(problem, strategy, ranks):
     with cramped() if ranks == 2 else nullcontext() as room:
         assert as_bytes(grown(problem, strategy, ranks, room, trees=3)) == expected(problem, trees=3)
@@ -71,7 +74,10 @@ def test_under_rows_no_rank_has_much_of_any_list_even_a_constant_one():
 
 def test_subtree_s_groups_end_as_single_ranks_and_stay_even():
     trace = grown("gini", "subtree", 4).trace
-    work, levels = trace.work("partition_lists", "entries"), zip(trace.most("probe"), trace.most("frontier"), strict=True)
+    work, levels = (
+        trace.work("partition_lists", "entries"),
+        zip(trace.most("probe"), trace.most("frontier"), strict=True),
+    )
     assert max(work) < 1.25 * sum(work) / 4
     is_shared = [4 * words >= 3 * nodes + 1500 / 64 for words, nodes in levels]  # or only the sides' sums travel
     assert is_shared[0]
@@ -87,7 +93,10 @@ def test_supersteps_grow_with_the_depth_and_not_with_the_nodes(strategy):
 
 @pytest.mark.parametrize(
     ("strategy", "options"),
-    [*((name, {}) for name in ("rows", "attributes", "subtree", "restarts")), *((name, {"trees": 3}) for name in ("rows", "attributes", "trees"))],
+    [
+        *((name, {}) for name in ("rows", "attributes", "subtree", "restarts")),
+        *((name, {"trees": 3}) for name in ("rows", "attributes", "trees")),
+    ],
     ids=str,
 )
 @pytest.mark.parametrize(("ranks", "target"), [(1, "two"), (2, "amount"), (3, "five"), (5, "two"), (16, "five")])
@@ -96,3 +105,9 @@ def test_the_formula_gives_the_traced_supersteps_and_bytes(strategy, options, ra
     with cramped() if ranks == 3 else nullcontext() as room:
         read = functools.partial(own_rows, table=mixed(target))
         assert_formula_gives_trace(family, chosen, read, settings, ranks, room=room, with_kernels=False)
+
+
+@pytest.mark.parametrize(("room", "cause"), [(5000, "all rows' targets and weights"), (60_000, "no longer fits")])
+def test_what_cannot_go_to_disk_is_refused(room, cause):
+    with pytest.raises(bspmine.InputError, match=cause):
+        grown("gini", room=Room(room, budget=2**30))

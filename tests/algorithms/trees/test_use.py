@@ -55,7 +55,9 @@ def test_importances_and_predictions_are_scikit_learn_s_where_nothing_ties():
 @pytest.mark.parametrize(("task", "load"), [("Classifier", load_breast_cancer), ("Regressor", load_diabetes)])
 def test_a_forest_is_as_good_as_scikit_learn_s_and_its_out_of_bag_score_says_so(task, load):
     X, y = load(return_X_y=True)
-    ours, theirs = (getattr(each, f"RandomForest{task}")(60, oob_score=True, random_state=0) for each in (bspmine, ensemble))
+    ours, theirs = (
+        getattr(each, f"RandomForest{task}")(60, oob_score=True, random_state=0) for each in (bspmine, ensemble)
+    )
     held_out = cross_val_score(ours, X, y, cv=3).mean()
     assert held_out > cross_val_score(theirs, X, y, cv=3).mean() - 0.02
     assert ours.fit(X, y).oob_score_ == pytest.approx(held_out, abs=0.04)
@@ -97,7 +99,14 @@ def test_a_model_file_loads_whole_and_a_damaged_one_is_refused(tmp_path):
     model.save(path)
     assert read_model(path).predict_proba(frame).tolist() == model.predict_proba(frame).tolist()
     sound = path.read_text()
-    for name, value in (("left", 0), ("left", 10**6), ("attribute", 6), ("first", 10**6), ("listed", 99), ("sums", "x")):
+    for name, value in (
+        ("left", 0),
+        ("left", 10**6),
+        ("attribute", 6),
+        ("first", 10**6),
+        ("listed", 99),
+        ("sums", "x"),
+    ):
         stored = json.loads(sound)
         stored["trees"][1][name][0] = value
         path.write_text(json.dumps(stored))

@@ -14,6 +14,7 @@ import bspmine
 from bspmine.algorithms.trees import FOREST, TREE, lists, schemes, sorting
 from bspmine.algorithms.trees.settings import forest_settings, tree_settings
 from bspmine.data.layout import Layout
+from bspmine.data.tables import columns
 from bspmine.data.tables import table as tables
 from bspmine.data.tables.table import Values
 from bspmine.lazy import resolve
@@ -83,8 +84,10 @@ def cramped():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(tables, "VALUES_PART", 2**30)
         patch.setattr(sorting, "STEP", 200)
-        patch.setattr(lists, "ENTRY_BYTES", 40)
-        yield Room(50_000, budget=2**30)
+        patch.setattr(lists, "ENTRY_BYTES", 40_000)
+        patch.setattr(sorting, "BUCKET_BYTES", 160_000)
+        patch.setattr(columns, "VALUE_BYTES", 96_000)
+        yield Room(50_000_000, budget=2**30)
 
 
 @contextmanager

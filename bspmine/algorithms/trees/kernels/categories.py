@@ -90,7 +90,7 @@ def _try_all(runs: Any, total: Any, rule: Any, least: Any, left: Any, listed: An
 
 @inlined
 def _try_greedily(runs: Any, total: Any, rule: Any, least: Any, left: Any, order: Any, listed: Any) -> Any:
-    """Add the categories in the order of one class's share, or of the mean. With two classes, one order has the best."""
+    """Add the categories in the order of one class's share, or of the mean. With two classes, that is exact."""
     high = -np.inf
     for column in range(4 + (len(total) == 3), 3 + len(total)):
         for run in range(len(runs) if rule[0] == SQUARED_ERROR or total[column - 3] else 0):
@@ -109,8 +109,8 @@ def _try_greedily(runs: Any, total: Any, rule: Any, least: Any, left: Any, order
 
 @compiled
 def _search(
-    runs: Int64Table, totals: Int64Table, criterion: int, least: int, lightest: float, left: Int64s, order: Words, scores: FloatTable,
-    listed: Flags,
+    runs: Int64Table, totals: Int64Table, criterion: int, least: int, lightest: float, left: Int64s, order: Words,
+    scores: FloatTable, listed: Flags,
 ) -> None:  # fmt: skip
     begin, rule = 0, (criterion, lightest)
     while begin < len(runs):

@@ -46,7 +46,10 @@ def _sum(
 def work_in(piece: Piece, lists: Sequence[int], wanted: Any, targets: Targets, width: int) -> tuple[int, int, int]:
     """The segments; their entries; and the sums that have to be looked up for those."""
     sizes = (piece.end - piece.start)[lists] * wanted[lists]
-    entries, looked_up = int(sizes.sum()), width - 1 if len(targets.labels) else 2 * any(map(len, targets))
+    entries, looked_up = (
+        int(sizes.sum()),
+        width - 1 if len(targets.labels) else 2 * bool(len(targets.weights) + len(targets.amounts)),
+    )
     return int(np.count_nonzero(sizes)), entries, entries * looked_up
 
 
@@ -120,8 +123,9 @@ def _sweep_blocks(
 @compiled
 def _scan(
     entries: Int64s, start: Int64s, end: Int64s, first: int, stop: int, wanted: Flags, totals: Int64Table,
-    criterion: int, least: int, lightest: float, labels: Int32s, weights: Int32s, amounts: Int64s, before: Int64Table, last: Int64s,
-    missing: Int64Table, left: Int64s, ahead: Int64Table, scores: Floats, found: Int64Table,
+    criterion: int, least: int, lightest: float, labels: Int32s, weights: Int32s, amounts: Int64s,
+    before: Int64Table, last: Int64s, missing: Int64Table, left: Int64s, ahead: Int64Table, scores: Floats,
+    found: Int64Table,
 ) -> None:  # fmt: skip
     rule = criterion, lightest
     for node in range(first, stop):
@@ -156,9 +160,9 @@ def scan_lists(
     def task(j: int, first: int, stop: int) -> None:
         known = (before.present[j], before.last[j]) if before else (_NO_SUMS, _NO_SUMS.ravel())
         scratch = np.empty(width, np.int64), np.empty((blocks, 2), np.int64)
-        nodes = piece.start[j], piece.end[j], first, stop, level.wanted[j], level.totals, *level[2:]
+        nodes: Any = piece.start[j], piece.end[j], first, stop, level.wanted[j], level.totals, *level[2:]
         absent = _NO_SUMS if missing is None else missing[j]
-        _scan(piece.entries, *nodes, *targets, *known, absent, *scratch, best.scores[j], best.found[j])
+        _scan(*(piece.entries, *nodes, *targets, *known, absent, *scratch, best.scores[j], best.found[j]))
 
     schedule.run(task, lists, level.totals[:, 0])
     return None, work_in(piece, lists, level.wanted, targets, width)

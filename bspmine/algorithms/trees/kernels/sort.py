@@ -78,10 +78,10 @@ def _listed(
 ) -> None:  # fmt: skip
     bits, begin = uint64(place_bits), 0
     mask = (uint64(1) << bits) - uint64(1)
-    key, last = 0, ~keyed[0] if len(keyed) else mask
+    key, last = np.int64(0), ~keyed[0] if len(keyed) else mask
     for i in range(len(keyed) if is_exact else 0):
         own = keyed[i]
-        key = first_key + i if (own ^ last) >> bits else key
+        key = np.int64(first_key + i) if (own ^ last) >> bits else key
         key = np.int64(own >> uint64(33)) if is_category | (own >= ABSENT) else key
         row, last = rows[own & mask] if len(rows) else np.int64(own & mask), own
         out[i] = key << 32 | row << 1 | (classes[at(row)] & 1 if len(classes) else 0)
@@ -98,7 +98,7 @@ def _listed(
         is_fixed, key, last = top == ABSENT, np.int64(top >> uint64(33)), ~keyed[at(begin)]
         for i in range(begin, end):
             if not is_fixed and (keyed[at(i)] ^ last) >> bits:
-                key = first_key + i
+                key = np.int64(first_key + i)
             last = keyed[at(i)]
             row = rows[last & mask] if len(rows) else np.int64(last & mask)
             out[at(i)] = key << 32 | row << 1 | (classes[at(row)] & 1 if len(classes) else 0)

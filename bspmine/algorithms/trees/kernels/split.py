@@ -79,9 +79,15 @@ def _partition(
 
 def children_of(piece: Piece, entries: Int64s, middle: Int64Table, kept: Array) -> tuple[Piece, tuple[int, int]]:
     nodes, is_right = np.nonzero(kept)
-    start, end = (np.where(is_right, *(each.take(nodes, axis=1) for each in sides)) for sides in ((middle, piece.start), (piece.end, middle)))
+    start, end = (
+        np.where(is_right, *(each.take(nodes, axis=1) for each in sides))
+        for sides in ((middle, piece.start), (piece.end, middle))
+    )
     goes_on = kept[:, 0] | kept[:, 1]
-    return Piece(entries, start, end), (len(middle) * int(goes_on.sum()), int((piece.end - piece.start).sum(axis=0) @ goes_on))
+    return Piece(entries, start, end), (
+        len(middle) * int(goes_on.sum()),
+        int((piece.end - piece.start).sum(axis=0) @ goes_on),
+    )
 
 
 @kernel("segments", "entries", workload=WORKLOAD, gpu=GPU)

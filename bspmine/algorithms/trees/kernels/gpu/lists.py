@@ -30,7 +30,7 @@ class _Chunks:
         *self.arrays, self.first = gpu.put(piece.entries, begin, np.minimum(begin + CHUNK, end[slot]), slot, first)
 
     def launch(self, name: str, targets: Targets, *arguments: Any) -> None:
-        has = sum(bit for bit, array in zip((1, 2, 4), targets, strict=True) if len(array))
+        has = bool(len(targets.labels)) + 2 * bool(len(targets.weights)) + 4 * bool(len(targets.amounts))
         self.gpu.launch(SOURCE, name, self.count, *self.arrays, self.count, *self.gpu.put(*targets), has, *arguments)
 
     def zeros(self, *shape: int) -> Any:
@@ -121,7 +121,7 @@ def mark_rows(
 def partition_lists(
     gpu: Gpu, piece: Piece, lists: Sequence[int], kept: Array, probe: Array, rows: Array, _: object
 ) -> tuple[Piece, tuple[int, int]]:
-    chunks, (bits,) = _Chunks(gpu, piece, kept.any(axis=1)), gpu.put(probe)
+    chunks, (bits,) = _Chunks(gpu, piece, kept[:, 0] | kept[:, 1]), gpu.put(probe)
     counts, out, middle = chunks.zeros(chunks.count), gpu.xp.empty(len(piece.entries), np.int64), piece.start.copy()
     gpu.launch(SOURCE, "count_left", chunks.count, *chunks.arrays[:3], chunks.count, bits, counts)
     lefts = gpu.offsets(counts)

@@ -1,0 +1,192 @@
+"""Tables as people save them."""
+
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bspmine
+from bspmine.data import chunks
+from bspmine.data.tables import convert
+from bspmine.data.tables.agrawal import BLOCK_ROWS, Agrawal
+from bspmine.data.tables.read import read_share
+from bspmine.data.tables.sniff import open_table
+from bspmine.runtime import run
+from tests.support import command, public_data, succeeds
+
+CLEAN = "size,kind,y\n1.5,red,a\n,dark red,b\n-2000,,a\n4,red,b\n"
+ROWS = [[1.5, "red", "a"], [None, "dark red", "b"], [-2000, None, "a"], [4, "red", "b"]]
+ARFF = """% a comment
+@RELATION r
+@attribute size REAL
+@attribute 'kind' {red, 'dark red'}
+@attribute y{a,b}
+
+@data
+1.5, red, a
+% another
+?, 'dark red', b % and one here
+-2000,?,"a"
+4,red,b
+"""
+SAVED = {
+    "clean": CLEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "semicolons and decimal commas": CLEAN.replace(",", ";").replace("1.5", "1,5").replace("2000", "2.000,0"),
+    "quoted thousands": CLEAN.replace("-2000", '"-2,000"'),
+    "a mark, CRLF and empty rows": "\ufeff" + CLEAN.replace("\n", "\r\n\r\n,,\r\n"),
+    "a title": "Sales of 2024\n\n" + CLEAN,
+    "spaces and quotes": CLEAN.replace(",", ", ").replace("dark red", '"dark red"'),
+    "other words for missing": CLEAN.replace("\n,", "\nNA,").replace(",,", ",?,"),
+    "an index from pandas": "".join(f"{n or ''},{line}\n" for n, line in enumerate(CLEAN.splitlines())),
+    "no last line end": CLEAN.strip(),
+    "ARFF": ARFF,
+}
+
+
+def rows_of(path, ranks=1, **reading):
+    """By value, so that they are equal only if all ranks agree on types and codes."""
+
+    def program(world):
+        table = read_share(world, open_table(path, **reading))
+        own = [row for _, values in table.chunks(*table.own(world.rank), range(len(table.columns))) for row in values.T]
+        everyone = world.allgather_objects((table.columns, own), label="all")
+        assert all(columns == table.columns for columns, _ in everyone)
+        return table.columns, [row for _, own in everyone for row in own]
+
+    columns, rows = run(program, n_ranks=ranks).result
+
+    def cell(value, column):
+        return None if np.isnan(value) else value if column.categories is None else column.categories[int(value)]
+
+    return [list(map(cell, row, columns)) for row in rows]
+
+
+@pytest.fixture
+def save(tmp_path):
+    def saved(text, name="table.txt"):
+        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        return tmp_path / name
+
+    return saved
+
+
+@pytest.mark.parametrize("ranks", [1, 2, 7])
+@pytest.mark.parametrize("form", SAVED)
+def test_every_form_gives_the_same_rows(save, form, ranks):
+    assert rows_of(save(SAVED[form]), ranks, target="Y") == ROWS
+    assert rows_of(save(gzip.compress(SAVED[form].encode())), ranks, target="last") == ROWS
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_so_do_parquet_numpy_frames_and_parts(tmp_path, ranks):
+    frame = pd.DataFrame(ROWS, columns=["size", "kind", "y"], index=[9, 8, 7, 6])
+    frame.astype({"y": "category"}).to_parquet(tmp_path / "table.parquet")
+    np.save(tmp_path / "table.npy", frame.fillna({"kind": ""}).to_records(False, {"kind": "U9", "y": "S1"}))
+    (parts := tmp_path / "parts").mkdir()
+    for number in (0, 1):
+        frame[2 * number : 2 * number + 2].to_csv(parts / f"{number}.csv", index=False)
+    for name in ("table.parquet", "table.npy", "parts"):
+        assert rows_of(tmp_path / name, ranks, target="y") == ROWS, name
+    assert bspmine.read_table(frame).to_pandas().equals(bspmine.read_table(parts).to_pandas())
+    np.save(tmp_path / "plain.npy", np.arange(12, dtype=">f4").reshape(4, 3))
+    assert rows_of(tmp_path / "plain.npy", ranks, target=1, ignore=[2]) == [[2, 0], [5, 3], [8, 6], [11, 9]]
+
+
+def test_no_header(save):
+    table = bspmine.read_table(save(CLEAN.split("\n", 1)[1]), target=3, categorical=1)
+    assert (table.names, table.columns[0].categories) == (["1", "2", "3"], ["4", "-2000", "1.5"])
+    assert "4 rows of 0 numeric and 2 categorical attributes" in str(table)
+
+
+@pytest.mark.parametrize("ranks", [1, 3, 7])
+def test_quoted_line_breaks_and_text_first_seen_on_the_last_rank(save, monkeypatch, caplog, ranks):
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 256)
+    text = "n,note,y\n" + "".join(f'{row % 9},"two\nlines {row % 2}",{row % 3}\n' for row in range(300)) + "many,x,0\n"
+    rows = rows_of(save(text), ranks, target="y")
+    assert rows == [*([str(row % 9), f"two\nlines {row % 2}", row % 3] for row in range(300)), ["many", "x", 0]]
+    assert "column 'n' is mostly numbers, but is read as categories" in caplog.text
+    assert "line 602 has 'many'" in caplog.text
+
+
+@pytest.mark.parametrize("most", [2**16, 30])
+def test_a_column_of_ids_is_named_and_left_out(save, monkeypatch, caplog, most):
+    monkeypatch.setattr(convert, "MOST_CATEGORIES", most)
+    monkeypatch.setattr("bspmine.data.tables.agree.MOST_CATEGORIES", most)
+    path = save("id,x,y\n" + "".join(f"row{row},{row},{row % 2}\n" for row in range(200)))
+    assert rows_of(path, 2, target="y")[5] == [5, 1]
+    assert "column 'id' is text, and looks like ids" in caplog.text
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+@pytest.mark.parametrize(
+    ("text", "reading", "cause"),
+    [
+        (CLEAN, {"target": "label"}, r"has no column 'label'; give --target .*'size', 'kind', 'y'"),
+        (CLEAN * 1 + "1,red\n5,red,a\n", {}, "line 6: has 2 fields where the table has 3"),
+        ("1,2\n" + "1,2,3\n" * 9, {}, "line 1: has 2 fields where the table has 3"),
+        (CLEAN + "\n,,\n-inf,red,a\n", {}, "line 8: column 'size' is infinite"),
+        (CLEAN + "1e999,red,a\n", {}, "line 6: column 'size' is infinite"),
+        (ARFF + "1,red\n", {}, "line 13: has 2 fields"),
+        (ARFF + "{0 1}\n", {}, "line 13: sparse ARFF"),
+        ("x;y\n1,234;a\n2;b\n", {}, "line 2: cannot tell what the comma in 1,234 is"),
+        ("0,1,2\n5,6,7\n8,9,3\n", {}, "line 1: cannot tell whether this is a header"),
+        (CLEAN, {"target": "y", "ignore": ["Y"]}, "is the target"),
+        ("x,x,y\n1,2,3\n", {"target": "x"}, "has 2 columns 'x'"),
+        ("size,y\n", {"target": "y"}, "is empty"),
+    ],
+)
+def test_a_fault_is_named_with_its_place(save, text, reading, cause, ranks):
+    with pytest.raises(bspmine.InputError, match=cause):
+        rows_of(save(text), ranks, **reading)
+
+
+def test_a_numpy_file_of_objects_is_never_unpickled(tmp_path):
+    np.save(tmp_path / "objects.npy", np.array([[{}]], object))
+    with pytest.raises(bspmine.InputError, match="holds Python objects"):
+        bspmine.read_table(tmp_path / "objects.npy")
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "numeric", "categorical"),
+    [
+        ("spambase.data", 4601, 58, 0),
+        ("magic04.data", 19_020, 10, 1),
+        ("letter-recognition.data", 20_000, 16, 1),
+        ("adult.data", 32_561, 6, 9),
+        ("adult.test", 16_281, 6, 9),
+        ("winequality-white.csv", 4898, 12, 0),
+        ("monks-1.train", 124, 7, 0),
+        ("credit-g.arff", 1000, 7, 14),
+        ("vote.arff", 435, 0, 17),
+        ("soybean.arff", 683, 0, 36),
+    ],
+)
+def test_the_public_tables(name, rows, numeric, categorical):
+    words = f"{rows:,} rows of {numeric} numeric and {categorical} categorical attributes"
+    assert str(bspmine.read_table(public_data() / "tables" / name)).startswith(words)
+
+
+def test_agrawal_s_file_is_the_same_at_any_rank_count_and_holds_its_arrays(tmp_path):
+    job = "generate", "agrawal", "--rows", BLOCK_ROWS + 50, "--function", 7, "--extra-attributes", 2
+    succeeds(command(*job, "-n", 3, "--out", "f7.csv.gz", cwd=tmp_path))
+    frame, (values, in_a) = pd.read_csv(tmp_path / "f7.csv.gz"), Agrawal(BLOCK_ROWS + 50, 7, 2).arrays()
+    assert frame.iloc[:, :-1].to_numpy() == pytest.approx(values)
+    assert ((frame["class"] == "A") == in_a).all()
+    assert (in_a == (0.67 * (frame.salary + frame.commission) - 0.2 * frame.loan - 20_000 > 0)).all()
+    assert (values[:20] == Agrawal(20, 7, 2).arrays()[0]).all()
+
+
+@pytest.mark.parametrize(("function", "in_a"), [(1, 41 / 61), (2, 5 / 13), (3, (20 * 2 + 41 * 3) / 61 / 5)])
+def test_agrawal_s_groups_have_their_shares(function, in_a):
+    assert Agrawal(60_000, function).arrays()[1].mean() == pytest.approx(in_a, abs=0.01)
+
+
+@pytest.mark.parametrize("function", range(1, 11))
+def test_each_function_can_be_learnt_unless_it_is_perturbed(function):
+    def errors(perturbation):
+        train, test = (Agrawal(15_000, function, 0, perturbation, seed).arrays() for seed in (0, 1))
+        return 1 - bspmine.DecisionTreeClassifier().fit(*train).score(*test)
+
+    assert errors(0) < min(0.05, errors(0.3))
