@@ -31,7 +31,7 @@ def sampled_rows(rows: int, buckets: int) -> Int64s:
 
 def _sorted(words: Words, rows: Int64s, is_category: bool, classes: Bytes, first_key: int, out: Int64s) -> None:
     """`words` are used up."""
-    is_exact = sort.key_words(words, out)
+    is_exact = sort.key_words(words, out) or is_category
     keyed = sort.sort_words(out.view(np.uint64), words if is_exact else None)
     sort.make_list(keyed, words, is_exact, is_category, rows, classes, first_key, out)
 

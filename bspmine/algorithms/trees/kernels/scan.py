@@ -162,7 +162,8 @@ def scan_lists(
         scratch = np.empty(width, np.int64), np.empty((blocks, 2), np.int64)
         nodes: Any = piece.start[j], piece.end[j], first, stop, level.wanted[j], level.totals, *level[2:]
         absent = _NO_SUMS if missing is None else missing[j]
-        _scan(*(piece.entries, *nodes, *targets, *known, absent, *scratch, best.scores[j], best.found[j]))
+        rest: Any = *targets, *known, absent, *scratch, best.scores[j], best.found[j]
+        _scan(piece.entries, *nodes, *rest)
 
     schedule.run(task, lists, level.totals[:, 0])
     return None, work_in(piece, lists, level.wanted, targets, width)
