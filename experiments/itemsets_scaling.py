@@ -26,7 +26,7 @@ def main(rows: int = 5_000_000, rounds: int = 12) -> None:
             for arrangement, runs in order:
                 outs = [folder / str(core) for _, core in runs]
                 started = [
-                    start(*job, "--threads", 1, "--out", out, ranks=ranks, first_core=core)
+                    start(*job, "--strategy=replicated", "--threads", 1, "--out", out, ranks=ranks, first_core=core)
                     for out, (ranks, core) in zip(outs, runs, strict=True)
                 ]
                 for process in started:

@@ -1,5 +1,9 @@
 """Files as format version 1 wrote them, which every release must open. Never regenerate `stored/`."""
 
+import csv
+
+import pytest
+
 import bspmine
 from bspmine.runtime import Checkpoints, run
 from tests.runtime.test_driver import program
@@ -27,3 +31,18 @@ def test_a_profile_predicts():
 def test_a_checkpoint_resumes():
     resumed = run(program, Checkpoints(STORED / "checkpoint.npz", "job"), n_ranks=2)
     assert resumed.result == (run(program, None).result[0], [4, 5])
+
+
+def test_a_run_s_closed_sets_and_rules_open_whole():
+    found = bspmine.frequent_itemsets(STORED / "baskets.dat", min_count=2, closed=True, min_confidence=0.5)
+    loaded = bspmine.load(STORED / "rules")
+    assert (loaded.kind, list(loaded), list(loaded.rules)) == ("closed", list(found), list(found.rules))
+
+
+@pytest.mark.parametrize("name", ["tree", "forest"])
+def test_a_model_opens_whole_and_predicts_as_it_did(tmp_path, name):
+    model = bspmine.load(STORED / name)
+    model.save(tmp_path / "model.json")
+    assert (tmp_path / "model.json").read_bytes() == (STORED / name / "model.json").read_bytes()
+    with open(STORED / name / "applied.csv", newline="") as file:
+        assert list(map(str, model.predict(STORED / "cars.csv"))) == [row["prediction"] for row in csv.DictReader(file)]

@@ -46,7 +46,7 @@ def test_predict(folder, case):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (("run", "forest", *GOOD, "--out", "out"), "No such command 'forest'"),
+        (("run", "jungle", *GOOD, "--out", "out"), "No such command 'jungle'"),
         (("run", "apriori", *GOOD), "--out"),
         (("run", "apriori", *GOOD, "-n", 0, "--out", "out"), "number of ranks"),
         (("run", "apriori", *GOOD, "--device", "gpu", "--out", "out"), "GPU"),

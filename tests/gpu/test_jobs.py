@@ -6,6 +6,7 @@ import pytest
 
 import bspmine
 from bspmine.algorithms.itemsets import workload
+from bspmine.algorithms.trees import strategies
 from bspmine.data.baskets.quest import Quest, QuestText
 from bspmine.planning import balance
 from bspmine.planning.calibration.gpus import measure_gpus
@@ -30,6 +31,7 @@ def small_jobs(monkeypatch):
     """What the emulator gets through in good time."""
     monkeypatch.setattr(workload, "_JOBS", ((SMALL, ("3%",)),))
     monkeypatch.setattr(workload, "_OTHERS", ())
+    monkeypatch.setattr("bspmine.algorithms.trees.workload._JOBS", ((150, 2, 0.1, 2, {"max_depth": 2}, strategies.rows),))
     monkeypatch.setattr(workload, "_PROBE", (SMALL, "5%"))
     monkeypatch.setattr(balance, "GPU_SCALE", 2)
     monkeypatch.setattr(balance, "PROBE_SECONDS", 0.05)
@@ -39,7 +41,7 @@ def test_cpu_gpu_and_mixed_jobs_write_the_same_file(folder, with_gpu):
     ways = {
         "cpu": (None, "--device", "cpu"),
         "gpu": (None,),
-        "both": (2, "--device", "gpu"),
+        "both": (2, "--device", "gpu", "--strategy", "partitioned"),
         "mixed": (2, "--device", "gpu", "--gpu-ranks", 1, "--shares", "1,3"),
     }
     printed = {
@@ -107,7 +109,7 @@ def test_from_calibration_to_a_comparison(cupy, folder, small_jobs, with_gpu):
     profile = Profile.load(STORED / "machine.json")
     profile.gpus, rates = run(measure_gpus, Request(), n_ranks=2).result
     profile.kernels += rates
-    assert {"copy_in", "copy_out", "await_rows", "count_support"} <= {rate.kernel for rate in rates}
+    assert {"copy_in", "copy_out", "await_rows", "count_support", "scan_lists"} <= {rate.kernel for rate in rates}
     assert REAL or (profile.gpus.count, profile.gpus.memory_bytes) == (1, 2**31)
 
     def predicted():

@@ -21,7 +21,7 @@ COLLECTIVES = {
 
 
 def test_calibration_on_threads_covers_every_kernel_and_collective(monkeypatch):
-    monkeypatch.setattr(kernels, "SECONDS", 0)
+    monkeypatch.setattr(kernels, "MOST_ROUNDS", 1)
     profile = profiles.measure(3, "threads")
     assert (profile.ranks, profile.transport, [load.ranks for load in profile.loads]) == (3, "threads", [1, 3])
     assert {(rate.collective, rate.ranks) for rate in profile.exchanges} == {

@@ -65,6 +65,8 @@ def prefix_sum(world):
     result = h_of(world, collectives.prefix_sum(40, 8), lambda: world.prefix_sum(mine, label="a"))
     assert result.tolist() == [sum(range(world.rank + 1))] * 40
     assert world.prefix_sum(mine, label="b", out=mine).tolist() == result.tolist()
+    peak = world.prefix_sum([9 if world.rank == 1 else world.rank + 1], "max", label="c").item()
+    assert peak == (9 if world.rank > 1 else world.rank)
 
 
 @check

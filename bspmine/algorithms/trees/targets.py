@@ -62,7 +62,9 @@ class Problem:
             values = self.values[first : first + 8 * CHUNK_ROWS]
             own = None if weights is None else weights[first : first + len(values)]
             sums[0] += len(values) if own is None else np.count_nonzero(own)
-            if self.classes:  # a chunk's sums are small enough to be exact as floats
+            if own is None and len(self.class_bits):
+                sums[1:] += len(values) - np.count_nonzero(values), np.count_nonzero(values)
+            elif self.classes:  # a chunk's sums are small enough to be exact as floats
                 sums[1:] += np.bincount(values, own, self.width - 1).astype(np.int64)
             else:
                 sums[1:] += (len(values), values.sum()) if own is None else (own.sum(), own @ values)
@@ -105,8 +107,10 @@ def problem_of(world: World, table: Table, settings: Settings) -> Problem:
     values: Array = np.empty(stop - start, kind)
     for first, last in stretches:
         own = target.between(first, last)
-        if classes is not None:
-            own = np.where(np.isnan(own), -1, own if numbers is None else np.searchsorted(numbers, own))
+        if numbers is not None:
+            own = np.where(np.isnan(own), -1, np.searchsorted(numbers, own))
+        elif classes is not None:
+            own = np.fmax(own, -1)
         values[first - start : last - start] = own
     if not table.is_whole:
         world.note("own rows", len(values))
