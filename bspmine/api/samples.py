@@ -23,6 +23,8 @@ _NUMBERS: dict[str, Any] = {"dtype": [np.float64, np.float32], "ensure_all_finit
 def _has_categories(X: Any) -> bool:
     if hasattr(X, "columns") and hasattr(X, "dtypes"):
         return any(getattr(kind, "kind", "O") not in "biuf" for kind in X.dtypes)
+    if isinstance(X, list | tuple) or getattr(X, "dtype", None) == np.dtype(object):
+        return any(isinstance(cell, str) for cell in np.array(X[:1000], object).flat)
     return getattr(getattr(X, "dtype", None), "kind", "f") in "US"
 
 
@@ -38,7 +40,7 @@ def _names(estimator: Any) -> list[str]:
 
 
 def for_fitting(estimator: Any, X: Any, y: Any, weights: Any, categorical: Any) -> tuple[Table, Array, Array | None]:
-    """`categorical` are names, or as in scikit-learn positions from 0."""
+    """`categorical` are names, or as in scikit-learn positions from 0 or a mask."""
     if categorical is None and not _has_categories(X):
         X, y = validate_data(estimator, X, y, **_NUMBERS)
         table = from_numbers(X, _names(estimator))
@@ -46,9 +48,13 @@ def for_fitting(estimator: Any, X: Any, y: Any, weights: Any, categorical: Any) 
         y = validate_data(estimator, y=y)
         validate_data(estimator, X := X if hasattr(X, "shape") else np.array(X, object), skip_check_array=True)
         check_consistent_length(X, y)
-        listed = [categorical] if isinstance(categorical, str) else () if categorical is None else categorical
+        listed: list[Any] = []
+        if categorical is not None:
+            listed = [categorical] if isinstance(categorical, str) else list(categorical)
+        if listed and all(isinstance(each, bool | np.bool_) for each in listed):
+            listed = [*np.flatnonzero(listed)]
         chosen = [each if isinstance(each, str) else int(each) + 1 for each in listed]
-        table = whole_table(_named(X, _names(estimator)), categorical=chosen)
+        table = whole_table(_named(X, _names(estimator)) if hasattr(X, "columns") else X, categorical=chosen)
     if weights is not None:
         weights = check_array(
             np.full(len(y), weights) if np.isscalar(weights) else weights, ensure_2d=False, dtype=np.float64

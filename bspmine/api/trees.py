@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils import check_random_state
+from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from bspmine.algorithms.family import Family
@@ -54,7 +54,7 @@ class _Trees(BaseEstimator):
 
     def _target(self, y: Array, options: dict[str, Any]) -> tuple[Array, list[str] | None]:
         options["task"] = "regress"
-        return y.astype(np.float64), None
+        return check_array(y, ensure_2d=False, dtype=np.float64, input_name="y"), None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         given = self.get_params()
@@ -108,7 +108,8 @@ class _Classifying(ClassifierMixin, _Trees):
         names, weights = list(map(str, self.classes_.tolist())), self.get_params()["class_weight"]
         if isinstance(weights, dict):
             name_of = dict(zip(self.classes_.tolist(), names, strict=True))
-            weights = {name_of.get(label, str(label)): weight for label, weight in weights.items()}
+            is_whole = name_of.keys() <= weights.keys()  # then any others are classes that this fold lacks
+            weights = {name_of.get(c, str(c)): weight for c, weight in weights.items() if c in name_of or not is_whole}
         options["class_weight"] = weights
         return labels.astype(np.float32), names
 

@@ -199,6 +199,8 @@ def from_series(label: object, column: Any) -> Any:
     """A column of a DataFrame or of an array."""
     if hasattr(column, "sparse"):
         column = column.sparse.to_dense()
+    if any(word in repr(column.dtype) for word in ("interval[", "period[")):  # Arrow would keep only their numbers
+        column = column.astype(object).map(str, na_action="ignore")
     if column.dtype == object:
         column = [list(cell) if isinstance(cell, set | frozenset) else cell for cell in column]
     try:

@@ -40,7 +40,7 @@ def find(column: Column, names: Sequence[str]) -> list[int]:
     wanted = str(column).strip()
     if isinstance(column, str):
         for same in (str.__eq__, lambda a, b: a.casefold() == b.casefold()):
-            if found := [i for i, name in enumerate(names) if same(name, wanted)]:
+            if found := [i for i, name in enumerate(names) if same(name.strip(), wanted)]:
                 return found
     if wanted.lower() == "last":
         return [len(names) - 1]

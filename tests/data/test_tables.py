@@ -37,6 +37,8 @@ SAVED = {
     "quoted thousands": CLEAN.replace("-2000", '"-2,000"'),
     "a mark, CRLF and empty rows": "\ufeff" + CLEAN.replace("\n", "\r\n\r\n,,\r\n"),
     "a title": "Sales of 2024\n\n" + CLEAN,
+    "a spreadsheet's title": "Exported,,\n,,\n" + CLEAN,
+    "a comment as wide as the table": "# made by a, b, c\n" + CLEAN,
     "spaces and quotes": CLEAN.replace(",", ", ").replace("dark red", '"dark red"'),
     "other words for missing": CLEAN.replace("\n,", "\nNA,").replace(",,", ",?,"),
     "an index from pandas": "".join(f"{n or ''},{line}\n" for n, line in enumerate(CLEAN.splitlines())),
@@ -94,6 +96,25 @@ def test_so_do_parquet_numpy_frames_and_parts(tmp_path, ranks):
     assert rows_of(tmp_path / "plain.npy", ranks, target=1, ignore=[2]) == [[2, 0], [5, 3], [8, 6], [11, 9]]
 
 
+def test_each_column_has_its_own_decimal_sign(save):
+    path = save('x,pair,y\n1.234,"3,7",a\n0.500,"1,2",b\n')
+    assert rows_of(path) == [[1.234, 3.7, "a"], [0.5, 1.2, "b"]]
+
+
+@pytest.mark.parametrize(("first", "row"), [("u,,", ["u", None, None]), (",,5", [None, None, 5])])
+def test_a_first_row_with_gaps_is_no_title(save, first, row):
+    assert rows_of(save(first + "\nu,1,2\nv,3,4\n"), header=False)[0] == row
+
+
+def test_a_row_is_blank_only_if_its_ignored_columns_are_too(save):
+    assert rows_of(save("id,x,z\n1,5,6\n2,,\n,,\n"), ignore="id") == [[5, 6], [None, None]]
+
+
+def test_numbers_with_units_are_pointed_out(save, caplog):
+    rows_of(save("rate,x\n12%,1\n15%,2\n"))
+    assert "column 'rate' is mostly numbers, but is read as categories" in caplog.text
+
+
 def test_no_header(save):
     table = bspmine.read_table(save(CLEAN.split("\n", 1)[1]), target=3, categorical=1)
     assert (table.names, table.columns[0].categories) == (["1", "2", "3"], ["4", "-2000", "1.5"])
@@ -130,7 +151,10 @@ def test_a_column_of_ids_is_named_and_left_out(save, monkeypatch, caplog, most):
         (CLEAN + "1e999,red,a\n", {}, "line 6: column 'size' is infinite"),
         (ARFF + "1,red\n", {}, "line 13: has 2 fields"),
         (ARFF + "{0 1}\n", {}, "line 13: sparse ARFF"),
-        ("x;y\n1,234;a\n2;b\n", {}, "line 2: cannot tell what the comma in 1,234 is"),
+        ("x;y\n1,234;a\n2;b\n", {}, "line 2: cannot tell what 1,234 is"),
+        ("p;q\n1.200;1\n2.500;2\n", {}, "line 2: cannot tell what 1.200 is"),
+        ("x\ty\n" + "1\t2\ta\n" * 3, {}, "line 1: has 2 fields where the table has 3"),
+        ("2019,2020,2021,class\n" + "1,2,3,a\n4,5,6,b\n" * 5, {}, "cannot tell whether this is a header"),
         ("0,1,2\n5,6,7\n8,9,3\n", {}, "line 1: cannot tell whether this is a header"),
         (CLEAN, {"target": "y", "ignore": ["Y"]}, "is the target"),
         ("x,x,y\n1,2,3\n", {"target": "x"}, "has 2 columns 'x'"),

@@ -31,7 +31,9 @@ def small_jobs(monkeypatch):
     """What the emulator gets through in good time."""
     monkeypatch.setattr(workload, "_JOBS", ((SMALL, ("3%",)),))
     monkeypatch.setattr(workload, "_OTHERS", ())
-    monkeypatch.setattr("bspmine.algorithms.trees.workload._JOBS", ((150, 2, 0.1, 2, {"max_depth": 2}, strategies.rows),))
+    monkeypatch.setattr(
+        "bspmine.algorithms.trees.workload._JOBS", ((150, 2, 0.1, 2, {"max_depth": 2}, strategies.rows),)
+    )
     monkeypatch.setattr(workload, "_PROBE", (SMALL, "5%"))
     monkeypatch.setattr(balance, "GPU_SCALE", 2)
     monkeypatch.setattr(balance, "PROBE_SECONDS", 0.05)

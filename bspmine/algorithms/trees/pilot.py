@@ -70,6 +70,7 @@ def _grown(table: Table, settings: Settings, is_restarted: bool, rows: int) -> C
         trees=settings.trees and min(wanted, PILOT_TREES),
         restarts=min(wanted, PILOT_TREES),
         threads=1,
+        class_weight=settings.class_weight and "balanced",  # as dear, and a sample may lack a class that is named
         **leasts,
     )
     outcome = run(strategies.restarts if is_restarted else strategies.attributes, table, few, n_ranks=1)

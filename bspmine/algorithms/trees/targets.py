@@ -16,7 +16,7 @@ from bspmine.device.arrays import Array, Bytes, Int32s, Int64s
 from bspmine.errors import InputError
 from bspmine.runtime import World
 from bspmine.runtime.randomness import stream_key
-from costmodel.words import size
+from costmodel.words import plural, size
 
 MOST_CLASSES, FEW_CLASSES = 2**16, 32
 """A target of numbers is taken for classes if it has only a few, all whole."""
@@ -121,7 +121,7 @@ def problem_of(world: World, table: Table, settings: Settings) -> Problem:
         values[~is_known], weights = 0, is_known if weights is None else weights * is_known
         if world.rank == 0:
             logging.getLogger("bspmine").warning(
-                f"{np.count_nonzero(~is_known):,} rows have no {name!r}, and are left out"
+                f"left out {plural(int(np.count_nonzero(~is_known)), 'row')} with no {name!r}"
             )
     if settings.holdout:
         weights = in_training(settings, 0, table.rows) * (1 if weights is None else weights)

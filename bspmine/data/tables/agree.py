@@ -1,14 +1,15 @@
 """All ranks settle on the columns' types and categories, whichever rows each has seen."""
 
 import logging
+import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import accumulate
 
 import numpy as np
 
-from bspmine.data.names import name_order
+from bspmine.data.names import name_order, some_of
 from bspmine.data.tables.convert import MOST_CATEGORIES, Collected, Collector
-from bspmine.data.tables.sniff import NUMBER
 from bspmine.data.tables.source import Plan
 from bspmine.data.tables.table import MAX_ROWS, Column, Table
 from bspmine.errors import InputError
@@ -17,6 +18,7 @@ from bspmine.runtime.world import World
 ID_LIKE_FROM = 50
 """A text column is taken for ids if it has more categories than this, and than half its rows."""
 
+_NUMERAL = re.compile(r"[-+−($€£¥\s]*\d[\d.,'\s]*(e[-+]?\d+)?[%)$€£¥\s]*", re.IGNORECASE)
 _log = logging.getLogger("bspmine")
 
 
@@ -54,7 +56,11 @@ def agreed(
             column.categories = sorted({name for _, each in shares for name in each[index] or ()}, key=name_order)
             if not _is_usable(world, where, column, plan, bounds[-1], words.get(position)):
                 continue
-            _recode(collected, column, plan.like.columns[index].categories if plan.like else None)
+            known = plan.like.columns[index].categories if plan.like else None
+            new = _recode(collected, column, known)
+            is_target = plan.has_target and position == plan.wanted[-1]  # scoring speaks of new labels
+            if new and known and world.rank == 0 and not is_target:
+                _log.warning(f"{where}: column {column.name!r} has {some_of(new)}, which training never saw")
         collected.values.firsts = [first + bounds[world.rank] for first in collected.values.firsts]
         table.columns.append(column)
         table.values.append(collected.values)
@@ -65,7 +71,7 @@ def agreed(
 
 def _is_usable(world: World, where: str, column: Column, plan: Plan, rows: int, word: str | None) -> bool:
     categories, is_wanted = column.categories or [], column.position in plan.insisted
-    numbers = sum(bool(NUMBER.fullmatch(name)) for name in categories) if word else 0
+    numbers = sum(bool(_NUMERAL.fullmatch(name)) for name in categories) if word else 0
     is_numeric = numbers > 0.8 * len(categories)
     cause = f", as {word}" if is_numeric else ""
     if len(categories) > MOST_CATEGORIES and is_wanted:
@@ -87,8 +93,23 @@ def _is_usable(world: World, where: str, column: Column, plan: Plan, rows: int, 
     return not is_id
 
 
-def _recode(collected: Collected, column: Column, known: list[str] | None) -> None:
-    """Categories that a model knows keep their codes, and new ones follow them."""
-    column.categories = list(dict.fromkeys([*(known or ()), *(column.categories or ())]))
-    code_of = {name: code for code, name in enumerate(column.categories)}
+def _meaning(name: str) -> str | float:
+    """What stays of a category through a spreadsheet or a DataFrame: TRUE is True, and 2.0 is 2."""
+    try:
+        return float({"true": "1", "false": "0"}.get(name.casefold(), name))
+    except ValueError:
+        return name.casefold()
+
+
+def _recode(collected: Collected, column: Column, known: list[str] | None) -> list[str]:
+    """Categories that a model knows keep their codes, also in another spelling. Returns the new, which follow them."""
+    code_of, meanings = {name: code for code, name in enumerate(known or ())}, Counter(map(_meaning, known or ()))
+    by_meaning = {_meaning(name): code for name, code in code_of.items() if meanings[_meaning(name)] == 1}
+    for name in column.categories or () if known else ():
+        if name not in code_of and _meaning(name) in by_meaning:
+            code_of[name] = by_meaning[_meaning(name)]
+    new = [name for name in column.categories or () if name not in code_of]
+    code_of |= {name: code for code, name in enumerate(new, len(known or ()))}
+    column.categories = [*(known or ()), *new]
     collected.values.recoding = np.array([*(code_of[name] for name in collected.codes or ()), np.nan], np.float32)
+    return new

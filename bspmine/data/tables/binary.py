@@ -36,11 +36,8 @@ def look_at(file: File) -> Part | None:
 def holds_categories(kind: Any) -> bool:
     import pyarrow as pa
 
-    return not (
-        pa.types.is_integer(kind)
-        or pa.types.is_floating(kind)
-        or pa.types.is_decimal(kind)
-        or kind in (pa.string(), pa.large_string(), pa.null())
+    return not any(
+        test(kind) for test in (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_null)
     )
 
 

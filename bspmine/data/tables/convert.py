@@ -1,6 +1,6 @@
 """From Arrow columns to numbers and category codes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from bspmine.data.arrow import Piece
 from bspmine.data.names import MISSING, as_text
+from bspmine.data.tables.binary import holds_categories
 from bspmine.data.tables.source import Plan
 from bspmine.data.tables.table import Keeper, Values
 from bspmine.device.arrays import Array
@@ -35,10 +36,15 @@ def _is_string(column: Any) -> bool:
     return column.type in (pa.string(), pa.large_string())
 
 
+def _as_strings(column: Any) -> Any:
+    return pa.chunked_array([[None if value is None else as_text(value) for value in column.to_pylist()]], pa.string())
+
+
 def _numbers(column: Any, decimal: str | None) -> Array | None:
     """None if some value is no number."""
     if not _is_string(column):
-        return column.cast(pa.float64(), safe=False).to_numpy()
+        is_number = not holds_categories(column.type) or column.type == pa.bool_()
+        return column.cast(pa.float64(), safe=False).to_numpy() if is_number else _numbers(_as_strings(column), decimal)
     if decimal is None:
         try:
             return column.cast(pa.float64()).to_numpy()
@@ -89,11 +95,13 @@ class Collected:
                 self.has_numbers = True
                 return numbers
             row = _first_word(column, decimal)
-            self.codes, self.word = {}, f"{place(row)} has {column[row].as_py().strip()!r}"
+            self.codes, self.word = {}, f"{place(row)} has {as_text(column[row].as_py()).strip()!r}"
         if self.overflows:
             return None
-        if pa.types.is_dictionary(column.type) or pa.types.is_null(column.type):
-            column = column.cast(getattr(column.type, "value_type", pa.string()))
+        if pa.types.is_dictionary(column.type) and _is_string(column.chunk(0).dictionary):
+            column = column.cast(column.type.value_type)
+        elif not (_is_string(column) or pa.types.is_primitive(column.type)) or pa.types.is_null(column.type):
+            column = _as_strings(column)
         encoded = pc.dictionary_encode(column.combine_chunks(), null_encoding="encode")
         distinct = _trimmed(encoded.dictionary) if _is_string(column) else encoded.dictionary
         names = ["" if value is None else as_text(value) for value in distinct.to_pylist()]
@@ -112,8 +120,8 @@ class Collector:
 
 
 @kernel("cells", workload=WORKLOAD)
-def collect(collector: Collector, piece: Piece, decimal: str | None) -> tuple[None, tuple[int]]:
-    """Add a piece that has the wanted columns and then the kept ones. A line with nothing in it is no row."""
+def collect(collector: Collector, piece: Piece, decimals: Sequence[str | None]) -> tuple[None, tuple[int]]:
+    """Add a piece that has the wanted columns then the kept ones, and any others. A blank line is no row."""
     table, place = piece.table, piece.place
     if piece.from_text:
         is_blank = np.ones(table.num_rows, bool)
@@ -125,12 +133,12 @@ def collect(collector: Collector, piece: Piece, decimal: str | None) -> tuple[No
             place = lambda row: piece.place(int(rows[row]))  # noqa: E731
     if not table.num_rows:
         return None, (0,)
-    for own, column, name in zip(collector.columns, table.columns, table.column_names, strict=False):
+    for own, decimal, column, name in zip(collector.columns, decimals, table.columns, table.column_names, strict=False):
         if pa.types.is_nested(column.type):
             raise InputError(f"{place(0)}: column {name!r} holds nested values; leave it out with --ignore")
         if (values := own.converted(column, decimal, place)) is not None:
             own.values.add(collector.rows, collector.keeper.keep(values))
-    for kept, column in zip(collector.kept, table.columns[len(collector.columns) :], strict=True):
+    for kept, column in zip(collector.kept, table.columns[len(collector.columns) :], strict=False):
         kept += ("" if value is None else as_text(value).strip() for value in column.to_pylist())
     collector.rows += table.num_rows
     return None, (table.num_rows * len(collector.columns),)

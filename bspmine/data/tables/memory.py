@@ -37,12 +37,17 @@ def from_frame(world: World, data: Any, reading: Reading) -> Table:
         data = pa.table([from_series(i + 1, column) for i, column in enumerate(data.T)], numbered(data.shape[1]))
     elif not isinstance(data, pa.Table):
         data = pa.table([from_series(*entry) for entry in data.items()], list(map(str, data.columns)))
-    text = frozenset(i for i, kind in enumerate(data.schema.types) if holds_categories(kind))
+    kinds = [pa.null() if kind == pa.string() and not has_names else kind for kind in data.schema.types]
+    text = frozenset(i for i, kind in enumerate(kinds) if holds_categories(kind))  # an array of text may hold numbers
     plan = Plan.of("the table", data.column_names, has_names, text, reading)
 
     def read(text: frozenset[int]) -> Collector:
         collector = Collector(plan, text, Keeper())
-        collect(collector, Piece(data.select(plan.wanted + plan.kept), numbered_rows("the table", 0)), None)
+        collect(
+            collector,
+            Piece(data.select(plan.wanted + plan.kept), numbered_rows("the table", 0)),
+            [None] * len(plan.wanted),
+        )
         return collector
 
     return agreed(world, "the table", data.column_names, plan, read)

@@ -36,7 +36,7 @@ def read_spans(world: World, source: Source, spans: Sequence[Span]) -> Table:
         for index, span in mine:
             part = source.parts[index]
             for piece in _pieces(part, span, plan.wanted + plan.kept, from_top[index]):
-                collect(collector, piece, part.decimal)
+                collect(collector, piece, [part.decimals.get(position) for position in plan.wanted])
                 if world.rank == 0:
                     logging.getLogger("bspmine").info(f"reading {part.file.path}: {collector.rows:,} rows")
         return collector
@@ -60,6 +60,8 @@ def _pieces(part: Part, span: Span, wanted: list[int], from_top: bool) -> Iterat
         if part.kind == "parquet":
             pieces = arrow.parquet_pieces(file, span, [part.names[i] for i in distinct])
         else:
+            wanted = wanted + [i for i in range(len(part.names)) if i not in distinct]  # to see if a row is blank
+            distinct = list(dict.fromkeys(wanted))
             pieces = arrow.csv_pieces(file, part.body, span, part.separator, len(part.names), distinct, from_top)
         for piece in pieces:
             yield replace(piece, table=piece.table.select([distinct.index(i) for i in wanted]))

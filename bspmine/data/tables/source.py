@@ -51,7 +51,7 @@ def _listed(given: Any) -> tuple[Named, ...]:
 @dataclass(frozen=True)
 class Part:
     """One file. Its rows begin at byte `body` of its content, after `skipped` lines. `text` are the columns that
-    it says are categories, and `decimal` is set if numbers have commas in them."""
+    it says are categories, and `decimals` has the sign of those whose numbers are not plain."""
 
     file: File
     kind: Kind
@@ -60,7 +60,7 @@ class Part:
     separator: str = ""
     body: int = 0
     skipped: int = 0
-    decimal: str | None = None
+    decimals: dict[int, str] = field(default_factory=dict)
     text: frozenset[int] = frozenset()
 
 
@@ -110,8 +110,9 @@ def _one(where: str, option: str, column: Named, names: Sequence[str]) -> int:
 def _matched(where: str, names: Sequence[str], has_header: bool, like: Schema) -> list[int]:
     """By name if both tables have names, and else by position. The target may be absent."""
     *attributes, target = like.columns
-    if has_header and like.names != numbered(len(like.names)) and list(names) != like.names:
-        found = [[i for i in find(c.name, names) if names[i].casefold() == c.name.casefold()] for c in like.columns]
+    if has_header and any(c.name != str(c.position + 1) for c in attributes) and list(names) != like.names:
+        plain = [name.strip().casefold() for name in names]
+        found = [[i for i in find(c.name, names) if plain[i] == c.name.strip().casefold()] for c in like.columns]
         for column, places in zip(attributes, found, strict=False):
             if len(places) != 1:
                 problem = f"has {len(places) or 'no'} column{'s' * bool(places)} {column.name!r}"
@@ -119,6 +120,11 @@ def _matched(where: str, names: Sequence[str], has_header: bool, like: Schema) -
         return [places[0] for places in found if len(places) == 1]
     if len(names) == len(like.names):
         return [column.position for column in like.columns]
+    if len(names) == len(like.names) - 1 and len(like.columns) < len(like.names) and not has_header:
+        raise InputError(
+            f"{where}: has a column fewer than the training table, which may be the target or one that was left out; "
+            f"give it all {len(like.names)}, or a header"
+        )
     if len(names) == len(like.names) - 1:
         return [column.position - (column.position > target.position) for column in attributes]
     raise InputError(
@@ -149,7 +155,7 @@ class Source:
         first, plan = self.parts[0], self.plan
         kinds = {"arff": "ARFF", "parquet": "Parquet", "numpy": "NumPy"}
         words = [kinds.get(first.kind) or f"{SEPARATORS.get(first.separator, repr(first.separator))}-separated"]
-        words += ["gzipped"] * first.file.gzipped + ["decimal commas"] * (first.decimal == ",")
+        words += ["gzipped"] * first.file.gzipped + ["decimal commas"] * ("," in first.decimals.values())
         if first.kind == "text":
             words.append(f"{'a' if first.has_header else 'no'} header, rows from line {first.skipped + 1}")
         words += [f"{len(self.parts):,} files"] * (len(self.parts) > 1)

@@ -112,3 +112,39 @@ def test_a_model_file_loads_whole_and_a_damaged_one_is_refused(tmp_path):
         path.write_text(json.dumps(stored))
         with pytest.raises(FormatError, match="is not as its run wrote it"):
             read_model(path)
+
+
+def test_any_column_of_a_data_frame_can_be_learnt_from():
+    y = np.arange(12) % 3
+    columns = {
+        " spaced": np.array(["01", "1", "K1A"])[y],
+        "cut": pd.cut(y, 3),
+        "period": pd.period_range("2024-01", periods=3, freq="M")[y],
+        "date": pd.to_datetime(y, unit="D"),
+    }
+    for name, column in columns.items():
+        frame = pd.DataFrame({name: column})
+        assert bspmine.DecisionTreeClassifier().fit(frame, y).predict(frame).tolist() == y.tolist(), name
+
+
+def test_lists_with_text_a_mask_and_weights_for_an_absent_class():
+    rows = [[1, "a", 5], [1, "b", 6], [2, None, 7]]
+    fit = bspmine.DecisionTreeClassifier(categorical=[False, False, True], class_weight={0: 1, 1: 2, 2: 3})
+    columns = fit.fit(rows, [0, 1, 1]).model_.schema.columns
+    assert [column.categories for column in columns[:3]] == [None, ["a", "b"], ["5", "6", "7"]]
+    assert fit.model_.predict(pd.DataFrame(rows, columns=[*"xyz"])).tolist() == ["0", "1", "1"]
+    with pytest.raises(ValueError, match="infinity"):
+        bspmine.DecisionTreeRegressor().fit([[1], [2]], np.array([1, np.inf], object))
+
+
+def test_categories_in_another_spelling_are_known_and_new_ones_are_named(tmp_path, caplog):
+    frame = pd.DataFrame({"id": range(4), "zip": [1, 1, 2, 2], "ok": [True, False] * 2, "y": [*"abcd"]})
+    model = grow(bspmine.read_table(frame, target="y", ignore="id", categorical="zip")).result
+    (path := tmp_path / "new.csv").write_text("zip,ok\n2.0,FALSE\n1.0,1\n")
+    assert (model.predict(path).tolist(), caplog.text) == (["d", "a"], "")
+    path.write_text("zip,ok\n3,True\n")
+    model.predict(path)
+    assert "column 'zip' has '3', which training never saw" in caplog.text
+    path.write_text("1,True,a\n")
+    with pytest.raises(bspmine.InputError, match="may be the target or one that was left out"):
+        model.predict(path, header=False)

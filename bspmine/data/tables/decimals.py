@@ -1,0 +1,41 @@
+"""Which sign is the decimal one, column by column, from a text file's first rows."""
+
+import re
+from collections.abc import Sequence
+
+from bspmine.data.head import Row
+from bspmine.data.names import MISSING
+from bspmine.errors import InputError
+
+NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.IGNORECASE)
+_EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_OTHER = {",": ".", ".": ","}
+
+
+def _shown(cell: str) -> str | None:
+    """The decimal sign that a number shows by itself. 1,234 shows none."""
+    signs = [sign for sign in cell if sign in _OTHER]
+    if not signs or _EITHER.fullmatch(cell):
+        return None
+    return signs[-1] if signs.count(signs[-1]) == 1 else _OTHER[signs[-1]]
+
+
+def decimal_signs(path: str, rows: Sequence[Row], columns: Sequence[int], separator: str) -> dict[int, str]:
+    """For those of the `columns` that are not plain numbers with points.
+
+    A column that shows no sign of its own takes that of the others. If they differ, or there is only a comma or a
+    semicolon to go by, the user is asked.
+    """
+    cells = {j: [(row.line, row.cells[j]) for row in rows if row.cells[j].lower() not in MISSING] for j in columns}
+    cells = {j: own for j, own in cells.items() if all(NUMBER.fullmatch(cell) for _, cell in own)}
+    shown = {j: {_shown(cell) for _, cell in own} - {None} for j, own in cells.items()}
+    anywhere, signs = set().union(*shown.values()), {}
+    for j, own in cells.items():
+        choices, has_comma = shown[j] or anywhere, any("," in cell for _, cell in own)
+        doubtful = [(line, cell) for line, cell in own if _EITHER.fullmatch(cell)]
+        if doubtful and len(choices) != 1 and (choices or has_comma or separator == ";"):
+            line, cell = doubtful[0]
+            raise InputError(f"{path}, line {line}: cannot tell what {cell} is; give --decimal , or --decimal .")
+        if "," in choices or has_comma:
+            signs[j] = "," if "," in choices else "."
+    return signs
