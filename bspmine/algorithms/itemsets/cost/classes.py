@@ -67,12 +67,12 @@ def candidate_distribution(settings: Settings, budget: int | None) -> Cost:
 
 
 def prefix_search(settings: Settings, budget: int | None) -> Cost:
-    listed, part = settings.searched != "frequent", Min(s / SAMPLE_PART, MOST_SAMPLED / (t + 1))
+    listed, part = settings.searched != "frequent", Min(Max(s, 1) / SAMPLE_PART, MOST_SAMPLED / (t + 1))
     weighing = [
-        levels.PACK.times(part / s),
+        levels.PACK.times(part / Max(s, 1)),
         Work("measure_visits", cells=part * t),
         Work("index_rows", cells=part * t, visits=part * t),
-        Work("list_pairs", visits=part * t, cells=part * t**2 / (2 * n), pairs=f),
+        Work("list_pairs", visits=part * t, cells=part * t**2 / (2 * Max(n, 1)), pairs=f),
         Work("estimate_itemsets", classes=f, pairs=f),
     ]
     units = {"visits": _.I_v, "cells": _.I_c, "kept": _.I_k, "tests": _.I_t, "words": _.I_w, "nodes": _.I_n}
