@@ -52,6 +52,11 @@ __getattr__ = exports(
             for model in ("DecisionTree", "RandomForest")
             for task in ("Classifier", "Regressor")
         },
+        **dict.fromkeys(["MLPClassifier", "MLPRegressor"], "api.perceptrons"),
+        **dict.fromkeys(["RBFClassifier", "RBFRegressor"], "api.radial"),
+        "KMeans": "api.clustering",
+        "GeneticRuleClassifier": "api.genetic_rules",
+        "evolve": "api.evolution",
         "read_table": "api.tables",
         "Itemsets": "algorithms.itemsets.model",
         "Rules": "algorithms.itemsets.rules.model",

@@ -1,7 +1,7 @@
 """What a family's `cost.py` and `pilot.py` hand to prediction."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from costmodel.expressions import Expr
 from costmodel.program import Program
@@ -21,10 +21,15 @@ class Cost:
 
 @dataclass(frozen=True)
 class Outlook:
-    """A strategy's counts on some number of ranks; and why it would not finish, if it would not."""
+    """A strategy's counts on some number of ranks; and why it would not finish, if it would not.
+
+    `variants` are the counts with which other flags, such as "--batch-size 256", reach the same goal. The one that
+    is predicted to be the fastest is advised.
+    """
 
     counts: StoredCounts
     problem: str | None
+    variants: dict[str, StoredCounts] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,5 @@
+"""k-means."""
+
+from bspmine.algorithms.family import Family
+
+FAMILIES: tuple[Family, ...] = ()

@@ -1,0 +1,5 @@
+"""Genetic algorithms."""
+
+from bspmine.algorithms.family import Family
+
+FAMILIES: tuple[Family, ...] = ()
