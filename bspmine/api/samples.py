@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from sklearn.utils import get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, validate_data
 
@@ -42,10 +43,11 @@ def _names(estimator: Any) -> list[str]:
 def for_fitting(estimator: Any, X: Any, y: Any, weights: Any, categorical: Any) -> tuple[Table, Array, Array | None]:
     """`categorical` are names, or as in scikit-learn positions from 0 or a mask."""
     if categorical is None and not _has_categories(X):
-        X, y = validate_data(estimator, X, y, **_NUMBERS)
+        checked = validate_data(estimator, X, y, **_NUMBERS)
+        X, y = (checked, None) if y is None else checked
         table = from_numbers(X, _names(estimator))
     else:
-        y = validate_data(estimator, y=y)
+        y = None if y is None and not get_tags(estimator).target_tags.required else validate_data(estimator, y=y)
         validate_data(estimator, X := X if hasattr(X, "shape") else np.array(X, object), skip_check_array=True)
         check_consistent_length(X, y)
         listed: list[Any] = []
@@ -57,9 +59,9 @@ def for_fitting(estimator: Any, X: Any, y: Any, weights: Any, categorical: Any) 
         table = whole_table(_named(X, _names(estimator)) if hasattr(X, "columns") else X, categorical=chosen)
     if weights is not None:
         weights = check_array(
-            np.full(len(y), weights) if np.isscalar(weights) else weights, ensure_2d=False, dtype=np.float64
+            np.full(table.rows, weights) if np.isscalar(weights) else weights, ensure_2d=False, dtype=np.float64
         )
-        if weights.shape != y.shape or weights.min() < 0:
+        if weights.shape != (table.rows,) or weights.min() < 0:
             raise InputError("sample_weight must have one weight of 0 or more for each row")
     return table, y, weights
 

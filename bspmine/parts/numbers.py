@@ -41,3 +41,9 @@ def whole_number(flag: str, given: Any, least: int = 1) -> int | None:
     if isinstance(given, bool) or not isinstance(given, numbers.Integral) or not least <= int(given) < 2**63:
         raise InputError(f"{flag} must be a whole number from {least} to 2**63 - 1, not {given!r}")
     return int(given)
+
+
+def one_of(flag: str, given: Any, *names: str) -> Any:
+    if given is not None and given not in names:
+        raise InputError(f"there is no {flag} {given}; choose from {', '.join(names)}")
+    return given

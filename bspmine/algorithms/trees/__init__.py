@@ -1,11 +1,11 @@
 """Exact decision trees, and forests of them."""
 
 from bspmine.algorithms.data_kinds import TABLES
-from bspmine.algorithms.family import Application, Family, Option, Strategy
+from bspmine.algorithms.family import Family, Option, Strategy
+from bspmine.algorithms.tabular import CHECK, HOLDOUT, MAP_LABEL, TASK, TEST, application
 
-_MAP_LABEL = Option("map_label", list[str], "In new data, read the label OLD as NEW. May be repeated.", "OLD=NEW")
 _GROWING = (
-    Option("task", str, "classify or regress. By default the target decides.", "TASK"),
+    TASK,
     Option("criterion", str, "gini (the default) or entropy; for regression, squared_error.", "NAME"),
     Option("max_depth", int, "The most splits from the root to a leaf.", "N"),
     Option("min_samples_leaf", int, "The fewest rows in a leaf.", "N"),
@@ -16,9 +16,9 @@ _GROWING = (
     Option("prune", str, "mdl, or by default none.", "HOW"),
     Option("scheme", str, "How --threads share a level: basic (the default), fwk, mwk or subtree.", "NAME"),
     Option("window", int, "The blocks of nodes in a window of fwk or mwk; by default 4.", "K"),
-    Option("holdout", str, "Keep this share of the rows out of training, and test on them: 0.2 or 20%.", "SHARE"),
-    Option("test", str, "Test on this table.", "DATA"),
-    _MAP_LABEL,
+    HOLDOUT,
+    TEST,
+    MAP_LABEL,
 )
 
 
@@ -46,18 +46,8 @@ def _family(name: str, summary: str, option: Option, strategies: dict[str, str])
         probe=f"{__name__}.workload:probe",
         save=f"{__name__}.files:save",
         load=f"{__name__}.files:load",
-        application=Application(
-            options=(
-                Option("keep", list[str], "Trees: columns to copy to the output, such as ids.", "COLUMNS"),
-                _MAP_LABEL,
-            ),
-            files=("run.json", "trace.json", "model.json"),
-            load=f"{__name__}.files:load",
-            open=f"{__name__}.apply:open_like",
-            predictions=f"{__name__}.apply:predictions",
-            is_parallel=True,
-        ),
-        check=f"{__name__}.evaluation:check",
+        application=application(f"{__name__}.files:load", ("model.json",)),
+        check=CHECK,
         evaluate=f"{__name__}.evaluation:evaluate",
     )
 

@@ -9,18 +9,11 @@ import numpy as np
 
 from bspmine.algorithms.trees.model import Model
 from bspmine.algorithms.trees.tree import Tree
+from bspmine.parts.quoting import plain, shortest, sql_name, sql_text
 from costmodel.words import plural
 
 MOST_INDENTS = 40
 _BOX, _GAP, _LINE = (168, 44), (10, 34), 26
-
-
-def _plain(text: str) -> str:
-    return text if text.isprintable() else repr(text)
-
-
-def _number(value: float) -> str:
-    return repr(value).removesuffix(".0")
 
 
 def _test(model: Model, tree: Tree, node: int) -> tuple[str, float, list[str], bool]:
@@ -32,9 +25,9 @@ def _test(model: Model, tree: Tree, node: int) -> tuple[str, float, list[str], b
 def _condition(model: Model, tree: Tree, node: int) -> str:
     name, threshold, listed, missing_left = _test(model, tree, node)
     if threshold == math.inf or (math.isnan(threshold) and not listed):
-        return f"{_plain(name)} is {'missing' if missing_left else 'present'}"
-    test = f"in {{{', '.join(map(_plain, listed))}}}" if listed else f"< {_number(threshold)}"
-    return f"{_plain(name)} {test}{' or missing' * missing_left}"
+        return f"{plain(name)} is {'missing' if missing_left else 'present'}"
+    test = f"in {{{', '.join(map(plain, listed))}}}" if listed else f"< {shortest(threshold)}"
+    return f"{plain(name)} {test}{' or missing' * missing_left}"
 
 
 def _verdicts(model: Model, tree: Tree) -> list[str]:
@@ -42,7 +35,7 @@ def _verdicts(model: Model, tree: Tree) -> list[str]:
     if not model.classes:
         return [f"{value:.6g} ({count})" for value, count in zip(values[:, 0].tolist(), rows, strict=True)]
     best = zip(values.argmax(axis=1).tolist(), values.max(axis=1).tolist(), rows, strict=True)
-    return [f"{_plain(model.classes[label])} ({share:.0%} of {count})" for label, share, count in best]
+    return [f"{plain(model.classes[label])} ({share:.0%} of {count})" for label, share, count in best]
 
 
 def text_lines(model: Model, tree: Tree) -> Iterator[str]:
@@ -60,16 +53,12 @@ def text_lines(model: Model, tree: Tree) -> Iterator[str]:
         waiting += [(left + 1, depth, "elif"), *[(left, depth + 1, "if")] * int(not is_last)]
 
 
-def _quoted(text: str, sign: str) -> str:
-    return sign + text.replace(sign, 2 * sign) + sign
-
-
 def _sql_condition(model: Model, tree: Tree, node: int, goes_left: bool) -> str:
     name, threshold, listed, missing_left = _test(model, tree, node)
-    column, takes_missing = _quoted(name, '"'), missing_left == goes_left
+    column, takes_missing = sql_name(name), missing_left == goes_left
     if threshold == math.inf or (math.isnan(threshold) and not listed):
         return f"{column} IS {'NULL' if takes_missing else 'NOT NULL'}"
-    names = ", ".join(_quoted(each, "'") for each in listed)
+    names = ", ".join(map(sql_text, listed))
     test = f"{'IN' if goes_left else 'NOT IN'} ({names})" if listed else f"{'<' if goes_left else '>='} {threshold!r}"
     return f"{column} {test}{f' OR {column} IS NULL' * takes_missing}"
 
@@ -81,7 +70,7 @@ def sql_lines(model: Model, tree: Tree) -> Iterator[str]:
         sizes[node] = sizes[tree.left[node]] + sizes[tree.left[node] + 1]
 
     def value(leaf: int) -> str:
-        return _quoted(model.classes[values[leaf].argmax()], "'") if model.classes else repr(float(values[leaf, 0]))
+        return sql_text(model.classes[values[leaf].argmax()]) if model.classes else repr(float(values[leaf, 0]))
 
     yield "CASE\n" if sizes[0] > 1 else f"{value(0)}\n"
     waiting = [(0, 1)] * (sizes[0] > 1)

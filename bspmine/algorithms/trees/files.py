@@ -88,7 +88,7 @@ def save(model: Model, folder: Path) -> dict[str, Any]:
 
 def load(folder: Path, summary: dict[str, Any]) -> Model:
     model = read_model(folder / "model.json")
-    model.scores = {name: summary[name] for name in ("out_of_bag", "holdout", "test") if name in summary}
+    model.take_scores(summary)
     return model
 
 

@@ -1,12 +1,15 @@
 """A tree or a forest, with all that it needs to be used."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from bspmine.algorithms.tabular.model import Outputs, TableModel
+from bspmine.algorithms.tabular.settings import TableSettings
+from bspmine.algorithms.tabular.targets import in_training
 from bspmine.algorithms.trees.settings import Settings
 from bspmine.algorithms.trees.targets import Problem
 from bspmine.algorithms.trees.tree import Tree, impurity_drops
@@ -19,7 +22,7 @@ from costmodel.words import plural
 
 
 @dataclass(repr=False, eq=False)
-class Model:
+class Model(TableModel):
     """`classes` are None for regression, where a node's value is `offset` + its mean target ÷ `scale`.
 
     `scores` are what the run measured: by the names "test", "holdout" and "out_of_bag".
@@ -42,10 +45,6 @@ class Model:
     def __setstate__(self, state: dict[str, Any]) -> None:
         """joblib may map the arrays read-only, which compiled code does not take."""
         vars(self).update(state, trees=[Tree(*map(np.array, tree)) for tree in state["trees"]])
-
-    @property
-    def attributes(self) -> list[str]:
-        return [column.name for column in self.schema.columns[:-1]]
 
     @property
     def n_nodes(self) -> int:
@@ -77,7 +76,7 @@ class Model:
 
     def outputs(
         self, table: Table, start: int, stop: int, skipped: Callable[[int, int, int], Int32s] | None = None
-    ) -> Iterator[tuple[int, FloatTable]]:
+    ) -> Outputs:
         """For each chunk of these rows: its first, and the mean of the trees' values; NaN where none has a say.
 
         `skipped(tree, start, stop)` is not 0 for the rows that a tree is to leave alone.
@@ -92,20 +91,8 @@ class Model:
                 voters[reached] += 1
             yield first, np.divide(total, voters, out=np.full(total.shape, np.nan), where=voters > 0)
 
-    def predict(self, data: Any, **reading: Any) -> Array:
-        """The class or the value for each row of a path, a DataFrame or an array that has the training columns."""
-        found = self._outputs_of(data, reading)
-        return np.array(self.classes)[found.argmax(axis=1)] if self.classes else found[:, 0]
-
-    def predict_proba(self, data: Any, **reading: Any) -> Array:
-        """As `predict`, with a column for each of the `classes`."""
-        if not self.classes:
-            raise AttributeError("a regression model has no probabilities; use predict")
-        return self._outputs_of(data, reading)
-
-    def _outputs_of(self, data: Any, reading: dict[str, Any]) -> FloatTable:
-        table = resolve("bspmine.data.tables.whole:whole_table")(data, like=self.schema, **reading)
-        return np.concatenate([found for _, found in self.outputs(table, 0, table.rows)])
+    def held_out(self, table: Table, settings: TableSettings, rank: int) -> Outputs:
+        return self.outputs(table, *table.own(rank), lambda _, start, stop: in_training(settings, start, stop))
 
     def to_text(self, tree: int = 0) -> str:
         return "".join(resolve(f"{__package__}.export:text_lines")(self, self.trees[tree]))
@@ -130,6 +117,4 @@ class Model:
         lines = [
             f"{kind} for {self.schema.columns[-1].name!r} {task}: {plural(self.n_nodes, 'node')}, depth {self.depth:,}"
         ]
-        for name, score in self.scores.items():
-            lines += resolve("bspmine.parts.metrics:lines")(name.replace("_", " "), score)
-        return "\n".join(lines)
+        return "\n".join([*lines, *self.score_lines()])

@@ -2,23 +2,23 @@
 
 import math
 import numbers
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from collections.abc import Mapping
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
+from bspmine.algorithms.tabular.settings import TableSettings, table_options
 from bspmine.errors import InputError
-from bspmine.parts.numbers import fraction, whole_number
+from bspmine.parts.numbers import fraction, one_of, whole_number
 
 NO_LIMIT = 2**31 - 1
 MOST_TREES = 100_000
 
 
 @dataclass(frozen=True)
-class Settings:
-    """`trees` is set for a forest. `threads` and `seed` are the job's."""
+class Settings(TableSettings):
+    """`trees` is set for a forest. `threads` are the job's."""
 
-    task: str | None = None
     criterion: str | None = None
     max_depth: int = NO_LIMIT
     min_samples_leaf: int = 1
@@ -29,18 +29,9 @@ class Settings:
     prune: str = "none"
     scheme: str = "basic"
     window: int = 4
-    holdout: Fraction | None = None
     restarts: int = 8
     trees: int | None = None
     threads: int = 1
-    test: str | None = field(default=None, compare=False)
-    map_label: dict[str, str] = field(default_factory=dict, compare=False)
-    seed: int = field(default=0, compare=False)
-
-    def describe(self) -> dict[str, str]:
-        """What differs from the default, and bears on the cost."""
-        given = ((each.name, getattr(self, each.name), each.default) for each in fields(self) if each.compare)
-        return {name: str(value) for name, value, default in given if value != default}
 
     def features(self, attributes: int, default: str | None) -> int:
         """How many a node draws."""
@@ -48,12 +39,6 @@ class Settings:
         if isinstance(wanted, str):
             wanted = math.isqrt(attributes) if wanted == "sqrt" else attributes.bit_length() - 1
         return min(attributes, max(1, wanted if isinstance(wanted, int) else int(wanted * attributes)))
-
-
-def _one_of(flag: str, given: Any, *names: str) -> Any:
-    if given is not None and given not in names:
-        raise InputError(f"there is no {flag} {given}; choose from {', '.join(names)}")
-    return given
 
 
 def _features(given: Any) -> int | Fraction | str | None:
@@ -76,51 +61,26 @@ def _class_weight(given: Any) -> str | dict[str, float] | None:
     return {label: float(weight or 0) for label, weight in sorted(weights.items())}
 
 
-def label_map(given: Mapping[str, str] | Sequence[str] | None) -> dict[str, str]:
-    """A label may have an equals sign of its own, so a pair that has several is cut at the middle one.
-
-    >>> label_map(["<=50K.=<=50K", "yes=Y"])
-    {'<=50K.': '<=50K', 'yes': 'Y'}
-    """
-    if isinstance(given, Mapping):
-        return {str(old): str(new) for old, new in given.items()}
-    pairs = {}
-    for pair in given or ():
-        if len(parts := pair.split("=>" if "=>" in pair else "=")) % 2:
-            raise InputError(f"--map-label takes OLD=NEW, or OLD=>NEW if that is unclear, not {pair}")
-        pairs["=".join(parts[: len(parts) // 2]).strip()] = "=".join(parts[len(parts) // 2 :]).strip()
-    return pairs
-
-
 def tree_settings(**given: Any) -> Settings:
-    get = given.get
-    holdout = None if get("holdout") is None else fraction(get("holdout"))
-    if get("holdout") is not None and not (holdout and holdout < 1):
-        raise InputError(f"--holdout must be above 0 and below 100%, written like 0.2 or 20%, not {get('holdout')}")
-    if holdout and get("test") is not None:
-        raise InputError("give --holdout or --test, not both")
+    get, shared = given.get, table_options(given)
     if (lightest := fraction(get("min_weight_fraction_leaf") or 0)) is None or lightest > 0.5:
         raise InputError(f"--min-weight-fraction-leaf must be from 0 to 50%, not {get('min_weight_fraction_leaf')}")
     leasts = {"max_depth": 0, "min_samples_leaf": 1, "min_samples_split": 2, "window": 1, "restarts": 1, "trees": 1}
     checked: dict[str, Any] = {
         **{name: whole_number("--" + name.replace("_", "-"), get(name), least) for name, least in leasts.items()},
-        "task": _one_of("--task", get("task"), "classify", "regress"),
-        "criterion": _one_of("--criterion", get("criterion"), "gini", "entropy", "squared_error"),
-        "prune": _one_of("--prune", get("prune"), "mdl", "none"),
-        "scheme": _one_of("--scheme", get("scheme"), "basic", "fwk", "mwk", "subtree"),
+        "criterion": one_of("--criterion", get("criterion"), "gini", "entropy", "squared_error"),
+        "prune": one_of("--prune", get("prune"), "mdl", "none"),
+        "scheme": one_of("--scheme", get("scheme"), "basic", "fwk", "mwk", "subtree"),
         "max_features": _features(get("max_features")),
         "class_weight": _class_weight(get("class_weight")),
-        "holdout": holdout,
         "min_weight_fraction_leaf": lightest,
-        "test": get("test"),
-        "map_label": label_map(get("map_label")),
     }
     if max(checked["trees"] or 0, checked["restarts"] or 0) > MOST_TREES:
         raise InputError(f"more than {MOST_TREES:,} trees are not grown; give fewer")
     kept: dict[str, Any] = {
         name: min(value, NO_LIMIT) if name in leasts else value for name, value in checked.items() if value is not None
     }
-    return Settings(**kept)
+    return Settings(**shared, **kept)
 
 
 def forest_settings(trees: int | None = None, **given: Any) -> Settings:

@@ -13,13 +13,14 @@ from bspmine.algorithms.trees.lists import Lists, pieces_for
 from bspmine.algorithms.trees.model import Model
 from bspmine.algorithms.trees.schemes import Schedule
 from bspmine.algorithms.trees.settings import Settings
-from bspmine.algorithms.trees.targets import Problem, bag, drawn, problem_of
+from bspmine.algorithms.trees.targets import Problem, bag, problem_of
 from bspmine.algorithms.trees.tree import Tree
 from bspmine.data.layout import Layout as Shares
 from bspmine.data.tables.columns import whole_columns
 from bspmine.data.tables.table import Table, Values
 from bspmine.device.arrays import Int32s
 from bspmine.errors import InputError
+from bspmine.parts.draws import drawn
 from bspmine.runtime import World
 
 VALIDATING = 0.2

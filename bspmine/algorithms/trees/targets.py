@@ -1,25 +1,23 @@
 """Every row's class or target and its weight, as whole numbers that add up exactly. Every rank has them all."""
 
-import logging
 import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from bspmine.algorithms.tabular.targets import classes_of, fill_targets, in_training, say_left_out
 from bspmine.algorithms.trees.kernels.arrays import ENTROPY, GINI, SQUARED_ERROR, Targets
-from bspmine.algorithms.trees.kernels.rows import POISSON, draw
+from bspmine.algorithms.trees.kernels.rows import POISSON
 from bspmine.algorithms.trees.settings import Settings
-from bspmine.data.names import as_text, some_of
+from bspmine.data.names import some_of
 from bspmine.data.tables.table import CHUNK_ROWS, Table
 from bspmine.device.arrays import Array, Bytes, Int32s, Int64s
 from bspmine.errors import InputError
+from bspmine.parts.draws import drawn
 from bspmine.runtime import World
-from bspmine.runtime.randomness import stream_key
-from costmodel.words import plural, size
+from costmodel.words import size
 
-MOST_CLASSES, FEW_CLASSES = 2**16, 32
-"""A target of numbers is taken for classes if it has only a few, all whole."""
 _WEIGHT_BITS, _MOST_DRAWS = 16, 4
 
 
@@ -71,27 +69,15 @@ class Problem:
         return sums
 
 
-def drawn(seed: int, what: tuple[str | int, ...], start: int, stop: int, steps: Array) -> Int32s:
-    out = np.empty(stop - start, np.int32)
-    draw(stream_key(seed, *what), start, steps, out)
-    return out
-
-
-def in_training(settings: Settings, start: int, stop: int) -> Int32s:
-    """1 for each of these rows that --holdout leaves in."""
-    return drawn(settings.seed, ("holdout",), start, stop, np.array([float(settings.holdout or 0)]))
-
-
 def bag(settings: Settings, number: int, start: int, stop: int) -> Int32s:
     """How often each of these rows is in a tree's bootstrap sample."""
     return drawn(settings.seed, ("bag", number), start, stop, POISSON)
 
 
 def problem_of(world: World, table: Table, settings: Settings) -> Problem:
-    target, name = table.values[-1], table.columns[-1].name
+    name = table.columns[-1].name
     start, stop = (0, table.rows) if table.is_whole else table.own(world.rank)
-    stretches = [(first, min(first + CHUNK_ROWS, stop)) for first in range(start, stop, CHUNK_ROWS)]
-    classes, numbers = _classes(world, table, settings, stretches)
+    classes, numbers = classes_of(world, table, _task(table, settings))
     kind = np.float64 if classes is None else np.int8 if len(classes) <= 2 else np.int32
     is_weighted = table.weights is not None or settings.holdout or settings.class_weight or settings.trees
     row_bytes = (
@@ -105,13 +91,7 @@ def problem_of(world: World, table: Table, settings: Settings) -> Problem:
             f"{world.room}; give {size(2 * row_bytes * table.rows - world.room.bytes)} more"
         )
     values: Array = np.empty(stop - start, kind)
-    for first, last in stretches:
-        own = target.between(first, last)
-        if numbers is not None:
-            own = np.where(np.isnan(own), -1, np.searchsorted(numbers, own))
-        elif classes is not None:
-            own = np.fmax(own, -1)
-        values[first - start : last - start] = own
+    fill_targets(table, classes, numbers, start, values)
     if not table.is_whole:
         world.note("own rows", len(values))
         values = world.allgather(values, label="targets")
@@ -119,10 +99,7 @@ def problem_of(world: World, table: Table, settings: Settings) -> Problem:
     weights = table.weights
     if not is_known.all():
         values[~is_known], weights = 0, is_known if weights is None else weights * is_known
-        if world.rank == 0:
-            logging.getLogger("bspmine").warning(
-                f"left out {plural(int(np.count_nonzero(~is_known)), 'row')} with no {name!r}"
-            )
+        say_left_out(world, table, int(np.count_nonzero(~is_known)))
     if settings.holdout:
         weights = in_training(settings, 0, table.rows) * (1 if weights is None else weights)
     if weights is not None and not weights.any():
@@ -133,32 +110,11 @@ def problem_of(world: World, table: Table, settings: Settings) -> Problem:
     return Problem(classes, criterion, values, _whole_weights(_by_class(settings, classes, values, weights)))
 
 
-def _classes(
-    world: World, table: Table, settings: Settings, stretches: list[tuple[int, int]]
-) -> tuple[list[str] | None, Array | None]:
-    """Their names, or None for regression; and if the target holds numbers, those."""
-    column = table.columns[-1]
-    if column.categories is not None:
-        if settings.task == "regress":
-            raise InputError(
-                f"column {column.name!r} holds {some_of(column.categories[-3:])}, and regression needs numbers"
-            )
-        return column.categories, None
-    if settings.task == "regress" or (settings.criterion == "squared_error" and not settings.task):
-        return None, None
-    is_meant = settings.task or settings.criterion or settings.class_weight
-    most, numbers = MOST_CLASSES if is_meant else FEW_CLASSES, np.empty(0)
-    for stretch in stretches:
-        if len(numbers) <= most:
-            numbers = np.union1d(numbers, (own := table.values[-1].between(*stretch))[~np.isnan(own)] + 0.0)[: most + 1]
-    if not table.is_whole:
-        world.note("own classes", len(numbers))
-        numbers = np.unique(world.allgather(numbers, label="classes"))
-    if len(numbers) > most and is_meant:
-        raise InputError(f"column {column.name!r} has over {most:,} values, too many for classes; give --task regress")
-    if is_meant or (len(numbers) <= most and (numbers % 1 == 0).all()):
-        return list(map(as_text, numbers.tolist())), numbers
-    return None, None
+def _task(table: Table, settings: Settings) -> str | None:
+    """A criterion or class weights say what a target of numbers is meant as."""
+    if settings.task or table.columns[-1].categories is not None or not (settings.criterion or settings.class_weight):
+        return settings.task
+    return "regress" if settings.criterion == "squared_error" else "classify"
 
 
 def _criterion(settings: Settings, classes: list[str] | None) -> int:

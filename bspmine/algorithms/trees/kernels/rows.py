@@ -1,33 +1,13 @@
-"""Kernels over rows: drawing them at random, and sending them down a tree."""
-
-from typing import Any
+"""Drawing attributes at random, and sending rows down a tree."""
 
 import numpy as np
-from numba import uint64
 
 from bspmine.device.arrays import Flags, Floats, FloatTable, Int32s, Int64s
-from bspmine.device.jit import at, compiled, inlined
+from bspmine.device.jit import at, compiled
+from bspmine.parts.draws import uniform
 
 POISSON = np.cumsum(np.exp(-1) / np.cumprod([1.0, *range(1, 12)])).round(12)
 """How often a row is drawn into a bootstrap sample, as the chance of at most so many times."""
-
-
-@inlined
-def _uniform(key: Any, number: Any) -> Any:
-    mixed = uint64(key) + uint64(number) * uint64(0x9E3779B97F4A7C15)
-    mixed = (mixed ^ mixed >> uint64(30)) * uint64(0xBF58476D1CE4E5B9)
-    mixed = (mixed ^ mixed >> uint64(27)) * uint64(0x94D049BB133111EB)
-    return np.int64((mixed ^ mixed >> uint64(31)) >> uint64(11)) * 2.0**-53
-
-
-@compiled
-def draw(key: int, first_row: int, steps: Floats, out: Int32s) -> None:
-    """For each row, how many of the `steps` its own random number is above."""
-    for i in range(len(out)):
-        chance, taken = _uniform(key, first_row + i), 0
-        for step in steps:
-            taken += chance >= step
-        out[i] = taken
 
 
 @compiled
@@ -37,7 +17,7 @@ def draw_attributes(key: int, nodes: Int64s, count: int, wanted: Flags) -> None:
     for i in range(len(nodes)):
         left = count
         for j in range(attributes):
-            wanted[j * len(nodes) + i] = is_taken = _uniform(key, nodes[i] * attributes + j) * (attributes - j) < left
+            wanted[j * len(nodes) + i] = is_taken = uniform(key, nodes[i] * attributes + j) * (attributes - j) < left
             left -= is_taken
 
 

@@ -1,0 +1,54 @@
+"""Score a new model on a test table or on held-out rows. The checks come before any kernel is loaded."""
+
+import copy
+from typing import TYPE_CHECKING, Any
+
+from bspmine.algorithms.tabular.settings import TableSettings
+from bspmine.data.names import some_of
+from bspmine.data.tables.source import Schema, Source
+from bspmine.data.tables.table import Column, Table
+from bspmine.errors import InputError
+from bspmine.lazy import resolve
+
+if TYPE_CHECKING:
+    from bspmine.algorithms.tabular.model import TableModel
+    from bspmine.runtime import World
+
+
+def _open_test(settings: TableSettings, schema: Schema, has_target: bool, reading: dict[str, Any]) -> Source:
+    """The training data's separator and header need not be the test data's, unless the user named them."""
+    same = {name: reading.get(name) for name in ("separator", "header", "decimal")}
+    source = resolve("bspmine.data.tables.sniff:open_table")(settings.test, like=schema, **same)
+    if has_target and not source.plan.has_target:
+        raise InputError(f"{settings.test}: has no column {schema.columns[-1].name!r} to test against; add it")
+    return source
+
+
+def check_test(source: Source, settings: TableSettings, reading: dict[str, Any]) -> None:
+    if settings.test is not None:
+        names = list(source.parts[0].names)
+        schema = Schema([Column(names[i], i) for i in source.plan.wanted], names)
+        _open_test(settings, schema, source.plan.has_target, reading)
+
+
+def check(source: Source, settings: TableSettings, reading: dict[str, Any]) -> None:
+    """What can be refused before any work, where there is a column to predict."""
+    if not source.plan.has_target:
+        listed = some_of(source.parts[0].names)
+        raise InputError(f"{source.name}: which column is to be predicted? give --target `last`, or one of {listed}")
+    check_test(source, settings, reading)
+
+
+def evaluate(
+    world: "World", model: "TableModel", table: Table, settings: TableSettings, reading: dict[str, Any]
+) -> "TableModel":
+    scores = {}
+    if settings.holdout:
+        scores["holdout"] = model.scored(world, table, model.held_out(table, settings, world.rank), {})
+    if settings.test is not None:
+        source = _open_test(settings, model.schema, model.HAS_TARGET, reading)
+        test = resolve("bspmine.data.tables.read:read_share")(world, source)
+        scores["test"] = model.scored(world, test, model.outputs(test, *test.own(world.rank)), settings.map_label)
+    scored = copy.copy(model)
+    scored.scores = model.scores | scores
+    return scored

@@ -1,0 +1,94 @@
+"""Whether a target holds classes or numbers, and which rows are trained on."""
+
+import logging
+
+import numpy as np
+
+from bspmine.algorithms.tabular.settings import TableSettings
+from bspmine.data.names import as_text, some_of
+from bspmine.data.tables.table import CHUNK_ROWS, Table
+from bspmine.device.arrays import Array, Flags, Int32s
+from bspmine.errors import InputError
+from bspmine.parts.draws import drawn
+from bspmine.runtime import World
+from costmodel.words import plural
+
+MOST_CLASSES, FEW_CLASSES = 2**16, 32
+"""A target of numbers is taken for classes if it has only a few, all whole."""
+
+
+def in_training(settings: TableSettings, start: int, stop: int) -> Int32s:
+    """1 for each of these rows that --holdout leaves in."""
+    return drawn(settings.seed, ("holdout",), start, stop, np.array([float(settings.holdout or 0)]))
+
+
+def classes_of(world: World, table: Table, task: str | None) -> tuple[list[str] | None, Array | None]:
+    """Their names, or None for regression; and if the target holds numbers, those."""
+    column = table.columns[-1]
+    if column.categories is not None:
+        if task == "regress":
+            raise InputError(
+                f"column {column.name!r} holds {some_of(column.categories[-3:])}, and regression needs numbers"
+            )
+        return column.categories, None
+    if task == "regress":
+        return None, None
+    most, numbers = MOST_CLASSES if task else FEW_CLASSES, np.empty(0)
+    start, stop = (0, table.rows) if table.is_whole else table.own(world.rank)
+    for first in range(start, stop, CHUNK_ROWS):
+        if len(numbers) <= most:
+            own = table.values[-1].between(first, min(first + CHUNK_ROWS, stop))
+            numbers = np.union1d(numbers, own[~np.isnan(own)] + 0.0)[: most + 1]
+    if not table.is_whole:
+        world.note("own classes", len(numbers))
+        numbers = np.unique(world.allgather(numbers, label="classes"))
+    if len(numbers) > most and task:
+        raise InputError(f"column {column.name!r} has over {most:,} values, too many for classes; give --task regress")
+    if task or (len(numbers) <= most and (numbers % 1 == 0).all()):
+        return list(map(as_text, numbers.tolist())), numbers
+    return None, None
+
+
+def fill_targets(table: Table, classes: list[str] | None, numbers: Array | None, start: int, out: Array) -> None:
+    """From row `start` on: the classes' positions, with -1 for none; or for regression the numbers, with NaN."""
+    for first in range(0, len(out), CHUNK_ROWS):
+        part = out[first : first + CHUNK_ROWS]
+        own = table.values[-1].between(start + first, start + first + len(part))
+        if numbers is not None:
+            own = np.where(np.isnan(own), -1, np.searchsorted(numbers, own))
+        elif classes is not None:
+            own = np.fmax(own, -1)
+        part[:] = own
+
+
+def say_left_out(world: World, table: Table, rows: int) -> None:
+    if rows and world.rank == 0:
+        logging.getLogger("bspmine").warning(f"left out {plural(rows, 'row')} with no {table.columns[-1].name!r}")
+
+
+def _is_known(targets: Array) -> Flags:
+    return ~np.isnan(targets) if targets.dtype.kind == "f" else targets >= 0
+
+
+def is_trained_on(settings: TableSettings, targets: Array, start: int) -> Flags:
+    """Of the rows from `start` on, those that have a target and are not held out."""
+    is_known = _is_known(targets)
+    return is_known & (in_training(settings, start, start + len(targets)) > 0) if settings.holdout else is_known
+
+
+def own_targets(world: World, table: Table, settings: TableSettings) -> tuple[list[str] | None, Array]:
+    """The classes, or None for regression, and what `fill_targets` gives for this rank's rows.
+
+    Its exchanges count as reading.
+    """
+    start, stop = table.own(world.rank)
+    with world.phase("read"):
+        classes, numbers = classes_of(world, table, settings.task)
+        targets: Array = np.empty(stop - start, np.float64 if classes is None else np.int32)
+        fill_targets(table, classes, numbers, start, targets)
+        own = np.count_nonzero(~_is_known(targets)), np.count_nonzero(is_trained_on(settings, targets, start))
+        unknown, left = world.allreduce(np.array(own, np.int64), label="training rows").tolist()
+    say_left_out(world, table, unknown)
+    if not left:
+        raise InputError(f"every row has no {table.columns[-1].name!r} or is held out; give some to train on")
+    return classes, targets

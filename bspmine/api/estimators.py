@@ -1,0 +1,97 @@
+"""What the scikit-learn estimators share: starting the ranks on X and y, and predicting."""
+
+import numbers
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import check_array, check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from bspmine.algorithms.family import Family
+from bspmine.api import samples
+from bspmine.data.tables.table import Table
+from bspmine.device.arrays import Array
+from bspmine.lazy import resolve
+from bspmine.planning.balance import balance
+from bspmine.planning.jobs import Job
+from bspmine.runtime import World
+from bspmine.runtime.room import agree_on_room
+from bspmine.runtime.start import start
+
+Columns = Iterable[str | int] | None
+
+
+def keep(estimator: BaseEstimator, arguments: dict[str, Any]) -> None:
+    """Store the `locals()` of an `__init__`, unchanged, as scikit-learn asks."""
+    for name in arguments.keys() - {"self"}:
+        setattr(estimator, name, arguments[name])
+
+
+class TableEstimator(BaseEstimator):
+    """Its parameters include `random_state`, `n_ranks`, `strategy` and `device`, and may `categorical` and
+    `n_threads`. The family's result is kept in `model_`."""
+
+    _FAMILY: ClassVar[Family]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _options(self, given: dict[str, Any], rows: int) -> dict[str, Any]:
+        """The family's options, from the parameters."""
+        return {option.name: given[option.name] for option in self._FAMILY.options if option.name in given}
+
+    def fit(self, X: Any, y: Any) -> Self:
+        self._fit(X, y)
+        return self
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Table, Any, Any]:
+        """Returns the table, the checked y and the settings. y is None only for an estimator with no target."""
+        given = self.get_params()
+        table, y, weights = samples.for_fitting(self, X, y, sample_weight, given.get("categorical"))
+        options, seed = self._options(given, table.rows), given["random_state"]
+        table = replace(table if y is None else samples.with_target(table, *self._target(y, options)), weights=weights)
+        seed = int(seed if isinstance(seed, numbers.Integral) else check_random_state(seed).randint(2**31))
+        where = given["strategy"], given["device"], None, "even", seed, None, None, given.get("n_threads")
+        job = Job.of(self._FAMILY, X, options, *where)
+
+        def program(world: World) -> Any:
+            with world.phase("read"):
+                balance(world, self._FAMILY, job.request, job.shares)
+                agree_on_room(world, None, None)
+                share = samples.shared_out(world, table)
+            return resolve(job.choose(world, share)[0].program)(world, share, job.settings)
+
+        self.model_ = start(program, given["n_ranks"])
+        return table, y, job.settings
+
+    def _outputs(self, X: Any) -> Array:
+        check_is_fitted(self)
+        table: Table = samples.for_predicting(self, X, self.model_.schema)
+        return np.concatenate([found for _, found in self.model_.outputs(table, 0, table.rows)])
+
+
+class Regressing(RegressorMixin):
+    def _target(self, y: Array, options: dict[str, Any]) -> tuple[Array, None]:
+        options["task"] = "regress"
+        return check_array(y, ensure_2d=False, dtype=np.float64, input_name="y"), None
+
+    def predict(self, X: Any) -> Array:
+        return self._outputs(X)[:, 0]
+
+
+class Classifying(ClassifierMixin):
+    def _target(self, y: Array, options: dict[str, Any]) -> tuple[Array, list[str]]:
+        self.classes_, labels = samples.as_classes(y)
+        return labels.astype(np.float32), list(map(str, self.classes_.tolist()))
+
+    def predict(self, X: Any) -> Array:
+        best = self._outputs(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def predict_proba(self, X: Any) -> Array:
+        return self._outputs(X)
