@@ -1,5 +1,6 @@
 """Arrays that wait on disk."""
 
+import os
 import tempfile
 import weakref
 from collections.abc import Iterator
@@ -30,6 +31,14 @@ class Scratch:
     def store(self, values: Array) -> "Stored":
         write_scratch(stored := self.reserve(len(values), values.dtype), values)
         return stored
+
+    def read_into(self, offset: int, values: Array) -> None:
+        """Another thread may call this, as it leaves the file's position alone."""
+        left = values.reshape(-1).view(np.uint8)
+        while len(left):
+            if not (count := os.preadv(self._file.fileno(), [left.data], offset)):
+                raise OSError(f"{self.folder}: a scratch file was cut short; give another --scratch")
+            left, offset = left[count:], offset + count
 
     @contextmanager
     def at(self, offset: int) -> Iterator[Any]:

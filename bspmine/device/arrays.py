@@ -1,6 +1,7 @@
 """Array types, and the way of a device's arrays through the host.
 
-`compiled` reads these aliases as numba signatures: each means a writable, C-contiguous array.
+`compiled` reads these aliases as numba signatures: each means a C-contiguous array, and all but the last
+a writable one.
 """
 
 import math
@@ -23,6 +24,9 @@ Int32Table = Annotated[NDArray[np.int32], "int32[:, ::1]"]
 Int64Table = Annotated[NDArray[np.int64], "int64[:, ::1]"]
 WordTable = Annotated[NDArray[np.uint64], "uint64[:, ::1]"]
 FloatTable = Annotated[NDArray[np.float64], "float64[:, ::1]"]
+Reals = Annotated[NDArray[Any], "real[::1]"]
+RealTable = Annotated[NDArray[Any], "real[:, ::1]"]
+ReadRealTable = Annotated[NDArray[Any], "Array(real, 2, 'C', readonly=True)"]
 
 
 # Every exchange passes through here, and looking these up in numpy each time would show.

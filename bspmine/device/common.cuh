@@ -36,4 +36,13 @@ template <typename T> __device__ inline i64 last_at_most(const T* sorted, i64 lo
     return low - 1;
 }
 
+// A value from -1 to 1 as two whole numbers of at most `size`, which add up without rounding.
+struct Limbs { i64 high, low; };
+__device__ inline Limbs limbs(double value, double size) {
+    double shift = 6755399441055744.0, scaled = value * size, high = scaled + shift;
+    double low = (scaled - (high - shift)) * size + shift;
+    i64 zero = __double_as_longlong(shift);
+    return {__double_as_longlong(high) - zero, __double_as_longlong(low) - zero};
+}
+
 KERNEL probe(int* answer) { atomicAdd(answer, 1); }

@@ -36,12 +36,15 @@ _NOTICE = _FirstCompileNotice()
 def _compile(function: F, nogil: bool) -> F:
     kinds = [parameter.annotation for parameter in inspect.signature(function).parameters.values()]
     signature = "".join(f"{_SCALARS.get(kind) or typing.get_args(kind)[1]}, " for kind in kinds)
+    signatures = dict.fromkeys(f"({signature.replace('real', real)})" for real in ("float32", "float64"))
     with event.install_listener("numba:compile", _NOTICE):
-        return numba.njit(f"({signature})", cache=True, nogil=nogil, **_OPTIONS)(function)
+        return numba.njit(list(signatures), cache=True, nogil=nogil, **_OPTIONS)(function)
 
 
 def compiled(function: F) -> F:
     """Compile now, for the one signature that the annotations give, so that no timed call compiles.
+
+    One that has `Reals` and the like is compiled twice: with all of those float32, and with all float64.
 
     Compiled code allocates nothing: its caller passes results and scratch space in.
 

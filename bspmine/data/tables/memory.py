@@ -10,12 +10,15 @@ from bspmine.data.tables.table import Column, Keeper, Table, Values
 from bspmine.errors import InputError
 from bspmine.runtime.world import World
 
+_REALS = np.float32, np.float64
+
 
 def from_numbers(array: Any, names: list[str] | None = None) -> Table:
     """The columns of a 2-D array of floats, as views of it."""
     names, values = names or numbered(array.shape[1]), [Values() for _ in range(array.shape[1])]
     for own, column in zip(values, array.T, strict=True):
         own.add(0, column)
+        own.matrix = array if array.flags.c_contiguous and array.flags.aligned and array.dtype in _REALS else None
     return Table([Column(name, i) for i, name in enumerate(names)], values, [0, len(array)], False, names, True)
 
 

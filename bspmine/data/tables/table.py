@@ -31,12 +31,14 @@ class Values:
     """One column over some stretches of rows, with NaN for what is missing.
 
     A reader's own codes for categories are turned into the agreed ones, by `recoding`, as they are looked at.
+    `matrix` is the array whose column this is, if the table is a view of one.
     """
 
     def __init__(self) -> None:
         self.firsts: list[int] = []
         self.chunks: list[Array | Stored] = []
         self.recoding: Array | None = None
+        self.matrix: Array | None = None
 
     def add(self, first_row: int, chunk: Array | Stored) -> None:
         place = bisect_right(self.firsts, first_row)
@@ -101,6 +103,13 @@ class Table:
     @property
     def attributes(self) -> list[Column]:
         return self.columns[: len(self.columns) - self.has_target]
+
+    @property
+    def matrix(self) -> Array | None:
+        """All rows of the attributes, if they lie row by row in one array of floats."""
+        matrix, values = self.values[0].matrix, self.values[: len(self.attributes)]
+        is_all = matrix is not None and matrix.shape[1] == len(values) and all(v.matrix is matrix for v in values)
+        return matrix if is_all else None
 
     def own(self, rank: int) -> tuple[int, int]:
         return self.bounds[rank], self.bounds[rank + 1]

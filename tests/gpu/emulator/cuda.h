@@ -1,6 +1,7 @@
 // Runs CUDA kernels on the CPU. Each thread of a block is a fiber that runs until it has to wait for others,
 // so the order of the fibers decides what a missing barrier does.
 
+#include <math.h>
 #include <ucontext.h>
 
 #include <algorithm>

@@ -24,16 +24,24 @@ state = SimpleNamespace(order=0, launches=[], copies=[], held=0, peak=0)
 
 _GUARD, _POISON = 64, 0xCD
 _HEADER = Path(__file__).parent.parent / "cuda.h"
+_LIKE_NUMPY = {
+    *("matmul", "dot", "take", "sum", "copyto", "argsort"),
+    *("add", "subtract", "multiply", "divide", "maximum", "minimum", "exp", "log", "tanh", "sqrt"),
+}
 _lock = threading.RLock()
 
 
-class ndarray:
+class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
     def __init__(self, values, block):
         self._values, self._block = values, block
 
     def __getattr__(self, name):
-        if name in ("shape", "dtype", "flags", "nbytes", "size", "itemsize"):
+        if name in ("shape", "dtype", "flags", "nbytes", "size", "itemsize", "ndim"):
             return getattr(self._values, name)
+        if name == "T":
+            return _wrapped(self._values.T, self)
+        if name in ("reshape", "ravel", "view", "fill", "astype", "copy", "sum", "take"):
+            return functools.partial(_on_device, getattr(np.ndarray, name), self)
         raise AttributeError(f"the emulated array has no {name}")
 
     @property
@@ -44,11 +52,15 @@ class ndarray:
         return len(self._values)
 
     def __getitem__(self, index):
-        assert isinstance(index, slice), "indexing a device array one entry at a time"
-        return ndarray(self._values[index], self._block)
+        part = self._values[_plain(index)]
+        assert isinstance(part, np.ndarray), "indexing a device array one entry at a time"
+        return _wrapped(part, self)
 
     def __setitem__(self, index, values):
-        self._values[index] = values._values
+        self._values[_plain(index)] = _plain(values)
+
+    def __array_ufunc__(self, ufunc, method, *inputs, **options):
+        return _on_device(ufunc, *inputs, **options) if method == "__call__" else NotImplemented
 
     def __array__(self, *_, **__):
         raise TypeError("implicit conversion to a NumPy array is not allowed")
@@ -67,6 +79,35 @@ class ndarray:
         if stream is not None:
             state.copies.append(threading.current_thread().name)
         self._values[...] = values
+
+
+def _plain(value):
+    if isinstance(value, np.ndarray):
+        raise TypeError("a NumPy array cannot be mixed with arrays on the device")
+    if isinstance(value, tuple):
+        return tuple(map(_plain, value))
+    return value._values if isinstance(value, ndarray) else value
+
+
+def _wrapped(result, *given):
+    """A view of one of the `given` arrays, or else a new array."""
+    for each in given:
+        if isinstance(each, ndarray) and np.may_share_memory(result, each._block):
+            return ndarray(result, each._block)
+    return asarray(np.asarray(result))
+
+
+def _on_device(function, *arguments, **options):
+    result = function(*_plain(arguments), **{name: _plain(value) for name, value in options.items()})
+    if (out := options.get("out")) is not None:
+        return out[0] if isinstance(out, tuple) else out
+    return None if result is None else _wrapped(result, *arguments)
+
+
+def __getattr__(name):
+    if name not in _LIKE_NUMPY:
+        raise AttributeError(f"the emulated CuPy has no {name}")
+    return functools.partial(_on_device, getattr(np, name))
 
 
 def _account(size):

@@ -1,0 +1,97 @@
+"""Sums of floats that have the same bits in any order, and so at any rank count.
+
+A value from −1 to 1 is cut into two whole numbers, its limbs, which add up without rounding.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from bspmine.device.arrays import Array, Int64s, Reals
+from bspmine.device.jit import compiled, inlined
+from bspmine.device.kernel import kernel
+from bspmine.runtime import World
+
+WORKLOAD = "bspmine.parts.dense_workload:preparing"
+_GPU = "bspmine.parts.gpu.exact"
+
+
+def limb_size(terms: int) -> float:
+    """The largest limb of which so many fit in 63 bits: from 2³¹ to 2⁵⁰."""
+    return 2.0 ** min(50, 62 - int(terms).bit_length())
+
+
+def shrinking(bound: Any) -> Any:
+    """The power of two that takes values of up to this size to at most 1, without rounding them."""
+    return np.ldexp(1.0, -np.frexp(bound)[1].clip(-900))
+
+
+@inlined
+def limbs(value: Any, size: Any) -> Any:
+    """Adding 1.5 · 2⁵² leaves the nearest whole number in a float's low bits, which vector units can do."""
+    shift, scaled = 6755399441055744.0, value * size
+    high = scaled + shift
+    low = (scaled - (high - shift)) * size + shift
+    zero = np.float64(shift).view(np.int64)
+    return np.float64(high).view(np.int64) - zero, np.float64(low).view(np.int64) - zero
+
+
+def joined(high: Array, low: Array, size: float) -> Array:
+    """The value of sums of limbs."""
+    return (high + low / size) / size
+
+
+@compiled
+def _add(words: Int64s, values: Reals, factor: float, size: float) -> None:
+    count, strays = len(values), 0
+    highs, lows = words[:count], words[count:]
+    for i in range(count):
+        value = values[i] * factor
+        high, low = limbs(value, size)
+        highs[i] += high
+        lows[i] += low
+        strays += not abs(value) <= 1
+    words[2 * count] += strays
+
+
+@kernel("values", workload=WORKLOAD, gpu=_GPU)
+def add_exactly(words: Array, values: Array, factor: float, size: float) -> tuple[None, tuple[int]]:
+    """`words` are all high limbs, all low limbs, and the count of values that were out of range."""
+    _add(words, values.reshape(-1), factor, size)
+    return None, (values.size,)
+
+
+@compiled
+def _round(words: Int64s, out: Reals, factor: float, size: float) -> None:
+    count = len(out)
+    highs, lows, step = words[:count], words[count:], 1 / size
+    last = np.nan if words[2 * count] else step / factor
+    for i in range(count):
+        out[i] = (highs[i] + lows[i] * step) * last
+
+
+@kernel("values", workload=WORKLOAD, gpu=_GPU)
+def round_exact(words: Array, out: Array, factor: float, size: float) -> tuple[None, tuple[int]]:
+    _round(words, out.reshape(-1), factor, size)
+    words.fill(0)
+    return None, (out.size,)
+
+
+class ExactSum:
+    """The sum over all ranks of at most `terms` arrays of `size` floats, to 62 bits or more below `bound`.
+
+    A term that is NaN or past the bound makes the whole sum NaN.
+    """
+
+    def __init__(self, world: World, size: int, terms: int, bound: float = 2.0**30) -> None:
+        self._world, self._grid = world, (float(shrinking(bound)), limb_size(terms))
+        self._words = (world.gpu.xp if world.gpu else np).zeros(2 * size + 1, np.int64)
+
+    def add(self, values: Array) -> None:
+        add_exactly(self._words, values, *self._grid)
+
+    def reduce(self, label: str, out: Array) -> Array:
+        """One allreduce of 2 · size + 1 words. The next sum starts from zero."""
+        self._world.allreduce(self._words, label=label, out=self._words)
+        round_exact(self._words, out, *self._grid)
+        return out

@@ -1,0 +1,213 @@
+"""A rank's dense rows: one block in memory or on its GPU, or else blocks that load while the last is computed on."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import pairwise
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from bspmine.data.scratch import Scratch, Stored, write_scratch
+from bspmine.data.tables.table import Table
+from bspmine.device.arrays import Array, copy_in
+from bspmine.device.kernel import kernel
+from bspmine.parts.exact import WORKLOAD
+from bspmine.parts.features import Features
+from bspmine.runtime import World
+from bspmine.runtime.room import Room
+
+HELD_PART, BLOCK_PART, BLOCK_BYTES = 3, 16, 2**22
+"""Under a budget, rows stay in memory if they fill one part in 3 of the room; a block is one in 16, or these bytes."""
+DEVICE_PART = 2
+
+Stretch = tuple[int, int]
+Beside = Callable[[int, int], Array]
+
+
+class Block(NamedTuple):
+    """Rows from the global row `first` on. `beside` has their targets or weights, if any, in as many rows."""
+
+    first: int
+    values: Array
+    beside: Array
+
+
+def fits(size: float, room: Room) -> bool:
+    return not room.budget or size <= room.bytes // HELD_PART
+
+
+def block_rows(row_bytes: int, room: Room) -> int:
+    return max(1, min(BLOCK_BYTES, room.bytes // BLOCK_PART) // max(1, row_bytes))
+
+
+@kernel("bytes", workload=WORKLOAD)
+def await_block(load: Callable[[], Block]) -> tuple[Block, tuple[int]]:
+    """Its time is the part of loading that computing does not hide."""
+    block = load()
+    return block, (block.values.nbytes + block.beside.nbytes,)
+
+
+class Rows:
+    """Global rows `start` to `stop`. Going through them gives blocks, each valid until the next is asked for.
+
+    They are `held` as one block, or else read from `parts`, which are host arrays or lie on disk.
+    """
+
+    overlaps: ClassVar[bool] = True
+    """Whether the next block loads during the work on this one. Only an experiment turns it off."""
+
+    def __init__(self, world: World, stretch: Stretch, width: int, extra: int, dtype: Any) -> None:
+        self.world, (self.start, self.stop) = world, stretch
+        self.width, self.extra, self.dtype = width, extra, np.dtype(dtype)
+        self.row_bytes = (width + extra) * self.dtype.itemsize
+        self.parts: list[Any] = []
+        self.held: Block | None = None
+
+    def __len__(self) -> int:
+        return self.stop - self.start
+
+    @property
+    def is_held(self) -> bool:
+        return self.held is not None
+
+    def reserve(self) -> None:
+        """Make room for the rows, which `write` fills and `settle` ends."""
+        shapes, room = [(len(self), self.width), (len(self), self.extra)], self.world.room
+        if fits(len(self) * self.row_bytes, room):
+            self.parts = [np.empty(shape, self.dtype) for shape in shapes]
+        else:
+            scratch = Scratch(room.scratch)
+            self.parts = [scratch.reserve(rows * columns, self.dtype) for rows, columns in shapes]
+
+    def write(self, first: int, values: Array, beside: Array) -> None:
+        place = first - self.start
+        for part, new in zip(self.parts, (values, beside), strict=True):
+            if not isinstance(part, Stored):
+                part[place : place + len(new)] = new
+            elif new.size:
+                write_scratch(part.part(place * new.shape[1], part.length), np.ascontiguousarray(new).reshape(-1))
+
+    def settle(self) -> "Rows":
+        gpu = self.world.gpu
+        if isinstance(self.parts[0], Stored) or (gpu and len(self) * self.row_bytes > gpu.memory // DEVICE_PART):
+            return self
+        there = [copy_in(part, None, gpu.xp.empty(part.shape, part.dtype)) if gpu else part for part in self.parts]
+        self.held, self.parts = Block(self.start, *there), []
+        return self
+
+    def __iter__(self) -> Iterator[Block]:
+        if self.held is not None:
+            return iter([self.held])
+        edges = [*range(self.start, self.stop, block_rows(self.row_bytes, self.world.room)), self.stop]
+        return self.streamed(list(pairwise(edges)))
+
+    def streamed(self, stretches: Sequence[Stretch]) -> Iterator[Block]:
+        """These stretches of rows that are not held, through two buffers in turn."""
+        most = max((stop - start for start, stop in stretches), default=0)
+        buffers = [[self._buffer(most, columns) for columns in (self.width, self.extra)] for _ in range(2)]
+
+        def load(number: int) -> Block:
+            first, stop = stretches[number]
+            fills = zip(buffers[number % 2], self.parts, strict=True)
+            return Block(first, *(fill(part, first - self.start, stop - first) for fill, part in fills))
+
+        with ThreadPoolExecutor(1, "loading") as loader:
+            coming: Future[Block] | None = None
+            for number in range(len(stretches)):
+                if self.world.gpu:
+                    self.world.gpu.synchronize()  # queued kernels may still read the buffer that is filled next
+                block = await_block(coming.result if coming else lambda: load(number))  # noqa: B023
+                coming = loader.submit(load, number + 1) if self.overlaps and number + 1 < len(stretches) else None
+                yield block
+
+    def _buffer(self, rows: int, columns: int) -> Callable[[Any, int, int], Array]:
+        gpu, shape = self.world.gpu, (rows, columns)
+        host = gpu.pinned(rows * columns, self.dtype).reshape(shape) if gpu else np.empty(shape, self.dtype)
+        there = gpu.xp.empty(shape, self.dtype) if gpu else host
+        copy = gpu.copier(there) if gpu else None
+
+        def fill(part: Any, place: int, count: int) -> Array:
+            if isinstance(part, Stored):
+                part.scratch.read_into(part.part(place * columns, part.length).offset, host[:count])
+            else:
+                host[:count] = part[place : place + count]
+            if copy:
+                copy(host)
+            return there[:count]
+
+        return fill
+
+
+def dense_rows(
+    world: World,
+    table: Table,
+    features: Features,
+    stretches: Sequence[Stretch] | None = None,
+    columns: Sequence[range] | None = None,
+    beside: Beside | None = None,
+) -> Rows:
+    """The features of the table that they were made from. Rank r gets the rows `stretches[r]`, by default its own,
+    and the features `columns[r]`, by default all. `beside(start, stop)` gives more columns for a rank's own rows.
+
+    With `stretches`, rows move in supersteps "rows", unless every rank has the whole table.
+    """
+    columns = columns or [range(features.width)] * world.size
+    start, stop = stretch = stretches[world.rank] if stretches else table.own(world.rank)
+    mine, extra = columns[world.rank], beside(start, start).shape[1] if beside else 0
+    rows = Rows(world, stretch, len(mine), extra, features.dtype)
+
+    def more(first: int, last: int) -> Array:
+        return np.ascontiguousarray(beside(first, last) if beside else np.empty((last - first, 0)), features.dtype)
+
+    view = features.view(table)
+    if stretches and not table.is_whole:
+        rows.reserve()
+        _move(world, table, features, stretches, columns, more, rows)
+    elif view is not None and not features.gaps.any() and len(mine) == features.width:
+        rows.parts = [view[start:stop], more(start, stop)]
+    elif fits(len(rows) * rows.row_bytes, world.room):
+        rows.parts = [features.encode(table, start, stop, mine), more(start, stop)]
+    else:
+        rows.reserve()
+        for first in range(start, stop, step := block_rows(rows.row_bytes, world.room)):
+            last = min(stop, first + step)
+            rows.write(first, features.encode(table, first, last, mine), more(first, last))
+    return rows.settle()
+
+
+def rounds_for(entries: float, item: int, room: Room) -> int:
+    """The supersteps in which a rank sends or receives so many `entries`, a block's worth in each under a budget."""
+    return max(1, int(-(-entries * item // (room.bytes // BLOCK_PART if room.budget else 2**26))))
+
+
+def _move(
+    world: World,
+    table: Table,
+    features: Features,
+    stretches: Sequence[Stretch],
+    columns: Sequence[range],
+    more: Beside,
+    rows: Rows,
+) -> None:
+    """In each round, every rank encodes a part of its own rows and sends each rank what it wants of them."""
+    bounds, (starts, stops) = np.array(table.bounds), np.array(stretches).T
+    widths = np.array([len(each) for each in columns]) + rows.extra
+    own = (np.minimum(stops, bounds[world.rank + 1]) - np.maximum(starts, bounds[world.rank])).clip(0) @ widths
+    most = max(own, len(rows) * widths[world.rank], np.diff(bounds)[world.rank] * features.width)
+    rounds = rounds_for(world.allreduce(most, "max", label="most rows").item(), rows.dtype.itemsize, world.room)
+    for number in range(rounds):
+        firsts, lasts = (bounds[:-1] + np.diff(bounds) * i // rounds for i in (number, number + 1))
+        first, last = int(firsts[world.rank]), int(lasts[world.rank])
+        values, beside = features.encode(table, first, last), more(first, last)
+        cuts = [slice(*pair) for pair in (np.array(stretches).clip(first, last) - first).tolist()]
+        parts = [
+            np.hstack([values[cut, wanted.start : wanted.stop], beside[cut]]).reshape(-1)
+            for cut, wanted in zip(cuts, columns, strict=True)
+        ]
+        lengths = [len(part) for part in parts]
+        arrived, sizes = world.alltoall(np.concatenate(parts), lengths, label="rows")
+        world.note("moved rows", max(sum(lengths), len(arrived)) - lengths[world.rank])
+        for theirs, part in zip(firsts.tolist(), np.split(arrived, np.cumsum(sizes)[:-1]), strict=True):
+            if len(part):
+                both = part.reshape(-1, widths[world.rank])
+                rows.write(max(theirs, rows.start), both[:, : rows.width], both[:, rows.width :])

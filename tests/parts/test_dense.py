@@ -1,0 +1,184 @@
+"""Statistics, features, rows, batches and exact sums."""
+
+import json
+import math
+import threading
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from bspmine.data.layout import Layout
+from bspmine.data.scratch import Scratch
+from bspmine.data.tables.memory import from_numbers
+from bspmine.data.tables.source import Schema
+from bspmine.data.tables.subset import only
+from bspmine.data.tables.table import Column, Values
+from bspmine.data.tables.whole import whole_table
+from bspmine.device.arrays import to_host
+from bspmine.errors import InputError
+from bspmine.parts import batches
+from bspmine.parts.exact import ExactSum
+from bspmine.parts.features import Features
+from bspmine.parts.rows import Rows, dense_rows
+from bspmine.parts.statistics import statistics
+from bspmine.runtime import run
+from bspmine.runtime.room import Room
+
+CRAMPED = Room(3000, budget=2**30)
+NUMBERS = np.random.default_rng(1).normal([0, 1e9, -5, 0], [1, 1, 1e-3, 1e6], (1003, 4))
+
+
+def share_of(world, values):
+    """As a reader leaves it: a rank has its own rows only."""
+    bounds = Layout([1 + rank % 3 for rank in range(world.size)]).boundaries(len(values))
+    table = replace(from_numbers(values), bounds=bounds, is_whole=False, values=[Values() for _ in values.T])
+    start, stop = table.own(world.rank)
+    for own, column in zip(table.values, values.T, strict=True):
+        own.add(start, column[start:stop])
+    return table
+
+
+def everywhere(program, ranks, room=None, **where):
+    def job(world):
+        world.room = room or world.room
+        result = program(world)
+        with world.phase("write"):
+            return world.allgather_objects(result, label="results")
+
+    return run(job, n_ranks=ranks, **where).result
+
+
+def plain(world, table):
+    return Features.of(table, statistics(world, table), np.float64, False)
+
+
+def test_statistics_are_right_and_have_the_same_bits_however_the_rows_lie():
+    values = np.where(np.arange(1003)[:, None] % [7, 2000, 3, 2000] == 1, np.nan, NUMBERS)
+    first = everywhere(lambda world: statistics(world, from_numbers(values)), 1)[0]
+    for ranks in (1, 3, 7):
+        assert np.array_equal(everywhere(lambda world: statistics(world, share_of(world, values)), ranks)[-1], first)
+    expected = [each(values, axis=0) for each in (np.nanmin, np.nanmax, np.nanmean, np.nanstd)]
+    np.testing.assert_allclose(first, [*expected, (~np.isnan(values)).sum(axis=0)], rtol=1e-11)
+
+
+@pytest.mark.parametrize(("value", "words"), [(np.inf, "infinite"), (-1e200, "past 1e"), (1e60, "too large for")])
+def test_values_out_of_range_are_refused(value, words):
+    table = from_numbers(np.array([[1.0, 2.0], [3.0, value]]))
+    with pytest.raises(InputError, match=f"column '2' .*{words}"):
+        run(lambda world: Features.of(table, statistics(world, table), np.float32, False), n_ranks=1)
+
+
+def test_features_scale_code_and_fill_and_apply_to_new_data():
+    frame = pd.DataFrame({"x": [1.0, None, 3.0], "c": ["a", "b", None], "same": 5.0, "k": ["u", "v", "u"]})
+    table = whole_table(frame)
+    made = run(lambda world: Features.of(table, statistics(world, table), np.float32, True), n_ranks=1).result
+    features = Features.restored(json.loads(json.dumps(made.stored())), table.attributes)
+    assert features.names == ["x", "c=a", "c=b", "c=", "same", "k=u", "k=v"]
+    expected = np.array([[-1, 1, 0, 0, 0, 1, 0], [0, 0, 1, 0, 0, 0, 1], [1, 0, 0, 1, 0, 1, 0]])
+    for start in range(7):
+        assert np.array_equal(
+            features.encode(table, 1, 3, range(start, min(7, start + 3))), expected[1:, start:][:, :3]
+        )
+    assert features.unscaled(features.encode(table, 0, 3))[:, [0, 4]].tolist() == [[1, 5], [2, 5], [3, 5]]
+    new = pd.DataFrame({"x": [4.0], "c": ["z"], "same": [None], "k": [None]})
+    new = whole_table(new, like=Schema([*table.columns, Column("y", 4)], [*table.names, "y"]))
+    assert features.encode(new, 0, 1).tolist() == [[2, 0, 0, 0, 0, 0, 0]]
+    with pytest.raises(ValueError, match="do not fit"):
+        Features.restored(made.stored(), table.attributes[1:])
+
+
+def test_an_array_that_is_fit_is_not_copied():
+    (frozen := NUMBERS.copy()).flags.writeable = False
+    table = from_numbers(frozen)
+    (block,) = run(lambda world: dense_rows(world, table, plain(world, table)), n_ranks=1).result
+    assert np.shares_memory(block.values, frozen)
+
+
+def rows_arrive(room, ranks, **where):
+    stretches = [(0, 1003), (10, 10), (500, 900)][:ranks]
+    columns = [range(1, 3), range(4), range(4)][:ranks]
+
+    def program(world):
+        table = share_of(world, NUMBERS)
+        rows = dense_rows(world, table, plain(world, table), stretches, columns, lambda a, b: np.arange(a, b)[:, None])
+        return [(first, to_host(values).copy(), to_host(beside).copy()) for first, values, beside in rows]
+
+    for blocks, (start, stop), wanted in zip(
+        everywhere(program, ranks, room, **where), stretches, columns, strict=True
+    ):
+        assert (len(blocks) > 1) == bool(room and stop > start)
+        assert np.array_equal(np.vstack([values for _, values, _ in blocks]), NUMBERS[start:stop, wanted])
+        assert all(beside[:, 0].tolist() == [*range(first, first + len(beside))] for first, _, beside in blocks)
+
+
+@pytest.mark.parametrize("room", [None, CRAMPED], ids=["in memory", "on disk"])
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_each_rank_gets_the_rows_and_columns_that_it_asks_for(room, ranks):
+    rows_arrive(room, ranks)
+
+
+@pytest.mark.parametrize("overlaps", [True, False])
+def test_blocks_load_in_another_thread_unless_that_is_turned_off(monkeypatch, overlaps):
+    threads, read = set(), Scratch.read_into
+    monkeypatch.setattr(Rows, "overlaps", overlaps)
+    monkeypatch.setattr(Scratch, "read_into", lambda *given: threads.add(threading.current_thread()) or read(*given))
+    rows_arrive(CRAMPED, 1)
+    assert len(threads) == 1 + overlaps
+
+
+@pytest.mark.parametrize("is_whole", [True, False])
+def test_a_subset_is_numbered_anew(is_whole):
+    def program(world):
+        table = share_of(world, NUMBERS)
+        table = replace(from_numbers(NUMBERS), bounds=table.bounds) if is_whole else table
+        table = only(world, table, lambda start, stop: np.arange(start, stop) % 3 > 0)
+        return plain(world, table).encode(table, *table.own(world.rank))
+
+    assert np.array_equal(np.vstack(everywhere(program, 3)), NUMBERS[np.arange(1003) % 3 > 0])
+
+
+def shuffled(ranks, room, batch, epochs=(0, 1), **where):
+    def program(world):
+        table, places = share_of(world, np.arange(1003.0)[:, None]), batches.shares(batch, world.size)
+        stretches = [batches.stretch(1003, batch, *places[rank : rank + 2]) for rank in range(world.size)]
+        rows = dense_rows(world, table, plain(world, table), stretches)
+        own = batches.Batches(rows, 1003, batch, *places[world.rank : world.rank + 2], 5)
+        return [np.vstack([np.append(to_host(b.values), -1)[order] for b, order in own.epoch(e)]) for e in epochs]
+
+    return np.concatenate(everywhere(program, ranks, room, **where), axis=2)
+
+
+@pytest.mark.parametrize("batch", [1, 2, 17, 64, 1003])
+def test_batches_have_every_row_once_in_the_same_order_at_any_rank_count_and_budget(monkeypatch, batch):
+    monkeypatch.setattr(batches, "WINDOW_VALUES", 150)
+    first, second = expected = shuffled(1, None, batch)
+    assert sorted(first[first >= 0]) == sorted(second[second >= 0]) == [*range(1003)]
+    assert (expected[:, :-1] >= 0).all()
+    assert batch == 1003 or (first == second).mean() < 0.3
+    for ranks, room in ((1, CRAMPED), (3, None), (3, CRAMPED)):
+        assert np.array_equal(shuffled(ranks, room, batch), expected)
+
+
+TERMS = (np.random.default_rng(2).normal(size=(40, 50)) * 10.0 ** np.linspace(-6, 6, 40)[:, None]).astype(np.float32)
+
+
+def summed(terms, ranks, **where):
+    def program(world):
+        total = ExactSum(world, terms.shape[1], len(terms))
+        for _ in range(2):
+            for term in terms[world.rank :: world.size]:
+                total.add(term)
+            out = total.reduce("sum", np.empty(terms.shape[1]))
+        return out
+
+    return everywhere(program, ranks, **where)[0]
+
+
+def test_exact_sums_have_the_same_bits_at_any_rank_count():
+    first = summed(TERMS, 1)
+    np.testing.assert_allclose(first, [math.fsum(column) for column in TERMS.T], rtol=1e-15)
+    assert all(np.array_equal(summed(TERMS, ranks), first) for ranks in (2, 7))
+    for stray in (np.nan, np.inf, 1e12):
+        assert np.isnan(summed(np.array([[1.0, 2.0], [stray, 0.0]]), 2)).all()
