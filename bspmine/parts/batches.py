@@ -5,12 +5,13 @@ holds whole piles, so it has an equal part of every batch. Once and for all, eac
 which are small enough to load. An epoch takes the windows in a new order, and shuffles each pile within each.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numba import uint64
 
+from bspmine.data.layout import Layout
 from bspmine.device.arrays import Array, Int32s, Int32Table, Int64s, to_host
 from bspmine.device.jit import compiled, inlined
 from bspmine.device.kernel import kernel
@@ -22,13 +23,16 @@ WINDOW_VALUES, LEAST_STEPS = 2**19, 2
 """A window has about so many values on all ranks together, unless that is fewer steps than these."""
 
 
-def shares(batch: int, ranks: int, multiple: int = 1) -> list[int]:
+def shares(batch: int, ranks: int, multiple: int = 1, speeds: Sequence[float] | None = None) -> list[int]:
     """Where each rank's positions in a batch begin, at multiples of so many, and then the batch.
 
+    Without `speeds`, no rank has more than the first.
+
     >>> shares(100, 3), shares(100, 3, 32)
-    ([0, 33, 66, 100], [0, 32, 64, 100])
+    ([0, 34, 67, 100], [0, 64, 96, 100])
     """
-    return [min(batch, -(-batch // multiple) * rank // ranks * multiple) for rank in range(ranks + 1)]
+    from_end = Layout((speeds or [1] * ranks)[::-1]).boundaries(units := -(-batch // multiple))
+    return [min(batch, (units - edge) * multiple) for edge in from_end[::-1]]
 
 
 def stretch(rows: int, batch: int, first: int, last: int) -> tuple[int, int]:

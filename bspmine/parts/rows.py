@@ -37,7 +37,8 @@ def fits(size: float, room: Room) -> bool:
 
 
 def block_rows(row_bytes: int, room: Room) -> int:
-    return max(1, min(BLOCK_BYTES, room.bytes // BLOCK_PART) // max(1, row_bytes))
+    """A multiple of 32, so that a block cuts no fixed group of rows in two."""
+    return max(1, min(BLOCK_BYTES, room.bytes // BLOCK_PART) // max(1, 32 * row_bytes)) * 32
 
 
 @kernel("bytes", workload=WORKLOAD)
