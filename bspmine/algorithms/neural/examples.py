@@ -1,0 +1,114 @@
+"""A table as the rows that a network learns from and is judged by, in batches that no rank count changes."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bspmine.algorithms.neural.model import Coding, targets_of
+from bspmine.algorithms.neural.settings import FIXED_ROWS, Training
+from bspmine.algorithms.tabular.targets import is_trained_on, own_targets
+from bspmine.data.tables.subset import only
+from bspmine.data.tables.table import Table
+from bspmine.device.arrays import Array, Int32Table
+from bspmine.errors import InputError
+from bspmine.parts.batches import Batches, shares, stretch
+from bspmine.parts.draws import drawn
+from bspmine.parts.rows import Rows, dense_rows
+from bspmine.parts.statistics import statistics
+from bspmine.runtime import World
+from costmodel.words import plural
+
+Places = Callable[[int], Sequence[tuple[int, int]]]
+"""For a batch size, the stretch of every batch that each rank takes."""
+
+
+class Steps(NamedTuple):
+    """Batches of so many `rows` over all ranks. `order` has a row for each: this rank's part, as rows of `block`.
+
+    A batch may come in several pieces, of which only the last `ends` it.
+    """
+
+    block: Any
+    order: Int32Table
+    rows: int
+    ends: bool = True
+
+
+def split(ranks: int, multiple: int = 1, speeds: Sequence[float] | None = None) -> Places:
+    def places(batch: int) -> list[tuple[int, int]]:
+        bounds = shares(batch, ranks, multiple, speeds)
+        return [(bounds[rank], bounds[rank + 1]) for rank in range(ranks)]
+
+    return places
+
+
+class Examples:
+    """So many `rows` in all, in batches of `batch`, of which this rank takes `own`."""
+
+    def __init__(self, world: World, table: Table, coding: Coding, settings: Training, places: Places) -> None:
+        self.rows, self.batch = table.rows, min(settings.batch_size, table.rows)
+        taken = places(self.batch)
+        first, last = taken[world.rank]
+        self.own, self._piece = last - first, FIXED_ROWS if settings.reproducible else self.batch
+        stretches = [stretch(self.rows, self.batch, *each) for each in taken] if world.size > 1 else None
+        held = dense_rows(world, table, coding.features, stretches, beside=partial(coding.targets, table))
+        is_full = self.batch == self.rows
+        self._source = held if is_full else Batches(held, self.rows, self.batch, first, last, settings.seed)
+
+    def epoch(self, number: int) -> Iterator[Steps]:
+        if isinstance(self._source, Rows):
+            for block in self._source:
+                ends = block.first + len(block.values) == self._source.stop
+                yield Steps(block, np.arange(len(block.values), dtype=np.int32)[None], self.rows, ends)
+            return
+        whole, rest = divmod(self.rows, self.batch)
+        for block, order in self._source.epoch(number):
+            if len(full := order[:whole]):
+                yield Steps(block, full, self.batch)
+            whole -= len(full)
+            if len(full) < len(order):  # the short batch has gaps, which must not move the bounds of its pieces
+                for first in range(0, max(1, self.own), self._piece):
+                    piece = order[-1, first : first + self._piece]
+                    yield Steps(block, piece[piece >= 0][None], rest, first + self._piece >= self.own)
+
+
+@dataclass
+class Lessons:
+    """The `training` rows alone decide the `coding`."""
+
+    coding: Coding
+    training: Table
+    validation: Table | None
+
+    def dealt(self, world: World, settings: Training, places: Places) -> list[Examples]:
+        tables = [table for table in (self.training, self.validation) if table is not None]
+        examples = [Examples(world, table, self.coding, settings, places) for table in tables]
+        world.note("places", examples[0].own)
+        return examples
+
+
+def lessons(world: World, table: Table, settings: Training, strategy: str) -> Lessons:
+    if objection := settings.objection(strategy):
+        raise InputError(objection)
+    if not table.has_target:
+        raise InputError("a network needs a column to predict; give --target")
+    classes, own = own_targets(world, table, settings)
+    share, training, validation = float(settings.validated(strategy)), table, None
+
+    def keep(validates: bool, start: int, stop: int) -> Array:
+        kept = is_trained_on(settings, targets_of(table, classes, start, stop), start)
+        return kept & (drawn(settings.seed, ("validation",), start, stop, np.array([share])) != validates)
+
+    with world.phase("read"):
+        left_out = len(own) - np.count_nonzero(is_trained_on(settings, own, table.own(world.rank)[0]))
+        if world.allreduce(np.int64(left_out), label="left out").item() or share:
+            training = only(world, table, partial(keep, False))
+            validation = only(world, table, partial(keep, True)) if share else None
+    if validation is not None and not (training.rows and validation.rows):
+        lacking = "validate on; give a larger" if training.rows else "train on; give a smaller"
+        raise InputError(f"of {plural(training.rows + validation.rows, 'row')}, none is left to {lacking} --validation")
+    world.note("examples", training.rows, 0 if validation is None else validation.rows)
+    return Lessons(Coding.of(training, classes, statistics(world, training), settings.dtype), training, validation)

@@ -1,0 +1,3 @@
+"""The perceptron's kernels."""
+
+GPU = f"{__name__}.gpu"

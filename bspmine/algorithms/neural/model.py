@@ -1,0 +1,108 @@
+"""A trained network, with all that it needs to be used."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from bspmine.algorithms.neural.network import Architecture
+from bspmine.algorithms.tabular.model import Outputs, TableModel
+from bspmine.algorithms.tabular.targets import fill_targets
+from bspmine.data.tables.source import Schema
+from bspmine.data.tables.table import Table
+from bspmine.device.arrays import Array
+from bspmine.parts.curves import History
+from bspmine.parts.features import Features
+from bspmine.parts.statistics import Statistics
+from costmodel.words import plural
+
+SERIES = "loss", "validation loss"
+_CHUNK_VALUES = 2**18
+
+
+def targets_of(table: Table, classes: list[str] | None, start: int, stop: int) -> Array:
+    """The classes' positions, with −1 for none; or the numbers, with NaN."""
+    numbers = np.array(classes, np.float64) if classes and table.columns[-1].categories is None else None
+    fill_targets(table, classes, numbers, start, out := np.empty(stop - start, np.int32 if classes else np.float64))
+    return out
+
+
+@dataclass(frozen=True)
+class Coding:
+    """How rows become a network's inputs and targets. For regression it learns (target − `offset`) ÷ `scale`."""
+
+    schema: Schema
+    classes: list[str] | None
+    features: Features
+    offset: float
+    scale: float
+
+    @classmethod
+    def of(cls, table: Table, classes: list[str] | None, statistics: Statistics, dtype: str) -> "Coding":
+        offset, scale = (0.0, 1.0) if classes else (float(statistics.mean[-1]), float(statistics.deviation[-1]) or 1.0)
+        features = Features.of(table, statistics, dtype, scaled=True)
+        return cls(Schema(table.columns, table.names), classes, features, offset, scale)
+
+    @property
+    def outputs(self) -> int:
+        return len(self.classes) if self.classes else 1
+
+    def targets(self, table: Table, start: int, stop: int) -> Array:
+        """As one column."""
+        return ((targets_of(table, self.classes, start, stop) - self.offset) / self.scale)[:, None]
+
+
+@dataclass(repr=False, eq=False)
+class Model(TableModel):
+    """The `weights` are those after epoch `kept` of the `history`."""
+
+    coding: Coding
+    architecture: Architecture
+    weights: Array
+    history: History
+    kept: int
+    scores: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.schema, self.classes = self.coding.schema, self.coding.classes
+
+    @classmethod
+    def of(cls, coding: Coding, architecture: Architecture, weights: Array, losses: Array, kept: int) -> "Model":
+        history = History("epoch", range(1, len(losses) + 1), dict(zip(SERIES, losses.T, strict=False)), is_log=True)
+        return cls(coding, architecture, weights, history, kept)
+
+    def outputs(self, table: Table, start: int, stop: int) -> Outputs:
+        """In float64, so that how the rows are cut up shows in no digit that a float32 has."""
+        coding, weights = self.coding, self.weights.astype(np.float64)
+        step = max(256, _CHUNK_VALUES // self.architecture.widest)
+        for first in range(start, stop, step):
+            with np.errstate(over="ignore"):
+                inputs = coding.features.encode(table, first, min(stop, first + step))
+            largest = float(np.finfo(np.float32).max)  # a value far past those of training must not turn into NaN
+            found = self.architecture.outputs(weights, inputs.clip(-largest, largest).astype(np.float64))
+            if self.classes:
+                found = np.exp(found - found.max(axis=1, keepdims=True))
+                yield first, found / found.sum(axis=1, keepdims=True)
+            else:
+                yield first, coding.offset + coding.scale * found
+
+    @property
+    def features(self) -> list[str]:
+        """The names of the network's inputs."""
+        return self.coding.features.names
+
+    @property
+    def losses(self) -> dict[str, float]:
+        """Those of the kept epoch."""
+        return {name: float(values[self.kept - 1]) for name, values in self.history.series.items()}
+
+    def _repr_svg_(self) -> str:
+        return self.history.to_svg()
+
+    def __repr__(self) -> str:
+        task = f"in {len(self.classes):,} class{'es' * (len(self.classes) > 1)}" if self.classes else "by regression"
+        kept = f", kept epoch {self.kept:,}" * (self.kept < len(self.history))
+        losses = ", ".join(f"{name} {loss:.4g}" for name, loss in self.losses.items())
+        sizes = f"{plural(len(self.weights), 'weight')}, {plural(len(self.history), 'epoch')}{kept}"
+        head = f"{self.architecture} for {self.schema.columns[-1].name!r} {task}: {sizes}, {losses}"
+        return "\n".join([head, *self.score_lines()])

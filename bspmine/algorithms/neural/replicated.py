@@ -1,0 +1,151 @@
+"""The strategies in which every rank has a whole network: `exemplar` and `restarts`."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from bspmine.algorithms.neural.course import Course, Learner, Trained, arrays_of, optimiser_of, train
+from bspmine.algorithms.neural.examples import Examples, Lessons, lessons, split
+from bspmine.algorithms.neural.kernels.steps import add_parts, step_weights
+from bspmine.algorithms.neural.model import Model
+from bspmine.algorithms.neural.network import Network
+from bspmine.algorithms.neural.settings import FIXED_ROWS, RESTARTS, Training
+from bspmine.data.tables.table import Table
+from bspmine.parts.exact import ExactSum
+from bspmine.runtime import World
+from bspmine.runtime.checkpoints import Checkpoints, State
+from bspmine.runtime.driver import drive
+from bspmine.runtime.resources import limited
+
+_BOUND = 2.0**40
+Build = Callable[[World, Lessons], Network]
+"""All ranks call it, and get the same network."""
+
+
+class Alone(Learner):
+    """Whole batches on one rank."""
+
+    is_alone = True
+
+    def __init__(self, world: World, network: Network, settings: Training, start: int = 0) -> None:
+        self.world, self.network, self.xp = world, network, arrays_of(world)
+        self.optimiser = optimiser_of(self.xp, network.initial(start), network.decayed, settings)
+
+    def sweep(self, examples: Examples, epoch: int, learns: bool) -> float:
+        optimiser, gradient_of, loss, adds = self.optimiser, self.network.gradient, 0.0, False
+        for block, order, rows, ends in examples.epoch(epoch):
+            if not learns:
+                if order.size:
+                    loss += gradient_of(optimiser.weights, block, order.ravel(), optimiser.gradient[:0], False)
+            elif order.shape[1] == rows and self.is_alone:
+                loss += self.network.descend(optimiser, block, order)
+            else:
+                for picked in order:
+                    if len(picked):
+                        loss += gradient_of(optimiser.weights, block, picked, optimiser.gradient, adds)
+                    elif not adds:
+                        optimiser.gradient.fill(0)
+                    if ends:
+                        self.add_up()
+                        step_weights(optimiser, rows)
+                    adds = not ends
+        return loss
+
+    def add_up(self) -> None:
+        """Turn this rank's gradient into that of the whole batch."""
+
+
+class TwoPhases(Alone):
+    is_alone = False
+
+    def add_up(self) -> None:
+        self.world.allreduce(self.optimiser.gradient, label="gradient", out=self.optimiser.gradient)
+
+
+class TotalExchange(TwoPhases):
+    """Every rank sends its gradient to all others, and adds them all up itself."""
+
+    def __init__(self, world: World, network: Network, settings: Training) -> None:
+        super().__init__(world, network, settings)
+        self._all = self.xp.empty(world.size * network.architecture.size, settings.dtype)
+
+    def add_up(self) -> None:
+        own = self.optimiser.gradient
+        add_parts(self.world.allgather(own, label="gradient", out=self._all), self.world.size, len(own), own)
+
+
+class Reproducible(Alone):
+    """A batch is cut into the same pieces at any rank count, and their gradients and losses are added exactly."""
+
+    def __init__(self, world: World, network: Network, settings: Training) -> None:
+        super().__init__(world, network, settings)
+        self._total = ExactSum(world, network.architecture.size, -(-settings.batch_size // FIXED_ROWS), _BOUND)
+
+    def sweep(self, examples: Examples, epoch: int, learns: bool) -> float:
+        optimiser, loss = self.optimiser, 0.0
+        gradient = optimiser.gradient if learns else optimiser.gradient[:0]
+        grain = 2.0 ** (examples.rows.bit_length() - 43)  # floats add multiples of it exactly, to a mean loss of 1,024
+        for block, order, rows, ends in examples.epoch(epoch):
+            for picked in order:
+                for first in range(0, len(picked), FIXED_ROWS):
+                    piece = picked[first : first + FIXED_ROWS]
+                    loss += (
+                        own := self.network.gradient(optimiser.weights, block, piece, gradient, False)
+                    ) - own % grain
+                    if learns:
+                        self._total.add(gradient)
+                if learns and ends:
+                    self._total.reduce("gradient", gradient)
+                    step_weights(optimiser, rows)
+        return loss
+
+
+def exemplar(world: World, table: Table, settings: Training, build: Build, checkpoints: Checkpoints | None) -> Model:
+    """Each rank takes its share of every batch, and all take the same step."""
+    taught = lessons(world, table, settings, "exemplar")
+    network = build(world, taught)
+    examples = taught.dealt(world, settings, split(world.size, settings.grain, table.speeds))
+    together = TotalExchange if settings.exchange == "total" else TwoPhases
+    learner = (Reproducible if settings.reproducible else together if world.size > 1 else Alone)(
+        world, network, settings
+    )
+    with limited(settings.threads):
+        trained = train(world, learner, examples, settings, checkpoints)
+    return Model.of(taught.coding, network.architecture, *trained)
+
+
+def restarts(world: World, table: Table, settings: Training, build: Build, checkpoints: Checkpoints | None) -> Model:
+    """In each round every rank trains from its own start. The lowest validation loss wins, then the first start."""
+    taught, starts = lessons(world, table, settings, "restarts"), settings.restarts or RESTARTS
+    network = build(world, taught)
+    examples = taught.dealt(world, settings, lambda batch: [(0, batch * (rank < starts)) for rank in range(world.size)])
+
+    def one_round(world: World, state: State) -> State:
+        done, scores = len(state["scores"]), np.full(world.size, math.inf)
+        own = Trained(np.empty(0, settings.dtype), np.empty((0, 2)), 0)
+        if done + world.rank < starts:
+            own = Course(Alone(world, network, settings, done + world.rank), examples, settings).alone()
+            if own.is_finite:
+                scores[world.rank] = own.losses[own.kept - 1, 1]
+        world.note("epochs", len(own.losses))
+        scores = world.allreduce(scores, "min", label="losses")[: starts - done]
+        best = int(scores.argmin())
+        weights = world.broadcast(own.weights, best, label="weights")
+        history = world.broadcast(np.append(own.losses, own.kept), best, label="history")
+        world.note("history", -(-len(history) // world.size))
+        if not done or scores[best] < state["scores"].min():
+            state = {"weights": weights, "history": history, "scores": state["scores"]}
+        return state | {"scores": np.append(state["scores"], scores)}
+
+    with limited(settings.threads):
+        state = drive(
+            world,
+            one_round,
+            {"scores": np.empty(0)},
+            until=lambda state: len(state["scores"]) == starts,
+            describe=lambda state: f"start {len(state['scores']):,}: best validation loss {state['scores'].min():.5g}",
+            checkpoints=checkpoints,
+        )
+    trained = Trained(state["weights"], state["history"][:-1].reshape(-1, 2), int(state["history"][-1]))
+    return Model.of(taught.coding, network.architecture, *trained.checked(settings))
