@@ -63,6 +63,8 @@ def _whole(world: World, case: _Case, values: Array, scale: int, in_one_call: bo
         shape, settings, block, order = _prepared(world, case, values, scale)
         network = Perceptron(world, shape, settings, order.shape[1])
         optimiser = optimiser_of(arrays_of(world), network.initial(0), network.decayed, settings)
+        for array in (optimiser.gradient, optimiser.first, optimiser.second):
+            array.fill(0)  # a page's first use is slow, which a long run does not notice
     if in_one_call:
         network.descend(optimiser, block, order)
     for picked in order[: len(order) * (not in_one_call)]:
