@@ -8,6 +8,7 @@ from bspmine.version import __version__ as __version__
 if TYPE_CHECKING:
     from bspmine.algorithms.itemsets.model import Itemsets
     from bspmine.algorithms.itemsets.rules.model import Rules
+    from bspmine.algorithms.own import Algorithm
     from bspmine.api.inputs import local, read_baskets
     from bspmine.api.itemsets import association_rules, frequent_itemsets
     from bspmine.api.planning import calibrate, compare, load, predict
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from bspmine.errors import InputError, PartialResultError
 
 __all__ = [
+    "Algorithm",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
     "InputError",
@@ -58,6 +60,7 @@ __getattr__ = exports(
         "GeneticRuleClassifier": "api.genetic_rules",
         "evolve": "api.evolution",
         "read_table": "api.tables",
+        "Algorithm": "algorithms.own",
         "Itemsets": "algorithms.itemsets.model",
         "Rules": "algorithms.itemsets.rules.model",
     },

@@ -9,12 +9,17 @@ from typing import Any
 _module = functools.cache(import_module)  # a second import costs more than a small job can spare
 
 
-def resolve(reference: str) -> Any:
-    """Import and return what `package.module:name` refers to.
+Reference = str | Callable[..., Any]
+
+
+def resolve(reference: Reference) -> Any:
+    """Import and return what `package.module:name` refers to. A function stands for itself.
 
     >>> resolve("math:sqrt")(9)
     3.0
     """
+    if callable(reference):
+        return reference
     module, name = reference.split(":")
     return attrgetter(name)(_module(module))
 

@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from costmodel.expressions import Counts
 from costmodel.files import FormatError, PathLike
-from costmodel.program import from_json
-from costmodel.records import Estimate, Prediction, Run, StoredCounts, job_of
+from costmodel.program import Program, from_json
+from costmodel.records import Estimate, Prediction, Run, StoredCounts, job_of, load_run
 from costmodel.timing import Times, measured_times, planned_classes, predicted_times, total, true_classes
 from costmodel.trace import Trace
 from costmodel.words import duration
+
+MISS = 0.1
 
 
 @dataclass
@@ -40,8 +43,34 @@ class Case:
         return self.error - self.rate_error
 
     @property
+    def causes(self) -> dict[str, float]:
+        """The error in four parts: the pilot's counts, the rates of the average rank's work, the time that it waits
+        for the slowest, and the exchanges."""
+        formula, seen, whole = total(self.with_true_counts), total(self.measured), self.run.seconds.algorithm
+        computing = sum(t.computing for ranks in self.trace.by_label().values() for t in ranks) / self.run.ranks
+        network = (formula.hg + formula.latency - seen.hg - seen.latency) / whole
+        waiting = max(0.0, whole - computing - seen.hg - seen.latency) * (self.run.ranks > 1)
+        imbalance = (formula.waiting - waiting) / whole
+        rates = self.rate_error - network - imbalance
+        return {"counts": self.count_error, "rates": rates, "imbalance": imbalance, "network": network}
+
+    @property
+    def cause(self) -> str | None:
+        """The part that does most to make it a miss, if it is one."""
+        causes = self.causes
+        return max(causes, key=lambda name: causes[name] * self.error) if abs(self.error) > MISS else None
+
+    @property
+    def seconds(self) -> float:
+        """What the interval is about. A sketch knows no start-up and no writing."""
+        seconds = self.run.seconds
+        if self.estimate.seconds.startup or self.estimate.seconds.write:
+            return seconds.total
+        return seconds.algorithm + seconds.read * bool(self.estimate.seconds.read)
+
+    @property
     def interval_held(self) -> bool:
-        return self.estimate.interval[0] <= self.run.seconds.total <= self.estimate.interval[1]
+        return self.estimate.interval[0] <= self.seconds <= self.estimate.interval[1]
 
     @property
     def formula_is_exact(self) -> bool:
@@ -53,8 +82,10 @@ class Case:
         return (
             f"{self.name}: {self.run.choice}: algorithm predicted "
             f"{duration(self.estimate.seconds.algorithm)}, measured {duration(self.run.seconds.algorithm)} "
-            f"({self.error:+.0%}: counts {self.count_error:+.0%}, rates {self.rate_error:+.0%}); total "
-            f"{duration(self.run.seconds.total)}, {'within' if self.interval_held else 'outside'} the interval"
+            f"({self.error:+.0%}: {', '.join(f'{name} {part:+.0%}' for name, part in self.causes.items())}); total "
+            f"{duration(self.seconds)}, {'within' if self.interval_held else 'outside'} the interval"
+            + f"; the miss comes from the {self.cause}" * bool(self.cause)
+            + "; the formula does not give the traced supersteps and bytes" * (not self.formula_is_exact)
         )
 
 
@@ -69,11 +100,27 @@ class Comparison:
     def _repr_html_(self) -> str:
         from costmodel.report import pages
 
-        return pages.framed(pages.comparison_page(self))
+        return pages.framed(self)
 
 
 def compare(prediction: Prediction, folders: Sequence[PathLike]) -> Comparison:
     return Comparison(prediction, [_case(prediction, Path(folder)) for folder in folders])
+
+
+def mismatches(program: Program, counts: Counts, trace: Trace) -> list[str]:
+    """The labels whose supersteps or bytes are not the same in a formula and in a trace."""
+    said: dict[str, tuple[int, int]] = {}
+    for step in program.steps({"s": 1, "u": 0, "G": 1, **counts}, lambda step: step.h_bytes):
+        if step.collective:
+            steps, h_bytes = said.get(step.label, (0, 0))
+            said[step.label] = steps + step.times, h_bytes + step.times * step.h_bytes
+    seen = {label: (t.supersteps, t.h_bytes) for label, t in measured_times(trace).items() if t.supersteps}
+    words = "{:,} supersteps and {:,} bytes".format
+    return [
+        f"{label!r} has {words(*said.get(label, (0, 0)))} by formula, and {words(*seen.get(label, (0, 0)))} as run"
+        for label in {**said, **seen}
+        if said.get(label) != seen.get(label)
+    ]
 
 
 def _with_absent_as_zero(true: StoredCounts, predicted: StoredCounts) -> StoredCounts:
@@ -83,8 +130,8 @@ def _with_absent_as_zero(true: StoredCounts, predicted: StoredCounts) -> StoredC
 
 
 def _case(prediction: Prediction, folder: Path) -> Case:
-    run, trace = Run.load(folder / "run.json"), Trace.load(folder / "trace.json")
-    if job_of(run) != job_of(prediction):
+    run, trace = load_run(folder)
+    if not prediction.is_about(run.algorithm, run.options, run.data):
         raise FormatError(
             f"{folder}: the run ({job_of(run)}) and the prediction ({job_of(prediction)}) differ; predict this job"
         )
@@ -99,5 +146,6 @@ def _case(prediction: Prediction, folder: Path) -> Case:
     program, machine = from_json(prediction.formulas[run.strategy]), prediction.rates
     counts = prediction.counts_of(run.choice)
     before = predicted_times(program, counts, machine, planned_classes(machine, run.ranks, run.gpu_ranks))
-    after = predicted_times(program, _with_absent_as_zero(run.counts, counts), machine, true_classes(trace, shares))
+    true = counts | run.counts if prediction.basis == "sketch" else _with_absent_as_zero(run.counts, counts)
+    after = predicted_times(program, true, machine, true_classes(trace, shares))
     return Case(str(folder), run, trace, estimate, before, after, measured_times(trace))

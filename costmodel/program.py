@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import sympy
 
-from costmodel import expressions
+from costmodel import expressions, typesetting
 from costmodel.collectives import Exchange
 from costmodel.expressions import Counts, Expr, ell, evaluate, g, p
 from costmodel.files import FormatError
@@ -84,6 +84,20 @@ class Program(ABC):
         """w + h·g + ℓ, summed over the supersteps."""
         return self.total(lambda step: step.w + step.h * g + step.supersteps * ell)
 
+    @property
+    def plain_cost(self) -> Expr:
+        """As `cost`, for people to read: it leaves out calls, and its rates have names that `parse` takes."""
+
+        def plain(step: "Superstep") -> Expr:
+            rated = (
+                amount * sympy.Symbol(f"r_{work.kernel}" + f"_{unit}" * (len(work.units) > 1))
+                for work in step.work
+                for unit, amount in work.units.items()
+            )
+            return sum(rated, step.h_bytes * g + ell * int(bool(step.exchange)))
+
+        return self.total(plain)
+
     def traffic(self, counts: Counts) -> tuple[int, int]:
         """The supersteps and the bytes of h that a trace shows for these counts, which include `p`."""
         counts = {"s": 1, "u": 0, "G": 1, **counts}  # traffic is the same on any device
@@ -94,10 +108,10 @@ class Program(ABC):
         return longest(lambda step: step.collective is not None), longest(lambda step: step.h_bytes)
 
     def latex(self) -> str:
-        return expressions.latex(self.cost)
+        return typesetting.latex(self.cost)
 
     def __str__(self) -> str:
-        return str(expressions.tidy(self.cost))
+        return str(typesetting.tidy(self.cost))
 
 
 @dataclass

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from costmodel.expressions import Counts
-from costmodel.profile import Profile
+from costmodel.profile import READ, Profile
 from costmodel.program import Program, Step
-from costmodel.trace import Trace
+from costmodel.trace import ALGORITHM, Trace
 
 
 @dataclass
 class Times:
     """The supersteps of one label. `w` is the slowest rank's work; `waiting`, the part of it that the average
-    rank spends idle, is not a further term."""
+    rank spends idle, is not a further term. `reading` is what a formula says of the file system."""
 
     supersteps: int = 0
     h_bytes: int = 0
@@ -22,10 +22,11 @@ class Times:
     hg: float = 0.0
     latency: float = 0.0
     waiting: float = 0.0
+    reading: float = 0.0
 
     @property
     def seconds(self) -> float:
-        return self.w + self.hg + self.latency
+        return self.w + self.hg + self.latency + self.reading
 
     def __add__(self, other: "Times") -> "Times":
         return Times(*(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True)))
@@ -47,7 +48,7 @@ class RankClass:
 
 def planned_classes(profile: Profile, ranks: int, gpu_ranks: int = 0) -> list[RankClass]:
     """With shares in proportion to speed, as a run deals them out."""
-    speed = profile.gpus.speed / _sharing(profile, gpu_ranks) if profile.gpus else 1
+    speed = profile.gpus.speed / _sharing(profile, ranks, gpu_ranks) if profile.gpus else 1
     groups = [("gpu", gpu_ranks, speed), ("cpu", ranks - gpu_ranks, 1)]
     whole = sum(count * weight for _, count, weight in groups)
     return [RankClass(name, count, weight / whole, count * weight / whole) for name, count, weight in groups if count]
@@ -60,9 +61,9 @@ def true_classes(trace: Trace, shares: Sequence[float]) -> list[RankClass]:
     return [RankClass(device, len(own), max(own), sum(own)) for device, own in by_device.items()]
 
 
-def _sharing(profile: Profile, gpu_ranks: int) -> int:
+def _sharing(profile: Profile, ranks: int, gpu_ranks: int) -> int:
     """The most ranks that take turns on one GPU."""
-    return max(1, -(-gpu_ranks // max(1, profile.gpus.count))) if profile.gpus else 1
+    return max(1, -(-gpu_ranks // max(1, profile.gpus_for(ranks))))
 
 
 def predicted_times(
@@ -91,17 +92,21 @@ def predicted_times(
 def _times(
     program: Program, counts: Counts, profile: Profile, ranks: int, own: RankClass, share: float
 ) -> dict[str, Times]:
-    sharing = _sharing(profile, own.ranks) if own.device == "gpu" else 1
+    sharing = _sharing(profile, ranks, own.ranks) if own.device == "gpu" else 1
     gpu_memory = profile.gpus.memory_bytes // sharing if profile.gpus else 1
     counts = {**counts, "p": ranks, "s": share, "u": int(own.device == "gpu"), "G": gpu_memory}
 
+    glue, step_seconds = (profile.load_figure(name, ranks) for name in ("glue", "step_seconds"))
+
     def timed(step: Step) -> Times:
-        kernels = sum(profile.kernel_seconds(name, units, ranks, calls, own.device) for name, units, calls in step.work)
-        w = sharing * kernels * (1 + profile.load_figure("glue", ranks)) + profile.load_figure("step_seconds", ranks)
-        if step.collective is None:
-            return Times(w=w * step.times)
-        hg, latency = profile.exchange_seconds(step.collective, step.ranks, step.h_bytes)
-        return Times(step.times, step.h_bytes * step.times, w * step.times, hg * step.times, latency * step.times)
+        work = [
+            (name, profile.kernel_seconds(name, units, ranks, calls, own.device)) for name, units, calls in step.work
+        ]
+        reading = sum(seconds for name, seconds in work if name == READ)
+        w = sharing * sum(seconds for name, seconds in work if name != READ) * (1 + glue) + step_seconds
+        hg, latency = profile.exchange_seconds(step.collective, step.ranks, step.h_bytes) if step.collective else (0, 0)
+        once = bool(step.collective), step.h_bytes, w, hg, latency, 0.0, reading
+        return Times(*(step.times * each for each in once))  # type: ignore[arg-type]
 
     by_label: dict[str, Times] = {}
     for step in program.steps(counts, lambda step: timed(step._replace(times=1)).seconds):
@@ -112,16 +117,28 @@ def _times(
 def measured_times(trace: Trace) -> dict[str, Times]:
     """By label. ℓ is the barrier as the last rank to arrive saw it, and h·g the transfer that follows; where
     no byte moves, both are ℓ."""
-    by_label = {}
+    by_label, waits = {}, _waits(trace)
     for label, ranks in trace.by_label().items():
         barrier, transfer = min(r.waiting for r in ranks), fmean(r.exchanging for r in ranks)
-        h_bytes = max(r.h_bytes for r in ranks)
+        h_bytes, supersteps = max(r.h_bytes for r in ranks), max(r.supersteps for r in ranks)
+        if sampled := waits.get(label):  # over many supersteps every rank waits in some, so take the shortest waits
+            barrier = min(barrier, supersteps * sorted(sampled)[len(sampled) // (2 * len(ranks))])
+        waiting = fmean(r.waiting for r in ranks) - barrier
         by_label[label] = Times(
-            supersteps=max(r.supersteps for r in ranks),
+            supersteps=supersteps,
             h_bytes=h_bytes,
-            w=max(r.computing for r in ranks),
+            w=max(*(r.computing for r in ranks), fmean(r.computing for r in ranks) + waiting),
             hg=transfer if h_bytes else 0.0,
             latency=barrier if h_bytes else barrier + transfer,
-            waiting=fmean(r.waiting for r in ranks) - barrier,
+            waiting=waiting,
         )
     return by_label
+
+
+def _waits(trace: Trace) -> dict[str, list[float]]:
+    waits: dict[str, list[float]] = {}
+    for rank in trace.ranks:
+        for index, _, arrival, release, _ in rank.timeline:
+            if index < len(rank.labels) and rank.labels[index].phase == ALGORITHM:
+                waits.setdefault(rank.labels[index].label, []).append(release - arrival)
+    return waits

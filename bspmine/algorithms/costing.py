@@ -1,9 +1,10 @@
 """What a family's `cost.py` and `pilot.py` hand to prediction."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from costmodel.expressions import Expr
+from costmodel.profile import KernelRate, Overhead
 from costmodel.program import Program
 from costmodel.records import Pilot, StoredCounts
 from costmodel.trace import KernelTotals
@@ -11,12 +12,15 @@ from costmodel.trace import KernelTotals
 
 @dataclass(frozen=True)
 class Cost:
-    """A strategy's formulas. `memory` is a rank's peak above its idle size, in bytes."""
+    """A strategy's formulas. `memory` is a rank's peak above its idle size, in bytes. The symbols that are
+    `growing` do so in step with the rows. `printed` is the name and formula of the strategy's cost in its paper."""
 
     algorithm: Program
     writing: Program
     memory: Expr
     symbols: dict[str, str]
+    growing: frozenset[str] = frozenset("n")
+    printed: tuple[str, Expr] | None = None
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,9 @@ class Survey:
     `outlook(strategy, ranks)` is None for a strategy that the pilot gave up on.
 
     Of the kernel work that reading takes, `shared_reading` is split over the ranks and `serial_reading` is not.
-    `libraries` are those that reading loads beyond the usual, by their names in a profile.
+    `libraries` are those that reading loads beyond the usual, by their names in a profile. `rates` are those of
+    kernels that only the pilot can time, such as a user's own, and `overhead` is the time outside them.
+    `remarks` are sentences for the user.
     """
 
     outlook: Callable[[str, int], Outlook | None]
@@ -49,3 +55,7 @@ class Survey:
     libraries: list[str]
     shared_reading: dict[str, KernelTotals]
     serial_reading: dict[str, KernelTotals]
+    rates: Sequence[KernelRate] = ()
+    overhead: Overhead | None = None
+    warnings: Sequence[str] = ()
+    remarks: Sequence[str] = ()

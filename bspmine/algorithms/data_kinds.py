@@ -22,6 +22,7 @@ BASKETS = DataKind(
     read=f"{_HERE}.read:read_share",
     rebalance=f"{_HERE}.rebalance:rebalance",
     kernels=(f"{_HERE}.read", f"{_HERE}.long", f"{_HERE}.cache"),
+    stand_in=f"{_HERE}.stand_in:write",
 )
 
 TABLES = DataKind(
@@ -37,4 +38,5 @@ TABLES = DataKind(
     read=f"{_TABLES}.read:read_share",
     rebalance=None,
     kernels=(f"{_TABLES}.read",),
+    stand_in=f"{_TABLES}.stand_in:write",
 )

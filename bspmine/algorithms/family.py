@@ -1,6 +1,6 @@
 """How a family of algorithms declares itself, once, for `run`, `predict` and `calibrate`.
 
-Code is named as "module:name" and imported only by the command that needs it. This protocol is experimental.
+Code is named as "module:name" and imported only by the command that needs it.
 """
 
 from collections.abc import Mapping
@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import Any
 
 from bspmine.errors import InputError
-from bspmine.lazy import resolve
+from bspmine.lazy import Reference, resolve
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class DataKind:
     - `prepare(source)` loads the code that `read(world, source, layout)` needs to return a rank's share.
     - `rebalance(world, share, layout)` moves rows between ranks; without it, each reads its own share.
     - `kernels` are the modules whose kernels calibration times.
+    - `stand_in(path, sample, columns, task, seed)` writes a file in place of data that does not exist yet.
     """
 
     options: tuple[Option, ...]
@@ -40,6 +41,7 @@ class DataKind:
     read: str
     rebalance: str | None
     kernels: tuple[str, ...]
+    stand_in: str
 
 
 @dataclass(frozen=True)
@@ -51,9 +53,9 @@ class Strategy:
 
     name: str
     column: str
-    program: str
-    cost: str
-    counts: str
+    program: Reference
+    cost: Reference
+    counts: Reference
     has_own_answer: bool = False
 
 
@@ -83,6 +85,7 @@ class Family:
     - `save(result, folder)` writes the result and returns its summary; `load(folder, summary)` reads it.
     - `check(source, settings, reading)` refuses what it can before any work.
     - `evaluate(world, result, share, settings, reading)` gives the result with its scores.
+    - `reference` is how the command line names it, if not by its `name`.
     """
 
     name: str
@@ -91,15 +94,16 @@ class Family:
     data: DataKind
     strategies: tuple[Strategy, ...]
     kernels: tuple[str, ...]
-    settings: str
-    choose: str
-    pilot: str
+    settings: Reference
+    choose: Reference
+    pilot: Reference
     probe: str
     save: str
     load: str
-    application: Application
-    check: str | None = None
+    application: Application | None
+    check: Reference | None = None
     evaluate: str | None = None
+    reference: str | None = None
 
     def load_kernels(self) -> None:
         for module in self.kernels:

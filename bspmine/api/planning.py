@@ -1,21 +1,27 @@
 """Calibrate, predict, compare and load, as the commands do."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from bspmine.algorithms import family_named
+from bspmine.algorithms import asked_for, family_named, own
 from bspmine.errors import InputError
 from bspmine.lazy import resolve
-from bspmine.planning import prediction as predicting
-from bspmine.planning.calibration import profiles
+from bspmine.planning.calibration import nominal, profiles
 from bspmine.planning.jobs import Job, writable_file, writable_folder
+from bspmine.planning.prediction import check_devices
+from bspmine.runtime.devices import Request
 from costmodel import comparison
-from costmodel.files import FormatError, PathLike, write_text
+from costmodel.estimates import rank_counts
+from costmodel.files import FormatError, PathLike
 from costmodel.profile import Profile
-from costmodel.records import Prediction, Run
+from costmodel.quantities import COUNT, SECONDS, Unit, quantity
+from costmodel.records import Prediction, Run, load_run
+from costmodel.report import check_figures
+
+_MOST_ROWS = 10**13
 
 
 @contextmanager
@@ -26,10 +32,31 @@ def _as_input_errors() -> Iterator[None]:
         raise InputError(str(error)) from None
 
 
-def calibrate(n_ranks: int | None = None, *, out: PathLike | None = None) -> Profile:
-    """Measure this machine on `n_ranks` ranks. Without `out`, the profile becomes `predict`'s default."""
+@_as_input_errors()
+def calibrate(
+    n_ranks: int | None = None,
+    *,
+    out: PathLike | None = None,
+    algorithms: Iterable[str] = (),
+    files: PathLike | None = None,
+    from_runs: Iterable[PathLike] = (),
+    machine: Profile | PathLike | None = None,
+) -> Profile:
+    """Measure this machine on `n_ranks` ranks: the kernels of these `algorithms` or of all, and the file system of the
+    folder `files`. Or, `from_runs`, refine the profile `machine` by their traces.
+
+    Without `out`, the profile becomes `predict`'s default.
+    """
     path = None if out is None else writable_file(out)
-    profile = profiles.measure(n_ranks)
+    algorithms = [algorithms] if isinstance(algorithms, str) else list(algorithms)
+    runs = [load_run(each) for each in ([from_runs] if isinstance(from_runs, str | os.PathLike) else from_runs)]
+    if (n_ranks or algorithms or files) if runs else machine is not None:
+        raise InputError("--from refines the profile --machine, and measures nothing; give those two, or neither")
+    if runs:
+        base = profiles.find(machine)
+        profile = resolve("costmodel.refinement:refined")(base, nominal.missing_from(base), runs)
+    else:
+        profile = profiles.measure(n_ranks, "auto", algorithms, None if files is None else os.fspath(files))
     if path is None:
         profiles.remember(profile)
     else:
@@ -40,11 +67,56 @@ def calibrate(n_ranks: int | None = None, *, out: PathLike | None = None) -> Pro
 @_as_input_errors()
 def predict(
     algorithm: str,
-    data: PathLike,
+    data: Any = None,
     *,
     ranks: Iterable[int] | None = None,
     machine: Profile | PathLike | None = None,
+    set: Mapping[str, Any] | None = None,
+    deadline: float | str | None = None,
     out: PathLike | None = None,
+    figures: str = "svg",
+    **options: Any,
+) -> Prediction:
+    """Predict a run on the files that `data` names; or, as the algorithm "sketch", the strategies in that file.
+
+    `options` are the command's: the algorithm's, the reading options, `strategy`, `device`, `gpu_ranks`, `seed`,
+    `threads`, `memory`, `scratch`, `rows`, `columns` and `pilot_seconds`. A sketch's are `params` and `device`.
+    `set` changes figures of the machine.
+
+    The result prints as a table and shows as a report in a notebook. `out` gets prediction.json and the report.
+    """
+    check_figures(figures)
+    limit, counts = _positive("--deadline", deadline, SECONDS), None if ranks is None else rank_counts(ranks)
+    plan = _sketch(data, **options) if algorithm == "sketch" else _job(algorithm, data, **options)
+    folder = None if out is None else writable_folder(out)
+    profile = profiles.find(machine, set, may_measure=algorithm != "sketch")
+    prediction = plan(profile, counts or rank_counts(None, profile), limit)
+    if folder is not None:
+        resolve("costmodel.report.folders:write_prediction")(prediction, folder, figures)
+    return prediction
+
+
+Plan = Callable[[Profile, list[int], float | None], Prediction]
+
+
+def _sketch(path: Any, params: Mapping[str, Any] | None = None, device: str = "auto") -> Plan:
+    from costmodel.sketch.file import read_sketch
+    from costmodel.sketch.prediction import predict_sketch, sweep
+
+    if not isinstance(path, str | os.PathLike):
+        raise InputError("a sketch is predicted from its TOML file; give that file's path")
+    points, request = sweep(sketch := read_sketch(path), params or {}), Request.parse(device)
+
+    def plan(profile: Profile, ranks: list[int], deadline: float | None) -> Prediction:
+        check_devices(request, profile)
+        return predict_sketch(sketch, points, profile, nominal.missing_from(profile), ranks, device == "gpu", deadline)
+
+    return plan
+
+
+def _job(
+    algorithm: str,
+    data: Any,
     strategy: str = "auto",
     device: str = "auto",
     gpu_ranks: Iterable[int] | None = None,
@@ -52,39 +124,54 @@ def predict(
     threads: int | None = None,
     memory: str | int | None = None,
     scratch: PathLike | None = None,
+    rows: float | str | None = None,
+    columns: float | str | None = None,
+    pilot_seconds: float | str | None = None,
     **options: Any,
-) -> Prediction:
-    """Predict a run on the files that `data` names. `options` are the algorithm's and the reading options.
+) -> Plan:
+    from bspmine.planning import piloting
 
-    The result prints as a table and shows as a report in a notebook. `out` gets prediction.json and
-    report.html.
-    """
-    if not isinstance(data, str | os.PathLike):
+    sizes = [_whole(flag, given) for flag, given in (("--rows", rows), ("--columns", columns))]
+    seconds = _positive("--pilot-seconds", pilot_seconds, SECONDS)
+    if data is None and not all(sizes):
+        raise InputError("there is no data to predict from; give DATA, or both --rows and --columns")
+    if not isinstance(data, str | os.PathLike | None):
         raise InputError("predict takes the path of the data, since reading is part of the cost; save it first")
     job = Job.of(
-        family_named(algorithm), data, options, strategy, device, gpu_ranks, "auto", seed, memory, scratch, threads
+        asked_for(algorithm), data, options, strategy, device, gpu_ranks, "auto", seed, memory, scratch, threads
     )
-    counts = None if ranks is None else predicting.check_ranks(ranks)
-    source, profile = job.open(), None if machine is None else profiles.find(machine)
-    folder = None if out is None else writable_folder(out)
-    prediction = predicting.predict(job, source, profile or profiles.find(None), counts)
-    if folder is not None:
-        predicting.save(prediction, folder)
-    return prediction
+    source = None if data is None else job.open()
+    return lambda profile, ranks, deadline: piloting.predict(
+        job, source, profile, piloting.Wishes(ranks, deadline, sizes[0], sizes[1], seconds)
+    )
+
+
+def _positive(flag: str, given: Any, unit: Unit) -> float | None:
+    if (value := None if given is None else quantity(flag, given, unit)) == 0:
+        raise InputError(f"{flag} must be more than 0")
+    return value
+
+
+def _whole(flag: str, given: Any) -> int | None:
+    value = _positive(flag, given, COUNT)
+    if value is not None and (value != int(value) or value > _MOST_ROWS):
+        raise InputError(f"{flag} takes a whole number up to {_MOST_ROWS:.0e}, such as 1000 or 1e9")
+    return None if value is None else int(value)
 
 
 @_as_input_errors()
-def compare(prediction: Prediction | PathLike, *runs: PathLike, out: PathLike | None = None) -> comparison.Comparison:
-    """Set a prediction, or its folder, beside the folders of runs. `out` gets report.html."""
+def compare(
+    prediction: Prediction | PathLike, *runs: PathLike, out: PathLike | None = None, figures: str = "svg"
+) -> comparison.Comparison:
+    """Set a prediction, or its folder, beside the folders of runs. `out` gets the report."""
+    check_figures(figures)
     if not runs:
         raise InputError("there is nothing to compare; give at least one run's folder")
     if not isinstance(prediction, Prediction):
         prediction = Prediction.load(Path(prediction, "prediction.json"))
     compared = comparison.compare(prediction, runs)
     if out is not None:
-        from costmodel.report.pages import comparison_page
-
-        write_text(writable_folder(out) / "report.html", comparison_page(compared))
+        resolve("costmodel.report.folders:write_comparison")(compared, writable_folder(out), figures)
     return compared
 
 
@@ -97,4 +184,4 @@ def load(path: PathLike) -> Any:
     if not (folder / "run.json").exists() and (folder / "prediction.json").exists():
         return Prediction.load(folder / "prediction.json")
     run = Run.load(folder / "run.json")
-    return resolve(family_named(run.algorithm).load)(folder, run.result)
+    return resolve(own.LOAD if own.is_own(run.algorithm) else family_named(run.algorithm).load)(folder, run.result)

@@ -12,6 +12,7 @@ OPTIONS = list(
     {
         option.name: option
         for family in FAMILIES.values()
+        if family.application
         for option in (*family.application.options, *family.data.options)
         if option.name not in ("cache", "target", "ignore", "categorical")
     }.values()
@@ -26,7 +27,7 @@ def apply(
     n_ranks: flags.Ranks = None,
     transport: flags.Transport = "auto",
 ) -> None:
-    """Apply a run's result to new data: a tree predicts each row, and rules suggest items for each basket."""
+    """Apply a run's result to new data: a model predicts each row, and rules suggest items for each basket."""
     from bspmine.planning.application import apply_run, check
 
     ranks.on_ranks(

@@ -6,9 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import bspmine
 from bspmine import version
+from bspmine.algorithms import asked_for
 from bspmine.cli import options as flags
 from bspmine.cli import ranks, terminal
+from bspmine.errors import InputError
 from bspmine.runtime import launcher
 
 if TYPE_CHECKING:
@@ -16,10 +19,19 @@ if TYPE_CHECKING:
 
 
 def calibrate(
+    more: Annotated[list[str] | None, typer.Argument(metavar="[RUN_DIR...]", hidden=True)] = None,
     n_ranks: flags.Ranks = None,
     out: Annotated[
         str | None, typer.Option(metavar="FILE", help="Where the profile goes; by default to predict's cache.")
     ] = None,
+    algorithm: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Time only this algorithm's kernels. May be repeated.")
+    ] = None,
+    files: Annotated[str | None, typer.Option(metavar="DIR", help="Also time the file system of this folder.")] = None,
+    from_runs: Annotated[
+        list[str] | None, typer.Option("--from", metavar="RUN_DIR...", help="Refine a profile by past runs instead.")
+    ] = None,
+    machine: Annotated[str | None, typer.Option(metavar="FILE", help="The profile that --from refines.")] = None,
     device: flags.Device = "auto",
     transport: flags.Transport = "auto",
 ) -> None:
@@ -28,17 +40,32 @@ def calibrate(
     from bspmine.planning.execution import on_first_rank
     from bspmine.planning.jobs import writable_file
     from bspmine.runtime.devices import Request
+    from bspmine.runtime.room import check_scratch
 
-    request = Request.parse(device)
-    path = out or profiles.cache_path()
+    request, path = Request.parse(device), out or profiles.cache_path()
+    if more and not from_runs:
+        raise InputError(f"calibrate takes no {more[0]!r}; give runs after --from, and the profile's file as --out")
+    if from_runs or machine:
+        runs = [*(from_runs or ()), *(more or ())]
+        profile = bspmine.calibrate(
+            n_ranks, out=path, algorithms=algorithm or (), files=files, from_runs=runs, machine=machine
+        )
+        terminal.say(f"{profile}\nwrote {path}")
+        return
+    families = list(map(asked_for, algorithm or ()))
+
+    def check() -> None:
+        writable_file(path)
+        if files:
+            check_scratch(files, "--files")
 
     def program(world: "World") -> None:
         # What a run on these ranks takes before its program starts, less what one process takes alone.
         joining_seconds = time.time() - ranks.began() - own_start
-        on_first_rank(world, lambda: writable_file(path), "out")
-        from bspmine.planning.calibration import machine
+        on_first_rank(world, check, "out")
+        from bspmine.planning.calibration.machine import calibrate
 
-        profile = machine.calibrate(world, request, max(0.0, joining_seconds))
+        profile = calibrate(world, request, max(0.0, joining_seconds), families, files)
         if world.rank == 0:
             profile.save(path)
             terminal.say(f"{profile}\nwrote {path}")
@@ -46,4 +73,4 @@ def calibrate(
     if launcher.is_one_of_many():
         import_module("bspmine.runtime.start")
     own_start = time.time() - version.IMPORTED_AT
-    ranks.on_ranks(program, lambda: writable_file(path), n_ranks or profiles.default_ranks(), transport)
+    ranks.on_ranks(program, check, n_ranks or profiles.default_ranks(), transport)

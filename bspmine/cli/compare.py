@@ -13,6 +13,7 @@ def compare(
     prediction: Annotated[str, typer.Argument(metavar="PREDICTION_DIR")],
     runs: Annotated[list[str], typer.Argument(metavar="RUN_DIR...")],
     out: flags.OutFolder,
+    figures: flags.Figures = "svg",
 ) -> None:
     """Report how a prediction held against runs."""
-    terminal.say(f"{bspmine.compare(prediction, *runs, out=out)}\n{out / 'report.html'}")
+    terminal.say(f"{bspmine.compare(prediction, *runs, out=out, figures=figures)}\n{out / 'report.html'}")

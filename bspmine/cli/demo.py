@@ -25,7 +25,7 @@ def demo(
     job = "apriori baskets.dat --min-support 0.1%"
     for command in (
         f"generate quest --rows {rows} -n 2 --out baskets.dat",
-        "calibrate -n 2 --out machine.json",
+        "calibrate -n 2 --algorithm apriori --out machine.json",
         f"predict {job} --ranks 1,2 --machine machine.json --out plan",
         f"run {job} -n 1 --prediction plan --out run-1 --overwrite",
         f"run {job} -n 2 --prediction plan --out run-2 --overwrite",

@@ -2,12 +2,14 @@
 
 import gc
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 import bspmine
-from bspmine.cli import apply, calibrate, compare, demo, generate, options, predict, run, terminal
+from bspmine.algorithms import own
+from bspmine.cli import apply, calibrate, compare, demo, export, generate, options, predict, run, terminal
 
 app = typer.Typer(rich_markup_mode=None, add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
 
@@ -26,8 +28,12 @@ app.command()(demo.demo)
 app.command()(calibrate.calibrate)
 app.command()(compare.compare)
 app.command("apply", help=apply.apply.__doc__)(options.with_options(apply.apply, apply.OPTIONS))
-app.add_typer(options.for_each_family(predict.predict), name="predict")
-app.add_typer(options.for_each_family(run.run), name="run")
+app.command()(export.export)
+_BY_ALGORITHM: dict[str, Callable[..., None]] = {"predict": predict.predict, "run": run.run}
+_GROUPS = {name: options.for_each_family(command) for name, command in _BY_ALGORITHM.items()}
+_GROUPS["predict"].command()(predict.sketch)
+for _name, _group in _GROUPS.items():
+    app.add_typer(_group, name=_name)
 app.add_typer(generate.app, name="generate")
 
 
@@ -35,6 +41,9 @@ def main() -> None:
     gc.set_threshold(200_000)  # loading numba makes few cycles but many objects, and so many idle collections
     try:
         with terminal.progress():
+            name, algorithm, *_ = *sys.argv[1:], "", ""
+            if name in _GROUPS and own.is_own(algorithm):
+                options.add_family(_GROUPS[name], _BY_ALGORITHM[name], own.own_family(algorithm))
             command = typer.main.get_command(app)
             with command.make_context("bspmine", sys.argv[1:]) as context:
                 command.invoke(context)

@@ -10,7 +10,8 @@ from typing import Annotated, Any
 import typer
 
 from bspmine.algorithms import FAMILIES
-from bspmine.algorithms.family import Option
+from bspmine.algorithms.family import Family, Option
+from bspmine.errors import InputError
 
 Data = Annotated[str, typer.Argument(metavar="DATA", help="A file, a folder of parts, or a quoted glob.")]
 OutFolder = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to write to.", readable=False)]
@@ -22,6 +23,28 @@ GpuRanks = Annotated[str | None, typer.Option(metavar="0,4", help="The only rank
 Memory = Annotated[str | None, typer.Option(metavar="SIZE", help="The most that a rank may hold, such as 2G.")]
 Scratch = Annotated[str | None, typer.Option(metavar="DIR", help="Where --memory keeps the rest; by default TMPDIR.")]
 Seed = Annotated[int, typer.Option(metavar="N", help="Decides all that is random.")]
+Machine = Annotated[
+    str | None,
+    typer.Option(
+        metavar="FILE",
+        help="A profile, or the nominal workstation, ethernet, infiniband or gpu. By default this machine's.",
+    ),
+]
+Set = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=VALUE", help="Change a figure of the machine: nodes=16. May be repeated."),
+]
+RankCounts = Annotated[str | None, typer.Option(metavar="1,2,4", help="Rank counts; by default up to the machine's.")]
+Deadline = Annotated[str | None, typer.Option(metavar="TIME", help="Recommend the cheapest run within this: 2h.")]
+Figures = Annotated[str, typer.Option(metavar="KIND", help="Write the figures as svg or pdf.")]
+
+
+def named_values(flag: str, given: list[str] | None) -> dict[str, str]:
+    pairs = [entry.partition("=") for entry in given or ()]
+    for name, sign, _ in pairs:
+        if not sign:
+            raise InputError(f"{flag} takes NAME=VALUE, not {name!r}")
+    return {name.strip(): value for name, _, value in pairs}
 
 
 def whole_numbers(text: str | None) -> list[int] | None:
@@ -31,11 +54,22 @@ def whole_numbers(text: str | None) -> list[int] | None:
 
 def for_each_family(command: Callable[..., None]) -> typer.Typer:
     """A group with `command(family, options, …)` once for each algorithm, taking that algorithm's options."""
-    group = typer.Typer(help=command.__doc__, rich_markup_mode=None, subcommand_metavar="ALGORITHM DATA [OPTIONS]")
+    group = typer.Typer(
+        help=command.__doc__,
+        rich_markup_mode=None,
+        subcommand_metavar="ALGORITHM DATA [OPTIONS]",
+        epilog="An algorithm of your own is FILE.py:NAME.",
+    )
     for family in FAMILIES.values():
-        declared = (*family.options, *family.data.options)
-        group.command(family.name, help=family.summary)(with_options(partial(command, family), declared))
+        add_family(group, command, family)
     return group
+
+
+def add_family(group: typer.Typer, command: Callable[..., None], family: Family) -> None:
+    declared = (*family.options, *family.data.options)
+    group.command(family.reference or family.name, help=family.summary)(
+        with_options(partial(command, family), declared)
+    )
 
 
 def with_options(command: Callable[..., None], declared: Sequence[Option]) -> Callable[..., None]:

@@ -13,14 +13,19 @@ from bspmine.cli import terminal
 def predict(
     family: Family,
     options: dict[str, Any],
-    data: flags.Data,
+    data: Annotated[
+        str | None, typer.Argument(metavar="[DATA]", help="A file, a folder of parts or a quoted glob; or a sample.")
+    ] = None,
+    *,
     out: flags.OutFolder,
-    ranks: Annotated[
-        str | None, typer.Option(metavar="1,2,4", help="Rank counts; by default up to those calibrated.")
-    ] = None,
-    machine: Annotated[
-        str | None, typer.Option(metavar="FILE", help="A profile; by default this machine's, measured once.")
-    ] = None,
+    ranks: flags.RankCounts = None,
+    machine: flags.Machine = None,
+    changes: flags.Set = None,
+    deadline: flags.Deadline = None,
+    rows: Annotated[str | None, typer.Option(metavar="N", help="Predict for so many rows, such as 1e9.")] = None,
+    columns: Annotated[str | None, typer.Option(metavar="M", help="Predict for so many attributes or items.")] = None,
+    pilot_seconds: Annotated[str | None, typer.Option(metavar="S", help="The time that the pilot may take.")] = None,
+    figures: flags.Figures = "svg",
     strategy: flags.Strategy = "auto",
     device: flags.Device = "auto",
     gpu_ranks: flags.GpuRanks = None,
@@ -31,11 +36,17 @@ def predict(
 ) -> None:
     """Predict a run's time, traffic and memory from a sample."""
     prediction = bspmine.predict(
-        family.name,
+        family.reference or family.name,
         data,
         ranks=flags.whole_numbers(ranks),
         machine=machine,
+        set=flags.named_values("--set", changes),
+        deadline=deadline,
+        rows=rows,
+        columns=columns,
+        pilot_seconds=pilot_seconds,
         out=out,
+        figures=figures,
         strategy=strategy,
         device=device,
         gpu_ranks=flags.whole_numbers(gpu_ranks),
@@ -45,4 +56,35 @@ def predict(
         scratch=scratch,
         **options,
     )
-    terminal.say(f"{data}: {prediction.data.read_as}\n{prediction}\n{out / 'report.html'}")
+    terminal.say(f"{prediction.data.name}: {prediction.data.read_as}\n{prediction}\n{out / 'report.html'}")
+
+
+def sketch(
+    file: Annotated[
+        str, typer.Argument(metavar="FILE.toml", help="Or one of the examples networks, apriori, pagerank.")
+    ],
+    out: flags.OutFolder,
+    param: Annotated[
+        list[str] | None, typer.Option(metavar="n=1e6,1e7", help="Set or sweep a parameter. May be repeated.")
+    ] = None,
+    ranks: flags.RankCounts = None,
+    machine: flags.Machine = None,
+    changes: flags.Set = None,
+    deadline: flags.Deadline = None,
+    device: Annotated[str, typer.Option(metavar="NAME", help="cpu, or gpu for a GPU on every rank.")] = "cpu",
+    figures: flags.Figures = "svg",
+) -> None:
+    """Cost an algorithm that nobody has written, from a file of formulas."""
+    prediction = bspmine.predict(
+        "sketch",
+        file,
+        params={name: values.split(",") for name, values in flags.named_values("--param", param).items()},
+        ranks=flags.whole_numbers(ranks),
+        machine=machine,
+        set=flags.named_values("--set", changes),
+        deadline=deadline,
+        device=device,
+        out=out,
+        figures=figures,
+    )
+    terminal.say(f"{prediction.algorithm}\n{prediction}\n{out / 'report.html'}")

@@ -21,7 +21,9 @@ from bspmine.errors import InputError
 from bspmine.runtime.world import World
 
 _QUOTE, _LF, _CR = b'"\n\r'
-_BATCH_ROWS = 2**15
+BATCH_ROWS = 2**15
+_COLUMN_BYTES, _MOST_CHUNK = 2**14, 2**22
+"""Each column of a chunk has a fixed cost, so a wide table's chunks are larger."""
 
 
 @dataclass
@@ -82,7 +84,9 @@ def csv_pieces(
     def cut(buffer: bytearray, filled: int) -> int:
         return scan_quotes(np.frombuffer(buffer, np.uint8, filled), separator)[0]
 
-    for chunk in read_chunks(file, body, span, cut if from_top else None):
+    for chunk in read_chunks(
+        file, body, span, cut if from_top else None, min(_MOST_CHUNK, _COLUMN_BYTES * width) * (width > 32)
+    ):
         if from_top and (end := scan_quotes(chunk.text, separator)[0]) < len(chunk.text):
             raise InputError(f"{file.place(chunk.position + end)}: a quote is never closed; close it or double it")
         records = _Records(file, chunk, separator, width)
@@ -157,7 +161,7 @@ def parquet(file: File) -> Iterator[Any]:
     try:
         with (
             file.open() as (content, _),
-            ParquetFile(pa.py_buffer(content.read()) if file.gzipped else file.path) as opened,
+            ParquetFile(pa.py_buffer(content.read()) if file.gzipped else file.path, buffer_size=2**20) as opened,
         ):
             yield opened
     except (pa.ArrowInvalid, OSError) as error:
@@ -182,7 +186,7 @@ def parquet_pieces(file: File, span: Span, wanted: Sequence[str]) -> Iterator[Pi
             row, end = end, end + opened.metadata.row_group(group).num_rows
             if end <= start or row >= stop:
                 continue
-            batches = opened.iter_batches(_BATCH_ROWS, [group], list(wanted), use_threads=False)
+            batches = opened.iter_batches(BATCH_ROWS, [group], list(wanted), use_threads=False)
             while row < stop and (batch := decode_parquet(batches)) is not None:
                 first, last = max(start, row), min(stop, row + batch.num_rows)
                 if first < last:

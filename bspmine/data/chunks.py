@@ -47,18 +47,19 @@ def spans_by_file(files: Sequence[File], spans: Sequence[Span]) -> Iterator[tupl
         offset += file.size
 
 
-def read_chunks(file: File, body: int, span: Span, cut: Cut | None = None) -> Iterator[Chunk]:
+def read_chunks(file: File, body: int, span: Span, cut: Cut | None = None, size: int = 0) -> Iterator[Chunk]:
     """The chunks that a span owns, leaving out the first `body` bytes of the content.
 
-    A plain file is read from the span's start. gzip, and a file whose records need their own `cut`, can only
-    be read from the top: every rank then cuts the same chunks, and keeps those that begin in its span.
+    A plain file is read from the span's start, in chunks of at least `size`. gzip, and a file whose records need their
+    own `cut`, can only be read from the top: every rank then cuts the same chunks, and keeps those that begin in its
+    span.
     """
     start, stop = span
     with file.open() as (content, stored):
         if file.kind == "text" and cut is None:
             first, last = (body if edge <= body else _line_start(file, content, edge) for edge in span)
             content.seek(first)
-            yield from _cut_up(file, content, last - first, after_last_line)
+            yield from _cut_up(file, content, last - first, after_last_line, size)
             return
         content.seek(body)
         mark = 0
@@ -94,9 +95,9 @@ def inflate(content: Any, into: memoryview) -> tuple[int, tuple[int]]:
     return count, (count,)
 
 
-def _cut_up(file: File, content: BinaryIO, left: int | None, cut: Cut) -> Iterator[Chunk]:
+def _cut_up(file: File, content: BinaryIO, left: int | None, cut: Cut, size: int = 0) -> Iterator[Chunk]:
     read = inflate if file.kind == "gzip" else fetch
-    capacity = CHUNK_BYTES if left is None else min(CHUNK_BYTES, left + 1)
+    capacity = CHUNK_BYTES if left is None else min(max(CHUNK_BYTES, size), left + 1)
     buffer, filled, position = bytearray(capacity + _PADDING), 0, content.tell()
     while True:
         room = capacity - filled if left is None else min(capacity - filled, left)

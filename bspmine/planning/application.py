@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bspmine.algorithms import family_named
+from bspmine.algorithms.family import Application
 from bspmine.errors import InputError
 from bspmine.lazy import resolve
 from bspmine.planning.execution import on_first_rank
@@ -20,10 +21,16 @@ if TYPE_CHECKING:
     from bspmine.runtime import World
 
 
+def _application(run: Run) -> Application:
+    application = family_named(run.algorithm).application
+    assert application is not None
+    return application
+
+
 def check(folder: str, out: str, options: Mapping[str, Any]) -> Run:
     run = Run.load(Path(folder, "run.json"))
     family = family_named(run.algorithm)
-    known = {option.name for option in (*family.application.options, *family.data.options)}
+    known = {option.name for option in (*_application(run).options, *family.data.options)}
     if others := [name for name, value in options.items() if name not in known and value not in (None, [])]:
         raise InputError(f"--{others[0].replace('_', '-')} has no meaning for a run of {run.algorithm}; leave it out")
     writable_file(out)
@@ -35,7 +42,7 @@ def apply_run(
 ) -> None:
     """Where the family cannot share the work out, the first rank does it all."""
     run = on_first_rank(world, lambda: check(folder, out, options), "run")
-    takes_part = world.rank == 0 or family_named(run.algorithm).application.is_parallel
+    takes_part = world.rank == 0 or _application(run).is_parallel
     with world.split(takes_part, label="appliers") as group:
         if takes_part:
             _apply(group, run, Path(folder), data, Path(out), options, say)
@@ -45,7 +52,7 @@ def _apply(
     world: "World", run: Run, folder: Path, data: str, out: Path, options: Mapping[str, Any], say: Callable[[str], None]
 ) -> None:
     family = family_named(run.algorithm)
-    application = family.application
+    application = _application(run)
     own, reading = (
         {option.name: options[option.name] for option in group if option.name in options}
         for group in (application.options, family.data.options)

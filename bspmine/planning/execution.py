@@ -19,7 +19,7 @@ from bspmine.planning.jobs import Job, describe, writable_folder
 from bspmine.runtime.resources import limited, peak_memory
 from bspmine.runtime.room import agree_on_room, check_scratch
 from costmodel.files import FormatError
-from costmodel.records import Prediction, Run, Seconds, job_of, job_words
+from costmodel.records import Prediction, Run, Seconds, job_of
 from costmodel.words import duration, plural
 
 if TYPE_CHECKING:
@@ -49,10 +49,10 @@ def _is_finished(path: Path) -> bool:
 def _as_predicted(job: Job, source: Any, folder: Path, ranks: int) -> tuple[str, str]:
     """The fastest of the open strategies, by a prediction of this job on the nearest number of ranks."""
     prediction = Prediction.load(folder / "prediction.json")
-    if (predicted := job_of(prediction)) != job_words(job.family.name, job.describe(), describe(source)):
-        raise InputError(f"{folder}: is the prediction of another job ({predicted}); predict this one")
+    if not prediction.is_about(job.family.name, job.describe(), describe(source)):
+        raise InputError(f"{folder}: is the prediction of another job ({job_of(prediction)}); predict this one")
     names = [strategy.name for strategy in job.strategies]
-    estimates = [estimate for estimate in prediction.predictions if estimate.strategy in names]
+    estimates = [estimate for estimate in prediction.points[0] if estimate.strategy in names]
     if not estimates:
         raise InputError(f"{folder}: does not predict {names[0]}; leave out --strategy or --prediction")
     best = min(estimates, key=lambda e: (abs(math.log(e.ranks / ranks)), e.problem is not None, e.seconds.total))
@@ -136,6 +136,7 @@ def execute(
             "transport": world.transport,
             "devices": str(balanced.placement),
             "threads": world.threads,
+            "libraries": source.libraries,
             "hosts": sorted({rank.host for rank in trace.ranks}),
             "versions": {
                 "bspmine": version.__version__,

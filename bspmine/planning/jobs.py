@@ -1,5 +1,7 @@
 """A job as the user described it, checked before any work begins."""
 
+import csv
+import io
 import os
 import tempfile
 from collections.abc import Iterable, Mapping
@@ -23,7 +25,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Job:
-    """`strategies` are those that the user left open. Looking at the data is a step of its own, `open`."""
+    """`strategies` are those that the user left open. Looking at the data is a step of its own, `open`.
+
+    `flags` ask the command line for the same job, whatever its strategy and ranks.
+    """
 
     family: Family
     data: Any
@@ -35,6 +40,7 @@ class Job:
     seed: int
     budget: int | None = None
     scratch: str | None = None
+    flags: tuple[str, ...] = ()
 
     @classmethod
     def of(
@@ -58,7 +64,17 @@ class Job:
         request = Request.parse(device, gpu_ranks)
         strategies, weights = family.strategies_named(strategy), parse_shares(shares)
         folder = None if scratch is None else os.fspath(scratch)
-        return cls(family, data, settings, reading, strategies, request, weights, seed, parse_budget(memory), folder)
+        budget, given = parse_budget(memory), request.gpu_ranks
+        general = {
+            "seed": seed or None,
+            "memory": memory if isinstance(memory, str) else budget and f"{budget}B",
+            "scratch": folder,
+            "threads": threads,
+            "device": None if device == "auto" else device,
+            "gpu_ranks": given and sorted(given),
+        }
+        flags = tuple(word for name, value in {**options, **general}.items() for word in _flag(name, value))
+        return cls(family, data, settings, reading, strategies, request, weights, seed, budget, folder, flags)
 
     def describe(self) -> dict[str, str]:
         """The options that a run and its prediction must share."""
@@ -77,6 +93,22 @@ class Job:
         if self.family.check:
             resolve(self.family.check)(source, self.settings, self.reading)
         return source
+
+
+def _flag(name: str, value: Any) -> list[str]:
+    """
+    >>> _flag("drop_items", ["a", "b,c"]), _flag("header", False), _flag("target", "-x"), _flag("seed", None)
+    (['--drop-items', 'a,"b,c"'], ['--no-header'], ['--target=-x'], [])
+    """
+    flag = name.replace("_", "-")
+    if isinstance(value, bool):
+        return [f"--{flag}"] if value else ["--no-header"] * (name == "header")
+    if isinstance(value, Mapping):
+        value = [f"{key}={each}" for key, each in value.items()]
+    if isinstance(value, list | tuple | set):
+        csv.writer(row := io.StringIO(), lineterminator="").writerow(value)
+        value = row.getvalue() or None
+    return [] if value is None else [f"--{flag}={value}"] if str(value).startswith("-") else [f"--{flag}", str(value)]
 
 
 def describe(source: Any) -> Data:

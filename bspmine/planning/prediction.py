@@ -1,113 +1,111 @@
 """Put a pilot's counts and a machine's rates into each strategy's formula."""
 
-import logging
-import math
-import numbers
+import functools
 import re
-from collections.abc import Iterable
-from dataclasses import replace
-from pathlib import Path
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 from bspmine.algorithms.costing import Cost, Outlook, Survey
 from bspmine.errors import InputError
-from bspmine.lazy import resolve
 from bspmine.planning.balance import PROBE_SECONDS
 from bspmine.planning.calibration import nominal
-from bspmine.planning.jobs import Job, describe
-from bspmine.runtime import resources
-from bspmine.runtime.room import Room, check_scratch
-from bspmine.runtime.start import start
+from bspmine.runtime.devices import Request
+from costmodel import estimates
 from costmodel.expressions import evaluate
-from costmodel.files import write_text
+from costmodel.findings import Subject, Values, findings
 from costmodel.profile import KernelRate, Profile
 from costmodel.program import to_json
-from costmodel.records import Choice, Estimate, Prediction, Seconds
+from costmodel.records import Choice, Data, Estimate, Prediction, StoredCounts, Variant
 from costmodel.timing import planned_classes, predicted_times, total
 from costmodel.words import plural
 
-MAX_RANKS = 2**20
-WORTH_MORE_RANKS = 0.05
-"""More ranks, or GPUs, are recommended only if they save this much of the time."""
-DEVIATIONS = 1.645
-"""The interval is meant to hold nine times in ten."""
-EXTRAPOLATION_ERROR = 0.1
-"""Added, in quadrature, for each doubling of the ranks past those calibrated. An allowance, not a measurement."""
+ROWS = "rows"
 
 
-def check_ranks(ranks: Iterable[int]) -> list[int]:
-    listed = list(ranks)
-    if not listed or not all(isinstance(p, numbers.Integral) and 1 <= p <= MAX_RANKS for p in listed):
-        raise InputError(f"--ranks takes whole numbers from 1 to {MAX_RANKS:,}, such as 1,2,4")
-    return sorted({int(p) for p in listed})
+@dataclass(frozen=True)
+class Question:
+    """What is asked about one job: on which `ranks` and devices, and within which budget and deadline."""
+
+    algorithm: str
+    options: dict[str, str]
+    data: Data
+    ranks: list[int]
+    request: Request = Request()  # noqa: RUF009
+    budget: int | None = None
+    threads: int = 1
+    deadline: float | None = None
 
 
-def predict(job: Job, source: Any, profile: Profile, ranks: list[int] | None) -> Prediction:
-    """By default, for the powers of two up to the ranks that were calibrated."""
-    ranks = ranks or sorted({profile.ranks, *(2**i for i in range(profile.ranks.bit_length()))})
-    if job.request.device == "gpu" and not profile.gpus:
-        raise InputError("--device gpu, but the profile has no GPU; calibrate where there is one")
-    logging.getLogger("bspmine").info("running the pilot")
-    pilot, room = resolve(job.family.pilot), _room(job, source, profile)
-    survey: Survey = start(lambda world: pilot(world, source, job.settings, job.seed, job.strategies, room), n_ranks=1)
-    outlooks = {
-        (each.name, p): found for each in job.strategies for p in ranks if (found := survey.outlook(each.name, p))
-    }
-    costs: dict[str, Cost] = {
-        each.name: resolve(each.cost)(job.settings, job.budget)
-        for each in job.strategies
-        if (each.name, ranks[0]) in outlooks
-    }
-    borrowed = nominal.missing_from(profile)
-    rates = replace(profile, kernels=profile.kernels + borrowed)
-    estimates = [
-        _estimate(Choice(name, p, gpus), costs[name], survey, outlook, rates, job.budget)
-        for (name, p), outlook in outlooks.items()
-        for gpus in _gpu_ranks(job, profile, p)
+def check_devices(request: Request, profile: Profile) -> None:
+    if request.device == "gpu" and not profile.gpus:
+        raise InputError("--device gpu, but the profile has no GPU; calibrate where there is one, or --set gpus=1")
+
+
+def predicted(question: Question, costs: Mapping[str, Cost], survey: Survey, machine: Profile) -> Prediction:
+    """Of the strategies in `costs`, but for those that the pilot gave up on."""
+    outlook = functools.cache(survey.outlook)
+    skipped = [name for name in costs if outlook(name, question.ranks[0]) is None]
+    costs = {name: cost for name, cost in costs.items() if name not in skipped}
+    overhead = (nominal.overheads() | machine.overheads).get(question.algorithm, survey.overhead)
+    timed = [rate for rate in survey.rates if rate.kernel not in {known.kernel for known in machine.kernels}]
+    borrowed = timed + nominal.missing_from(machine.completed(timed, None))
+    rates = machine.completed(borrowed, overhead)
+
+    def estimate(choice: Choice, profile: Profile, values: Values) -> Estimate:
+        found, cost = outlook(choice.strategy, choice.ranks), costs[choice.strategy]
+        assert found is not None
+        growth = values.get(ROWS, survey.pilot.rows) / survey.pilot.rows
+        if values:
+            found = Outlook(_grown(found.counts, cost.growing, growth), None)
+        return _estimate(question, choice, cost, survey, found, profile, growth)
+
+    listed = [
+        estimate(Choice(name, p, gpus), rates, {})
+        for name in costs
+        for p in question.ranks
+        for gpus in _gpu_ranks(question.request, machine, p)
     ]
-    best = _best(estimates)
+    best = estimates.recommended(listed, question.deadline)
     formulas = {name: to_json(cost.algorithm) for name, cost in costs.items()}
     used = set(re.findall(r"\w+", str([formulas, *((to_json(each.writing), each.memory) for each in costs.values())])))
+    needed = used | survey.shared_reading.keys() | survey.serial_reading.keys()
+    lacking = [rate for rate in borrowed if rate.kernel in needed and rate not in timed]
     return Prediction(
-        algorithm=job.family.name,
-        recommended=Choice(best.strategy, best.ranks, best.gpu_ranks),
-        predictions=estimates,
-        data=describe(source),
-        options=job.describe(),
+        algorithm=question.algorithm,
+        recommended=best.choice,
+        predictions=listed,
+        data=question.data,
+        options=question.options,
         pilot=survey.pilot,
-        counts=estimates[0].counts,
+        counts=listed[0].counts,
         symbols={name: meaning for cost in costs.values() for name, meaning in cost.symbols.items() if name in used},
         formulas=formulas,
-        machine=profile,
+        machine=machine,
         borrowed=borrowed,
-        warnings=_warnings(job, best, costs, borrowed),
+        overhead=overhead,
+        warnings=[
+            *survey.warnings,
+            *_warnings(best, skipped, [] if machine.nominal else lacking),
+            *estimates.machine_warnings(machine, question.ranks[-1]),
+        ],
+        remarks=list(survey.remarks),
+        printed={name: (cost.printed[0], str(cost.printed[1])) for name, cost in costs.items() if cost.printed},
+        deadline=question.deadline,
+        findings=findings(Subject(estimate, {ROWS: survey.pilot.rows}, ROWS), rates, listed, best),
     )
 
 
-def _idle_bytes(profile: Profile, libraries: Iterable[str], ranks: int) -> int:
-    return round(profile.load_figure("idle_bytes", ranks)) + sum(profile.libraries.get(n, (0, 0))[1] for n in libraries)
+def _grown(counts: StoredCounts, growing: frozenset[str], growth: float) -> StoredCounts:
+    return counts | {
+        name: [each * growth for each in value] if isinstance(value, list) else value * growth
+        for name, value in counts.items()
+        if name in growing
+    }
 
 
-def _room(job: Job, source: Any, profile: Profile) -> Room:
-    if job.budget is None:
-        return Room.of_node(resources.node_memory())
-    check_scratch(job.scratch)
-    return Room.within(job.budget, _idle_bytes(profile, source.libraries, profile.ranks), job.scratch)
-
-
-def _best(estimates: list[Estimate]) -> Estimate:
-    """Of those that would finish, if any would."""
-    sound = [estimate for estimate in estimates if estimate.problem is None] or estimates
-    fastest = min(estimate.seconds.total for estimate in sound)
-    return min(
-        (estimate for estimate in sound if estimate.seconds.total <= fastest * (1 + WORTH_MORE_RANKS)),
-        key=lambda estimate: (estimate.ranks, estimate.gpu_ranks, estimate.seconds.total),
-    )
-
-
-def _warnings(job: Job, best: Estimate, costs: dict[str, Cost], borrowed: list[KernelRate]) -> list[str]:
+def _warnings(best: Estimate, skipped: list[str], borrowed: list[KernelRate]) -> list[str]:
     warnings = [f"by the pilot, this job will not finish: {best.problem}"] if best.problem else []
-    if skipped := [strategy.name for strategy in job.strategies if strategy.name not in costs]:
+    if skipped:
         warnings.append(f"the pilot ran out of memory for {', '.join(skipped)}, so there is no prediction for them")
     if borrowed:
         kernels = plural(len({rate.kernel for rate in borrowed}), "kernel")
@@ -115,73 +113,54 @@ def _warnings(job: Job, best: Estimate, costs: dict[str, Cost], borrowed: list[K
     return warnings
 
 
-def _gpu_ranks(job: Job, profile: Profile, ranks: int) -> list[int]:
+def _gpu_ranks(request: Request, profile: Profile, ranks: int) -> list[int]:
     """How many of the ranks have a GPU: as a run with these options would, and what is worth weighing with that."""
-    request = job.request
     if request.device == "cpu" or not profile.gpus:
         return [0]
     if request.gpu_ranks is None:
-        options = {ranks} if request.device == "gpu" else {ranks, min(ranks, profile.gpus.count)}
+        options = {ranks} if request.device == "gpu" else {ranks, min(ranks, profile.gpus_for(ranks))}
     else:
         options = {sum(rank < ranks for rank in request.gpu_ranks)}
     return sorted(options if request.device == "gpu" else {0, *options})
 
 
 def _estimate(
-    choice: Choice, cost: Cost, survey: Survey, outlook: Outlook, profile: Profile, budget: int | None
+    question: Question, choice: Choice, cost: Cost, survey: Survey, outlook: Outlook, profile: Profile, growth: float
 ) -> Estimate:
+    """`growth` is how many times the data's own rows the `outlook` is for."""
     ranks, classes = choice.ranks, planned_classes(profile, choice.ranks, choice.gpu_ranks)
     share = max(each.share for each in classes)
-    counts = {**outlook.counts, "p": ranks, "s": share}
-    startup, reading = profile.load_figure("startup_seconds", ranks), _reading_seconds(survey, profile, ranks)
-    startup += sum(profile.libraries.get(name, (0.0, 0))[0] for name in survey.libraries)
-    peak = _idle_bytes(profile, survey.libraries, ranks) + round(float(evaluate(cost.memory, counts)))
+    startup, idle = profile.starting(ranks, question.algorithm, survey.libraries)
+    reading = max(_parsing_seconds(survey, profile, ranks), profile.file_seconds(question.data.bytes / ranks, ranks))
     if choice.gpu_ranks and profile.gpus:
         startup += profile.gpus.startup_seconds
     if len(classes) > 1:  # the ranks time themselves, and the rows that they read evenly move to the fastest
         startup += PROBE_SECONDS
         reading += sum(profile.exchange_seconds("alltoall", ranks, (share - 1 / ranks) * survey.data_bytes))
-    phases = (
-        startup,
-        reading,
-        total(predicted_times(cost.algorithm, counts, profile, classes)).seconds,
-        total(predicted_times(cost.writing, counts, profile, planned_classes(profile, 1))).seconds,
+    counts = {**outlook.counts, "p": ranks, "s": share}
+    writing = total(predicted_times(cost.writing, counts, profile, planned_classes(profile, 1))).seconds
+    peak = idle + round(float(evaluate(cost.memory, counts)))
+    found = estimates.estimate(
+        choice,
+        cost.algorithm,
+        outlook.counts,
+        profile,
+        estimates.Around(startup, growth * reading, writing),
+        min(peak, question.budget) if question.budget and not outlook.problem else peak,
+        survey.uncertainty,
+        outlook.problem,
     )
-    seconds = Seconds(*phases, total=sum(phases))
-    error = math.hypot(
-        profile.load_figure("spread", ranks),
-        survey.uncertainty * (seconds.algorithm + seconds.write) / seconds.total,
-        EXTRAPOLATION_ERROR * max(0.0, math.log2(ranks / profile.ranks)),
-    )
-    factor = math.exp(DEVIATIONS * error)
-    return Estimate(
-        choice.strategy,
-        ranks,
-        choice.gpu_ranks,
-        *cost.algorithm.traffic(counts),
-        seconds=seconds,
-        interval=(seconds.total / factor, seconds.total * factor),
-        peak_memory_bytes=min(peak, budget) if budget and not outlook.problem else peak,
-        extrapolated=ranks > profile.ranks,
-        counts=outlook.counts,
-        problem=outlook.problem,
-    )
+    variants = [
+        Variant(flags, total(predicted_times(cost.algorithm, other, profile, classes)).seconds)
+        for flags, other in outlook.variants.items()
+    ]
+    return replace(found, variant=min(variants, key=lambda each: each.seconds, default=None), threads=question.threads)
 
 
-def _reading_seconds(survey: Survey, profile: Profile, ranks: int) -> float:
+def _parsing_seconds(survey: Survey, profile: Profile, ranks: int) -> float:
     seconds = sum(
         profile.kernel_seconds(kernel, work.units, ranks, work.calls) / sharing
         for works, sharing in ((survey.shared_reading, ranks), (survey.serial_reading, 1))
         for kernel, work in works.items()
     )
     return seconds * (1 + profile.load_figure("glue", ranks)) * (1 + profile.load_figure("imbalance", ranks))
-
-
-def save(prediction: Prediction, folder: Path) -> Path:
-    """Write prediction.json and its report. Returns the report's path."""
-    from costmodel.report.pages import prediction_page
-
-    page = prediction_page(prediction)
-    prediction.save(folder / "prediction.json")
-    write_text(folder / "report.html", page)
-    return folder / "report.html"

@@ -75,10 +75,10 @@ def needs_mpiexec(n_ranks: int | None, transport: str) -> bool:
     return transport == "mpi" or (transport == "auto" and (n_ranks or 1) > 1 and find_mpiexec() is not None)
 
 
-def own_command(*arguments: str) -> list[str]:
+def own_command(*arguments: str, module: str = "bspmine") -> list[str]:
     """The bspmine command. It imports nothing from the working folder, unless that is where bspmine lies."""
     is_here = os.path.samefile(Path(__file__).parents[2], os.curdir)
-    return [sys.executable, *["-P"] * (not is_here), "-m", "bspmine", *arguments]
+    return [sys.executable, *["-P"] * (not is_here), "-m", module, *arguments]
 
 
 def mpiexec(n_ranks: int, arguments: Sequence[str]) -> tuple[list[str], dict[str, str]]:

@@ -65,12 +65,12 @@ def parse_budget(memory: Any) -> int | None:
     return budget
 
 
-def check_scratch(scratch: str | None) -> None:
+def check_scratch(scratch: str | None, flag: str = "--scratch") -> None:
     try:
         tempfile.TemporaryFile(dir=scratch).close()
     except OSError as error:
         folder = scratch or tempfile.gettempdir()
-        raise InputError(f"{folder}: cannot take scratch files ({error.strerror}); give another --scratch") from None
+        raise InputError(f"{folder}: cannot take scratch files ({error.strerror}); give another {flag}") from None
 
 
 def agree_on_room(world: "World", budget: int | None, scratch: str | None) -> None:

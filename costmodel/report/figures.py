@@ -1,117 +1,135 @@
-"""Charts and typeset formulas, as images that lie inside the page."""
+"""The figures of a prediction."""
 
-import base64
-import io
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import Any
 
-import matplotlib
-from matplotlib import mathtext
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties
-from matplotlib.patches import Patch
+from matplotlib.ticker import PercentFormatter
 
-from costmodel.comparison import Case
-from costmodel.expressions import Expr, latex
-from costmodel.records import Estimate
-from costmodel.timing import Times
-from costmodel.trace import ALGORITHM, Trace
+from costmodel.records import Estimate, Prediction
+from costmodel.report.charts import BLUE, GREEN, GREY, ORANGE, PALE, RED, Chart, legend, logarithmic, look, panels
+from costmodel.report.tables import parts, series, speedup
+from costmodel.words import duration, number, size
 
-_BLUE, _ORANGE, _GREEN, _GREY, _PALE = "#0072b2", "#e69f00", "#009e73", "#c4c9cf", "#8ec6e6"
-_STYLE: Any = {
-    "font.size": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "legend.frameon": False,
-    "text.parse_math": False,  # labels are the user's text
-    "svg.hashsalt": "costmodel",
-}
+_PARTS = {"w": BLUE, "h·g": ORANGE, "ℓ": GREEN, "reading": PALE, "start-up and writing": GREY}
 
 
-def _as_uri(svg: io.BytesIO) -> str:
-    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+def _curve(axes: Any, index: int, places: Sequence[float], values: Sequence[float], own: Sequence[Estimate]) -> Any:
+    """A point that is ruled out is a cross, and a line is dashed where it is extrapolated."""
+    colour, sure = look(index)["color"], sum(not each.extrapolated for each in own)
+    axes.plot(places, values, color=colour, linestyle="--" if sure else "-", linewidth=1)
+    axes.plot(places[:sure], values[:sure], color=colour)
+    for is_out, style in ((True, {"color": colour, "marker": "x"}), (False, look(index))):
+        points = [(x, y) for x, y, each in zip(places, values, own, strict=True) if bool(each.problem) == is_out]
+        (line,) = axes.plot([x for x, _ in points], [y for _, y in points], linestyle="", **style)
+    return line
 
 
-def typeset(expression: Expr) -> str:
-    svg = io.BytesIO()
-    with matplotlib.rc_context({"mathtext.fontset": "cm", "savefig.transparent": True}):
-        mathtext.math_to_image(f"${latex(expression)}$", svg, FontProperties(size=13), format="svg")
-    return _as_uri(svg)
+def _ends(values: Sequence[float], own: Sequence[Estimate]) -> tuple[list[float], list[float]]:
+    """An interval reaches as far below as above, by ratio, and so it does for whatever follows from the time."""
+    ratios = [each.interval[1] / each.seconds.total if each.seconds.total else 1 for each in own]
+    return [v / k for v, k in zip(values, ratios, strict=True)], [v * k for v, k in zip(values, ratios, strict=True)]
 
 
-@contextmanager
-def _chart(height: float, svg: io.BytesIO) -> Iterator[Any]:
-    with matplotlib.rc_context(_STYLE):
-        figure = Figure(figsize=(9.5, height), layout="constrained")
-        yield figure.add_subplot()
-        figure.savefig(svg, format="svg", metadata={"Date": None})
+def scaling(prediction: Prediction) -> Chart:
+    estimates, best = prediction.points[0], prediction.best
+    ranks = sorted({each.ranks for each in estimates})
+    measures: dict[str, tuple[Callable[[Estimate], float], Callable[[float], str]]] = {
+        "Time": (lambda e: e.seconds.total, duration),
+        "Speedup": (lambda e: speedup(prediction, e), number),
+        "Efficiency": (lambda e: speedup(prediction, e) / e.ranks, number),
+        "Core-hours": (lambda e: e.core_hours, number),
+    }
+
+    def draw(figure: Figure) -> None:
+        lines = {}
+        for axes, (title, (measure, words)) in zip(panels(figure, 2, 2), measures.items(), strict=True):
+            for index, (name, own) in enumerate(series(estimates).items()):
+                places, values = [each.ranks for each in own], [max(measure(each), 1e-12) for each in own]
+                lines[name] = _curve(axes, index, places, values, own)
+                axes.fill_between(places, *_ends(values, own), color=look(index)["color"], alpha=0.1, linewidth=0)
+            axes.plot(best.ranks, max(measure(best), 1e-12), "o", markersize=11, fillstyle="none", color="black")
+            if title == "Speedup":
+                axes.plot(ranks, ranks, color=GREY, linewidth=1, zorder=0)
+            if title == "Time" and prediction.deadline:
+                lines["deadline"] = axes.axhline(prediction.deadline, color=RED, linewidth=1, linestyle=":")
+            if title == "Efficiency":
+                axes.set_ylim(0, max(1.05, *(1.05 * measure(each) for each in estimates)))
+                axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
+            else:
+                logarithmic(axes, "y", words)
+            logarithmic(axes, "x", ticks=ranks)
+            axes.set(title=title, xlabel="ranks")
+        legend(figure, lines)
+
+    caption = (
+        "Against the ranks, with intervals. Speedup is over the best time on one rank. The ring is the recommendation, "
+        "a cross does not fit in memory, and a dashed line is extrapolated."
+    )
+    return Chart("scaling", caption, 6.0, draw)
 
 
-def _legend(axes: Any, colours: dict[str, str]) -> None:
-    patches = [Patch(color=colour, label=name) for name, colour in colours.items()]
-    axes.figure.legend(handles=patches, loc="outside upper right", ncols=len(patches))
+def breakdown(prediction: Prediction) -> Chart:
+    groups = series(prediction.points[0])
+    rows = -(-len(groups) // 4)
+
+    def draw(figure: Figure) -> None:
+        grid = panels(figure, rows, min(4, len(groups)), 0.55, 0.65)
+        for axes, (name, own) in zip(grid, groups.items(), strict=False):
+            own = own[::-1][:: -(-len(own) // 8)][::-1]
+            below = [0.0] * len(own)
+            for part, colour in _PARTS.items():
+                shares = [parts(each)[part] / (each.seconds.total or 1) for each in own]
+                axes.bar(range(len(own)), shares, 0.8, below, color=colour)
+                below = [a + b for a, b in zip(below, shares, strict=True)]
+            axes.set_xticks(range(len(own)), [number(each.ranks) for each in own], rotation=90 * (own[-1].ranks > 99))
+            axes.set_yticks([0, 0.5, 1], ["0", "50%", "100%"])
+            axes.set(title=name, xlabel="ranks", ylim=(0, 1))
+        for axes in grid[len(groups) :]:
+            axes.set_visible(False)
+        legend(figure, _PARTS)
+
+    return Chart("breakdown", "Where the time goes, as shares of the total.", 0.9 + 2.0 * rows, draw)
 
 
-def phases(estimates: Sequence[Estimate]) -> str:
-    """The predicted time of each phase, stacked, with the interval of the total."""
-    colours, svg = {"startup": _GREY, "read": _PALE, "algorithm": _BLUE, "write": _GREEN}, io.BytesIO()
-    with _chart(1.0 + 0.32 * len(estimates), svg) as axes:
-        for row, estimate in enumerate(estimates):
-            left = 0.0
-            for phase, colour in colours.items():
-                axes.barh(row, seconds := getattr(estimate.seconds, phase), 0.65, left, color=colour)
-                left += seconds
-            axes.plot(estimate.interval, [row, row], color="black", linewidth=1, marker="|")
-        axes.set_yticks(range(len(estimates)), [str(e) for e in estimates])
-        axes.invert_yaxis()
-        axes.set_xlabel("seconds")
-        _legend(axes, colours)
-    return _as_uri(svg)
+def memory(prediction: Prediction) -> Chart:
+    estimates = prediction.points[0]
+    ranks = sorted({each.ranks for each in estimates})
+
+    def draw(figure: Figure) -> None:
+        (axes,), lines = panels(figure, 1, 1, 1.0), {}
+        for index, (name, own) in enumerate(series(estimates).items()):
+            lines[name] = _curve(axes, index, [e.ranks for e in own], [max(1, e.peak_memory_bytes) for e in own], own)
+        if prediction.machine.node_memory_bytes:
+            shares = [prediction.machine.memory_for(count) for count in ranks]
+            (lines["a rank's share of its node"],) = axes.plot(ranks, shares, color=RED, linewidth=1, linestyle=":")
+        low, high = (round(float(edge)).bit_length() for edge in axes.dataLim.intervaly)
+        axes.set_ylim(2.0 ** (low - 1), 2.0**high)
+        logarithmic(axes, "y", size, [2**power for power in range(low - 1, high + 1)])
+        logarithmic(axes, "x", ticks=ranks)
+        axes.set(title="Memory a rank", xlabel="ranks")
+        legend(figure, lines)
+
+    return Chart("memory", "The peak of the largest rank. A cross is ruled out.", 3.0, draw)
 
 
-def supersteps(case: Case, labels: Sequence[str]) -> str:
-    """For each label, a pale bar as predicted beside a full one as measured."""
-    colours, svg = {"w": _BLUE, "hg": _ORANGE, "latency": _GREEN}, io.BytesIO()
-    with _chart(2.8, svg) as axes:
-        for shift, alpha, by_label in ((-0.2, 0.4, case.predicted), (0.2, 1.0, case.measured)):
-            places, bottom = [i + shift for i in range(len(labels))], [0.0] * len(labels)
-            for term, colour in colours.items():
-                heights = [getattr(by_label.get(label, Times()), term) for label in labels]
-                axes.bar(places, heights, 0.38, bottom, color=colour, alpha=alpha)
-                bottom = [below + height for below, height in zip(bottom, heights, strict=True)]
-        axes.set_xticks(range(len(labels)), labels, rotation=40 if len(labels) > 12 else 0)
-        axes.set_ylabel("seconds")
-        axes.set_title("predicted (pale, left) and measured (right)", loc="left", fontsize=9)
-        _legend(axes, {"w": _BLUE, "h·g": _ORANGE, "ℓ": _GREEN})
-    return _as_uri(svg)
-
-
-def timeline(trace: Trace, most_ranks: int = 32) -> str:
-    """Each rank's computing, waiting and exchanging, from the start of reading to the end of the algorithm."""
-    ranks, svg = trace.ranks[:: -(-len(trace.ranks) // most_ranks)], io.BytesIO()
-    shown = [
-        (row, rank.labels[index], times)
-        for row, rank in enumerate(ranks)
-        for index, *times in rank.timeline
-        if index < len(rank.labels) and rank.labels[index].phase in ("read", ALGORITHM)
+def sweep(prediction: Prediction, parameter: str) -> Chart:
+    first, best = prediction.predictions[0].parameters, prediction.best
+    along = [
+        each
+        for each in sorted(prediction.predictions, key=lambda each: each.parameters[parameter])
+        if each.ranks == best.ranks and {**each.parameters, parameter: 0} == {**first, parameter: 0}
     ]
-    origin = min((times[0] for _, totals, times in shown if totals.collective), default=0.0)
-    shown = [entry for entry in shown if entry[2][0] >= origin]
-    span = max((times[3] for _, _, times in shown), default=0.0) - origin
-    with _chart(1.1 + 0.3 * len(ranks), svg) as axes:
-        bars: dict[tuple[int, str], list[tuple[float, float]]] = {}
-        for row, totals, times in shown:
-            colours = _BLUE if totals.phase == ALGORITHM else _PALE, _GREY, _ORANGE
-            for colour, start, end in zip(colours, times, times[1:], strict=False):
-                bars.setdefault((row, colour), []).append((start - origin, end - start))
-            if totals.phase == ALGORITHM and times[1] - times[0] > span / 14:
-                middle = (times[0] + times[1]) / 2 - origin
-                axes.text(middle, row, totals.label, color="white", ha="center", va="center", fontsize=8)
-        for (row, colour), stretches in bars.items():
-            axes.broken_barh(stretches, (row - 0.4, 0.8), facecolor=colour, edgecolor="white", linewidth=0.3)
-        axes.set_yticks(range(len(ranks)), [f"rank {rank.rank}" for rank in ranks])
-        axes.invert_yaxis()
-        axes.set_xlabel("seconds")
-        _legend(axes, {"reading": _PALE, "computing": _BLUE, "waiting": _GREY, "exchanging": _ORANGE})
-    return _as_uri(svg)
+
+    def draw(figure: Figure) -> None:
+        (axes,), lines = panels(figure, 1, 1), {}
+        for index, (name, own) in enumerate(series(along).items()):
+            places = [each.parameters[parameter] for each in own]
+            lines[name] = _curve(axes, index, places, [max(each.seconds.total, 1e-12) for each in own], own)
+        logarithmic(axes, "y", duration)
+        if min(places) > 0:
+            logarithmic(axes, "x", ticks=places)
+        axes.set(title="Time", xlabel=parameter)
+        legend(figure, lines)
+
+    return Chart(f"sweep-{parameter}", f"Against {parameter}, on {number(best.ranks)} ranks.", 3.2, draw)

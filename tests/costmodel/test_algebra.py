@@ -1,13 +1,15 @@
 import math
+from xml.etree import ElementTree
 
 import pytest
 import sympy
 from sympy import IndexedBase, symbols
 
 from costmodel import Concurrent, Repeat, Sequence, Superstep, Work, collectives, p, strategies
-from costmodel.expressions import ell, evaluate, g, latex, parse
+from costmodel.expressions import ell, evaluate, g, parse
 from costmodel.files import FormatError
 from costmodel.program import from_json, to_json
+from costmodel.typesetting import latex, mathml
 
 n, k, K = symbols("n k K")
 C = IndexedBase("C")
@@ -87,9 +89,7 @@ def test_the_other_strategies_are_as_printed():
 
 
 def test_nested_sums_are_typeset():
-    from costmodel.report.figures import typeset
-
-    i, j = sympy.symbols("i j")
-    nested = Repeat(Repeat(Superstep("a", [], collectives.shift(sympy.IndexedBase("T")[i + j], 4)), j, i), p, j)
-    assert nested.latex().count(r"\sum") >= 2
-    assert typeset(nested.h).startswith("data:image/svg+xml")
+    i, j = symbols("i j")
+    formula = Repeat(Repeat(Superstep("x", [], collectives.gather(i * j, 1)), i, j), 3, i).h
+    assert latex(formula) == r"\sum_{i=1}^{3} i \sum_{j=1}^{i} j"
+    assert [tag.tag for tag in ElementTree.fromstring(mathml(formula)).iter()].count("munderover") == 2

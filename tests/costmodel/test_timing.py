@@ -37,7 +37,7 @@ def profile():
 def test_seconds_by_hand(profile):
     times = predicted_times(PROGRAM, {"n": 4000}, profile, planned_classes(profile, 4))["step"]
     assert vars(times) == pytest.approx(
-        {"supersteps": 10, "h_bytes": 240_000, "w": 25.0, "hg": 0.24, "latency": 0.01, "waiting": 0.0}
+        {"supersteps": 10, "h_bytes": 240_000, "w": 25.0, "hg": 0.24, "latency": 0.01, "waiting": 0.0, "reading": 0.0}
     )
     assert predicted_times(PROGRAM, {"n": 4000}, profile, planned_classes(profile, 1))["step"].seconds == pytest.approx(
         45.00001

@@ -9,12 +9,11 @@ import numpy as np
 from bspmine.data.baskets.blocks import BLOCK_ITEMS, Baskets, Block, cut_into_blocks, size_of, whole
 from bspmine.data.baskets.read import read_share, read_spans
 from bspmine.data.baskets.source import Source
+from bspmine.data.chunks import Span
 from bspmine.data.layout import Layout
-from bspmine.data.sampling import PROBE_BYTES, WHOLE_BELOW, Works, scaled_work, windows
+from bspmine.data.sampling import Works, draw_rows, scaled_work
 from bspmine.runtime import World, random_stream
 from costmodel.trace import KernelTotals, Trace
-
-_WINDOWS = 256
 
 
 @dataclass
@@ -28,28 +27,21 @@ class Sample:
 
 
 def draw(world: World, source: Source, wanted: Callable[[int], int], seed: int) -> Sample:
-    """About `wanted(total rows)` baskets, on one rank.
+    """About `wanted(total rows)` baskets, on one rank. A long table's baskets may be scattered over it."""
 
-    Plain text is read in windows spread over all its bytes. gzip and Parquet cannot be entered at any byte,
-    and a long table's baskets may be scattered, so those are read whole and then thinned.
-    """
-    random = random_stream(seed, "pilot sample")
-    in_windows = source.format != "long" and all(part.file.kind == "text" for part in source.parts)
-    if in_windows and source.size > WHOLE_BELOW:
-        with world.phase("probe"):
-            probe, covered = _read_windows(world, source, PROBE_BYTES / source.size, random)
-        rows = max(1, round(probe.rows / covered))
-        # The probe's rows have been seen too, and its estimate may be a few percent out.
-        fraction = (0.95 * wanted(rows) - probe.rows) / rows
-        if wanted(rows) < rows and fraction > 0:
-            sample, covered = _read_windows(world, source, fraction, random)
-            if sample.rows:
-                return Sample(sample, round(sample.rows / covered), sample.rows + probe.rows, covered)
-    everything = read_share(world, source)
-    rows = everything.rows
-    if wanted(rows) >= rows:
-        return Sample(everything, rows, rows, 1.0)
-    return Sample(_thinned(everything, np.sort(random.choice(rows, wanted(rows), replace=False))), rows, rows, 1.0)
+    def read(spans: list[Span] | None) -> Baskets:
+        if spans is None:
+            return read_share(world, source)
+        return read_spans(world, source, spans, Layout.even(1)).without(source.drop_items)
+
+    files, is_long = [part.file for part in source.parts], source.format == "long"
+    drawn = draw_rows(world, files, source.scope, read, wanted, seed, 2**16 if is_long else 256, not is_long)
+    baskets, enough = drawn.rows, min(drawn.total, wanted(drawn.total))
+    if enough < baskets.rows:
+        baskets = _thinned(
+            baskets, np.sort(random_stream(seed, "thinning").choice(baskets.rows, enough, replace=False))
+        )
+    return Sample(baskets, drawn.total, drawn.seen, drawn.fraction)
 
 
 def reading_work(trace: Trace, sample: Sample, names: int, source: Source) -> tuple[Works, Works]:
@@ -69,12 +61,6 @@ def reading_work(trace: Trace, sample: Sample, names: int, source: Source) -> tu
             return {"fetch": stored, "from_vertical": KernelTotals(blocks, units={"items": items, "rows": rows})}, {}
         shared["to_vertical"] = KernelTotals(blocks, units={"items": items, "names": blocks * names})
     return shared, serial
-
-
-def _read_windows(world: World, source: Source, fraction: float, random: np.random.Generator) -> tuple[Baskets, float]:
-    """The rows in some windows, and the fraction that those cover."""
-    spans, covered = windows(source.size, fraction, _WINDOWS, random)
-    return read_spans(world, source, spans, Layout.even(1)).without(source.drop_items), covered
 
 
 def _thinned(baskets: Baskets, rows: np.ndarray) -> Baskets:

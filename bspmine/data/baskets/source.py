@@ -1,12 +1,13 @@
 """What the user asked of reading, and what was decided once the files had been looked at."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from bspmine.data.files import File
 from bspmine.data.head import SEPARATORS, parse_separator
 from bspmine.data.names import Column
+from bspmine.data.scope import Scope
 from bspmine.errors import InputError
 
 FORMATS = {
@@ -91,6 +92,7 @@ class Source:
     parts: list[Part]
     drop_items: tuple[str, ...]
     cache: str | None = None
+    scope: Scope = field(default_factory=Scope, compare=False)
 
     @property
     def format(self) -> str:

@@ -8,6 +8,7 @@ from bspmine.data.files import File
 from bspmine.data.head import SEPARATORS, parse_separator
 from bspmine.data.names import Column as Named
 from bspmine.data.names import find, some_of
+from bspmine.data.scope import Scope
 from bspmine.data.tables.table import Column
 from bspmine.errors import InputError
 
@@ -16,10 +17,15 @@ Kind = Literal["text", "arff", "parquet", "numpy"]
 
 @dataclass(frozen=True)
 class Schema:
-    """The columns that a model was trained on, with its target last, and the `names` of all in that source."""
+    """The columns that a model was trained on, with any target last, and the `names` of all in that source."""
 
     columns: list[Column]
     names: list[str]
+    has_target: bool = True
+
+    @property
+    def attributes(self) -> list[Column]:
+        return self.columns[: len(self.columns) - self.has_target]
 
 
 @dataclass(frozen=True)
@@ -87,7 +93,7 @@ class Plan:
             forced = frozenset(
                 i for i, c in zip(wanted, reading.like.columns, strict=False) if c.categories is not None
             )
-            has_target = len(wanted) == len(reading.like.columns)
+            has_target = reading.like.has_target and len(wanted) == len(reading.like.columns)
             return cls(wanted, has_target, forced, frozenset(wanted) - forced, forced, kept, reading.like)
         target = chosen("target", [] if reading.target is None else [reading.target])
         ignored, insisted = set(chosen("ignore", reading.ignore)), frozenset(chosen("categorical", reading.categorical))
@@ -109,7 +115,11 @@ def _one(where: str, option: str, column: Named, names: Sequence[str]) -> int:
 
 def _matched(where: str, names: Sequence[str], has_header: bool, like: Schema) -> list[int]:
     """By name if both tables have names, and else by position. The target may be absent."""
-    *attributes, target = like.columns
+    attributes, target, lacks_one = (
+        like.attributes,
+        like.columns[-1],
+        like.has_target and len(names) == len(like.names) - 1,
+    )
     if has_header and any(c.name != str(c.position + 1) for c in attributes) and list(names) != like.names:
         plain = [name.strip().casefold() for name in names]
         found = [[i for i in find(c.name, names) if plain[i] == c.name.strip().casefold()] for c in like.columns]
@@ -120,16 +130,16 @@ def _matched(where: str, names: Sequence[str], has_header: bool, like: Schema) -
         return [places[0] for places in found if len(places) == 1]
     if len(names) == len(like.names):
         return [column.position for column in like.columns]
-    if len(names) == len(like.names) - 1 and len(like.columns) < len(like.names) and not has_header:
+    if lacks_one and len(like.columns) < len(like.names) and not has_header:
         raise InputError(
             f"{where}: has a column fewer than the training table, which may be the target or one that was left out; "
             f"give it all {len(like.names)}, or a header"
         )
-    if len(names) == len(like.names) - 1:
+    if lacks_one:
         return [column.position - (column.position > target.position) for column in attributes]
     raise InputError(
-        f"{where}: has {len(names)} columns, and the model was trained on {len(like.names)} with its target; "
-        "give the same ones, and check --separator"
+        f"{where}: has {len(names)} columns, and the model was trained on {len(like.names)}"
+        f"{' with its target' * like.has_target}; give the same ones, and check --separator"
     )
 
 
@@ -142,6 +152,7 @@ class Source:
     name: str
     parts: list[Part]
     plan: Plan
+    scope: Scope = field(default_factory=Scope, compare=False)
 
     @property
     def size(self) -> int:

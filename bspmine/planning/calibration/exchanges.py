@@ -45,11 +45,12 @@ def measure_exchanges(world: World) -> list[ExchangeRate]:
     rates = []
     for size in sorted({world.size, *(2**i for i in range(world.size.bit_length()))}):
         with world.split(world.rank // size, label="groups") as group:
-            rates += [_measure(group, collective, call) for collective, call in _CALLS.items()]
+            rates += [measure_exchange(group, collective) for collective in _CALLS]
     return rates
 
 
-def _measure(world: World, collective: str, call: Call) -> ExchangeRate:
+def measure_exchange(world: World, collective: str) -> ExchangeRate:
+    call = _CALLS[collective]
     _, latency = _timed(world, call, 0)
     points = [_timed(world, call, size) for size in SIZES if world.size > 1 and collective != "barrier"]
     return ExchangeRate(collective, world.size, latency, [(h, max(0.0, t - latency) / h) for h, t in points])

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from importlib import import_module
@@ -10,13 +10,14 @@ from importlib import import_module
 import numpy as np
 
 from bspmine.algorithms import FAMILIES
+from bspmine.algorithms.family import Family
 from bspmine.device.arrays import Array
 from bspmine.device.kernel import KERNELS
 from bspmine.lazy import resolve
 from bspmine.planning import balance
 from bspmine.runtime import World, run
-from costmodel.fit import fit_rates
-from costmodel.profile import KernelRate
+from costmodel.fit import fit_overhead, fit_rates
+from costmodel.profile import KernelRate, Overhead
 from costmodel.trace import ALGORITHM, LabelTotals
 
 SECONDS, MOST_ROUNDS = 10.0, 12
@@ -36,26 +37,36 @@ class Rates:
     """Kernel rates under one load, with the figures of `costmodel.profile.Load` that come from the same runs."""
 
     kernels: list[KernelRate]
-    step_seconds: float
-    glue: float
+    overhead: Overhead
+    overheads: dict[str, Overhead]
     imbalance: float
     spread: float
 
 
-def load_kernels() -> None:
-    for family in FAMILIES.values():
+def load_kernels(families: Iterable[Family] = FAMILIES.values()) -> None:
+    import_module(f"{__package__}.basics")
+    for family in families:
         family.load_kernels()
         for module in family.data.kernels:
             import_module(module)
 
 
-def measure_kernels(world: World) -> dict[int, Rates]:
-    """By the number of busy ranks: one alone, and all at once. Their rounds alternate, to see the same drift."""
+def _main_workload(family: Family) -> str | None:
+    """That of the kernel on which its probe spends the most time."""
+    works = [entry for totals in _totals(resolve(family.probe)(1)) for entry in totals.kernels.items()]
+    return KERNELS[max(works, key=lambda entry: entry[1].seconds)[0]].workload
+
+
+def measure_kernels(world: World, families: Sequence[Family], busy_ranks: int) -> dict[int, Rates]:
+    """By a node's busy ranks: one alone, and all at once. Their rounds alternate, to see the same drift."""
     alone: list[Round] = []
     together: list[Round] = []
     with ExitStack() as stack:
         workloads = sorted({kernel.workload for kernel in KERNELS.values() if kernel.workload})
-        jobs = [job for workload in workloads for job in stack.enter_context(resolve(workload)(1))]
+        made = [(workload, job) for workload in workloads for job in stack.enter_context(resolve(workload)(1))]
+        jobs, mains = [job for _, job in made], {f.name: _main_workload(f) for f in families if not f.reference}
+        owners = {name: [i for i, (workload, _) in enumerate(made) if workload == main] for name, main in mains.items()}
+        owners = world.allgather_objects(owners, label="workloads")[0]
         began = time.monotonic()
         for number in range(MOST_ROUNDS):
             if world.rank == 0:
@@ -69,15 +80,15 @@ def measure_kernels(world: World) -> dict[int, Rates]:
             if world.allreduce(time.monotonic() - began, "max", label="time").item() > SECONDS and number:
                 break
     all_alone, all_together = zip(*world.allgather_objects((alone, together), label="samples"), strict=True)
-    busy = _fit(all_together, world.size)
+    busy = _fit(all_together, busy_ranks, owners)
     if world.size == 1:
         return {1: busy}
     solo, shared = ([one for rounds in each for one in rounds] for each in (all_alone, all_together))
     if _mean_seconds(solo) > _mean_seconds(shared):
         # Company does not make a rank faster, so this is drift, and all rounds together say more than either kind.
         solo += shared
-        busy = replace(_fit([solo], world.size), imbalance=busy.imbalance)
-    return {1: _fit([solo], 1), world.size: busy}
+        busy = replace(_fit([solo], busy_ranks, owners), imbalance=busy.imbalance)
+    return {1: _fit([solo], 1, {}), busy_ranks: busy}
 
 
 def _mean_seconds(rounds: list[Round]) -> float:
@@ -91,7 +102,7 @@ def measure_gpu_kernels(world: World) -> list[KernelRate]:
         made = [stack.enter_context(resolve(name)(scale)) for name in workloads for scale in (1, balance.GPU_SCALE)]
         jobs = [balance.on_own_device(world, job) for jobs in made for job in jobs]
         _, *rounds = ([_totals(job) for job in jobs] for _ in range(1 + GPU_ROUNDS))  # the first warms up
-    return [replace(rate, rank_class="gpu") for rate in _fit([rounds], 1).kernels]
+    return [replace(rate, rank_class="gpu") for rate in _fit([rounds], 1, {}).kernels]
 
 
 def _totals(job: Job) -> list[LabelTotals]:
@@ -102,8 +113,9 @@ def _totals(job: Job) -> list[LabelTotals]:
         logging.disable(logging.NOTSET)
 
 
-def _fit(ranks: Sequence[list[Round]], busy: int) -> Rates:
-    """Every pass does the same work, so a label's samples differ only in their seconds."""
+def _fit(ranks: Sequence[list[Round]], busy: int, owners: Mapping[str, list[int]]) -> Rates:
+    """Every pass does the same work, so a label's samples differ only in their seconds. `owners` has the numbers of
+    each algorithm's jobs."""
     passes = [[[totals for job in one for totals in job] for one in rounds] for rounds in ranks]
     labels = passes[0][0]
 
@@ -122,14 +134,17 @@ def _fit(ranks: Sequence[list[Round]], busy: int) -> Rates:
 
     computing = seconds(lambda totals: totals.computing)
     in_kernels = _typical(seconds(lambda totals: sum(call.seconds for call in totals.kernels.values())))
-    steps = np.array([totals.phase == ALGORITHM and totals.supersteps > 0 for totals in labels])
-    outside = (_typical(computing) - in_kernels)[steps].clip(0)
-    step_seconds = float(np.median(outside))
+    job_of = np.array([number for number, job in enumerate(ranks[0][0]) for _ in job])
+    steps, is_mining = np.array([t.supersteps for t in labels]), np.array([t.phase == ALGORITHM for t in labels])
+
+    def overhead(chosen: Array) -> Overhead:
+        return fit_overhead(steps[chosen], in_kernels[chosen], _typical(computing)[chosen])
+
     long = _typical(computing) > 0.02
     return Rates(
         rates,
-        step_seconds,
-        glue=max(0.0, float((outside - step_seconds).sum() / in_kernels[steps].sum())),
+        overhead(is_mining & (steps > 0)),
+        {name: overhead(is_mining & np.isin(job_of, jobs)) for name, jobs in owners.items() if jobs},
         imbalance=float(computing.max(axis=0).sum() / computing.mean(axis=0).sum() - 1),
         spread=max(0.05, float(np.log(computing[:, :, long] / _typical(computing)[long]).std()) if long.any() else 0),
     )

@@ -3,42 +3,71 @@
 import datetime
 import logging
 import socket
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
 
+from bspmine.algorithms import FAMILIES
+from bspmine.algorithms.family import Family
 from bspmine.planning.calibration.exchanges import measure_exchanges
 from bspmine.planning.calibration.gpus import measure_gpus
 from bspmine.planning.calibration.kernels import load_kernels, measure_kernels
-from bspmine.planning.calibration.startup import measure_libraries, measure_startup
+from bspmine.planning.calibration.nodes import measure_files, measure_network
+from bspmine.planning.calibration.startup import PLAIN, measure_libraries, measure_startup, without
 from bspmine.runtime import World, resources
 from bspmine.runtime.devices import Request
-from costmodel.profile import Load, Profile
+from costmodel.profile import OTHER, Load, Profile
 
 _log = logging.getLogger("bspmine")
 
 
-def calibrate(world: World, request: Request, joining_seconds: float = 0.0) -> Profile:
-    """`joining_seconds` is what this job spent on starting and joining its ranks, beyond one rank's start."""
-    load_kernels()
+def calibrate(
+    world: World,
+    request: Request,
+    joining_seconds: float = 0.0,
+    families: Sequence[Family] = (),
+    files: str | None = None,
+) -> Profile:
+    """`joining_seconds` is what this job spent on starting and joining its ranks, beyond one rank's start.
+
+    Without `families` all are timed, and without a folder of `files` the file system is not.
+    """
+    families = families or list(FAMILIES.values())
+    load_kernels(families)
     if world.rank == 0:
         _log.info("timing exchanges")
+    hosts = world.allgather_objects(socket.gethostname(), label="hosts")
+    per_node, nodes = max(Counter(hosts).values()), len(set(hosts))
     exchanges = world.allgather_objects(measure_exchanges(world), label="exchanges")[0]
-    rates = measure_kernels(world)
+    network, file_bandwidth = measure_network(world, hosts), measure_files(world, files) if files else None
+    rates = measure_kernels(world, families, per_node if per_node > 1 else world.size)
     gpus, gpu_rates = measure_gpus(world, request)
     if world.rank == 0:
         _log.info("timing start-up")
     startups = measure_startup(world, world.allreduce(joining_seconds, "max", label="joining").item())
+    libraries, busy = measure_libraries(world, startups[1], families), rates[max(rates)]
+    startups = {ranks: without(figures, libraries[PLAIN]) for ranks, figures in startups.items()}
+    owned = world.allgather_objects({(hosts[world.rank], core) for core in resources.own_cores()}, label="cores")
+    cores = len(set().union(*owned))
     return Profile(
-        host=socket.gethostname(),
+        host=hosts[0],
         processor=resources.processor(),
-        cores=len(set().union(*world.allgather_objects(resources.own_cores(), label="cores"))),
+        cores=cores,
         ranks=world.size,
         transport=world.transport,
         created=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
         loads=[
-            Load(busy, *startups[busy], rate.step_seconds, rate.glue, rate.imbalance, rate.spread)
-            for busy, rate in sorted(rates.items())
+            Load(ranks, *startups[ranks], rate.overhead.step_seconds, rate.overhead.glue, rate.imbalance, rate.spread)
+            for ranks, rate in {1: rates[1], world.size: busy}.items()
         ],
-        exchanges=exchanges,
+        exchanges=[replace(rate, nodes=len(set(hosts[: rate.ranks]))) for rate in exchanges],
         kernels=[kernel for _, rate in sorted(rates.items()) for kernel in rate.kernels] + gpu_rates,
         gpus=gpus,
-        libraries=measure_libraries(world, startups[1]),
+        libraries=libraries | {OTHER: libraries[PLAIN]},
+        overheads=busy.overheads,
+        nodes=nodes,
+        ranks_per_node=per_node if nodes > 1 else max(cores, per_node),
+        node_memory_bytes=world.allreduce(resources.node_memory(), "min", label="memory").item(),
+        network=network,
+        file_bandwidth=file_bandwidth,
     )

@@ -3,16 +3,23 @@
 import hashlib
 import logging
 import os
+import shutil
 import socket
 import subprocess
 import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from bspmine import version
+from bspmine.algorithms import asked_for
+from bspmine.errors import InputError
 from bspmine.lazy import resolve
+from bspmine.planning.calibration import nominal
 from bspmine.runtime import launcher, resources
 from bspmine.runtime.devices import Request
 from costmodel.files import FormatError, PathLike
+from costmodel.overrides import overridden
 from costmodel.profile import Profile
 
 MOST_DEFAULT_RANKS = 8
@@ -25,18 +32,21 @@ def default_ranks() -> int | None:
     return None if launcher.is_one_of_many() else max(2, min(len(resources.own_cores()), MOST_DEFAULT_RANKS))
 
 
-def measure(n_ranks: int | None, transport: str = "auto") -> Profile:
+def measure(
+    n_ranks: int | None, transport: str = "auto", algorithms: Sequence[str] = (), files: str | None = None
+) -> Profile:
     """Calibrate on the transport that a run of so many ranks would use."""
     launcher.check_request(n_ranks, None, transport)
-    n_ranks = n_ranks or default_ranks()
+    n_ranks, families = n_ranks or default_ranks(), list(map(asked_for, algorithms))
     if not launcher.needs_mpiexec(n_ranks, transport):
         calibrate = resolve("bspmine.planning.calibration.machine:calibrate")
         return resolve("bspmine.runtime.start:start")(
-            lambda world: calibrate(world, Request()), n_ranks, None, transport
+            lambda world: calibrate(world, Request(), 0.0, families, files), n_ranks, None, transport
         )
     with tempfile.TemporaryDirectory(prefix="bspmine-") as folder:
         path = os.path.join(folder, "machine.json")
-        command, environment = launcher.mpiexec(n_ranks or 1, ["calibrate", "--out", path])
+        flags = [f"--algorithm={name}" for name in algorithms] + [f"--files={files}"] * bool(files)
+        command, environment = launcher.mpiexec(n_ranks or 1, ["calibrate", "--out", path, *flags])
         finished = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
         if finished.returncode:
             raise ChildProcessError(
@@ -60,14 +70,41 @@ def remember(profile: Profile) -> None:
         _log.warning(f"cannot cache the profile in {cache_path()} ({error.strerror}); use --machine next time")
 
 
-def find(machine: Profile | PathLike | None) -> Profile:
-    """The profile given; with none, this machine's, which is measured the first time."""
-    if machine is not None:
-        return machine if isinstance(machine, Profile) else Profile.load(machine)
+def is_login_node() -> bool:
+    """Where jobs are submitted, and not run."""
+    return shutil.which("sbatch") is not None and "SLURM_JOB_ID" not in os.environ
+
+
+def find(
+    machine: Profile | PathLike | None, figures: Mapping[str, object] | None = None, may_measure: bool = True
+) -> Profile:
+    """The profile or nominal machine given; with none, this machine's, which is measured the first time."""
+    profile = machine if isinstance(machine, Profile) else _default(may_measure) if machine is None else _named(machine)
+    if not figures:
+        return profile
+    lacking = [rate for rate in nominal.missing_from(profile) if rate.kernel in {n.partition(".")[0] for n in figures}]
+    return overridden(replace(profile, kernels=profile.kernels + lacking), figures)
+
+
+def _named(machine: PathLike) -> Profile:
+    if os.path.exists(machine):
+        return Profile.load(machine)
+    if machine in nominal.MACHINES:
+        return nominal.machine(str(machine))
+    typical = ", ".join(nominal.MACHINES)
+    raise InputError(f"{machine}: no such file; `bspmine calibrate` writes one, and nominal machines are {typical}")
+
+
+def _default(may_measure: bool) -> Profile:
+    if is_login_node():
+        _log.warning("this is a login node, so the cluster is a nominal one; `bspmine job calibrate` measures yours")
+        return nominal.machine("infiniband")
     try:
         return Profile.load(cache_path())
     except FormatError:
-        _log.warning(f"calibrating this machine, once; the profile is kept in {cache_path()}")
+        if not may_measure:
+            return nominal.machine("workstation")
+    _log.warning(f"calibrating this machine, once; the profile is kept in {cache_path()}")
     profile = measure(None)
     remember(profile)
     return profile

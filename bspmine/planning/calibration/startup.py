@@ -1,15 +1,23 @@
 """The time and the memory that a rank takes before it reads a byte."""
 
+import json
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
+from bspmine.algorithms import FAMILIES
+from bspmine.algorithms.family import Family
 from bspmine.runtime import World
 from bspmine.runtime.launcher import outside_launcher, own_command
 from costmodel.records import Run
 
+PLAIN = "apriori"
+"""What the timed starts run, and whose code stands for that of an algorithm which was not timed."""
+Figures = tuple[float, int]
 
-def measure_startup(world: World, joining_seconds: float) -> dict[int, tuple[float, int]]:
+
+def measure_startup(world: World, joining_seconds: float) -> dict[int, Figures]:
     """(seconds, bytes) for one rank and for all, from real runs of the command on two baskets.
 
     Ranks cannot start an MPI job of their own, so each starts a one-rank run at the same moment, and the time
@@ -22,18 +30,29 @@ def measure_startup(world: World, joining_seconds: float) -> dict[int, tuple[flo
     return {1: alone, world.size: (seconds + joining_seconds, memory)}
 
 
-def measure_libraries(world: World, plain: tuple[float, int]) -> dict[str, tuple[float, int]]:
-    """The further seconds and bytes that a rank takes to load what reads tables."""
+def measure_libraries(world: World, plain: Figures, families: Sequence[Family]) -> dict[str, Figures]:
+    """The seconds and bytes that a rank takes to load what reads tables, and each algorithm's code."""
     table = _tiny_run("order,item\n1,a\n1,b\n") if world.rank == 0 else None
-    seconds, memory = world.allgather_objects(table, label="table")[0]
-    return {"arrow": (max(0.0, seconds - plain[0]), max(0, memory - plain[1]))}
+    loading = _loading([f.name for f in families if f.name in FAMILIES]) if world.rank == world.size - 1 else None
+    everyone = world.allgather_objects((table, loading), label="libraries")
+    return {"arrow": without(everyone[0][0], plain), **everyone[-1][1]}
 
 
-def _tiny_run(content: str = "1 2 3\n1 2\n") -> tuple[float, int]:
+def without(whole: Figures, part: Figures) -> Figures:
+    return max(0.0, whole[0] - part[0]), max(0, whole[1] - part[1])
+
+
+def _loading(names: list[str]) -> dict[str, Figures]:
+    command = own_command(*dict.fromkeys([PLAIN, *names]), module=f"{__package__}.loading")
+    printed = subprocess.run(command, env=outside_launcher(), capture_output=True, check=True).stdout
+    return {name: (seconds, size) for name, seconds, size in map(json.loads, printed.splitlines())}
+
+
+def _tiny_run(content: str = "1 2 3\n1 2\n") -> Figures:
     with tempfile.TemporaryDirectory(prefix="bspmine-") as folder:
         data = Path(folder, "baskets")
         data.write_text(content)
-        command = own_command("run", "apriori", str(data), "--min-count=1", "--device=cpu", f"--out={folder}")
+        command = own_command("run", PLAIN, str(data), "--min-count=1", "--device=cpu", f"--out={folder}")
         subprocess.run(command, env=outside_launcher(), capture_output=True, check=True)
         record = Run.load(Path(folder, "run.json"))
     return record.seconds.startup, record.peak_memory_bytes

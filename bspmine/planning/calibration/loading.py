@@ -1,0 +1,34 @@
+"""A program that prints the seconds and bytes which each named algorithm's code adds to a process, as JSON.
+
+Each is loaded in a fork, so that what all need is imported once.
+"""
+
+import json
+import os
+import sys
+import time
+from importlib import import_module
+
+from bspmine.algorithms import FAMILIES
+from bspmine.lazy import resolve
+from bspmine.runtime.resources import resident_memory
+
+
+def main(names: list[str]) -> None:
+    for module in ("bspmine.runtime.start", "bspmine.data.baskets.read", "bspmine.data.tables.sniff"):
+        import_module(module)
+    for name in names:
+        if child := os.fork():
+            os.waitpid(child, 0)
+            continue
+        for module in FAMILIES[name].data.kernels[:1]:
+            import_module(module)
+        began, before = time.perf_counter(), resident_memory()
+        for strategy in FAMILIES[name].strategies:
+            resolve(strategy.program)
+        print(json.dumps([name, time.perf_counter() - began, resident_memory() - before]), flush=True)
+        os._exit(0)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
