@@ -87,7 +87,10 @@ def predict(
     """
     check_figures(figures)
     limit, counts = _positive("--deadline", deadline, SECONDS), None if ranks is None else rank_counts(ranks)
-    plan = _sketch(data, **options) if algorithm == "sketch" else _job(algorithm, data, **options)
+    if algorithm == "ga" and callable(data):
+        plan = resolve("bspmine.api.evolution:plan_evolution")(data, **options)
+    else:
+        plan = _sketch(data, **options) if algorithm == "sketch" else _job(algorithm, data, **options)
     folder = None if out is None else writable_folder(out)
     profile = profiles.find(machine, set, may_measure=algorithm != "sketch")
     prediction = plan(profile, counts or rank_counts(None, profile), limit)
