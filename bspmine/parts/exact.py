@@ -3,16 +3,18 @@
 A value from −1 to 1 is cut into two whole numbers, its limbs, which add up without rounding.
 """
 
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
-from bspmine.device.arrays import Array, Int64s, Reals
-from bspmine.device.jit import compiled, inlined
+from bspmine.device.arrays import Array, Int64s, ReadRealTable, Reals
+from bspmine.device.jit import at, compiled, inlined
 from bspmine.device.kernel import kernel
 from bspmine.runtime import World
 
 WORKLOAD = "bspmine.parts.dense_workload:preparing"
+BINS = 2 * 256
 _GPU = "bspmine.parts.gpu.exact"
 
 
@@ -95,3 +97,30 @@ class ExactSum:
         self._world.allreduce(self._words, label=label, out=self._words)
         round_exact(self._words, out, *self._grid)
         return out
+
+
+@compiled
+def _bin(bins: Int64s, words: Int64s, mask: int, weights: ReadRealTable) -> None:
+    for i in range(len(words)):
+        bits = words[i] & ~mask
+        if weights.shape[1]:
+            bits = np.float64(np.int64(bits).view(np.float64) * weights[i, 0]).view(np.int64) & (2**63 - 1)
+        exponent = bits >> 52
+        whole = (bits & (2**52 - 1) | (exponent > 0) << 52) << (max(exponent, 1) & 7)
+        bins[at(exponent >> 3 << 1)] += whole & (2**30 - 1)
+        bins[at(exponent >> 3 << 1 | 1)] += whole >> 30
+
+
+@kernel("values", workload="bspmine.parts.kmeans.workload:clustering")
+def bin_exactly(bins: Array, words: Array, mask: int, weights: Array) -> tuple[None, tuple[int]]:
+    """Add floats of 0 or more, of any size, to `BINS` words: two for every eight exponents.
+
+    `words` are their bits, of which those in `mask` do not count. `weights` has a column of factors, or none.
+    """
+    _bin(bins, words, mask, weights)
+    return None, (len(words),)
+
+
+def total_of(bins: Array) -> float:
+    """The float that is nearest to the true sum."""
+    return float(Fraction(sum(word << 8 * (i // 2) + 30 * (i % 2) for i, word in enumerate(bins.tolist())), 2**1075))

@@ -69,12 +69,21 @@ class Features:
             for ending in ([""] if column.categories is None else [f"={c}" for c in column.categories + [""] * gap])
         ]
 
+    @cached_property
+    def is_number(self) -> Array:
+        """For each feature, whether it is a number and not a category."""
+        return np.repeat(self._numeric, np.diff(self.places))
+
+    def _by_feature(self, values: Array, otherwise: float) -> Array:
+        return np.where(self.is_number & self.scaled, np.repeat(values, np.diff(self.places)), otherwise)
+
     def unscaled(self, values: Array) -> Array:
         """Rows of features in the table's own units, as float64."""
-        values, numbers = values.astype(np.float64), self.places[:-1][self._numeric]
-        if self.scaled:
-            values[:, numbers] = values[:, numbers] * self.spread[self._numeric] + self.mean[self._numeric]
-        return values
+        return values * self._by_feature(self.spread, 1) + self._by_feature(self.mean, 0)
+
+    def rescaled(self, values: Array) -> Array:
+        """The reverse of that."""
+        return (values - self._by_feature(self.mean, 0)) * (1 / self._by_feature(self.spread, 1))
 
     def view(self, table: Table) -> Array | None:
         """The table's own array, if that is its features as long as none of its values is missing."""

@@ -1,0 +1,92 @@
+"""Pick the rows of the highest priority among all ranks', as the start and an empty cluster need."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from bspmine.device.arrays import Array, Floats, Int64s, ReadRealTable, on_device, to_host
+from bspmine.device.jit import compiled
+from bspmine.device.kernel import kernel
+from bspmine.parts.draws import uniform
+from bspmine.parts.kmeans import WORKLOAD
+from bspmine.parts.kmeans.nearest import NO_KEY
+from bspmine.runtime import World
+
+
+class Keyed(NamedTuple):
+    """Rows from the global row `first` on, their weights (a column, or none if all are 1), and their keys."""
+
+    first: int
+    values: Array
+    weights: Array
+    keys: Array
+
+
+class Picked(NamedTuple):
+    """By falling priority. `labels` are the centres in their keys."""
+
+    values: Array
+    weights: Array
+    labels: Array
+
+
+@compiled
+def _above(
+    keys: Int64s, weights: ReadRealTable, first: int, mask: int, draw: int, least: float, rows: Int64s, out: Floats
+) -> int:
+    count = 0
+    for row in range(len(keys)):
+        priority = 1.0 if keys[row] == NO_KEY else np.int64(keys[row] & ~mask).view(np.float64)
+        weight = weights[row, 0] if weights.shape[1] else 1.0
+        priority *= weight / (1 - uniform(draw, first + row)) if draw >= 0 else weight > 0
+        rows[count], out[count] = row, priority
+        count += priority > least
+    return count
+
+
+@kernel("rows", workload=WORKLOAD)
+def top_rows(
+    keys: Array, weights: Array, first: int, mask: int, draw: int, least: float, count: int
+) -> tuple[tuple[Array, Array], tuple[int]]:
+    """The places and priorities of up to `count` rows above `least`: the highest first, and of equals the earliest."""
+    step = max(2**14, 4 * count)
+    rows, priorities, spare_rows, spare = np.empty(0, np.int64), np.empty(0), np.empty(step, np.int64), np.empty(step)
+    for start in range(0, len(keys), step):
+        part = slice(start, start + step)
+        if found := _above(keys[part], weights[part], first + start, mask, draw, least, spare_rows, spare):
+            rows, priorities = np.append(rows, start + spare_rows[:found]), np.append(priorities, spare[:found])
+            best = _highest(priorities, count)
+            rows, priorities = rows[best], priorities[best]
+            least = priorities[-1] if len(best) == count else least
+    return (rows, priorities), (len(keys),)
+
+
+def _highest(priorities: Array, count: int) -> Array:
+    cut = np.partition(priorities, -count)[-count] if len(priorities) > count else 0
+    among = np.flatnonzero((priorities >= cut) & (priorities > 0))
+    return among[np.argsort(-priorities[among], kind="stable")[:count]]
+
+
+def pick(
+    world: World, blocks: Iterable[Keyed], count: int, width: int, mask: int, draw: int = -1, least: float = 0.0
+) -> Picked:
+    """Up to `count` rows, farther than `least` from their centres. Two supersteps, "priorities" and "picks".
+
+    With no `draw`, they are the farthest. With that key of a random stream, they are a sample in proportion to weight
+    × squared distance, by priority sampling (Duffield, Lund and Thorup, 2007). A row with no centre is at distance 1.
+    """
+    priorities, own = np.empty(0), np.empty((0, width + 2))
+    for first, values, weights, keys in blocks:
+        keys, weights = to_host(keys), to_host(weights)
+        rows, found = top_rows(keys, weights, first, mask, draw, least, count)
+        chosen = to_host(values.take(np.asarray(rows, like=values) if on_device(values) else rows, axis=0))
+        fresh = np.column_stack([chosen, weights[rows, 0] if weights.size else np.ones(len(rows)), keys[rows] & mask])
+        best = _highest(priorities := np.append(priorities, found), count)
+        priorities, own = priorities[best], np.vstack([own, fresh])[best]
+    everyone = world.allgather(np.pad(priorities, (0, count - len(priorities))), label="priorities")
+    ranks, places = np.divmod(_highest(everyone, count), count)
+    picks = np.zeros((count, width + 2))
+    picks[np.flatnonzero(ranks == world.rank)] = own[places[ranks == world.rank]]
+    picks = world.allreduce(picks, label="picks")[: len(ranks)] + 0.0
+    return Picked(picks[:, :width], picks[:, width], picks[:, -1].astype(np.int64))
