@@ -14,6 +14,8 @@ from bspmine.device.kernel import kernel
 from bspmine.runtime import World
 
 WORKLOAD = "bspmine.parts.dense_workload:preparing"
+SHIFT = 1.5 * 2.0**52
+"""Adding this leaves the nearest whole number in a float's low bits, which any vector unit can do."""
 BINS = 2 * 256
 _GPU = "bspmine.parts.gpu.exact"
 
@@ -30,11 +32,10 @@ def shrinking(bound: Any) -> Any:
 
 @inlined
 def limbs(value: Any, size: Any) -> Any:
-    """Adding 1.5 · 2⁵² leaves the nearest whole number in a float's low bits, which vector units can do."""
-    shift, scaled = 6755399441055744.0, value * size
-    high = scaled + shift
-    low = (scaled - (high - shift)) * size + shift
-    zero = np.float64(shift).view(np.int64)
+    scaled = value * size
+    high = scaled + SHIFT
+    low = (scaled - (high - SHIFT)) * size + SHIFT
+    zero = np.float64(SHIFT).view(np.int64)
     return np.float64(high).view(np.int64) - zero, np.float64(low).view(np.int64) - zero
 
 

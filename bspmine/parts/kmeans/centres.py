@@ -10,7 +10,8 @@ from bspmine.device.kernel import kernel
 from bspmine.parts.exact import joined, limb_size, shrinking
 from bspmine.parts.features import Features
 from bspmine.parts.kmeans import WORKLOAD
-from bspmine.parts.kmeans.vectors import GROUP, MOST_LANES
+from bspmine.parts.kmeans.vectors import GROUP
+from bspmine.device.vectors import MOST_LANES
 from bspmine.parts.statistics import Statistics
 
 MOST_CENTRES = 2**20

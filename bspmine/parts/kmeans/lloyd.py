@@ -65,7 +65,7 @@ class Lloyd:
         self.world, self.rows, self.frame, self.is_weighted = world, rows, frame, is_weighted
         self.mask, self._least_move = mask_for(clusters), tolerance * frame.variance
         self._marks = Marks(rows, labels=(np.int32, -1), gaps=(rows.dtype, 0))
-        self._sums = (world.gpu.xp if world.gpu else np).zeros(frame.sums_shape(clusters), np.int64)
+        self._sums = (world.gpu.xp if world.gpu else np).zeros(frame.sums_shape(clusters + 1), np.int64)
         self._before: Array | None = None
 
     def _assigned(self, values: Array) -> Iterator[tuple[Keyed, Centres]]:
@@ -88,7 +88,7 @@ class Lloyd:
         """Of all ranks' rows, by nearest centre. One superstep, "sums"."""
         for _ in self._assigned(centres):
             pass
-        return self.world.allreduce(to_host(self._sums), label="sums")
+        return self.world.allreduce(to_host(self._sums[:-2]), label="sums")
 
     def step(self, centres: Array) -> Step:
         """Where clusters are empty, they take the rows that are farthest from their centres, in a `pick`."""
@@ -107,7 +107,7 @@ class Lloyd:
         for _, _, weights, keys in self._measured(centres):
             bin_exactly(bins, keys := to_host(keys), self.mask, to_host(weights))
             labels += [np.bitwise_and(keys, self.mask, dtype=np.int32, casting="unsafe")] if wants_labels else []
-        both = self.world.allreduce(np.append(bins, to_host(self._sums)), label="inertia")
-        sums = both[BINS:].reshape(self._sums.shape)
+        both = self.world.allreduce(np.append(bins, to_host(self._sums[:-2])), label="inertia")
+        sums = both[BINS:].reshape(self.frame.sums_shape(len(centres)))
         loss, weights = average_clusters(self.frame, sums, centres, None)[2], self.frame.totals(sums)[1]
         return Ending(total_of(both[:BINS]), loss, weights, np.concatenate(labels) if wants_labels else None)

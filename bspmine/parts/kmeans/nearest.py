@@ -9,23 +9,26 @@ other centres are farther than its own, and is not searched again until the cent
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import uint64
 
 from bspmine.device.arrays import Array, Floats, Int32s, Int64s, Int64Table, ReadRealTable, Reals
-from bspmine.device.intrinsics import address
+from bspmine.device.intrinsics import address, trailing_zeros
 from bspmine.device.jit import at, compiled, inlined
 from bspmine.device.kernel import kernel
 from bspmine.device.pointers import prefetch
+from bspmine.device.vectors import MOST_LANES
 from bspmine.parts.exact import limbs
 from bspmine.parts.kmeans import WORKLOAD
 from bspmine.parts.kmeans.centres import Centres, Frame
 from bspmine.parts.kmeans.vectors import (
     GROUP,
-    MOST_LANES,
     VECTORS,
     distance,
     judge_tile,
     load_tile,
+    move_row,
     score_tile,
+    settle_tile,
     tile_rows,
 )
 
@@ -37,7 +40,10 @@ _CHUNK, _TILE, _LINE = 2**13, VECTORS * MOST_LANES, 64
 
 
 class Summing(NamedTuple):
-    """Where a row that changes its cluster is taken out and added. `weights` has one column, or none if all are 1."""
+    """Where a row that changes its cluster is taken out and added. `weights` has one column, or none if all are 1.
+
+    `sums` has one cluster to spare, which rows that had none are taken out of.
+    """
 
     sums: Array
     frame: Frame
@@ -49,30 +55,38 @@ def _key(values: Any, row: Any, centres: Any, centre: Any, first: Any, mask: Any
     return np.float64(distance(values, row, centres, centre, values.shape[1])).view(np.int64) & ~mask | first + centre
 
 
-@inlined
-def _add(sums: Any, cluster: Any, row: Any, origin: Any, factors: Any, weight: Any, size: Any) -> Any:
-    """The limbs of −x are minus those of x, so a negative weight takes a row out exactly."""
-    highs, lows, width = sums[at(2 * cluster)], sums[at(2 * cluster + 1)], len(row)
-    for f in range(width):
-        high, low = limbs((np.float64(row[at(f)]) - origin[at(f)]) * factors[at(f)] * weight, size)
-        highs[at(f)] += high
-        lows[at(f)] += low
-    high, low = limbs(weight, size)
-    highs[at(width)] += high
-    lows[at(width)] += low
-
-
 @compiled
 def _move(
     values: ReadRealTable, weights: ReadRealTable, rows: Int64s, news: Int32s, labels: Int32s,
     sums: Int64Table, origin: Reals, factors: Floats, size: float,
 ) -> None:  # fmt: skip
+    width, spare = values.shape[1], len(sums) - 2
     for i in range(len(rows)):
         row = at(rows[i])
-        weight = np.float64(weights[row, 0]) if weights.shape[1] else 1.0
-        for turn in range((1 + (labels[row] >= 0)) * (len(sums) > 0)):
-            _add(sums, labels[row] if turn else news[i], values[row], origin, factors, -weight if turn else weight, size)
+        if len(sums):
+            weight = np.float64(weights[row, 0]) if weights.shape[1] else 1.0
+            to, away = at(2 * news[i]), at(2 * labels[row] if labels[row] >= 0 else spare)
+            move_row(values[row], origin, factors, address(sums[to]), address(sums[away]), width, weight, size)
+            for limb, whole in enumerate(limbs(weight, size)):
+                sums[to + at(limb), width] += whole
+                sums[away + at(limb), width] -= whole
         labels[row] = news[i]
+
+
+@inlined
+def _list_due(labels: Any, gaps: Any, shrinks: Any, start: Any, stop: Any, due: Any) -> Any:
+    """The rows whose gaps are used up. They go through a word of bits, as a store whose address waits for a
+    comparison holds up the loads after it on many processors."""
+    length, fading = 0, gaps.dtype.type(FADING)
+    for first in range(start, stop, 64):
+        marked = uint64(0)
+        for i in range(min(stop, first + 64) - 1, first - 1, -1):
+            gaps[at(i)] = gap = gaps[at(i)] * fading - shrinks[at(labels[at(i)] + 1)]
+            marked += marked + uint64(not gap > 0)
+        while marked:
+            due[at(length)], marked = first + trailing_zeros(marked), marked & marked - uint64(1)
+            length += 1
+    return length
 
 
 @compiled
@@ -82,36 +96,40 @@ def _assign(
     weights: ReadRealTable, sums: Int64Table, factors: Floats, size: float,
     tile: Reals, scores: Reals, found: Reals, due: Int64s, movers: Int64s, news: Int32s,
 ) -> tuple[int, int]:  # fmt: skip
-    (count, width), lanes, fading = centres.shape, tile_rows(tile), gaps.dtype.type(FADING)
+    (count, width), lanes = centres.shape, tile_rows(tile)
     row_bytes, searched, moved = width * values.itemsize, 0, 0
+    groups, lines = (count + GROUP - 1) // GROUP, min(16, (row_bytes + _LINE - 1) // _LINE)
     for start in range(0, len(values), _CHUNK):
-        length = 0
-        for i in range(start, min(start + _CHUNK, len(values))):
-            gaps[at(i)] = gap = gaps[at(i)] * fading - shrinks[at(labels[at(i)] + 1)]
-            due[at(length)] = i
-            length += not gap > 0
+        length = _list_due(labels, gaps, shrinks, start, min(start + _CHUNK, len(values)), due)
         searched += length
         for i in range(length, length + 2 * lanes if length else 0):
             due[i] = due[length - 1]
         for place in range(0, length, lanes):
-            load_tile(tile, found, values, due[place:], origin, width)
-            for lane in range(lanes):
-                coming = address(values) + due[at(place + lanes + lane)] * row_bytes
-                for offset in range(0, min(row_bytes, 8 * _LINE), _LINE):
-                    prefetch(coming + offset)
-            score_tile(scores, tile, packed, (count + GROUP - 1) // GROUP, width)
+            rows, coming = due[place:], due[place + lanes :]
+            load_tile(tile, found, values, rows, origin, width)
+            for group in range(groups):
+                lane = group  # the next tile's rows are fetched a few at a time, which no queue overflows with
+                while lane < lanes:
+                    line = address(values) + coming[at(lane)] * row_bytes
+                    for offset in range(lines):
+                        prefetch(line + offset * _LINE)
+                    lane += groups
+                score_tile(scores, tile, packed, group, width)
             judge_tile(found, scores, count, errors)
+            marked = settle_tile(found, gaps, labels, rows) & ~(~uint64(0) << at(min(lanes, length - place)))
             changes = 0
-            for lane in range(min(lanes, length - place)):
-                row, label, gap = due[at(place + lane)], np.int64(found[at(lanes + lane)]), found[at(2 * lanes + lane)]
-                if not gap > 0:
+            while marked:
+                lane, marked = trailing_zeros(marked), marked & marked - uint64(1)
+                row, label = rows[lane], np.int64(found[lanes + lane])
+                if not found[2 * lanes + lane] > 0:
                     least, limit = NO_KEY, found[3 * lanes + lane]
                     for centre in range(count):
                         if not scores[at(centre * lanes + lane)] > limit:
                             least = min(least, _key(values, row, centres, centre, first, mask))
                     label = (least & mask) - first
-                gaps[at(row)], movers[at(changes)], news[at(changes)] = gap, row, label
-                changes += label != labels[at(row)]
+                if label != labels[row]:
+                    movers[changes], news[changes] = row, label
+                    changes += 1
             if changes:
                 _move(values, weights, movers[:changes], news, labels, sums, origin, factors, size)
                 moved += changes

@@ -40,8 +40,9 @@ def _above(
         priority = 1.0 if keys[row] == NO_KEY else np.int64(keys[row] & ~mask).view(np.float64)
         weight = weights[row, 0] if weights.shape[1] else 1.0
         priority *= weight / (1 - uniform(draw, first + row)) if draw >= 0 else weight > 0
-        rows[count], out[count] = row, priority
-        count += priority > least
+        if priority > least:
+            rows[count], out[count] = row, priority
+            count += 1
     return count
 
 
