@@ -54,6 +54,25 @@ def agrawal(
     terminal.say(f"wrote {rows:,} rows to {out}")
 
 
+@app.command()
+def blobs(
+    out: Annotated[str, typer.Option(metavar="FILE", help="CSV with a header; gzipped if it ends in .gz.")],
+    rows: Annotated[int, typer.Option(metavar="N", help="Rows.")] = 100_000,
+    columns: Annotated[int, typer.Option(metavar="D", help="Columns.")] = 8,
+    clusters: Annotated[int, typer.Option(metavar="K", help="Centres that the rows are scattered round.")] = 16,
+    spread: Annotated[float, typer.Option(metavar="S", help="The centres' deviation; the rows' own is 1.")] = 1.0,
+    seed: flags.Seed = 0,
+    n_ranks: flags.Ranks = None,
+    transport: flags.Transport = "auto",
+) -> None:
+    """Rows scattered round random centres, for clustering."""
+    from bspmine.data.tables.blobs import Blobs
+
+    data = Blobs(rows, columns, clusters, spread, seed)
+    _write(lambda: data.text, rows, data.block_rows, out, n_ranks, transport)
+    terminal.say(f"wrote {rows:,} rows to {out}")
+
+
 def _write(
     text: Callable[[], Callable[[int, int], bytes]], rows: int, step: int, out: str, n_ranks: int | None, transport: str
 ) -> None:

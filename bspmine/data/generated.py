@@ -1,12 +1,24 @@
 """Write generated text from all ranks into one file."""
 
 import gzip
+import io
 import logging
 import os
 from collections.abc import Callable
 from pathlib import Path
 
+from bspmine.device.arrays import Array
 from bspmine.runtime.world import World
+
+
+def csv_lines(columns: list[Array], names: list[str], has_header: bool) -> bytes:
+    """Nothing is quoted."""
+    import pyarrow as pa
+    import pyarrow.csv
+
+    options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
+    pyarrow.csv.write_csv(pa.table(columns, names), text := io.BytesIO(), options)
+    return (",".join(names) + "\n").encode() * has_header + text.getvalue()
 
 
 def write_rows(

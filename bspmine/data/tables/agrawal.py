@@ -3,11 +3,11 @@
 Rows are drawn in blocks, each from its own random stream, so a row depends only on the seed and its number.
 """
 
-import io
 from dataclasses import dataclass
 
 import numpy as np
 
+from bspmine.data.generated import csv_lines
 from bspmine.data.tables.table import MAX_ROWS
 from bspmine.device.arrays import Array
 from bspmine.errors import InputError
@@ -49,15 +49,10 @@ class Agrawal:
 
     def text(self, start: int, stop: int) -> bytes:
         """One block as CSV, under the header if it is the first."""
-        import pyarrow as pa
-        import pyarrow.csv
-
         if start >= stop:
             return b""
-        (values, in_a), text = self._block(start), io.BytesIO()
-        table = pa.table([*values, np.where(in_a, "A", "B")], self.names)
-        pyarrow.csv.write_csv(table, text, pyarrow.csv.WriteOptions(include_header=False, quoting_style="none"))
-        return (",".join(self.names) + "\n").encode() * (start == 0) + text.getvalue()
+        values, in_a = self._block(start)
+        return csv_lines([*values, np.where(in_a, "A", "B")], self.names, start == 0)
 
     def _block(self, first: int) -> tuple[Array, Array]:
         random = random_stream(self.seed, "agrawal", first // BLOCK_ROWS)

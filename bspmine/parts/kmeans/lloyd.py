@@ -14,9 +14,10 @@ from bspmine.parts.exact import BINS, bin_exactly, total_of
 from bspmine.parts.kmeans import WORKLOAD
 from bspmine.parts.kmeans.centres import Centres, Frame, mask_for, pack_centres
 from bspmine.parts.kmeans.nearest import NO_KEY, Summing, assign_rows, measure_rows
-from bspmine.parts.kmeans.picking import Keyed, Picked, pick
+from bspmine.parts.kmeans.picking import Measured, Picked, pick
+from bspmine.parts.kmeans.start import plus_plus
 from bspmine.parts.marks import Marks, filled, weights_of
-from bspmine.parts.rows import Rows
+from bspmine.parts.rows import Block, Rows
 from bspmine.runtime import World
 
 
@@ -59,6 +60,8 @@ class Lloyd:
     It ends when the centres' squared moves add up to at most `tolerance` × the features' mean variance.
     """
 
+    label = "sums"
+
     def __init__(
         self, world: World, rows: Rows, frame: Frame, clusters: int, tolerance: float, is_weighted: bool = False
     ) -> None:
@@ -67,37 +70,39 @@ class Lloyd:
         self._marks = Marks(rows, labels=(np.int32, -1), gaps=(rows.dtype, 0))
         self._sums = (world.gpu.xp if world.gpu else np).zeros(frame.sums_shape(clusters + 1), np.int64)
         self._before: Array | None = None
+        self._far: list[int] = []
+        self.work: list[tuple[int, int]] = []
+        """For each iteration, the rows that this rank searched and those that changed their cluster."""
 
-    def _assigned(self, values: Array) -> Iterator[tuple[Keyed, Centres]]:
-        """Each block once it is assigned, with its labels in place of keys."""
-        centres = pack_centres(values, self.frame.origin, self.mask, before=self._before)
-        self._before, work = values, np.zeros(2, np.int64)
+    def _packed(self, values: Array) -> Centres:
+        before, self._before = self._before, values
+        return pack_centres(values, self.frame.origin, self.mask, before=before)
+
+    def _assign(self, centres: Centres, block: Block, labels: Array, gaps: Array) -> tuple[int, int]:
+        summing = Summing(self._sums, self.frame, weights_of(block, self.is_weighted))
+        return assign_rows(block.values, labels, gaps, centres, summing)
+
+    def _measured(self, values: Array) -> Iterator[Measured]:
+        centres = self._packed(values)
         for block, labels, gaps in self._marks:
-            weights = weights_of(block, self.is_weighted)
-            work += assign_rows(block.values, labels, gaps, centres, Summing(self._sums, self.frame, weights))
-            yield Keyed(block.first, block.values, weights, labels), centres
-        self.searched, self.moved = work.tolist()
-
-    def _measured(self, values: Array) -> Iterator[Keyed]:
-        for block, centres in self._assigned(values):
-            keys = filled(self.world, len(block.values), np.int64, NO_KEY)
-            measure_rows(block.values, block.keys, keys, centres)
-            yield block._replace(keys=keys)
+            self._assign(centres, block, labels, gaps)
+            measure_rows(block.values, labels, keys := filled(self.world, len(labels), np.int64, NO_KEY), centres)
+            yield Measured(block.first, block.values, weights_of(block, self.is_weighted), keys)
 
     def sums(self, centres: Array) -> Array:
-        """Of all ranks' rows, by nearest centre. One superstep, "sums"."""
-        for _ in self._assigned(centres):
-            pass
-        return self.world.allreduce(to_host(self._sums[:-2]), label="sums")
+        """Of all ranks' rows, by nearest centre. One superstep, under the `label`."""
+        packed = self._packed(centres)
+        done = [self._assign(packed, *marked) for marked in self._marks]
+        self.work.append((sum(searched for searched, _ in done), sum(moved for _, moved in done)))
+        return self.world.allreduce(to_host(self._sums[:-2]), label=self.label)
 
     def step(self, centres: Array) -> Step:
         """Where clusters are empty, they take the rows that are farthest from their centres, in a `pick`."""
         sums, far = self.sums(centres), None
-        self.world.note("searched", self.searched)
-        self.world.note("moved", self.moved)
         if empty := int(np.count_nonzero((sums[::2, -1] == 0) & (sums[1::2, -1] == 0))):
-            self.world.note("empty clusters", empty)
-            far = pick(self.world, self._measured(centres), empty, self.rows.width, self.mask, -1, self.frame.resolution)
+            shape, least = (empty, self.rows.width), self.frame.resolution
+            far = pick(self.world, "farthest", self._measured(centres), shape, self.mask, -1, least)
+            self._far.append(empty)
         means, move, loss = average_clusters(self.frame, sums, centres, far)
         return Step(means, loss, move == 0 or (move <= self._least_move and not (far and len(far.values))))
 
@@ -110,4 +115,23 @@ class Lloyd:
         both = self.world.allreduce(np.append(bins, to_host(self._sums[:-2])), label="inertia")
         sums = both[BINS:].reshape(self.frame.sums_shape(len(centres)))
         loss, weights = average_clusters(self.frame, sums, centres, None)[2], self.frame.totals(sums)[1]
+        self._note()
         return Ending(total_of(both[:BINS]), loss, weights, np.concatenate(labels) if wants_labels else None)
+
+    def _note(self) -> None:
+        searched, moved = np.array(self.work, np.int64).reshape(-1, 2).sum(axis=0).tolist()
+        slices = sum(-(-empty * (self.rows.width + 2) // self.world.size) for empty in self._far)
+        counts = {"iterations": len(self.work), "searched": searched, "moved": moved, "own rows": len(self.rows)}
+        for name, count in (counts | {"refills": len(self._far), "empty": sum(self._far), "far": slices}).items():
+            self.world.note(name, count)
+
+
+def kmeans(world: World, rows: Rows, frame: Frame, clusters: int, seed: int, iterations: int) -> tuple[Array, Ending]:
+    """The centres of one search from a k-means++ start, to a tolerance of 10⁻⁴."""
+    centres = plus_plus(world, rows, frame, clusters, seed)
+    lloyd = Lloyd(world, rows, frame, clusters, 1e-4)
+    for _ in range(iterations):
+        centres = (step := lloyd.step(centres)).centres
+        if step.is_last:
+            break
+    return centres, lloyd.end(centres)

@@ -2,8 +2,8 @@
 
 A search scores a tile of rows against all centres in the rows' own precision. Where rounding leaves a doubt, the keys
 of the centres in question decide, so the answer is the same on any processor. A row keeps its *gap*, the least by which
-other centres are farther than its own, and is not searched again until the centres' moves have used that up (Hamerly,
-"Making k-means even faster", 2010).
+other centres are farther than its own, and is not searched again until the centres' moves have used that up,
+which is Hamerly's bound.
 """
 
 from typing import Any, NamedTuple

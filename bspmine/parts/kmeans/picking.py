@@ -14,7 +14,7 @@ from bspmine.parts.kmeans.nearest import NO_KEY
 from bspmine.runtime import World
 
 
-class Keyed(NamedTuple):
+class Measured(NamedTuple):
     """Rows from the global row `first` on, their weights (a column, or none if all are 1), and their keys."""
 
     first: int
@@ -70,13 +70,14 @@ def _highest(priorities: Array, count: int) -> Array:
 
 
 def pick(
-    world: World, blocks: Iterable[Keyed], count: int, width: int, mask: int, draw: int = -1, least: float = 0.0
+    world: World, label: str, blocks: Iterable[Measured], shape: tuple[int, int], mask: int, draw: int, least: float = 0.0
 ) -> Picked:
-    """Up to `count` rows, farther than `least` from their centres. Two supersteps, "priorities" and "picks".
+    """Up to `shape[0]` rows, farther than `least` from their centres. Two supersteps: `label`, and that with " rows".
 
-    With no `draw`, they are the farthest. With that key of a random stream, they are a sample in proportion to weight
-    × squared distance, by priority sampling (Duffield, Lund and Thorup, 2007). A row with no centre is at distance 1.
+    If `draw` is −1, they are the farthest. If it is the key of a random stream, they are drawn in proportion to
+    weight × squared distance, by dividing that by a uniform number. A row with no centre is at distance 1.
     """
+    count, width = shape
     priorities, own = np.empty(0), np.empty((0, width + 2))
     for first, values, weights, keys in blocks:
         keys, weights = to_host(keys), to_host(weights)
@@ -85,9 +86,9 @@ def pick(
         fresh = np.column_stack([chosen, weights[rows, 0] if weights.size else np.ones(len(rows)), keys[rows] & mask])
         best = _highest(priorities := np.append(priorities, found), count)
         priorities, own = priorities[best], np.vstack([own, fresh])[best]
-    everyone = world.allgather(np.pad(priorities, (0, count - len(priorities))), label="priorities")
+    everyone = world.allgather(np.pad(priorities, (0, count - len(priorities))), label=label)
     ranks, places = np.divmod(_highest(everyone, count), count)
     picks = np.zeros((count, width + 2))
     picks[np.flatnonzero(ranks == world.rank)] = own[places[ranks == world.rank]]
-    picks = world.allreduce(picks, label="picks")[: len(ranks)] + 0.0
+    picks = world.allreduce(picks, label=f"{label} rows")[: len(ranks)] + 0.0
     return Picked(picks[:, :width], picks[:, width], picks[:, -1].astype(np.int64))

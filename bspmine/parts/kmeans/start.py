@@ -1,4 +1,4 @@
-"""The first centres: k-means++ in parallel, as k-means‖ (Bahmani, Moseley, Vattani, Kumar and Vassilvitskii, 2012).
+"""The first centres: k-means++ in parallel, as k-means‖ does it.
 
 A few rounds each draw some candidates, rows far from those so far being likelier. Every rank then runs the same greedy
 k-means++ on the candidates, each weighted by the rows that are nearest to it.
@@ -16,7 +16,7 @@ from bspmine.parts.draws import uniform
 from bspmine.parts.kmeans import WORKLOAD
 from bspmine.parts.kmeans.centres import Frame, pack_centres
 from bspmine.parts.kmeans.nearest import NO_KEY, assign_rows, measure_rows
-from bspmine.parts.kmeans.picking import Keyed, pick
+from bspmine.parts.kmeans.picking import Measured, pick
 from bspmine.parts.kmeans.vectors import distance
 from bspmine.parts.marks import Marks, filled, weights_of
 from bspmine.parts.rows import Rows
@@ -85,25 +85,26 @@ def plus_plus(world: World, rows: Rows, frame: Frame, clusters: int, seed: int, 
     marks, count = Marks(rows, keys=(np.int64, NO_KEY)), drawn_for(clusters)
     candidates = fresh = np.empty((0, rows.width), rows.dtype)
 
-    def keyed() -> Iterator[Keyed]:
+    def measured() -> Iterator[Measured]:
         centres = len(fresh) and pack_centres(fresh, frame.origin, _MASK, len(candidates) - len(fresh))
         for block, keys in marks:
             if centres:
                 labels = filled(world, len(keys), np.int32, -1)
                 assign_rows(block.values, labels, filled(world, len(keys), rows.dtype, 0), centres)
                 measure_rows(block.values, labels, keys, centres)
-            yield Keyed(block.first, block.values, weights_of(block, is_weighted), keys)
+            yield Measured(block.first, block.values, weights_of(block, is_weighted), keys)
 
     rounds = 0
     while rounds < ROUNDS or (len(fresh) and len(candidates) < clusters):  # repeated rows may take more rounds
-        picked = pick(world, keyed(), count, rows.width, _MASK, stream_key(seed, "candidates", rounds))
+        picked = pick(world, "drawn", measured(), (count, rows.width), _MASK, stream_key(seed, "candidates", rounds))
         fresh, rounds = _distinct(picked.values.astype(rows.dtype)), rounds + 1
         candidates = np.vstack([candidates, fresh])
     masses = np.zeros(ROUNDS * count, np.int64)
-    for _, _, weights, keys in keyed():
+    for _, _, weights, keys in measured():
         weigh_candidates(masses, to_host(keys), to_host(weights))
     masses = world.allreduce(masses, label="masses")[: len(candidates)]
     world.note("start rounds", rounds)
+    world.note("candidates", len(candidates))
     chosen = choose_centres(candidates, masses, min(clusters, len(candidates)), stream_key(seed, "centres"))
     return _padded(chosen, clusters)
 
@@ -111,12 +112,12 @@ def plus_plus(world: World, rows: Rows, frame: Frame, clusters: int, seed: int, 
 def at_random(world: World, rows: Rows, clusters: int, seed: int, is_weighted: bool = False) -> Array:
     """Rows drawn in proportion to their weights, in the supersteps of `pick`."""
     blocks = (
-        Keyed(block.first, block.values, weights_of(block, is_weighted), np.full(len(block.values), NO_KEY))
+        Measured(block.first, block.values, weights_of(block, is_weighted), np.full(len(block.values), NO_KEY))
         for block in rows
     )
-    return _padded(pick(world, blocks, clusters, rows.width, 0, stream_key(seed, "rows")).values, clusters).astype(
-        rows.dtype
-    )
+    picked = pick(world, "drawn", blocks, (clusters, rows.width), 0, stream_key(seed, "rows"))
+    world.note("start rounds", 1)
+    return _padded(picked.values.astype(rows.dtype), clusters)
 
 
 def _padded(centres: Array, clusters: int) -> Array:

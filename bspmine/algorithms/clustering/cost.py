@@ -1,0 +1,70 @@
+"""The cost of each strategy, under the labels of its supersteps. `counts.MEANINGS` explains the symbols."""
+
+from collections.abc import Callable
+from types import SimpleNamespace
+
+import numpy as np
+from sympy import Min, Symbol, ceiling
+
+from bspmine.algorithms.clustering.counts import GROWING, MEANINGS
+from bspmine.algorithms.clustering.settings import Settings
+from bspmine.algorithms.costing import Cost
+from bspmine.parts import dense_cost
+from bspmine.parts.kmeans import cost
+from bspmine.parts.kmeans.cost import WORD, often
+from costmodel.collectives import allgather, allreduce, broadcast
+from costmodel.expressions import Expr, p
+from costmodel.program import Program, Sequence, Superstep, Work
+
+_ = SimpleNamespace(**{name: Symbol(name) for name in MEANINGS})
+n, k, d, R = _.n, _.k, _.d, _.R
+
+
+def _searches(settings: Settings, iterating: Callable[[list[Work]], Program], ending: Program) -> Program:
+    before = [*dense_cost.ENCODING, *dense_cost.LOADING]
+    if settings.init == "given":
+        return Sequence(iterating(before), ending)
+    if settings.init == "random":
+        return Sequence(cost.at_random(before), iterating([]), ending)
+    start, choosing = cost.plus_plus(before, settings.clusters)
+    return Sequence(start, iterating([choosing]), ending)
+
+
+def _cost(settings: Settings, budget: int | None, steps: list[Program], held: Expr, more: Expr = 0) -> Cost:
+    """A rank holds the features of so many rows, and `more` bytes."""
+    item = np.dtype(settings.dtype).itemsize
+    preparing = [*[dense_cost.KEPT_ROWS] * bool(settings.holdout), dense_cost.STATISTICS, dense_cost.moving(item)]
+    writing = [Work("write_centres", cells=k * d)]
+    if settings.holdout:  # all of a rank's rows are scored, and the held-out ones are kept
+        own = n / p / (1 - settings.holdout)
+        encoding = Work("encode_rows", in_rows=0, in_columns=own * _.a, categories=0, features=own * d)
+        writing += [encoding, *cost.assigning(1, own, own, k, 0), cost.measuring(1, own)]
+    memory = dense_cost.memory(n, item * held * d, budget) + cost.memory(item, budget) + more
+    return Cost(Sequence(*preparing, *steps), Superstep("write", writing), memory, MEANINGS, GROWING)
+
+
+_LAST = Superstep("finish", [cost.averaging(R)])
+
+
+def rows(settings: Settings, budget: int | None) -> Cost:
+    return _cost(settings, budget, [_searches(settings, cost.iterating, cost.ending()), _LAST], _.n_o)
+
+
+def centroids(settings: Settings, budget: int | None) -> Cost:
+    def iterating(before: list[Work]) -> Program:
+        following = Work("follow_keys", rows=_.I * n, moved=_.A_m, summed=_.A_m * d).called(_.I - R)
+        work = [*cost.assigning(_.I, n, _.A_s, ceiling(k / p), 0), cost.measuring(_.I, n), following]
+        return often("keys", _.I, [*before, *work, cost.averaging(_.I - R)], allreduce(n, WORD))
+
+    last = Superstep("inertia", [Work("follow_keys", rows=0, moved=0, summed=0).called(R)])
+    steps = [_searches(settings, iterating, Sequence(cost.ending(_.n_o), last)), _LAST]
+    return _cost(settings, budget, steps, n + _.n_o * Min(1, p - 1), 32 * n)
+
+
+def restarts(settings: Settings, budget: int | None) -> Cost:
+    alone = [work for _, step in _searches(settings, cost.iterating, cost.ending()).walk() for work in step.work]
+    steps = [
+        often("losses", R, [*alone, cost.averaging(R)], allgather(1, WORD)),
+        often("winner", R, [], broadcast(0, WORD), broadcast(p * _.X_w, WORD)),
+    ]
+    return _cost(settings, budget, steps, n)

@@ -1,0 +1,64 @@
+"""Centres that the user gives to start from."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bspmine.algorithms.clustering.settings import STARTS, Settings
+from bspmine.algorithms.tabular.evaluation import check_test
+from bspmine.data.names import as_cell, some_of
+from bspmine.data.tables.source import Source
+from bspmine.data.tables.whole import whole_table
+from bspmine.device.arrays import Array
+from bspmine.errors import InputError
+from costmodel.words import plural
+
+if TYPE_CHECKING:
+    from bspmine.parts.features import Features
+
+
+def check(source: Source, settings: Settings, reading: dict[str, Any]) -> None:
+    """What can be refused before any work."""
+    check_test(source, settings, reading)
+    if settings.centres is not None:
+        _read(settings)
+
+
+def _read(settings: Settings) -> tuple[str, Array, list[str]]:
+    """What to call them, the centres, and their columns' names."""
+    where, names = "init", []
+    if isinstance(settings.centres, str):
+        try:
+            where, table = settings.centres, whole_table(settings.centres)
+        except InputError as error:
+            raise InputError(f"--init is {', '.join(STARTS)} or a table of centres: {error}") from None
+        names = [column.name for column in table.columns]
+        if words := [column.name for column in table.columns if column.categories is not None]:
+            raise InputError(f"{where}: has text in {some_of(words)}; give centres as numbers, as in centres.csv")
+        centres = np.column_stack([values.between(0, table.rows) for values in table.values])
+    else:
+        try:
+            centres = np.array(settings.centres, np.float64)
+        except (TypeError, ValueError):
+            raise InputError(f"init is {', '.join(map(repr, STARTS))} or an array of centres") from None
+    if centres.ndim != 2 or len(centres) != settings.clusters:
+        count = plural(len(centres), "centre") if centres.ndim == 2 else f"shape {centres.shape}"
+        raise InputError(f"{where}: has {count}, and --clusters is {settings.clusters:,}; give a row for each cluster")
+    return where, centres, names
+
+
+def given_centres(settings: Settings, features: "Features") -> Array | None:
+    """As features. Columns go by name if the table has them all, and else by position."""
+    if settings.centres is None:
+        return None
+    (where, centres, names), wanted = _read(settings), [as_cell(name) for name in features.names]
+    if len(places := {name: place for place, name in enumerate(names)}) == len(names) and places.keys() >= {*wanted}:
+        centres = centres[:, [places[name] for name in wanted]]
+    if centres.shape[1] != features.width:
+        count = plural(centres.shape[1], "column")
+        raise InputError(f"{where}: has {count}, and the data has {features.width:,}; give {some_of(wanted)}")
+    with np.errstate(over="ignore"):
+        centres = features.rescaled(centres).astype(features.dtype, order="C")
+    if not (np.abs(centres, dtype=np.float64) < 1e140).all():
+        raise InputError(f"{where}: has a value that is missing or too large; give finite numbers")
+    return centres

@@ -1,0 +1,69 @@
+"""Estimate the counts from one search on a sample: its iterations, and how many rows its bounds spare."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+from bspmine.algorithms.clustering.centroids import check_room
+from bspmine.algorithms.clustering.problem import Problem, check_size
+from bspmine.algorithms.clustering.settings import Settings
+from bspmine.algorithms.costing import Outlook, Survey
+from bspmine.algorithms.family import Strategy
+from bspmine.data.sampling import scaled_work
+from bspmine.data.tables.sample import draw
+from bspmine.data.tables.source import Source
+from bspmine.errors import InputError
+from bspmine.parts import dense_counts
+from bspmine.parts.kmeans import counts, start
+from bspmine.runtime import World
+from bspmine.runtime.room import Room
+from costmodel.records import Pilot
+
+SAMPLE_ROWS, SAMPLE_VALUES = 100_000, 2**22
+FREE, FIXED = 0.5, 0.1
+"""The relative error of the work where the iterations are free, and where they reach their limit."""
+
+
+def survey(
+    world: World, source: Source, settings: Settings, seed: int, chosen: Sequence[Strategy], room: Room
+) -> Survey:
+    began, wanted = time.perf_counter(), max(2000, min(SAMPLE_ROWS, SAMPLE_VALUES // len(source.plan.wanted)))
+    with world.phase("read"):
+        table, rows, rows_read = draw(world, source, lambda rows: min(rows, wanted), seed)
+    reading, kept = scaled_work(world.trace(), rows_read / rows), round(rows * (1 - (settings.holdout or 0)))
+    problem = Problem.of(world, table, replace(settings, holdout=None, for_estimator=True))
+    check_size(kept, problem.features.width, settings, room.bytes)
+    sample, clusters = problem.rows(world), min(settings.clusters, counts.PILOT_CLUSTERS)
+    few = replace(problem, settings=replace(settings, clusters=clusters))
+    course = counts.course(sample, problem.frame, few.first_centres(world, sample, 0), kept, settings.tolerance, settings.iterations)
+    return Survey(
+        lambda strategy, ranks: _outlook(problem, settings, course, kept, strategy, ranks, room),
+        (FIXED if course.is_fixed else FREE) * (table.rows < rows or clusters < settings.clusters or kept < rows),
+        Pilot(rows, rows_read, table.rows, time.perf_counter() - began),
+        8 * rows * len(table.columns),
+        source.libraries,
+        *reading,
+    )
+
+
+def _outlook(
+    problem: Problem, settings: Settings, course: counts.Course, rows: int, strategy: str, ranks: int, room: Room
+) -> Outlook:
+    """For even shares."""
+    own, width, searches, trouble = math.ceil(rows / ranks), problem.features.width, settings.searches(strategy), None
+    rounds, held, moved = {"given": 0, "random": 1}.get(settings.init, start.ROUNDS), own, None
+    if strategy != "rows":
+        held, moved = rows, (rows - own) * width if ranks > 1 else None
+        searches = math.ceil(searches / ranks) if strategy == "restarts" else searches
+    found = counts.estimated(course, settings.clusters, held, searches, rounds)
+    passes = searches * (course.iterations * (1 + (strategy == "centroids")) + rounds + 2)
+    found |= dense_counts.estimated(problem.table, problem.features, own, held * width, moved, passes, room)
+    found["X_w"] = searches * math.ceil((settings.clusters * (width + 1) + course.iterations + 1) / ranks)
+    if strategy == "centroids":
+        found["n_o"] = own
+        try:
+            check_room(rows, room)
+        except InputError as error:
+            trouble = str(error)
+    return Outlook({"n": rows, **found}, trouble)

@@ -1,0 +1,99 @@
+"""What is clustered: the rows to train on, their features and weights, and where a search starts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from bspmine.algorithms.clustering.given import given_centres
+from bspmine.algorithms.clustering.settings import Settings
+from bspmine.algorithms.tabular.targets import in_training
+from bspmine.data.tables.subset import only
+from bspmine.data.tables.table import Table
+from bspmine.device.arrays import Array
+from bspmine.errors import InputError
+from bspmine.parts.exact import shrinking
+from bspmine.parts.features import Features
+from bspmine.parts.kmeans import start
+from bspmine.parts.kmeans.centres import Frame
+from bspmine.parts.rows import Rows, Stretch, dense_rows
+from bspmine.parts.statistics import statistics
+from bspmine.runtime import World
+from bspmine.runtime.randomness import stream_key
+from costmodel.words import plural, size
+
+CELL_BYTES = 80
+"""What a rank holds for each feature of each centre, in sums, means and their copies."""
+
+
+def check_size(rows: int, width: int, settings: Settings, room: int) -> None:
+    if rows < (1 if settings.for_estimator else settings.clusters):
+        left = " left by --holdout" * bool(settings.holdout)
+        raise InputError(f"--clusters {settings.clusters:,} is more than the {plural(rows, 'row')}{left}; give fewer")
+    if (needed := CELL_BYTES * settings.clusters * width) > room // 2:
+        raise InputError(
+            f"{plural(settings.clusters, 'centre')} of {plural(width, 'feature')} need {size(needed)} on each rank, "
+            f"which has {size(room // 2)} for them; give fewer --clusters, or more memory"
+        )
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Weights are used times `weight_unit`, which brings them to at most 1."""
+
+    settings: Settings
+    table: Table
+    features: Features
+    frame: Frame
+    given: Array | None
+    weight_unit: float
+
+    @classmethod
+    def of(cls, world: World, table: Table, settings: Settings) -> "Problem":
+        if table.weights is not None and not table.weights.any():
+            raise InputError("the sample weights are all zero; give some above zero")
+        if settings.holdout:
+            table = only(world, table, partial(in_training, settings))
+        features = Features.of(table, found := statistics(world, table), settings.dtype, settings.scale)
+        check_size(table.rows, features.width, settings, world.room.bytes)
+        with world.phase("read"):
+            given = given_centres(settings, features)
+        unit = 1.0 if table.weights is None else float(shrinking(table.weights.max()))
+        return cls(settings, table, features, Frame.of(features, found, table.rows), given, unit)
+
+    @property
+    def is_weighted(self) -> bool:
+        return self.table.weights is not None
+
+    def rows(self, world: World, stretches: Sequence[Stretch] | None = None) -> Rows:
+        """By default a rank's own."""
+        weights = self.table.weights
+        beside = None if weights is None else lambda start, stop: weights[start:stop, None] * self.weight_unit
+        return dense_rows(world, self.table, self.features, stretches if world.size > 1 else None, None, beside)
+
+    def first_centres(self, world: World, rows: Rows, search: int) -> Array:
+        clusters, seed = self.settings.clusters, stream_key(self.settings.seed, "search", search)
+        if self.given is not None:
+            return self.given
+        if self.settings.init == "random":
+            return start.at_random(world, rows, clusters, seed, self.is_weighted)
+        return start.plus_plus(world, rows, self.frame, clusters, seed, self.is_weighted)
+
+
+@dataclass(frozen=True)
+class Found:
+    """The end of one search. `history` is the inertia before each iteration, and then after the last."""
+
+    centres: Array
+    weights: Array
+    history: Array
+
+    def packed(self) -> Array:
+        return np.concatenate([self.centres.ravel(), self.weights, self.history], dtype=np.float64)
+
+    @classmethod
+    def unpacked(cls, words: Array, problem: Problem) -> "Found":
+        clusters, features = problem.settings.clusters, problem.features
+        centres, weights, history = np.split(words, [clusters * features.width, clusters * (features.width + 1)])
+        return cls(centres.reshape(clusters, -1).astype(features.dtype), weights, history)

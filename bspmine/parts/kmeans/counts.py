@@ -1,0 +1,88 @@
+"""The counts that the cost of k-means depends on: their true values, and a pilot's estimates.
+
+They are those of the rank that has the most, summed over its searches.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bspmine.device.arrays import Array
+from bspmine.parts.kmeans.centres import Frame
+from bspmine.parts.kmeans.lloyd import Lloyd
+from bspmine.parts.kmeans.start import ROUNDS, drawn_for
+from bspmine.parts.rows import Rows
+from costmodel.trace import Trace
+
+MEANINGS = {
+    "k": "clusters",
+    "n_o": "the most rows that a rank has as its own",
+    "R": "searches that a rank takes part in",
+    "J": "rounds of drawing rows to start from",
+    "C": "candidates drawn in those",
+    "I": "iterations",
+    "A_s": "the most rows that a rank searches in those, as their bounds leave them in doubt",
+    "A_m": "the most rows that change their cluster on a rank",
+    "D_e": "iterations that have empty clusters",
+    "k_e": "empty clusters in those",
+    "X_e": "a p-th of the values that refill them, rounded up each time",
+}
+GROWING = frozenset({"n_o", "A_s", "A_m"})
+PILOT_CLUSTERS, PILOT_ITERATIONS = 256, 60
+_NOTED = {
+    "J": "start rounds",
+    "C": "candidates",
+    "I": "iterations",
+    "A_s": "searched",
+    "A_m": "moved",
+    "D_e": "refills",
+    "k_e": "empty",
+    "X_e": "far",
+}
+
+
+def true_counts(trace: Trace, clusters: int) -> dict[str, float]:
+    own = trace.most("own rows")
+    noted = {symbol: sum(trace.most(note)) for symbol, note in _NOTED.items()}
+    return {"k": clusters, "n_o": max(own, default=0), "R": len(own), **noted}
+
+
+class Course(NamedTuple):
+    """A search's `iterations`, the rows that it `searched` and `moved` for each row, and whether it `is_fixed`: sure
+    to run to its limit."""
+
+    iterations: int
+    searched: float
+    moved: float
+    is_fixed: bool
+
+
+def course(sample: Rows, frame: Frame, centres: Array, rows: int, tolerance: float, limit: int) -> Course:
+    """For so many `rows`, from a search on a sample of them on one rank, from up to `PILOT_CLUSTERS` of these centres.
+
+    More rows settle later: with no tolerance the iterations grow about as the cube root of the rows.
+    """
+    centres = centres[:PILOT_CLUSTERS]
+    lloyd, is_last = Lloyd(sample.world, sample, frame, len(centres), tolerance), False
+    while not is_last and len(lloyd.work) < min(limit, PILOT_ITERATIONS):
+        centres, _, is_last = lloyd.step(centres)
+    shares = np.array(lloyd.work) / len(sample)
+    growth = max(1, rows / len(sample)) ** (1 / 3 if tolerance == 0 else 0) if is_last else 2
+    iterations = min(limit, math.ceil(len(shares) * growth))
+    later = (iterations - len(shares)) * shares[len(shares) * 3 // 4 :].mean(axis=0)
+    searched, moved = (shares.sum(axis=0) + later).tolist()
+    return Course(iterations, searched, moved, iterations == limit)
+
+
+def estimated(course: Course, clusters: int, own: int, searches: int = 1, rounds: int = ROUNDS) -> dict[str, float]:
+    """For a rank with so many `own` rows. A k-means++ start has `ROUNDS`, a random one 1, and given centres 0."""
+    each = {
+        "R": 1,
+        "J": rounds,
+        "C": ROUNDS * drawn_for(clusters) * (rounds == ROUNDS),
+        "I": course.iterations,
+        "A_s": course.searched * own,
+        "A_m": course.moved * own,
+    }
+    return {"k": clusters, "n_o": own, "D_e": 0, "k_e": 0, "X_e": 0, **{s: searches * v for s, v in each.items()}}
