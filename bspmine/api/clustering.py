@@ -55,11 +55,10 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ta
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
-    def _options(self, given: dict[str, Any], table: Table) -> dict[str, Any]:
+    def _options(self, given: dict[str, Any], rows: int) -> dict[str, Any]:
         options = {name: given[parameter] for name, parameter in _NAMES.items()}
-        is_single = all(values.recoding is None and values.chunks[0].dtype == np.float32 for values in table.values)
         restarts = None if given["n_init"] == "auto" else given["n_init"]
-        return options | {"restarts": restarts, "dtype": "float32" if is_single else "float64", "for_estimator": True}
+        return options | {"restarts": restarts, "for_estimator": True}
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         table, model = self._fit(X, None, sample_weight)[0], self.model_

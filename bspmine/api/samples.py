@@ -85,10 +85,10 @@ def with_target(table: Table, target: Array, classes: list[str] | None) -> Table
 
 
 def for_predicting(estimator: Any, X: Any, schema: Schema) -> Table:
-    if len(schema.columns) == len(schema.names) and all(column.categories is None for column in schema.columns[:-1]):
+    if len(schema.columns) == len(schema.names) and all(column.categories is None for column in schema.attributes):
         return from_numbers(validate_data(estimator, X, reset=False, **_NUMBERS))
     validate_data(estimator, X := X if hasattr(X, "shape") else np.array(X, object), reset=False, skip_check_array=True)
-    return whole_table(_named(X, schema.names[:-1]), like=schema)
+    return whole_table(_named(X, schema.names[: len(schema.names) - schema.has_target]), like=schema)
 
 
 def shared_out(world: World, table: Table) -> Table:

@@ -2,11 +2,11 @@
 
 from types import SimpleNamespace
 
-from sympy import Max, Min, Symbol, ceiling, floor
+from sympy import Max, Min, Symbol, ceiling
 
 from bspmine.data.tables.table import VALUES_PART
 from bspmine.parts.dense_counts import MEANINGS
-from bspmine.parts.rows import BLOCK_BYTES, BLOCK_PART, HELD_PART
+from bspmine.parts.rows import BLOCK_BYTES, BLOCK_PART
 from costmodel.collectives import Exchange, allgather, allreduce, alltoall
 from costmodel.expressions import Expr, p
 from costmodel.program import Program, Repeat, Sequence, Superstep, Work
@@ -50,10 +50,13 @@ def summing(size: Expr, terms: Expr) -> tuple[list[Work], Exchange]:
 
 
 def memory(rows: Expr, held: Expr, room: int | None) -> Expr:
-    """The bytes of a rank's part of a table of so many `rows`, and of the `held` bytes of its dense rows."""
+    """The bytes of a rank's part of a table of so many `rows`, and of the `held` bytes of its dense rows.
+
+    `room` is None with no budget; the budget itself will do for it.
+    """
     table = WORD * _.a * rows / p
     if room is None:
         return table + held + Min(1, _.D_x) * 4 * Min(2**26, held)
-    on_disk = Min(1, floor(held / (room // HELD_PART + 1)))
+    on_disk = Min(1, _.B_r)
     blocks = Max(on_disk * 3 * min(BLOCK_BYTES, room // BLOCK_PART), Min(1, _.D_x) * 4 * Min(held, room // BLOCK_PART))
     return Min(table, room // VALUES_PART) + (1 - on_disk) * held + blocks

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bspmine.algorithms.clustering.centroids import check_room
-from bspmine.algorithms.clustering.problem import Problem, check_size
+from bspmine.algorithms.clustering.problem import Problem
 from bspmine.algorithms.clustering.settings import Settings
 from bspmine.algorithms.costing import Outlook, Survey
 from bspmine.algorithms.family import Strategy
@@ -32,11 +32,11 @@ def survey(
     with world.phase("read"):
         table, rows, rows_read = draw(world, source, lambda rows: min(rows, wanted), seed)
     reading, kept = scaled_work(world.trace(), rows_read / rows), round(rows * (1 - (settings.holdout or 0)))
-    problem = Problem.of(world, table, replace(settings, holdout=None, for_estimator=True))
-    check_size(kept, problem.features.width, settings, room.bytes)
+    world.room = replace(room, budget=None)
+    problem = Problem.of(world, table, replace(settings, holdout=None), kept)
     sample, clusters = problem.rows(world), min(settings.clusters, counts.PILOT_CLUSTERS)
-    few = replace(problem, settings=replace(settings, clusters=clusters))
-    course = counts.course(sample, problem.frame, few.first_centres(world, sample, 0), kept, settings.tolerance, settings.iterations)
+    centres = replace(problem, settings=replace(settings, clusters=clusters)).first_centres(world, sample, 0)
+    course = counts.course(sample, problem.frame, centres, kept, settings.tolerance, settings.iterations)
     return Survey(
         lambda strategy, ranks: _outlook(problem, settings, course, kept, strategy, ranks, room),
         (FIXED if course.is_fixed else FREE) * (table.rows < rows or clusters < settings.clusters or kept < rows),

@@ -27,7 +27,7 @@ CELL_BYTES = 80
 """What a rank holds for each feature of each centre, in sums, means and their copies."""
 
 
-def check_size(rows: int, width: int, settings: Settings, room: int) -> None:
+def _check_size(rows: int, width: int, settings: Settings, room: int) -> None:
     if rows < (1 if settings.for_estimator else settings.clusters):
         left = " left by --holdout" * bool(settings.holdout)
         raise InputError(f"--clusters {settings.clusters:,} is more than the {plural(rows, 'row')}{left}; give fewer")
@@ -50,13 +50,16 @@ class Problem:
     weight_unit: float
 
     @classmethod
-    def of(cls, world: World, table: Table, settings: Settings) -> "Problem":
+    def of(cls, world: World, table: Table, settings: Settings, rows: int | None = None) -> "Problem":
+        """A table that is a sample stands for so many `rows`."""
         if table.weights is not None and not table.weights.any():
             raise InputError("the sample weights are all zero; give some above zero")
+        is_single = settings.for_estimator and all(each.between(0, 1).dtype == np.float32 for each in table.values)
         if settings.holdout:
             table = only(world, table, partial(in_training, settings))
-        features = Features.of(table, found := statistics(world, table), settings.dtype, settings.scale)
-        check_size(table.rows, features.width, settings, world.room.bytes)
+        found = statistics(world, table)
+        features = Features.of(table, found, np.float32 if is_single else settings.dtype, settings.scale)
+        _check_size(table.rows if rows is None else rows, features.width, settings, world.room.bytes)
         with world.phase("read"):
             given = given_centres(settings, features)
         unit = 1.0 if table.weights is None else float(shrinking(table.weights.max()))

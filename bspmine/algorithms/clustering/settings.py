@@ -17,7 +17,8 @@ STARTS = "k-means++", "random"
 class Settings(TableSettings):
     """`init` is one of `STARTS` or "given", and then `centres` are a path or an array, in the table's own units.
 
-    A fit `for_estimator` keeps the rows' labels, and lets clusters stay empty for lack of distinct rows.
+    A fit `for_estimator` keeps the rows' labels and a float32 table's type, and lets clusters stay empty for lack of
+    distinct rows.
     """
 
     clusters: int = 8

@@ -27,7 +27,7 @@ def _open_test(settings: TableSettings, schema: Schema, has_target: bool, readin
 def check_test(source: Source, settings: TableSettings, reading: dict[str, Any]) -> None:
     if settings.test is not None:
         names = list(source.parts[0].names)
-        schema = Schema([Column(names[i], i) for i in source.plan.wanted], names)
+        schema = Schema([Column(names[i], i) for i in source.plan.wanted], names, source.plan.has_target)
         _open_test(settings, schema, source.plan.has_target, reading)
 
 

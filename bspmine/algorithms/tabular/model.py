@@ -39,7 +39,7 @@ class TableModel(ABC):
 
     @property
     def attributes(self) -> list[str]:
-        return [column.name for column in self.schema.columns[:-1]]
+        return [column.name for column in self.schema.attributes]
 
     def predict(self, data: Any, **reading: Any) -> Array:
         """The class or the value for each row of a path, a DataFrame or an array that has the training columns."""

@@ -1,0 +1,40 @@
+"""Data, and ways to cluster it."""
+
+import numpy as np
+
+from bspmine.algorithms.clustering import strategies
+from bspmine.algorithms.clustering.settings import kmeans_settings
+from bspmine.api.samples import shared_out
+from bspmine.data.tables.blobs import Blobs
+from bspmine.data.tables.memory import from_numbers
+from bspmine.runtime import run
+from bspmine.runtime.room import Room
+from tests.parts.test_dense import share_of
+
+CRAMPED = Room(2**16, budget=2**30)
+
+
+def blobs(rows=900, columns=5, clusters=6, dtype=np.float64, spread=1.5):
+    return Blobs(rows, columns, clusters, spread, seed=3).array(dtype)
+
+
+def cluster(values, strategy="rows", ranks=1, room=None, where=None, checkpoints=None, **options):
+    """As from files, with uneven shares; or as the estimator does, if the options say so."""
+    settings = kmeans_settings(**{"clusters": 6, "dtype": values.dtype.name, **options})
+
+    def job(world):
+        world.room = room or world.room
+        table = shared_out(world, from_numbers(values)) if settings.for_estimator else share_of(world, values)
+        return getattr(strategies, strategy)(world, table, settings, checkpoints)
+
+    return run(job, n_ranks=ranks, **where or {})
+
+
+def as_bytes(outcome):
+    model = outcome.result
+    return model.points.tobytes(), model.sizes.tobytes(), model.history["inertia"].tobytes()
+
+
+def with_strays(values, clusters=6):
+    """Centres of which two are too far away to get a row."""
+    return np.vstack([values[: clusters - 2], values[:2] + 1000])

@@ -1,0 +1,58 @@
+"""The GPU forms of k-means against its CPU forms."""
+
+import numpy as np
+import pytest
+
+import bspmine
+from bspmine.device import cuda
+from bspmine.parts.gpu import nearest
+from bspmine.parts.kmeans.centres import mask_for, pack_centres
+from bspmine.parts.kmeans.nearest import NO_KEY
+from bspmine.parts.kmeans.nearest import nearest as on_cpu
+from tests.algorithms.clustering.test_search import awkward
+from tests.algorithms.clustering.ways import CRAMPED, as_bytes, blobs, cluster, with_strays
+from tests.gpu.conftest import REAL
+
+ROWS = 200_000 if REAL else 700
+GPU = {"device": "gpu"}
+
+
+def test_the_same_keys_for_awkward_rows(cupy):
+    gpu = cuda.Gpu(0)
+    for values, points in map(awkward, range(10)):
+        centres = pack_centres(points, points[0], mask_for(len(points)))
+        there, labels, gaps, keys = gpu.put(
+            values, np.full(len(values), -1, np.int32), np.zeros(len(values), values.dtype), np.full(len(values), NO_KEY)
+        )
+        nearest.assign_rows(gpu, there, labels, gaps, centres)
+        nearest.measure_rows(gpu, there, labels, keys, centres)
+        assert np.array_equal(keys.get(), on_cpu(values, centres))
+
+
+@pytest.mark.parametrize(("order", "dtype"), list(enumerate([np.float32, np.float64])))
+@pytest.mark.parametrize("strategy", ["rows", "centroids", "restarts"])
+def test_the_same_bits_in_a_mixed_job(cupy, order, dtype, strategy):
+    if not REAL:
+        cupy.state.order = order
+    values, options = blobs(ROWS, 11, 9, dtype), {"clusters": 9, "iterations": 6, "restarts": 2}
+    found = cluster(values, strategy, 2, where={**GPU, "gpu_ranks": [1]}, **options)
+    assert as_bytes(found) == as_bytes(cluster(values, **options))
+
+
+def test_so_from_disk_with_empty_clusters_and_with_weights(cupy):
+    values = blobs(1200)
+    options = {"init": with_strays(values), "iterations": 4}
+    assert as_bytes(cluster(values, room=CRAMPED, where=GPU, **options)) == as_bytes(cluster(values, **options))
+    cpu, gpu = (
+        bspmine.KMeans(4, max_iter=4, device=device).fit(values, sample_weight=np.arange(1200) % 3)
+        for device in ("cpu", "gpu")
+    )
+    assert (gpu.inertia_, gpu.labels_.tolist()) == (cpu.inertia_, cpu.labels_.tolist())
+
+
+def test_the_rows_are_copied_in_once_and_an_iteration_is_one_launch(emulated):
+    values = blobs(ROWS, 40)
+    trace = cluster(values, where=GPU, init=values[:6], iterations=3, tolerance=0).trace
+    assert emulated.launches.count("assign_float64") == 4
+    assert trace.work("copy_in", "bytes")[0] == values.nbytes > 5 * trace.work("copy_out", "bytes")[0]
+    assert trace.work("assign_rows", "searched")[0] < 4 * ROWS
