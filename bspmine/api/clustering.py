@@ -66,7 +66,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ta
         self.cluster_centers_ = model.centres.astype(model.points.dtype)
         self.inertia_, self.n_iter_, self._n_features_out = model.inertia, model.iterations, len(model.points)
         if model.lacks_rows:
-            distinct = plural(np.count_nonzero(model.sizes), "distinct row")
+            distinct = plural(int(np.count_nonzero(model.sizes)), "distinct row")
             message = f"n_clusters={len(model.points)} is more than the {distinct}, so some clusters are empty"
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self

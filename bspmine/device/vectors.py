@@ -13,7 +13,8 @@ _I32, _I64 = ir.IntType(32), ir.IntType(64)
 class VectorCode:
     """An IR builder for vectors of one kind of float, that of the first argument, with arrays as pointers."""
 
-    def __init__(self, context: Any, builder: Any, signature: Any, arguments: Any, lanes: int | None = None) -> None:
+    def __init__(self, context: Any, builder: Any, given: Any, lanes: int | None = None) -> None:
+        signature, arguments = given
         features, real = context.codegen().magic_tuple()[2].split(","), signature.args[0].dtype
         self.builder, self.bits = builder, real.bitwidth
         self.lanes = lanes or (512 if "+avx512f" in features else 256 if "+avx" in features else 128) // self.bits

@@ -96,6 +96,20 @@ class Rows:
         self.held, self.parts = Block(self.start, *there), []
         return self
 
+    def part(self, start: int, stop: int) -> "Rows":
+        """Some of these rows, with no copy."""
+        some, first, last = (
+            Rows(self.world, (start, stop), self.width, self.extra, self.dtype),
+            start - self.start,
+            stop - self.start,
+        )
+        some.held = self.held and Block(start, self.held.values[first:last], self.held.beside[first:last])
+        some.parts = [
+            part.part(first * columns, last * columns) if isinstance(part, Stored) else part[first:last]
+            for part, columns in zip(self.parts, (self.width, self.extra), strict=False)
+        ]
+        return some
+
     def __iter__(self) -> Iterator[Block]:
         if self.held is not None:
             return iter([self.held])

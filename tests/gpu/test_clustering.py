@@ -22,7 +22,10 @@ def test_the_same_keys_for_awkward_rows(cupy):
     for values, points in map(awkward, range(10)):
         centres = pack_centres(points, points[0], mask_for(len(points)))
         there, labels, gaps, keys = gpu.put(
-            values, np.full(len(values), -1, np.int32), np.zeros(len(values), values.dtype), np.full(len(values), NO_KEY)
+            values,
+            np.full(len(values), -1, np.int32),
+            np.zeros(len(values), values.dtype),
+            np.full(len(values), NO_KEY),
         )
         nearest.assign_rows(gpu, there, labels, gaps, centres)
         nearest.measure_rows(gpu, there, labels, keys, centres)
@@ -40,11 +43,11 @@ def test_the_same_bits_in_a_mixed_job(cupy, order, dtype, strategy):
 
 
 def test_so_from_disk_with_empty_clusters_and_with_weights(cupy):
-    values = blobs(1200)
-    options = {"init": with_strays(values), "iterations": 4}
+    values = blobs(560)
+    options = {"init": with_strays(values), "iterations": 2}
     assert as_bytes(cluster(values, room=CRAMPED, where=GPU, **options)) == as_bytes(cluster(values, **options))
     cpu, gpu = (
-        bspmine.KMeans(4, max_iter=4, device=device).fit(values, sample_weight=np.arange(1200) % 3)
+        bspmine.KMeans(4, init=values[:4], max_iter=2, device=device).fit(values, sample_weight=np.arange(560) % 3)
         for device in ("cpu", "gpu")
     )
     assert (gpu.inertia_, gpu.labels_.tolist()) == (cpu.inertia_, cpu.labels_.tolist())

@@ -11,7 +11,9 @@ KMEANS = Family(
         Option("clusters", int, "By default 8.", "K"),
         Option("init", str, "k-means++ (the default), random, or a table of centres to start from.", "HOW"),
         Option("iterations", int, "The most iterations of a search; by default 300.", "N"),
-        Option("tolerance", str, "Stop once the centres move by this share of the variance; by default 1e-4.", "SHARE"),
+        Option(
+            "tolerance", float, "Stop once the centres move by this share of the variance; by default 1e-4.", "SHARE"
+        ),
         Option("restarts", int, "Searches to keep the best of; by default 1, or 8 under that strategy.", "N"),
         Option("scale", bool, "Give every column of numbers a deviation of 1 first.", is_switch=True),
         Option("dtype", str, "float64 (the default) or float32, which is faster and takes half the room.", "TYPE"),

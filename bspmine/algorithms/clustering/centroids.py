@@ -3,9 +3,9 @@
 import numpy as np
 
 from bspmine.algorithms.clustering.problem import Problem
-from bspmine.data.layout import Layout
 from bspmine.device.arrays import Array, to_host
 from bspmine.errors import InputError
+from bspmine.parts.batches import shares
 from bspmine.parts.kmeans.centres import pack_centres
 from bspmine.parts.kmeans.lloyd import Lloyd
 from bspmine.parts.kmeans.nearest import NO_KEY, Summing, assign_rows, follow_keys, measure_rows
@@ -29,7 +29,7 @@ class ByCentroids(Lloyd):
     def __init__(self, world: World, problem: Problem, own: Rows, everyone: Rows) -> None:
         clusters, frame = problem.settings.clusters, problem.frame
         super().__init__(world, own, frame, clusters, problem.settings.tolerance, problem.is_weighted)
-        self._first, self._last = Layout(problem.table.speeds or [1] * world.size).stretch(clusters, world.rank)
+        self._first, self._last = shares(clusters, world.size, 1, problem.table.speeds)[world.rank : world.rank + 2]
         self._nearest = Marks(everyone, labels=(np.int32, -1), gaps=(own.dtype, 0))
         self._clusters = Marks(everyone, labels=(np.int32, -1))
         self._all_sums = (world.gpu.xp if world.gpu else np).zeros(frame.sums_shape(clusters + 1), np.int64)

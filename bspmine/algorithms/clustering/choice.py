@@ -11,5 +11,8 @@ def choose(world: World, table: Table, settings: Settings) -> tuple[str, str]:
     every eight."""
     width = sum(len(column.categories or "1") for column in table.attributes)
     if world.size > 1 and table.rows * (1 + width / 8) < 2 * settings.clusters * (width + 1):
-        return "centroids", "there are so few rows for the centres that their keys are cheaper to exchange than the sums"
+        return (
+            "centroids",
+            "there are so few rows for the centres that their keys are cheaper to exchange than the sums",
+        )
     return "rows", "the sums of the clusters are cheaper to exchange than a key for every row"

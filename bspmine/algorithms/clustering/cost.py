@@ -4,7 +4,7 @@ from collections.abc import Callable
 from types import SimpleNamespace
 
 import numpy as np
-from sympy import Min, Symbol, ceiling
+from sympy import Symbol, ceiling
 
 from bspmine.algorithms.clustering.counts import GROWING, MEANINGS
 from bspmine.algorithms.clustering.settings import Settings
@@ -40,14 +40,13 @@ def _cost(settings: Settings, budget: int | None, steps: list[Program], held: Ex
         encoding = Work("encode_rows", in_rows=0, in_columns=own * _.a, categories=0, features=own * d)
         writing += [encoding, *cost.assigning(1, own, own, k, 0), cost.measuring(1, own)]
     memory = dense_cost.memory(n, item * held * d, budget) + cost.memory(item, budget) + more
-    return Cost(Sequence(*preparing, *steps), Superstep("write", writing), memory, MEANINGS, GROWING)
-
-
-_LAST = Superstep("finish", [cost.averaging(R)])
+    return Cost(
+        Sequence(*preparing, *steps, Superstep("finish")), Superstep("write", writing), memory, MEANINGS, GROWING
+    )
 
 
 def rows(settings: Settings, budget: int | None) -> Cost:
-    return _cost(settings, budget, [_searches(settings, cost.iterating, cost.ending()), _LAST], _.n_o)
+    return _cost(settings, budget, [_searches(settings, cost.iterating, cost.ending())], _.n_o)
 
 
 def centroids(settings: Settings, budget: int | None) -> Cost:
@@ -56,15 +55,15 @@ def centroids(settings: Settings, budget: int | None) -> Cost:
         work = [*cost.assigning(_.I, n, _.A_s, ceiling(k / p), 0), cost.measuring(_.I, n), following]
         return often("keys", _.I, [*before, *work, cost.averaging(_.I - R)], allreduce(n, WORD))
 
-    last = Superstep("inertia", [Work("follow_keys", rows=0, moved=0, summed=0).called(R)])
-    steps = [_searches(settings, iterating, Sequence(cost.ending(_.n_o), last)), _LAST]
-    return _cost(settings, budget, steps, n + _.n_o * Min(1, p - 1), 32 * n)
+    calling = Work("follow_keys", rows=0, moved=0, summed=0)  # it falls into whichever superstep comes next
+    ending = cost.ending(_.n_o, [calling])
+    return _cost(settings, budget, [_searches(settings, iterating, ending)], n, 32 * n)
 
 
 def restarts(settings: Settings, budget: int | None) -> Cost:
     alone = [work for _, step in _searches(settings, cost.iterating, cost.ending()).walk() for work in step.work]
     steps = [
-        often("losses", R, [*alone, cost.averaging(R)], allgather(1, WORD)),
+        often("losses", R, alone, allgather(1, WORD)),
         often("winner", R, [], broadcast(0, WORD), broadcast(p * _.X_w, WORD)),
     ]
     return _cost(settings, budget, steps, n)

@@ -45,7 +45,7 @@ class Clusters(TableModel):
     def of(cls, problem: Problem, found: Found, labels: Array | None) -> "Clusters":
         """If clusters are empty though every row is on its centre, there are too few distinct rows."""
         table, unit, clusters = problem.table, problem.weight_unit, len(found.weights)
-        distinct = np.count_nonzero(found.weights)
+        distinct = int(np.count_nonzero(found.weights))
         lacks_rows = bool(distinct < clusters and found.history[-1] <= problem.frame.resolution * found.weights.sum())
         if lacks_rows and not problem.settings.for_estimator:
             raise InputError(f"--clusters {clusters:,} is more than the {plural(distinct, 'distinct row')}; give fewer")

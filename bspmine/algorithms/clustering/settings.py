@@ -1,13 +1,14 @@
 """The settings of k-means."""
 
 import math
+import numbers
 import os
 from dataclasses import dataclass, field
 from typing import Any
 
 from bspmine.algorithms.tabular.settings import TableSettings, table_options
 from bspmine.errors import InputError
-from bspmine.parts.numbers import fraction, one_of, whole_number
+from bspmine.parts.numbers import one_of, whole_number
 
 MOST_CLUSTERS, MOST_RESTARTS, DEFAULT_RESTARTS = 2**20, 100_000, 8
 STARTS = "k-means++", "random"
@@ -36,11 +37,9 @@ class Settings(TableSettings):
 
 
 def _tolerance(given: Any) -> float | None:
-    if given is None or (isinstance(given, float) and 0 <= given < math.inf):
-        return given
-    if (share := fraction(given)) is None:
+    if given is not None and not (isinstance(given, numbers.Real) and 0 <= float(given) < math.inf):
         raise InputError(f"--tolerance must be a number of 0 or more, such as 1e-4, not {given}")
-    return float(share)
+    return None if given is None else float(given)
 
 
 def kmeans_settings(**given: Any) -> Settings:
@@ -56,9 +55,14 @@ def kmeans_settings(**given: Any) -> Settings:
         "for_estimator": get("for_estimator"),
     }
     settings = Settings(**table_options(given), **{name: value for name, value in checked.items() if value is not None})
-    for flag, count, most in (("clusters", settings.clusters, MOST_CLUSTERS), ("restarts", settings.restarts, MOST_RESTARTS)):
+    for flag, count, most in (
+        ("clusters", settings.clusters, MOST_CLUSTERS),
+        ("restarts", settings.restarts, MOST_RESTARTS),
+    ):
         if (count or 0) > most:
             raise InputError(f"--{flag} may be at most {most:,}, not {count:,}")
     if is_given and (settings.restarts or 1) > 1:
-        raise InputError("--restarts has no meaning from given centres, as every search would be the same; leave it out")
+        raise InputError(
+            "--restarts has no meaning from given centres, as every search would be the same; leave it out"
+        )
     return settings

@@ -29,13 +29,17 @@ def centroids(world: World, table: Table, settings: Settings, checkpoints: Check
     problem = Problem.of(world, table, settings)
     check_room(problem.table.rows, world.room)
     everyone = problem.rows(world, [(0, problem.table.rows)] * world.size)
-    own = problem.rows(world) if world.size > 1 else everyone
+    own = everyone.part(*problem.table.own(world.rank))
     return _together(world, problem, own, partial(ByCentroids, world, problem, own, everyone), checkpoints)
 
 
 def restarts(world: World, table: Table, settings: Settings, checkpoints: Checkpoints | None = None) -> Clusters:
     """In each round, every rank that has a search left makes one by itself, on all rows."""
-    problem, count, alone = Problem.of(world, table, settings), settings.searches("restarts"), cast(World, _Alone(world))
+    problem, count, alone = (
+        Problem.of(world, table, settings),
+        settings.searches("restarts"),
+        cast(World, _Alone(world)),
+    )
     everyone = problem.rows(world, [(0, problem.table.rows * (rank < count)) for rank in range(world.size)])
     searches = Searches(problem, everyone, partial(_lloyd, alone, problem, everyone), False)
 

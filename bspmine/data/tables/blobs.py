@@ -56,6 +56,9 @@ class Blobs:
         return csv_lines(list(self._block(start).T), names, start == 0) if start < stop else b""
 
     def _block(self, first: int) -> Array:
-        random, rows = random_stream(self.seed, "blobs", first // self.block_rows), min(self.block_rows, self.rows - first)
+        random, rows = (
+            random_stream(self.seed, "blobs", first // self.block_rows),
+            min(self.block_rows, self.rows - first),
+        )
         chosen = random.integers(self.clusters, size=self.block_rows)[:rows]
         return (self.centres[chosen] + random.standard_normal((rows, self.columns))).round(4)

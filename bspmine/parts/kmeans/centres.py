@@ -7,11 +7,11 @@ import numpy as np
 
 from bspmine.device.arrays import Array
 from bspmine.device.kernel import kernel
+from bspmine.device.vectors import MOST_LANES
 from bspmine.parts.exact import joined, limb_size, shrinking
 from bspmine.parts.features import Features
 from bspmine.parts.kmeans import WORKLOAD
 from bspmine.parts.kmeans.vectors import GROUP
-from bspmine.device.vectors import MOST_LANES
 from bspmine.parts.statistics import Statistics
 
 MOST_CENTRES = 2**20

@@ -29,7 +29,9 @@ def often(label: str, times: Expr, work: Iterable[Work], each: Exchange, first: 
 def assigning(passes: Expr, rows: Expr, searched: Expr, centres: Expr, moved: Expr) -> list[Work]:
     """`searched` and `moved` are totals over the passes."""
     search = {"searched": searched, "values": searched * d, "pairs": searched * centres}
-    work = Work("assign_rows", rows=passes * rows, **search, products=search["pairs"] * d, moved=moved, summed=moved * d)
+    work = Work(
+        "assign_rows", rows=passes * rows, **search, products=search["pairs"] * d, moved=moved, summed=moved * d
+    )
     return [Work("pack_centres", cells=passes * centres * d).called(passes), work.called(passes)]
 
 
@@ -61,7 +63,10 @@ def plus_plus(before: Iterable[Work], clusters: int) -> tuple[Program, Work]:
 
     count, pairs = drawn_for(clusters), k * trials_for(clusters) * _.C
     weighing = [*nearest(R), Work("weigh_candidates", rows=R * n_o).called(R)]
-    steps = *_drawing(count, [*before, *nearest(_.J - R)]), often("masses", R, weighing, allreduce(ROUNDS * count, WORD))
+    steps = (
+        *_drawing(count, [*before, *nearest(_.J - R)]),
+        often("masses", R, weighing, allreduce(ROUNDS * count, WORD)),
+    )
     return Sequence(*steps), Work("choose_centres", pairs=pairs, products=pairs * d).called(R)
 
 
@@ -70,15 +75,15 @@ def iterating(before: Iterable[Work]) -> Program:
     return often("sums", _.I, work, allreduce(SUMS, WORD))
 
 
-def ending(searched: Expr | None = None) -> Program:
+def ending(searched: Expr | None = None, before: Iterable[Work] = ()) -> Program:
     """Refills of empty clusters, and the inertia, for which a rank searches so many rows again and sums as many.
 
     By default it has its bounds from `iterating`.
     """
     again = (_.A_s / Max(1, _.I) / 2, 0) if searched is None else (searched, searched)
     far = [*assigning(_.D_e, n_o, _.D_e * (searched or 0), k, 0), measuring(_.D_e, n_o)]
-    far.append(Work("top_rows", rows=_.D_e * n_o).called(_.D_e))
-    last = [*assigning(R, n_o, R * again[0], k, R * again[1]), measuring(R, n_o), averaging(R)]
+    far += [Work("top_rows", rows=_.D_e * n_o).called(_.D_e), *before]
+    last = [*assigning(R, n_o, R * again[0], k, R * again[1]), measuring(R, n_o), averaging(R), *before]
     return Sequence(
         often("farthest", _.D_e, far, allgather(0, WORD), allgather(_.k_e, WORD)),
         often("farthest rows", _.D_e, [], allreduce(0, WORD), allreduce(p * _.X_e, WORD)),
@@ -87,7 +92,7 @@ def ending(searched: Expr | None = None) -> Program:
 
 
 def searching(before: Iterable[Work], clusters: int) -> Program:
-    """All of `lloyd.kmeans`, but for one `averaging` that falls into the next superstep."""
+    """All of `lloyd.kmeans`."""
     start, choosing = plus_plus(before, clusters)
     return Sequence(start, iterating([choosing]), ending())
 

@@ -38,13 +38,18 @@ class Ending(NamedTuple):
     labels: Array | None
 
 
+def _loss(frame: Frame, centres: Array, totals: Array, weights: Array) -> float:
+    shifted = centres.astype(np.float64) - frame.origin
+    return float((shifted * (shifted * weights[:, None] - 2 * totals)).sum())
+
+
 @kernel("cells", workload=WORKLOAD)
 def average_clusters(
     frame: Frame, sums: Array, centres: Array, far: Picked | None
 ) -> tuple[tuple[Array, float, float], tuple[int]]:
     """The means, the sum of their squared moves, and the loss. Empty clusters take the `far` rows, or else stay."""
-    (totals, weights), shifted = frame.totals(sums), centres.astype(np.float64) - frame.origin
-    loss = float((shifted * (shifted * weights[:, None] - 2 * totals)).sum())
+    totals, weights = frame.totals(sums)
+    loss = _loss(frame, centres, totals, weights)
     means, empty = centres.copy(), np.flatnonzero(weights == 0)
     for cluster, row, weight, label in zip(empty, *far, strict=False) if far else ():
         means[cluster] = row
@@ -113,8 +118,8 @@ class Lloyd:
             bin_exactly(bins, keys := to_host(keys), self.mask, to_host(weights))
             labels += [np.bitwise_and(keys, self.mask, dtype=np.int32, casting="unsafe")] if wants_labels else []
         both = self.world.allreduce(np.append(bins, to_host(self._sums[:-2])), label="inertia")
-        sums = both[BINS:].reshape(self.frame.sums_shape(len(centres)))
-        loss, weights = average_clusters(self.frame, sums, centres, None)[2], self.frame.totals(sums)[1]
+        totals, weights = self.frame.totals(both[BINS:].reshape(self.frame.sums_shape(len(centres))))
+        loss = _loss(self.frame, centres, totals, weights)
         self._note()
         return Ending(total_of(both[:BINS]), loss, weights, np.concatenate(labels) if wants_labels else None)
 

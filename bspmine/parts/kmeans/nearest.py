@@ -120,7 +120,7 @@ def _assign(
             changes = 0
             while marked:
                 lane, marked = trailing_zeros(marked), marked & marked - uint64(1)
-                row, label = rows[lane], np.int64(found[lanes + lane])
+                row, label = rows[lane], int(found[lanes + lane])
                 if not found[2 * lanes + lane] > 0:
                     least, limit = NO_KEY, found[3 * lanes + lane]
                     for centre in range(count):
@@ -168,7 +168,9 @@ def assign_rows(
 
 
 @compiled
-def _measure(values: ReadRealTable, labels: Int32s, keys: Int64s, centres: ReadRealTable, first: int, mask: int) -> None:
+def _measure(
+    values: ReadRealTable, labels: Int32s, keys: Int64s, centres: ReadRealTable, first: int, mask: int
+) -> None:
     for row in range(len(values)):
         keys[row] = min(keys[row], _key(values, row, centres, labels[row], first, mask))
 

@@ -70,7 +70,13 @@ def _highest(priorities: Array, count: int) -> Array:
 
 
 def pick(
-    world: World, label: str, blocks: Iterable[Measured], shape: tuple[int, int], mask: int, draw: int, least: float = 0.0
+    world: World,
+    label: str,
+    blocks: Iterable[Measured],
+    shape: tuple[int, int],
+    mask: int,
+    draw: int,
+    least: float = 0.0,
 ) -> Picked:
     """Up to `shape[0]` rows, farther than `least` from their centres. Two supersteps: `label`, and that with " rows".
 

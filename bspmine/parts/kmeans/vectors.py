@@ -21,7 +21,7 @@ _I32, _I64, _F64 = ir.IntType(32), ir.IntType(64), ir.DoubleType()
 
 @intrinsic
 def tile_rows(_: Any, like: Any) -> Any:
-    return types.int64(like), lambda *given: _I64(VECTORS * VectorCode(*given).lanes)
+    return types.int64(like), lambda context, builder, *given: _I64(VECTORS * VectorCode(context, builder, given).lanes)
 
 
 @intrinsic
@@ -32,7 +32,7 @@ def load_tile(_: Any, tile: Any, norms: Any, values: Any, chosen: Any, origin: A
     """
 
     def generate(context: Any, builder: Any, *given: Any) -> None:
-        code = VectorCode(context, builder, *given)
+        code = VectorCode(context, builder, given)
         (tile, norms, values, chosen, origin, width), lanes = code.arguments, code.lanes
         with cgutils.for_range(builder, _I64(VECTORS)) as part:
             own, out = code.at(chosen, part.index, lanes), code.at(tile, part.index, lanes)
@@ -57,7 +57,7 @@ def score_tile(_: Any, scores: Any, tile: Any, packed: Any, group: Any, width: A
     """|c|² − 2 x·c for each row and each centre of a group, for which `packed` has |c|² and then −2c by feature."""
 
     def generate(context: Any, builder: Any, *given: Any) -> None:
-        code = VectorCode(context, builder, *given)
+        code = VectorCode(context, builder, given)
         (scores, tile, packed, group, width), rows = code.arguments, VECTORS * code.lanes
         centres = code.at(packed, builder.mul(group, builder.add(width, _I64(1))), GROUP)
         totals = code.cells(code.splat(builder.load(code.at(centres, i // VECTORS))) for i in range(GROUP * VECTORS))
@@ -80,7 +80,7 @@ def judge_tile(_: Any, found: Any, scores: Any, count: Any, errors: Any) -> Any:
     of the true nearest can be. A squared distance is off by at most errors[0] × (itself + |x|²) + errors[1]."""
 
     def generate(context: Any, builder: Any, *given: Any) -> None:
-        code = VectorCode(context, builder, *given)
+        code = VectorCode(context, builder, given)
         found, scores, count, errors = code.arguments
         bests, seconds, labels = (code.cells([code.constant(v)] * VECTORS) for v in (float("inf"), float("inf"), 0))
         (number,) = code.cells([code.constant(0)])
@@ -94,7 +94,9 @@ def judge_tile(_: Any, found: Any, scores: Any, count: Any, errors: Any) -> Any:
                 score, least = code.load(own, part), builder.load(best)
                 builder.store(pick("<", pick(">", least, score), builder.load(second)), second)
                 builder.store(pick("<", least, score), best)
-                builder.store(builder.select(builder.fcmp_ordered("<=", least, score), builder.load(label), here), label)
+                builder.store(
+                    builder.select(builder.fcmp_ordered("<=", least, score), builder.load(label), here), label
+                )
             builder.store(builder.fadd(here, code.constant(1)), number)
         share, floor = (code.splat(builder.load(code.at(errors, i))) for i in range(2))
         more, less = (combine(code.constant(1), share) for combine in (builder.fadd, builder.fsub))
@@ -117,7 +119,7 @@ def settle_tile(_: Any, found: Any, gaps: Any, labels: Any, chosen: Any) -> Any:
     """Store the judged gaps of the `chosen` rows. Returns a bit for each whose label has changed or is in doubt."""
 
     def generate(context: Any, builder: Any, *given: Any) -> Any:
-        code = VectorCode(context, builder, *given)
+        code = VectorCode(context, builder, given)
         (found, gaps, labels, chosen), lanes, marked = code.arguments, code.lanes, _I64(0)
         for part in range(VECTORS):
             rows, olds = [builder.load(code.at(chosen, part * lanes + i)) for i in range(lanes)], code.splat(_I32(0))
@@ -125,7 +127,9 @@ def settle_tile(_: Any, found: Any, gaps: Any, labels: Any, chosen: Any) -> Any:
                 olds = builder.insert_element(olds, builder.load(code.at(labels, row)), _I32(lane))
             label, gap = code.load(found, VECTORS + part), code.load(found, 2 * VECTORS + part)
             is_new = builder.fcmp_unordered("!=", label, builder.sitofp(olds, code.kind))
-            bits = builder.bitcast(builder.or_(is_new, builder.fcmp_unordered("<=", gap, code.kind(None))), ir.IntType(lanes))
+            bits = builder.bitcast(
+                builder.or_(is_new, builder.fcmp_unordered("<=", gap, code.kind(None))), ir.IntType(lanes)
+            )
             marked = builder.or_(marked, builder.shl(builder.zext(bits, _I64), _I64(part * lanes)))
             for lane, row in enumerate(rows):
                 builder.store(builder.extract_element(gap, _I32(lane)), code.at(gaps, row))
@@ -140,7 +144,7 @@ def distance(_: Any, rows: Any, row: Any, centres: Any, centre: Any, width: Any)
     then the upper half of the sums is added to the lower until one is left."""
 
     def generate(context: Any, builder: Any, *given: Any) -> Any:
-        code = VectorCode(context, builder, *given, lanes=PARTIAL_SUMS)
+        code = VectorCode(context, builder, given, lanes=PARTIAL_SUMS)
         (rows, row, centres, centre, width), wide = code.arguments, ir.VectorType(_F64, PARTIAL_SUMS)
         pair, (total,) = (code.at(rows, row, width), code.at(centres, centre, width)), code.cells([wide(None)])
 
@@ -160,7 +164,9 @@ def distance(_: Any, rows: Any, row: Any, centres: Any, centre: Any, width: Any)
 
 
 @intrinsic
-def move_row(_: Any, row: Any, origin: Any, factors: Any, to: Any, away: Any, width: Any, weight: Any, size: Any) -> Any:
+def move_row(
+    _: Any, row: Any, origin: Any, factors: Any, to: Any, away: Any, width: Any, weight: Any, size: Any
+) -> Any:
     """Add the limbs of (row − origin) × factors × weight, as `exact.limbs` has them, to a cluster's two rows of sums
     at the address `to`, and take them from those at `away`."""
 
@@ -175,7 +181,10 @@ def move_row(_: Any, row: Any, origin: Any, factors: Any, to: Any, away: Any, wi
             value = builder.fsub(*(code.widened(code.load(code.at(each, first))) for each in (row, origin)))
             for factor in (builder.load(place(factors, reals), align=8), code.splat(weight)):
                 value = builder.fmul(value, factor)
-            shift, sums = reals([SHIFT] * code.lanes), [builder.inttoptr(each, _I64.as_pointer()) for each in (to, away)]
+            shift, sums = (
+                reals([SHIFT] * code.lanes),
+                [builder.inttoptr(each, _I64.as_pointer()) for each in (to, away)],
+            )
             for limb in range(2):
                 rounded = builder.fadd(value := builder.fmul(value, code.splat(size)), shift)
                 whole = builder.sub(builder.bitcast(rounded, words), builder.bitcast(shift, words))
@@ -188,6 +197,6 @@ def move_row(_: Any, row: Any, origin: Any, factors: Any, to: Any, away: Any, wi
         whole = builder.and_(width, _I64(~3))
         for start, stop, lanes in ((_I64(0), whole, 4), (whole, width, 1)):
             with cgutils.for_range_slice(builder, start, stop, _I64(lanes)) as (first, _):
-                step(VectorCode(context, builder, *given, lanes=lanes), first)
+                step(VectorCode(context, builder, given, lanes=lanes), first)
 
     return types.none(row, origin, factors, *[types.int64] * 3, types.float64, types.float64), generate

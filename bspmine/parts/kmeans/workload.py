@@ -38,7 +38,8 @@ def _table(rows: int, width: int, clusters: int, dtype: type) -> Table:
 
 
 def _search(world: World, table: Table, clusters: int, iterations: int, is_drawn: bool) -> None:
-    assert (matrix := table.matrix) is not None
+    matrix = table.matrix
+    assert matrix is not None
     features = Features.of(table, found := statistics(world, table), matrix.dtype, False)
     rows, frame = dense_rows(world, table, features), Frame.of(features, found, table.rows)
     centres = plus_plus(world, rows, frame, clusters, 0) if is_drawn else matrix[:clusters]

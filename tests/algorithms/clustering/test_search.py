@@ -137,7 +137,9 @@ def test_the_estimator_passes_the_checks_of_scikit_learn():
 
 
 def test_a_frame_is_coded_filled_and_scaled():
-    frame = pd.DataFrame({"size": [1000, 1010, None, 3000, 3010, 3020], "kind": list("aaabbb"), "x": [0, 0, 0, 1, 1, 1]})
+    frame = pd.DataFrame(
+        {"size": [1000, 1010, None, 3000, 3010, 3020], "kind": list("aaabbb"), "x": [0, 0, 0, 1, 1, 1]}
+    )
     fitted = pickle.loads(pickle.dumps(bspmine.KMeans(2, scale=True, n_ranks=2).fit(frame)))
     first = fitted.labels_[0]
     assert fitted.labels_.tolist() == fitted.predict(frame).tolist() == [first] * 3 + [1 - first] * 3

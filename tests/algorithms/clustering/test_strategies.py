@@ -47,7 +47,11 @@ def test_so_with_more_ranks_than_rows_and_with_weights(strategy):
 def test_more_searches_keep_the_best():
     inertias = [cluster(VALUES, clusters=12, init="random", restarts=n, iterations=3).result.inertia for n in (1, 3, 8)]
     assert inertias == sorted(inertias, reverse=True)
-    assert inertias[0] > inertias[2] == cluster(VALUES, "restarts", 3, clusters=12, init="random", iterations=3).result.inertia
+    assert (
+        inertias[0]
+        > inertias[2]
+        == cluster(VALUES, "restarts", 3, clusters=12, init="random", iterations=3).result.inertia
+    )
 
 
 def test_an_iteration_is_one_exchange():
