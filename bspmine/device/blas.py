@@ -17,11 +17,7 @@ for _name in _ROUTINES.values():
 
 @intrinsic
 def product(_: Any, out: Any, left: Any, right: Any, sizes: Any, turned: Any, adds: Any) -> Any:
-    """out = left · right, or if it `adds`, out += left · right. All are flat arrays that hold a matrix row by row.
-
-    `sizes` are out's rows, the inner length and out's columns, none of them 0. `turned` says for each factor whether
-    its array holds the transpose.
-    """
+    """As `products.product`, with its three `sizes`, and whether each factor is `turned`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         real = context.get_value_type(out.dtype)

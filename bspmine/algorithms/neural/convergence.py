@@ -17,6 +17,7 @@ from bspmine.algorithms.neural.replicated import Alone
 from bspmine.algorithms.neural.settings import Training
 from bspmine.device.arrays import Array
 from bspmine.runtime import World
+from bspmine.runtime.resources import limited
 from costmodel.fit import fit_rates
 
 LADDER = 16, 64, 256, 1024, 4096
@@ -28,7 +29,8 @@ Builder = Callable[[Any, World, Lessons], Network]
 
 def trial(world: World, taught: Lessons, settings: Training, build: Builder) -> Trained:
     learner = Alone(world, build(settings, world, taught), settings)
-    return Course(learner, taught.dealt(world, settings, split(1)), settings).alone()
+    with limited(settings.threads):
+        return Course(learner, taught.dealt(world, settings, split(1)), settings).alone()
 
 
 def epochs_to(losses: Array, goal: float) -> float | None:

@@ -24,7 +24,7 @@ from bspmine.runtime.room import Room
 from costmodel.records import Pilot
 
 MOST_ROWS, MOST_VALUES = 50_000, 4_000_000
-EFFORT, ROW_EFFORT, STEP_EFFORT = 6 * 10**9, 2000, 12
+EFFORT, ROW_EFFORT, STEP_EFFORT = 4 * 10**9, 2000, 12
 """What one trial may do, in weights times rows. A row has a cost of its own, and a step is as dear as some rows."""
 LEAST_EPOCHS, LEAST_ROWS = 6, 500
 FREE_EPOCHS = 0.6

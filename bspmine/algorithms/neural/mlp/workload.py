@@ -74,15 +74,14 @@ def _whole(world: World, case: _Case, values: Array, scale: int, in_one_call: bo
 
 
 def _by_layer(world: World, case: _Case, values: Array, scale: int) -> None:
-    """Outside the algorithm's phase, whose labels calibration takes for one superstep each."""
-    with world.phase("layers"):
+    with world.phase("read"):
         shape, settings, block, order = _prepared(world, case, values, scale)
         rows = order.shape[1]
         learner = ByNeurons(world, shape, placed(shape, "column", 1, 0), settings, rows, rows)
         inputs, targets = learner.space(shape.widths[0]), learner.space(1)
-        for picked in order:
-            pick_rows(block, picked, inputs, targets)
-            learner.run(inputs, targets, rows, True)
+    for picked in order:
+        pick_rows(block, picked, inputs, targets)
+        learner.run(inputs, targets, rows, True)
 
 
 def _values(count: int) -> Array:

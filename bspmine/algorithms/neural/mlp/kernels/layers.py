@@ -1,4 +1,4 @@
-"""One layer, forwards and backwards: a product by BLAS, and one pass for all the rest.
+"""One layer, forwards and backwards: a matrix product, and one pass for all the rest.
 
 A layer is a row of a plan: its inputs, its neurons, where its matrix and its biases lie among the weights, and its
 activation. The matrix has a row for each input.
@@ -11,12 +11,14 @@ from bspmine.algorithms.neural.kernels.exponential import exp
 from bspmine.algorithms.neural.mlp.kernels import GPU
 from bspmine.algorithms.neural.mlp.shape import LAYER_UNITS, layer_units, value_cost
 from bspmine.device.arrays import Int64s, Reals
-from bspmine.device.blas import product
 from bspmine.device.jit import at, compiled
 from bspmine.device.kernel import kernel
+from bspmine.device.linking import linked
+from bspmine.device.products import product
 
 INPUTS, NEURONS, MATRIX, BIASES, ACTIVATION = range(5)
 IDENTITY, RELU, TANH, SIGMOID = range(4)
+_product = linked(product)
 
 
 @compiled
@@ -24,7 +26,7 @@ def forward(layer: Int64s, weights: Reals, inputs: Reals, rows: int, outputs: Re
     width, kind, biases, real = layer[NEURONS], layer[ACTIVATION], weights[layer[BIASES] :], weights.dtype.type
     if not width:
         return
-    product(outputs, inputs, weights[layer[MATRIX] :], (rows, layer[INPUTS], width), (False, False), False)
+    _product(outputs, inputs, weights[layer[MATRIX] :], rows, layer[INPUTS], width, False, False, False)
     least = real(0) if kind == RELU else real(-float("inf"))
     for i in range(rows):
         row = outputs[i * width :]
@@ -68,9 +70,9 @@ def backward(
         row = slopes[i * width :]
         for j in range(width):
             sums[j] += row[j]
-    product(gradient[layer[MATRIX] :], inputs, slopes, (fan_in, rows, width), (True, False), adds)
+    _product(gradient[layer[MATRIX] :], inputs, slopes, fan_in, rows, width, True, False, adds)
     if len(back):
-        product(back, slopes, weights[layer[MATRIX] :], (rows, width, fan_in), (False, True), False)
+        _product(back, slopes, weights[layer[MATRIX] :], rows, width, fan_in, False, True, False)
 
 
 @compiled

@@ -13,6 +13,9 @@ from bspmine.algorithms.neural.mlp.shape import PASS_UNITS, Shape
 from bspmine.device.arrays import Floats, Int32s, Int32Table, Int64Table, ReadRealTable, Reals
 from bspmine.device.jit import compiled
 from bspmine.device.kernel import kernel
+from bspmine.device.linking import linked
+
+_pick, _forward, _loss_of, _backward, _step = map(linked, (pick, forward, loss_of, backward, step))
 
 
 @compiled
@@ -34,17 +37,20 @@ def _gradient(
     for first in range(0, len(picked), tile):
         rows, place = min(tile, len(picked) - first), 0
         slopes, back = scratch[: tile * widest], scratch[tile * widest : 2 * tile * widest]
-        pick(values, beside, picked[first : first + rows], held, targets)
+        _pick(values, beside, picked[first : first + rows], held, targets)
         for k in range(len(plan)):
-            forward(plan[k], weights, held[place:], rows, held[place + tile * plan[k, INPUTS] :])
+            _forward(plan[k], weights, held[place:], rows, held[place + tile * plan[k, INPUTS] :])
             place += tile * plan[k, INPUTS]
-        loss += loss_of(held[place:], targets, rows, plan[-1, NEURONS], slopes)
+        loss += _loss_of(held[place:], targets, rows, plan[-1, NEURONS], slopes)
         for k in range(len(plan) - 1 if len(gradient) else -1, -1, -1):
             outputs, place = held[place:], place - tile * plan[k, INPUTS]
             wanted = back[: len(back) if k else 0]
-            backward(plan[k], weights, held[place:], rows, outputs, slopes, gradient, adds or first > 0, wanted)
+            _backward(plan[k], weights, held[place:], rows, outputs, slopes, gradient, adds or first > 0, wanted)
             slopes, back = back, slopes
     return loss
+
+
+_batch = linked(_gradient)
 
 
 @compiled
@@ -63,8 +69,8 @@ def _descend(
 ) -> float:
     loss = 0.0
     for batch in range(len(order)):
-        loss += _gradient(plan, weights, values, beside, order[batch], scratch, tile, gradient, False)
-        step(weights, gradient, first, second, tuning, order.shape[1])
+        loss += _batch(plan, weights, values, beside, order[batch], scratch, tile, gradient, False)
+        _step(weights, gradient, first, second, tuning, order.shape[1])
     return loss
 
 
