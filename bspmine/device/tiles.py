@@ -1,4 +1,4 @@
-"""The vector instructions of a matrix product. Only compiled code can call these, and `like` gives them their type."""
+"""The vector instructions of a matrix product. Only compiled code can call these; `like` gives them their type."""
 
 from typing import Any
 
@@ -52,7 +52,7 @@ class _Vectors:
 def _tile_of(rows: int) -> Any:
     @intrinsic
     def tile(_: Any, like: Any, where: Any, adds: Any) -> Any:
-        """So many rows of left times a panel. Strides are in bytes: between the rows of out and of left, and between the columns of left."""
+        """So many rows of the left factor times a panel. The strides of rows and of columns are in bytes."""
 
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
             do = _Vectors(context, builder, like)

@@ -16,6 +16,18 @@ def typed(name: str, values: Any) -> str:
     return f"{name}_{'float' if values.itemsize == 4 else 'double'}"
 
 
+def matrix(flat: Any, rows: int, columns: int) -> Any:
+    return flat[: rows * columns].reshape(rows, columns)
+
+
+def product(gpu: Gpu, out: Any, left: Any, right: Any, adds: bool = False) -> None:
+    target = matrix(out, left.shape[0], right.shape[1])
+    if adds:
+        gpu.xp.add(target, gpu.xp.matmul(left, right), out=target)
+    else:
+        gpu.xp.matmul(left, right, out=target)
+
+
 def pick_rows(gpu: Gpu, block: Any, picked: Any, inputs: Any, targets: Any) -> tuple[None, tuple[int, int]]:
     rows, width = len(picked), block.values.shape[1]
     given = block.values, block.beside, *gpu.put(picked), rows, width, inputs, targets

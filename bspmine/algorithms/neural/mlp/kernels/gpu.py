@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bspmine.algorithms.neural.kernels.gpu import add_losses, pick_rows, step_weights, typed
+from bspmine.algorithms.neural.kernels.gpu import add_losses, matrix, pick_rows, product, step_weights, typed
 from bspmine.algorithms.neural.kernels.steps import Optimiser
 from bspmine.algorithms.neural.mlp.kernels.layers import IDENTITY, backward_units, forward_units
 from bspmine.algorithms.neural.mlp.kernels.passes import Passes
@@ -16,22 +16,10 @@ from bspmine.device.cuda import Gpu
 SOURCE = Path(__file__).with_name("layers.cu")
 
 
-def _matrix(flat: Any, rows: int, columns: int) -> Any:
-    return flat[: rows * columns].reshape(rows, columns)
-
-
-def _product(gpu: Gpu, out: Any, left: Any, right: Any, adds: bool = False) -> None:
-    target = _matrix(out, left.shape[0], right.shape[1])
-    if adds:
-        gpu.xp.add(target, gpu.xp.matmul(left, right), out=target)
-    else:
-        gpu.xp.matmul(left, right, out=target)
-
-
 def forward_layer(gpu: Gpu, layer: Int64s, weights: Any, inputs: Any, rows: int, outputs: Any) -> tuple[None, Any]:
-    fan_in, width, matrix, biases, kind = layer.tolist()
+    fan_in, width, first, biases, kind = layer.tolist()
     if width:
-        _product(gpu, outputs, _matrix(inputs, rows, fan_in), _matrix(weights[matrix:], fan_in, width))
+        product(gpu, outputs, matrix(inputs, rows, fan_in), matrix(weights[first:], fan_in, width))
         gpu.launch(SOURCE, typed("activate", weights), rows * width, outputs, weights[biases:], rows, width, kind)
     return None, forward_units(layer, weights, rows)
 
@@ -48,16 +36,16 @@ def backward_layer(
     adds: bool,
     back: Any,
 ) -> tuple[None, Any]:
-    fan_in, width, matrix, biases, kind = layer.tolist()
+    fan_in, width, first, biases, kind = layer.tolist()
     if width:
         gpu.launch(
             SOURCE, typed("derive", slopes), rows * width * (kind != IDENTITY), slopes, outputs, rows * width, kind
         )
         (ones := gpu.xp.empty((1, rows), weights.dtype)).fill(1)
-        _product(gpu, gradient[biases:], ones, own := _matrix(slopes, rows, width), adds)
-        _product(gpu, gradient[matrix:], _matrix(inputs, rows, fan_in).T, own, adds)
+        product(gpu, gradient[biases:], ones, own := matrix(slopes, rows, width), adds)
+        product(gpu, gradient[first:], matrix(inputs, rows, fan_in).T, own, adds)
         if len(back):
-            _product(gpu, back, own, _matrix(weights[matrix:], fan_in, width).T)
+            product(gpu, back, own, matrix(weights[first:], fan_in, width).T)
     else:
         back[: rows * fan_in].fill(0)
     return None, backward_units(layer, weights, rows, back)
