@@ -39,6 +39,7 @@ class History:
         return f"a history of {', '.join(self.series)} by {self.step_name}, of length {len(self):,}"
 
     def save(self, folder: PathLike) -> None:
+        Path(folder).mkdir(parents=True, exist_ok=True)
         rows = zip(self.steps.tolist(), *(values.tolist() for values in self.series.values()), strict=True)
         lines = [",".join([self.step_name, *self.series]), *(",".join(map(repr, row)) for row in rows)]
         write_text(Path(folder, self.FILES[0]), "\n".join(lines) + "\n")

@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 from bspmine.device.kernel import current
 from bspmine.device.kernel import kernel as kernel
 from bspmine.errors import InputError
+from bspmine.lazy import resolve
 from bspmine.runtime import launcher, resources, threads
 from bspmine.runtime.devices import Request, take_devices
 from bspmine.runtime.recorder import Recorder
@@ -62,15 +63,21 @@ def start(
     n_threads: int | None = None,
     transport: str = "auto",
     report: Callable[[BaseException], int] | None = None,
+    forks: bool = False,
 ) -> R:
-    """As `run`, without collecting a trace. `report` prints the error when an MPI job has to be aborted."""
+    """As `run`, without collecting a trace. `report` prints the error when an MPI job has to be aborted.
+
+    With `forks`, ranks that would be threads are processes. They have one thread each, as a fork hangs in OpenMP's
+    pool if its parent has used that.
+    """
     launcher.check_request(n_ranks, n_threads, transport)
     if launcher.uses_mpi(n_ranks, transport):
         job = _join(n_ranks)
         cores, sharing = job.share_of_node()
     else:
         job, sharing = None, int(n_ranks or 1)
-        cores = max(1, len(resources.own_cores()) // sharing)
+        forks = forks and sharing > 1
+        cores = 1 if forks else max(1, len(resources.own_cores()) // sharing)
     allowed = int(n_threads or cores)
 
     def rank_main(link: Transport) -> R:
@@ -88,7 +95,7 @@ def start(
         return job.run(rank_main, report)
     # The first thread to end would otherwise lift the process's cap for the others.
     with resources.limited(allowed) if sharing > 1 else nullcontext():
-        return threads.run(rank_main, sharing)
+        return (resolve("bspmine.runtime.processes:run") if forks else threads.run)(rank_main, sharing)
 
 
 def _join(n_ranks: int | None) -> Any:

@@ -12,7 +12,7 @@ from bspmine.runtime.transport import Header, Messages, Transport
 
 R = TypeVar("R")
 
-_COMBINE = {"sum": np.add, "min": np.minimum, "max": np.maximum}
+COMBINE = {"sum": np.add, "min": np.minimum, "max": np.maximum}
 
 
 class _Team:
@@ -81,7 +81,7 @@ class ThreadTransport(Transport):
         mine = slice(values.size * self.rank // self.size, values.size * (self.rank + 1) // self.size)
         total = everyone[0][0][mine].copy()
         for theirs, _ in everyone[1:]:
-            _COMBINE[op](total, theirs[mine], out=total)
+            COMBINE[op](total, theirs[mine], out=total)
         for _, result in everyone:
             result[mine] = total
         self._done()
@@ -89,7 +89,7 @@ class ThreadTransport(Transport):
     def prefix_sum(self, values: Array, out: Array, op: str) -> None:
         total, *others = [theirs.copy() for theirs in self.allgather_objects(values)[: max(1, self.rank)]]
         for theirs in others:
-            _COMBINE[op](total, theirs, out=total)
+            COMBINE[op](total, theirs, out=total)
         self._done()
         out[...] = total
 

@@ -1,0 +1,73 @@
+"""Populations that evolve apart: `restarts`, and with migration round a ring `islands`.
+
+A rank has a stretch of them. After each epoch the ranks share their progress, by which all stop together.
+"""
+
+import numpy as np
+
+from bspmine.algorithms.genetic.generations import (
+    Evolved,
+    Score,
+    Species,
+    driven,
+    next_generation,
+    note_progress,
+    stretch,
+    summary,
+    why_to_stop,
+)
+from bspmine.algorithms.genetic.kernels.selection import ranking
+from bspmine.algorithms.genetic.settings import Search
+from bspmine.device.arrays import Array
+from bspmine.runtime import Checkpoints, Keyed, State, World
+
+
+def apart(
+    world: World, search: Search, species: Species, score: Score, migrates: bool, checkpoints: Checkpoints | None
+) -> Evolved:
+    ids = np.arange(search.populations)[stretch(search.populations, world.rank, world.size)]
+
+    def epoch(world: World, state: State) -> State:
+        genomes, fitness, done = state["genomes"].values, state["fitness"].values, int(state["done"][0])
+        numbers = range(done, min(search.generations, max(done - 1, 0) + search.epoch) + 1)
+        progress = np.empty((len(ids), len(numbers), 2))
+        for place, island in enumerate(ids.tolist()):
+            own = genomes[place], fitness[place]
+            for number in numbers:
+                own = next_generation(search, species, score, (island, number), *own)
+                progress[place, number - done] = summary(own[1])
+            genomes[place], fitness[place] = own
+        progress = world.allgather(progress, label="progress")
+        for best, mean in zip(
+            progress[:, :, 0].max(axis=0), (progress[:, :, 1] / len(progress)).sum(axis=0), strict=True
+        ):
+            note_progress(state, best, mean)
+        if migrates and not why_to_stop(search, state):
+            _migrate(world, search, ids, genomes, fitness)
+        return state | {"winner": progress[:, -1, 0].argmax(axis=0, keepdims=True)}
+
+    shape = len(ids), search.population
+    start = {"genomes": Keyed(ids, np.zeros((*shape, species.width), np.int64)), "fitness": Keyed(ids, np.zeros(shape))}
+    state, progress, reason = driven(world, search, epoch, start, checkpoints)
+    winner, genome = int(state["winner"][0]), np.empty(0, np.int64)
+    if winner in ids:
+        genome = state["genomes"].values[winner - ids[0], ranking(state["fitness"].values[winner - ids[0]])[0]]
+    return Evolved(world.broadcast(genome, _owner(world, search, winner), label="winner"), progress, reason)
+
+
+def _owner(world: World, search: Search, island: int) -> int:
+    return island % search.populations * world.size // search.populations
+
+
+def _migrate(world: World, search: Search, ids: Array, genomes: Array, fitness: Array) -> None:
+    """Each island's best replace the next one's worst. Only those of a rank's last island leave the rank."""
+    orders, count = [ranking(each) for each in fitness], search.travellers
+    parties = [
+        np.column_stack([genomes[place, order[:count]], fitness[place, order[:count]].view(np.int64)])
+        for place, order in enumerate(orders)
+    ]
+    if parties:
+        world.send(parties.pop(), _owner(world, search, int(ids[-1]) + 1))
+    parties[:0] = [party for _, party in world.sync(label="migrants")]
+    for place, (order, party) in enumerate(zip(orders, parties, strict=True)):
+        genomes[place, order[-count:]], fitness[place, order[-count:]] = party[:, :-1], party[:, -1].view(np.float64)

@@ -1,0 +1,119 @@
+"""The loop of evolution, for any kind of genome and any way to score it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from bspmine.algorithms.genetic.kernels.selection import dice_for, ranking, select_parents
+from bspmine.algorithms.genetic.settings import Search
+from bspmine.device.arrays import Array, Floats, FloatTable, Int64s, Int64Table
+from bspmine.parts.curves import History
+from bspmine.runtime import Checkpoints, State, World, drive
+from bspmine.runtime.randomness import stream_key
+
+Score = Callable[[Int64Table], Floats]
+
+
+class Species(NamedTuple):
+    """A genome has `width` words. `first(dice, count)` makes genomes, and `bred(dice, parents, plans)` children."""
+
+    width: int
+    first: Callable[[Int64s, int], Int64Table]
+    bred: Callable[[Int64s, Int64Table, Int64Table], Int64Table]
+
+
+@dataclass
+class Evolved:
+    """The best genome; the best and the mean fitness of each generation, from the first; and why they ended."""
+
+    genome: Int64s
+    progress: FloatTable
+    stopped_by: str
+
+    def history(self, sign: int = 1) -> History:
+        best, mean = sign * self.progress.T
+        return History("generation", np.arange(len(best)), {"best": best, "mean": mean}, is_log=sign < 0)
+
+
+def next_generation(
+    search: Search, species: Species, score: Score, name: tuple[int, int], genomes: Int64Table, fitness: Floats
+) -> tuple[Int64Table, Floats]:
+    """`name` is the population's number and the generation's. The elite are not scored again."""
+    dice = dice_for(stream_key(search.seed, "generation", *name))
+    if not name[1]:
+        genomes = species.first(dice, search.population)
+        return genomes, score(genomes)
+    plans = select_parents(dice, fitness, search)
+    genomes = species.bred(dice, genomes, plans)
+    return genomes, np.concatenate([fitness[plans[: search.elite, 0]], score(genomes[search.elite :])])
+
+
+def summary(fitness: Floats) -> tuple[float, float]:
+    """The best, and the mean of those that are finite, scaled so that their sum cannot overflow."""
+    finite = fitness[np.isfinite(fitness)]
+    return fitness.max(), (finite * 2.0**-24).sum() / len(finite) * 2.0**24 if len(finite) else np.nan
+
+
+def starting(search: Search) -> State:
+    """`done` counts the generations that were scored, and `improved` is the last that brought progress."""
+    return {"done": np.zeros(1, int), "improved": np.zeros(1, int), "progress": np.zeros((search.generations + 1, 2))}
+
+
+def note_progress(state: State, best: float, mean: float) -> None:
+    done, progress = state["done"][0], state["progress"]
+    progress[done] = best, mean
+    if best > progress[state["improved"][0], 0]:
+        state["improved"][0] = done
+    state["done"][0] = done + 1
+
+
+def why_to_stop(search: Search, state: State) -> str:
+    """Empty while there is no reason."""
+    last = state["done"][0] - 1
+    if last >= 0 and search.target_fitness is not None and state["progress"][last, 0] >= search.target_fitness:
+        return "target_fitness"
+    if last >= search.generations:
+        return "generations"
+    return "patience" if search.patience and last - state["improved"][0] >= search.patience else ""
+
+
+def driven(
+    world: World, search: Search, step: Callable[[World, State], State], own: State, checkpoints: Checkpoints | None
+) -> tuple[State, Array, str]:
+    """The last state, its progress, and why it is the last."""
+    state = drive(
+        world,
+        step,
+        starting(search) | own,
+        until=lambda state: bool(why_to_stop(search, state)),
+        describe=lambda state: f"generation {state['done'][0] - 1:,} of {search.generations:,}",
+        checkpoints=checkpoints,
+    )
+    return state, state["progress"][: state["done"][0]].copy(), why_to_stop(search, state)
+
+
+def together(world: World, search: Search, species: Species, score: Score, checkpoints: Checkpoints | None) -> Evolved:
+    """One population. Every rank breeds all of it from the same random numbers, so only scores need to travel."""
+
+    def step(world: World, state: State) -> State:
+        name = 0, state["done"][0]
+        genomes, fitness = next_generation(search, species, score, name, state["genomes"], state["fitness"])
+        note_progress(state, *summary(fitness))
+        return state | {"genomes": genomes, "fitness": fitness}
+
+    state, *ending = driven(world, search, step, {"genomes": np.empty(0), "fitness": np.empty(0)}, checkpoints)
+    return Evolved(state["genomes"][ranking(state["fitness"])[0]].copy(), *ending)  # type: ignore[arg-type]
+
+
+def stretch(count: int, rank: int, ranks: int) -> slice:
+    """A rank's even part of so many things. The first rank has a longest one."""
+    return slice(-(-count * rank // ranks), -(-count * (rank + 1) // ranks))
+
+
+def shared_out(world: World, score: Score) -> Score:
+    """Each rank scores its part of the individuals."""
+    return lambda genomes: world.allgather(
+        score(genomes[stretch(len(genomes), world.rank, world.size)]), label="fitness"
+    )

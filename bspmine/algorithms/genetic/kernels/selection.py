@@ -1,0 +1,89 @@
+"""Chance, and who becomes a parent. Nothing here depends on a library's rounding, so every machine breeds alike."""
+
+import numpy as np
+from numba import uint64
+
+from bspmine.algorithms.genetic.kernels import WORKLOAD
+from bspmine.algorithms.genetic.settings import Search
+from bspmine.device.arrays import Floats, Int64s, Int64Table
+from bspmine.device.jit import compiled
+from bspmine.device.kernel import kernel
+from bspmine.parts.draws import mixed, uniform
+
+
+def dice_for(key: int) -> Int64s:
+    """A stream of random numbers: its key, and how many it has given."""
+    return np.array([key, 0], np.int64)
+
+
+@compiled
+def below(dice: Int64s, limit: int) -> int:
+    """`limit` is at most 2**32."""
+    dice[1] += 1
+    return int(np.int64((mixed(dice[0], dice[1]) >> uint64(32)) * uint64(limit) >> uint64(32)))
+
+
+@compiled
+def chance(dice: Int64s) -> float:
+    dice[1] += 1
+    return uniform(dice[0], dice[1])
+
+
+@compiled
+def _wheel(fitness: Floats, wheel: Floats) -> None:
+    """The running total of each fitness above the lowest finite one."""
+    low, high, total = np.inf, -np.inf, 0.0
+    for value in fitness:
+        if abs(value) < np.inf:
+            low, high = min(low, value / 2), max(high, value / 2)
+    for i in range(len(fitness)):
+        if fitness[i] > -np.inf:
+            total += min(1.0, (fitness[i] / 2 - low) / (high - low)) if high > low else 1.0
+        wheel[i] = total
+
+
+@compiled
+def _select(
+    dice: Int64s, fitness: Floats, tournament: int, crossover: float, mutations: float, wheel: Floats, plans: Int64Table
+) -> None:
+    size, trials = len(fitness), 4 * int(mutations + 0.999)
+    if not tournament:
+        _wheel(fitness, wheel)
+    for plan in plans:
+        plan[1], plan[2] = -1, 0
+        for parent in range(1 + (chance(dice) < crossover)):
+            best = below(dice, size)
+            for _ in range(tournament - 1):
+                rival = below(dice, size)
+                best = rival if fitness[rival] > fitness[best] else best
+            if not tournament and wheel[-1] > 0:
+                point, best, last = chance(dice) * wheel[-1], 0, size - 1
+                while best < last:
+                    middle = (best + last) >> 1
+                    best, last = (middle + 1, last) if wheel[middle] <= point else (best, middle)
+            plan[parent] = best
+        for _ in range(trials):
+            plan[2] += chance(dice) * trials < mutations
+
+
+def ranking(fitness: Floats) -> Int64s:
+    """The best first. Of equals the later is, so that a population drifts over a plateau."""
+    return fitness.argsort(kind="stable")[::-1]
+
+
+@kernel("individuals", "draws", workload=WORKLOAD)
+def select_parents(dice: Int64s, fitness: Floats, search: Search) -> tuple[Int64Table, tuple[int, float]]:
+    """A plan for each child: its mother, its father or -1, and its number of changes. The elite come first."""
+    size, elite = len(fitness), search.elite
+    plans = np.empty((size, 3), np.int64)
+    plans[:elite] = 0, -1, 0
+    plans[:elite, 0] = ranking(fitness)[:elite]
+    tournament = search.tournament * (search.selection == "tournament")
+    _select(dice, fitness, tournament, search.crossover, search.mutations, np.empty(size), plans[elite:])
+    return plans, (size, size * draws_for(search))
+
+
+def draws_for(search: Search) -> float:
+    """For one child. A spin of the wheel takes about as long as a tournament of 16."""
+    each = search.tournament if search.selection == "tournament" else 16
+    return (1 + search.crossover) * each + 4 * search.mutations

@@ -1,0 +1,1 @@
+"""A search by a user's own fitness function."""

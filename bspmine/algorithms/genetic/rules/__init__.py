@@ -1,0 +1,1 @@
+"""A list of rules, evolved to classify a table."""

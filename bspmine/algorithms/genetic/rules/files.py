@@ -1,0 +1,77 @@
+"""A rule list's files."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from bspmine.algorithms.genetic.kernels import WORKLOAD
+from bspmine.algorithms.genetic.rules.model import Condition, Rule, RuleList
+from bspmine.data.tables.source import Schema
+from bspmine.data.tables.table import Column
+from bspmine.device.kernel import kernel
+from bspmine.parts.curves import History
+from costmodel.files import Document, FormatError, PathLike, write_text
+
+
+@dataclass
+class Stored(Document):
+    KIND = "rule-list"
+    MADE_BY = "bspmine run"
+
+    columns: list[Column]
+    names: list[str]
+    classes: list[str]
+    rules: list[Rule]
+
+
+def write_rule_list(model: RuleList, path: PathLike) -> None:
+    Stored(model.schema.columns, model.schema.names, model.classes, model.rules).save(path)
+
+
+@kernel("generations", workload=WORKLOAD)
+def write_rules(model: RuleList, folder: Path) -> tuple[None, tuple[int]]:
+    write_rule_list(model, folder / "model.json")
+    write_text(folder / "rules.txt", model.to_text())
+    write_text(folder / "rules.sql", model.to_sql())
+    model.history.save(folder)
+    return None, (len(model.history),)
+
+
+def save(model: RuleList, folder: Path) -> dict[str, Any]:
+    """Write the model's files, and return its summary for run.json."""
+    write_rules(model, folder)
+    return {
+        "classes": model.classes,
+        "rules": model.n_rules,
+        "conditions": model.n_conditions,
+        "training_accuracy": model.training_accuracy,
+        "generations": len(model.history) - 1,
+        "stopped_by": model.stopped_by,
+        **model.scores,
+    }
+
+
+def load(folder: Path, summary: dict[str, Any]) -> RuleList:
+    stored = Stored.load(path := folder / "model.json")
+    if not (
+        stored.rules
+        and not stored.rules[-1].conditions
+        and all(column.position < len(stored.names) for column in stored.columns)
+        and all(len(rule.counts) == len(stored.classes) and any(rule.counts) for rule in stored.rules)
+        and all(_fits(condition, stored.columns[:-1]) for rule in stored.rules for condition in rule.conditions)
+    ):
+        raise FormatError(f"{path}: is not as its run wrote it; run the job again")
+    schema = Schema(stored.columns, stored.names)
+    model = RuleList(schema, stored.classes, stored.rules, History.load(folder), str(summary.get("stopped_by")))
+    model.take_scores(summary)
+    return model
+
+
+def _fits(condition: Condition, attributes: list[Column]) -> bool:
+    if condition.attribute >= len(attributes):
+        return False
+    categories, ends = attributes[condition.attribute].categories, (condition.low, condition.high)
+    if categories is not None:
+        return bool(condition.listed) and max(condition.listed or ()) < len(categories)
+    return condition.listed is None and all(end is None or (type(end) is float and math.isfinite(end)) for end in ends)

@@ -1,0 +1,121 @@
+"""Estimate the counts by evolving rules on a sample, and planning some of its generations as each strategy would."""
+
+import functools
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bspmine.algorithms.costing import Outlook, Survey
+from bspmine.algorithms.family import Strategy
+from bspmine.algorithms.genetic.counts import FREE_ENDING, search_counts
+from bspmine.algorithms.genetic.generations import together
+from bspmine.algorithms.genetic.kernels.coding import VECTOR_ROWS
+from bspmine.algorithms.genetic.kernels.matching import cut_rules, plan_matching
+from bspmine.algorithms.genetic.rules.lesson import SAMPLE_ROWS, Lesson, lesson_of, why_no_room
+from bspmine.algorithms.genetic.settings import RuleSettings
+from bspmine.data.sampling import scaled_work
+from bspmine.data.tables.sample import draw
+from bspmine.data.tables.source import Source
+from bspmine.data.tables.table import Table
+from bspmine.device.arrays import Floats, Int64Table
+from bspmine.device.intrinsics import LANES
+from bspmine.runtime import World
+from bspmine.runtime.room import Room
+from costmodel.records import Pilot, StoredCounts
+
+MOST_VALUES, MOST_LISTS, MOST_SCORED, LOOKS = 2_000_000, 2000, 100_000, 16
+LENGTH_ERROR = 0.15
+"""Of the work for a list, which depends on how long the lists grow in this one search."""
+
+
+@dataclass
+class Seen:
+    """`populations` are evenly spread over the `generations` of a run on so many `rows`."""
+
+    lesson: Lesson
+    settings: RuleSettings
+    populations: list[Int64Table]
+    generations: int
+    rows: int
+
+
+def survey(
+    world: World, source: Source, settings: RuleSettings, seed: int, chosen: Sequence[Strategy], room: Room
+) -> Survey:
+    settings.check_for(chosen[0].name)
+    began, wanted = time.perf_counter(), min(50_000, max(SAMPLE_ROWS, MOST_VALUES // len(source.plan.wanted)))
+    with world.phase("read"):
+        table, rows, rows_read = draw(world, source, lambda rows: min(rows, wanted), seed)
+    seen = _evolved(world, table, settings, rows)
+    is_exact = (
+        table.rows == rows and seen.generations * settings.population <= MOST_SCORED and not chosen[0].has_own_answer
+    )
+    is_free = settings.patience or settings.target_fitness is not None
+    return Survey(
+        functools.partial(_outlook, seen, room),
+        0.0 if is_exact else FREE_ENDING if is_free else LENGTH_ERROR,
+        Pilot(rows, rows_read, table.rows, time.perf_counter() - began),
+        8 * rows * len(table.columns),
+        source.libraries,
+        *scaled_work(world.trace(), rows_read / rows),
+    )
+
+
+def _evolved(world: World, table: Table, settings: RuleSettings, rows: int) -> Seen:
+    """Lists stop growing early on, so the last generation of a short search stands for those after it."""
+    lists = min(settings.population, MOST_LISTS)
+    generations, elite = (
+        min(settings.generations, MOST_SCORED // lists),
+        max(1, settings.elite * lists // settings.population),
+    )
+    short = replace(settings, population=lists, generations=generations, elite=elite)
+    scored: list[Int64Table] = []
+    lesson = lesson_of(world, table, short)
+    lesson.penalty = settings.penalty_for(int(lesson.totals.sum()) * rows // table.rows)
+    bitmaps, step = lesson.own_rows(world, table), 1 + generations // (4 * LOOKS)
+
+    def score(genomes: Int64Table) -> Floats:
+        scored.append(scored[-1] if len(scored) % step else genomes)
+        return lesson.fitness(genomes, lesson.taken(genomes, bitmaps))
+
+    ended = together(world, short, lesson.species, score, None).stopped_by != "generations"
+    generations = len(scored) - 1 if ended else settings.generations
+    looks = [scored[min(int((i + 0.5) * (generations + 1) / LOOKS), len(scored) - 1)] for i in range(LOOKS)]
+    return Seen(lesson, settings, looks, generations, rows)
+
+
+def _outlook(seen: Seen, room: Room, strategy: str, ranks: int) -> Outlook:
+    lesson, rows, sizes = seen.lesson, seen.rows, seen.lesson.sizes
+    attributes, classes, own_rows = len(sizes), len(lesson.classes), math.ceil(rows / ranks)
+    trained = float(lesson.totals.sum() / len(lesson.labels))
+    sampled, first = round(min(rows, SAMPLE_ROWS) * trained), np.cumsum(sizes) - sizes
+    counts: StoredCounts = search_counts(seen.settings, lesson.species.width, seen.generations)
+    counts |= {
+        "n": rows,
+        "n_t": round(rows * trained),
+        "n_o": own_rows,
+        "n_s": sampled,
+        "n_r": math.ceil(sampled / ranks),
+    }
+    counts |= {"a": attributes, "c": classes, "R": lesson.rules, "B": int(sizes.sum())}
+    held, populations = float(sizes.sum()), seen.populations
+    if strategy == "population":
+        part = max(seen.settings.population // ranks, 1)
+        populations = [genomes[:part] for genomes in populations]
+    if strategy == "columns":
+        owners, others = np.arange(attributes) * ranks // attributes, 1 - 1 / ranks
+        cuts = [cut_rules(genomes, seen.settings.max_conditions, owners) for genomes in populations]
+        more = seen.settings.population / min(seen.settings.population, MOST_LISTS)
+        most = more * np.mean([np.bincount(owners[pieces[:, 0]], minlength=1).max() for pieces, _ in cuts])
+        words = float(most) * (seen.generations + 1) * LANES * max(classes, rows * trained / VECTOR_ROWS + classes / 2)
+        own = math.ceil(attributes / ranks)
+        counts |= {"X_c": round(own * rows * others), "X_m": round(words), "X_p": round(words * others)}
+        populations, first = [cut for _, cut in cuts], np.arange(max(len(pieces) for pieces, _ in cuts))
+        held = max(held * own / attributes, 2 * most)
+    plans = [plan_matching(genomes, lesson.rules, first) for genomes in populations]
+    work = np.mean([np.divide((plan.passes, len(plan.ors), len(plan.read)), len(plan.paths)) for plan in plans], axis=0)
+    problem = why_no_room(room, classes, round(held), own_rows if strategy == "rows" else rows)
+    return Outlook(counts | dict(zip("ACF", work.tolist(), strict=True)), problem)

@@ -1,0 +1,140 @@
+"""A genetic search by a user's own fitness function."""
+
+import numbers
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bspmine.algorithms.genetic import GA
+from bspmine.algorithms.genetic.own import strategies
+from bspmine.algorithms.genetic.own.fitness import Task, blocks_of
+from bspmine.algorithms.genetic.own.genome import Genome
+from bspmine.algorithms.genetic.settings import Search, search_options
+from bspmine.device.arrays import Array
+from bspmine.errors import InputError
+from bspmine.parts.curves import History
+from bspmine.runtime import World
+from bspmine.runtime.devices import Request
+from bspmine.runtime.start import start
+from costmodel.words import plural, size
+
+
+@dataclass(repr=False, eq=False)
+class Evolution:
+    """The `best` genome and its `fitness`. The `history` has the "best" and the "mean" fitness of each generation, and
+    `stopped_by` is "generations", "target_fitness" or "patience"."""
+
+    best: Array
+    fitness: float
+    history: History
+    stopped_by: str
+
+    @property
+    def generations(self) -> int:
+        """After the first, which is random."""
+        return len(self.history) - 1
+
+    def __repr__(self) -> str:
+        return f"fitness {self.fitness:.6g} after {plural(self.generations, 'generation')}: {self.best}"
+
+
+def evolve(
+    fitness: Callable[..., Any],
+    genome: str,
+    genes: int | None = None,
+    bounds: Any = None,
+    *,
+    vectorized: bool = False,
+    minimize: bool = False,
+    data: Any = None,
+    population: int = 200,
+    generations: int = 500,
+    target_fitness: float | None = None,
+    patience: int | None = None,
+    selection: str = "tournament",
+    tournament: int | None = None,
+    crossover: float = 0.7,
+    mutations: float = 1.0,
+    elite: int | None = None,
+    restarts: int | None = None,
+    islands: int | None = None,
+    migrate_every: int | None = None,
+    migrants: int | None = None,
+    seed: int = 0,
+    n_ranks: int | None = None,
+    strategy: str = "auto",
+    device: str = "auto",
+) -> Evolution:
+    """Search for the genome of the highest fitness, or with `minimize` the lowest.
+
+    `genome` is "bit", "integer", "real" or "permutation", of so many `genes`. Integers and reals have `bounds`:
+    (low, high), or such a pair for each gene. `fitness(genes)` gets one individual as an array and returns a number; if
+    it is `vectorized`, it gets a row for each of many and returns a number for each. With `data`, which is an array, a
+    DataFrame or a tuple of those, `fitness(genes, *block)` is called on blocks of its rows and summed.
+
+    The other options are those of `bspmine run ga`. Under mpirun all ranks make the same call; elsewhere `n_ranks`
+    starts so many processes.
+
+    >>> evolve(sum, "bit", 12, generations=20)
+    fitness 12 after 20 generations: [1 1 1 1 1 1 1 1 1 1 1 1]
+    """
+    task, search, open_ = _checked(**{name: value for name, value in locals().items() if name != "n_ranks"})
+
+    def program(world: World) -> Any:
+        _check_ranks(world, task, search)
+        has_idle_ranks = search.population - search.elite < min(world.size, len(task.blocks))
+        return getattr(strategies, open_[-1 if has_idle_ranks else 0])(world, task, search)
+
+    found = start(program, n_ranks, forks=True)
+    history = found.history(task.sign)
+    return Evolution(task.genome.genes(found.genome), float(history["best"][-1]), history, found.stopped_by)
+
+
+def _checked(
+    fitness: Callable[..., Any],
+    genome: str = "",
+    genes: int | None = None,
+    bounds: Any = None,
+    vectorized: bool = False,
+    minimize: bool = False,
+    data: Any = None,
+    seed: int = 0,
+    strategy: str = "auto",
+    device: str = "auto",
+    **options: Any,
+) -> tuple[Task, Search, list[str]]:
+    """With the strategies that are open."""
+    if not callable(fitness):
+        raise InputError(f"the fitness must be a function, not {fitness!r:.60}")
+    if not isinstance(seed, numbers.Integral):
+        raise InputError(f"seed must be a whole number, not {seed!r}")
+    if Request.parse(device, None).device == "gpu":
+        raise InputError("a fitness function runs wherever its own code puts it; leave out device")
+    task = Task(fitness, Genome.parse(genome, genes, bounds), vectorized, -1 if minimize else 1, blocks_of(data))
+    options = search_options(options)
+    if "target_fitness" in options:
+        options["target_fitness"] *= task.sign
+    search, name = Search(seed=int(seed), **options), GA.strategies_named(strategy)[0].name
+    search.check_for(name)
+    if strategy == "auto":
+        return task, search, ["population", *["rows"] * (data is not None)]
+    if name == "columns" or (name == "rows" and data is None):
+        raise InputError(f"strategy {name!r} needs {'data' if name == 'rows' else 'rules'} to split; choose population")
+    return task, search, [name]
+
+
+def _check_ranks(world: World, task: Task, search: Search) -> None:
+    own = -(-search.populations // world.size) if search.restarts or search.islands else 0
+    if (
+        needed := 8 * search.population * (len(task.genome.lows) * (4 + own) + 2 * len(task.blocks))
+    ) > world.room.bytes:
+        raise InputError(f"these genomes take {size(needed)}, too much for {world.room}; give a smaller population")
+    if world.transport == "mpi":
+        ends = [part[:16] for block in task.blocks for part in block if isinstance(part, np.ndarray)]
+        given = [repr(search).encode(), *(each.tobytes() for each in (*task.genome[1:], *ends) if each.dtype != object)]
+        with world.phase("read"):
+            if len(set(world.allgather(zlib.crc32(b"".join(given)), label="same call").tolist())) > 1:
+                raise InputError("the ranks were given different data, options or seeds; give each the same")
