@@ -2,9 +2,8 @@
 
     python experiments/genetic_rastrigin.py [SEEDS]
 
-All call the same NumPy function on a whole generation, and select by tournaments of 4. The peers have the operators that
-gave them their best result in a small search. DEAP runs as its manual has it, and also with its deep copy replaced and
-with its cheapest crossover.
+All call the same NumPy function on a whole generation. bspmine has its defaults, and the peers the operators that gave
+them their best result in a small search. DEAP also runs with its deep copy replaced, and with its cheapest crossover.
 """
 
 import copy
@@ -22,7 +21,7 @@ from deap import algorithms, base, creator, tools
 
 import bspmine
 
-GENES, POPULATION, GENERATIONS, BOUND = 100, 500, 100, 5.12
+GENES, POPULATION, GENERATIONS, BOUND, TOURNAMENT = 100, 500, 100, 5.12, 20
 creator.create("Loss", base.Fitness, weights=(-1.0,))
 creator.create("Reals", array, typecode="d", fitness=creator.Loss)
 
@@ -31,8 +30,8 @@ def rastrigin(genes: np.ndarray) -> np.ndarray:
     return (genes * genes - 10 * np.cos(2 * np.pi * genes)).sum(axis=1) + 10 * GENES
 
 
-def ours(seed: int, **options: float) -> float:
-    size = {"population": POPULATION, "generations": GENERATIONS, "seed": seed, **options}
+def ours(seed: int) -> float:
+    size = {"population": POPULATION, "generations": GENERATIONS, "seed": seed}
     return bspmine.evolve(rastrigin, "real", GENES, (-BOUND, BOUND), vectorized=True, minimize=True, **size).fitness
 
 
@@ -42,21 +41,21 @@ def shallow(individual: array) -> array:
     return twin
 
 
-def deap(seed: int, mate=None, clone=copy.deepcopy, sigma: float = 1.0, rate: float = 0.01, mutated: float = 0.5) -> float:
+def deap(seed: int, mate=None, clone=copy.deepcopy) -> float:
     random.seed(seed)
     toolbox = base.Toolbox()
     toolbox.register("clone", clone)
     toolbox.register("mate", mate or partial(tools.cxUniform, indpb=0.5))
-    toolbox.register("mutate", tools.mutGaussian, mu=0, sigma=sigma, indpb=rate)
-    toolbox.register("select", tools.selTournament, tournsize=4)
+    toolbox.register("mutate", tools.mutGaussian, mu=0, sigma=1, indpb=1 / GENES)
+    toolbox.register("select", tools.selTournament, tournsize=TOURNAMENT)
     toolbox.register("evaluate", rastrigin)
     toolbox.register("map", lambda function, many: function(np.array(many))[:, None].tolist())
     start = [creator.Reals(genes) for genes in np.random.default_rng(seed).uniform(-BOUND, BOUND, (POPULATION, GENES))]
-    last, _ = algorithms.eaSimple(start, toolbox, 1.0, mutated, GENERATIONS, verbose=False)
+    last, _ = algorithms.eaSimple(start, toolbox, 1.0, 1.0, GENERATIONS, verbose=False)
     return min(each.fitness.values[0] for each in last)
 
 
-def gad(seed: int, step: float = 1.0, crossover: str = "uniform") -> float:
+def gad(seed: int) -> float:
     search = pygad.GA(
         num_generations=GENERATIONS,
         sol_per_pop=POPULATION,
@@ -67,12 +66,12 @@ def gad(seed: int, step: float = 1.0, crossover: str = "uniform") -> float:
         init_range_low=-BOUND,
         init_range_high=BOUND,
         parent_selection_type="tournament",
-        K_tournament=4,
+        K_tournament=TOURNAMENT,
         keep_elitism=2,
-        crossover_type=crossover,
+        crossover_type="uniform",
         mutation_num_genes=1,
-        random_mutation_min_val=-step,
-        random_mutation_max_val=step,
+        random_mutation_min_val=-1,
+        random_mutation_max_val=1,
         random_seed=seed,
         suppress_warnings=True,
     )

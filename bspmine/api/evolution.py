@@ -1,16 +1,17 @@
 """A genetic search by a user's own fitness function."""
 
+import inspect
 import numbers
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from bspmine.algorithms.genetic import GA
 from bspmine.algorithms.genetic.own import strategies
-from bspmine.algorithms.genetic.own.fitness import Task, blocks_of
+from bspmine.algorithms.genetic.own.fitness import Task, blocks_of, rows_of
 from bspmine.algorithms.genetic.own.genome import Genome
 from bspmine.algorithms.genetic.settings import Search, search_options
 from bspmine.device.arrays import Array
@@ -19,6 +20,8 @@ from bspmine.parts.curves import History
 from bspmine.runtime import World
 from bspmine.runtime.devices import Request
 from bspmine.runtime.start import start
+from costmodel.profile import Profile
+from costmodel.records import Data, Prediction
 from costmodel.words import plural, size
 
 
@@ -56,7 +59,7 @@ def evolve(
     patience: int | None = None,
     selection: str = "tournament",
     tournament: int | None = None,
-    crossover: float = 0.7,
+    crossover: float = 0.9,
     mutations: float = 1.0,
     elite: int | None = None,
     restarts: int | None = None,
@@ -91,6 +94,26 @@ def evolve(
     found = start(program, n_ranks, forks=True)
     history = found.history(task.sign)
     return Evolution(task.genome.genes(found.genome), float(history["best"][-1]), history, found.stopped_by)
+
+
+def plan_evolution(fitness: Callable[..., Any], **options: Any) -> Callable[[Profile, list[int], Any], Prediction]:
+    """For `bspmine.predict`, which has `evolve`'s options."""
+    from bspmine.algorithms.genetic.own import cost, pilot
+    from bspmine.planning.prediction import Question, predicted
+
+    if unknown := options.keys() - (inspect.signature(evolve).parameters.keys() - {"n_ranks"}):
+        raise TypeError(f"predict has no option {min(unknown)!r} for a fitness function")
+    task, search, open_ = _checked(fitness, **options)
+    rows = 1 if options.get("data") is None else rows_of(options["data"])
+    data = Data(getattr(fitness, "__name__", "the fitness"), 0, f"{task.genome}" + f", {rows:,} rows" * (rows > 1))
+
+    def plan(machine: Profile, ranks: list[int], deadline: float | None) -> Prediction:
+        question = Question(GA.name, search.describe(), data, ranks, Request.parse("cpu", None), deadline=deadline)
+        costs = {name: cost.cost_of(name, task) for name in open_}
+        prediction = predicted(question, costs, pilot.survey(task, search, rows), pilot.with_forks(machine))
+        return replace(prediction, pilot=None)
+
+    return plan
 
 
 def _checked(

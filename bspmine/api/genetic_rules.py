@@ -29,7 +29,7 @@ class GeneticRuleClassifier(Classifying, TableEstimator):
         patience: int | None = None,
         selection: str = "tournament",
         tournament: int | None = None,
-        crossover: float = 0.7,
+        crossover: float = 0.9,
         mutations: float = 1.0,
         elite: int | None = None,
         restarts: int | None = None,

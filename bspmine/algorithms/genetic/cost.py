@@ -6,12 +6,20 @@ from typing import NamedTuple
 from sympy import Max, Min, ceiling, symbols
 
 from costmodel.collectives import allgather, broadcast, sync
-from costmodel.expressions import Expr, p
+from costmodel.expressions import Expr, p, parse
 from costmodel.program import Program, Repeat, Sequence, Superstep, Work
 
 T, P, E, L, d, m, x, N, M, k = symbols("T P E L d m x N M k")
 WORD = 8
 OWN_POPULATIONS = ceiling(N / p)
+_PAPER = {
+    "rows": ("cost_r", "k_r * (STEP / p + ACCESS / p + r * p * g + RES)"),
+    "population": ("cost_p", "k_p * (SPECIAL + ACCESS + EXCH * g + RES)"),
+    "columns": ("cost_p", "k_p * (SPECIAL + ACCESS / p + EXCH * g + RES)"),
+    "restarts": ("cost_i", "k_i * (STEP + ACCESS) + sigma * p * g + sigma"),
+}
+PRINTED = {strategy: (name, parse(text)) for strategy, (name, text) in _PAPER.items()}
+"""Skillicorn's general costs. He has none for islands."""
 
 
 class Breeding(NamedTuple):

@@ -79,10 +79,17 @@ def why_to_stop(search: Search, state: State) -> str:
     return "patience" if search.patience and last - state["improved"][0] >= search.patience else ""
 
 
+def keep_freed_memory() -> None:
+    """glibc hands freed memory back to the system until it has seen a large block freed. Without this one, every
+    generation's arrays would be page faults, which is half of the time of a cheap fitness."""
+    np.empty(2**24, np.uint8)
+
+
 def driven(
     world: World, search: Search, step: Callable[[World, State], State], own: State, checkpoints: Checkpoints | None
 ) -> tuple[State, Array, str]:
     """The last state, its progress, and why it is the last."""
+    keep_freed_memory()
     state = drive(
         world,
         step,

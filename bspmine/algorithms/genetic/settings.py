@@ -37,8 +37,8 @@ class Search(TableSettings):
     target_fitness: float | None = None
     patience: int | None = None
     selection: str = "tournament"
-    tournament: int = 4
-    crossover: float = 0.7
+    tournament: int = 8
+    crossover: float = 0.9
     mutations: float = 1.0
     elite: int = 2
     restarts: int | None = None
@@ -59,6 +59,10 @@ class Search(TableSettings):
     @property
     def travellers(self) -> int:
         return self.migrants or min(2, self.population - 1)
+
+    @property
+    def may_end_early(self) -> bool:
+        return self.patience is not None or self.target_fitness is not None
 
     def check_for(self, strategy: str) -> None:
         for name, needed in _ONLY_FOR.items():

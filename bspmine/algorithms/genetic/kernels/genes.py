@@ -5,12 +5,13 @@ import numpy as np
 from bspmine.algorithms.genetic.kernels import WORKLOAD
 from bspmine.algorithms.genetic.kernels.selection import below, chance
 from bspmine.device.arrays import Array, Flags, Floats, FloatTable, Int64s, Int64Table
-from bspmine.device.jit import compiled
+from bspmine.device.jit import at, compiled
 from bspmine.device.kernel import kernel
 from bspmine.parts.draws import mixed
 
 SCALES = 20
-"""A real gene moves by up to its range, halved fewer times than this: no step size needs tuning."""
+"""A real gene moves by up to its range, halved fewer times than this, so no step size needs tuning. Half of the
+moves are of up to a quarter or an eighth, to leave a valley."""
 
 
 def _work(children: Array, plans: Int64Table) -> tuple[int, int, int]:
@@ -63,23 +64,23 @@ def _breed_reals(
     genes = len(lows)
     for number in range(len(plans)):
         child, father = children[number], parents[max(0, plans[number, 1])]
-        way = below(dice, 4) if plans[number, 1] >= 0 else -1
+        way = below(dice, 10) if plans[number, 1] >= 0 else -1
         if way == 0:  # along the line through the parents, which follows a slanting valley
             weight = 3 * chance(dice) - 1
             for i in range(genes):
                 child[i] = max(lows[i], min(highs[i], child[i] + weight * (father[i] - child[i])))
-        for start in range(0, genes * (way > 0), 8):
-            dice[1] += 1
-            coins = np.int64(mixed(dice[0], dice[1]))
-            for i in range(start, min(genes, start + 8)):
-                if way == 1:  # each gene between the parents', or up to half as far beyond
-                    weight = ((coins & 255) - 63.5) / 128
-                    child[i] = max(lows[i], min(highs[i], child[i] + weight * (father[i] - child[i])))
-                else:  # each gene from either parent
-                    child[i] = parents[plans[number, coins & 1], i]
-                coins >>= 8
+        elif way == 1:  # each gene between the parents', or up to half as far beyond
+            for i in range(genes):
+                child[i] = max(lows[i], min(highs[i], child[i] + (2 * chance(dice) - 0.5) * (father[i] - child[i])))
+        elif way > 1:  # each gene from any child's mother, which gathers good genes faster than two parents can
+            coins, turn = at(0), at(below(dice, len(plans)))
+            for i in range(genes):
+                dice[1] += i % 4 == 0
+                coins = coins >> at(16) if i % 4 else mixed(dice[0], dice[1])
+                other = ((coins & at(65535)) * at(len(plans)) >> at(16)) + turn
+                child[i] = parents[at(plans[other - at(len(plans)) if other >= at(len(plans)) else other, 0]), i]
         for _ in range(plans[number, 2]):
-            i, scale = below(dice, genes), min(below(dice, SCALES), below(dice, SCALES))
+            i, scale = below(dice, genes), 2 + below(dice, 2) if below(dice, 2) else below(dice, SCALES)
             step = (2 * chance(dice) - 1) * (highs[i] - lows[i]) / (1 << scale)
             child[i] = max(lows[i], min(highs[i], child[i] + step))
 

@@ -6,7 +6,7 @@ from numba import uint64
 from bspmine.algorithms.genetic.kernels import WORKLOAD
 from bspmine.algorithms.genetic.settings import Search
 from bspmine.device.arrays import Floats, Int64s, Int64Table
-from bspmine.device.jit import compiled
+from bspmine.device.jit import at, compiled
 from bspmine.device.kernel import kernel
 from bspmine.parts.draws import mixed, uniform
 
@@ -53,9 +53,11 @@ def _select(
         plan[1], plan[2] = -1, 0
         for parent in range(1 + (chance(dice) < crossover)):
             best = below(dice, size)
+            highest = fitness[at(best)]
             for _ in range(tournament - 1):
                 rival = below(dice, size)
-                best = rival if fitness[rival] > fitness[best] else best
+                best += (rival - best) * (fitness[at(rival)] > highest)
+                highest = max(highest, fitness[at(rival)])
             if not tournament and wheel[-1] > 0:
                 point, best, last = chance(dice) * wheel[-1], 0, size - 1
                 while best < last:

@@ -54,12 +54,19 @@ def _score(lists: Expr) -> list[Work]:
     return [*_counting(lists, _words(n_t)), _judging(lists)]
 
 
-def _cost(steps: list[Program], ending: list[Work], held: Expr) -> Cost:
+def _cost(name: str, steps: list[Program], ending: list[Work], held: Expr) -> Cost:
     """Beside what is `held`, a rank has its rows' values, labels and codes, and one generation's work."""
     working = P * (7 * WORD * L + 12 * R * c + WORD * TILE * LANES * A)
     memory = s * n * (WORD * (a + 1) + 4 + a) + (2 * WORD + 1) * n_s * a + held + working
     writing = Superstep("write", [Work("write_rules", generations=T + 1)])
-    return Cost(Sequence(*_START, *steps, Superstep("finish", ending)), writing, memory, MEANINGS, GROWING)
+    return Cost(
+        Sequence(*_START, *steps, Superstep("finish", ending)),
+        writing,
+        memory,
+        MEANINGS,
+        GROWING,
+        cost.PRINTED.get(name),
+    )
 
 
 def rows(settings: RuleSettings, budget: int | None) -> Cost:
@@ -68,7 +75,7 @@ def rows(settings: RuleSettings, budget: int | None) -> Cost:
 
     evolving = cost.together(_BREEDING, lambda work, lists: count([*work, _judging(lists)], lists))
     steps = [Superstep("counts", _CODING), _built("counts", a, s * n), evolving, count([], 1)]
-    return _cost(steps, [], WORD * B * _words(s * n_t))
+    return _cost("rows", steps, [], WORD * B * _words(s * n_t))
 
 
 def columns(settings: RuleSettings, budget: int | None) -> Cost:
@@ -85,21 +92,21 @@ def columns(settings: RuleSettings, budget: int | None) -> Cost:
     evolving = cost.together(_BREEDING, lambda work, lists: count([*work, _judging(lists)], lists))
     steps = [_LABELS, Superstep("codes", [], alltoall(X_c, 1)), _built("pieces", own, n), evolving]
     held = n * (4 + own) + WORD * (B * own / a * _words(n_t) + 3 * X_m / (T + 2))
-    return _cost([*steps, count([], 1, X_p - (T + 1) * each)], [], held)
+    return _cost("columns", [*steps, count([], 1, X_p - (T + 1) * each)], [], held)
 
 
-def _with_all_rows(label: str, evolving: Program, held: Expr = 0) -> Cost:
+def _with_all_rows(name: str, label: str, evolving: Program, held: Expr = 0) -> Cost:
     steps = [_LABELS, Superstep("codes", [], allgather(n_o * a, 1)), _built(label, a, n), evolving]
-    return _cost(steps, _counting(1, _words(n_t)), n * (4 + a) + WORD * B * _words(n_t) + held)
+    return _cost(name, steps, _counting(1, _words(n_t)), n * (4 + a) + WORD * B * _words(n_t) + held)
 
 
 def population(settings: RuleSettings, budget: int | None) -> Cost:
-    return _with_all_rows("fitness", cost.by_population(_BREEDING, _score))
+    return _with_all_rows("population", "fitness", cost.by_population(_BREEDING, _score))
 
 
 def restarts(settings: RuleSettings, budget: int | None) -> Cost:
-    return _with_all_rows("progress", cost.apart(_BREEDING, _score, False), WORD * OWN_POPULATIONS * P * L)
+    return _with_all_rows("restarts", "progress", cost.apart(_BREEDING, _score, False), WORD * OWN_POPULATIONS * P * L)
 
 
 def islands(settings: RuleSettings, budget: int | None) -> Cost:
-    return _with_all_rows("progress", cost.apart(_BREEDING, _score, True), WORD * OWN_POPULATIONS * P * L)
+    return _with_all_rows("islands", "progress", cost.apart(_BREEDING, _score, True), WORD * OWN_POPULATIONS * P * L)

@@ -53,10 +53,9 @@ def survey(
     is_exact = (
         table.rows == rows and seen.generations * settings.population <= MOST_SCORED and not chosen[0].has_own_answer
     )
-    is_free = settings.patience or settings.target_fitness is not None
     return Survey(
         functools.partial(_outlook, seen, room),
-        0.0 if is_exact else FREE_ENDING if is_free else LENGTH_ERROR,
+        0.0 if is_exact else FREE_ENDING if settings.may_end_early else LENGTH_ERROR,
         Pilot(rows, rows_read, table.rows, time.perf_counter() - began),
         8 * rows * len(table.columns),
         source.libraries,

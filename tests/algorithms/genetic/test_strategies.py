@@ -1,0 +1,104 @@
+"""One list of rules by every way, and the formula of each."""
+
+import functools
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bspmine
+from bspmine.algorithms.genetic import GA, generations
+from bspmine.runtime import Checkpoints, run
+from bspmine.runtime.room import Room
+from tests.algorithms.genetic.ways import PROBLEMS, as_bytes, evolved, expected, job, solved
+from tests.algorithms.trees.ways import mixed, own_rows
+from tests.formula_check import assert_formula_gives_trace
+
+STRATEGIES = [strategy.name for strategy in GA.strategies]
+OWN = {"restarts": {"restarts": 5, "generations": 27}, "islands": {"islands": 5, "migrate_every": 5}}
+
+
+@pytest.mark.parametrize("problem", PROBLEMS)
+@pytest.mark.parametrize("strategy", ["rows", "population", "columns"])
+@pytest.mark.parametrize("ranks", [1, 2, 3, 7])
+def test_the_same_bytes(problem, strategy, ranks):
+    assert as_bytes(solved(problem, strategy, ranks)) == expected(problem) != expected(problem, seed=1)
+
+
+@pytest.mark.parametrize("strategy", ["rows", "columns"])
+def test_so_they_are_with_a_sample_and_many_tiles(strategy):
+    assert as_bytes(solved("two", strategy, 3, rows=70_000)) == expected("two", rows=70_000)
+
+
+@pytest.mark.parametrize("strategy", OWN)
+def test_independent_searches_have_their_own_answer_at_any_rank_count(strategy):
+    found = {as_bytes(solved("two", strategy, ranks, **OWN[strategy])) for ranks in (1, 2, 3, 7)}
+    assert len(found - {expected("two", generations=OWN[strategy].get("generations", 12))}) == len(found) == 1
+
+
+def test_one_restart_is_the_plain_search():
+    assert expected("two", "restarts", restarts=1) == expected("two")
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.parametrize("rows", [1, 2])
+def test_more_ranks_than_rows_attributes_and_individuals(strategy, rows):
+    table = bspmine.read_table(pd.DataFrame({"x": [1, 2], "k": ["a", "a"], "y": ["p", "q"]})[:rows], target="y")
+    many, one = (evolved(table, strategy, ranks, population=4, generations=8) for ranks in (5, 1))
+    assert (as_bytes(many), many.result.training_accuracy, many.result.n_rules) == (as_bytes(one), 1, rows - 1)
+
+
+def test_a_rank_has_only_its_share():
+    whole = solved("two", rows=70_000).trace.work("build_code_bitmaps", "values")[0]
+    for strategy in ("rows", "columns"):
+        shares = solved("two", strategy, 2, rows=70_000).trace.work("build_code_bitmaps", "values")
+        assert shares == [whole / 2] * 2
+    assert solved("two", "population", 2).trace.work("judge_rules", "words") == [(12 + 12 * 11) * 80] * 2
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.parametrize(
+    ("ranks", "problem", "options"),
+    [(1, "two", {}), (2, "five", {"generations": 0}), (3, "five", {"generations": 10}), (7, "two", {"patience": 3})],
+    ids=str,
+)
+def test_the_formula_gives_the_traced_supersteps_bytes_and_kernels(strategy, ranks, problem, options):
+    chosen, settings = job(strategy, **PROBLEMS[problem] | OWN.get(strategy, {}) | options)
+    assert_formula_gives_trace(GA, chosen, functools.partial(own_rows, table=mixed(problem)), settings, ranks)
+
+
+@pytest.mark.parametrize(("strategy", "before", "after"), [("rows", 1, 3), ("islands", 3, 2), ("islands", 1, 7)])
+def test_a_search_resumes_at_another_rank_count(tmp_path, monkeypatch, strategy, before, after):
+    checkpoints, options = Checkpoints(tmp_path / "state.npz", "job", every_seconds=0), OWN.get(strategy, {})
+    real = generations.stream_key
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(generations, "stream_key", lambda *name: real(*name) // int(name[-1] != 8))
+        solved("two", strategy, before, checkpoints=checkpoints, **options)
+    resumed, whole = (
+        solved("two", strategy, after, checkpoints=checkpoints, **options),
+        solved("two", strategy, **options),
+    )
+    assert as_bytes(resumed) == as_bytes(whole)
+    assert resumed.trace.supersteps < whole.trace.supersteps
+
+
+@pytest.mark.parametrize(
+    ("room", "options", "cause"),
+    [(10**6, {"population": 5000}, "smaller --population"), (10**6, {"population": 4}, "fewer --bins")],
+)
+def test_what_does_not_fit_is_refused(room, options, cause):
+    chosen, settings = job("rows", **options)
+
+    def program(world):
+        world.room = Room(room)
+        bspmine.lazy.resolve(chosen.program)(world, own_rows(world, mixed("two", 70_000)), settings)
+
+    with pytest.raises(bspmine.InputError, match=cause):
+        run(program)
+
+
+def test_rows_with_no_target_change_nothing_but_the_row_count(caplog):
+    frame = mixed("two").to_pandas()
+    gapped = pd.concat([frame, frame[:100].assign(target=np.nan, smooth=1e9)], ignore_index=True)
+    assert as_bytes(evolved(bspmine.read_table(gapped, target="target"), ranks=2)) == expected("two")
+    assert "left out 100 rows with no 'target'" in caplog.text

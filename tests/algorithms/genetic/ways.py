@@ -1,0 +1,47 @@
+"""A table for the tests, and every way to evolve rules for it."""
+
+import functools
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from bspmine.algorithms.genetic import GA
+from bspmine.algorithms.genetic.settings import rule_settings
+from bspmine.lazy import resolve
+from bspmine.runtime import run
+from tests.algorithms.trees.ways import mixed, own_rows
+
+SMALL = {"population": 24, "generations": 12}
+PROBLEMS = {
+    "two": {},
+    "five": {"holdout": 0.2, "selection": "proportional", "bins": 9, "penalty": 0, "mutations": 3},
+}
+
+
+def job(strategy, seed=0, **options):
+    return GA.strategies_named(strategy)[0], replace(rule_settings(**SMALL | options), seed=seed)
+
+
+def evolved(table, strategy="rows", ranks=1, where=None, checkpoints=None, **options):
+    chosen, settings = job(strategy, **options)
+    program = resolve(chosen.program)
+    return run(
+        lambda world: program(world, own_rows(world, table), settings, checkpoints), n_ranks=ranks, **where or {}
+    )
+
+
+def solved(problem, *arguments, rows=1500, **how):
+    return evolved(mixed(problem, rows), *arguments, **PROBLEMS[problem] | how)
+
+
+def as_bytes(outcome):
+    """The model's file, and its history."""
+    with tempfile.TemporaryDirectory() as folder:
+        outcome.result.save(Path(folder, "model.json"))
+        outcome.result.history.save(folder)
+        return Path(folder, "model.json").read_bytes() + Path(folder, "history.csv").read_bytes()
+
+
+@functools.cache
+def expected(problem, *arguments, **how):
+    return as_bytes(solved(problem, *arguments, **how))
