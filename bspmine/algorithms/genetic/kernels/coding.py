@@ -132,6 +132,15 @@ def _set_bits(
                 words[word] |= np.uint64(1) << np.uint64(places[i] & 63)
 
 
+@compiled
+def _accumulate(words: Words, first: Int64s, width: int) -> None:
+    for attribute in range(len(first) - 1):
+        for row in range(first[attribute] + 1, first[attribute + 1]):
+            own, earlier = words[row * width : (row + 1) * width], words[(row - 1) * width :]
+            for i in range(len(own)):
+                own[i] |= earlier[i]
+
+
 def aligned_zeros(words: int) -> Words:
     """Beginning at a cache line, so that no vector lies in two."""
     block = np.zeros(words + 8, np.uint64)
@@ -155,7 +164,5 @@ def build_code_bitmaps(
         own, done = labels[done : done + block.shape[1]], done + block.shape[1]
         for start in range(0, len(own), CHUNK_ROWS):
             _set_bits(block, start, own[start : start + CHUNK_ROWS], first, width, cursors, places, words)
-    table = words.reshape(first[-1], width)
-    for row in np.setdiff1d(np.arange(first[-1]), first).tolist():
-        table[row] |= table[row - 1]
+    _accumulate(words, first, width)
     return Bitmaps(words, first[:-1], bounds), (len(sizes) * len(labels), words.size)

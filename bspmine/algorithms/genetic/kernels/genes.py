@@ -137,17 +137,21 @@ def breed_orders(dice: Int64s, parents: Int64Table, plans: Int64Table) -> tuple[
 
 
 @compiled
-def _draw(dice: Int64s, out: FloatTable) -> None:
+def _draw(dice: Int64s, out: FloatTable, is_order: bool) -> None:
+    """Shares from 0 up to 1; or each row a shuffle of its positions."""
     for row in out:
         for i in range(len(row)):
-            row[i] = chance(dice)
+            if is_order:
+                other = below(dice, i + 1)
+                row[i] = row[other]
+                row[other] = i
+            else:
+                row[i] = chance(dice)
 
 
 @kernel("genes", workload=WORKLOAD)
 def draw_genes(dice: Int64s, count: int, lows: Array, highs: Array, is_order: bool) -> tuple[Int64Table, tuple[int]]:
     """Evenly between the bounds, and of their type; or random permutations."""
-    _draw(dice, shares := np.empty((count, len(lows))))
-    if is_order:
-        return shares.argsort(axis=1, kind="stable"), (shares.size,)
-    spans = highs - lows + (lows.dtype.kind == "i")
+    _draw(dice, shares := np.empty((count, len(lows))), is_order)
+    spans = 1 if is_order else highs - lows + (lows.dtype.kind == "i")
     return np.minimum(lows + (shares * spans).astype(lows.dtype), highs).view(np.int64), (shares.size,)
