@@ -69,6 +69,8 @@ def main() -> None:
     sides |= {"Elkan": by_estimator(sklearn.cluster.KMeans, algorithm="elkan")} if options.elkan else {}
     print(f"{machine()}\n\n| rows × columns, k | {' | '.join(sides)} | ratio |\n|--:|{'--:|' * (len(sides) + 1)}")
     ratios = []
+    for fit in sides.values():
+        fit(blobs(50_000, 8, 16), 16)
     with threadpool_limits(options.cores):
         for rows, columns, k in SHAPES:
             X, times, centres = blobs(rows, columns, k, options.apart), {name: [] for name in sides}, {}

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from sklearn import config_context
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
@@ -61,7 +62,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ta
         return options | {"restarts": restarts, "for_estimator": True}
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        table, model = self._fit(X, None, sample_weight)[0], self.model_
+        with config_context(assume_finite=sample_weight is None):  # the ranks find infinite values, in parallel
+            table, model = self._fit(X, None, sample_weight)[0], self.model_
         self.labels_, model.labels = _labels(model, table) if model.labels is None else model.labels, None
         self.cluster_centers_ = model.centres.astype(model.points.dtype)
         self.inertia_, self.n_iter_, self._n_features_out = model.inertia, model.iterations, len(model.points)

@@ -46,6 +46,14 @@ class VectorCode:
     def store(self, value: Any, pointer: Any, index: int = 0) -> None:
         self.builder.store(value, self._vector_at(pointer, index), align=4)
 
+    def load_wide(self, pointer: Any) -> Any:
+        """As many lanes of the pointer's own 64-bit type."""
+        kind = ir.VectorType(pointer.type.pointee, self.lanes)
+        return self.builder.load(self.builder.bitcast(pointer, kind.as_pointer()), align=8)
+
+    def store_wide(self, value: Any, pointer: Any) -> None:
+        self.builder.store(value, self.builder.bitcast(pointer, value.type.as_pointer()), align=8)
+
     def splat(self, value: Any) -> Any:
         kind = ir.VectorType(value.type, self.lanes)
         one = self.builder.insert_element(kind(None), value, _I32(0))
@@ -85,3 +93,11 @@ class VectorCode:
                 for i in range(lanes)
             ]
         return rows
+
+
+def by_fours(context: Any, builder: Any, given: Any, length: Any, step: Any) -> None:
+    """`step(code, first entry)` over a row: in four lanes, and in one for what is left."""
+    whole = builder.and_(length, _I64(~3))
+    for start, stop, lanes in ((_I64(0), whole, 4), (whole, length, 1)):
+        with cgutils.for_range_slice(builder, start, stop, _I64(lanes)) as (first, _):
+            step(VectorCode(context, builder, given, lanes), first)

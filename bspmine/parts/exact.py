@@ -3,14 +3,17 @@
 A value from −1 to 1 is cut into two whole numbers, its limbs, which add up without rounding.
 """
 
+from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 
 from bspmine.device.arrays import Array, Int64s, ReadRealTable, Reals
 from bspmine.device.jit import at, compiled, inlined
 from bspmine.device.kernel import kernel
+from bspmine.device.vectors import VectorCode
 from bspmine.runtime import World
 
 WORKLOAD = "bspmine.parts.dense_workload:preparing"
@@ -37,6 +40,16 @@ def limbs(value: Any, size: Any) -> Any:
     low = (scaled - (high - SHIFT)) * size + SHIFT
     zero = np.float64(SHIFT).view(np.int64)
     return np.float64(high).view(np.int64) - zero, np.float64(low).view(np.int64) - zero
+
+
+def vector_limbs(code: VectorCode, value: Any, size: Any) -> Iterator[Any]:
+    """As `limbs`, in an intrinsic, of a vector of float64."""
+    builder, words = code.builder, ir.VectorType(ir.IntType(64), code.lanes)
+    shift = value.type([SHIFT] * code.lanes)
+    for _ in range(2):
+        rounded = builder.fadd(value := builder.fmul(value, code.splat(size)), shift)
+        yield builder.sub(builder.bitcast(rounded, words), builder.bitcast(shift, words))
+        value = builder.fsub(value, builder.fsub(rounded, shift))
 
 
 def joined(high: Array, low: Array, size: float) -> Array:

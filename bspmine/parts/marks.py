@@ -12,7 +12,7 @@ from bspmine.runtime import World
 
 MARKS_PART = 8
 """Under a budget, they stay in memory if they fill at most one part in so many of the room."""
-_PIECE = 2**18
+_PIECE = 2**16
 
 
 def filled(world: World, length: int, dtype: Any, value: float) -> Array:
@@ -43,18 +43,23 @@ class Marks:
         else:
             self._arrays = [np.full(len(rows), value, dtype) for dtype, value in self._kinds]
 
-    def _blocks(self) -> Iterator[Block]:
-        """Under a budget, held rows go in pieces too, as a pass makes arrays of their length."""
-        room = self._rows.world.room
-        step = min(_PIECE, max(1, room.bytes // 512))
+    def _blocks(self, in_pieces: bool) -> Iterator[Block]:
+        world = self._rows.world
+        step = min(_PIECE, max(1, world.room.bytes // 512))
         for first, values, beside in self._rows:
-            for start in range(0, len(values), step) if room.budget else [0]:
-                part = slice(start, start + step if room.budget else None)
-                yield Block(first + start, values[part], beside[part])
+            if not (world.room.budget or (in_pieces and not world.gpu)) or not len(values):
+                yield Block(first, values, beside)
+                continue
+            for start in range(0, len(values), step):
+                yield Block(first + start, values[start : start + step], beside[start : start + step])
 
     def __iter__(self) -> Iterator[tuple[Any, ...]]:
+        return self.walk(False)
+
+    def walk(self, in_pieces: bool) -> Iterator[tuple[Any, ...]]:
+        """A pass that makes arrays of a block's length asks for pieces, and under a budget every pass gets them."""
         rows, gpu = self._rows, self._rows.world.gpu
-        for block in self._blocks():
+        for block in self._blocks(in_pieces):
             start, stop = block.first - rows.start, block.first - rows.start + len(block.values)
             homes = [each.part(start, stop) if self._on_disk else each[start:stop] for each in self._arrays]
             parts = homes

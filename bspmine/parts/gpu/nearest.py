@@ -35,7 +35,7 @@ def assign_rows(
 
 def measure_rows(gpu: Gpu, values: Any, labels: Any, keys: Any, centres: Centres) -> tuple[None, tuple[int, int]]:
     _launch(gpu, "measure", values, labels, keys, *gpu.put(centres.values), centres.first, centres.mask)
-    return None, (len(values), values.size)
+    return None, (len(values), values.nbytes)
 
 
 def follow_keys(gpu: Gpu, values: Any, labels: Any, keys: Any, mask: int, summing: Summing) -> tuple[int, Any]:

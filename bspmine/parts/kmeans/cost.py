@@ -6,11 +6,12 @@ Each piece takes the work that comes `before` its first superstep.
 from collections.abc import Iterable
 from types import SimpleNamespace
 
-from sympy import Max, Min, Symbol
+from sympy import Max, Min, Symbol, ceiling
 
 from bspmine.parts.exact import BINS
 from bspmine.parts.kmeans.counts import MEANINGS
 from bspmine.parts.kmeans.start import ROUNDS, drawn_for, trials_for
+from bspmine.parts.kmeans.vectors import GROUP
 from costmodel.collectives import Exchange, allgather, allreduce
 from costmodel.expressions import Expr, p
 from costmodel.program import Program, Repeat, Sequence, Superstep, Work
@@ -28,15 +29,14 @@ def often(label: str, times: Expr, work: Iterable[Work], each: Exchange, first: 
 
 def assigning(passes: Expr, rows: Expr, searched: Expr, centres: Expr, moved: Expr) -> list[Work]:
     """`searched` and `moved` are totals over the passes."""
-    search = {"searched": searched, "values": searched * d, "pairs": searched * centres}
-    work = Work(
-        "assign_rows", rows=passes * rows, **search, products=search["pairs"] * d, moved=moved, summed=moved * d
-    )
+    words, padded = searched * _.b / 4, GROUP * ceiling(centres / GROUP)
+    search = {"searched": searched, "values": words * d, "pairs": words * centres, "products": words * padded * d}
+    work = Work("assign_rows", rows=passes * rows, **search, moved=moved, summed=moved * d)
     return [Work("pack_centres", cells=passes * centres * d).called(passes), work.called(passes)]
 
 
 def measuring(passes: Expr, rows: Expr) -> Work:
-    return Work("measure_rows", rows=passes * rows, values=passes * rows * d).called(passes)
+    return Work("measure_rows", rows=passes * rows, bytes=passes * rows * d * _.b).called(passes)
 
 
 def averaging(times: Expr) -> Work:

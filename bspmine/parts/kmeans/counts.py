@@ -17,6 +17,7 @@ from costmodel.trace import Trace
 
 MEANINGS = {
     "k": "clusters",
+    "b": "bytes of a float",
     "n_o": "the most rows that a rank has as its own",
     "R": "searches that a rank takes part in",
     "J": "rounds of drawing rows to start from",
@@ -45,17 +46,18 @@ _NOTED = {
 def true_counts(trace: Trace, clusters: int) -> dict[str, float]:
     own = trace.most("own rows")
     noted = {symbol: sum(trace.most(note)) for symbol, note in _NOTED.items()}
-    return {"k": clusters, "n_o": max(own, default=0), "R": len(own), **noted}
+    return {"k": clusters, "n_o": max(own, default=0), "R": len(own), "b": max(trace.most("float"), default=4), **noted}
 
 
 class Course(NamedTuple):
     """A search's `iterations`, the rows that it `searched` and `moved` for each row, and whether it `is_fixed`: sure
-    to run to its limit."""
+    to run to its limit. `item` is the bytes of a float."""
 
     iterations: int
     searched: float
     moved: float
     is_fixed: bool
+    item: int
 
 
 def course(sample: Rows, frame: Frame, centres: Array, rows: int, tolerance: float, limit: int) -> Course:
@@ -72,7 +74,7 @@ def course(sample: Rows, frame: Frame, centres: Array, rows: int, tolerance: flo
     iterations = min(limit, math.ceil(len(shares) * growth))
     later = (iterations - len(shares)) * shares[len(shares) * 3 // 4 :].mean(axis=0)
     searched, moved = (shares.sum(axis=0) + later).tolist()
-    return Course(iterations, searched, moved, iterations == limit)
+    return Course(iterations, searched, moved, iterations == limit, sample.dtype.itemsize)
 
 
 def estimated(course: Course, clusters: int, own: int, searches: int = 1, rounds: int = ROUNDS) -> dict[str, float]:
@@ -85,4 +87,4 @@ def estimated(course: Course, clusters: int, own: int, searches: int = 1, rounds
         "A_s": course.searched * own,
         "A_m": course.moved * own,
     }
-    return {"k": clusters, "n_o": own, "D_e": 0, "k_e": 0, "X_e": 0, **{s: searches * v for s, v in each.items()}}
+    return {"k": clusters, "b": course.item, "n_o": own, "D_e": 0, "k_e": 0, "X_e": 0, **{s: searches * v for s, v in each.items()}}

@@ -89,7 +89,7 @@ class Lloyd:
 
     def _measured(self, values: Array) -> Iterator[Measured]:
         centres = self._packed(values)
-        for block, labels, gaps in self._marks:
+        for block, labels, gaps in self._marks.walk(True):
             self._assign(centres, block, labels, gaps)
             measure_rows(block.values, labels, keys := filled(self.world, len(labels), np.int64, NO_KEY), centres)
             yield Measured(block.first, block.values, weights_of(block, self.is_weighted), keys)
@@ -127,7 +127,8 @@ class Lloyd:
         searched, moved = np.array(self.work, np.int64).reshape(-1, 2).sum(axis=0).tolist()
         slices = sum(-(-empty * (self.rows.width + 2) // self.world.size) for empty in self._far)
         counts = {"iterations": len(self.work), "searched": searched, "moved": moved, "own rows": len(self.rows)}
-        for name, count in (counts | {"refills": len(self._far), "empty": sum(self._far), "far": slices}).items():
+        counts |= {"refills": len(self._far), "empty": sum(self._far), "far": slices, "float": self.rows.dtype.itemsize}
+        for name, count in counts.items():
             self.world.note(name, count)
 
 

@@ -143,9 +143,9 @@ def _aligned(length: int, dtype: Any) -> Array:
 
 
 def assigning_work(rows: int, searched: int, moved: int, centres: Centres, is_summed: bool) -> tuple[int, ...]:
-    count, width = centres.values.shape
-    moved *= is_summed
-    return rows, searched, searched * width, searched * count, searched * count * width, moved, moved * width
+    (count, width), words = centres.values.shape, searched * centres.values.itemsize // 4
+    padded, moved = count + -count % GROUP, moved * is_summed
+    return rows, searched, words * width, words * count, words * padded * width, moved, moved * width
 
 
 @kernel("rows", "searched", "values", "pairs", "products", "moved", "summed", workload=WORKLOAD, gpu=_GPU)
@@ -155,7 +155,7 @@ def assign_rows(
     """Bring `labels`, which count from the first of these centres and are −1 for none, and `gaps` up to date.
 
     Returns how many rows were searched and how many moved. Units: those, and their values; and the searched rows'
-    pairs with a centre, and products.
+    pairs with a centre, and products. In the searched rows' last three, a float64 counts twice.
     """
     (count, width), real = centres.values.shape, values.dtype
     adding = (values, np.empty((0, 0), np.int64), np.empty(0), 0.0)
@@ -175,11 +175,11 @@ def _measure(
         keys[row] = min(keys[row], _key(values, row, centres, labels[row], first, mask))
 
 
-@kernel("rows", "values", workload=WORKLOAD, gpu=_GPU)
+@kernel("rows", "bytes", workload=WORKLOAD, gpu=_GPU)
 def measure_rows(values: Array, labels: Array, keys: Array, centres: Centres) -> tuple[None, tuple[int, int]]:
     """Lower each row's key to the one for the centre that it is labelled with."""
     _measure(values, labels, keys, centres.values, centres.first, centres.mask)
-    return None, (len(values), values.size)
+    return None, (len(values), values.nbytes)
 
 
 @kernel("rows", "moved", "summed", workload=WORKLOAD, gpu=_GPU)

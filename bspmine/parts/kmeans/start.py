@@ -87,7 +87,7 @@ def plus_plus(world: World, rows: Rows, frame: Frame, clusters: int, seed: int, 
 
     def measured() -> Iterator[Measured]:
         centres = len(fresh) and pack_centres(fresh, frame.origin, _MASK, len(candidates) - len(fresh))
-        for block, keys in marks:
+        for block, keys in marks.walk(True):
             if centres:
                 labels = filled(world, len(keys), np.int32, -1)
                 assign_rows(block.values, labels, filled(world, len(keys), rows.dtype, 0), centres)

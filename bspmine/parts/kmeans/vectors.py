@@ -10,8 +10,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from bspmine.device.vectors import VectorCode
-from bspmine.parts.exact import SHIFT
+from bspmine.device.vectors import VectorCode, by_fours
+from bspmine.parts.exact import vector_limbs
 
 VECTORS, GROUP = 3, 4
 """Three vectors by four centres keep twelve sums in the sixteen registers of AVX2."""
@@ -173,30 +173,13 @@ def move_row(
     def generate(context: Any, builder: Any, *given: Any) -> None:
         def step(code: VectorCode, first: Any) -> None:
             row, origin, factors, to, away, width, weight, size = code.arguments
-            reals, words = (ir.VectorType(kind, code.lanes) for kind in (_F64, _I64))
-
-            def place(pointer: Any, kind: Any) -> Any:
-                return builder.bitcast(code.at(pointer, first), kind.as_pointer())
-
             value = builder.fsub(*(code.widened(code.load(code.at(each, first))) for each in (row, origin)))
-            for factor in (builder.load(place(factors, reals), align=8), code.splat(weight)):
-                value = builder.fmul(value, factor)
-            shift, sums = (
-                reals([SHIFT] * code.lanes),
-                [builder.inttoptr(each, _I64.as_pointer()) for each in (to, away)],
-            )
-            for limb in range(2):
-                rounded = builder.fadd(value := builder.fmul(value, code.splat(size)), shift)
-                whole = builder.sub(builder.bitcast(rounded, words), builder.bitcast(shift, words))
-                value = builder.fsub(value, builder.fsub(rounded, shift))
-                for cluster, change in zip(sums, (builder.add, builder.sub), strict=True):
-                    own = place(code.at(cluster, limb, builder.add(width, _I64(1))), words)
-                    builder.store(change(builder.load(own, align=8), whole), own, align=8)
+            value = builder.fmul(builder.fmul(value, code.load_wide(code.at(factors, first))), code.splat(weight))
+            for limb, whole in enumerate(vector_limbs(code, value, size)):
+                for cluster, change in ((to, builder.add), (away, builder.sub)):
+                    sums = code.at(builder.inttoptr(cluster, _I64.as_pointer()), limb, builder.add(width, _I64(1)))
+                    code.store_wide(change(code.load_wide(code.at(sums, first)), whole), code.at(sums, first))
 
-        width = given[1][5]
-        whole = builder.and_(width, _I64(~3))
-        for start, stop, lanes in ((_I64(0), whole, 4), (whole, width, 1)):
-            with cgutils.for_range_slice(builder, start, stop, _I64(lanes)) as (first, _):
-                step(VectorCode(context, builder, given, lanes=lanes), first)
+        by_fours(context, builder, given, given[1][5], step)
 
     return types.none(row, origin, factors, *[types.int64] * 3, types.float64, types.float64), generate

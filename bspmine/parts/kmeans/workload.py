@@ -21,20 +21,20 @@ from bspmine.runtime import World
 
 # Rows, features, clusters, iterations, whether it starts by k-means++, and the floats.
 _JOBS = (
-    (400_000, 4, 5, 6, False, np.float32),
-    (200_000, 8, 32, 5, False, np.float64),
-    (100_000, 48, 12, 6, False, np.float32),
-    (60_000, 40, 20, 5, False, np.float64),
-    (6_000, 100, 160, 3, False, np.float64),
+    (500_000, 4, 4, 10, False, np.float32),
+    (200_000, 8, 32, 6, False, np.float64),
+    (120_000, 64, 12, 9, False, np.float32),
+    (80_000, 32, 20, 9, False, np.float64),
+    (3_000, 100, 160, 3, False, np.float64),
     (8_000, 100, 160, 3, False, np.float32),
     (60_000, 3, 12, 3, True, np.float64),
-    (4_000, 64, 60, 3, True, np.float32),
-    (200, 5, 3, 6, True, np.float64),
+    (3_000, 64, 60, 3, True, np.float32),
+    (200, 5, 3, 40, True, np.float64),
 )
 
 
 def _table(rows: int, width: int, clusters: int, dtype: type) -> Table:
-    return from_numbers(Blobs(rows, width, clusters, seed=101).array(dtype))
+    return from_numbers(Blobs(rows, width, clusters, 4 / width**0.5, 101).array(dtype))
 
 
 def _search(world: World, table: Table, clusters: int, iterations: int, is_drawn: bool) -> None:
@@ -46,7 +46,7 @@ def _search(world: World, table: Table, clusters: int, iterations: int, is_drawn
     lloyd = Lloyd(world, rows, frame, clusters, 0)
     for iteration in range(iterations):
         centres = lloyd.step(centres).centres
-        if iteration in (0, 2):  # samples in which all rows move, many are searched, and few are
+        if iteration in (0, 2, 5):  # samples in which all rows move, many are searched, and few are
             lloyd.label = f"sums {iteration}"
     lloyd.end(centres)
     (block,) = rows
