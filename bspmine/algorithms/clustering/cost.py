@@ -17,7 +17,7 @@ from costmodel.expressions import Expr, p
 from costmodel.program import Program, Sequence, Superstep, Work
 
 _ = SimpleNamespace(**{name: Symbol(name) for name in MEANINGS})
-n, k, d, R = _.n, _.k, _.d, _.R
+n, k, d, R = _.n, _.k, _.d, _.R_s
 
 
 def _searches(settings: Settings, iterating: Callable[[list[Work]], Program], ending: Program) -> Program:

@@ -17,7 +17,7 @@ from costmodel.expressions import Expr, p
 from costmodel.program import Program, Repeat, Sequence, Superstep, Work
 
 _ = SimpleNamespace(**{name: Symbol(name) for name in (*MEANINGS, "d")})
-k, d, n_o, R = _.k, _.d, _.n_o, _.R
+k, d, n_o, R = _.k, _.d, _.n_o, _.R_s
 WORD, SUMS = 8, 2 * k * (d + 1)
 
 
@@ -29,14 +29,14 @@ def often(label: str, times: Expr, work: Iterable[Work], each: Exchange, first: 
 
 def assigning(passes: Expr, rows: Expr, searched: Expr, centres: Expr, moved: Expr) -> list[Work]:
     """`searched` and `moved` are totals over the passes."""
-    words, padded = searched * _.b / 4, GROUP * ceiling(centres / GROUP)
+    words, padded = searched * _.b_f / 4, GROUP * ceiling(centres / GROUP)
     search = {"searched": searched, "values": words * d, "pairs": words * centres, "products": words * padded * d}
     work = Work("assign_rows", rows=passes * rows, **search, moved=moved, summed=moved * d)
     return [Work("pack_centres", cells=passes * centres * d).called(passes), work.called(passes)]
 
 
 def measuring(passes: Expr, rows: Expr) -> Work:
-    return Work("measure_rows", rows=passes * rows, bytes=passes * rows * d * _.b).called(passes)
+    return Work("measure_rows", rows=passes * rows, bytes=passes * rows * d * _.b_f).called(passes)
 
 
 def averaging(times: Expr) -> Work:

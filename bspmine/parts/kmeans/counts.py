@@ -17,9 +17,9 @@ from costmodel.trace import Trace
 
 MEANINGS = {
     "k": "clusters",
-    "b": "bytes of a float",
+    "b_f": "bytes of a float",
     "n_o": "the most rows that a rank has as its own",
-    "R": "searches that a rank takes part in",
+    "R_s": "searches that a rank takes part in",
     "J": "rounds of drawing rows to start from",
     "C": "candidates drawn in those",
     "I": "iterations",
@@ -46,7 +46,13 @@ _NOTED = {
 def true_counts(trace: Trace, clusters: int) -> dict[str, float]:
     own = trace.most("own rows")
     noted = {symbol: sum(trace.most(note)) for symbol, note in _NOTED.items()}
-    return {"k": clusters, "n_o": max(own, default=0), "R": len(own), "b": max(trace.most("float"), default=4), **noted}
+    return {
+        "k": clusters,
+        "n_o": max(own, default=0),
+        "R_s": len(own),
+        "b_f": max(trace.most("float"), default=4),
+        **noted,
+    }
 
 
 class Course(NamedTuple):
@@ -80,11 +86,19 @@ def course(sample: Rows, frame: Frame, centres: Array, rows: int, tolerance: flo
 def estimated(course: Course, clusters: int, own: int, searches: int = 1, rounds: int = ROUNDS) -> dict[str, float]:
     """For a rank with so many `own` rows. A k-means++ start has `ROUNDS`, a random one 1, and given centres 0."""
     each = {
-        "R": 1,
+        "R_s": 1,
         "J": rounds,
         "C": ROUNDS * drawn_for(clusters) * (rounds == ROUNDS),
         "I": course.iterations,
         "A_s": course.searched * own,
         "A_m": course.moved * own,
     }
-    return {"k": clusters, "b": course.item, "n_o": own, "D_e": 0, "k_e": 0, "X_e": 0, **{s: searches * v for s, v in each.items()}}
+    return {
+        "k": clusters,
+        "b_f": course.item,
+        "n_o": own,
+        "D_e": 0,
+        "k_e": 0,
+        "X_e": 0,
+        **{s: searches * v for s, v in each.items()},
+    }
