@@ -9,11 +9,11 @@ from bspmine.algorithms.genetic.generations import (
     Evolved,
     Score,
     Species,
+    dice_of,
     driven,
     next_generation,
     note_progress,
     stretch,
-    summary,
     why_to_stop,
 )
 from bspmine.algorithms.genetic.kernels.selection import ranking
@@ -29,14 +29,13 @@ def apart(
 
     def epoch(world: World, state: State) -> State:
         genomes, fitness, done = state["genomes"].values, state["fitness"].values, int(state["done"][0])
-        numbers = range(done, min(search.generations, max(done - 1, 0) + search.epoch) + 1)
-        progress = np.empty((len(ids), len(numbers), 2))
-        for place, island in enumerate(ids.tolist()):
-            own = genomes[place], fitness[place]
-            for number in numbers:
-                own = next_generation(search, species, score, (island, number), *own)
-                progress[place, number - done] = summary(own[1])
-            genomes[place], fitness[place] = own
+        length = min(search.epoch + (not done), search.generations + 1 - done)
+        progress = np.empty((len(ids), length, 2))
+        for place, dice in enumerate(state["dice"].values):
+            own, scores = genomes[place], fitness[place] if done else np.empty(0)
+            for number in range(length):
+                own, scores, progress[place, number] = next_generation(search, species, score, dice, own, scores)
+            genomes[place], fitness[place] = own, scores
         progress = world.allgather(progress, label="progress")
         for best, mean in zip(
             progress[:, :, 0].max(axis=0), (progress[:, :, 1] / len(progress)).sum(axis=0), strict=True
@@ -48,6 +47,7 @@ def apart(
 
     shape = len(ids), search.population
     start = {"genomes": Keyed(ids, np.zeros((*shape, species.width), np.int64)), "fitness": Keyed(ids, np.zeros(shape))}
+    start["dice"] = Keyed(ids, np.array([dice_of(search, island) for island in ids], np.int64).reshape(-1, 2))
     state, progress, reason = driven(world, search, epoch, start, checkpoints)
     winner, genome = int(state["winner"][0]), np.empty(0, np.int64)
     if winner in ids:

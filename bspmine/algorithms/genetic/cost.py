@@ -22,6 +22,9 @@ PRINTED = {strategy: (name, parse(text)) for strategy, (name, text) in _PAPER.it
 """Skillicorn's general costs. He has none for islands."""
 
 
+_SUMMING = Work("sum_up_fitness", individuals=P)
+
+
 class Breeding(NamedTuple):
     """The work of making the first generation, and of making children from their plans."""
 
@@ -30,12 +33,15 @@ class Breeding(NamedTuple):
 
     @property
     def later(self) -> list[Work]:
-        return [Work("select_parents", individuals=P, draws=P * d), self.children]
+        return [Work("select_parents", individuals=P, draws=P * d), self.children, _SUMMING]
 
 
-def together(breeding: Breeding, scoring: Callable[[list[Work], Expr], Program]) -> Program:
-    """`scoring(work, individuals)` gives the supersteps that do some work and then score so many."""
-    return Sequence(scoring(breeding.first, P), Repeat(scoring(breeding.later, P - E), T))
+def together(breeding: Breeding, scoring: Callable[[list[Work], Expr], Program], following: str = "finish") -> Program:
+    """`scoring(work, individuals)` gives the supersteps that do some work and then score so many. The last
+    generation is summed up under the `following` label."""
+    return Sequence(
+        scoring(breeding.first, P), Repeat(scoring(breeding.later, P - E), T), Superstep(following, [_SUMMING])
+    )
 
 
 def by_population(breeding: Breeding, score: Callable[[Expr], list[Work]]) -> Program:
@@ -54,7 +60,7 @@ def apart(breeding: Breeding, score: Callable[[Expr], list[Work]], migrates: boo
 
     def epoch(generations: Expr, first: int) -> Superstep:
         work = [each.times(OWN_POPULATIONS * generations) for each in (*breeding.later, *score(P - E))]
-        work += [each.times(OWN_POPULATIONS) for each in (*breeding.first, *score(P))] * first
+        work += [each.times(OWN_POPULATIONS) for each in (*breeding.first, *score(P), _SUMMING)] * first
         return Superstep("progress", work, allgather(2 * OWN_POPULATIONS * (generations + first), WORD))
 
     migration = [Superstep("migrants", [], sync(k * (L + 1) * Min(1, p - 1, N - 1), WORD))] * migrates

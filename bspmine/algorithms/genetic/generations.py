@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bspmine.algorithms.genetic.kernels.selection import dice_for, ranking, select_parents
+from bspmine.algorithms.genetic.kernels.selection import dice_for, ranking, select_parents, sum_up_fitness
 from bspmine.algorithms.genetic.settings import Search
 from bspmine.device.arrays import Array, Floats, FloatTable, Int64s, Int64Table
 from bspmine.parts.curves import History
@@ -38,22 +38,20 @@ class Evolved:
 
 
 def next_generation(
-    search: Search, species: Species, score: Score, name: tuple[int, int], genomes: Int64Table, fitness: Floats
-) -> tuple[Int64Table, Floats]:
-    """`name` is the population's number and the generation's. The elite are not scored again."""
-    dice = dice_for(stream_key(search.seed, "generation", *name))
-    if not name[1]:
-        genomes = species.first(dice, search.population)
-        return genomes, score(genomes)
-    plans = select_parents(dice, fitness, search)
-    genomes = species.bred(dice, genomes, plans)
-    return genomes, np.concatenate([fitness[plans[: search.elite, 0]], score(genomes[search.elite :])])
+    search: Search, species: Species, score: Score, dice: Int64s, genomes: Int64Table, fitness: Floats
+) -> tuple[Int64Table, Floats, tuple[float, float]]:
+    """With its best and mean fitness. The elite are not scored again. With no `fitness` yet, it is the first."""
+    if len(fitness):
+        plans = select_parents(dice, fitness, search)
+        genomes, elite = species.bred(dice, genomes, plans), plans[: search.elite, 0]
+    else:
+        genomes, elite = species.first(dice, search.population), np.empty(0, np.int64)
+    return genomes, *sum_up_fitness(fitness, elite, score(genomes[len(elite) :]))
 
 
-def summary(fitness: Floats) -> tuple[float, float]:
-    """The best, and the mean of those that are finite, scaled so that their sum cannot overflow."""
-    finite = fitness[np.isfinite(fitness)]
-    return fitness.max(), (finite * 2.0**-24).sum() / len(finite) * 2.0**24 if len(finite) else np.nan
+def dice_of(search: Search, population: int) -> Int64s:
+    """A population has one stream of random numbers for all its generations, whichever rank breeds it."""
+    return dice_for(stream_key(search.seed, "population", population))
 
 
 def starting(search: Search) -> State:
@@ -62,7 +60,7 @@ def starting(search: Search) -> State:
 
 
 def note_progress(state: State, best: float, mean: float) -> None:
-    done, progress = state["done"][0], state["progress"]
+    done, progress = state["done"].item(), state["progress"]
     progress[done] = best, mean
     if best > progress[state["improved"][0], 0]:
         state["improved"][0] = done
@@ -71,7 +69,7 @@ def note_progress(state: State, best: float, mean: float) -> None:
 
 def why_to_stop(search: Search, state: State) -> str:
     """Empty while there is no reason."""
-    last = state["done"][0] - 1
+    last = state["done"].item() - 1
     if last >= 0 and search.target_fitness is not None and state["progress"][last, 0] >= search.target_fitness:
         return "target_fitness"
     if last >= search.generations:
@@ -105,13 +103,15 @@ def together(world: World, search: Search, species: Species, score: Score, check
     """One population. Every rank breeds all of it from the same random numbers, so only scores need to travel."""
 
     def step(world: World, state: State) -> State:
-        name = 0, state["done"][0]
-        genomes, fitness = next_generation(search, species, score, name, state["genomes"], state["fitness"])
-        note_progress(state, *summary(fitness))
+        genomes, fitness, summary = next_generation(
+            search, species, score, state["dice"], state["genomes"], state["fitness"]
+        )
+        note_progress(state, *summary)
         return state | {"genomes": genomes, "fitness": fitness}
 
-    state, *ending = driven(world, search, step, {"genomes": np.empty(0), "fitness": np.empty(0)}, checkpoints)
-    return Evolved(state["genomes"][ranking(state["fitness"])[0]].copy(), *ending)  # type: ignore[arg-type]
+    start = {"dice": dice_of(search, 0), "genomes": np.empty(0), "fitness": np.empty(0)}
+    state, progress, reason = driven(world, search, step, start, checkpoints)
+    return Evolved(state["genomes"][ranking(state["fitness"])[0]].copy(), progress, reason)
 
 
 def stretch(count: int, rank: int, ranks: int) -> slice:

@@ -70,9 +70,11 @@ def test_the_formula_gives_the_traced_supersteps_bytes_and_kernels(strategy, ran
 @pytest.mark.parametrize(("strategy", "before", "after"), [("rows", 1, 3), ("islands", 3, 2), ("islands", 1, 7)])
 def test_a_search_resumes_at_another_rank_count(tmp_path, monkeypatch, strategy, before, after):
     checkpoints, options = Checkpoints(tmp_path / "state.npz", "job", every_seconds=0), OWN.get(strategy, {})
-    real = generations.stream_key
+    real = generations.why_to_stop
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(generations, "stream_key", lambda *name: real(*name) // int(name[-1] != 8))
+        patch.setattr(
+            generations, "why_to_stop", lambda search, state: 1 / 0 if state["done"] > 7 else real(search, state)
+        )
         solved("two", strategy, before, checkpoints=checkpoints, **options)
     resumed, whole = (
         solved("two", strategy, after, checkpoints=checkpoints, **options),

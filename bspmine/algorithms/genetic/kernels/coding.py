@@ -14,6 +14,7 @@ from bspmine.device.jit import at, compiled
 from bspmine.device.kernel import kernel
 
 ByteTable = Annotated[NDArray[np.uint8], "uint8[:, ::1]"]
+ReadFloats = Annotated[NDArray[np.float64], "Array(float64, 1, 'C', readonly=True)"]
 VECTOR_ROWS = 64 * LANES
 _STEPS = [(factor * 10.0 ** max(e, 0), 10.0 ** max(-e, 0)) for e in range(18, -19, -1) for factor in (5, 1)]
 _TIMES, _OVER = np.array(_STEPS).T[:, :, None]
@@ -66,7 +67,7 @@ def _coding(values: Floats, is_ordered: bool, bins: int) -> Coding:
 
 
 @compiled
-def _code(values: Floats, cuts: Floats, last: int, out: Bytes) -> None:
+def _code(values: ReadFloats, cuts: Floats, last: int, out: Bytes) -> None:
     """`cuts` are filled up to 63 with NaN, so that the search has no branch."""
     for i in range(len(values)):
         value, code = values[i], 0
@@ -76,7 +77,7 @@ def _code(values: Floats, cuts: Floats, last: int, out: Bytes) -> None:
 
 
 def _coded(values: Array, coding: Coding, out: Bytes) -> None:
-    cuts, values = np.full(63, np.nan), np.require(values, np.float64, ["C", "W"])
+    cuts, values = np.full(63, np.nan), np.ascontiguousarray(values, np.float64)
     cuts[: len(coding.marks)] = coding.marks
     _code(values, cuts, coding.codes, out)
     if not coding.is_ordered:

@@ -10,7 +10,7 @@ from bspmine.algorithms.genetic.kernels.coding import ByteTable
 from bspmine.algorithms.genetic.kernels.selection import below
 from bspmine.device.arrays import Array, Floats, Int32Table, Int64s, Int64Table
 from bspmine.device.intrinsics import popcount, trailing_zeros
-from bspmine.device.jit import compiled
+from bspmine.device.jit import at, compiled
 from bspmine.device.kernel import kernel
 
 CODES, IS_ORDERED, HAS_GAPS = range(3)
@@ -73,14 +73,17 @@ def _used(words: Int64s, stride: int) -> int:
 
 @compiled
 def _remove(words: Int64s, start: int, stride: int) -> None:
-    for i in range(start, len(words)):
-        words[i] = words[i + stride] if i + stride < len(words) else -1
+    for i in range(at(start), at(len(words) - stride)):
+        words[i] = words[i + at(stride)]
+    for i in range(at(len(words) - stride), at(len(words))):
+        words[i] = -1
 
 
 @compiled
 def _make_room(words: Int64s, start: int, stride: int) -> None:
-    for i in range(len(words) - 1, start - 1, -1):
-        words[i] = words[i - stride] if i - stride >= start else -1
+    """For the caller to fill."""
+    for i in range(len(words) - 1, start + stride - 1, -1):
+        words[at(i)] = words[at(i - stride)]
 
 
 @compiled
@@ -191,7 +194,7 @@ def breed_rules(
     dice: Int64s, parents: Int64Table, plans: Int64Table, words: Vocabulary
 ) -> tuple[Int64Table, tuple[int, int, int]]:
     """With no parents, every change is a new rule."""
-    children = parents[plans[:, 0]] if len(parents) else np.full((len(plans), parents.shape[1]), -1)
+    children = parents.take(plans[:, 0], axis=0) if len(parents) else np.full((len(plans), parents.shape[1]), -1)
     _breed(dice, parents, plans, words.kinds, words.examples, np.empty(2 * words.conditions, np.int64), children)
     return children, (len(plans), children.size, int(plans[:, 2].sum()))
 
@@ -206,8 +209,8 @@ def _judge(genomes: Int64Table, taken: Int32Table, totals: Int64s, penalty: floa
         for start in range(0, len(own) + 1, classes):
             most = 0
             for label in range(classes):
-                after = own[start + label] if start < len(own) else totals[label]
-                most = max(most, after - (own[start - classes + label] if start else 0))
+                after = own[at(start + label)] if start < len(own) else totals[label]
+                most = max(most, after - (own[at(start - classes + label)] if start else 0))
             right += most
         for i in range(0, genomes.shape[1], 2):
             conditions += genomes[number, i] >= 0

@@ -1,5 +1,7 @@
 """Chance, and who becomes a parent. Nothing here depends on a library's rounding, so every machine breeds alike."""
 
+from typing import Any
+
 import numpy as np
 from numba import uint64
 
@@ -83,6 +85,23 @@ def select_parents(dice: Int64s, fitness: Floats, search: Search) -> tuple[Int64
     tournament = search.tournament * (search.selection == "tournament")
     _select(dice, fitness, tournament, search.crossover, search.mutations, np.empty(size), plans[elite:])
     return plans, (size, size * draws_for(search))
+
+
+@compiled
+def _sum_up(fitness: Floats) -> tuple[float, float]:
+    best, total, finite = -np.inf, 0.0, 0
+    for value in fitness:
+        best = max(best, value)
+        if abs(value) < np.inf:
+            total, finite = total + value * 2.0**-24, finite + 1  # scaled, so that it cannot overflow
+    return best, total / finite * 2.0**24
+
+
+@kernel("individuals", workload=WORKLOAD)
+def sum_up_fitness(earlier: Floats, elite: Int64s, scored: Floats) -> tuple[tuple[Floats, Any], tuple[int]]:
+    """A generation's fitness, of the elite and then of the others; and its best, with the mean of what is finite."""
+    fitness = np.concatenate([earlier.take(elite), scored])
+    return (fitness, _sum_up(fitness)), (len(fitness),)
 
 
 def draws_for(search: Search) -> float:

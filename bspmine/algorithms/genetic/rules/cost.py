@@ -73,7 +73,7 @@ def rows(settings: RuleSettings, budget: int | None) -> Cost:
     def count(work: list[Work], lists: Expr) -> Superstep:
         return Superstep("counts", [*work, *_counting(lists, _words(s * n_t))], allreduce(lists * R * c, 4))
 
-    evolving = cost.together(_BREEDING, lambda work, lists: count([*work, _judging(lists)], lists))
+    evolving = cost.together(_BREEDING, lambda work, lists: count([*work, _judging(lists)], lists), "counts")
     steps = [Superstep("counts", _CODING), _built("counts", a, s * n), evolving, count([], 1)]
     return _cost("rows", steps, [], WORD * B * _words(s * n_t))
 
@@ -89,7 +89,7 @@ def columns(settings: RuleSettings, budget: int | None) -> Cost:
             Superstep("counts", _counting(lists, _words(n_t) / p, ceiling(c / p)), allreduce(lists * R * c, 4)),
         )
 
-    evolving = cost.together(_BREEDING, lambda work, lists: count([*work, _judging(lists)], lists))
+    evolving = cost.together(_BREEDING, lambda work, lists: count([*work, _judging(lists)], lists), "pieces")
     steps = [_LABELS, Superstep("codes", [], alltoall(X_c, 1)), _built("pieces", own, n), evolving]
     held = n * (4 + own) + WORD * (B * own / a * _words(n_t) + 3 * X_m / (T + 2))
     return _cost("columns", [*steps, count([], 1, X_p - (T + 1) * each)], [], held)

@@ -27,7 +27,7 @@ from bspmine.runtime.room import Room
 from costmodel.records import Pilot, StoredCounts
 
 MOST_VALUES, MOST_LISTS, MOST_SCORED, LOOKS = 2_000_000, 2000, 100_000, 16
-LENGTH_ERROR = 0.15
+LENGTH_ERROR = 0.2
 """Of the work for a list, which depends on how long the lists grow in this one search."""
 
 
