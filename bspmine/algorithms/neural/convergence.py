@@ -81,6 +81,12 @@ class Line:
         """B′, where the level part meets the rising one."""
         return min(self.sizes, key=lambda size: abs(np.log((self.steps * size + 1) / (self.least + 1))))
 
+    @property
+    def remark(self) -> str:
+        if self.helpful == self.sizes[-1]:
+            return f"In the pilot, smaller batches than {self.helpful:,} rows did little to save epochs."
+        return f"In the pilot, smaller batches saved epochs down to about {self.helpful:,} rows (B′), and little below."
+
 
 def fitted(world: World, taught: Lessons, settings: Training, build: Builder, first: Trained) -> Line | None:
     """The goal is the lowest loss of the `first` trial, which had these settings, or their target if it got there."""

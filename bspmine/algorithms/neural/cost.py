@@ -6,8 +6,9 @@ from types import SimpleNamespace
 from sympy import IndexedBase, Max, Min, Symbol, ceiling
 
 from bspmine.algorithms.costing import Cost
-from bspmine.algorithms.neural.counts import MEANINGS
+from bspmine.algorithms.neural.counts import GROWING, MEANINGS
 from bspmine.algorithms.neural.footprint import network_bytes
+from bspmine.algorithms.neural.printed import PRINTED
 from bspmine.algorithms.neural.settings import FIXED_ROWS, Training
 from bspmine.parts import dense_cost
 from bspmine.parts.dense_cost import WORD
@@ -40,12 +41,12 @@ def _shuffling(share: Expr) -> Work:
     return dense_cost.shuffling(share * (n + n_v), _.N_w * Min(1, STEPS - 1))
 
 
-def _preparing(settings: Training, strategy: str, label: str) -> Program:
+def _preparing(settings: Training, strategy: str) -> Program:
     """The validation rows move apart from the others."""
     again = Repeat(
         Superstep("most rows", [], allreduce(1, WORD)), Min(1, _.D_x) * int(settings.validated(strategy) > 0)
     )
-    loading = Superstep(label, [*dense_cost.ENCODING, *dense_cost.LOADING])
+    loading = Superstep("losses", [*dense_cost.ENCODING, *dense_cost.LOADING])
     return Sequence(dense_cost.STATISTICS, dense_cost.moving(settings.item), again, loading)
 
 
@@ -60,7 +61,8 @@ def _cost(
     held = settings.item * (_.d + 1) * share * rows
     memory = dense_cost.memory(rows, held, budget and max(1, budget - _IDLE - RESERVE))
     memory += network_bytes(settings, is_split, p, W, _.W_r, _.M)
-    return Cost(Sequence(_preparing(settings, strategy, "losses"), training), Superstep("write"), memory, symbols)
+    algorithm = Sequence(_preparing(settings, strategy), training)
+    return Cost(algorithm, Superstep("write"), memory, symbols, GROWING, PRINTED.get(strategy))
 
 
 def exemplar(settings: Training, budget: int | None, passes: Passes, descent: Descent, symbols: dict[str, str]) -> Cost:

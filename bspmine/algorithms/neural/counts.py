@@ -54,7 +54,7 @@ class Extent(NamedTuple):
         kinds = []
         for rows in (self.rows, self.validation):
             batch = max(1, min(self.batch_size, rows))
-            (whole, rest), bounds = divmod(rows, batch), shares(batch, self.ranks)
+            (whole, rest), bounds = divmod(rows, batch), shares(batch, min(batch, self.ranks))
             spans = ((*stretch(rows, batch, a, b), b - a) for a, b in pairwise(bounds))
             left = [stop - start - whole * piles for start, stop, piles in spans]
             kinds += [(batch, whole, bounds[1], batch - bounds[1]), (rest, int(rest > 0), max(left), rest - left[0])]

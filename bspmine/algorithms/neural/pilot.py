@@ -29,6 +29,7 @@ EFFORT, ROW_EFFORT, STEP_EFFORT = 4 * 10**9, 2000, 12
 LEAST_EPOCHS, LEAST_ROWS = 6, 500
 FREE_EPOCHS = 0.6
 """The relative error of an epoch count that the pilot did not see for itself."""
+_NO_LINE = "The pilot could not compare batch sizes on this job, so it advises none."
 
 
 @dataclass(frozen=True)
@@ -45,13 +46,13 @@ def survey(
     kind: Kind, world: World, source: Source, settings: Training, seed: int, chosen: Sequence[Strategy], room: Room
 ) -> Survey:
     began, most = time.perf_counter(), max(LEAST_ROWS, min(MOST_ROWS, MOST_VALUES // len(source.parts[0].names)))
-    if len(chosen) == 1 and (objection := settings.objection(chosen[0].name)):
-        raise InputError(objection)
+    usable = next((each.name for each in chosen if not settings.objection(each.name)), None)
+    if usable is None:
+        raise InputError(settings.objection(chosen[0].name))
     with world.phase("read"):
         table, rows, rows_read = draw(world, source, lambda rows: min(rows, most), seed)
     reading = scaled_work(world.trace(), rows_read / rows)
     plain = replace(settings, exchange=None, reproducible=False)
-    usable = next(each.name for each in chosen if not settings.objection(each.name))
     taught = lessons(world, table, plain, usable)
     network, factor = kind.architecture(taught, settings), rows / table.rows
     validation = 0 if taught.validation is None else round(taught.validation.rows * factor)
@@ -87,7 +88,8 @@ def survey(
         return Outlook(counts(strategy, extent), problem, {flags: counts(strategy, e) for flags, e in others.items()})
 
     pilot = Pilot(rows, rows_read, table.rows, time.perf_counter() - began)
-    return Survey(outlook, uncertainty, pilot, 8 * rows * len(table.columns), source.libraries, *reading)
+    remarks = [line.remark if line else _NO_LINE] * (usable == "exemplar")
+    return Survey(outlook, uncertainty, pilot, 8 * rows * len(table.columns), source.libraries, *reading, remarks=remarks)
 
 
 def _trials(taught: Lessons, settings: Training, weights: int, whole: Extent) -> tuple[Lessons, Training] | None:
@@ -127,9 +129,8 @@ def _epochs(settings: Training, whole: Extent, first: Trained | None, rows: int)
 def _variants(line: Line, extent: Extent, settings: Training, is_free: bool) -> dict[str, Extent]:
     """The batch sizes that reach the job's loss, each with the epochs that it needs for that."""
     variants = {}
-    for batch in line.sizes:
-        epochs = math.ceil(extent.epochs * line.rows(batch) / line.rows(extent.batch))
+    for batch in sorted({*line.sizes, extent.batch}):
+        epochs = math.ceil(extent.epochs * (line.rows(batch) / line.rows(extent.batch)))
         flags = f"--batch-size {batch}" + f" --epochs {epochs}" * (not is_free or epochs > settings.epochs)
-        if batch != extent.batch:
-            variants[flags] = extent._replace(batch_size=batch, epochs=epochs)
+        variants[flags] = extent._replace(batch_size=batch, epochs=epochs)
     return variants
