@@ -33,7 +33,9 @@ def main() -> None:
     given = parser.parse_args()
     options = {"target": given.target, "target_loss": given.loss, "hidden": given.hidden, "epochs": 1000}
     run(compare, Job.of(MLP, given.table, options, "exemplar", "cpu", None), options, n_ranks=1)
-    plan = bspmine.predict("mlp", given.table, strategy="exemplar", ranks=[1, 4, 16, 64], machine="infiniband", **options)
+    plan = bspmine.predict(
+        "mlp", given.table, strategy="exemplar", ranks=[1, 4, 16, 64], machine="infiniband", **options
+    )
     print("", *plan.remarks, *(f"{each.ranks} ranks: {each.variant.flags}" for each in plan.predictions), sep="\n")
 
 

@@ -1,13 +1,14 @@
 """The formulas that any network has, under the labels of their supersteps. `counts.MEANINGS` explains the symbols."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from types import SimpleNamespace
 
-from sympy import IndexedBase, Max, Min, Symbol, ceiling
+from sympy import IndexedBase, Min, Symbol, ceiling
 
 from bspmine.algorithms.costing import Cost
 from bspmine.algorithms.neural.counts import GROWING, MEANINGS
-from bspmine.algorithms.neural.footprint import network_bytes
+from bspmine.algorithms.neural.footprint import network_bytes, starts_bytes
 from bspmine.algorithms.neural.printed import PRINTED
 from bspmine.algorithms.neural.settings import FIXED_ROWS, Training
 from bspmine.parts import dense_cost
@@ -86,16 +87,15 @@ def exemplar(settings: Training, budget: int | None, passes: Passes, descent: De
 
 
 def restarts(settings: Training, budget: int | None, passes: Passes, descent: Descent, symbols: dict[str, str]) -> Cost:
-    rounds, epoch = ceiling(_.S / p), [*descent(n, STEPS, _.N_w), *passes(n_v, 1, False), _shuffling(1)]
-    each = Sequence(
-        Superstep("losses", _scaled(epoch, E / rounds), allreduce(p, WORD)),
+    epoch = [*descent(n, STEPS, _.N_w), *passes(n_v, 1, False), _shuffling(1)]
+    search = Sequence(
+        Repeat(Superstep("losses", _scaled(epoch, _.E_s / E), allreduce(2, WORD)), E),
+        Superstep("scores", [], allreduce(_.S, WORD)),
         Superstep("weights", [], broadcast(W, settings.item)),
+        Superstep("history", [], broadcast(2 * _.E_b + 1, WORD)),
     )
-    histories = Sequence(
-        Superstep("history", [], broadcast(p * _.X_h, WORD)),
-        Repeat(Superstep("history", [], broadcast(0, WORD)), Max(0, rounds - 1)),
-    )
-    return _cost(settings, budget, "restarts", Sequence(Repeat(each, rounds), histories), 1, symbols)
+    cost = _cost(settings, budget, "restarts", search, 1, symbols)
+    return replace(cost, memory=cost.memory + starts_bytes(settings, ceiling(_.S / p) - 1, W))
 
 
 def partitioned(

@@ -4,7 +4,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from bspmine.algorithms.neural.model import Model
-from bspmine.algorithms.neural.settings import RESTARTS, Training
+from bspmine.algorithms.neural.settings import Training
 from bspmine.data.tables.table import Table
 from bspmine.parts import dense_counts
 from bspmine.parts.batches import shares, stretch, windows_for
@@ -17,13 +17,14 @@ MEANINGS = {
     "n": "training rows",
     "n_v": "validation rows",
     "B": "rows in a batch",
-    "E": "epochs; for restarts, those of each round's longest start, summed",
+    "E": "epochs; for restarts, those of the longest start",
+    "E_s": "the most starts that a rank still trains, summed over those",
+    "E_b": "epochs of the best start",
     "N_w": "windows of rows, each of which is shuffled on its own",
     "W": "weights",
     "W_r": "the most weights that a rank has",
     "M": "the most values that a rank keeps for a batch",
     "S": "starts",
-    "X_h": "a p-th of the numbers in the history of each round's best start, rounded up and summed",
     "R": "rows in each kind of batch: whole and short, for training and then for validation",
     "K": "batches of each kind in an epoch",
     "b": "the most rows that a rank has of each kind",
@@ -64,10 +65,11 @@ class Extent(NamedTuple):
 def measured(trace: Trace, table: Table, settings: Training, model: Model) -> tuple[Extent, Counts]:
     """A run's extent, and the true values of the counts that do not follow from it and the network."""
     rows, validation = map(int, trace.most("examples"))
-    epochs, places = int(sum(trace.most("epochs"))) or len(model.history), [r.notes["places"][0] for r in trace.ranks]
+    epochs, places = len(trace.most("starts")) or len(model.history), [r.notes["places"][0] for r in trace.ranks]
     return Extent(rows, validation, settings.batch_size, epochs, len(places)), {
         **dense_counts.true_counts(trace, table, model.coding.features),
-        "S": settings.restarts or RESTARTS,
-        "X_h": sum(trace.most("history")),
+        "S": settings.starts,
+        "E_s": sum(trace.most("starts")),
+        "E_b": len(model.history),
         "shares": [own / sum(places) for own in places],
     }

@@ -53,12 +53,8 @@ class Trained(NamedTuple):
     losses: Array
     kept: int
 
-    @property
-    def is_finite(self) -> bool:
-        return bool(np.isfinite(self.losses).all() and np.isfinite(self.weights).all())
-
     def checked(self, settings: Training) -> "Trained":
-        if self.is_finite:
+        if np.isfinite(self.losses).all() and np.isfinite(self.weights).all():
             return self
         raise InputError(
             f"the loss turned NaN or infinite in epoch {len(self.losses):,}; give a smaller --learning-rate, "
@@ -119,6 +115,23 @@ class Course:
         self.learner.optimiser.tuning[STEPS:] = saved["steps"]
         for losses in saved["losses"].tolist():
             self._record(losses)
+
+    def packed(self) -> Array:
+        """The state as one row: the arrays, the steps, the epochs, and each epoch's losses."""
+        counts = [self.learner.optimiser.tuning[STEPS], len(self._losses)]
+        return np.concatenate([*map(to_host, self._arrays.values()), counts, np.ravel(self._losses)])
+
+    def unpack(self, row: Array) -> None:
+        *arrays, counts, losses = np.split(row, np.cumsum([*map(len, self._arrays.values()), 2]))
+        named = {name: values.astype(self.settings.dtype) for name, values in zip(self._arrays, arrays, strict=True)}
+        losses = losses[: int(counts[1]) * len(self.examples)].reshape(-1, len(self.examples))
+        self._resume({**named, "steps": counts[0], "losses": losses})
+
+    @property
+    def score(self) -> float:
+        """The validation loss of the weights that would be kept; infinite if the course has diverged."""
+        kept = self._lowest_at if self.settings.early_stopping else len(self._losses)
+        return self._losses[kept - 1][1] if math.isfinite(sum(self._losses[-1])) else math.inf
 
     def describe(self, _: State) -> str:
         named = zip(("loss", "validation loss"), self._losses[-1], strict=False)

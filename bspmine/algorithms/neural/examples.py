@@ -17,7 +17,7 @@ from bspmine.errors import InputError
 from bspmine.parts.batches import Batches, shares, stretch
 from bspmine.parts.draws import drawn
 from bspmine.parts.rows import Rows, dense_rows
-from bspmine.parts.statistics import statistics
+from bspmine.parts.statistics import Statistics, statistics
 from bspmine.runtime import World
 from costmodel.words import plural
 
@@ -77,11 +77,12 @@ class Examples:
 
 @dataclass
 class Lessons:
-    """The `training` rows alone decide the `coding`."""
+    """The `training` rows alone decide the `statistics`, and so the `coding`."""
 
     coding: Coding
     training: Table
     validation: Table | None
+    statistics: Statistics
 
     def dealt(self, world: World, settings: Training, places: Places) -> list[Examples]:
         tables = [table for table in (self.training, self.validation) if table is not None]
@@ -111,4 +112,5 @@ def lessons(world: World, table: Table, settings: Training, strategy: str) -> Le
         lacking = "validate on; give a larger" if training.rows else "train on; give a smaller"
         raise InputError(f"of {plural(training.rows + validation.rows, 'row')}, none is left to {lacking} --validation")
     world.note("examples", training.rows, 0 if validation is None else validation.rows)
-    return Lessons(Coding.of(training, classes, statistics(world, training), settings.dtype), training, validation)
+    found = statistics(world, training)
+    return Lessons(Coding.of(training, classes, found, settings.dtype), training, validation, found)

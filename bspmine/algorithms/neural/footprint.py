@@ -19,6 +19,10 @@ def network_bytes(settings: Training, is_split: bool, ranks: Any, whole: Any, ow
     return (item * settings.copies + exchanged) * own + item * values
 
 
+def starts_bytes(settings: Training, starts: Any, weights: Any) -> Any:
+    return starts * settings.item * settings.copies * weights
+
+
 def beyond(needed: int, room: Room, network: str, remedy: str) -> str | None:
     """Why it does not fit, if it does not. Under a budget, half of the room is the rows'."""
     most = min(room.bytes // (2 if room.budget else 1), room.device_bytes or room.bytes)

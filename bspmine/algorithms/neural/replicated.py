@@ -1,21 +1,20 @@
 """The strategies in which every rank has a whole network: `exemplar` and `restarts`."""
 
-import math
 from collections.abc import Callable
 
-import numpy as np
-
-from bspmine.algorithms.neural.course import Course, Learner, Trained, arrays_of, optimiser_of, train
+from bspmine.algorithms.neural.course import Course, Learner, arrays_of, optimiser_of, train
 from bspmine.algorithms.neural.examples import Examples, Lessons, lessons, split
+from bspmine.algorithms.neural.footprint import beyond, starts_bytes
 from bspmine.algorithms.neural.kernels.steps import add_parts, step_weights
 from bspmine.algorithms.neural.model import Model
 from bspmine.algorithms.neural.network import Network
-from bspmine.algorithms.neural.settings import FIXED_ROWS, RESTARTS, Training
+from bspmine.algorithms.neural.restarts import best_of
+from bspmine.algorithms.neural.settings import FIXED_ROWS, Training
 from bspmine.data.tables.table import Table
+from bspmine.errors import InputError
 from bspmine.parts.exact import ExactSum
 from bspmine.runtime import World
-from bspmine.runtime.checkpoints import Checkpoints, State
-from bspmine.runtime.driver import drive
+from bspmine.runtime.checkpoints import Checkpoints
 from bspmine.runtime.resources import limited
 
 _BOUND = 2.0**40
@@ -116,36 +115,13 @@ def exemplar(world: World, table: Table, settings: Training, build: Build, check
 
 
 def restarts(world: World, table: Table, settings: Training, build: Build, checkpoints: Checkpoints | None) -> Model:
-    """In each round every rank trains from its own start. The lowest validation loss wins, then the first start."""
-    taught, starts = lessons(world, table, settings, "restarts"), settings.restarts or RESTARTS
-    network = build(world, taught)
+    """Every rank that has a start gets all rows."""
+    taught, starts = lessons(world, table, settings, "restarts"), settings.starts
+    network, own = build(world, taught), range(world.rank, starts, world.size)
+    needed = starts_bytes(settings, -(-starts // world.size), size := network.architecture.size)
+    if problem := beyond(needed, world.room, f"{starts:,} starts of {network.architecture}", "fewer --restarts"):
+        raise InputError(problem)
     examples = taught.dealt(world, settings, lambda batch: [(0, batch * (rank < starts)) for rank in range(world.size)])
-
-    def one_round(world: World, state: State) -> State:
-        done, scores = len(state["scores"]), np.full(world.size, math.inf)
-        own = Trained(np.empty(0, settings.dtype), np.empty((0, 2)), 0)
-        if done + world.rank < starts:
-            own = Course(Alone(world, network, settings, done + world.rank), examples, settings).alone()
-            if own.is_finite:
-                scores[world.rank] = own.losses[own.kept - 1, 1]
-        world.note("epochs", len(own.losses))
-        scores = world.allreduce(scores, "min", label="losses")[: starts - done]
-        best = int(scores.argmin())
-        weights = world.broadcast(own.weights, best, label="weights")
-        history = world.broadcast(np.append(own.losses, own.kept), best, label="history")
-        world.note("history", -(-len(history) // world.size))
-        if not done or scores[best] < state["scores"].min():
-            state = {"weights": weights, "history": history, "scores": state["scores"]}
-        return state | {"scores": np.append(state["scores"], scores)}
-
+    courses = [Course(Alone(world, network, settings, start), examples, settings) for start in own]
     with limited(settings.threads):
-        state = drive(
-            world,
-            one_round,
-            {"scores": np.empty(0)},
-            until=lambda state: len(state["scores"]) == starts,
-            describe=lambda state: f"start {len(state['scores']):,}: best validation loss {state['scores'].min():.5g}",
-            checkpoints=checkpoints,
-        )
-    trained = Trained(state["weights"], state["history"][:-1].reshape(-1, 2), int(state["history"][-1]))
-    return Model.of(taught.coding, network.architecture, *trained.checked(settings))
+        return Model.of(taught.coding, network.architecture, *best_of(world, courses, size, settings, checkpoints))

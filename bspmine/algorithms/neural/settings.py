@@ -56,6 +56,14 @@ class Training(TableSettings):
         return 4 if self.dtype == "float32" else 8
 
     @property
+    def starts(self) -> int:
+        return self.restarts or RESTARTS
+
+    @property
+    def may_stop_early(self) -> bool:
+        return self.patience is not None or self.target_loss is not None
+
+    @property
     def grain(self) -> int:
         """Ranks share a batch in multiples of so many rows."""
         return FIXED_ROWS if self.reproducible else 1

@@ -8,6 +8,7 @@ import pytest
 
 from bspmine.algorithms.neural.mlp import MLP, network
 from bspmine.algorithms.neural.mlp.counts import MEANINGS
+from bspmine.errors import StoppedError
 from bspmine.lazy import resolve
 from bspmine.parts import batches
 from bspmine.runtime.checkpoints import Checkpoints
@@ -99,12 +100,19 @@ def test_rows_that_stream_from_disk_give_the_same_weights(monkeypatch, strategy,
 @pytest.mark.parametrize("strategy", [*TOGETHER, "restarts"])
 def test_a_run_resumes_at_another_rank_count(tmp_path, strategy):
     table, options = PROBLEMS["classes"]
-    short, long = ({"restarts": 2}, {"restarts": 5}) if strategy == "restarts" else ({"epochs": 2}, {"epochs": 5})
-    saving = Checkpoints(tmp_path / "saved.npz", "the job", every_seconds=0)
-    train(table, strategy, 2, checkpoints=saving, **options, **short)
-    resumed = train(table, strategy, 3, checkpoints=saving, **options, **long)
-    assert_agree(resumed.result, train(table, strategy, **options, **long).result)
-    assert resumed.trace.by_label()["losses"][0].supersteps == (1 if strategy == "restarts" else 3)
+    options = {**options, "epochs": 5, **({"restarts": 4} if strategy == "restarts" else {})}
+
+    class Interrupted(Checkpoints):
+        def save(self, world, state, steps):
+            super().save(world, state, steps)
+            if steps == 2:
+                raise StoppedError
+
+    with pytest.raises(StoppedError):
+        train(table, strategy, 5, checkpoints=Interrupted(tmp_path / "saved.npz", "the job", 0), **options)
+    resumed = train(table, strategy, 3, checkpoints=Checkpoints(tmp_path / "saved.npz", "the job"), **options)
+    assert_agree(resumed.result, train(table, strategy, **options).result)
+    assert resumed.trace.by_label()["losses"][0].supersteps == 3
 
 
 @pytest.mark.parametrize("ranks", [1, 2, 3, 7])
