@@ -23,7 +23,7 @@ def arrays_of(world: World) -> Any:
 
 
 def optimiser_of(xp: Any, weights: Array, decayed: int, settings: Training) -> Optimiser:
-    tuning = settings.learning_rate, settings.momentum, settings.weight_decay, decayed
+    tuning = settings.learning_rate, settings.momentum, settings.weight_decay, decayed, settings.BOOST
     return Optimiser(weights.astype(settings.dtype), xp, settings.optimizer == "adam", tuning)
 
 

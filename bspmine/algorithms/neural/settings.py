@@ -32,6 +32,8 @@ class Training(TableSettings):
         "reproducible": ("exemplar", "restarts"),
         "restarts": ("restarts",),
     }
+    BOOST: ClassVar[float] = 1
+    """The weights that decay learn at so many times the rate."""
 
     epochs: int = 50
     batch_size: int = 256

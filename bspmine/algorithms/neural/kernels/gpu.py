@@ -46,11 +46,12 @@ def score_rows(gpu: Gpu, outputs: Any, targets: Any, rows: int, width: int, slop
 
 def step_weights(gpu: Gpu, optimiser: Optimiser, rows: int) -> tuple[None, tuple[int, int]]:
     optimiser.tuning[STEPS] += 1
-    rate, momentum, decay, decayed, steps = optimiser.tuning.tolist()
+    rate, momentum, decay, decayed, boost, steps = optimiser.tuning.tolist()
     count, is_adam = len(optimiser.weights), len(optimiser.second) > 0
     arrays = optimiser.weights, optimiser.gradient, optimiser.first, optimiser.second
     tuning = adam_rate(rate, momentum, steps) if is_adam else rate, momentum, SECOND_MOMENTUM, EPSILON * is_adam
-    gpu.launch(SOURCE, typed("step", optimiser.weights), count, *arrays, count, int(decayed), 1 / rows, decay, *tuning)
+    sizes = count, int(decayed), 1 / rows, decay, boost
+    gpu.launch(SOURCE, typed("step", optimiser.weights), count, *arrays, *sizes, *tuning)
     return None, (count, len(optimiser.second))
 
 

@@ -11,8 +11,8 @@ from bspmine.device.jit import compiled, inlined
 from bspmine.device.kernel import kernel
 from bspmine.parts.draws import uniform
 
-RATE, MOMENTUM, DECAY, DECAYED, STEPS = range(5)
-"""The entries of `tuning`. Only so many of the first weights decay."""
+RATE, MOMENTUM, DECAY, DECAYED, BOOST, STEPS = range(6)
+"""The entries of `tuning`. Only so many of the first weights decay, and they learn at `BOOST` times the rate."""
 SECOND_MOMENTUM, EPSILON = 0.999, 1e-8
 TINY = 1e-25
 """What dwindles below this becomes 0, as denormal numbers are slow."""
@@ -36,17 +36,17 @@ def step(weights: Reals, gradient: Reals, first: Reals, second: Reals, tuning: F
     real, decayed = weights.dtype.type, int(tuning[DECAYED])
     tuning[STEPS] += 1
     share, momentum, fresh = real(1 / rows), real(tuning[MOMENTUM]), real(1 - tuning[MOMENTUM])
-    for start, stop, penalty in ((0, decayed, tuning[DECAY]), (decayed, len(weights), 0.0)):
+    for start, stop, penalty, boost in ((0, decayed, tuning[DECAY], tuning[BOOST]), (decayed, len(weights), 0.0, 1.0)):
         w, sums, m, v, decay = weights[start:stop], gradient[start:], first[start:], second[start:], real(penalty)
         if len(second):
-            rate = real(_adam_rate(tuning[RATE], tuning[MOMENTUM], tuning[STEPS]))
+            rate = real(boost * _adam_rate(tuning[RATE], tuning[MOMENTUM], tuning[STEPS]))
             for i in range(len(w)):
                 slope = sums[i] * share + decay * w[i]
                 mean = _flushed(momentum * m[i] + fresh * slope, real)
                 square = _flushed(real(SECOND_MOMENTUM) * v[i] + real(1 - SECOND_MOMENTUM) * slope * slope, real)
                 m[i], v[i], w[i] = mean, square, _flushed(w[i] - rate * mean / (np.sqrt(square) + real(EPSILON)), real)
         else:
-            rate = real(tuning[RATE])
+            rate = real(boost * tuning[RATE])
             for i in range(len(w)):
                 change = rate * (sums[i] * share + decay * w[i])
                 velocity = _flushed(momentum * m[i] - change, real)
@@ -81,7 +81,7 @@ def draw_weights(key: int, ids: Int64s, starts: Int64s, bounds: Floats) -> Float
 class Optimiser:
     """A rank's weights, the sum of their gradients over a batch, and their moments. Only Adam has `second` ones."""
 
-    def __init__(self, weights: Any, xp: Any, is_adam: bool, tuning: tuple[float, float, float, int]) -> None:
+    def __init__(self, weights: Any, xp: Any, is_adam: bool, tuning: tuple[float, ...]) -> None:
         self.weights = xp.asarray(weights)
         self.gradient, self.first = (xp.zeros(len(weights), weights.dtype) for _ in range(2))
         self.second = xp.zeros(len(weights) * is_adam, weights.dtype)

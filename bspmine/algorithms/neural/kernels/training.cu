@@ -50,30 +50,31 @@ KERNEL score_double(const double* outputs, const double* targets, i64 rows, i64 
 
 // Adam if `epsilon` is not 0, and else Nesterov's momentum.
 template <typename T> __device__ void step(
-    T* weights, const T* sums, T* first, T* second, i64 count, i64 decayed, double share, double decay, double rate,
-    double momentum, double second_momentum, double epsilon) {
+    T* weights, const T* sums, T* first, T* second, i64 count, i64 decayed, double share, double decay, double boost,
+    double rate, double momentum, double second_momentum, double epsilon) {
     EACH_THREAD(i, count) {
         T slope = sums[i] * (T)share + (i < decayed ? (T)decay * weights[i] : (T)0);
+        T own_rate = (T)(i < decayed ? boost * rate : rate);
         if (epsilon != 0) {
             T mean = first[i] = (T)momentum * first[i] + (T)(1 - momentum) * slope;
             T square = second[i] = (T)second_momentum * second[i] + (T)(1 - second_momentum) * slope * slope;
-            weights[i] -= (T)rate * mean / (sqrt(square) + (T)epsilon);
+            weights[i] -= own_rate * mean / (sqrt(square) + (T)epsilon);
         } else {
-            T velocity = first[i] = (T)momentum * first[i] - (T)rate * slope;
-            weights[i] += (T)momentum * velocity - (T)rate * slope;
+            T velocity = first[i] = (T)momentum * first[i] - own_rate * slope;
+            weights[i] += (T)momentum * velocity - own_rate * slope;
         }
     }
 }
 
 KERNEL step_float(
     float* weights, const float* sums, float* first, float* second, i64 count, i64 decayed, double share, double decay,
-    double rate, double momentum, double second_momentum, double epsilon) {
-    step(weights, sums, first, second, count, decayed, share, decay, rate, momentum, second_momentum, epsilon);
+    double boost, double rate, double momentum, double second_momentum, double epsilon) {
+    step(weights, sums, first, second, count, decayed, share, decay, boost, rate, momentum, second_momentum, epsilon);
 }
 KERNEL step_double(
     double* weights, const double* sums, double* first, double* second, i64 count, i64 decayed, double share,
-    double decay, double rate, double momentum, double second_momentum, double epsilon) {
-    step(weights, sums, first, second, count, decayed, share, decay, rate, momentum, second_momentum, epsilon);
+    double decay, double boost, double rate, double momentum, double second_momentum, double epsilon) {
+    step(weights, sums, first, second, count, decayed, share, decay, boost, rate, momentum, second_momentum, epsilon);
 }
 
 template <typename T> __device__ void add_parts(const T* parts, i64 count, i64 size, T* out) {
