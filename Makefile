@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 
-.PHONY: demo test test-gpu lint nvrtc peers clean
+.PHONY: demo kernels test test-gpu lint nvrtc peers clean
 
 demo: .venv/.installed
 	@$(BIN)/bspmine demo
 
-test: .venv/.installed
-	$(BIN)/python -c 'from bspmine.planning.calibration.kernels import load_kernels; load_kernels()'
+# Compile them all, from both ends of the list at once.
+kernels: .venv/.installed
+	printf '1\n-1\n' | xargs -P 2 -n 1 $(BIN)/python -c 'import sys; from bspmine.planning.calibration import kernels as k; \
+	k.load_kernels([*k.FAMILIES.values()][:: int(sys.argv[1])])'
+
+test: kernels
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 # The GPU tests on real hardware. CUDA is the major version of the driver's: 12 or 13.

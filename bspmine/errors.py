@@ -17,5 +17,9 @@ class SuperstepMismatchError(RuntimeError):
     """The ranks of a group did not reach the same exchange."""
 
 
+class StalledError(RuntimeError):
+    """Ranks waited for another for longer than they were to."""
+
+
 class StoppedError(RuntimeError):
-    """A signal ended the run at a step's boundary, after its state was saved."""
+    """A signal ended the run, after its state was saved."""

@@ -98,7 +98,7 @@ def command(prediction: Prediction) -> str | None:
     if not prediction.command or best.problem:
         return None
     words, ranks = ["bspmine", "run", *run_arguments(prediction, best), "--out", "run"], ["-n", str(best.ranks)]
-    return shlex.join(["mpirun", *ranks, *words] if best.ranks > prediction.machine.per_node else words + ranks)
+    return shlex.join(["mpirun", *ranks, *words] if best.ranks > prediction.machine.per_node else [*words, *ranks])
 
 
 def crossing(found: Crossing) -> str:

@@ -140,6 +140,8 @@ def _case(prediction: Prediction, folder: Path) -> Case:
         raise FormatError(f"{folder}: {run.choice} was not predicted; give predict that --strategy, --ranks and device")
     if run.result.get("partial"):
         raise FormatError(f"{folder}: the run stopped early, so its times say nothing of the prediction; leave it out")
+    if run.provenance.get("resumed"):
+        raise FormatError(f"{folder}: the run was resumed, and has timed only its last part; leave it out")
     shares = run.counts.get("shares")
     if not (isinstance(shares, list) and len(shares) == len(trace.ranks) == run.ranks and run.seconds.algorithm):
         raise FormatError(f"{folder}: run.json and trace.json are not of one run; run the job again")

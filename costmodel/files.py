@@ -1,6 +1,7 @@
 """Files that appear whole or not at all, and versioned JSON documents as dataclasses."""
 
 import dataclasses
+import errno
 import json
 import os
 import types
@@ -18,12 +19,28 @@ class FormatError(ValueError):
 
 
 @contextmanager
+def naming(path: PathLike) -> Iterator[None]:
+    """A full disk says neither where it is nor what to do. The outermost place is the one that the user gave."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        full = OSError(
+            f"{path}: {os.strerror(error.errno)}; free some space or write elsewhere, as nothing was replaced"
+        )
+        full.errno = error.errno
+        raise full from None
+
+
+@contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a hidden path beside `path`, which takes its place if the block ends well."""
     target = Path(path)
     draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}.part")
     try:
-        yield draft
+        with naming(target):
+            yield draft
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)

@@ -1,4 +1,5 @@
 import os
+from importlib import import_module
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -17,6 +18,8 @@ def own_cache(tmp_path_factory):
     from bspmine.planning.calibration.kernels import load_kernels
 
     load_kernels()
+    for module in ("bspmine.api.planning", "costmodel.report.folders", "pandas"):  # for the forks of `command`
+        import_module(module)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         if not os.environ.get("BSPMINE_REAL_GPU"):

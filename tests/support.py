@@ -1,13 +1,19 @@
 """Real processes, and the public data."""
 
 import json
+import multiprocessing
 import os
+import re
 import subprocess
 import sys
+import tempfile
+import time
 from pathlib import Path
 
 import pytest
 
+from bspmine import version
+from bspmine.cli.main import main
 from bspmine.runtime.launcher import find_mpiexec
 
 ROOT = Path(__file__).parent.parent
@@ -15,9 +21,9 @@ DATA = ROOT.parent / "shared" / "data"
 STORED = ROOT / "tests" / "stored"
 
 
-def python(*arguments, ranks=None, cwd=None, env=None, timeout=240):
-    """Run Python, under mpiexec if `ranks` is given."""
-    launcher = [find_mpiexec(), "-n", str(ranks)] if ranks else []
+def python(*arguments, ranks=None, under=(), cwd=None, env=None, timeout=240):
+    """Run Python, under mpiexec if `ranks` is given, or `under` another command."""
+    launcher = [find_mpiexec(), "-n", str(ranks)] if ranks else under
     return subprocess.run(
         [*launcher, sys.executable, *map(str, arguments)],
         cwd=cwd,
@@ -29,8 +35,28 @@ def python(*arguments, ranks=None, cwd=None, env=None, timeout=240):
     )
 
 
-def command(*arguments, **how):
-    return python("-m", "bspmine", *arguments, **how)
+def command(*arguments, cwd=None, **how):
+    """The bspmine command. Where neither its memory nor its surroundings matter, a fork spares it its imports."""
+    words = list(map(str, arguments))
+    if any(how.values()) or "--memory" in words:
+        return python("-m", "bspmine", *words, cwd=cwd, **how)
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
+        child = multiprocessing.get_context("fork").Process(target=_main, args=(words, cwd, out, errors))
+        child.start()
+        child.join(240)
+        child.kill()
+        for file in (out, errors):
+            file.seek(0)
+        return subprocess.CompletedProcess(words, child.exitcode, out.read(), errors.read())
+
+
+def _main(words, cwd, out, errors):
+    for number, file in enumerate((sys.stdin, out, errors)):
+        os.dup2(file.fileno(), number)
+    sys.stdout, sys.stderr = (open(n, "w", errors="backslashreplace", closefd=False) for n in (1, 2))  # noqa: SIM115
+    os.chdir(cwd or os.curdir)
+    os.environ["PYTHONPATH"], sys.argv, version.IMPORTED_AT = str(ROOT), ["bspmine", *words], time.time()
+    main()
 
 
 def succeeds(finished):
@@ -40,7 +66,9 @@ def succeeds(finished):
 
 def refusal(finished):
     """The one line with which a command refused its input."""
-    lines = [line for line in finished.stderr.splitlines() if not line.startswith(("…", "bspmine: compiling"))]
+    lines = [
+        line for line in finished.stderr.splitlines() if not re.match(r"[\d-]{10} [\d:]{8} |bspmine: compiling", line)
+    ]
     assert (finished.returncode, len(lines)) == (2, 1), finished.stderr
     assert lines[0].startswith("bspmine: error: ")
     return lines[0]

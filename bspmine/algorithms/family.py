@@ -46,10 +46,10 @@ class DataKind:
 
 @dataclass(frozen=True)
 class Strategy:
-    """`column` is "replicated", "partitioned" or "independent". `program(world, share, settings)` returns the
-    result on every rank, and its `partial`, if it has one, says why it is not whole. `cost(settings, budget)` gives
-    the `Cost`, and `counts(trace, share, settings, result)` the true values of its symbols. One that
-    `has_own_answer` runs only when it is asked for."""
+    """`column` is "replicated", "partitioned" or "independent". `program(world, share, settings, checkpoints=None)`
+    returns the result on every rank, and its `partial`, if it has one, says why it is not whole.
+    `cost(settings, budget)` gives the `Cost`, and `counts(trace, share, settings, result)` the true values of its
+    symbols. One that `has_own_answer` runs only when it is asked for."""
 
     name: str
     column: str

@@ -9,7 +9,7 @@ import typer
 
 import bspmine
 from bspmine.algorithms import own
-from bspmine.cli import apply, calibrate, compare, demo, export, generate, options, predict, run, terminal
+from bspmine.cli import apply, calibrate, compare, demo, doctor, export, generate, job, options, predict, run, terminal
 
 app = typer.Typer(rich_markup_mode=None, add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
 
@@ -29,9 +29,11 @@ app.command()(calibrate.calibrate)
 app.command()(compare.compare)
 app.command("apply", help=apply.apply.__doc__)(options.with_options(apply.apply, apply.OPTIONS))
 app.command()(export.export)
-_BY_ALGORITHM: dict[str, Callable[..., None]] = {"predict": predict.predict, "run": run.run}
+app.command()(doctor.doctor)
+_BY_ALGORITHM: dict[str, Callable[..., None]] = {"predict": predict.predict, "run": run.run, "job": job.job}
 _GROUPS = {name: options.for_each_family(command) for name, command in _BY_ALGORITHM.items()}
 _GROUPS["predict"].command()(predict.sketch)
+_GROUPS["job"].command()(job.calibrate)
 for _name, _group in _GROUPS.items():
     app.add_typer(_group, name=_name)
 app.add_typer(generate.app, name="generate")

@@ -22,6 +22,11 @@ Device = Annotated[str, typer.Option(metavar="NAME", help="auto, cpu or gpu. aut
 GpuRanks = Annotated[str | None, typer.Option(metavar="0,4", help="The only ranks that take a GPU.")]
 Memory = Annotated[str | None, typer.Option(metavar="SIZE", help="The most that a rank may hold, such as 2G.")]
 Scratch = Annotated[str | None, typer.Option(metavar="DIR", help="Where --memory keeps the rest; by default TMPDIR.")]
+Threads = Annotated[
+    int | None, typer.Option(metavar="T", help="A rank's threads, and the cap on those of its libraries.")
+]
+CheckpointEvery = Annotated[str | None, typer.Option(metavar="TIME", help="How often to save; by default 10min.")]
+StallTimeout = Annotated[str | None, typer.Option(metavar="TIME", help="End the job if ranks wait so long for one.")]
 Seed = Annotated[int, typer.Option(metavar="N", help="Decides all that is random.")]
 Machine = Annotated[
     str | None,

@@ -29,7 +29,7 @@ def predict(
     strategy: flags.Strategy = "auto",
     device: flags.Device = "auto",
     gpu_ranks: flags.GpuRanks = None,
-    threads: Annotated[int | None, typer.Option(metavar="T", help="A rank's threads for a tree.")] = None,
+    threads: flags.Threads = None,
     memory: flags.Memory = None,
     scratch: flags.Scratch = None,
     seed: flags.Seed = 0,

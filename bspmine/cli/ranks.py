@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from bspmine import version
@@ -25,6 +26,7 @@ def on_ranks(
     n_ranks: int | None,
     transport: str,
     threads: int | None = None,
+    stall_seconds: float | None = None,
 ) -> Any:
     """To start MPI ranks, this process runs `check` and then becomes mpiexec of the same command."""
     launcher.check_request(n_ranks, threads, transport)
@@ -37,4 +39,14 @@ def on_ranks(
 
     from bspmine.runtime.start import start
 
+    if stall_seconds and launcher.uses_mpi(n_ranks, transport):
+        return start(partial(_watched, program, stall_seconds), n_ranks, threads, transport, terminal.report)
+    if stall_seconds and (n_ranks or 1) > 1:
+        raise InputError("--stall-timeout watches MPI ranks, and these are threads; leave it out")
     return start(program, n_ranks, threads, transport, terminal.report)
+
+
+def _watched(program: Callable[["World"], Any], seconds: float, world: "World") -> Any:
+    from bspmine.runtime.mpi.job import watched
+
+    return watched(program, seconds, terminal.report, world)

@@ -17,10 +17,7 @@ def run(
     data: flags.Data,
     out: flags.OutFolder,
     n_ranks: flags.Ranks = None,
-    threads: Annotated[
-        int | None,
-        typer.Option(metavar="T", help="A rank's threads for a tree, and the cap on those of its libraries."),
-    ] = None,
+    threads: flags.Threads = None,
     strategy: flags.Strategy = "auto",
     device: flags.Device = "auto",
     gpu_ranks: flags.GpuRanks = None,
@@ -35,21 +32,32 @@ def run(
     seed: flags.Seed = 0,
     transport: flags.Transport = "auto",
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a finished run in --out.")] = False,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on from the checkpoint in --out, if any.")] = False,
+    checkpoint_every: flags.CheckpointEvery = None,
+    stall_timeout: flags.StallTimeout = None,
 ) -> None:
     """Mine data, and write the result with its trace."""
-    from bspmine.planning.execution import check, execute
+    from bspmine.planning.execution import Order, check, execute
     from bspmine.planning.jobs import Job
+    from bspmine.planning.resuming import Stopper
+    from bspmine.runtime.signals import on_stop
+    from costmodel.quantities import SECONDS, quantity
 
     job = Job.of(
         family, data, options, strategy, device, flags.whole_numbers(gpu_ranks), shares, seed, memory, scratch, threads
     )
-    partial = ranks.on_ranks(
-        lambda world: execute(world, job, out, overwrite, ranks.began(), terminal.say, prediction),
-        lambda: check(job, out, overwrite),
-        n_ranks,
-        transport,
-        threads,
-    )
-    terminal.say(f"wrote {out}")
+    stopper = Stopper(out, quantity("--checkpoint-every", checkpoint_every or "10min", SECONDS))
+    order = Order(out, ranks.began(), stopper, overwrite, resume, prediction)
+    if (patience := None if stall_timeout is None else quantity("--stall-timeout", stall_timeout, SECONDS)) == 0:
+        raise InputError("--stall-timeout must be more than 0")
+    with on_stop(stopper):
+        partial = ranks.on_ranks(
+            lambda world: execute(world, job, order, terminal.say),
+            lambda: check(job, order),
+            n_ranks,
+            transport,
+            threads,
+            patience,
+        )
     if partial:
         raise InputError(partial)

@@ -10,12 +10,12 @@ from typing import Any
 
 import typer
 
-from bspmine.errors import InputError, StoppedError, SuperstepMismatchError
+from bspmine.errors import InputError, StalledError, StoppedError, SuperstepMismatchError
 from bspmine.runtime import launcher
 from costmodel.files import FormatError
 
-QUIET_SECONDS = 2.0
-"""Progress shows once work has taken this long, and in a log no more often than this."""
+QUIET_SECONDS, LOG_SECONDS = 2.0, 60.0
+"""Progress shows once work has taken the first. A log's lines then grow sparser, up to one in the second."""
 
 
 class _Progress(logging.Handler):
@@ -23,7 +23,7 @@ class _Progress(logging.Handler):
 
     def __init__(self) -> None:
         super().__init__()
-        self._shown_at = time.monotonic()
+        self._began = self._shown_at = time.monotonic()
         self._spinner: Any = None
 
     def emit(self, record: logging.LogRecord) -> None:
@@ -32,7 +32,7 @@ class _Progress(logging.Handler):
             print(f"bspmine: {record.getMessage()}", file=sys.stderr, flush=True)
         elif self._spinner is not None:
             self._spinner.update(_plain(record))
-        elif time.monotonic() - self._shown_at >= QUIET_SECONDS:
+        elif time.monotonic() - self._shown_at >= min(LOG_SECONDS, QUIET_SECONDS + (self._shown_at - self._began) / 10):
             self._shown_at = time.monotonic()
             if sys.stderr.isatty():
                 from rich.console import Console
@@ -40,7 +40,7 @@ class _Progress(logging.Handler):
                 self._spinner = Console(stderr=True).status(_plain(record), refresh_per_second=4)
                 self._spinner.start()
             else:
-                print(f"… {record.getMessage()}", file=sys.stderr, flush=True)
+                print(f"{time.strftime('%F %T')} {record.getMessage()}", file=sys.stderr, flush=True)
 
     def clear(self) -> None:
         if self._spinner is not None:
@@ -84,7 +84,7 @@ def report(error: BaseException) -> int:
     if isinstance(error, typer.TyperException):
         command = getattr(getattr(error, "ctx", None), "command_path", "bspmine")
         message = f"{error.format_message().rstrip('.')}; see `{command} --help`"
-    elif isinstance(error, InputError | FormatError | OSError | StoppedError | SuperstepMismatchError):
+    elif isinstance(error, InputError | FormatError | OSError | StalledError | StoppedError | SuperstepMismatchError):
         message = str(error)
     elif isinstance(error, KeyboardInterrupt | MemoryError):
         message = "interrupted" if isinstance(error, KeyboardInterrupt) else "out of memory"

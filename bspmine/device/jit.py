@@ -1,13 +1,20 @@
 """Compile functions for the CPU with numba, from their annotations, into a cache on disk."""
 
+import fcntl
+import functools
 import inspect
 import logging
+import os
+import threading
 import typing
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numba
 from numba.core import event
+
+from bspmine.errors import InputError
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -16,29 +23,52 @@ _SCALARS = {int: "int64", float: "float64", bool: "boolean"}
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
-class _FirstCompileNotice(event.Listener):
+class _NotCached(Exception):
+    pass
+
+
+class _Interruption(event.Listener):
     """numba sends this event only when its cache has no entry."""
 
-    said = False
+    def __init__(self) -> None:
+        self._thread = threading.get_ident()
 
     def on_start(self, _: object) -> None:
-        if not self.said:
-            self.said = True
-            logging.getLogger("bspmine").warning("compiling kernels; later runs take them from the cache")
+        if threading.get_ident() == self._thread:
+            raise _NotCached
 
     def on_end(self, _: object) -> None:
         pass
 
 
-_NOTICE = _FirstCompileNotice()
+@functools.cache
+def _say_once() -> None:
+    logging.getLogger("bspmine").warning("compiling kernels; later runs take them from the cache")
+
+
+def cache_folder(function: Callable[..., Any]) -> str:
+    """Beside its source if that can be written, or else in the user's cache."""
+    try:
+        return numba.njit(cache=True)(function).stats.cache_path
+    except RuntimeError:
+        raise InputError(
+            "there is nowhere to keep compiled kernels; set NUMBA_CACHE_DIR to a folder of yours"
+        ) from None
 
 
 def _compile(function: F, nogil: bool) -> F:
     kinds = [parameter.annotation for parameter in inspect.signature(function).parameters.values()]
     signature = "".join(f"{_SCALARS.get(kind) or typing.get_args(kind)[1]}, " for kind in kinds)
     signatures = dict.fromkeys(f"({signature.replace('real', real)})" for real in ("float32", "float64"))
-    with event.install_listener("numba:compile", _NOTICE):
-        return numba.njit(list(signatures), cache=True, nogil=nogil, **_OPTIONS)(function)
+    load = numba.njit(list(signatures), cache=True, nogil=nogil, **_OPTIONS)
+    with suppress(_NotCached, RuntimeError), event.install_listener("numba:compile", _Interruption()):
+        return load(function)
+    # Of many ranks on a cold cache one compiles, and the others then find its work.
+    with open(os.path.join(cache_folder(function), "compiling.lock"), "w") as lock:
+        _say_once()
+        with suppress(OSError):  # a file system may have no locks
+            fcntl.lockf(lock, fcntl.LOCK_EX)
+        return load(function)
 
 
 def compiled(function: F) -> F:

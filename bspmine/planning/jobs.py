@@ -57,12 +57,14 @@ class Job:
         scratch: PathLike | None = None,
         threads: int | None = None,
     ) -> "Job":
-        """Settings that have a `seed` or `threads` get the job's."""
+        """Settings that have a `seed` or `threads` get the job's, and those with a `check_for` see the strategy."""
         settings, reading = family.split_options(options)
         shared = {"seed": seed, "threads": whole_number("--threads", threads) or 1}
         settings = replace(settings, **{name: value for name, value in shared.items() if hasattr(settings, name)})
         request = Request.parse(device, gpu_ranks)
         strategies, weights = family.strategies_named(strategy), parse_shares(shares)
+        if hasattr(settings, "check_for"):
+            settings.check_for(strategies[0].name)
         folder = None if scratch is None else os.fspath(scratch)
         budget, given = parse_budget(memory), request.gpu_ranks
         general = {

@@ -1,9 +1,11 @@
-"""A program's state, and its file, which any number of ranks can resume from."""
+"""A program's state, and its files, which any number of ranks can resume from."""
 
 import json
+import os
 import zipfile
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -38,6 +40,9 @@ class Checkpoints:
     path: PathLike
     identity: str
     every_seconds: float = 600.0
+    # What a request to stop calls: those that stop at a step's end, and those that save at once.
+    _voters: list[Callable[[], None]] = field(default_factory=list, init=False, repr=False, compare=False)
+    _savers: list[Callable[[], None]] = field(default_factory=list, init=False, repr=False, compare=False)
 
     def save(self, world: World, state: State, steps: int) -> None:
         arrays: dict[str, Any] = {}
@@ -48,41 +53,64 @@ class Checkpoints:
                 if ids is not None and values is not None:
                     order = np.argsort(ids)
                     arrays[f"ids:{name}"], arrays[f"values:{name}"] = ids[order], values[order]
-            else:
+            elif world.rank == 0:
                 arrays[f"replicated:{name}"] = to_host(value)
         if world.rank == 0:
-            about = json.dumps({"format": FORMAT, "identity": self.identity, "steps": steps})
-            with replacing(self.path) as draft, draft.open("wb") as file:
-                np.savez(file, about=about, **arrays)
+            self.write(Path(self.path), arrays, steps)
         world.barrier(label="checkpoint")
 
     def load(self, world: World, start: State) -> tuple[State, int]:
         """The saved state and its step count, or `start`. Keyed arrays keep the ids that `start` gives."""
         if not world.broadcast(Path(self.path).exists(), label="find checkpoint")[0]:
             return start, 0
-        try:
-            with np.load(self.path, allow_pickle=False) as saved:
-                about = json.loads(saved["about"].item())
-                if about["format"] != FORMAT:
-                    raise InputError(f"{self.path}: has format {about['format']}; upgrade bspmine")
-                if about["identity"] != self.identity:
-                    raise InputError(f"{self.path}: was saved from other data or options; choose another path")
-                return _restore(saved.files, saved.__getitem__, start), about["steps"]
-        except InputError:
-            raise
-        except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
-            raise InputError(f"{self.path}: is not a whole checkpoint of this program; remove it") from None
+        with self.read(Path(self.path)) as (about, saved):
+            return _restore(saved, start), about["steps"]
+
+    def write(self, path: Path, arrays: Mapping[str, Any], steps: int = 0) -> None:
+        """It is on the disk before it takes the last one's place, as the node may be about to fail."""
+        about = json.dumps({"format": FORMAT, "identity": self.identity, "steps": steps})
+        with replacing(path) as draft, draft.open("wb") as file:
+            np.savez(file, about=about, **arrays)
+            file.flush()
+            os.fsync(file.fileno())
+
+    @contextmanager
+    def read(self, path: Path) -> Iterator[tuple[dict[str, Any], Mapping[str, Array]]]:
+        with opened(path) as (about, saved):
+            if about["identity"] != self.identity:
+                raise InputError(f"{path}: was saved from other data or options; choose another path")
+            yield about, saved
+
+    def ask_to_stop(self) -> bool:
+        """Whether the ranks will stop by themselves, at the end of their step. If not, all that can be is now saved."""
+        for call in [*self._savers, *self._voters]:
+            call()
+        return bool(self._voters)
 
 
-def _restore(entries: list[str], read: Callable[[str], Array], start: State) -> State:
+@contextmanager
+def opened(path: Path) -> Iterator[tuple[dict[str, Any], Mapping[str, Array]]]:
+    try:
+        with np.load(path, allow_pickle=False) as saved:
+            about = json.loads(saved["about"].item())
+            if about["format"] != FORMAT:
+                raise InputError(f"{path}: has format {about['format']}; upgrade bspmine")
+            yield about, saved
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
+        raise InputError(f"{path}: is not a whole checkpoint of this program; remove it") from None
+
+
+def _restore(saved: Mapping[str, Array], start: State) -> State:
     state: State = {}
-    for entry in entries:
+    for entry in saved:
         kind, _, name = entry.partition(":")
         if kind == "replicated":
-            state[name] = read(entry)
+            state[name] = saved[entry]
         elif kind == "ids":
-            saved, mine = read(entry), to_host(start[name].ids)
-            if not np.isin(mine, saved).all():
+            ids, mine = saved[entry], to_host(start[name].ids)
+            if not np.isin(mine, ids).all():
                 raise KeyError(name)
-            state[name] = Keyed(mine, read(f"values:{name}")[np.searchsorted(saved, mine)])
+            state[name] = Keyed(mine, saved[f"values:{name}"][np.searchsorted(ids, mine)])
     return state

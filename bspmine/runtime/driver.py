@@ -1,14 +1,13 @@
 """The one loop that runs every strategy: it owns progress, signals and checkpoints."""
 
 import logging
-import signal
-import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from bspmine.errors import StoppedError
 from bspmine.runtime.checkpoints import Checkpoints, State
+from bspmine.runtime.signals import on_stop
 from bspmine.runtime.world import World
 
 _GO_ON, _SAVE, _STOP = range(3)
@@ -35,7 +34,7 @@ def drive(
         with world.phase("checkpoint"):
             state, steps = checkpoints.load(world, state)
     saved_at = time.monotonic()
-    with _stop_on_signals(world, checkpoints is not None):
+    with _stop_on_signals(world, checkpoints):
         while not until(state):
             if checkpoints and time.monotonic() - saved_at >= checkpoints.every_seconds:
                 world._vote = max(world._vote, _SAVE)
@@ -46,7 +45,7 @@ def drive(
             if checkpoints and (decision := world._decision) != _GO_ON:
                 with world.phase("checkpoint"):
                     checkpoints.save(world, state, steps)
-                if decision == _STOP:
+                if decision == _STOP and not until(state):
                     raise StoppedError(f"stopped by a signal after step {steps}; saved in {checkpoints.path}")
                 if world._vote == _SAVE:
                     world._vote = _GO_ON
@@ -55,16 +54,14 @@ def drive(
 
 
 @contextmanager
-def _stop_on_signals(world: World, wanted: bool) -> Iterator[None]:
-    def vote(*_: object) -> None:
+def _stop_on_signals(world: World, checkpoints: Checkpoints | None) -> Iterator[None]:
+    def vote() -> None:
         world._vote = _STOP
 
-    is_main = threading.current_thread() is threading.main_thread()
-    signals = (signal.SIGTERM, signal.SIGUSR1) if wanted and is_main else ()
-    before = {number: signal.signal(number, vote) for number in signals}
-    try:
+    with ExitStack() as stack:
+        stack.callback(setattr, world, "_vote", _GO_ON)
+        if checkpoints:
+            checkpoints._voters.append(vote)
+            stack.callback(checkpoints._voters.remove, vote)
+            stack.enter_context(on_stop(vote))
         yield
-    finally:
-        world._vote = _GO_ON
-        for number, handler in before.items():
-            signal.signal(number, handler)

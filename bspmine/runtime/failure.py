@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bspmine.errors import InputError, SuperstepMismatchError
+from bspmine.errors import InputError, StoppedError, SuperstepMismatchError
 
+STOPPING_SECONDS = 30.0
+"""How long a rank that was asked to stop waits for the others to save their work."""
 GRACE_SECONDS = 2.0
 """How long a failed rank waits for the others to reach an exchange before it gives up on them."""
 
@@ -31,7 +33,7 @@ class Ending:
 
 
 def blame(error: BaseException, rank: int, size: int) -> BaseException:
-    if size > 1 and not isinstance(error, InputError):
+    if size > 1 and not isinstance(error, InputError | StoppedError):
         error.add_note(f"(on rank {rank} of {size})")
     return error
 
@@ -48,10 +50,10 @@ def verdict(endings: Sequence[Ending]) -> BaseException | None:
         places.setdefault(ending.position or "the end of the program", []).append(rank)
     return SuperstepMismatchError(
         "ranks are at different supersteps: "
-        + "; ".join(f"{_name(ranks)} at {place}" for place, ranks in places.items())
+        + "; ".join(f"{rank_names(ranks)} at {place}" for place, ranks in places.items())
     )
 
 
-def _name(ranks: list[int]) -> str:
+def rank_names(ranks: list[int]) -> str:
     more = f" and {len(ranks) - 4} more" if len(ranks) > 4 else ""
     return f"rank{'s' * (len(ranks) > 1)} {', '.join(map(str, ranks[:4]))}{more}"

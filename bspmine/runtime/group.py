@@ -20,7 +20,7 @@ Position = tuple[Any, ...]
 _REDUCING = ("allreduce", "prefix_sum")
 
 
-def _describe(position: Position) -> str:
+def describe(position: Position) -> str:
     collective, label, *details = position
     return f"{collective} {label!r}" + (f" ({', '.join(map(str, details))})" if details else "")
 
@@ -37,7 +37,7 @@ def _signature(position: Position) -> int:
         raise TypeError(f"{collective} cannot take an array of {details[0]}; see allgather_objects")
     if collective in _REDUCING and details[-1] not in REDUCTIONS:
         raise ValueError(f"there is no reduction {details[-1]!r}; choose from {', '.join(REDUCTIONS)}")
-    return int.from_bytes(hashlib.blake2b(_describe(position).encode(), digest_size=7).digest()) + 1
+    return int.from_bytes(hashlib.blake2b(describe(position).encode(), digest_size=7).digest()) + 1
 
 
 class Group:
@@ -89,7 +89,7 @@ class Group:
         """The barrier. Checks that all ranks are at `position`; returns the least and most `length`."""
         recorder = self._recorder
         signature = _signature(position)
-        recorder.arrived = perf_counter()
+        recorder.position, recorder.arrived = position, perf_counter()
         try:
             high, low, recorder.supersteps, recorder.h_bytes, self._decision, most, least = self._link.meet(
                 (signature, -signature, recorder.supersteps, recorder.h_bytes, self._vote, length, -length)
@@ -98,7 +98,7 @@ class Group:
                 self._link.leave()
                 raise Astray
         except Astray as astray:
-            astray.position = _describe(position)
+            astray.position = describe(position)
             raise
         recorder.met = perf_counter()
         return -least, most

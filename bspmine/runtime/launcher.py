@@ -1,14 +1,18 @@
 """Notice mpirun or srun from the environment, and start ranks with mpiexec. None of this starts MPI."""
 
+import functools
 import numbers
 import os
+import re
 import shutil
+import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from bspmine.errors import InputError
+from bspmine.lazy import resolve
 
 TRANSPORTS = ("auto", "mpi", "threads")
 MAX_OWN_RANKS = 256
@@ -88,3 +92,28 @@ def mpiexec(n_ranks: int, arguments: Sequence[str]) -> tuple[list[str], dict[str
         raise InputError("no mpiexec found: load your MPI, `pip install mpich`, or use --transport threads")
     command = [program, "-n", str(n_ranks), *own_command(*arguments)]
     return command, {**outside_launcher(), "BSPMINE_RANKS": str(n_ranks)}
+
+
+@functools.cache
+def mpi_library() -> str | None:
+    """The name and version of the one that mpi4py finds, if it finds one."""
+    try:
+        return resolve("bspmine.runtime.mpi:library")()
+    except (ImportError, RuntimeError):
+        return None
+
+
+@functools.cache
+def srun_plugins() -> list[str]:
+    """Where there is a SLURM that answers."""
+    try:
+        listed = subprocess.run(["srun", "--mpi=list"], capture_output=True, text=True, timeout=3)
+    except (OSError, subprocess.TimeoutExpired):
+        return []
+    return list(dict.fromkeys(re.findall(r"\b(?:pmi2|pmix|cray_shasta)\b", listed.stdout + listed.stderr)))
+
+
+def srun_mpi() -> str:
+    """The plugin through which srun's tasks become the ranks of one job. With `none` each is a job of its own."""
+    library = (mpi_library() or "").upper()
+    return "cray_shasta" if "CRAY" in library else "pmix" if "OPEN MPI" in library else "pmi2"

@@ -21,6 +21,7 @@ class Recorder:
         self.notes: dict[str, list[float]] = {}
         self.meter = Meter()
         self.phase = ALGORITHM
+        self.position: tuple[object, ...] = ()  # of the latest exchange
         # The longest path to this rank's present. Meetings pass it on, so concurrent groups give their maximum.
         self.supersteps = 0
         self.h_bytes = 0

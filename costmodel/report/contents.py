@@ -54,8 +54,9 @@ def _about(prediction: Prediction) -> Text:
     options = [f"{name.replace('_', ' ')} {value}" for name, value in prediction.options.items()]
     if prediction.basis == "sketch":
         return Text(" · ".join(f"{name} = {value}" for name, value in prediction.options.items()), "note")
-    data = f"{size(prediction.data.bytes)} read as {prediction.data.read_as}"
-    return Text(" · ".join([*options, data, str(prediction.pilot)]), "note")
+    data, pilot = prediction.data, prediction.pilot
+    read = [f"{size(data.bytes)} read as {data.read_as}", str(pilot)] if pilot else [data.read_as]
+    return Text(" · ".join([*options, *read]), "note")
 
 
 def _title(prediction: Prediction) -> str:

@@ -79,7 +79,8 @@ def definitions(parameters: Mapping[str, Parameter]) -> dict[Expr, Expr]:
 
 def read_sketch(path: PathLike) -> Sketch:
     """A file, or by its bare name one of the examples."""
-    if not Path(path).exists() and str(path) in (shipped := sorted(each.stem for each in EXAMPLES.glob("*.toml"))):
+    shipped = sorted(each.stem for each in EXAMPLES.glob("*.toml"))
+    if not Path(path).is_file() and str(path) in shipped:
         return replace(read_sketch(EXAMPLES / f"{path}.toml"), path=str(path))
     if not Path(path).exists():
         raise FormatError(f"{path}: no such file; give a sketch's path, or one of the examples {', '.join(shipped)}")

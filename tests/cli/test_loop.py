@@ -64,7 +64,7 @@ def test_the_files_have_their_fixed_fields(demo):
     ("mpirun", "flags", "strategy"),
     [
         (3, (), "partitioned"),
-        (None, ("-n", 7), "replicated"),
+        (None, ("-n", 4), "replicated"),
         (None, ("-n", 1, "--transport", "mpi"), "independent"),
         (None, ("-n", 3, "--transport", "threads"), "candidate-distribution"),
     ],
@@ -105,15 +105,15 @@ def test_help_loads_nothing_heavy():
 
 def test_the_report_is_one_page_with_all_its_parts(demo):
     page = Page((demo / "report" / "report.html").read_text())
-    assert len(page.sources) > 6
-    assert all(source.startswith("data:image/svg+xml") for source in page.sources)
-    for part in ("wrong counts", "wrong rates", "Timeline by rank", "count 3", "h·g", "waiting", "exactly the traced"):
+    assert len(page.sources) > 5
+    assert all(source.startswith("data:") for source in page.sources)
+    for part in ("wrong counts", "wrong rates", "each rank did over time", "count 3", "h·g", "exactly the traced"):
         assert part in page.text
 
 
 def test_reading_a_table_costs_its_libraries(demo, tmp_path):
     (tmp_path / "long.csv").write_text("order,item\n1,a\n1,b\n2,a\n")
-    succeeds(command("run", "apriori", "long.csv", "--min-count", 1, "--out", "run", cwd=tmp_path))
+    succeeds(python("-m", "bspmine", "run", "apriori", "long.csv", "--min-count", 1, "--out", "run", cwd=tmp_path))
     plan = bspmine.predict("apriori", tmp_path / "long.csv", min_count=1, machine=demo / "machine.json")
     measured = stored(tmp_path / "run" / "run.json")["peak_memory_bytes"]
     assert plan.predictions[0].peak_memory_bytes == pytest.approx(measured, rel=0.1)

@@ -91,5 +91,5 @@ def test_the_other_strategies_are_as_printed():
 def test_nested_sums_are_typeset():
     i, j = symbols("i j")
     formula = Repeat(Repeat(Superstep("x", [], collectives.gather(i * j, 1)), i, j), 3, i).h
-    assert latex(formula) == r"\sum_{i=1}^{3} i \sum_{j=1}^{i} j"
+    assert latex(formula) == r"\sum_{i=1}^{3} \sum_{j=1}^{i} i j"
     assert [tag.tag for tag in ElementTree.fromstring(mathml(formula)).iter()].count("munderover") == 2

@@ -1,6 +1,7 @@
 """Devices, shares, calibration and prediction in whole jobs."""
 
 import json
+import re
 
 import pytest
 
@@ -8,6 +9,7 @@ import bspmine
 from bspmine.algorithms.itemsets import workload
 from bspmine.algorithms.trees import strategies
 from bspmine.data.baskets.quest import Quest, QuestText
+from bspmine.device.kernel import KERNELS
 from bspmine.planning import balance
 from bspmine.planning.calibration.gpus import measure_gpus
 from bspmine.runtime import run
@@ -34,6 +36,9 @@ def small_jobs(monkeypatch):
     monkeypatch.setattr(
         "bspmine.algorithms.trees.workload._JOBS", ((150, 2, 0.1, 2, {"max_depth": 2}, strategies.rows),)
     )
+    for kernel in KERNELS.values():
+        if kernel.workload and not re.search("itemsets|trees|baskets", kernel.workload):
+            monkeypatch.setattr(kernel, "workload", None)
     monkeypatch.setattr(workload, "_PROBE", (SMALL, "5%"))
     monkeypatch.setattr(balance, "GPU_SCALE", 2)
     monkeypatch.setattr(balance, "PROBE_SECONDS", 0.05)
@@ -130,7 +135,7 @@ def test_from_calibration_to_a_comparison(cupy, folder, small_jobs, with_gpu):
     succeeds(command(*JOB, "-n", 2, "--gpu-ranks", 0, "--shares", "even", "--out", "run", cwd=folder, env=with_gpu))
     (case,) = bspmine.compare(folder / "plan", folder / "run", out=folder).cases
     assert (case.formula_is_exact, case.estimate.gpu_ranks) == (True, 1)
-    assert "(on a GPU)" in (folder / "report.html").read_text()
+    assert "copy_out" in (folder / "report.html").read_text()
 
     for rate in profile.kernels:
         rate.per_call += 10 * (rate.rank_class == "cpu")

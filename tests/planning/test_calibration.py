@@ -1,8 +1,11 @@
 import pytest
 
 import bspmine
+from bspmine.algorithms import FAMILIES
 from bspmine.device.kernel import KERNELS
 from bspmine.planning.calibration import kernels, nominal, profiles
+from bspmine.planning.calibration.exchanges import measure_exchanges
+from bspmine.runtime import run
 from costmodel import Profile
 from tests.support import STORED
 
@@ -20,18 +23,22 @@ COLLECTIVES = {
 }
 
 
-def test_calibration_on_threads_covers_every_kernel_and_collective(monkeypatch):
+def test_calibration_covers_every_kernel_and_so_do_the_nominal_rates(monkeypatch, tmp_path):
     monkeypatch.setattr(kernels, "MOST_ROUNDS", 1)
-    profile = profiles.measure(3, "threads")
-    assert (profile.ranks, profile.transport, [load.ranks for load in profile.loads]) == (3, "threads", [1, 3])
-    assert {(rate.collective, rate.ranks) for rate in profile.exchanges} == {
-        (c, p) for c in COLLECTIVES for p in (1, 2, 3)
-    }
+    profile = bspmine.calibrate(1, files=tmp_path, out=tmp_path / "machine.json")
     for name, kernel in KERNELS.items():
         if kernel.workload:
             units = dict.fromkeys(kernel.units, 1e6)
-            assert all(profile.kernel_seconds(name, units, p) > 0 for p in (1, 3)), name
+            assert profile.kernel_seconds(name, units, 1) > 0, name
             assert Profile.load(nominal.PATH).kernel_seconds(name, units, 1) > 0, name
+    assert FAMILIES.keys() == profile.overheads.keys() == nominal.overheads().keys() < profile.libraries.keys()
+    assert profile.file_bandwidth > 0
+
+
+def test_every_collective_is_timed_in_groups_of_each_size():
+    rates = run(measure_exchanges, n_ranks=3).result
+    assert {(rate.collective, rate.ranks) for rate in rates} == {(c, p) for c in COLLECTIVES for p in (1, 2, 3)}
+    assert all(rate.latency > 0 for rate in rates)
 
 
 def test_predict_calibrates_once_and_keeps_the_profile(tmp_path, monkeypatch):

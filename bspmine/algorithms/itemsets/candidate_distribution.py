@@ -17,7 +17,7 @@ from bspmine.algorithms.itemsets.steps import only_classes
 from bspmine.data.baskets.blocks import Baskets, in_parts, size_of
 from bspmine.data.baskets.shelf import Shelf
 from bspmine.device.arrays import Int32s
-from bspmine.runtime import State, World
+from bspmine.runtime import Checkpoints, State, World
 
 
 def copy_bytes(ranks: int) -> int:
@@ -25,10 +25,12 @@ def copy_bytes(ranks: int) -> int:
     return 4 + 20 * ranks
 
 
-def mine(world: World, baskets: Baskets, settings: Settings) -> Itemsets:
+def mine(world: World, baskets: Baskets, settings: Settings, checkpoints: Checkpoints | None = None) -> Itemsets:
     min_count, limits = settings.min_count(baskets.rows), settings.limits(world)
     share = Share(world, baskets, limits)
-    found, stop = level_by_level(world, partial(next_level, world, share, min_count), settings.shared_levels)
+    found, stop = level_by_level(
+        world, partial(next_level, world, share, min_count), settings.shared_levels, checkpoints
+    )
     if stop or settings.shared_levels == settings.levels:
         return results.from_levels(world, baskets, settings, found, stop)
     rounds, weights = share.parts_needed(copy_bytes(world.size)), classes.weigh_pairs(found, min_count)

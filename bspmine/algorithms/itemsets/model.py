@@ -91,9 +91,7 @@ class Itemsets:
 def save(itemsets: Itemsets, folder: Path) -> dict[str, Any]:
     """Write the result's files, and return its summary for run.json."""
     itemsets.to_csv(folder / FILE)
-    if itemsets.rules is None:
-        (folder / rules_file.FILE).unlink(missing_ok=True)  # of the run that this one overwrites
-    else:
+    if itemsets.rules is not None:
         itemsets.rules.to_csv(folder / rules_file.FILE)
     return {
         "itemsets": len(itemsets),

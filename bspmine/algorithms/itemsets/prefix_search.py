@@ -1,9 +1,11 @@
 """Prefix search: every rank gets all rows and searches its own classes depth first; one gather joins the results."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
+from itertools import zip_longest
 
 import numpy as np
 
@@ -21,37 +23,51 @@ from bspmine.algorithms.itemsets.settings import Settings
 from bspmine.algorithms.itemsets.share import INDEXED_BYTES, Share
 from bspmine.algorithms.itemsets.steps import only_classes, with_pairs, with_pieces
 from bspmine.data.baskets.blocks import Baskets, in_parts
-from bspmine.device.arrays import Flags, Int32s, Words
+from bspmine.device.arrays import Array, Flags, Int32s, Words
 from bspmine.device.intrinsics import LANES
-from bspmine.runtime import State, World
+from bspmine.runtime import Checkpoints, State, World
+from bspmine.runtime.ledger import Ledger, ledger_of
 
+BATCHES = 32
+"""With checkpoints, a rank's classes are finished and saved in so many pieces."""
 _KINDS = {"frequent": frames.ALL, "closed": frames.CLOSED, "maximal": frames.MAXIMAL}
 _log = logging.getLogger("bspmine")
 
 
-def mine(world: World, baskets: Baskets, settings: Settings) -> Itemsets:
+def mine(world: World, baskets: Baskets, settings: Settings, checkpoints: Checkpoints | None = None) -> Itemsets:
+    with ledger_of(world, checkpoints) as ledger:
+        codes, mined = _mine(world, baskets, settings, ledger)
+        earlier = [name for name in ledger.done if name.startswith("records")][world.rank :: world.size]
+        for name in earlier:
+            sizes = zip_longest(mined.by_size, ledger.done[name.replace("records", "sizes")].tolist(), fillvalue=0)
+            mined = Found(np.concatenate([mined.records, ledger.done[name]]), list(map(sum, sizes)), mined.stop)
+        return results.from_ranks(world, baskets, settings, codes, mined, settings.searched != "frequent")
+
+
+def _mine(world: World, baskets: Baskets, settings: Settings, ledger: Ledger) -> tuple[Int32s, Found]:
+    """The frequent items' codes, and this rank's share of the classes that are not in the ledger."""
     min_count, limits = settings.min_count(baskets.rows), settings.limits(world)
     are_listed = settings.searched != "frequent"
     share = Share(world, baskets, limits)
     found = state.with_items(world.allreduce(share.count_items(), label="count 1"), min_count)
     if limits.growth is None:
         check_all_rows(found["count 1"], baskets.rows, world.size, are_listed, limits)
-    weights = np.zeros(len(found["codes"]), np.int64)
+    weights, is_open = np.zeros(len(found["codes"]), np.int64), np.ones(len(found["codes"]), bool)
     if world.size > 1:
         weights = classes.weigh_sample(baskets, found, min_count)
-    own = classes.assign(world.allreduce(weights, label="weigh"), baskets.speeds or [1] * world.size) == world.rank
-    on_gpus = world.room.device_bytes is not None and not are_listed
+    for name in (name for name in ledger.done if name.startswith("classes")):
+        is_open[ledger.done[name]] = False
+    owners = classes.assign(world.allreduce(weights, label="weigh") * is_open, baskets.speeds or [1] * world.size)
+    own, on_gpus = (owners == world.rank) & is_open, world.room.device_bytes is not None and not are_listed
+    search = partial(_search, world, found=found, own=own, settings=settings, min_count=min_count, ledger=ledger)
     if not on_gpus and starts_dense(found["count 1"], baskets.rows, are_listed):
         with _on_cpu(world):
-            mined = _search(world, _all_bitmaps(world, share, found), found, own, settings, min_count)
-    elif on_gpus and world.gpu:
+            return found["codes"], search(_all_bitmaps(world, share, found))
+    if on_gpus and world.gpu:
         everything = replace(baskets, blocks=packed.unpack_rows(_all_rows(world, share, found), found["codes"]))
-        mined = _on_gpu(world, Share(world, everything, limits, has_some=True), found, own, settings, min_count)
-    else:
-        mined = _search(
-            world, _indexed(_all_rows(world, share, found), own, are_listed), found, own, settings, min_count
-        )
-    return results.from_ranks(world, baskets, settings, found["codes"], mined, are_listed)
+        share = Share(world, everything, limits, has_some=True)
+        return found["codes"], _on_gpu(world, share, found, own, settings, min_count)
+    return found["codes"], search(_indexed(_all_rows(world, share, found), own, are_listed))
 
 
 @contextmanager
@@ -87,24 +103,47 @@ def _indexed(cells: Int32s, own: Flags, whole: bool) -> packed.Index:
 
 
 def _search(
-    world: World, all_rows: packed.Index | Words, found: State, own: Flags, settings: Settings, min_count: int
+    world: World,
+    all_rows: packed.Index | Words,
+    found: State,
+    own: Flags,
+    settings: Settings,
+    min_count: int,
+    ledger: Ledger,
 ) -> Found:
     """If the itemsets outgrow their room, the largest are given up, and the search goes on for the others."""
     limits, kind, stop = settings.limits(world), _KINDS[settings.searched], None
     search = Search(all_rows, found["count 1"], own, kind, min_count, settings.searched_size)
-    while not search.is_done:
-        search_classes(search)
-        by_size = search.sizes_found()
-        if (fitting := limits.sizes_that_fit(by_size)) < len(by_size):
-            stop = fitting, str(limits.refusal(fitting + 1, by_size[fitting], "itemsets", is_exact=False))
-            search.longest = fitting
-            search.keep(up_to_size(search.records, kind != frames.ALL, fitting))
-        if world.rank == 0 and not search.is_done:
-            _log.info(f"searching: {sum(by_size[:fitting]):,.0f} itemsets")
+    for batch in np.array_split(np.flatnonzero(own), min(BATCHES, max(1, own.sum())) if ledger.is_kept else 1):
+        first, before = len(search.records), search.by_size.copy()
+        (chosen := np.zeros_like(own))[batch] = True
+        search.go_on_with(chosen)
+        while not search.is_done:
+            search_classes(search)
+            by_size = search.sizes_found()
+            if (fitting := limits.sizes_that_fit(by_size)) < len(by_size):
+                ledger.forget()
+                stop = fitting, str(limits.refusal(fitting + 1, by_size[fitting], "itemsets", is_exact=False))
+                search.longest = fitting
+                search.keep(up_to_size(search.records, kind != frames.ALL, fitting))
+            if world.rank == 0:
+                _log.info("searching: %d itemsets", sum(by_size[:fitting]))
+        if len(batch) and not stop:
+            ledger.add(_pieces(search, batch, first, np.trim_zeros((search.by_size - before)[1:], "b")))
     efforts = search.efforts.tolist()
     world.note("effort", sum(efforts))
     world.note("heaviest", max(efforts, default=0) / max(1, sum(efforts)))
     return Found(search.records, by_size[:fitting], stop)
+
+
+def _pieces(search: Search, batch: Array, first: int, by_size: Array) -> dict[str, Callable[[], Array]]:
+    """Of the classes just searched, whose records begin at `first`."""
+    last, name = len(search.records), batch[0]
+    return {
+        f"classes {name}": lambda: batch,
+        f"sizes {name}": lambda: by_size,
+        f"records {name}": lambda: search.records[first:last],
+    }
 
 
 def _on_gpu(world: World, share: Share, found: State, own: Flags, settings: Settings, min_count: int) -> Found:

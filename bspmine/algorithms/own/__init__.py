@@ -17,7 +17,8 @@ LOAD = f"{__name__}.running:load"
 _KINDS = {"table": TABLES, "baskets": BASKETS}
 _TAKEN = (
     "data out ranks n_ranks machine strategy device gpu_ranks threads memory scratch seed shares transport overwrite "
-    "prediction rows columns deadline set figures pilot_seconds describe help"
+    "prediction rows columns deadline set figures pilot_seconds describe help resume checkpoint_every stall_timeout "
+    "changes max_nodes max_time partition account setup sbatch mpi submit"
 )
 
 
@@ -27,7 +28,7 @@ class Algorithm:
 
     - `sketch` is a path from the folder of the file that declares this.
     - `strategies` has a `program(world, share, options)` for some of the sketch's strategies. All give one answer,
-      a dict of arrays, on every rank.
+      a dict of arrays, on every rank. One that takes `checkpoints` is handed them, for `drive`.
     - `counts(share, options, result)` gives the values of the sketch's parameters that depend on the job.
     - `options` have their defaults, and become flags. `data` is "table" or "baskets".
     """

@@ -1,5 +1,6 @@
 """What a user's program is handed, and what becomes of what it returns."""
 
+import inspect
 import zipfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -12,7 +13,7 @@ from bspmine.data.layout import Layout
 from bspmine.data.tables.table import Table
 from bspmine.device.arrays import Array, to_host
 from bspmine.errors import InputError
-from bspmine.runtime import World
+from bspmine.runtime import Checkpoints, World
 from costmodel.files import replacing
 
 FILE = "model.npz"
@@ -80,14 +81,17 @@ class Result(dict[str, Array]):
         )
 
 
-def mine(program: Callable[..., Any], world: World, data: Any, options: Any) -> Result:
+def mine(
+    program: Callable[..., Any], world: World, data: Any, options: Any, checkpoints: Checkpoints | None = None
+) -> Result:
     if isinstance(data, TableShare | BasketShare):
         share = data
     else:
         with world.phase("read"):
             share = share_of(world.rank, data)
             world.barrier(label="arrays")
-    returned = program(world, share, options)
+    takes = {"checkpoints": checkpoints} if "checkpoints" in inspect.signature(program).parameters else {}
+    returned = program(world, share, options, **takes)
     arrays = (
         {name: to_host(v).reshape(np.shape(v)) for name, v in returned.items()}
         if isinstance(returned, Mapping)

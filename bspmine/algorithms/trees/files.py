@@ -70,8 +70,6 @@ def write_exports(model: Model, folder: Path) -> tuple[None, tuple[int]]:
 def save(model: Model, folder: Path) -> dict[str, Any]:
     """Write the model's files, and return its summary for run.json."""
     write_model(model, folder / "model.json")
-    for name in _EXPORTS:  # of the run that this one overwrites
-        (folder / name).unlink(missing_ok=True)
     if not model.is_forest:
         write_exports(model, folder)
     return {

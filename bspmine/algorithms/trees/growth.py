@@ -5,6 +5,7 @@ Every rank keeps the tree's shape. A `Layout` says which entries it has, and mak
 
 import logging
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from bspmine.algorithms.trees.targets import Problem
 from bspmine.algorithms.trees.tree import Tree, pruned
 from bspmine.device.arrays import Array, Int32s, Int64s, Int64Table
 from bspmine.errors import InputError
+from bspmine.runtime.ledger import Ledger
 from bspmine.runtime.randomness import stream_key
 
 _log = logging.getLogger("bspmine")
@@ -27,13 +29,18 @@ _log = logging.getLogger("bspmine")
 
 @dataclass
 class Grower:
-    """`kinds` are the categories of each attribute, or 0 for numbers."""
+    """`kinds` are the categories of each attribute, or 0 for numbers.
+
+    The `ledger` keeps the attribute that won at each node. A level that it has is grown again from just those, which
+    gives the same splits under any layout.
+    """
 
     layout: Layout
     problem: Problem
     settings: Settings
     kinds: list[int]
     schedule: Schedule
+    ledger: Ledger
 
     def grow(self, lists: Lists, weights: Int32s | None, features: int, number: int = 0) -> Tree:
         """`lists` have the rows of some weight, and are used up. Each node draws so many `features`."""
@@ -43,19 +50,26 @@ class Grower:
         root = self.problem.totals(weights)
         shape = Shape(root, self.settings, self.problem.criterion == SQUARED_ERROR)
         lightest = float(self.settings.min_weight_fraction_leaf) * self.problem.weight_of(root)
-        while len(shape.frontier):
+        for name in (f"tree {number} level {depth}" for depth in count()):
+            if not len(shape.frontier):
+                break
             self._check_room(shape)
             wanted = np.ones((len(self.kinds), len(shape.frontier)), bool)
             if features < len(self.kinds):
                 draw_attributes(key, shape.frontier, features, wanted.reshape(-1))
                 wanted[:, shape.is_retried] = True
+            has_more = wanted.sum(axis=0) < len(wanted)
+            if name in self.ledger.done:
+                wanted = self.ledger.done[name] == np.arange(len(self.kinds))[:, None]
             level = Level(shape.totals, wanted, self.problem.criterion, self.settings.min_samples_leaf, lightest)
             self.layout.before_level(lists, level)
             own, listed = self._evaluate(lists, level, targets)
             winners = self.layout.winners(own)
             splits = shape.splits(winners, listed)
             probe, right = self._probe(lists, splits, level, targets)
-            kept = shape.advance(winners, splits, right, wanted.sum(axis=0) < len(wanted))
+            kept = shape.advance(winners, splits, right, has_more)
+            if world.rank == 0 and name not in self.ledger.done:
+                self.ledger.add({name: splits.attribute.copy})
             for index, piece in enumerate(lists if kept.any() else ()):
                 held = self.layout.held()
                 lists.put(index, split.partition_lists(piece, held, kept, probe, level.totals[:, 0], self.schedule))

@@ -1,8 +1,9 @@
 """The strategies. In `rows`, `attributes` and `subtree` the ranks grow each tree together; in the others, apart."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
+from functools import wraps
 
 import numpy as np
 
@@ -21,13 +22,24 @@ from bspmine.data.tables.table import Table, Values
 from bspmine.device.arrays import Int32s
 from bspmine.errors import InputError
 from bspmine.parts.draws import drawn
-from bspmine.runtime import World
+from bspmine.runtime import Checkpoints, World
+from bspmine.runtime.ledger import Ledger, ledger_of
 
 VALIDATING = 0.2
 """The share of the rows by which `restarts` chooses."""
 
 
-def rows(world: World, table: Table, settings: Settings) -> Model:
+def _with_ledger(strategy: Callable[[World, Table, Settings, Ledger], Model]) -> Callable[..., Model]:
+    @wraps(strategy)
+    def program(world: World, table: Table, settings: Settings, checkpoints: Checkpoints | None = None) -> Model:
+        with ledger_of(world, checkpoints) as ledger:
+            return strategy(world, table, settings, ledger)
+
+    return program
+
+
+@_with_ledger
+def rows(world: World, table: Table, settings: Settings, ledger: Ledger) -> Model:
     problem, values = _problem(world, table, settings), table.values[:-1]
     pieces = pieces_for(len(values) * table.rows / world.size, world.room)
     if world.size > 1:
@@ -35,32 +47,36 @@ def rows(world: World, table: Table, settings: Settings) -> Model:
     else:
         lists = _sorted(world, table, problem, dict(enumerate(values)), pieces)
     layout = ByRows(world, dict(enumerate(values)), *table.own(world.rank), _missing_anywhere(world, lists))
-    return Model.of(table, problem, settings, list(_grown(layout, table, problem, settings, lists)))
+    return Model.of(table, problem, settings, list(_grown(layout, table, problem, settings, lists, ledger)))
 
 
-def attributes(world: World, table: Table, settings: Settings) -> Model:
+@_with_ledger
+def attributes(world: World, table: Table, settings: Settings, ledger: Ledger) -> Model:
     problem, (columns, _) = _problem(world, table, settings), _own_columns(world, table)
     lists = _sorted(world, table, problem, columns, pieces_for(len(columns) * table.rows, world.room))
     layout = ByAttributes(world, columns, 0, table.rows, lists.has_missing.tolist())
-    return Model.of(table, problem, settings, list(_grown(layout, table, problem, settings, lists)))
+    return Model.of(table, problem, settings, list(_grown(layout, table, problem, settings, lists, ledger)))
 
 
-def subtree(world: World, table: Table, settings: Settings) -> Model:
+@_with_ledger
+def subtree(world: World, table: Table, settings: Settings, ledger: Ledger) -> Model:
     problem, (columns, owners) = _problem(world, table, settings), _own_columns(world, table)
     pieces = pieces_for(int(np.bincount(owners).max()) * table.rows, world.room)
     lists = _sorted(world, table, problem, columns, pieces)
     layout = BySubtree(world, columns, 0, table.rows, _missing_anywhere(world, lists))
     layout.start(owners)
-    return Model.of(table, problem, settings, list(_grown(layout, table, problem, settings, lists)))
+    return Model.of(table, problem, settings, list(_grown(layout, table, problem, settings, lists, ledger)))
 
 
-def trees(world: World, table: Table, settings: Settings) -> Model:
+@_with_ledger
+def trees(world: World, table: Table, settings: Settings, ledger: Ledger) -> Model:
     problem, layout, lists = _alone(world, table, settings)
-    own = _grown(layout, table, problem, settings, lists, range(world.rank, settings.trees or 1, world.size))
+    own = _grown(layout, table, problem, settings, lists, ledger, range(world.rank, settings.trees or 1, world.size))
     return Model.of(table, problem, settings, _gathered(world, own, problem, settings.trees or 1))
 
 
-def restarts(world: World, table: Table, settings: Settings) -> Model:
+@_with_ledger
+def restarts(world: World, table: Table, settings: Settings, ledger: Ledger) -> Model:
     """Trees that draw half of the attributes at each node. The one that errs least on some rows set aside wins."""
     problem, layout, lists = _alone(world, table, settings)
     learning = drawn(settings.seed, ("validation",), 0, table.rows, np.array([VALIDATING]))
@@ -68,7 +84,9 @@ def restarts(world: World, table: Table, settings: Settings) -> Model:
         learning[:] = 1
     numbers, losses = range(world.rank, settings.restarts, world.size), np.full(settings.restarts, np.inf)
     best: list[Tree] = []
-    for number, tree in zip(numbers, _grown(layout, table, problem, settings, lists, numbers, learning), strict=True):
+    for number, tree in zip(
+        numbers, _grown(layout, table, problem, settings, lists, ledger, numbers, learning), strict=True
+    ):
         losses[number] = _loss(tree, replace(table, values=[*layout.columns.values(), Values()]), problem, learning)
         best = [tree] if losses[number] < losses[:number].min(initial=np.inf) else best
     winner = int(world.allreduce(losses, "min", label="losses").argmin())
@@ -114,10 +132,14 @@ def _grown(
     problem: Problem,
     settings: Settings,
     lists: Lists,
+    ledger: Ledger,
     numbers: Iterable[int] | None = None,
     learning: Int32s | None = None,
 ) -> Iterator[Tree]:
-    """One tree uses the lists up. Each of several takes a copy, with just its own rows."""
+    """One tree uses the lists up. Each of several takes a copy, with just its own rows.
+
+    The ledger keeps one tree by its levels, and several whole.
+    """
     kinds, is_many = (
         [0 if c.categories is None else len(c.categories) + 1 for c in table.attributes],
         numbers or settings.trees,
@@ -131,12 +153,19 @@ def _grown(
     working = lists.blank(layout.world.room) if is_many else lists
     with closing(Schedule(settings.threads, settings.scheme, settings.window)) as schedule:
         for number in range(settings.trees or 1) if numbers is None else numbers:
+            if (name := f"tree {number}") in ledger.done:
+                yield Tree.unpacked(ledger.done[name], problem.width)[0]
+                continue
             weights = problem.weighted(bag(settings, number, 0, table.rows) if settings.trees else learning)
             if weights is not None and not weights.any():  # a bootstrap sample of a few rows may be empty
                 weights = problem.weights
             if is_many or weights is not None:
                 working.copy_from(lists, weights)
-            yield Grower(layout, problem, settings, kinds, schedule).grow(working, weights, features, number)
+            grower = Grower(layout, problem, settings, kinds, schedule, Ledger() if is_many else ledger)
+            tree = grower.grow(working, weights, features, number)
+            if is_many and (numbers is not None or layout.world.rank == 0):
+                ledger.add({name: tree.packed})
+            yield tree
 
 
 def _gathered(world: World, own: Iterable[Tree], problem: Problem, count: int) -> list[Tree]:

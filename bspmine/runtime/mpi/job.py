@@ -12,13 +12,15 @@ from typing import NoReturn, TypeVar
 
 from mpi4py import MPI
 
-from bspmine.errors import InputError, SuperstepMismatchError
-from bspmine.runtime.failure import GRACE_SECONDS, Astray, Ending, blame, verdict
-from bspmine.runtime.launcher import Launcher
+from bspmine.errors import InputError, StoppedError, SuperstepMismatchError
+from bspmine.runtime.failure import GRACE_SECONDS, STOPPING_SECONDS, Astray, Ending, blame, verdict
+from bspmine.runtime.launcher import Launcher, srun_mpi
+from bspmine.runtime.mpi import library, stalls
 from bspmine.runtime.mpi.transport import MpiTransport
 from bspmine.runtime.mpi.watch import Watch
 from bspmine.runtime.resources import own_cores
 from bspmine.runtime.transport import Transport
+from bspmine.runtime.world import World
 
 R = TypeVar("R")
 
@@ -37,10 +39,9 @@ def _print_traceback(error: BaseException) -> int:
 def check_ranks(launcher: Launcher | None, wanted: int | None) -> None:
     size = MPI.COMM_WORLD.Get_size()
     if launcher and launcher.size not in (None, size):
-        library = " ".join(MPI.Get_library_version().splitlines()[0].split()[:4])
         raise InputError(
-            f"the launcher started {launcher.size} ranks ({launcher.variable}), but {library} sees "
-            f"{size}: use that MPI's own mpiexec, or `srun --mpi=pmi2`"
+            f"the launcher started {launcher.size} ranks ({launcher.variable}), but {library()} sees "
+            f"{size}: use that MPI's own mpiexec, or `srun --mpi={srun_mpi()}`"
         )
     if wanted not in (None, size):
         raise InputError(f"{wanted} ranks were asked for, but this MPI job has {size}; give the count once")
@@ -88,10 +89,19 @@ def run(rank_main: Callable[[Transport], R], report: Reporter | None) -> R:
     return result
 
 
+def watched(program: Callable[[World], R], seconds: float, report: Reporter, world: World) -> R:
+    """Abort the job if this rank waits in an exchange for so long."""
+    with stalls.watched(world._recorder, seconds, lambda error: _abort(report(error))):
+        result = program(world)
+        world.barrier(label="end")
+        return result
+
+
 def _all_arrive(raised: BaseException | None, control: MPI.Intracomm, watch: Watch, groups: list[MpiTransport]) -> bool:
     bystander = isinstance(raised, Astray) and raised.peer_failed
     failed = bystander or Ending.of(raised).error is not None
-    patience = float("inf") if raised is None or bystander else GRACE_SECONDS
+    grace = STOPPING_SECONDS if isinstance(raised, StoppedError) else GRACE_SECONDS
+    patience = float("inf") if raised is None or bystander else grace
     for request in [*(last for group in groups for last in group.last_meeting(failed)), control.Ibarrier()]:
         try:
             if not watch.wait(request, patience):

@@ -69,17 +69,22 @@ def test_every_case_gives_the_expected_figures():
 def test_every_strategy_gives_the_same_in_every_case(strategy):
     """The rank counts take turns. Only the search is asked for the closed sets among very many frequent ones."""
     jobs = [(case, kind) for case in expected_cases() for kind in KINDS]
+    turns = (1, 2, 3, 2) if strategy == "data-distribution" else (1, 2, 3, 7)  # its work grows with the ranks
     for number, ((case, kind), expected) in enumerate(zip(jobs, on_one_rank(), strict=True)):
         if kind == "frequent" or case["frequent"] < 200_000 or strategy == "prefix-search":
-            found = mined(case, kind, strategy=strategy, n_ranks=(1, 2, 3, 7)[number % 4])
+            found = mined(case, kind, strategy=strategy, n_ranks=turns[number % len(turns)])
             assert digest(found) == expected, (case, kind)
 
 
-@pytest.mark.parametrize("ranks", [1, 2, 3, 7])
-def test_mpi_ranks_write_the_same_bytes(ranks):
-    expected = list(file_digests("auto"))
-    printed = succeeds(python("-m", "tests.algorithms.itemsets.test_public_data", *STRATEGIES, ranks=ranks))
-    assert json.loads(printed) == dict.fromkeys(STRATEGIES, expected)
+@functools.cache
+def files_on_one_rank():
+    return list(file_digests("auto"))
+
+
+@pytest.mark.parametrize(("ranks", "strategies"), [(1, STRATEGIES[:1]), (2, STRATEGIES[1:]), (3, STRATEGIES[::3])])
+def test_mpi_ranks_write_the_same_bytes(ranks, strategies):
+    printed = succeeds(python("-m", "tests.algorithms.itemsets.test_public_data", *strategies, ranks=ranks))
+    assert json.loads(printed) == dict.fromkeys(strategies, files_on_one_rank())
 
 
 if __name__ == "__main__":

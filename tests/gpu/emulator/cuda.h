@@ -1,7 +1,9 @@
 // Runs CUDA kernels on the CPU. Each thread of a block is a fiber that runs until it has to wait for others,
 // so the order of the fibers decides what a missing barrier does.
 
+#undef _FORTIFY_SOURCE  // it forbids a jump to another stack
 #include <math.h>
+#include <setjmp.h>
 #include <ucontext.h>
 
 #include <algorithm>
@@ -23,17 +25,23 @@ namespace emulator {
 struct Barrier { int arrived = 0, round = 0; };
 enum { THREADS = 128, STACK = 1 << 16 };
 
-static ucontext_t scheduler, fibers[THREADS];
+// Fibers are made once and then switched by jumps, as swapcontext makes a system call each time.
+static jmp_buf scheduler, fibers[THREADS];
+static bool are_idle;
 static Barrier block, warps[THREADS / 32];
 static unsigned long long lanes[2][THREADS];
 static bool ended[THREADS], progress;
 static std::function<void()> body;
 
+__attribute__((noinline)) static void hand_over(jmp_buf from, jmp_buf to) {
+    if (!_setjmp(from)) _longjmp(to, 1);
+}
+
 static void wait_at(Barrier& barrier, int threads) {
     int round = barrier.round;
     progress = true;
     if (++barrier.arrived == threads) barrier.arrived = 0, barrier.round++;
-    do swapcontext(&fibers[threadIdx.x], &scheduler); while (barrier.round == round);
+    do hand_over(fibers[threadIdx.x], scheduler); while (barrier.round == round);
 }
 
 // Every lane's value. Rounds use the two rows in turn, so that a lane that runs ahead overwrites nothing.
@@ -46,13 +54,27 @@ template <typename T> static const unsigned long long* exchange(T value) {
 }
 
 static void live() {
-    body();
-    ended[threadIdx.x] = progress = true;
+    for (;;) {
+        hand_over(fibers[threadIdx.x], scheduler);
+        body();
+        ended[threadIdx.x] = progress = true;
+    }
+}
+
+static void make_fibers() {
+    static std::vector<char> stacks(THREADS * STACK);
+    for (threadIdx.x = 0; threadIdx.x < THREADS; threadIdx.x++) {
+        ucontext_t fiber;
+        getcontext(&fiber);
+        fiber.uc_stack = {&stacks[threadIdx.x * STACK], 0, STACK};
+        makecontext(&fiber, live, 0);
+        if (!_setjmp(scheduler)) setcontext(&fiber);
+    }
 }
 
 // `order`: 0 rising, 1 falling, else the seed of a shuffle. Returns 1 if threads wait for one that never comes.
 static int run(int blocks, int order) {
-    static std::vector<char> stacks(THREADS * STACK);
+    if (!std::exchange(are_idle, false)) make_fibers();
     std::mt19937 random(order);
     auto arrange = [&](std::vector<int>& turns) {
         std::iota(turns.begin(), turns.end(), 0);
@@ -68,10 +90,6 @@ static int run(int blocks, int order) {
         for (int thread = 0; thread < THREADS; thread++) {
             warps[thread / 32] = Barrier();
             ended[thread] = false;
-            getcontext(&fibers[thread]);
-            fibers[thread].uc_stack = {&stacks[thread * STACK], 0, STACK};
-            fibers[thread].uc_link = &scheduler;
-            makecontext(&fibers[thread], live, 0);
         }
         // A warp runs as far as it can before the next one starts, which is as unfair as hardware may be.
         for (bool moved = true; moved;) {
@@ -82,13 +100,14 @@ static int run(int blocks, int order) {
                     progress = false;
                     arrange(lane_turns);
                     for (int lane : lane_turns)
-                        if (!ended[threadIdx.x = 32 * warp + lane]) swapcontext(&scheduler, &fibers[threadIdx.x]);
+                        if (!ended[threadIdx.x = 32 * warp + lane]) hand_over(scheduler, fibers[threadIdx.x]);
                     moved |= progress;
                 } while (progress);
             }
         }
         if (std::count(ended, ended + THREADS, false)) return 1;
     }
+    are_idle = true;
     return 0;
 }
 

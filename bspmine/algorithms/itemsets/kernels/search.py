@@ -177,6 +177,11 @@ class Search:
         found = self.by_size[: self.longest + 1]
         return found[1 : found.nonzero()[0].max(initial=0) + 1].tolist()
 
+    def go_on_with(self, own: Flags) -> None:
+        """Once it is done, search these classes too."""
+        self._job, self.is_done = (own, *self._job[1:]), False
+        self._frames[0, CURSOR] = self._state[_DEPTH] = 0
+
     def keep(self, filled: int) -> None:
         """Forget the records past so many entries."""
         self._state[_FILLED] = filled

@@ -1,0 +1,31 @@
+"""`bspmine doctor`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bspmine.cli import options as flags
+from bspmine.cli import ranks, terminal
+from bspmine.runtime import launcher
+
+if TYPE_CHECKING:
+    from bspmine.runtime import World
+
+
+def doctor(
+    n_ranks: flags.Ranks = None,
+    transport: flags.Transport = "auto",
+    srun_mpi: Annotated[bool, typer.Option("--srun-mpi", help="Print only what srun --mpi should be.")] = False,
+) -> None:
+    """Report the MPI, launcher, hosts, cores, threads and GPUs that each rank sees, and what is wrong."""
+    if srun_mpi:
+        return terminal.say(launcher.srun_mpi())
+    from bspmine.planning import diagnosis
+
+    def program(world: "World") -> None:
+        sights = diagnosis.look(world)
+        if world.rank == 0:
+            found = [f"problem: {each}" for each in diagnosis.problems(sights)]
+            terminal.say("\n".join([*diagnosis.account(sights, world.transport), *(found or ["nothing is wrong"])]))
+
+    ranks.on_ranks(program, lambda: None, n_ranks, transport)

@@ -1,0 +1,87 @@
+"""A run's checkpoints: whose they are, when to take them up, and what a signal does."""
+
+import json
+import os
+import zlib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from bspmine.data.files import File, reading
+from bspmine.errors import InputError, StoppedError
+from bspmine.planning.jobs import Job
+
+if TYPE_CHECKING:
+    from bspmine.runtime import Checkpoints
+
+NAME = "checkpoint.npz"
+WHOLE_BYTES, _WINDOW = 2**24, 2**16
+"""Up to so many bytes, data is known by all of its content. More is known by a sample, and by its files' times."""
+
+
+def identity(job: Job, source: Any) -> dict[str, Any]:
+    """What a checkpoint must share with the run that resumes from it. Ranks, devices and memory may differ."""
+    files = [part.file for part in source.parts]
+    step = _WINDOW if source.size <= WHOLE_BYTES else source.size * _WINDOW * 16 // WHOLE_BYTES
+    marks = [(file.size, _digest(file, step), step > _WINDOW and os.stat(file.path).st_mtime_ns) for file in files]
+    options = {name: value for name, value in job.settings.describe().items() if name not in ("threads", "scheme")}
+    return {
+        "algorithm": job.family.name,
+        "options": options | {"seed": str(getattr(job.settings, "seed", ""))},
+        "data": [str(source), zlib.crc32(repr(marks).encode())],
+    }
+
+
+def _digest(file: File, step: int) -> int:
+    digest = 0
+    with reading(file.path), open(file.path, "rb") as stored:
+        for start in range(0, file.size, step):
+            digest = zlib.crc32(os.pread(stored.fileno(), _WINDOW, start), digest)
+    return digest
+
+
+def files_in(out: Path) -> list[Path]:
+    return sorted(out.glob(f"{Path(NAME).stem}*.npz"))
+
+
+def saved_strategy(job: Job, own: dict[str, Any], out: Path) -> str | None:
+    """That of the checkpoint in `out`, if it has one, which must be this job's."""
+    from bspmine.runtime.checkpoints import opened
+
+    if not (files := files_in(out)):
+        return None
+    with opened(files[0]) as (about, _):
+        saved = json.loads(about["identity"])
+        causes = {
+            "another algorithm": saved["algorithm"] != own["algorithm"],
+            "other options": saved["options"] != own["options"],
+            "other data, or files that have changed since": saved["data"] != own["data"],
+            f"the strategy {saved['strategy']}": saved["strategy"] not in [each.name for each in job.strategies],
+        }
+    if cause := next((cause for cause, is_so in causes.items() if is_so), None):
+        raise InputError(
+            f"{files[0]}: was saved from {cause}; repeat that run's command, or start anew with --overwrite"
+        )
+    return saved["strategy"]
+
+
+@dataclass
+class Stopper:
+    """What a process does when it is asked to stop. Ranks that are threads share one."""
+
+    out: Path
+    every_seconds: float
+    is_too_late: bool = False
+    _made: dict[str, "Checkpoints"] = field(default_factory=dict)
+
+    def checkpoints(self, identity: dict[str, Any], strategy: str) -> "Checkpoints":
+        from bspmine.runtime import Checkpoints
+
+        text = json.dumps({**identity, "strategy": strategy}, sort_keys=True)
+        return self._made.setdefault(text, Checkpoints(self.out / NAME, text, self.every_seconds))
+
+    def __call__(self) -> None:
+        """A run that is already writing its result, or stopping, goes on with that."""
+        if not self.is_too_late and not any(each.ask_to_stop() for each in self._made.values()):
+            self.is_too_late = True
+            raise StoppedError(f"stopped by a signal; --resume goes on from what is saved in {self.out}")

@@ -1,0 +1,66 @@
+"""Checkpoints for work that ranks finish piece by piece, with no exchange between the pieces."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from bspmine.device.arrays import Array, to_host
+from bspmine.runtime.checkpoints import Checkpoints
+from bspmine.runtime.world import World
+
+
+class Ledger:
+    """`done` has the pieces that earlier runs finished, the same on every rank. Their names are global, such as
+    "tree 17". Each rank writes its own files, so saving needs no superstep."""
+
+    def __init__(self, checkpoints: Checkpoints | None = None) -> None:
+        self.done: dict[str, Array] = {}
+        self.is_kept = checkpoints is not None
+        self._checkpoints = checkpoints
+        self._unsaved: dict[str, Callable[[], Array]] = {}
+        self._saved_at = time.monotonic()
+
+    def add(self, pieces: dict[str, Callable[[], Array]]) -> None:
+        """They are saved together or not at all, and their arrays are made only then."""
+        if self._checkpoints:
+            self._unsaved = self._unsaved | pieces
+            if time.monotonic() - self._saved_at >= self._checkpoints.every_seconds:
+                self.save()
+
+    def forget(self) -> None:
+        """What has not been saved yet."""
+        self._unsaved = {}
+
+    def save(self) -> None:
+        if self._checkpoints and (pieces := self._unsaved):
+            path = Path(self._checkpoints.path)
+            arrays = {f"piece:{name}": to_host(make()) for name, make in pieces.items()}
+            self._checkpoints.write(path.with_stem(f"{path.stem}-{os.urandom(6).hex()}"), arrays)
+            self._unsaved = {}
+        self._saved_at = time.monotonic()
+
+
+def saved_files(path: Path) -> list[Path]:
+    """A checkpoint's own, and its ledger's."""
+    return [*[path] * path.exists(), *sorted(path.parent.glob(f"{path.stem}-{'[0-9a-f]' * 12}{path.suffix}"))]
+
+
+@contextmanager
+def ledger_of(world: World, checkpoints: Checkpoints | None) -> Iterator[Ledger]:
+    """All ranks enter it together."""
+    ledger = Ledger(checkpoints)
+    if checkpoints is None:
+        yield ledger
+        return
+    with world.phase("checkpoint"):
+        path = Path(checkpoints.path)
+        for file in world.allgather_objects(saved_files(path) if world.rank == 0 else None, label="find pieces")[0]:
+            with checkpoints.read(file) as (_, saved):
+                ledger.done |= {name[6:]: saved[name] for name in saved if name.startswith("piece:")}
+    checkpoints._savers.append(ledger.save)
+    try:
+        yield ledger
+    finally:
+        checkpoints._savers.remove(ledger.save)

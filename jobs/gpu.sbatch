@@ -1,0 +1,19 @@
+#!/bin/bash
+# One mining run with a GPU for each rank.
+#     sbatch --ntasks=16 jobs/gpu.sbatch ALGORITHM DATA [OPTIONS]
+# With no arguments it mines generated data.
+#SBATCH --job-name=bspmine-gpu
+#SBATCH --output=bspmine-gpu-%j.log
+#SBATCH --ntasks=2
+#SBATCH --gres=gpu:2
+#SBATCH --time=0:30:00
+set -eu
+
+if [ $# -eq 0 ]; then
+    bspmine generate quest --rows 200000 --out baskets.dat
+    set -- apriori baskets.dat --min-support 0.2%
+fi
+out=gpu-$SLURM_JOB_ID
+
+srun --mpi="${SLURM_MPI_TYPE:-$(bspmine doctor --srun-mpi)}" --kill-on-bad-exit=1 \
+    bspmine run "$@" --device gpu --resume --out "$out"

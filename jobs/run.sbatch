@@ -1,0 +1,22 @@
+#!/bin/bash
+# One mining run, which is predicted first and compared afterwards.
+#     sbatch --ntasks=16 jobs/run.sbatch ALGORITHM DATA [OPTIONS]
+# With no arguments it mines generated data.
+#SBATCH --job-name=bspmine-run
+#SBATCH --output=bspmine-run-%j.log
+#SBATCH --ntasks=2
+#SBATCH --time=0:30:00
+set -eu
+
+if [ $# -eq 0 ]; then
+    bspmine generate quest --rows 200000 --out baskets.dat
+    set -- apriori baskets.dat --min-support 0.2%
+fi
+out=run-$SLURM_JOB_ID
+machine=machine.json  # from calibrate.sbatch
+[ -e "$machine" ] || machine=infiniband  # a nominal one
+
+bspmine predict "$@" --ranks "$SLURM_NTASKS" --machine "$machine" --out "$out/plan"
+srun --mpi="${SLURM_MPI_TYPE:-$(bspmine doctor --srun-mpi)}" --kill-on-bad-exit=1 \
+    bspmine run "$@" --prediction "$out/plan" --resume --out "$out"
+bspmine compare "$out/plan" "$out" --out "$out/report"

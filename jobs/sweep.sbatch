@@ -1,0 +1,35 @@
+#!/bin/bash
+# A scaling sweep: task i of the array runs on 2^i ranks, and the last to finish writes the comparison.
+#     sbatch --array=0-6%1 --ntasks=64 jobs/sweep.sbatch ALGORITHM DATA [OPTIONS]
+# With no arguments it mines generated data. The tasks take turns, so that none is timed beside another.
+#SBATCH --job-name=bspmine-sweep
+#SBATCH --output=bspmine-sweep-%A-%a.log
+#SBATCH --array=0-1%1
+#SBATCH --ntasks=2
+#SBATCH --time=0:30:00
+set -eu
+
+out=sweep-$SLURM_ARRAY_JOB_ID
+machine=machine.json  # from calibrate.sbatch
+[ -e "$machine" ] || machine=infiniband  # a nominal one
+counts=()
+for ((i = SLURM_ARRAY_TASK_MIN; i <= SLURM_ARRAY_TASK_MAX; i += SLURM_ARRAY_TASK_STEP)); do counts+=($((1 << i))); done
+ranks=$((1 << SLURM_ARRAY_TASK_ID))
+
+if [ $# -eq 0 ]; then
+    [ -e "$out/baskets.dat" ] || bspmine generate quest --rows 200000 --out "$out/baskets.dat"
+    set -- apriori "$out/baskets.dat" --min-support 0.2%
+fi
+# The prediction is made once, before any run.
+[ -e "$out/plan/prediction.json" ] ||
+    bspmine predict "$@" --ranks "$(IFS=,; echo "${counts[*]}")" --machine "$machine" --out "$out/plan"
+
+srun --mpi="${SLURM_MPI_TYPE:-$(bspmine doctor --srun-mpi)}" --kill-on-bad-exit=1 --ntasks="$ranks" \
+    bspmine run "$@" --prediction "$out/plan" --resume --out "$out/run-$ranks"
+
+runs=()
+for count in "${counts[@]}"; do
+    [ -e "$out/run-$count/run.json" ] || exit 0
+    runs+=("$out/run-$count")
+done
+bspmine compare "$out/plan" "${runs[@]}" --out "$out/report"
