@@ -29,7 +29,13 @@ def asked(*words, **how):
 
 def test_it_asks_for_the_upper_bound_within_the_site_s_limits(plan):
     free = asked(*JOB, "--prediction", plan, "--account", "lab", "--sbatch=--qos=long")
-    assert [free[name] for name in ("nodes", "ntasks", "time", "account", "qos")] == ["2", "128", "5:05:00", "lab", "long"]
+    assert [free[name] for name in ("nodes", "ntasks", "time", "account", "qos")] == [
+        "2",
+        "128",
+        "5:05:00",
+        "lab",
+        "long",
+    ]
     assert free["mem"] == f"{math.ceil(1.25 * 64 * 1024 + 256)}M"
     limited = asked(*JOB, "--prediction", plan, "--max-nodes", 1, "--max-time", "4h")
     assert [limited[name] for name in ("nodes", "ntasks", "time")] == ["1", "64", "4:00:00"]

@@ -64,6 +64,8 @@ def test_a_trace_for_perfetto_and_for_extra_p(tmp_path):
     assert counting == pytest.approx([totals.computing for totals in trace.by_label()["count 1"]], abs=1e-6)
     succeeds(command("export", STORED / "run", "--format", "extra-p", "--out", tmp_path / "t.jsonl"))
     lines = list(map(json.loads, (tmp_path / "t.jsonl").read_text().splitlines()))
-    assert all(line.keys() == {"params", "callpath", "metric", "value"} and line["params"] == {"p": 2} for line in lines)
+    assert all(
+        line.keys() == {"params", "callpath", "metric", "value"} and line["params"] == {"p": 2} for line in lines
+    )
     assert sum(line["value"] for line in lines if line["metric"] == "h_bytes") == run.h_bytes
     assert "choose from chrome" in refusal(command("export", STORED / "run", "--format", "x", "--out", tmp_path / "x"))

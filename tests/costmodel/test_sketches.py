@@ -100,7 +100,10 @@ def test_the_general_strategies_by_hand(predicted):
 
 def test_a_crossing_is_found_and_solved(predicted):
     plan = predicted(RIVALS, [1, 2, 64], params={"n": [1e6, 1e9]})
-    along_p, along_n = plan.findings.crossings[0], predicted(RIVALS, [64], params={"n": [1e6, 1e9]}).findings.crossings[0]
+    along_p, along_n = (
+        plan.findings.crossings[0],
+        predicted(RIVALS, [64], params={"n": [1e6, 1e9]}).findings.crossings[0],
+    )
     first = next(p for p in range(2, 64) if 2000e6 * FLOP / p < 2**21 * (p - 1) * G)
     assert (along_p.variable, along_p.at, along_p.before, along_p.after) == ("p", first, "chatty", "quiet")
     level = evaluate(parse(along_n.formula), {"p": 64, "W": 2**21, "g": G, "r_flops": FLOP})

@@ -28,7 +28,9 @@ def test_from_a_sketch_to_a_comparison(folder):
     assert "does not give its trace" not in succeeds(command("predict", *JOB, *where, "--out", "plan", cwd=folder))
     assert "slope" in {rate.kernel for rate in bspmine.load(folder / "plan").borrowed}
     succeeds(command("run", *JOB, "--strategy", "exchanged", "-n", 2, "--out", "run", cwd=folder))
-    assert "run logistic.py:logistic t.csv" in succeeds(command("job", *JOB, "--prediction", "plan", "--out", "x", cwd=folder))
+    assert "run logistic.py:logistic t.csv" in succeeds(
+        command("job", *JOB, "--prediction", "plan", "--out", "x", cwd=folder)
+    )
 
     (folder / "logistic.py").write_text("raise SystemExit('loading a run must not run this')")
     for plan in ("sketched", "plan"):
@@ -47,6 +49,8 @@ def test_a_formula_that_is_not_the_code_s_is_caught_by_the_pilot_and_by_a_run(fo
     assert words in command("run", *JOB, "-n", 2, "--transport", "threads", "--out", "run", cwd=folder).stderr
 
 
-@pytest.mark.parametrize(("name", "cause"), [("absent.py:x", "no such file"), ("logistic.py:x", "choose from logistic")])
+@pytest.mark.parametrize(
+    ("name", "cause"), [("absent.py:x", "no such file"), ("logistic.py:x", "choose from logistic")]
+)
 def test_a_wrong_name(folder, name, cause):
     assert cause in refusal(command("run", name, "t.csv", "--out", "run", cwd=folder))

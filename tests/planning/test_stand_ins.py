@@ -18,7 +18,11 @@ from bspmine.runtime import run
 from costmodel import advice
 from tests.support import STORED, command, refusal, succeeds
 
-OPTIONS = {"apriori": {"min_support": "2%", "strategy": "replicated"}, "forest": {"trees": 2}, "kmeans": {"clusters": 4}}
+OPTIONS = {
+    "apriori": {"min_support": "2%", "strategy": "replicated"},
+    "forest": {"trees": 2},
+    "kmeans": {"clusters": 4},
+}
 
 
 @pytest.mark.parametrize("name", FAMILIES)
