@@ -28,7 +28,9 @@ class _Evidence:
 
     @property
     def factor(self) -> float:
-        return (self.measured + TRUST_SECONDS) / (self.predicted + TRUST_SECONDS)
+        if not (self.measured and self.predicted):
+            return 1.0
+        return (self.measured / self.predicted) ** (1 / (1 + TRUST_SECONDS / max(self.measured, self.predicted)))
 
 
 def refined(profile: Profile, borrowed: list[KernelRate], runs: Sequence[tuple[Run, Trace]]) -> Profile:

@@ -99,9 +99,9 @@ def job(
         plan = Prediction.load(prediction / "prediction.json")
         if not plan.is_about(family.name, asked.describe(), describe(source)):
             raise InputError(f"{prediction}: is the prediction of another job ({job_of(plan)}); predict this one")
+    chosen = _chosen(plan, asked, counts, site)
     for warning in plan.warnings:
         logging.getLogger("bspmine").warning(warning)
-    chosen = _chosen(plan, asked, counts, site)
     own = replace(plan, command=[family.reference or family.name, data, *asked.flags, *timers])
     _deliver(
         batch.run_script(plan, chosen, advice.run_arguments(own, chosen), prediction.absolute(), out, site), submit

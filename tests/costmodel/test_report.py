@@ -31,7 +31,7 @@ def folder(tmp_path_factory):
         f"steps = [{{ label = '{NAME}', flops = 'n**2/p', collective = 'allgather', size = 'n' }}]\n"
         "[strategies.plain]\nsteps = [{ flops = '3*n**2/p' }]"
     )
-    options = {"params": {"n": [1e9, 1e7]}, "deadline": "9000h", "figures": "pdf"}
+    options = {"params": {"n": [1e9, 1e7]}, "deadline": "900h", "figures": "pdf"}
     bspmine.predict("sketch", folder / "s.toml", machine="ethernet", ranks=[1, 32, 1024], out=folder, **options)
     return folder
 

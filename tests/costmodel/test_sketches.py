@@ -180,12 +180,12 @@ def test_a_sketch_as_windows_saves_it(predicted):
     ],
 )
 def test_mistaken_flags(tmp_path, flags, cause):
-    assert cause in refusal(command("predict", "sketch", "networks", *flags, "--out", tmp_path))
+    assert cause in refusal(command("predict", "sketch", "networks", "--machine", "workstation", *flags, "--out", tmp_path))
 
 
 def test_a_stored_sketch_needs_no_mpi_no_numba_and_no_calibration(tmp_path):
     job = "predict", "sketch", STORED / "sketch.toml", "--ranks", 4, "--out", tmp_path
     finished = python("-X", "importtime", "-m", "bspmine", *job)
-    assert "'workstation' is nominal" in succeeds(finished)
+    assert "is nominal" in succeeds(finished)
     assert not re.search("mpi4py|numba", finished.stderr)
     assert [(e.supersteps, e.h_bytes) for e in bspmine.load(tmp_path).predictions] == [(50, 62400), (50, 121200)]

@@ -1,3 +1,6 @@
+import re
+from collections import Counter
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,7 +10,7 @@ from bspmine.device import intrinsics
 from bspmine.device.jit import inlined
 from bspmine.device.kernel import kernel
 from bspmine.runtime import run
-from tests.support import python, succeeds
+from tests.support import ROOT, python, succeeds
 
 words = st.integers(0, 2**64 - 1)
 
@@ -58,3 +61,10 @@ def test_only_a_first_run_compiles_and_it_says_so(tmp_path):
     first, second = (python("-c", script, env={"NUMBA_CACHE_DIR": str(tmp_path)}) for _ in range(2))
     assert succeeds(first) == succeeds(second) == second.stderr == ""
     assert first.stderr.count("compiling") == 1
+
+
+def test_no_two_kernels_share_a_name():
+    """Profiles and traces know a kernel by its name alone."""
+    sources = "".join(path.read_text() for path in (ROOT / "bspmine").rglob("*.py"))
+    names = re.findall(r"^@kernel\(.*?^def (\w+)", sources, re.MULTILINE | re.DOTALL)
+    assert (len(names) > 50, [name for name, count in Counter(names).items() if count > 1]) == (True, [])

@@ -43,6 +43,7 @@ def test_every_collective_is_timed_in_groups_of_each_size():
 
 def test_predict_calibrates_once_and_keeps_the_profile(tmp_path, monkeypatch):
     calls = []
+    monkeypatch.setattr(profiles, "is_login_node", bool)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.setattr(profiles, "measure", lambda ranks: calls.append(ranks) or Profile.load(STORED / "machine.json"))
     with pytest.raises(bspmine.InputError):

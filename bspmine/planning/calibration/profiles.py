@@ -96,14 +96,19 @@ def _named(machine: PathLike) -> Profile:
 
 
 def _default(may_measure: bool) -> Profile:
-    if is_login_node():
-        _log.warning("this is a login node, so the cluster is a nominal one; `bspmine job calibrate` measures yours")
-        return nominal.machine("infiniband")
+    """A login node has a profile of its own only if the user asked for one."""
+    remedy = "`bspmine job calibrate` measures the compute nodes"
     try:
-        return Profile.load(cache_path())
+        profile = Profile.load(cache_path())
+        if is_login_node():
+            _log.warning(f"the profile is that of this login node; {remedy}")
+        return profile
     except FormatError:
-        if not may_measure:
-            return nominal.machine("workstation")
+        if is_login_node():
+            _log.warning(f"this is a login node, so the cluster is a nominal one; {remedy}")
+            return nominal.machine("infiniband")
+    if not may_measure:
+        return nominal.machine("workstation")
     _log.warning(f"calibrating this machine, once; the profile is kept in {cache_path()}")
     profile = measure(None)
     remember(profile)
