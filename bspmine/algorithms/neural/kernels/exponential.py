@@ -44,6 +44,6 @@ def exp(x: Any) -> Any:
     return math.exp(-LIMIT if x < -LIMIT else LIMIT if x > LIMIT else x)
 
 
-@overload(exp, jit_options={"forceinline": True, "error_model": "numpy"})
+@overload(exp, jit_options={"forceinline": True, "error_model": "numpy", "fastmath": {"contract"}})
 def _typed(x: Any) -> Any:
     return _single if x == types.float32 else exp
