@@ -2,5 +2,6 @@
 
 from bspmine.algorithms.family import Family
 from bspmine.algorithms.neural.mlp import MLP
+from bspmine.algorithms.neural.rbf import RBF
 
-FAMILIES: tuple[Family, ...] = (MLP,)
+FAMILIES: tuple[Family, ...] = (MLP, RBF)

@@ -1,0 +1,35 @@
+"""A whole RBF network on one rank."""
+
+from typing import Any
+
+from bspmine.algorithms.neural.course import arrays_of
+from bspmine.algorithms.neural.kernels.steps import Optimiser
+from bspmine.algorithms.neural.network import Network
+from bspmine.algorithms.neural.rbf.kernels.passes import pass_bells
+from bspmine.algorithms.neural.rbf.kernels.space import Space
+from bspmine.algorithms.neural.rbf.shape import Shape
+from bspmine.algorithms.neural.rbf.start import Start
+from bspmine.device.arrays import Array, Int32s, Int32Table
+from bspmine.runtime import World
+
+TILE, GPU_TILE = 256, 2**14
+"""The most rows that pass together."""
+
+
+class Radial(Network):
+    architecture: Shape
+
+    def __init__(self, world: World, start: Start, item: int, batch: int) -> None:
+        self.architecture, self._start = start.shape, start
+        self.decayed = start.shape.targets * start.shape.centres
+        tile = min(max(batch, TILE), GPU_TILE) if world.gpu else TILE
+        self._space = Space(start.shape.terms(item), arrays_of(world), tile)
+
+    def initial(self, start: int) -> Array:
+        return self._start.weights(start)
+
+    def gradient(self, weights: Any, block: Any, picked: Int32s, out: Any, adds: bool) -> float:
+        return pass_bells(self._space, weights, block, picked, out, adds)
+
+    def descend(self, optimiser: Optimiser, block: Any, order: Int32Table) -> float:
+        return pass_bells(self._space, optimiser.weights, block, order, optimiser)

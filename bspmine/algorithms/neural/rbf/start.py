@@ -1,0 +1,90 @@
+"""Where training begins: centres from k-means, and widths from the distances between them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bspmine.algorithms.neural.examples import Lessons
+from bspmine.algorithms.neural.kernels.steps import draw_weights
+from bspmine.algorithms.neural.rbf.kernels import WORKLOAD
+from bspmine.algorithms.neural.rbf.settings import Settings
+from bspmine.algorithms.neural.rbf.shape import Shape
+from bspmine.device.arrays import Array, Floats, ReadRealTable
+from bspmine.device.jit import compiled
+from bspmine.device.kernel import kernel
+from bspmine.parts.kmeans.centres import Frame
+from bspmine.parts.kmeans.lloyd import kmeans
+from bspmine.parts.kmeans.vectors import distance
+from bspmine.parts.rows import Rows, dense_rows
+from bspmine.runtime import World
+from bspmine.runtime.randomness import random_stream, stream_key
+
+ITERATIONS = 5
+"""Of k-means. The gradient moves the centres anyway."""
+NEIGHBOURS, REACH = 4, 0.25
+"""A first squared width is `REACH` × (the mean squared distance to so many nearest centres + a row's to its centre)."""
+
+
+@compiled
+def _gaps(centres: ReadRealTable, first: int, nearest: Floats, out: Floats) -> None:
+    for j in range(len(out)):
+        nearest[:] = np.inf
+        for other in range(len(centres)):
+            gap = distance(centres, first + j, centres, other, centres.shape[1])
+            if other != first + j and gap < nearest[-1]:
+                for place in range(len(nearest)):
+                    nearest[place], gap = min(gap, nearest[place]), max(gap, nearest[place])
+        for gap in nearest:
+            out[j] += gap / len(nearest)
+
+
+@kernel("pairs", "products", workload=WORKLOAD)
+def measure_gaps(centres: Array, neurons: range) -> tuple[Array, tuple[int, int]]:
+    """The mean squared distance from each of these centres to its nearest others, with the same bits on any rank."""
+    gaps = np.zeros(len(neurons))
+    if len(centres) > 1:
+        _gaps(centres, neurons.start, np.empty(min(NEIGHBOURS, len(centres) - 1)), gaps)
+    return gaps, (len(neurons) * len(centres), len(neurons) * centres.size)
+
+
+def shape_of(taught: Lessons, settings: Settings) -> Shape:
+    """If no cluster is left empty."""
+    return Shape(taught.coding.features.width, settings.centres, taught.coding.outputs)
+
+
+def unlabelled(world: World, taught: Lessons) -> tuple[Rows, Frame]:
+    """This rank's own training rows, as k-means takes them."""
+    features, table = taught.coding.features, taught.training
+    return dense_rows(world, table, features), Frame.of(features, taught.statistics, table.rows)
+
+
+class Start(NamedTuple):
+    """The first `centres` and squared widths of some `neurons`."""
+
+    shape: Shape
+    neurons: range
+    centres: Array
+    spreads: Array
+    seed: int
+
+    @classmethod
+    def of(cls, world: World, taught: Lessons, settings: Settings, is_split: bool = False) -> "Start":
+        """Of all neurons, or if the network `is_split`, of this rank's. A cluster with no rows gets none."""
+        centres, ending = kmeans(world, *unlabelled(world, taught), settings.centres, settings.seed, ITERATIONS)
+        centres = centres[ending.weights > 0]
+        shape = Shape(centres.shape[1], len(centres), taught.coding.outputs)
+        own = shape.blocks(world.size)[world.rank] if is_split else range(len(centres))
+        spreads = REACH * (measure_gaps(centres, own) + ending.inertia / taught.training.rows)
+        return cls(
+            shape, own, centres[own.start : own.stop].copy(), np.where(spreads > 1e-12, spreads, 1), settings.seed
+        )
+
+    def weights(self, number: int) -> Array:
+        """Each later start has heights of its own, and scales all widths by a factor from ½ to 2."""
+        shape, ids = self.shape, self.shape.ids(self.neurons)
+        heights = ids[: shape.targets * len(self.neurons)]
+        bound = np.array([1 / np.sqrt(shape.centres)])
+        drawn = draw_weights(stream_key(self.seed, "heights", number), heights, np.zeros(1, np.int64), bound)
+        factor = 4 ** random_stream(self.seed, "widths", number).uniform(-1, 1) if number else 1
+        parts = drawn, self.centres.T.ravel(), -np.log(2 * factor * self.spreads)
+        return np.concatenate([*parts, np.zeros(shape.targets * (0 in self.neurons))])

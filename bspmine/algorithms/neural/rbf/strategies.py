@@ -1,0 +1,48 @@
+"""The RBF network's strategies. All begin with the same k-means, and `exemplar` and `neuron` take the same steps."""
+
+from functools import partial
+
+from bspmine.algorithms.neural import replicated
+from bspmine.algorithms.neural.course import train
+from bspmine.algorithms.neural.examples import Lessons, lessons, split
+from bspmine.algorithms.neural.model import Model
+from bspmine.algorithms.neural.rbf.footprint import too_large
+from bspmine.algorithms.neural.rbf.network import Radial
+from bspmine.algorithms.neural.rbf.neurons import ByNeurons
+from bspmine.algorithms.neural.rbf.settings import Settings
+from bspmine.algorithms.neural.rbf.start import Start, shape_of
+from bspmine.data.tables.table import Table
+from bspmine.errors import InputError
+from bspmine.runtime import World
+from bspmine.runtime.checkpoints import Checkpoints
+from bspmine.runtime.resources import limited
+
+
+def _start(world: World, taught: Lessons, settings: Settings, strategy: str) -> Start:
+    largest = shape_of(taught, settings).within(rows := taught.training.rows)
+    if problem := too_large(largest, settings, strategy, world.size, min(settings.batch_size, rows), world.room):
+        raise InputError(problem)
+    return Start.of(world, taught, settings, strategy == "neuron")
+
+
+def whole(settings: Settings, world: World, taught: Lessons) -> Radial:
+    batch = min(settings.batch_size, taught.training.rows)
+    return Radial(world, _start(world, taught, settings, "exemplar"), settings.item, batch)
+
+
+def exemplar(world: World, table: Table, settings: Settings, checkpoints: Checkpoints | None = None) -> Model:
+    return replicated.exemplar(world, table, settings, partial(whole, settings), checkpoints)
+
+
+def restarts(world: World, table: Table, settings: Settings, checkpoints: Checkpoints | None = None) -> Model:
+    return replicated.restarts(world, table, settings, partial(whole, settings), checkpoints)
+
+
+def neuron(world: World, table: Table, settings: Settings, checkpoints: Checkpoints | None = None) -> Model:
+    taught = lessons(world, table, settings, "neuron")
+    start = _start(world, taught, settings, "neuron")
+    examples = taught.dealt(world, settings, split(world.size))
+    batch, own = max(each.batch for each in examples), max(each.own for each in examples)
+    learner = ByNeurons(world, start, settings, batch, own)
+    with limited(settings.threads):
+        return Model.of(taught.coding, start.shape, *train(world, learner, examples, settings, checkpoints))
