@@ -9,7 +9,9 @@ and each case's median run counts.
 import statistics
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from common import finish, machine, start
@@ -32,24 +34,24 @@ CASES = (
 )
 
 
-def main(rounds: int = 3) -> None:
+def main(rounds: int = 3, algorithm: str = "mlp", jobs: Sequence[Any] = CASES) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        for rows, columns in {case[:2] for case in CASES}:
+        for rows, columns in {case[:2] for case in jobs}:
             np.savetxt(folder / f"{columns}.csv", np.column_stack(labelled(rows, columns)), "%.4g", ",")
-        finish(start("calibrate", "--algorithm", "mlp", "--out", folder / "machine.json", ranks=2))
+        finish(start("calibrate", "--algorithm", algorithm, "--out", folder / "machine.json", ranks=2))
         same = {"target": "last", "machine": folder / "machine.json"}
         plans = [
-            bspmine.predict("mlp", folder / f"{columns}.csv", strategy=strategy, ranks=[ranks], **same, **options)
-            for _, columns, strategy, ranks, options in CASES
+            bspmine.predict(algorithm, folder / f"{columns}.csv", strategy=strategy, ranks=[ranks], **same, **options)
+            for _, columns, strategy, ranks, options in jobs
         ]
         written = [
             [f"--{key.replace('_', '-')}" + f"={value}" * (value is not True) for key, value in case[-1].items()]
-            for case in CASES
+            for case in jobs
         ]
         for attempt in range(rounds):
-            for number, ((_, columns, strategy, ranks, _), flags) in enumerate(zip(CASES, written, strict=True)):
-                job = "run", "mlp", folder / f"{columns}.csv", "--target=last", f"--strategy={strategy}", *flags
+            for number, ((_, columns, strategy, ranks, _), flags) in enumerate(zip(jobs, written, strict=True)):
+                job = "run", algorithm, folder / f"{columns}.csv", "--target=last", f"--strategy={strategy}", *flags
                 finish(start(*job, "--out", folder / f"run-{number}-{attempt}", ranks=ranks))
         print(f"{machine()}\n\n| strategy | ranks | options | predicted s | measured s | error | memory's error |")
         print("|---|--:|---|--:|--:|--:|--:|")

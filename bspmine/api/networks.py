@@ -21,6 +21,7 @@ class NetworkEstimator(TableEstimator):
             "optimizer": given["solver"],
             "weight_decay": float(alpha) / min(batch, rows) if isinstance(alpha, numbers.Real) else alpha,
             "batch_size": batch,
+            "momentum": given.get("beta_1", given["momentum"]) if given["solver"] == "adam" else given["momentum"],
             "learning_rate": given["learning_rate_init"],
             "epochs": given["max_iter"],
             "patience": int(limit) + 1 if isinstance(limit, numbers.Integral) else limit,

@@ -180,7 +180,9 @@ def test_a_sketch_as_windows_saves_it(predicted):
     ],
 )
 def test_mistaken_flags(tmp_path, flags, cause):
-    assert cause in refusal(command("predict", "sketch", "networks", "--machine", "workstation", *flags, "--out", tmp_path))
+    assert cause in refusal(
+        command("predict", "sketch", "networks", "--machine", "workstation", *flags, "--out", tmp_path)
+    )
 
 
 def test_a_stored_sketch_needs_no_mpi_no_numba_and_no_calibration(tmp_path):

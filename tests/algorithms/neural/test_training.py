@@ -61,6 +61,7 @@ def test_full_batches_take_the_steps_of_scikit_learn(kind, activation, solver):
     X, y = random.normal(size=(60, 4)), random.normal(size=60)
     X, y = (X - X.mean(axis=0)) / X.std(axis=0), (y - y.mean()) / y.std() if kind is MLPRegressor else np.arange(60) % 3
     same = {"activation": activation, "solver": solver, "alpha": 0.5, "batch_size": 60, "learning_rate_init": 0.03}
+    same |= {"momentum": 0.7, "beta_1": 0.8}
     ours = getattr(bspmine, kind.__name__)((5, 4), max_iter=12, dtype=np.float64, **same).fit(X, y)
     shape = ours.model_.architecture
     start = iter(shape.layers(initial(shape, np.arange(shape.size), 0, 0)))
