@@ -79,11 +79,6 @@ def gad(seed: int) -> float:
     return -search.last_generation_fitness.max()
 
 
-def alone(seed: int) -> float:
-    genes = np.random.default_rng(seed).uniform(-BOUND, BOUND, (POPULATION, GENES))
-    return min(rastrigin(genes).min() for _ in range(GENERATIONS + 1))
-
-
 def main(seeds: int = 5) -> None:
     os.sched_setaffinity(0, CORES[:1])
     entrants = {
@@ -92,7 +87,6 @@ def main(seeds: int = 5) -> None:
         "DEAP, shallow copies": partial(deap, clone=shallow),
         "DEAP, shallow copies and two-point crossover": partial(deap, clone=shallow, mate=tools.cxTwoPoint),
         "PyGAD": gad,
-        "the function alone, on random genes": alone,
     }
     ours(0)
     runs = [{name: timed(partial(search, seed)) for name, search in entrants.items()} for seed in range(seeds)]

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bspmine.algorithms.genetic.kernels.coding import choose_codes, roundest
-from bspmine.algorithms.genetic.kernels.lists import breed_rules
+from bspmine.algorithms.genetic.kernels.lists import _drop_shadowed, breed_rules
 from bspmine.algorithms.genetic.kernels.selection import dice_for, select_parents
 from bspmine.algorithms.genetic.own.genome import Genome
 from bspmine.algorithms.genetic.rules.lesson import lesson_of
@@ -61,6 +61,23 @@ def test_bred_lists_are_well_formed_and_of_every_kind(wild):
     ]
     kinds = {(each.listed is None, each.missing, each.only_missing) for each in conditions}
     assert len(kinds) == 5 and is_used.all(axis=2).any() and is_used[:, -1, 0].any()
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later", "stays"),
+    [
+        ([0, 6, -1, -1], [0, 6, -1, -1], False),
+        ([1, 6, -1, -1], [0, 1, 1, 2], False),
+        ([0, 6, 1, 3], [0, 4, 1, 3], False),
+        ([0, 6, -1, -1], [0, 3, -1, -1], True),
+        ([0, 6, 1, 3], [0, 6, -1, -1], True),
+        ([0, 6, 1, 3], [0, 7, 1, 3], True),
+        ([0, 6, -1, -1], [1, 6, -1, -1], True),
+    ],
+)
+def test_only_a_rule_that_can_take_no_row_is_dropped(earlier, later, stays):
+    _drop_shadowed(genome := np.array([*earlier, *later, 2, 1, -1, -1]), 4)
+    assert genome.tolist() == [*earlier, *later * stays, 2, 1, -1, -1, *[-1] * 4 * (not stays)]
 
 
 @given(numbers, numbers)

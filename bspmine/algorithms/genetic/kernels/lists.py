@@ -169,6 +169,21 @@ def _mutate(dice: Int64s, genome: Int64s, kinds: Int64Table, examples: ByteTable
 
 
 @compiled
+def _drop_shadowed(genome: Int64s, width: int) -> None:
+    """Remove each rule whose rows an earlier rule is sure to take. Crossover between relatives makes many."""
+    for later in range(width * (_used(genome, width) - 1), 0, -width):
+        for earlier in range(0, later, width):
+            i, j = at(earlier), at(later)
+            while i < earlier + width and genome[i] >= 0 and j < later + width and 0 <= genome[j] <= genome[i]:
+                if genome[j] == genome[i] and not genome[j + at(1)] & ~genome[i + at(1)]:
+                    i += at(2)
+                j += at(2)
+            if i == earlier + width or genome[i] < 0:
+                _remove(genome, later, width)
+                break
+
+
+@compiled
 def _breed(
     dice: Int64s, parents: Int64Table, plans: Int64Table, kinds: Int64Table, examples: ByteTable, spare: Int64s,
     children: Int64Table,
@@ -187,6 +202,8 @@ def _breed(
                     child[i] = father[start + i - cut] if start + i - cut < len(child) else -1
         for _ in range(changes):
             _mutate(dice, child, kinds, examples, spare, below(dice, 16) if len(parents) else 0)
+        if changes or plans[number, 1] >= 0:
+            _drop_shadowed(child, width)
 
 
 @kernel("individuals", "words", "changes", workload=WORKLOAD)
