@@ -58,7 +58,7 @@ def _cost(name: str, steps: list[Program], ending: list[Work], held: Expr) -> Co
     """Beside what is `held`, a rank has its rows' values, labels and codes, and one generation's work."""
     working = P * (7 * WORD * L + 12 * R * c + WORD * TILE * LANES * A)
     memory = s * n * (WORD * (a + 1) + 4 + a) + (2 * WORD + 1) * n_s * a + held + working
-    writing = Superstep("write", [Work("write_rules", generations=T + 1)])
+    writing = Superstep("write", [Work("write_evolved_rules", generations=T + 1)])
     return Cost(
         Sequence(*_START, *steps, Superstep("finish", ending)),
         writing,

@@ -30,7 +30,7 @@ def write_rule_list(model: RuleList, path: PathLike) -> None:
 
 
 @kernel("generations", workload=WORKLOAD)
-def write_rules(model: RuleList, folder: Path) -> tuple[None, tuple[int]]:
+def write_evolved_rules(model: RuleList, folder: Path) -> tuple[None, tuple[int]]:
     write_rule_list(model, folder / "model.json")
     write_text(folder / "rules.txt", model.to_text())
     write_text(folder / "rules.sql", model.to_sql())
@@ -40,7 +40,7 @@ def write_rules(model: RuleList, folder: Path) -> tuple[None, tuple[int]]:
 
 def save(model: RuleList, folder: Path) -> dict[str, Any]:
     """Write the model's files, and return its summary for run.json."""
-    write_rules(model, folder)
+    write_evolved_rules(model, folder)
     return {
         "classes": model.classes,
         "rules": model.n_rules,
