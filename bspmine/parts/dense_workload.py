@@ -19,7 +19,8 @@ from bspmine.runtime.room import Room
 # Rows, columns, how many of them are categories, whether the array lies by row, and whether the rows go to disk.
 _JOBS = (
     (60_000, 32, 0, True, False),
-    (200_000, 6, 0, False, False),
+    (100_000, 6, 0, False, False),
+    (360_000, 24, 0, False, False),
     (40_000, 60, 0, False, True),
     (40_000, 12, 6, False, False),
     (300, 4, 0, True, False),

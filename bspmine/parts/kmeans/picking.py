@@ -92,6 +92,7 @@ def pick(
         fresh = np.column_stack([chosen, weights[rows, 0] if weights.size else np.ones(len(rows)), keys[rows] & mask])
         best = _highest(priorities := np.append(priorities, found), count)
         priorities, own = priorities[best], np.vstack([own, fresh])[best]
+        least = priorities[-1] if len(best) == count else least
     everyone = world.allgather(np.pad(priorities, (0, count - len(priorities))), label=label)
     ranks, places = np.divmod(_highest(everyone, count), count)
     picks = np.zeros((count, width + 2))
