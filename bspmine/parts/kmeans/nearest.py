@@ -98,7 +98,7 @@ def _assign(
 ) -> tuple[int, int]:  # fmt: skip
     (count, width), lanes = centres.shape, tile_rows(tile)
     row_bytes, searched, moved = width * values.itemsize, 0, 0
-    groups, lines = (count + GROUP - 1) // GROUP, min(16, (row_bytes + _LINE - 1) // _LINE)
+    groups, lines = (count + GROUP - 1) // GROUP, min(16, (row_bytes + 3 * _LINE // 2 - 1) // _LINE)
     for start in range(0, len(values), _CHUNK):
         length = _list_due(labels, gaps, shrinks, start, min(start + _CHUNK, len(values)), due)
         searched += length
