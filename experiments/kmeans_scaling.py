@@ -2,8 +2,8 @@
 
     mpirun -n 2 -bind-to core python experiments/kmeans_scaling.py [ROUNDS]
 
-The shapes and iterations of kmeans_vs_peers.py, from arrays that both ranks have. The arrangements take turns, and
-each one's median counts.
+The shapes and iterations of kmeans_vs_peers.py, from arrays that both ranks have. The arrangements take turns. A
+core that something else slows holds both ranks up at every iteration, so the fastest runs are given beside the medians.
 """
 
 import math
@@ -46,15 +46,17 @@ def race(world: World, rows: int, columns: int, k: int, rounds: int) -> None:
                 pause = times["two copies"][-1]
     if len(models) > 1:
         sys.exit("the centres differ")
-    one, *_ = medians = [statistics.median(times[name]) for name in ("one rank", "rows", "centroids", "two copies")]
-    if world.rank == 0:
-        gains = (f"{one / seconds * copies:.2f} |" for seconds, copies in zip(medians[1:], (1, 1, 2), strict=True))
-        print(f"| {rows:,} × {columns}, {k} | {one:.3f} |", *gains)
+    for title, typical in (("median", statistics.median), ("fastest", min)) if world.rank == 0 else ():
+        one, *others = (typical(times[name]) for name in ("one rank", "rows", "centroids", "two copies"))
+        gains = (f"{one / seconds * copies:.2f} |" for seconds, copies in zip(others, (1, 1, 2), strict=True))
+        print(f"| {rows:,} × {columns}, {k} | {title} | {one:.3f} |", *gains)
 
 
 def main(world: World, rounds: int = 10) -> None:
     if world.rank == 0:
-        print(f"{machine()}\n\n| rows × columns, k | one rank, s | rows | centroids | two copies |\n|{'--:|' * 5}")
+        print(
+            f"{machine()}\n\n| rows × columns, k | run | one rank, s | rows | centroids | two copies |\n|{'--:|' * 6}"
+        )
     for shape in ((1_000_000, 8, 16), (300_000, 60, 24), (100_000, 128, 256)):
         race(world, *shape, rounds)
 

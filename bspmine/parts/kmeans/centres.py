@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bspmine.device.arrays import Array
+from bspmine.device.arrays import Array, Floats, ReadRealTable, Reals
+from bspmine.device.jit import at, compiled
 from bspmine.device.kernel import kernel
 from bspmine.device.vectors import MOST_LANES
 from bspmine.parts.exact import joined, limb_size, shrinking
 from bspmine.parts.features import Features
 from bspmine.parts.kmeans import WORKLOAD
-from bspmine.parts.kmeans.vectors import GROUP
+from bspmine.parts.kmeans.vectors import GROUP, distance
 from bspmine.parts.statistics import Statistics
 
 MOST_CENTRES = 2**20
@@ -49,10 +50,8 @@ class Frame:
         """A cluster has a row of high limbs and a row of low ones, with its weight last."""
         return 2 * clusters, len(self.origin) + 1
 
-    def totals(self, sums: Array) -> tuple[Array, Array]:
-        """Each cluster's weighted sum of rows, from the origin, and its weight."""
-        both = joined(sums[::2], sums[1::2], self.size)
-        return both[:, :-1] / self.factors, both[:, -1]
+    def weights(self, sums: Array) -> Array:
+        return joined(sums[::2, -1], sums[1::2, -1], self.size)
 
 
 class Centres(NamedTuple):
@@ -60,6 +59,7 @@ class Centres(NamedTuple):
     centre's number, counted from `first`, in place of those in `mask`. So near ties go to the lowest number.
 
     `shrinks[1 + j]` is the most that centre j can have lost of its lead over the others since the last search.
+    `origin`, `packed` and `errors` are as the vector code reads them.
     """
 
     values: Array
@@ -79,24 +79,36 @@ def as_distances(keys: Array, mask: int) -> Array:
     return (keys & ~mask).view(np.float64)
 
 
+@compiled
+def _pack(values: ReadRealTable, before: ReadRealTable, origin: Reals, packed: Reals, moves: Floats) -> float:
+    """Returns the largest squared distance of a centre from the origin."""
+    (count, width), largest = values.shape, 0.0
+    for centre in range(count):
+        place = centre // GROUP * GROUP * (width + 1) + centre % GROUP
+        packed[place] = square = distance(values, centre, origin, 0, width)
+        for f in range(width):
+            packed[at(place + GROUP * (f + 1))] = -2 * (values[at(centre), at(f)] - origin[at(f)])
+        moves[centre], largest = np.sqrt(distance(values, centre, before, centre, width)), max(largest, square)
+    return largest
+
+
 @kernel("cells", workload=WORKLOAD)
 def pack_centres(
     values: Array, origin: Array, mask: int, first: int = 0, before: Array | None = None
 ) -> tuple[Centres, tuple[int]]:
     """`before` are the centres of the last search, if its gaps are to be used."""
-    (count, width), real = values.shape, np.finfo(values.dtype)
-    packed, shrinks = np.zeros((count + -count % GROUP, width + 1), values.dtype), np.full(count + 1, np.inf)
+    values, (count, width), real = np.ascontiguousarray(values), values.shape, np.finfo(values.dtype)
+    packed, padded = (
+        np.zeros((count + -count % GROUP) * (width + 1), real.dtype),
+        np.zeros(width + MOST_LANES, real.dtype),
+    )
+    padded[:width], moves, shrinks = origin, np.zeros(count + 1), np.full(count + 1, np.inf, real.dtype)
+    largest = _pack(values, values if before is None else np.ascontiguousarray(before), padded, packed, moves)
     share = 3 * ((width + 8) * float(real.eps) + (mask + 1) * _EPSILON)
-    with np.errstate(over="ignore"):
-        shifted = values - origin
-        packed[:count, 0], packed[:count, 1:] = np.square(shifted, dtype=np.float64).sum(axis=1), -2 * shifted
-        if before is not None:
-            moves = np.sqrt(np.square(values.astype(np.float64) - before).sum(axis=1))
-            second, most = np.sort(np.append(moves, 0))[-2:]
-            shrinks[1:] = (moves + np.where(moves == most, second, most)) * (1 + share)
-        shrinks = shrinks.astype(values.dtype)
-    is_safe = packed[:, 0].max() < real.max / 16 and share < 0.5
-    errors = np.array([share if is_safe else np.nan, real.tiny * (width + 8)], values.dtype)
-    padded = np.append(origin, np.zeros(MOST_LANES, values.dtype))
-    packed = packed.reshape(-1, GROUP, width + 1).transpose(0, 2, 1).ravel()
-    return Centres(np.ascontiguousarray(values), first, mask, padded, packed, errors, shrinks), (values.size,)
+    if before is not None:
+        second, most = np.sort(moves)[-2:].tolist()
+        if most < float(real.max) / 4:
+            shrinks[1:] = (moves + np.where(moves == most, second, most))[:-1] * (1 + share)
+    is_safe = largest < float(real.max) / 16 and share < 0.5
+    errors = np.array([share if is_safe else np.nan, real.tiny * (width + 8)], real.dtype)
+    return Centres(values, first, mask, padded, packed, errors, shrinks), (values.size,)

@@ -82,7 +82,7 @@ def ending(searched: Expr | None = None, before: Iterable[Work] = ()) -> Program
     """
     again = (_.A_s / Max(1, _.I) / 2, 0) if searched is None else (searched, searched)
     far = [*assigning(_.D_e, n_o, _.D_e * (searched or 0), k, 0), measuring(_.D_e, n_o)]
-    far += [Work("top_rows", rows=_.D_e * n_o).called(_.D_e), *before]
+    far += [Work("top_rows", rows=_.D_e * n_o).called(_.D_e), averaging(Min(1, _.D_e)), *before]
     last = [*assigning(R, n_o, R * again[0], k, R * again[1]), measuring(R, n_o), averaging(R), *before]
     return Sequence(
         often("farthest", _.D_e, far, allgather(0, WORD), allgather(_.k_e, WORD)),

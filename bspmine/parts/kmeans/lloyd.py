@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bspmine.device.arrays import Array, to_host
+from bspmine.device.arrays import Array, Floats, Int64Table, ReadRealTable, Reals, RealTable, to_host
+from bspmine.device.jit import compiled
 from bspmine.device.kernel import kernel
 from bspmine.parts.exact import BINS, bin_exactly, total_of
 from bspmine.parts.kmeans import WORKLOAD
@@ -38,25 +39,44 @@ class Ending(NamedTuple):
     labels: Array | None
 
 
-def _loss(frame: Frame, centres: Array, totals: Array, weights: Array) -> float:
-    shifted = centres.astype(np.float64) - frame.origin
-    return float((shifted * (shifted * weights[:, None] - 2 * totals)).sum())
+@compiled
+def _average(
+    sums: Int64Table,
+    weights: Floats,
+    origin: Reals,
+    units: Floats,
+    size: float,
+    centres: ReadRealTable,
+    means: RealTable,
+) -> float:
+    """Returns the loss: Σ weight × |c|² − 2 c·sum, from the origin. Empty clusters are left as they are."""
+    loss, step = 0.0, 1 / size
+    for cluster in range(len(centres)):
+        highs, lows, centre, mean = sums[2 * cluster], sums[2 * cluster + 1], centres[cluster], means[cluster]
+        for f in range(len(centre) if weights[cluster] > 0 else 0):
+            total, old = (highs[f] + lows[f] * step) * step * units[f], np.float64(centre[f]) - origin[f]
+            loss += old * (old * weights[cluster] - 2 * total)
+            mean[f] = origin[f] + total / weights[cluster]
+    return loss
 
 
 @kernel("cells", workload=WORKLOAD)
-def average_clusters(
-    frame: Frame, sums: Array, centres: Array, far: Picked | None
-) -> tuple[tuple[Array, float, float], tuple[int]]:
-    """The means, the sum of their squared moves, and the loss. Empty clusters take the `far` rows, or else stay."""
-    totals, weights = frame.totals(sums)
-    loss = _loss(frame, centres, totals, weights)
-    means, empty = centres.copy(), np.flatnonzero(weights == 0)
-    for cluster, row, weight, label in zip(empty, *far, strict=False) if far else ():
-        means[cluster] = row
-        totals[label] -= weight * (row - frame.origin)
-        weights[label] = left if (left := weights[label] - weight) > 1e-9 * weight else 0
-    np.copyto(means, frame.origin + totals / np.where(weights, weights, 1)[:, None], "same_kind", weights[:, None] > 0)
-    return (means, float(np.square(means.astype(np.float64) - centres).sum()), loss), (centres.size,)
+def average_clusters(frame: Frame, sums: Array, centres: Array) -> tuple[tuple[Array, float], tuple[int]]:
+    """The means, and the loss of the old centres."""
+    return _averaged(frame, sums, centres), (centres.size,)
+
+
+def _averaged(frame: Frame, sums: Array, centres: Array) -> tuple[Array, float]:
+    means, centres = centres.copy(), np.ascontiguousarray(centres)
+    return means, _average(sums, frame.weights(sums), frame.origin, 1 / frame.factors, frame.size, centres, means)
+
+
+def _refill(means: Array, weights: Array, far: Picked) -> None:
+    """Each empty cluster takes one of the `far` rows out of the mean that it is in."""
+    for cluster, row, weight, label in zip(np.flatnonzero(weights == 0), *far, strict=False):
+        if (left := weights[label] - weight) > 1e-9 * weight:
+            means[label] += (means[label] - row) * (weight / left)
+        means[cluster], weights[label] = row, left
 
 
 class Lloyd:
@@ -103,13 +123,19 @@ class Lloyd:
 
     def step(self, centres: Array) -> Step:
         """Where clusters are empty, they take the rows that are farthest from their centres, in a `pick`."""
-        sums, far = self.sums(centres), None
-        if empty := int(np.count_nonzero((sums[::2, -1] == 0) & (sums[1::2, -1] == 0))):
+        sums, is_refilled = self.sums(centres), False
+        (means, loss), weights = average_clusters(self.frame, sums, centres), self.frame.weights(sums)
+        if empty := len(weights) - int(np.count_nonzero(weights)):
             shape, least = (empty, self.rows.width), self.frame.resolution
-            far = pick(self.world, "farthest", self._measured(centres), shape, self.mask, -1, least)
+            _refill(
+                means,
+                weights,
+                far := pick(self.world, "farthest", self._measured(centres), shape, self.mask, -1, least),
+            )
+            is_refilled = len(far.values) > 0
             self._far.append(empty)
-        means, move, loss = average_clusters(self.frame, sums, centres, far)
-        return Step(means, loss, move == 0 or (move <= self._least_move and not (far and len(far.values))))
+        move = float(np.square(np.subtract(means, centres, dtype=np.float64)).sum())
+        return Step(means, loss, move == 0 or (move <= self._least_move and not is_refilled))
 
     def end(self, centres: Array, wants_labels: bool = False) -> Ending:
         """One more assignment, and each row's own distance. One superstep, "inertia"."""
@@ -118,8 +144,8 @@ class Lloyd:
             bin_exactly(bins, keys := to_host(keys), self.mask, to_host(weights))
             labels += [np.bitwise_and(keys, self.mask, dtype=np.int32, casting="unsafe")] if wants_labels else []
         both = self.world.allreduce(np.append(bins, to_host(self._sums[:-2])), label="inertia")
-        totals, weights = self.frame.totals(both[BINS:].reshape(self.frame.sums_shape(len(centres))))
-        loss = _loss(self.frame, centres, totals, weights)
+        sums = both[BINS:].reshape(self.frame.sums_shape(len(centres)))
+        loss, weights = _averaged(self.frame, sums, centres)[1], self.frame.weights(sums)
         self._note()
         return Ending(total_of(both[:BINS]), loss, weights, np.concatenate(labels) if wants_labels else None)
 
