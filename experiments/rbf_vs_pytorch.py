@@ -2,9 +2,9 @@
 
     python experiments/rbf_vs_pytorch.py [ROUNDS]
 
-Both train from bspmine's first weights; its k-means start is timed apart. PyTorch is eager, with fused Adam, gets its
-exponents from one `addmm`, and flushes denormal numbers. The sides alternate, each one's median counts, and bspmine
-must be as accurate on fresh rows, to within a point. Only the five matrix products count as flops.
+Both train from bspmine's first weights, on its batches; its k-means start is timed apart. PyTorch is eager, with fused
+Adam, gets its exponents from one `addmm`, and flushes denormal numbers. The sides alternate, each one's median counts,
+and bspmine must be as accurate on fresh rows, to within a point. Only the five matrix products count as flops.
 """
 
 import os
@@ -38,7 +38,7 @@ SHAPES = (
 )
 
 
-def by_torch(X: Any, y: Any, shape: Shape, first: Any, settings: Settings) -> Any:
+def by_torch(X: Any, y: Any, shape: Shape, first: Any, orders: list[Any], settings: Settings) -> Any:
     """The trained weights, laid out as bspmine's."""
     parts = [torch.tensor(part.copy(), requires_grad=True) for part in shape.parts(first)]
     (heights, centres, logarithms, biases), rate = parts, settings.learning_rate
@@ -47,8 +47,7 @@ def by_torch(X: Any, y: Any, shape: Shape, first: Any, settings: Settings) -> An
     )
     rows, labels = torch.from_numpy(np.column_stack([X, np.square(X).sum(axis=1)])), torch.from_numpy(y)
     torch.set_flush_denormal(True)
-    for _ in range(EPOCHS):
-        order = torch.randperm(len(X))
+    for order in map(torch.from_numpy, orders):
         for inputs, truth in zip(*(each[order].split(settings.batch_size) for each in (rows, labels)), strict=True):
             adam.zero_grad()
             fall = -logarithms.exp()[:, None]
@@ -74,9 +73,11 @@ def race(world: World, shape: Shape, batch: int, rows: int, rounds: int) -> None
         return train(world, kind(world, network, settings), examples, settings, None).weights
 
     square, first = np.ones((1024, 1024), np.float32), network.initial(0).astype(np.float32)
+    (examples,) = taught.dealt(world, settings, split(1))
+    orders = [np.concatenate([steps.order.ravel() for steps in examples.epoch(number)]) for number in range(EPOCHS)]
     sides = {
         "bspmine": partial(ours, Alone, settings),
-        "PyTorch": partial(by_torch, X[:rows], y[:rows], shape, first, settings),
+        "PyTorch": partial(by_torch, X[:rows], y[:rows], shape, first, orders, settings),
         "reproducible": partial(ours, Reproducible, replace(settings, reproducible=True)),
         "sgemm": partial(np.matmul, square, square),
     }

@@ -29,6 +29,7 @@ class _Radial(NetworkEstimator):
         batch_size: int | str = "auto",
         learning_rate_init: float = LEARNING_RATE,
         momentum: float = 0.9,
+        beta_1: float = 0.9,
         max_iter: int = 100,
         tol: float = 0.0001,
         n_iter_no_change: int | None = 10,
