@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
@@ -10,9 +11,22 @@ from numba.extending import get_cython_function_address, intrinsic
 _CHAR, _INT = ir.IntType(8), ir.IntType(32)
 _ROUTINES = {types.float32: "sgemm", types.float64: "dgemm"}
 
+THREADS = np.ones(1, np.int64)
+"""The threads that BLAS may use, which like its own setting holds for the whole process."""
+
 # By name, since cached code must not hold an address.
 for _name in _ROUTINES.values():
     binding.add_symbol(f"bspmine_{_name}", get_cython_function_address("scipy.linalg.cython_blas", _name))
+binding.add_symbol("bspmine_threads", THREADS.ctypes.data)
+
+
+@intrinsic
+def threads(_: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        known = builder.module.globals.get("bspmine_threads")
+        return builder.load(known or ir.GlobalVariable(builder.module, ir.IntType(64), "bspmine_threads"))
+
+    return types.int64(), generate
 
 
 @intrinsic

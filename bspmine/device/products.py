@@ -1,7 +1,8 @@
-"""Matrix products for compiled code. Large ones go to BLAS; small ones would spend much of their time in its copies.
+"""Matrix products for compiled code. Small ones would spend much of their time in BLAS's calls and copies.
 
-For those, the right factor is copied in blocks that the second cache holds, as panels two vectors wide. A tile of six
-rows of the result then stays in registers while it runs down a panel.
+The right factor is copied in blocks that the second cache holds, as panels two vectors wide. A tile of six rows of the
+result then stays in registers while it runs down a panel. That fills the sixteen registers of AVX2, where it is also
+faster than one thread of BLAS on large products. Other processors leave those to BLAS.
 """
 
 from typing import Any
@@ -10,10 +11,10 @@ from bspmine.device import blas, tiles
 from bspmine.device.arrays import Reals
 from bspmine.device.intrinsics import address
 from bspmine.device.jit import at, compiled, inlined
-from bspmine.device.tiles import DEPTH, PANEL_BYTES, PANELS, ROWS, VECTOR_BYTES
+from bspmine.device.tiles import DEPTH, IS_AVX2, PANEL_BYTES, PANELS, ROWS, VECTOR_BYTES
 
 LARGE, THICK = 2**24, 128
-"""BLAS takes a product of so many multiply-adds, unless it has a shorter side than this."""
+"""A product is large if it has so many multiply-adds, and no shorter side than this."""
 _FAR = 512
 """Values that lie so many bytes apart compete for the same few places in the first cache."""
 _COPY, _SPARE = PANELS * DEPTH * PANEL_BYTES, (PANELS + 1) * DEPTH * PANEL_BYTES
@@ -63,7 +64,7 @@ def product(
 
     All are flat arrays that hold a matrix row by row, or if it is to be turned, its transpose.
     """
-    if m * k * n >= LARGE and min(m, k, n) >= THICK:
+    if m * k * n >= LARGE and min(m, k, n) >= THICK and (blas.threads() > 1 or not IS_AVX2):
         blas.product(out, left, right, (m, k, n), (turn_left, turn_right), adds)
         return
     (room, start), item = tiles.stack(out), out.itemsize

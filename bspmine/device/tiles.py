@@ -8,7 +8,9 @@ from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
-VECTOR_BYTES = 64 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 32
+_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+VECTOR_BYTES = 64 if "+avx512f" in _FEATURES else 32
+IS_AVX2 = "+avx2" in _FEATURES and VECTOR_BYTES == 32
 PANEL_BYTES = 2 * VECTOR_BYTES
 """A row of a panel. A tile of the result is as wide."""
 ROWS, DEPTH, PANELS = 6, 256, 1024 // PANEL_BYTES

@@ -10,14 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from bspmine.algorithms.neural.course import Course, Trained
+from bspmine.algorithms.neural.course import Course, Trained, threaded
 from bspmine.algorithms.neural.examples import Lessons, split
 from bspmine.algorithms.neural.network import Network
 from bspmine.algorithms.neural.replicated import Alone
 from bspmine.algorithms.neural.settings import Training
 from bspmine.device.arrays import Array
 from bspmine.runtime import World
-from bspmine.runtime.resources import limited
 from costmodel.fit import fit_rates
 
 LADDER = 16, 64, 256, 1024, 4096
@@ -29,7 +28,7 @@ Builder = Callable[[Any, World, Lessons], Network]
 
 def trial(world: World, taught: Lessons, settings: Training, build: Builder) -> Trained:
     learner = Alone(world, build(settings, world, taught), settings)
-    with limited(settings.threads):
+    with threaded(settings):
         return Course(learner, taught.dealt(world, settings, split(1)), settings).alone()
 
 

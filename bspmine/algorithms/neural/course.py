@@ -2,7 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,16 +11,29 @@ import numpy as np
 from bspmine.algorithms.neural.examples import Examples
 from bspmine.algorithms.neural.kernels.steps import STEPS, Optimiser
 from bspmine.algorithms.neural.settings import Training
+from bspmine.device import blas
 from bspmine.device.arrays import Array, to_host
 from bspmine.errors import InputError
 from bspmine.runtime import World
 from bspmine.runtime.checkpoints import Checkpoints, Keyed, State
 from bspmine.runtime.driver import drive
+from bspmine.runtime.resources import limited
 
 
 def arrays_of(world: World) -> Any:
     """NumPy, or on a GPU rank CuPy."""
     return world.gpu.xp if world.gpu else np
+
+
+@contextmanager
+def threaded(settings: Training) -> Iterator[None]:
+    """Large products get the job's threads, and by default one."""
+    blas.THREADS[0] = settings.threads
+    try:
+        with limited(settings.threads):
+            yield
+    finally:
+        blas.THREADS[0] = 1
 
 
 def optimiser_of(xp: Any, weights: Array, decayed: int, settings: Training) -> Optimiser:

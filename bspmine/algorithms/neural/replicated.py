@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from bspmine.algorithms.neural.course import Course, Learner, arrays_of, optimiser_of, train
+from bspmine.algorithms.neural.course import Course, Learner, arrays_of, optimiser_of, threaded, train
 from bspmine.algorithms.neural.examples import Examples, Lessons, lessons, split
 from bspmine.algorithms.neural.footprint import beyond, starts_bytes
 from bspmine.algorithms.neural.kernels.steps import add_parts, step_weights
@@ -15,7 +15,6 @@ from bspmine.errors import InputError
 from bspmine.parts.exact import ExactSum
 from bspmine.runtime import World
 from bspmine.runtime.checkpoints import Checkpoints
-from bspmine.runtime.resources import limited
 
 _BOUND = 2.0**40
 Build = Callable[[World, Lessons], Network]
@@ -109,7 +108,7 @@ def exemplar(world: World, table: Table, settings: Training, build: Build, check
     learner = (Reproducible if settings.reproducible else together if world.size > 1 else Alone)(
         world, network, settings
     )
-    with limited(settings.threads):
+    with threaded(settings):
         trained = train(world, learner, examples, settings, checkpoints)
     return Model.of(taught.coding, network.architecture, *trained)
 
@@ -123,5 +122,5 @@ def restarts(world: World, table: Table, settings: Training, build: Build, check
         raise InputError(problem)
     examples = taught.dealt(world, settings, lambda batch: [(0, batch * (rank < starts)) for rank in range(world.size)])
     courses = [Course(Alone(world, network, settings, start), examples, settings) for start in own]
-    with limited(settings.threads):
+    with threaded(settings):
         return Model.of(taught.coding, network.architecture, *best_of(world, courses, size, settings, checkpoints))

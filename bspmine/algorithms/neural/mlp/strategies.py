@@ -3,7 +3,7 @@
 from functools import partial
 
 from bspmine.algorithms.neural import replicated
-from bspmine.algorithms.neural.course import train
+from bspmine.algorithms.neural.course import threaded, train
 from bspmine.algorithms.neural.examples import Lessons, lessons, split
 from bspmine.algorithms.neural.mlp.footprint import too_large
 from bspmine.algorithms.neural.mlp.network import Perceptron, shape_of
@@ -17,7 +17,6 @@ from bspmine.data.tables.table import Table
 from bspmine.errors import InputError
 from bspmine.runtime import World
 from bspmine.runtime.checkpoints import Checkpoints
-from bspmine.runtime.resources import limited
 
 
 def _checked(world: World, taught: Lessons, settings: Settings, strategy: str) -> Shape:
@@ -49,7 +48,7 @@ def _partitioned(
     batch, own = max(each.batch for each in examples), max(each.own for each in examples)
     placement = placed(shape, strategy, world.size, settings.seed)
     learner = (Stage if strategy == "layer" else ByNeurons)(world, shape, placement, settings, batch, own)
-    with limited(settings.threads):
+    with threaded(settings):
         return Model.of(taught.coding, shape, *train(world, learner, examples, settings, checkpoints))
 
 

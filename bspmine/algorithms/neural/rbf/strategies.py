@@ -3,7 +3,7 @@
 from functools import partial
 
 from bspmine.algorithms.neural import replicated
-from bspmine.algorithms.neural.course import train
+from bspmine.algorithms.neural.course import threaded, train
 from bspmine.algorithms.neural.examples import Lessons, lessons, split
 from bspmine.algorithms.neural.model import Model
 from bspmine.algorithms.neural.rbf.footprint import too_large
@@ -15,7 +15,6 @@ from bspmine.data.tables.table import Table
 from bspmine.errors import InputError
 from bspmine.runtime import World
 from bspmine.runtime.checkpoints import Checkpoints
-from bspmine.runtime.resources import limited
 
 
 def _start(world: World, taught: Lessons, settings: Settings, strategy: str) -> Start:
@@ -44,5 +43,5 @@ def neuron(world: World, table: Table, settings: Settings, checkpoints: Checkpoi
     examples = taught.dealt(world, settings, split(world.size))
     batch, own = max(each.batch for each in examples), max(each.own for each in examples)
     learner = ByNeurons(world, start, settings, batch, own)
-    with limited(settings.threads):
+    with threaded(settings):
         return Model.of(taught.coding, start.shape, *train(world, learner, examples, settings, checkpoints))
