@@ -37,9 +37,11 @@ def survey(
     sample, clusters = problem.rows(world), min(settings.clusters, counts.PILOT_CLUSTERS)
     centres = replace(problem, settings=replace(settings, clusters=clusters)).first_centres(world, sample, 0)
     course = counts.course(sample, problem.frame, centres, kept, settings.tolerance, settings.iterations)
+    is_whole = table.rows == kept and clusters == settings.clusters and course.iterations < counts.PILOT_ITERATIONS
+    is_the_run = is_whole and settings.searches(chosen[0].name) == 1
     return Survey(
         lambda strategy, ranks: _outlook(problem, settings, course, kept, strategy, ranks, room),
-        (FIXED if course.is_fixed else FREE) * (table.rows < rows or clusters < settings.clusters or kept < rows),
+        0 if is_the_run else FIXED if course.is_fixed else FREE,
         Pilot(rows, rows_read, table.rows, time.perf_counter() - began),
         8 * rows * len(table.columns),
         source.libraries,

@@ -133,7 +133,7 @@ def test_binned_sums_are_correctly_rounded():
 def test_the_estimator_passes_the_checks_of_scikit_learn():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        check_estimator(bspmine.KMeans(3))
+        check_estimator(bspmine.KMeans())
 
 
 def test_a_frame_is_coded_filled_and_scaled():
@@ -145,6 +145,7 @@ def test_a_frame_is_coded_filled_and_scaled():
     assert fitted.labels_.tolist() == fitted.predict(frame).tolist() == [first] * 3 + [1 - first] * 3
     np.testing.assert_allclose(fitted.cluster_centers_[first], [(1000 + 1010 + 2208) / 3, 1, 0, 0], atol=1e-9)
     assert fitted.predict(pd.DataFrame({"size": [2900], "kind": ["c"], "x": [1]})) == 1 - first
+    assert bspmine.KMeans(2).fit(frame[["kind"]]).cluster_centers_.dtype == np.float64
 
 
 @pytest.mark.parametrize(
