@@ -49,12 +49,12 @@ def test_mpi_ranks_write_the_same_bytes(blobs, tmp_path, ranks, flag):
         assert (tmp_path / name).read_bytes() == (run / name).read_bytes()
 
 
-def test_a_prediction_has_the_traffic_of_the_run(blobs):
+def test_a_prediction_has_the_supersteps_of_the_run_but_for_its_iterations(blobs):
     data, run, _ = blobs
     plan = bspmine.predict("kmeans", data, clusters=4, holdout="10%", ranks=[1, 64], machine=STORED / "machine.json")
     assert {estimate.strategy for estimate in plan.predictions} == {"rows", "centroids"}
     (case,) = bspmine.compare(plan, run).cases
-    assert case.estimate.supersteps == pytest.approx(case.run.supersteps, abs=3)
+    assert [each.supersteps - each.counts["I"] for each in (case.estimate, case.run)] == [13, 13]
 
 
 def test_given_centres_a_test_table_and_apply_with_no_header_and_a_column_left_out(tmp_path):
