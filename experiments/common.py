@@ -32,11 +32,23 @@ def summarise(ratios: Sequence[Sequence[float]], blanks: int) -> None:
         print(f"| **{name}** |{' |' * blanks}", *(f"**{summary(each):.1f}** |" for each in zip(*ratios, strict=True)))
 
 
-def start(*arguments: object, ranks: int = 1, first_core: int = 0) -> subprocess.Popen[bytes]:
-    """Start the command with each rank pinned to a core of its own."""
+def start(
+    *arguments: object, ranks: int = 1, first_core: int = 0, launcher: Sequence[str] | None = None
+) -> subprocess.Popen[bytes]:
+    """Start the command with each rank pinned to a core of its own. A `launcher` puts each on a host of its own."""
     cores = CORES[first_core : first_core + ranks]
     command = [sys.executable, "-m", "bspmine", *map(str, arguments)]
-    if ranks > 1:
+    if launcher:
+        pinning = [f"{rank}) core={core};;" for rank, core in enumerate(cores)]
+        command = [
+            *launcher,
+            "sh",
+            "-c",
+            f'case $PMI_RANK in {" ".join(pinning)} esac; exec taskset -c $core "$@"',
+            "-",
+            *command,
+        ]
+    elif ranks > 1:
         command = [str(find_mpiexec()), "-n", str(ranks), "-bind-to", "user:" + ",".join(map(str, cores)), *command]
     return subprocess.Popen(
         command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, preexec_fn=lambda: os.sched_setaffinity(0, cores)
