@@ -9,9 +9,14 @@ if TYPE_CHECKING:
     from bspmine.algorithms.itemsets.model import Itemsets
     from bspmine.algorithms.itemsets.rules.model import Rules
     from bspmine.algorithms.own import Algorithm
+    from bspmine.api.clustering import KMeans
+    from bspmine.api.evolution import evolve
+    from bspmine.api.genetic_rules import GeneticRuleClassifier
     from bspmine.api.inputs import local, read_baskets
     from bspmine.api.itemsets import association_rules, frequent_itemsets
+    from bspmine.api.perceptrons import MLPClassifier, MLPRegressor
     from bspmine.api.planning import calibrate, compare, load, predict
+    from bspmine.api.radial import RBFClassifier, RBFRegressor
     from bspmine.api.tables import read_table
     from bspmine.api.trees import (
         DecisionTreeClassifier,
@@ -25,15 +30,22 @@ __all__ = [
     "Algorithm",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
+    "GeneticRuleClassifier",
     "InputError",
     "Itemsets",
+    "KMeans",
+    "MLPClassifier",
+    "MLPRegressor",
     "PartialResultError",
+    "RBFClassifier",
+    "RBFRegressor",
     "RandomForestClassifier",
     "RandomForestRegressor",
     "Rules",
     "association_rules",
     "calibrate",
     "compare",
+    "evolve",
     "frequent_itemsets",
     "load",
     "local",

@@ -14,7 +14,7 @@ from bspmine.data.tables.blobs import Blobs
 @dataclass(frozen=True)
 class Job:
     """One that is `for_all` strategies runs each on two ranks of both networks, with the options of its own that are
-    in `own`. Every job runs its first strategy on one rank and on two. One that `is_free` decides its own iterations."""
+    in `own`. Every job runs its first strategy on one rank and on two. One that `is_free` ends by itself."""
 
     algorithm: str
     data: str
@@ -27,11 +27,11 @@ class Job:
 _LAST = {"target": "last"}
 _FIXED = {"iterations": 60, "tolerance": 0.0}
 JOBS = (
-    Job("apriori", "T15I4 1.5M.dat", {"min_support": "0.25%"}, True),
-    Job("apriori", "T40I10 600k.dat", {"min_support": "0.8%"}),
-    Job("tree", "F5 1.5M.npy", _LAST, True, {"restarts": {"restarts": 2, "max_depth": 8}}),
+    Job("apriori", "T15I4 3M.dat", {"min_support": "0.25%", "max_size": 5}, True),
+    Job("apriori", "T40I10 600k.dat", {"min_support": "0.7%"}),
+    Job("tree", "F5 2.5M.npy", _LAST, True, {"restarts": {"restarts": 2, "max_depth": 8}}),
     Job("tree", "F2 wide 600k.npy", {**_LAST, "max_depth": 14}),
-    Job("forest", "F6 500k.npy", {**_LAST, "trees": 6, "max_depth": 10}, True),
+    Job("forest", "F6 500k.npy", {**_LAST, "trees": 12, "max_depth": 10}, True),
     Job("forest", "F2 wide 600k.npy", {**_LAST, "trees": 4, "max_depth": 8}),
     Job(
         "mlp",
@@ -50,11 +50,11 @@ JOBS = (
     ),
     Job("rbf", "F2 wide 600k.npy", {**_LAST, "centres": 80, "epochs": 5}),
     Job("kmeans", "blobs 600k.npy", {"clusters": 80, **_FIXED}, True, {"restarts": {"restarts": 2}}),
-    Job("kmeans", "F5 1.5M.npy", {"clusters": 40, "scale": True}, is_free=True),
+    Job("kmeans", "F5 2.5M.npy", {"clusters": 40, "scale": True}, is_free=True),
     Job(
         "ga", "F6 500k.npy", {**_LAST, "generations": 120}, True, {name: {name: 2} for name in ("restarts", "islands")}
     ),
-    Job("ga", "F5 1.5M.npy", {**_LAST, "generations": 150, "population": 300}),
+    Job("ga", "F5 2.5M.npy", {**_LAST, "generations": 150, "population": 300}),
 )
 
 
@@ -63,12 +63,12 @@ def _loans(*shape: Any, **options: Any) -> np.ndarray:
 
 
 _TABLES = {
-    "F5 1.5M.npy": lambda: _loans(1_500_000, 5, perturbation=0.02),
+    "F5 2.5M.npy": lambda: _loans(2_500_000, 5, perturbation=0.02),
     "F6 500k.npy": lambda: _loans(500_000, 6, perturbation=0.05),
     "F2 wide 600k.npy": lambda: _loans(600_000, 2, 23, 0.05),
     "blobs 600k.npy": lambda: Blobs(600_000, 40, 50, 0.5, 7).array(np.float32),
 }
-_BASKETS = {"T15I4 1.5M.dat": (1_500_000, 15, 4), "T40I10 600k.dat": (600_000, 40, 10)}
+_BASKETS = {"T15I4 3M.dat": (3_000_000, 15, 4), "T40I10 600k.dat": (600_000, 40, 10)}
 
 
 def data_of(job: Job, folder: Path) -> Path:

@@ -12,12 +12,16 @@ from costmodel.expressions import evaluate
 from costmodel.network import Network
 
 LATENCY, BANDWIDTH = 25e-6, 1.25e9
-RANKS, SIZES, MOST_PAIRED = (4, 32, 256, 1024), (2**13, 2**22), 256
+RANKS, SIZES, MOST_PAIRED = (4, 32, 256, 1024), (2**13, 2**21), 256
 """Simulating a message between every pair of more ranks takes too long."""
-_PLATFORM = f"""<?xml version="1.0"?><!DOCTYPE platform SYSTEM "simgrid.dtd"><platform version="4.1">
+_NAMES = "allreduce", "broadcast", "allgather", "shift", "alltoall"
+_PAIRED = ("alltoall", SIZES[0]), *((name, SIZES[1]) for name in ("broadcast", "allgather", "alltoall"))
+_PLATFORM = f"""<?xml version="1.0"?>
+<!DOCTYPE platform SYSTEM "https://simgrid.org/simgrid.dtd"><platform version="4.1">
 <cluster id="c" prefix="n" suffix="" radical="0-{RANKS[-1] - 1}" speed="1Gf" bw="{BANDWIDTH}Bps" lat="{LATENCY / 2}s"/>
 </platform>"""
 _SETTINGS = "smpi/coll-selector:mpich smpi/simulate-computation:no network/model:CM02 network/crosstraffic:0"
+_SETTINGS += " smpi/auto-shared-malloc-thresh:65536"
 
 
 def _h(name: str, size: int, ranks: int) -> int:
@@ -30,8 +34,9 @@ def main(folder: Path) -> None:
     subprocess.run(["smpicc", "-O1", Path(__file__).with_suffix(".c"), "-o", folder / "exchanges"], check=True)
     network, ratios = Network(LATENCY, 1 / BANDWIDTH), {}
     for ranks in RANKS:
-        names = ["allreduce", "broadcast", "allgather", "shift", *["alltoall"] * (ranks <= MOST_PAIRED)]
-        cases = [(name, size) for name in names for size in SIZES]
+        cases = [
+            (name, size) for name in _NAMES for size in SIZES if ranks <= MOST_PAIRED or (name, size) not in _PAIRED
+        ]
         flags = ["-np", str(ranks), "-platform", "platform.xml", *(f"--cfg={each}" for each in _SETTINGS.split())]
         words = ["smpirun", *flags, "./exchanges", *(str(word) for case in cases for word in case)]
         printed = subprocess.run(words, cwd=folder, capture_output=True, text=True, check=True).stdout

@@ -95,16 +95,15 @@ def as_printed(trial: Trial) -> float:
 
 
 def report(trials: list[Trial]) -> None:
-    print(
-        "| algorithm | data | strategy | network | ranks | predicted s | measured s | range | error | true counts | memory |"
-    )
+    print("| algorithm | data | strategy | network | p | predicted | measured | range | error | true counts | memory |")
     print("|---|---|---|---|" + "--:|" * 7)
     for t in trials:
         low, high = (t.runs[end].run.seconds.algorithm for end in (0, -1))
         print(
             f"| {t.job.algorithm} | {Path(t.job.data).stem} | {t.strategy} | {t.network} | {t.ranks} "
-            f"| {t.case.estimate.seconds.algorithm:.2f} | {t.seconds:.2f}{' †' * (not t.counts)} | {low:.2f}–{high:.2f} "
-            f"| {t.case.error:+.0%}{' ‡' * t.job.is_free} | {t.case.rate_error:+.0%} | {memory_error(t):+.0%} |"
+            f"| {t.case.estimate.seconds.algorithm:.2f} | {t.seconds:.2f}{' †' * (not t.counts)} "
+            f"| {low:.2f}–{high:.2f} | {t.case.error:+.0%}{' ‡' * t.job.is_free} | {t.case.rate_error:+.0%} "
+            f"| {memory_error(t):+.0%} |"
         )
     counted = [t for t in trials if t.counts]
     fixed, alone = [t for t in counted if not t.job.is_free], {id(t.job): t.seconds for t in trials if t.ranks == 1}

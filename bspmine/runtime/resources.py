@@ -1,5 +1,6 @@
 """A rank's cores and memory."""
 
+import ctypes
 import functools
 import os
 import re
@@ -42,6 +43,11 @@ def peak_memory() -> int:
 
 def resident_memory() -> int:
     return _status("VmRSS") if sys.platform == "linux" else peak_memory()
+
+
+def release_memory() -> None:
+    """Hand the heap's free pages back to the system, if the C library can."""
+    getattr(ctypes.CDLL(None), "malloc_trim", int)(0)
 
 
 def _status(field: str) -> int:

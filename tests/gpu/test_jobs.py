@@ -39,6 +39,7 @@ def small_jobs(monkeypatch):
     for kernel in KERNELS.values():
         if kernel.workload and not re.search("itemsets|trees|baskets", kernel.workload):
             monkeypatch.setattr(kernel, "workload", None)
+    monkeypatch.setattr("bspmine.algorithms.trees.workload._DEALT", [150])
     monkeypatch.setattr(workload, "_PROBE", (SMALL, "5%"))
     monkeypatch.setattr(balance, "GPU_SCALE", 2)
     monkeypatch.setattr(balance, "PROBE_SECONDS", 0.05)

@@ -22,6 +22,10 @@ JOBS = [
     ("apriori", "long.csv", {"min_support": "1%", "closed": True}),
     ("tree", "t.csv", {**TABLE, "max_depth": 7, "max_features": "2"}),
     ("forest", "t.csv", {**TABLE, "max_depth": 4, "trees": 5}),
+    ("mlp", "t.csv", {**TABLE, "hidden": "6,5", "epochs": 4, "dtype": "float64"}),
+    ("rbf", "t.csv", {**TABLE, "centres": 6, "epochs": 4, "dtype": "float64"}),
+    ("kmeans", "t.csv", {"clusters": 5, "scale": True}),
+    ("ga", "t.csv", {**TABLE, "generations": 60, "population": 16}),
 ]
 CASES = [
     pytest.param(name, data, options, strategy.name, id=f"{name} {strategy.name} {data}")
@@ -72,9 +76,12 @@ def work(out):
 def test_a_run_that_is_killed_twice_gives_the_same_files_for_less_work(
     folder, tmp_path, monkeypatch, name, data, options, strategy
 ):
+    """Networks are the same to the bit on other ranks only where each start is alone, or they are reproducible."""
+    is_rounded = name in ("mlp", "rbf") and strategy not in ("exemplar", "restarts")
+    options = options | ({"reproducible": True} if strategy == "exemplar" else {})
     job = Job.of(FAMILIES[name], folder / data, options, strategy, "cpu", None)
-    killed_at_save(monkeypatch, 1, job, tmp_path / "cut", ranks=3)
-    killed_at_save(monkeypatch, 1, job, tmp_path / "cut", ranks=1)
+    for ranks in (2, 2) if is_rounded else (3, 1):
+        killed_at_save(monkeypatch, 1, job, tmp_path / "cut", ranks)
     assert mined(job, tmp_path / "cut", 2, resume=True) == mined(job, tmp_path / "whole", 2)
     assert work(tmp_path / "cut") < work(tmp_path / "whole")
 

@@ -12,6 +12,7 @@ import numpy as np
 from bspmine.algorithms.costing import Outlook, Survey
 from bspmine.algorithms.family import Strategy
 from bspmine.algorithms.itemsets.choice import REPLICATED, SEARCH
+from bspmine.algorithms.itemsets.cost.symbols import OVER_ROWS
 from bspmine.algorithms.itemsets.footprint import check_all_rows
 from bspmine.algorithms.itemsets.kernels.rows import count_items
 from bspmine.algorithms.itemsets.limits import Limits
@@ -27,10 +28,6 @@ from bspmine.runtime import World, run
 from bspmine.runtime.room import Room
 from costmodel.records import Pilot
 
-OVER_ROWS = frozenset(
-    "t c D Q R B U W V X R_k B_k U_k c_k W_o V_o X_o R_o B_o U_o c_m Q_m Q_c I_v I_c I_k I_w".split()  # noqa: SIM905
-)
-"""The counts that grow in step with the rows."""
 SIDE_ROOM = 2**30
 """Where the search finds the closed or maximal sets, the others' pilots give up on all frequent sets past this."""
 GOOD_COUNT, FAIR_COUNT = 400, 25

@@ -15,6 +15,7 @@ from costmodel.program import Program, Repeat, Sequence, Superstep, Work
 _ = SimpleNamespace(**{name: Symbol(name) for name in MEANINGS})
 n, a, c, D, S, T = _.n, _.a, _.c, _.D, _.S, _.T
 WORD, SPLIT = 8, 6
+_GROWING = frozenset("n n_o E_s E_u E_r E_m E_p E_c F_r F_w X_s X_c X_p X_e".split())  # noqa: SIM905
 
 
 def _often(
@@ -38,6 +39,12 @@ def _sorting(entries: Expr, lists: Expr) -> list[Work]:
     kernels = "key_words", "sort_words", "make_list"
     return [
         work.called(lists) for work in (Work("as_words", values=entries), *(Work(k, entries=entries) for k in kernels))
+    ]
+
+
+def _bucket(entries: Expr, calls: Expr) -> list[Work]:
+    return [
+        Work(k, entries=entries).called(calls) for k in ("unzip_pairs", "key_words", "sort_words", "make_dealt_list")
     ]
 
 
@@ -72,13 +79,13 @@ def _cost(settings: Settings, steps: list[Program], values: Expr, entries: Expr)
     copies = 2 if settings.trees else 1
     memory = WORD * (values + copies * entries + 3 * n) + _.N * (60 + 16 * c) + 100 * a * S / Max(D, 1)
     writing = _WRITING if settings.trees else Superstep("write", [*_WRITING.work, Work("write_exports", nodes=_.N)])
-    return Cost(Sequence(_TARGETS, *steps), writing, memory, MEANINGS)
+    return Cost(Sequence(_TARGETS, *steps), writing, memory, MEANINGS, _GROWING)
 
 
 def rows(settings: Settings, budget: int | None) -> Cost:
     work, own, is_many = _level(settings, 1 / p, _.R), a * n / p, Min(1, p - 1)
     counted = Work("deal_values", values=own)
-    dealing = [Work("as_words", values=own * _.B), counted.times(_.B)]
+    dealing = [Work("as_words", values=own * _.B), counted.times(_.B), *_bucket(own - own / a, Min(1, a - 1))]
     numeric = D * Min(1, _.a_n)
     steps: list[Program] = [
         Repeat(Superstep("splitters", [], allgather(a * _.n_s, WORD)), is_many),
@@ -88,7 +95,11 @@ def rows(settings: Settings, budget: int | None) -> Cost:
         _often("sort", a * _.B, dealing, alltoall, _.X_s, 2 * WORD),
         Superstep(
             "gaps",
-            [*_sorting(own, a)[1:], Work("as_words", values=own).called(1 - is_many), *work.moving],
+            [
+                *(each.called((1 - is_many) * each.calls) for each in _sorting(own, a)),
+                *_bucket(own / a, is_many),
+                *work.moving,
+            ],
             _GAPS.exchange,
         ),
         _often("counts before", numeric, [*work.splitting, *work.summing], prefix_sum, _.a_n * S * c, WORD),

@@ -50,7 +50,7 @@ def survey(
         counts = _followed(_grown(thinned(table, NESTING), settings, is_restarted, rows), counts, rows, settings)
     return Survey(
         lambda strategy, ranks: Outlook(_spread(counts, strategy, ranks, room), None),
-        0.05 * math.log2(rows / table.rows),
+        0.02 * math.log2(rows / table.rows),
         Pilot(rows, rows_read, table.rows, time.perf_counter() - began),
         8 * rows * len(table.columns),
         source.libraries,

@@ -33,7 +33,8 @@ def _sorted(words: Words, rows: Int64s, is_category: bool, classes: Bytes, first
     """`words` are used up."""
     is_exact = sort.key_words(words, out) or is_category
     keyed = sort.sort_words(out.view(np.uint64), words if is_exact else None)
-    sort.make_list(keyed, words, is_exact, is_category, rows, classes, first_key, out)
+    make = sort.make_dealt_list if len(rows) else sort.make_list
+    make(keyed, words, is_exact, is_category, rows, classes, first_key, out)
 
 
 class _Column:
@@ -77,13 +78,12 @@ class _Column:
 
     def sort(self, pairs: WordTable, bucket: int, ends: Int64s, classes: Bytes, out: Int64s) -> None:
         """A value that buckets share takes as its key the position of the first splitter that has it."""
-        words, rows = pairs[:, 0], pairs[:, 1].astype(np.int64)
-        _sorted(words.copy(), rows, self.is_category, classes, int(ends[bucket]) - len(words), out)
-        for splitter in {max(bucket - 1, 0), min(bucket, len(self.splitters) - 1)}:
-            word = self.splitters[splitter, 0]
+        bounds = self.splitters[[max(bucket - 1, 0), min(bucket, len(self.splitters) - 1)], 0]
+        words, rows, ties = sort.unzip_pairs(pairs, bounds)
+        _sorted(words, rows, self.is_category, classes, int(ends[bucket]) - len(words), out)
+        for word, (below, up_to) in zip(bounds, ties.tolist(), strict=True):
             if not self.is_category and word != sort.ABSENT:
-                below = np.count_nonzero(words < word)
-                tied = out[below : below + np.count_nonzero(words == word)]
+                tied = out[below:up_to]
                 tied &= 2**32 - 1
                 tied |= (int(ends[np.searchsorted(self.splitters[:, 0], word)]) - 1) << 32
 

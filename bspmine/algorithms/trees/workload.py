@@ -10,23 +10,28 @@ from typing import Any
 
 import numpy as np
 
-from bspmine.algorithms.trees import strategies
+from bspmine.algorithms.trees import sorting, strategies
 from bspmine.algorithms.trees.files import save
-from bspmine.algorithms.trees.kernels.sort import as_words, deal_values
 from bspmine.algorithms.trees.settings import Settings
 from bspmine.data.tables.agrawal import Agrawal
 from bspmine.data.tables.memory import from_numbers
 from bspmine.data.tables.table import Table
 from bspmine.runtime import World
+from bspmine.runtime.room import Room
 
 # Rows, function, perturbation, classes (0 for regression), settings and strategy.
 _JOBS: tuple[tuple[int, int, float, int, dict[str, Any], Any], ...] = (
-    (250_000, 7, 0.0, 2, {}, strategies.rows),
+    (120_000, 7, 0.0, 2, {}, strategies.rows),
+    (800_000, 3, 0.1, 2, {"max_depth": 6}, strategies.attributes),
+    (250_000, 8, 0.1, 2, {"trees": 2, "max_depth": 7}, strategies.rows),
     (40_000, 5, 0.3, 2, {}, strategies.attributes),
     (60_000, 9, 0.1, 0, {"max_depth": 9}, strategies.rows),
     (25_000, 6, 0.2, 6, {"max_depth": 12}, strategies.rows),
     (40_000, 4, 0.1, 2, {"trees": 2}, strategies.trees),
 )
+
+
+_DEALT = 20_000, 1_000_000
 
 
 def _table(rows: int, function: int, perturbation: float, classes: int) -> Table:
@@ -46,17 +51,21 @@ def _job(world: World, table: Table, settings: Settings, strategy: Callable[...,
     model = strategy(world, table, settings)
     with world.phase("write"):
         save(model, Path(folder))
-    words = as_words(table.values[0].between(0, table.rows), False)  # one rank alone never deals a column out
-    splitters = np.array([[words[0], 0]], np.uint64)
-    deal_values(words, 0, splitters, sizes := np.zeros(2, np.int64))
-    deal_values(words, 0, splitters, np.array([0, sizes[0]]), np.empty((len(words), 2), np.uint64))
+
+
+def _dealing(world: World, table: Table) -> None:
+    """One rank alone sorts through buckets only under a budget."""
+    with world.phase("sort"):
+        room = Room(table.rows * sorting.BUCKET_BYTES // 2, budget=2**40)
+        columns, classes = dict(enumerate(table.values[:2])), np.zeros(table.rows, np.uint8)
+        sorting.sort_alone(columns, [False] * 2, table.rows, classes, 1, room)
 
 
 @contextmanager
 def growing(scale: int) -> Iterator[list[Callable[[World], object]]]:
     with tempfile.TemporaryDirectory(prefix="bspmine-") as folder:
         job = partial(_job, folder=folder)
-        yield [
+        jobs: list[Callable[[World], object]] = [
             partial(
                 job,
                 table=_table(rows * scale, function, noise, classes),
@@ -65,3 +74,4 @@ def growing(scale: int) -> Iterator[list[Callable[[World], object]]]:
             )
             for rows, function, noise, classes, options, strategy in _JOBS
         ]
+        yield [*jobs, *(partial(_dealing, table=_table(rows, 1, 0.0, 2)) for rows in _DEALT)]

@@ -120,6 +120,12 @@ class Collector:
 
 
 @kernel("cells", workload=WORKLOAD)
+def collect_typed(collector: Collector, piece: Piece, decimals: Sequence[str | None]) -> tuple[None, tuple[int]]:
+    """As `collect`, of a file that has numbers as numbers."""
+    return collect.cpu(collector, piece, decimals)  # type: ignore[return-value]
+
+
+@kernel("cells", workload=WORKLOAD)
 def collect(collector: Collector, piece: Piece, decimals: Sequence[str | None]) -> tuple[None, tuple[int]]:
     """Add a piece that has the wanted columns then the kept ones, and any others. A blank line is no row."""
     table, place = piece.table, piece.place

@@ -12,7 +12,7 @@ from bspmine.data.chunks import Span, spans_by_file
 from bspmine.data.layout import Layout
 from bspmine.data.tables import arff, binary
 from bspmine.data.tables.agree import agreed
-from bspmine.data.tables.convert import Collector, collect
+from bspmine.data.tables.convert import Collector, collect, collect_typed
 from bspmine.data.tables.source import Part, Source
 from bspmine.data.tables.table import Keeper, Table
 from bspmine.runtime.world import World
@@ -36,7 +36,8 @@ def read_spans(world: World, source: Source, spans: Sequence[Span]) -> Table:
         for index, span in mine:
             part = source.parts[index]
             for piece in _pieces(part, span, plan.wanted + plan.kept, from_top[index]):
-                collect(collector, piece, [part.decimals.get(position) for position in plan.wanted])
+                take = collect_typed if part.kind in ("numpy", "parquet") else collect
+                take(collector, piece, [part.decimals.get(position) for position in plan.wanted])
                 if world.rank == 0:
                     logging.getLogger("bspmine").info(f"reading {part.file.path}: {collector.rows:,} rows")
         return collector

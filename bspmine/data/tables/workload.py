@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from bspmine.data.tables.agrawal import BLOCK_ROWS, Agrawal
 from bspmine.data.tables.read import read_share
 from bspmine.data.tables.sniff import open_table
@@ -19,5 +21,6 @@ def reading(scale: int) -> Iterator[list[Callable[[World], object]]]:
         for extra, blocks in ((0, 3), (30, 1)):
             data, path = Agrawal(blocks * BLOCK_ROWS, 7, extra, seed=101), Path(folder, f"{extra}.csv")
             path.write_bytes(b"".join(data.text(first, data.rows) for first in range(0, data.rows, BLOCK_ROWS)))
-            paths.append(path)
+            np.save(path.with_suffix(".npy"), np.tile(data.arrays()[0].astype(np.float32), (4, 1)))
+            paths += [path, path.with_suffix(".npy")]
         yield [partial(read_share, source=open_table(path)) for path in paths]

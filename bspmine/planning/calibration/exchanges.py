@@ -12,6 +12,8 @@ from costmodel.profile import ExchangeRate
 
 SIZES = (2**13, 2**17, 2**20, 2**23)
 """The bytes of payload that stand for each size range."""
+FRESH_SIZE, _FRESH = 5 * 2**23, ("allgather", "alltoall", "shift")
+"""These also move whole data sets, once, and then the pages that they fill cost as much as the bytes."""
 _SECONDS_EACH = 0.015
 
 Call = Callable[[World, Array, Array], object]
@@ -53,7 +55,21 @@ def measure_exchange(world: World, collective: str) -> ExchangeRate:
     call = _CALLS[collective]
     _, latency = _timed(world, call, 0)
     points = [_timed(world, call, size) for size in SIZES if world.size > 1 and collective != "barrier"]
+    if collective in _FRESH and world.size > 1:
+        points.append(_timed_once(world, call))
     return ExchangeRate(collective, world.size, latency, [(h, max(0.0, t - latency) / h) for h, t in points])
+
+
+def _timed_once(world: World, call: Call) -> tuple[int, float]:
+    """As `_timed`, into memory that is new to the process."""
+    values, seconds = np.ones(FRESH_SIZE // 4 // world.size * world.size, np.int32), []
+    for _ in range(3):
+        world.barrier(label="warm")
+        before, start = world.h_bytes, time.perf_counter()
+        call(world, values, np.empty_like(values))
+        seconds.append(time.perf_counter() - start)
+        h_bytes = world.h_bytes - before
+    return h_bytes, world.allreduce(statistics.median(seconds), "max", label="seconds").item()
 
 
 def _timed(world: World, call: Call, size: int) -> tuple[int, float]:

@@ -1,6 +1,7 @@
 """The rates of the real kernels, from the traces of their workloads."""
 
 import logging
+import math
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
@@ -16,6 +17,7 @@ from bspmine.device.kernel import KERNELS
 from bspmine.lazy import resolve
 from bspmine.planning import balance
 from bspmine.runtime import World, run
+from bspmine.runtime.resources import release_memory
 from costmodel.fit import fit_overhead, fit_rates
 from costmodel.profile import KernelRate, Overhead
 from costmodel.trace import ALGORITHM, LabelTotals
@@ -23,6 +25,8 @@ from costmodel.trace import ALGORITHM, LabelTotals
 SECONDS, MOST_ROUNDS = 10.0, 12
 """Rounds go on for about this long: a shared machine's speed drifts, and a longer look averages that out."""
 GPU_ROUNDS = 2
+STRETCH_SECONDS, MODEL_ERROR = 2.0, 0.1
+"""Noise is judged over work of this length. What the formulas leave out is an allowance on top of it."""
 WORKING_SETS = (2**16, 2**18, 2**20, 2**22, 2**24, 2**26)
 
 Job = Callable[[World], object]
@@ -106,6 +110,7 @@ def measure_gpu_kernels(world: World) -> list[KernelRate]:
 
 
 def _totals(job: Job) -> list[LabelTotals]:
+    release_memory()  # a run is a new process, which pays for each page that it first touches
     logging.disable(logging.INFO)  # a sample job's progress is not the calibration's
     try:
         return run(job, n_ranks=1, threads=1).trace.ranks[0].labels
@@ -140,13 +145,15 @@ def _fit(ranks: Sequence[list[Round]], busy: int, owners: Mapping[str, list[int]
     def overhead(chosen: Array) -> Overhead:
         return fit_overhead(steps[chosen], in_kernels[chosen], _typical(computing)[chosen])
 
-    long = _typical(computing) > 0.02
+    stretch = (np.cumsum(_typical(computing)) // STRETCH_SECONDS).astype(int)
+    sums = np.array([np.bincount(stretch, each) for each in computing.reshape(-1, len(labels))])[:, np.unique(stretch)]
+    noise = float(np.sqrt(np.log(sums).var(axis=0, ddof=len(sums) > 1).mean()))
     return Rates(
         rates,
         overhead(is_mining & (steps > 0)),
         {name: overhead(is_mining & np.isin(job_of, jobs)) for name, jobs in owners.items() if jobs},
         imbalance=float(computing.max(axis=0).sum() / computing.mean(axis=0).sum() - 1),
-        spread=max(0.05, float(np.log(computing[:, :, long] / _typical(computing)[long]).std()) if long.any() else 0),
+        spread=math.hypot(noise, MODEL_ERROR),
     )
 
 

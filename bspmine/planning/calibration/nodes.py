@@ -21,7 +21,7 @@ def measure_network(world: World, hosts: list[str]) -> Network | None:
         found = None
         if world.rank in (0, far):
             latency, shift = measure_exchange(pair, "barrier").latency, measure_exchange(pair, "shift")
-            found = Network(max(0.0, latency - own), shift.g[-1][1])
+            found = Network(max(0.0, latency - own), min(g for _, g in shift.g[-2:]))
     return world.allgather_objects(found, label="network")[0]
 
 

@@ -48,19 +48,19 @@ def missing_from(profile: Profile) -> list[KernelRate]:
         for unit, seconds in rate.per_unit.items()
         if seconds and (theirs := measured[rate.kernel, rate.working_set].per_unit.get(unit))
     ]
-    scale, complete = statistics.median(ratios or [1.0]), _whole(profile, "cpu")
+    scale, complete = statistics.median(ratios or [1.0]), _timed(profile, "cpu")
     missing = [scaled(rate, scale) for rate in nominal if rate.kernel not in complete]
     return missing + (_on_gpu(profile, missing) if profile.gpus else [])
 
 
-def _whole(profile: Profile, rank_class: str) -> set[str]:
+def _timed(profile: Profile, rank_class: str) -> set[str]:
     return {rate.kernel for rate in profile.kernels if rate.rank_class == rank_class}
 
 
 def _on_gpu(profile: Profile, missing: list[KernelRate]) -> list[KernelRate]:
     """A kernel that has a GPU form is taken to gain the GPU's `speed`. One that has no rate on a CPU is a copy."""
     assert profile.gpus is not None
-    on_cpu, present = [r for r in profile.kernels if r.rank_class == "cpu"] + missing, _whole(profile, "gpu")
+    on_cpu, present = [r for r in profile.kernels if r.rank_class == "cpu"] + missing, _timed(profile, "gpu")
     moved = {name for name, kernel in KERNELS.items() if kernel.gpu} | {"flops", "bytes"}
     rates = [
         replace(scaled(rate, 1 / profile.gpus.speed), per_call=rate.per_call + LAUNCH_SECONDS)

@@ -45,4 +45,4 @@ def ended(
         moving = [Work("read_scratch", bytes=_.F_r), Work("write_scratch", bytes=_.F_w)]
         steps = [Superstep("scratch files", moving), *steps]
     program = Sequence(*steps, Superstep("finish", rest))
-    return Cost(program, Superstep("write", writing), ROWS + Max(mining, result), _.MEANINGS)
+    return Cost(program, Superstep("write", writing), ROWS + Max(mining, result), _.MEANINGS, _.GROWING)

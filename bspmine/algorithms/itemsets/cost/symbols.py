@@ -71,6 +71,12 @@ MEANINGS = {
     "F_w": "bytes that it writes to them",
 }
 
+OVER_ROWS = frozenset(
+    "t c D Q R B U W V X R_k B_k U_k c_k W_o V_o X_o R_o B_o U_o c_m Q_m Q_c I_v I_c I_k I_w".split()  # noqa: SIM905
+)
+"""The counts of one rank alone that grow in step with the rows."""
+GROWING = OVER_ROWS | {"n", "c_o", "T", "T_c", "T_v", "F_r", "F_w"}
+
 i, j, k = symbols("i j k")
 n, t, m, f, K, H, d, e, D, Q, b, M, R, B, U = symbols("n t m f K H d e D Q b M R B U")
 C, L, P, J, W, V, X, A, T = map(IndexedBase, "CLPJWVXAT")

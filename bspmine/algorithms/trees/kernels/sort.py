@@ -1,11 +1,14 @@
 """From a column's values to its attribute list."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 from numba import uint64
 
 from bspmine.algorithms.trees.kernels import GPU, WORKLOAD
 from bspmine.algorithms.trees.kernels.arrays import MISSING
-from bspmine.device.arrays import Array, Bytes, Floats, Int64s, Words, WordTable
+from bspmine.device.arrays import Array, Bytes, Floats, Int64s, Int64Table, Words, WordTable
 from bspmine.device.jit import at, compiled
 from bspmine.device.kernel import kernel
 from bspmine.device.sorting import ordered_bits, shell_sort
@@ -156,3 +159,29 @@ def make_list(
     """`out` may be `keyed`. With no `rows`, a word's row is its place."""
     _listed(keyed, words, len(words).bit_length(), is_exact, is_category, rows, classes, first_key, out)
     return None, (len(words),)
+
+
+@kernel("entries", workload=WORKLOAD)
+def make_dealt_list(*arguments: Any) -> tuple[None, Sequence[float]]:
+    """As `make_list` with `rows`, which costs a further look-up for each entry."""
+    return make_list.cpu(*arguments)
+
+
+@compiled
+def _unzip(pairs: WordTable, bounds: Words, words: Words, rows: Int64s, ties: Int64Table) -> None:
+    below_low = up_to_low = below_high = up_to_high = 0
+    low, high = bounds[0], bounds[1]
+    for i in range(len(pairs)):
+        words[i] = word = pairs[i, 0]
+        rows[i] = pairs[i, 1]
+        below_low, up_to_low = below_low + (word < low), up_to_low + (word <= low)
+        below_high, up_to_high = below_high + (word < high), up_to_high + (word <= high)
+    ties[0, 0], ties[0, 1], ties[1, 0], ties[1, 1] = below_low, up_to_low, below_high, up_to_high
+
+
+@kernel("entries", workload=WORKLOAD)
+def unzip_pairs(pairs: WordTable, bounds: Words) -> tuple[tuple[Words, Int64s, Int64Table], tuple[int]]:
+    """The words and the rows; and for each of two `bounds`, how many words are below it, and up to it."""
+    unzipped = np.empty(len(pairs), np.uint64), np.empty(len(pairs), np.int64), np.empty((2, 2), np.int64)
+    _unzip(pairs, bounds, *unzipped)
+    return unzipped, (len(pairs),)
