@@ -103,6 +103,11 @@ def test_a_rule_prints_with_its_coverage_and_confidence(values, labels, line):
     assert last.startswith("else: ")
 
 
+def test_a_numbered_column_does_not_read_as_a_number():
+    model = bspmine.GeneticRuleClassifier(generations=5).fit([[1], [2], [3]], list("aba")).model_
+    assert "column 1 " in model.to_text()
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
@@ -124,7 +129,7 @@ def test_bad_options_are_refused(options, cause):
 
 def test_so_are_another_strategy_s_option_and_a_target_of_amounts():
     with pytest.raises(bspmine.InputError, match="--migrants is for --strategy islands"):
-        solved("two", "restarts", migrants=1)
+        bspmine.GeneticRuleClassifier(strategy="restarts", migrants=1).fit([[0], [1]], [0, 1])
     with pytest.raises(bspmine.InputError, match="rules predict classes"):
         evolved(mixed("amount"))
 

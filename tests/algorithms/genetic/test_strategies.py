@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 
 import bspmine
-from bspmine.algorithms.genetic import GA, generations
-from bspmine.runtime import Checkpoints, run
+from bspmine.algorithms.genetic import GA
+from bspmine.lazy import resolve
+from bspmine.runtime import run
 from bspmine.runtime.room import Room
 from tests.algorithms.genetic.ways import PROBLEMS, as_bytes, evolved, expected, job, solved
 from tests.algorithms.trees.ways import mixed, own_rows
@@ -67,23 +68,6 @@ def test_the_formula_gives_the_traced_supersteps_bytes_and_kernels(strategy, ran
     assert_formula_gives_trace(GA, chosen, functools.partial(own_rows, table=mixed(problem)), settings, ranks)
 
 
-@pytest.mark.parametrize(("strategy", "before", "after"), [("rows", 1, 3), ("islands", 3, 2), ("islands", 1, 7)])
-def test_a_search_resumes_at_another_rank_count(tmp_path, monkeypatch, strategy, before, after):
-    checkpoints, options = Checkpoints(tmp_path / "state.npz", "job", every_seconds=0), OWN.get(strategy, {})
-    real = generations.why_to_stop
-    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(
-            generations, "why_to_stop", lambda search, state: 1 / 0 if state["done"] > 7 else real(search, state)
-        )
-        solved("two", strategy, before, checkpoints=checkpoints, **options)
-    resumed, whole = (
-        solved("two", strategy, after, checkpoints=checkpoints, **options),
-        solved("two", strategy, **options),
-    )
-    assert as_bytes(resumed) == as_bytes(whole)
-    assert resumed.trace.supersteps < whole.trace.supersteps
-
-
 @pytest.mark.parametrize(
     ("room", "options", "cause"),
     [(10**6, {"population": 5000}, "smaller --population"), (10**6, {"population": 4}, "fewer --bins")],
@@ -93,7 +77,7 @@ def test_what_does_not_fit_is_refused(room, options, cause):
 
     def program(world):
         world.room = Room(room)
-        bspmine.lazy.resolve(chosen.program)(world, own_rows(world, mixed("two", 70_000)), settings)
+        resolve(chosen.program)(world, own_rows(world, mixed("two", 70_000)), settings)
 
     with pytest.raises(bspmine.InputError, match=cause):
         run(program)

@@ -22,12 +22,10 @@ def job(strategy, seed=0, **options):
     return GA.strategies_named(strategy)[0], replace(rule_settings(**SMALL | options), seed=seed)
 
 
-def evolved(table, strategy="rows", ranks=1, where=None, checkpoints=None, **options):
+def evolved(table, strategy="rows", ranks=1, where=None, **options):
     chosen, settings = job(strategy, **options)
     program = resolve(chosen.program)
-    return run(
-        lambda world: program(world, own_rows(world, table), settings, checkpoints), n_ranks=ranks, **where or {}
-    )
+    return run(lambda world: program(world, own_rows(world, table), settings), n_ranks=ranks, **where or {})
 
 
 def solved(problem, *arguments, rows=1500, **how):

@@ -54,7 +54,7 @@ class Condition:
         return met | np.isnan(values) if self.missing else met
 
     def text(self, column: Column) -> str:
-        name = plain(column.name)
+        name = f"column {column.name}" if column.name.isdecimal() else plain(column.name)
         if self.listed is not None:
             names = [plain((column.categories or [])[code]) for code in self.listed]
             if len(names) == 1:

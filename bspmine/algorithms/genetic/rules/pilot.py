@@ -45,7 +45,6 @@ class Seen:
 def survey(
     world: World, source: Source, settings: RuleSettings, seed: int, chosen: Sequence[Strategy], room: Room
 ) -> Survey:
-    settings.check_for(chosen[0].name)
     began, wanted = time.perf_counter(), min(50_000, max(SAMPLE_ROWS, MOST_VALUES // len(source.plan.wanted)))
     with world.phase("read"):
         table, rows, rows_read = draw(world, source, lambda rows: min(rows, wanted), seed)
@@ -117,4 +116,4 @@ def _outlook(seen: Seen, room: Room, strategy: str, ranks: int) -> Outlook:
     plans = [plan_matching(genomes, lesson.rules, first) for genomes in populations]
     work = np.mean([np.divide((plan.passes, len(plan.ors), len(plan.read)), len(plan.paths)) for plan in plans], axis=0)
     problem = why_no_room(room, classes, round(held), own_rows if strategy == "rows" else rows)
-    return Outlook(counts | dict(zip("ACF", work.tolist(), strict=True)), problem)
+    return Outlook(counts | dict(zip("ACF", work.tolist(), strict=True)), problem if room.budget else None)

@@ -20,7 +20,7 @@ Count = Callable[[Int64Table], Array]
 
 
 def rows(world: World, table: Table, settings: RuleSettings, checkpoints: Checkpoints | None = None) -> RuleList:
-    lesson = _lesson(world, table, settings, "rows")
+    lesson = lesson_of(world, table, settings)
     bitmaps = lesson.own_rows(world, table)
 
     def count(genomes: Int64Table) -> Array:
@@ -30,7 +30,7 @@ def rows(world: World, table: Table, settings: RuleSettings, checkpoints: Checkp
 
 
 def population(world: World, table: Table, settings: RuleSettings, checkpoints: Checkpoints | None = None) -> RuleList:
-    lesson, count = _with_all_rows(world, table, settings, "population")
+    lesson, count = _with_all_rows(world, table, settings)
     score = shared_out(world, _score(lesson, count))
     return _model(table, lesson, count, together(world, settings, lesson.species, score, checkpoints))
 
@@ -38,11 +38,11 @@ def population(world: World, table: Table, settings: RuleSettings, checkpoints: 
 def columns(world: World, table: Table, settings: RuleSettings, checkpoints: Checkpoints | None = None) -> RuleList:
     """A rank matches the pieces of rules that are on its attributes. Each then gets all pieces' bitmaps for a stretch
     of the rows, and joins them."""
-    lesson = _lesson(world, table, settings, "columns")
-    bounds = attribute_bounds(len(lesson.codings), world.size)
+    lesson = lesson_of(world, table, settings)
+    bounds = _edges(len(lesson.codings), world.size)
     bitmaps, owners = lesson.all_rows(world, table, bounds), np.repeat(np.arange(world.size), np.diff(bounds))
     bitmaps = bitmaps._replace(first=np.append(np.zeros(bounds[world.rank], np.int64), bitmaps.first))
-    cuts = np.array([stretch(bitmaps.bounds[-1], rank, world.size).start for rank in range(world.size + 1)])
+    cuts = np.array(_edges(bitmaps.bounds[-1], world.size))
     own_bounds = bitmaps.bounds.clip(cuts[world.rank], cuts[world.rank + 1]) - cuts[world.rank]
 
     def count(genomes: Int64Table) -> Array:
@@ -59,30 +59,25 @@ def columns(world: World, table: Table, settings: RuleSettings, checkpoints: Che
 
 
 def restarts(world: World, table: Table, settings: RuleSettings, checkpoints: Checkpoints | None = None) -> RuleList:
-    lesson, count = _with_all_rows(world, table, settings, "restarts")
+    lesson, count = _with_all_rows(world, table, settings)
     return _model(
         table, lesson, count, apart(world, settings, lesson.species, _score(lesson, count), False, checkpoints)
     )
 
 
 def islands(world: World, table: Table, settings: RuleSettings, checkpoints: Checkpoints | None = None) -> RuleList:
-    lesson, count = _with_all_rows(world, table, settings, "islands")
+    lesson, count = _with_all_rows(world, table, settings)
     return _model(
         table, lesson, count, apart(world, settings, lesson.species, _score(lesson, count), True, checkpoints)
     )
 
 
-def attribute_bounds(attributes: int, ranks: int) -> list[int]:
-    return [stretch(attributes, rank, ranks).start for rank in range(ranks + 1)]
+def _edges(count: int, ranks: int) -> list[int]:
+    return [stretch(count, rank, ranks).start for rank in range(ranks + 1)]
 
 
-def _lesson(world: World, table: Table, settings: RuleSettings, strategy: str) -> Lesson:
-    settings.check_for(strategy)
-    return lesson_of(world, table, settings)
-
-
-def _with_all_rows(world: World, table: Table, settings: RuleSettings, strategy: str) -> tuple[Lesson, Count]:
-    lesson = _lesson(world, table, settings, strategy)
+def _with_all_rows(world: World, table: Table, settings: RuleSettings) -> tuple[Lesson, Count]:
+    lesson = lesson_of(world, table, settings)
     bitmaps = lesson.all_rows(world, table)
     return lesson, lambda genomes: lesson.taken(genomes, bitmaps)
 
