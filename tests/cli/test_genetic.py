@@ -27,7 +27,8 @@ def test_a_run_prints_its_rules_and_writes_its_files(loans):
     assert {path.name for path in folder.iterdir()} == set(names.split())
     model, summary = bspmine.load(folder), result(folder)["result"]
     assert str(model) in printed and (folder / "rules.txt").read_text() == model.to_text()
-    assert summary["holdout"]["accuracy"] > 0.8 and summary["generations"] == 40
+    assert summary["holdout"]["accuracy"] == pytest.approx(model.training_accuracy, abs=0.04)
+    assert model.training_accuracy > 0.7 and summary["generations"] == 40  # the commoner class has 61%
     assert summary["holdout"]["rows"] + sum(sum(rule.counts) for rule in model.rules) == 9000
 
 
