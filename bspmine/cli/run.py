@@ -1,7 +1,7 @@
 """`bspmine run`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -9,6 +9,9 @@ from bspmine.algorithms.family import Family
 from bspmine.cli import options as flags
 from bspmine.cli import ranks, terminal
 from bspmine.errors import InputError
+
+if TYPE_CHECKING:
+    from bspmine.runtime import World
 
 
 def run(
@@ -50,9 +53,16 @@ def run(
     order = Order(out, ranks.began(), stopper, overwrite, resume, prediction)
     if (patience := None if stall_timeout is None else quantity("--stall-timeout", stall_timeout, SECONDS)) == 0:
         raise InputError("--stall-timeout must be more than 0")
+
+    def program(world: "World") -> str | None:
+        try:
+            return execute(world, job, order, terminal.say)
+        finally:
+            stopper.is_too_late = True
+
     with on_stop(stopper):
         partial = ranks.on_ranks(
-            lambda world: execute(world, job, order, terminal.say),
+            program,
             lambda: check(job, order),
             n_ranks,
             transport,

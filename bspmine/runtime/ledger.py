@@ -8,6 +8,7 @@ from pathlib import Path
 
 from bspmine.device.arrays import Array, to_host
 from bspmine.runtime.checkpoints import Checkpoints
+from bspmine.runtime.failure import Astray
 from bspmine.runtime.world import World
 
 
@@ -62,5 +63,8 @@ def ledger_of(world: World, checkpoints: Checkpoints | None) -> Iterator[Ledger]
     checkpoints._savers.append(ledger.save)
     try:
         yield ledger
+    except Astray:  # another rank has stopped or failed, and this one may not have had its own signal yet
+        ledger.save()
+        raise
     finally:
         checkpoints._savers.remove(ledger.save)
