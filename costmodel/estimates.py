@@ -35,7 +35,8 @@ def rank_counts(ranks: Iterable[int] | None, profile: Profile | None = None) -> 
     """By default, the powers of two up to the ranks that were calibrated, or that the machine is said to have."""
     if ranks is None:
         assert profile is not None
-        most = max(profile.ranks, profile.nodes * profile.per_node if profile.overrides else 1)
+        is_given = profile.nominal or any(each.startswith(("nodes", "ranks_per_node")) for each in profile.overrides)
+        most = profile.nodes * profile.per_node if is_given else profile.ranks
         ranks = [min(most, MAX_RANKS), *(2**i for i in range(min(most, MAX_RANKS).bit_length()))]
     listed = list(ranks)
     if not listed or not all(isinstance(p, numbers.Integral) and 1 <= int(p) <= MAX_RANKS for p in listed):

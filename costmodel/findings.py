@@ -40,13 +40,14 @@ class Subject:
 
 
 def findings(subject: Subject, profile: Profile, estimates: Sequence[Estimate], best: Estimate) -> Findings:
-    """All on CPUs, but for what matters most to the `best`."""
+    """On CPUs, unless every estimate is on GPUs; but what matters most is asked of the `best`."""
+    on_gpu = all(each.gpu_ranks == each.ranks for each in estimates)
     strategies = list(dict.fromkeys(each.strategy for each in estimates))
     ranks = sorted({each.ranks for each in estimates})
 
     @functools.cache
     def seconds(strategy: str, ranks: int, name: str | None = None, value: float = 0) -> float:
-        return _seconds(subject, Choice(strategy, ranks, 0), profile, {name: value} if name else {})
+        return _seconds(subject, Choice(strategy, ranks, ranks * on_gpu), profile, {name: value} if name else {})
 
     axes: dict[str, tuple[Sequence[float], Callable[[str, float], float]]] = {
         "p": (ranks, lambda strategy, at: seconds(strategy, int(at)))

@@ -140,11 +140,16 @@ def overridden(profile: Profile, figures: Mapping[str, object]) -> Profile:
     """A copy with these of `FIGURES` changed, or with other seconds for a KERNEL.UNIT."""
     changed = copy.deepcopy(profile)
     given = {_ALIASES.get(name, name.replace("-", "_")): value for name, value in figures.items()}
+    told = [name in given for name in ("network.latency", "network.g", "network.bandwidth")]
+    if not profile.network and told[0] != any(told[1:]):
+        raise FormatError("the profile has no network; --set both network.latency and network.bandwidth")
     for name, (unit, change) in FIGURES.items():
         if name in given:
             value = quantity(f"--set {name}", given[name], unit)
             if not value and name not in _MAY_BE_ZERO:
                 raise FormatError(f"--set {name} must be more than 0")
+            if unit == BYTES and value < 2**20:
+                raise FormatError(f"--set {name} is under a megabyte; give its unit, such as 256G")
             change(changed, value)
     for name in (name for name in given if name not in FIGURES):
         kernel, _, each = name.partition(".")

@@ -128,6 +128,12 @@ class Profile(Document):
     def per_node(self) -> int:
         return max(1, self.ranks_per_node or self.cores)
 
+    def with_threads(self, threads: int) -> "Profile":
+        """For ranks that each take so many cores."""
+        if threads == 1:
+            return self
+        return replace(self, ranks=max(1, self.ranks // threads), ranks_per_node=max(1, self.per_node // threads))
+
     def nodes_for(self, ranks: int) -> int:
         return -(-ranks // self.per_node)
 

@@ -72,6 +72,8 @@ def quantity(name: str, given: object, unit: Unit) -> float:
     >>> quantity("x", "8 Gbit/s", BYTES.times(SECONDS, -1))
     1000000000.0
     """
+    if re.search(r"\d ?[KMGTk]b(/s|ps)", str(given)):
+        raise FormatError(f"{name}: {given!r} could be bits or bytes; write Gbit/s or GB/s")
     text = str(given).strip().lower()
     if unit == SECONDS and (clock := re.fullmatch(r"(?:(\d{1,4})-)?(\d{1,6}):([0-5]\d):([0-5]\d)", text)):
         return float(

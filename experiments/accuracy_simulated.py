@@ -21,7 +21,7 @@ _PLATFORM = f"""<?xml version="1.0"?>
 <cluster id="c" prefix="n" suffix="" radical="0-{RANKS[-1] - 1}" speed="1Gf" bw="{BANDWIDTH}Bps" lat="{LATENCY / 2}s"/>
 </platform>"""
 _SETTINGS = "smpi/coll-selector:mpich smpi/simulate-computation:no network/model:CM02 network/crosstraffic:0"
-_SETTINGS += " smpi/auto-shared-malloc-thresh:65536"
+_SETTINGS += " smpi/auto-shared-malloc-thresh:65536 smpi/privatization:no"
 
 
 def _h(name: str, size: int, ranks: int) -> int:

@@ -5,7 +5,7 @@
 #SBATCH --job-name=bspmine-gpu
 #SBATCH --output=bspmine-gpu-%j.log
 #SBATCH --ntasks=2
-#SBATCH --gres=gpu:2
+#SBATCH --gpus-per-task=1
 #SBATCH --time=0:30:00
 set -eu
 

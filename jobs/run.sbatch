@@ -1,7 +1,7 @@
 #!/bin/bash
 # One mining run, which is predicted first and compared afterwards.
 #     sbatch --ntasks=16 jobs/run.sbatch ALGORITHM DATA [OPTIONS]
-# With no arguments it mines generated data.
+# The options are those that predict and run share. With no arguments it mines generated data.
 #SBATCH --job-name=bspmine-run
 #SBATCH --output=bspmine-run-%j.log
 #SBATCH --ntasks=2
@@ -19,4 +19,6 @@ machine=machine.json  # from calibrate.sbatch
 bspmine predict "$@" --ranks "$SLURM_NTASKS" --machine "$machine" --out "$out/plan"
 srun --mpi="${SLURM_MPI_TYPE:-$(bspmine doctor --srun-mpi)}" --kill-on-bad-exit=1 \
     bspmine run "$@" --prediction "$out/plan" --resume --out "$out"
+# A run that was requeued has timed only its last turn.
+if grep -q '"resumed": true' "$out/run.json"; then exit 0; fi
 bspmine compare "$out/plan" "$out" --out "$out/report"

@@ -1,7 +1,8 @@
 #!/bin/bash
 # A scaling sweep: task i of the array runs on 2^i ranks, and the last to finish writes the comparison.
 #     sbatch --array=0-6%1 --ntasks=64 jobs/sweep.sbatch ALGORITHM DATA [OPTIONS]
-# With no arguments it mines generated data. The tasks take turns, so that none is timed beside another.
+# The options are those that predict and run share. With no arguments it mines generated data.
+# The tasks take turns, so that none is timed beside another.
 #SBATCH --job-name=bspmine-sweep
 #SBATCH --output=bspmine-sweep-%A-%a.log
 #SBATCH --array=0-1%1
@@ -30,6 +31,7 @@ srun --mpi="${SLURM_MPI_TYPE:-$(bspmine doctor --srun-mpi)}" --kill-on-bad-exit=
 runs=()
 for count in "${counts[@]}"; do
     [ -e "$out/run-$count/run.json" ] || exit 0
-    runs+=("$out/run-$count")
+    # A run that was requeued has timed only its last turn.
+    grep -q '"resumed": true' "$out/run-$count/run.json" || runs+=("$out/run-$count")
 done
 bspmine compare "$out/plan" "${runs[@]}" --out "$out/report"

@@ -9,6 +9,7 @@ from typing import Any
 from bspmine.algorithms import asked_for, family_named, own
 from bspmine.errors import InputError
 from bspmine.lazy import resolve
+from bspmine.parts.numbers import whole_number
 from bspmine.planning.calibration import nominal, profiles
 from bspmine.planning.jobs import Job, writable_file, writable_folder
 from bspmine.planning.prediction import check_devices
@@ -52,8 +53,10 @@ def calibrate(
     runs = [load_run(each) for each in ([from_runs] if isinstance(from_runs, str | os.PathLike) else from_runs)]
     if (n_ranks or algorithms or files) if runs else machine is not None:
         raise InputError("--from refines the profile --machine, and measures nothing; give those two, or neither")
+    if path is None and (algorithms or machine is not None):
+        raise InputError("that would not be this machine's whole profile; give a file for it as --out")
     if runs:
-        base = profiles.find(machine)
+        base = profiles.find(machine, may_measure=False)
         profile = resolve("costmodel.refinement:refined")(base, nominal.missing_from(base), runs)
     else:
         profile = profiles.measure(n_ranks, "auto", algorithms, None if files is None else os.fspath(files))
@@ -91,12 +94,21 @@ def predict(
         plan = resolve("bspmine.api.evolution:plan_evolution")(data, **options)
     else:
         plan = _sketch(data, **options) if algorithm == "sketch" else _job(algorithm, data, **options)
-    folder = None if out is None else writable_folder(out)
+    folder = None if out is None else _report_folder(out)
     profile = profiles.find(machine, set, may_measure=algorithm != "sketch")
+    profile = profile.with_threads(whole_number("--threads", options.get("threads")) or 1)
     prediction = plan(profile, counts or rank_counts(None, profile), limit)
     if folder is not None:
         resolve("costmodel.report.folders:write_prediction")(prediction, folder, figures)
     return prediction
+
+
+def _report_folder(out: PathLike) -> Path:
+    folder = writable_folder(out)
+    for name in () if (folder / "report.html").exists() else ("report.md", "tables.tex"):
+        if (folder / name).exists():
+            raise InputError(f"{folder / name}: is not from a report, and would be replaced; choose another --out")
+    return folder
 
 
 Plan = Callable[[Profile, list[int], float | None], Prediction]
@@ -138,6 +150,8 @@ def _job(
     seconds = _positive("--pilot-seconds", pilot_seconds, SECONDS)
     if data is None and not all(sizes):
         raise InputError("there is no data to predict from; give DATA, or both --rows and --columns")
+    if sizes[1] and not sizes[0]:
+        raise InputError("--columns makes DATA a sample of other data; give its --rows too")
     if not isinstance(data, str | os.PathLike | None):
         raise InputError("predict takes the path of the data, since reading is part of the cost; save it first")
     job = Job.of(
@@ -174,7 +188,7 @@ def compare(
         prediction = Prediction.load(Path(prediction, "prediction.json"))
     compared = comparison.compare(prediction, runs)
     if out is not None:
-        resolve("costmodel.report.folders:write_comparison")(compared, writable_folder(out), figures)
+        resolve("costmodel.report.folders:write_comparison")(compared, _report_folder(out), figures)
     return compared
 
 

@@ -1,6 +1,5 @@
 """`bspmine export`."""
 
-import os
 from typing import Annotated
 
 import typer
@@ -18,6 +17,7 @@ def export(
 ) -> None:
     """Write the traces of runs in another tool's format."""
     from bspmine.planning.jobs import writable_file
+    from bspmine.planning.outputs import files_of_run
     from costmodel.files import write_text
     from costmodel.interchange import FORMATS
     from costmodel.records import load_run
@@ -25,7 +25,7 @@ def export(
     if format not in FORMATS:
         raise InputError(f"there is no format {format!r}; choose from {', '.join(FORMATS)}")
     loaded, path = [(folder, *load_run(folder)) for folder in runs], writable_file(out)
-    if path.name in ("run.json", "trace.json", "model.json") and os.path.exists(path.with_name("run.json")):
+    if path in files_of_run(path.parent):
         raise InputError(f"{out}: is a file of a run; choose another --out")
     write_text(path, FORMATS[format](loaded))
     terminal.say(f"wrote {out}")

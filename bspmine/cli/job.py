@@ -87,8 +87,8 @@ def job(
             profiles.find(machine, flags.named_values("--set", changes), may_measure=False),
             out / "plan",
         )
-        most = max(1, profile.per_node // (threads or 1)) * (max_nodes or 2**20)
-        counts = counts or [min(count, most) for count in rank_counts(None, profile)]
+        most = (spread := profile.with_threads(asked.threads)).per_node * (max_nodes or 2**20)
+        counts = counts or [min(count, most) for count in rank_counts(None, spread)]
         name = family.reference or family.name
         plan = bspmine.predict(
             name, data, ranks=counts, machine=profile, deadline=deadline, out=prediction, **general, **options
@@ -104,12 +104,12 @@ def job(
         logging.getLogger("bspmine").warning(warning)
     own = replace(plan, command=[family.reference or family.name, data, *asked.flags, *timers])
     _deliver(
-        batch.run_script(plan, chosen, advice.run_arguments(own, chosen), prediction.absolute(), out, site), submit
+        batch.run_script(plan, chosen, asked, advice.run_arguments(own, chosen), prediction.absolute(), out, site),
+        submit,
     )
 
 
 def _chosen(plan: "Prediction", asked: "Job", counts: list[int] | None, site: "Site") -> "Estimate":
-    from bspmine.planning.batch import nodes_for
     from costmodel.estimates import recommended
 
     names, device = [strategy.name for strategy in asked.strategies], asked.request.device
@@ -121,8 +121,8 @@ def _chosen(plan: "Prediction", asked: "Job", counts: list[int] | None, site: "S
     ]
     if not listed:
         raise InputError("the prediction lacks that --strategy, --ranks or --device; predict them, or leave them out")
-    if not (allowed := [each for each in listed if nodes_for(plan, each) <= (site.max_nodes or 2**20)]):
-        fewest = min(nodes_for(plan, each) for each in listed)
+    if not (allowed := [each for each in listed if plan.machine.nodes_for(each.ranks) <= (site.max_nodes or 2**20)]):
+        fewest = min(plan.machine.nodes_for(each.ranks) for each in listed)
         raise InputError(f"these ranks take {fewest} nodes, and --max-nodes is {site.max_nodes}; give fewer --ranks")
     if (best := recommended(allowed, plan.deadline)).problem:
         raise InputError(f"the job would not finish: {best.problem}; give more --ranks, or --memory")

@@ -3,13 +3,16 @@
 import math
 import re
 import shlex
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from bspmine.errors import InputError
+from bspmine.planning.jobs import Job
 from bspmine.runtime.launcher import own_command, srun_mpi
 from costmodel import advice
+from costmodel.profile import Profile
 from costmodel.records import Estimate, Prediction
 from costmodel.words import plural, size
 
@@ -76,20 +79,18 @@ def _clock(minutes: int) -> str:
     return f"{minutes // 60}:{minutes % 60:02}:00"
 
 
-def _gpus(estimate: Estimate, nodes: int, prediction: Prediction) -> int:
-    machine = prediction.machine
-    return min(-(-estimate.gpu_ranks // nodes), machine.gpus_for(machine.per_node))
-
-
-def nodes_for(prediction: Prediction, estimate: Estimate) -> int:
-    return -(-estimate.ranks // max(1, prediction.machine.per_node // estimate.threads))
+def _gpus(machine: Profile, estimate: Estimate, listed: Collection[int] | None, per_node: int) -> int:
+    """For the node that has the most ranks with one. They are those `listed`, or else evenly spread."""
+    ranks = [rank for rank in listed or () if rank < estimate.ranks]
+    most = max(Counter(rank // per_node for rank in ranks).values(), default=0)
+    return min(most or -(-estimate.gpu_ranks // machine.nodes_for(estimate.ranks)), machine.gpus_for(machine.per_node))
 
 
 def run_script(
-    prediction: Prediction, estimate: Estimate, arguments: Sequence[str], plan: Path, out: Path, site: Site
+    prediction: Prediction, estimate: Estimate, job: Job, arguments: Sequence[str], plan: Path, out: Path, site: Site
 ) -> str:
     """`arguments` follow `bspmine run`, and `plan` is the prediction's folder."""
-    nodes, longest = nodes_for(prediction, estimate), MARGIN * estimate.interval[1] + COMPILING_SECONDS
+    nodes, longest = prediction.machine.nodes_for(estimate.ranks), MARGIN * estimate.interval[1] + COMPILING_SECONDS
     per_node, minutes = -(-estimate.ranks // nodes), site.minutes(longest + WARNING_SECONDS)
     memory = MARGIN * per_node * estimate.peak_memory_bytes + IDLE_BYTES
     if whole := prediction.machine.node_memory_bytes:  # the system keeps some of it
@@ -103,8 +104,9 @@ def run_script(
     asked = [
         (f"--nodes={nodes}", ""),
         (f"--ntasks={estimate.ranks}", ""),
-        (f"--cpus-per-task={estimate.threads}", ""),
-        *[(f"--gres=gpu:{_gpus(estimate, nodes, prediction)}", "")] * bool(estimate.gpu_ranks),
+        (f"--cpus-per-task={job.threads}", ""),
+        *[(f"--gres=gpu:{_gpus(prediction.machine, estimate, job.request.gpu_ranks, per_node)}", "")]
+        * bool(estimate.gpu_ranks),
         (
             f"--mem={math.ceil(memory / 2**20)}M",
             f"For a node. A rank is predicted to take {size(estimate.peak_memory_bytes)}.",
@@ -128,7 +130,7 @@ requeue() {{
 }}
 trap requeue USR1
 
-{site.srun} --cpus-per-task={estimate.threads} \\
+{site.srun} --cpus-per-task={job.threads} \\
     "${{bspmine[@]}}" run {run} &
 step=$! status=
 wait "$step" || [ "${{status:-$?}}" = 0 ] || exit 1

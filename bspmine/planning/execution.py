@@ -55,7 +55,7 @@ def check(job: Job, order: Order) -> Checked:
     source = job.open()
     out, identity = writable_folder(order.out), resuming.identity(job, source)
     if (finished := outputs.finished_run(out)) and not order.overwrite:
-        if order.resume and isinstance(finished, Run) and finished.provenance.get("identity") == identity:
+        if order.resume and isinstance(finished, Run) and _is_same(finished, job, identity):
             return Checked(source, identity, is_done=True)
         raise InputError(f"{out}: holds a finished run; choose another --out, or give --overwrite")
     if not (order.resume or order.overwrite) and resuming.files_in(out):
@@ -63,6 +63,16 @@ def check(job: Job, order: Order) -> Checked:
     if job.budget:
         check_scratch(job.scratch)
     return Checked(source, identity, resuming.saved_strategy(job, identity, out) if order.resume else None)
+
+
+def _is_same(run: Run, job: Job, identity: dict[str, Any]) -> bool:
+    is_open = run.strategy in [each.name for each in job.strategies]
+    return is_open and (run.provenance.get("identity"), run.provenance.get("scored")) == (identity, _scored(job))
+
+
+def _scored(job: Job) -> str:
+    """The options that change a run's scores, but not its checkpoints."""
+    return repr([getattr(job.settings, name, None) for name in ("test", "map_label")])
 
 
 def _prepared(job: Job, order: Order) -> Checked:
@@ -161,6 +171,7 @@ def execute(world: "World", job: Job, order: Order, say: Callable[[str], None]) 
                 "libraries": source.libraries,
                 "hosts": sorted({rank.host for rank in trace.ranks}),
                 "identity": identity,
+                "scored": _scored(job),
                 "files": sorted(path.name for path in draft.iterdir()),
             },
         )

@@ -41,6 +41,7 @@ class Job:
     budget: int | None = None
     scratch: str | None = None
     flags: tuple[str, ...] = ()
+    threads: int = 1
 
     @classmethod
     def of(
@@ -76,7 +77,20 @@ class Job:
             "gpu_ranks": given and sorted(given),
         }
         flags = tuple(word for name, value in {**options, **general}.items() for word in _flag(name, value))
-        return cls(family, data, settings, reading, strategies, request, weights, seed, budget, folder, flags)
+        return cls(
+            family,
+            data,
+            settings,
+            reading,
+            strategies,
+            request,
+            weights,
+            seed,
+            budget,
+            folder,
+            flags,
+            shared["threads"],
+        )
 
     def describe(self) -> dict[str, str]:
         """The options that a run and its prediction must share."""

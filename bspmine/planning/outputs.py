@@ -26,7 +26,7 @@ def tidy(out: Path) -> None:
     """Of what a run that was killed had begun to write."""
     for draft in out.glob(f"{_DRAFT}*"):
         shutil.rmtree(draft, ignore_errors=True)
-    for draft in out.glob(".checkpoint*.part"):
+    for draft in out.glob(".checkpoint*.npz.*.part"):
         draft.unlink()
 
 
@@ -36,7 +36,7 @@ def drafting(out: Path) -> Iterator[Path]:
     marks a folder whose files belong together."""
     with naming(out), tempfile.TemporaryDirectory(prefix=_DRAFT, dir=out) as name:
         yield (draft := Path(name))
-        stale = _files_of_run(out)
+        stale = files_of_run(out)
         (out / "run.json").unlink(missing_ok=True)
         for path in stale:
             path.unlink(missing_ok=True)
@@ -44,11 +44,11 @@ def drafting(out: Path) -> Iterator[Path]:
             path.replace(out / path.name)
 
 
-def _files_of_run(out: Path) -> list[Path]:
+def files_of_run(out: Path) -> list[Path]:
     try:
         run = Run.load(out / "run.json")
     except FormatError:
         return []
     application = FAMILIES[run.algorithm].application if run.algorithm in FAMILIES else None
     names = run.provenance.get("files") or [*(application.files if application else ()), *_OLD_EXPORTS]
-    return [path for path in out.iterdir() if path.name in names and path.is_file()]
+    return [path for path in out.iterdir() if path.name in (*names, "run.json") and path.is_file()]

@@ -49,9 +49,8 @@ def predict(job: Job, given: Any, machine: Profile, wishes: Wishes) -> Predictio
         data = replace(
             data, name=name, bytes=round(data.bytes * growth), read_as=f"{survey.pilot.rows:,} rows of {words}"
         )
-    threads = getattr(job.settings, "threads", 1)
     question = Question(
-        job.family.name, job.describe(), data, wishes.ranks, job.request, job.budget, threads, wishes.deadline
+        job.family.name, job.describe(), data, wishes.ranks, job.request, job.budget, job.threads, wishes.deadline
     )
     costs = {each.name: resolve(each.cost)(job.settings, job.budget) for each in job.strategies}
     prediction = predicted(question, costs, survey, machine)

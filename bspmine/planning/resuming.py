@@ -25,6 +25,8 @@ def identity(job: Job, source: Any) -> dict[str, Any]:
     step = _WINDOW if source.size <= WHOLE_BYTES else source.size * _WINDOW * 16 // WHOLE_BYTES
     marks = [(file.size, _digest(file, step), step > _WINDOW and os.stat(file.path).st_mtime_ns) for file in files]
     options = {name: value for name, value in job.settings.describe().items() if name not in ("threads", "scheme")}
+    if job.family.reference:  # a user's code is one of the options
+        options["code"] = str(zlib.crc32(Path(job.family.reference.rpartition(":")[0]).read_bytes()))
     return {
         "algorithm": job.family.name,
         "options": options | {"seed": str(getattr(job.settings, "seed", ""))},
@@ -41,7 +43,8 @@ def _digest(file: File, step: int) -> int:
 
 
 def files_in(out: Path) -> list[Path]:
-    return sorted(out.glob(f"{Path(NAME).stem}*.npz"))
+    """The checkpoint, and the pieces of its ledger."""
+    return [*out.glob(NAME), *sorted(out.glob(NAME.replace(".", f"-{'[0-9a-f]' * 12}.")))]
 
 
 def saved_strategy(job: Job, own: dict[str, Any], out: Path) -> str | None:
@@ -59,9 +62,7 @@ def saved_strategy(job: Job, own: dict[str, Any], out: Path) -> str | None:
             f"the strategy {saved['strategy']}": saved["strategy"] not in [each.name for each in job.strategies],
         }
     if cause := next((cause for cause, is_so in causes.items() if is_so), None):
-        raise InputError(
-            f"{files[0]}: was saved from {cause}; repeat that run's command, or start anew with --overwrite"
-        )
+        raise InputError(f"{files[0]}: was saved from {cause}; repeat that run's command, or give --overwrite alone")
     return saved["strategy"]
 
 

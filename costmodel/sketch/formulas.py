@@ -100,6 +100,8 @@ class _Reader(NamedTuple):
                     raise _NoValue
                 return Term(sympy.Rational(str(value)), None)
             case ast.Call(func=ast.Name(id="_unit"), args=[amount, ast.Constant(value=str() as name)]):
+                if name in self.names and len(name) == 1:
+                    raise self.entry.error(f"{name!r} is a parameter; write a product with *, or spell the unit out")
                 if name.lower() not in UNITS:
                     raise self.entry.error(
                         f"{name!r} is no unit; write a product with *, or use bytes, GB, flops or ms"

@@ -17,7 +17,7 @@ from costmodel.records import Choice, Data, Estimate, Prediction
 from costmodel.sketch.entries import Entry, choices
 from costmodel.sketch.file import Sketch, definitions
 from costmodel.sketch.formulas import read_formula, stored_name
-from costmodel.words import number
+from costmodel.words import number, size
 
 MOST_ESTIMATES = 5000
 
@@ -69,7 +69,10 @@ def predict_sketch(
             placed.check(whole)
         read, memory = (float(evaluate(formula, whole)) for formula in (strategy.read, strategy.memory))
         reading = profile.kernel_seconds(READ, {"bytes": read}, choice.ranks) if read else 0.0
-        return estimate(choice, strategy.program, counts, profile, Around(read=reading), round(memory))
+        problem = None
+        if choice.gpu_ranks and (gpus := profile.gpus) and memory > gpus.memory_bytes:
+            problem = f"a rank needs {size(memory)} of memory, and its GPU has {size(gpus.memory_bytes)}"
+        return estimate(choice, strategy.program, counts, profile, Around(read=reading), round(memory), 0.0, problem)
 
     swept = [name for name in points[0] if len({point[name] for point in points}) > 1]
     estimates = [
@@ -85,8 +88,10 @@ def predict_sketch(
         for name, each in sketch.parameters.items()
         if isinstance(value := best.counts[stored_name(name)], float) and each.term.formula not in derived
     }
-    size = sketch.size if sketch.size in given else None
-    subject = Subject(estimated, given, size, {name: each.program for name, each in sketch.strategies.items()}, derived)
+    grown = sketch.size if sketch.size in given else None
+    subject = Subject(
+        estimated, given, grown, {name: each.program for name, each in sketch.strategies.items()}, derived
+    )
     used = {work.kernel for each in sketch.strategies.values() for _, step in each.program.walk() for work in step.work}
     lacking = sorted(used & {rate.kernel for rate in borrowed}) if not machine.nominal else []
     return Prediction(

@@ -44,9 +44,10 @@ class Placed(NamedTuple):
             if rounds == MAX_UNROLLED:
                 raise self.entry.error(f"loops with an index may run {MAX_UNROLLED:,} times in all; drop an index")
             try:
-                if (value := evaluate(self.formula, own)) >= 0:
+                places = [evaluate(each.indices[0], own) for each in self.formula.atoms(sympy.Indexed)]
+                if (value := evaluate(self.formula, own)) >= 0 and min(places, default=1) >= 1:
                     continue
-                problem = f"is {number(float(value))}"
+                problem = f"is {number(float(value))}" if value < 0 else "has an index under 1"
             except FormatError:
                 problem = "has no value"
             names = dict.fromkeys(["p", *(loop.name for loop in self.within)])
@@ -86,13 +87,12 @@ class Scope:
         keys = entry.table((*_LOOP, own) if own else (*_STEP, *_LOOP, "steps", "groups"))
         inner, index = self, None
         if "ranks" in keys:
-            ranks = sympy.Max(1, sympy.floor(self.formula(keys["ranks"])))
+            ranks = sympy.Max(1, sympy.Min(p, sympy.floor(self.formula(keys["ranks"]))))
             inner = replace(self, within=(*self.within, Loop("p", ranks, 1)))
         times, first = (
             sympy.ceiling(inner.formula(keys.get("repeat"), default=1)),
             inner.formula(keys.get("first"), default=1),
         )
-        times = times.args[0] if isinstance(times, sympy.ceiling) and times.args[0].is_Symbol else times
         for name, needed in (("index", "repeat"), ("first", "index")):
             if name in keys and needed not in keys:
                 raise keys[name].error(f"{name} has no meaning without {needed}; add it")
@@ -103,6 +103,8 @@ class Scope:
             inner = replace(inner, names=names, within=(*inner.within, Loop(index.name, first, times)))
             inner.placed.append(Placed(keys["repeat"], times, inner.within))
         if own == "groups":
+            for group in keys[own].array():
+                group.table(needed=["ranks"])
             body: Program = Concurrent(*((p, inner._part(group, position)) for group in keys[own].array()))
         else:
             body = inner.steps(keys[own]) if own else inner._superstep(keys, position)

@@ -43,6 +43,13 @@ def test_it_asks_for_the_upper_bound_within_the_site_s_limits(plan):
 
 def test_gpus_come_from_the_profile(tmp_path):
     assert asked(*JOB, "--machine", "gpu", "--device", "gpu", "--ranks", 8, cwd=tmp_path)["gres"] == "gpu:4"
+    some = "--device", "gpu", "--gpu-ranks", "0,1,2", "--ranks", 16
+    assert asked(*JOB, "--machine", "gpu", *some, cwd=tmp_path)["gres"] == "gpu:3"
+
+
+def test_threads_take_cores(tmp_path):
+    script = asked(*JOB, "--machine", "ethernet", "--threads", 8, "--ranks", 16, cwd=tmp_path)
+    assert (script["nodes"], script["cpus-per-task"]) == ("4", "8")
 
 
 def test_a_login_node_is_not_calibrated(tmp_path, monkeypatch):

@@ -48,6 +48,8 @@ def test_a_profile_learns_from_a_run(tmp_path, cause):
     run, better = slowed(tmp_path, cause), tmp_path / "better.json"
     succeeds(command("calibrate", "--from", run, run, "--machine", STORED / "machine.json", "--out", better))
 
+    assert "as --out" in refusal(command("calibrate", "--from", run, "--machine", "ethernet"))
+
     def missed(machine):
         plan = bspmine.load(STORED / "plan")
         plan.machine = bspmine.load(machine)
@@ -68,4 +70,6 @@ def test_a_trace_for_perfetto_and_for_extra_p(tmp_path):
         line.keys() == {"params", "callpath", "metric", "value"} and line["params"] == {"p": 2} for line in lines
     )
     assert sum(line["value"] for line in lines if line["metric"] == "h_bytes") == run.h_bytes
+    copy = shutil.copytree(STORED / "run", tmp_path / "run")
+    assert "is a file of a run" in refusal(command("export", copy, "--out", copy / "itemsets.csv"))
     assert "choose from chrome" in refusal(command("export", STORED / "run", "--format", "x", "--out", tmp_path / "x"))

@@ -68,11 +68,12 @@ def test_the_other_examples(name, winner):
         ("ranks = 'sqrt(p)', collective = 'allgather', size = 'P * row'", 1, 32, 0),
         ("groups = [{ranks = 1, flops = 9e6}, {ranks = 'p - 1', flops = '9e6/p', h = 1}]", 0, 0, 9e6 * FLOP),
         ("repeat = 2, steps = [{ repeat = 's', h = 'g' }]", 14, 14 * 5, 0),
+        ("ranks = 16, repeat = 'half', flops = 'n/p'", 0, 0, 3 * 250 * FLOP),
         ("kernels = { fetch = { bytes = 'n', calls = 2 } }", 0, 0, 1000 * FETCH),
     ],
 )
 def test_a_step_by_hand(predicted, step, supersteps, h, work):
-    (e,) = predicted(one(step, "C = [10, 20, 30]\nP = 'p'\ns = 7\ng = 5")).predictions
+    (e,) = predicted(one(step, "C = [10, 20, 30]\nP = 'p'\nhalf = 2.5\ns = 7\ng = 5")).predictions
     assert (e.supersteps, e.h_bytes) == (supersteps, h)
     assert e.seconds.total == pytest.approx(work + h * G + supersteps * LATENCY)
 
@@ -139,6 +140,9 @@ def test_the_cheapest_within_a_deadline_and_what_does_not_fit(predicted):
         (one("bytes = 'min(row, n)'"), 6, "mixes bytes and a plain count"),
         (one("repeat = 'log2(row)'"), 6, "takes a plain count"),
         (one("flops = '2n'"), 6, "'n' is no unit; write a product with *"),
+        (one("bytes = '4b'", "b = 2"), 6, "'b' is a parameter"),
+        (one("flops = 'C[n - 1001]'", "C = [1, 2]"), 6, "an index under 1"),
+        (one("groups = [{ flops = 1 }]"), 6, "has no ranks"),
         (one("flop = 1"), 6, "did you mean 'flops'"),
         (one("collective = 'allreduc', size = 1"), 6, "did you mean 'allreduce'"),
         (one("collective = 'allreduce'"), 6, "needs a size"),
@@ -161,6 +165,18 @@ def test_a_mistake_is_named_with_its_line(predicted, text, line, cause):
         predicted(text)
 
 
+def test_on_gpus_the_baseline_and_the_memory_are_a_gpu_s(predicted):
+    plan = predicted(RIVALS, None, machine="gpu", device="gpu", params={"n": 1e8}, set={"nodes": 1})
+    assert [(e.ranks, bool(e.problem)) for e in plan.predictions[3:]] == [(1, True), (2, True), (4, False)]
+    assert plan.findings.serial_seconds == plan.predictions[0].seconds.total
+
+
+def test_a_user_s_own_report_is_not_replaced(predicted, tmp_path):
+    (tmp_path / "report.md").write_text("mine")
+    with pytest.raises(bspmine.InputError, match="would be replaced"):
+        predicted(RIVALS, out=tmp_path)
+
+
 def test_a_sketch_as_windows_saves_it(predicted):
     assert predicted("\ufeff" + RIVALS.replace("\n", "\r\n")).predictions == predicted(RIVALS).predictions
 
@@ -173,6 +189,9 @@ def test_a_sketch_as_windows_saves_it(predicted):
         (("--param", "word=2ms"), "in its own unit"),
         (("--set", "network.latncy=1us"), "network.latency"),
         (("--set", "memory=2h"), "a size with its unit"),
+        (("--set", "memory=256"), "give its unit"),
+        (("--set", "files.bandwidth=10Gb/s"), "bits or bytes"),
+        (("--set", "network.latency=1us"), "--set both"),
         (("--set", "nodes"), "NAME=VALUE"),
         (("--deadline", "soon"), "a time with its unit"),
         (("--machine", "infinband"), "nominal machines are"),

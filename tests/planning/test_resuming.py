@@ -101,6 +101,10 @@ def test_a_checkpoint_of_another_job_is_refused_and_auto_keeps_its_strategy(fold
         mined(replace(job(), data=changed), out, 1, resume=True)
     mined(job("auto"), out, 1, resume=True)
     assert load_run(out)[0].strategy == "data-distribution"
+    with pytest.raises(InputError, match="holds a finished run"):
+        mined(job("prefix-search"), out, 1, resume=True)
+    (out / "checkpoint_best.npz").write_text("mine")
+    assert mined(job(), out, 1, overwrite=True)["checkpoint_best.npz"] == b"mine"
 
 
 def test_an_input_that_vanishes_before_it_is_read(folder, tmp_path, monkeypatch):

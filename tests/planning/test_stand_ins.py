@@ -86,7 +86,8 @@ def test_the_recommended_command_runs_the_predicted_job(tmp_path):
         (("tree", "--rows", "1e9"), "both --rows and --columns"),
         (("tree", "--rows", "1.5", "--columns", 3), "a whole number"),
         (("tree", "--rows", 9, "--columns", "1e9"), "at most"),
-        (("apriori", STORED / "baskets.dat", "--min-count", 2, "--columns", 3), "has its own items"),
+        (("apriori", STORED / "baskets.dat", "--min-count", 2, "--columns", 3), "--rows too"),
+        (("apriori", STORED / "baskets.dat", "--min-count", 2, "--rows", 9, "--columns", 3), "has its own items"),
     ],
 )
 def test_mistakes(tmp_path, words, cause):

@@ -1,6 +1,7 @@
 """A user's own algorithm, named on the command line as my_file.py:name."""
 
 import importlib.util
+import keyword
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, make_dataclass
@@ -16,9 +17,9 @@ from bspmine.lazy import resolve
 LOAD = f"{__name__}.running:load"
 _KINDS = {"table": TABLES, "baskets": BASKETS}
 _TAKEN = (
-    "data out ranks n_ranks machine strategy device gpu_ranks threads memory scratch seed shares transport overwrite "
+    "algorithm data out ranks n_ranks machine strategy device gpu_ranks threads memory scratch seed shares transport overwrite "
     "prediction rows columns deadline set figures pilot_seconds describe help resume checkpoint_every stall_timeout "
-    "changes max_nodes max_time partition account setup sbatch mpi submit"
+    "options family changes max_nodes max_time partition account setup sbatch mpi submit"
 )
 
 
@@ -59,7 +60,7 @@ def own_family(reference: str) -> Family:
     for option, default in algorithm.options.items():
         if option in (*_TAKEN.split(), *(each.name for each in _KINDS[algorithm.data].options)):
             raise InputError(f"{reference}: the commands have an option {option!r} already; choose another name")
-        if not option.isidentifier() or type(default) not in (bool, int, float, str):
+        if not option.isidentifier() or keyword.iskeyword(option) or type(default) not in (bool, int, float, str):
             raise InputError(f"{reference}: option {option!r} needs a Python name, and a number or text as its default")
     return _family(f"{path.name}:{name}", reference, algorithm, path.parent / algorithm.sketch)
 
