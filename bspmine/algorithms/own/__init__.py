@@ -17,9 +17,9 @@ from bspmine.lazy import resolve
 LOAD = f"{__name__}.running:load"
 _KINDS = {"table": TABLES, "baskets": BASKETS}
 _TAKEN = (
-    "algorithm data out ranks n_ranks machine strategy device gpu_ranks threads memory scratch seed shares transport overwrite "
-    "prediction rows columns deadline set figures pilot_seconds describe help resume checkpoint_every stall_timeout "
-    "options family changes max_nodes max_time partition account setup sbatch mpi submit"
+    "algorithm data out ranks n_ranks machine strategy device gpu_ranks threads memory scratch seed shares transport "
+    "overwrite prediction rows columns deadline set figures pilot_seconds describe help resume checkpoint_every "
+    "stall_timeout options family changes max_nodes max_time partition account setup sbatch mpi submit"
 )
 
 
