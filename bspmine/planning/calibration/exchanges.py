@@ -14,6 +14,8 @@ SIZES = (2**13, 2**17, 2**20, 2**23)
 """The bytes of payload that stand for each size range."""
 FRESH_SIZE, _FRESH = 5 * 2**23, ("allgather", "alltoall", "shift")
 """These also move whole data sets, once, and then the pages that they fill cost as much as the bytes."""
+_BETWEEN_BYTES = 2**20
+"""A program works between its exchanges, so it comes to each with its nearest caches full of other things."""
 _SECONDS_EACH = 0.015
 
 Call = Callable[[World, Array, Array], object]
@@ -77,7 +79,10 @@ def _timed(world: World, call: Call, size: int) -> tuple[int, float]:
     values, out = np.zeros((2, max(1, size // 4 // world.size) * world.size), np.int32)
     values[:] = out[:] = 0  # touches the pages
 
+    other = np.zeros(_BETWEEN_BYTES // 4, np.int32)
+
     def once() -> float:
+        np.add(other, 1, out=other)
         start = time.perf_counter()
         call(world, values, out)
         return time.perf_counter() - start
@@ -86,6 +91,6 @@ def _timed(world: World, call: Call, size: int) -> tuple[int, float]:
     before = world.h_bytes
     once()
     h_bytes = world.h_bytes - before
-    repeats = int(np.clip(_SECONDS_EACH / world.allreduce(once(), "max", label="pace").item(), 3, 300))
+    repeats = int(np.clip(_SECONDS_EACH / world.allreduce(once(), "max", label="pace").item(), 3, 100))
     median = statistics.median(once() for _ in range(repeats))
     return h_bytes, world.allreduce(median, "max", label="seconds").item()
