@@ -14,6 +14,9 @@ from typing import Any, ClassVar, Self
 PathLike = str | os.PathLike[str]
 
 
+DAMAGED = "is not as its run wrote it; run the job again"
+
+
 class FormatError(ValueError):
     """A stored file cannot be used. The message is one line that names the file and the remedy."""
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from bspmine.algorithms.neural.settings import batch_size_of
 from bspmine.api.estimators import TableEstimator
+from bspmine.errors import InputError
 
 AUTO_BATCH = 200
 
@@ -16,10 +17,14 @@ class NetworkEstimator(TableEstimator):
         """scikit-learn divides `alpha` by the rows of a batch, and stops once the stalled epochs exceed the limit."""
         batch = batch_size_of(AUTO_BATCH if given["batch_size"] == "auto" else given["batch_size"]) or AUTO_BATCH
         alpha, limit, dtype = given["alpha"], given["n_iter_no_change"], given["dtype"]
+        if given["early_stopping"] and limit is None:
+            raise InputError("early_stopping needs an n_iter_no_change; give one, or leave early_stopping out")
         validates = given["early_stopping"] or given["strategy"] in ("restarts", "independent")
         return super()._options(given, rows) | {
             "optimizer": given["solver"],
-            "weight_decay": float(alpha) / min(batch, rows) if isinstance(alpha, numbers.Real) else alpha,
+            "weight_decay": float(alpha) / min(batch, rows)
+            if isinstance(alpha, numbers.Real) and float(alpha) > 0
+            else alpha,
             "batch_size": batch,
             "momentum": given.get("beta_1", given["momentum"]) if given["solver"] == "adam" else given["momentum"],
             "learning_rate": given["learning_rate_init"],

@@ -90,8 +90,10 @@ def predict(
     """
     check_figures(figures)
     limit, counts = _positive("--deadline", deadline, SECONDS), None if ranks is None else rank_counts(ranks)
-    if algorithm == "ga" and callable(data):
-        plan = resolve("bspmine.api.evolution:plan_evolution")(data, **options)
+    if algorithm == "ga" and (callable(data) or "fitness" in options):
+        plan = resolve("bspmine.api.evolution:plan_evolution")(
+            **{"fitness" if callable(data) else "data": data}, **options
+        )
     else:
         plan = _sketch(data, **options) if algorithm == "sketch" else _job(algorithm, data, **options)
     folder = None if out is None else _report_folder(out)

@@ -52,7 +52,7 @@ def for_fitting(estimator: Any, X: Any, y: Any, weights: Any, categorical: Any) 
         check_consistent_length(X, y)
         listed: list[Any] = []
         if categorical is not None:
-            listed = [categorical] if isinstance(categorical, str) else list(categorical)
+            listed = [categorical] if isinstance(categorical, str | int | np.integer) else list(categorical)
         if listed and all(isinstance(each, bool | np.bool_) for each in listed):
             listed = [*np.flatnonzero(listed)]
         chosen = [each if isinstance(each, str) else int(each) + 1 for each in listed]

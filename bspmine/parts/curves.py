@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bspmine.device.arrays import Array
-from costmodel.files import FormatError, PathLike, write_text
+from costmodel.files import DAMAGED, FormatError, PathLike, write_text
 
 _WIDTH, _HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 640, 340, 76, 612, 34, 296
 _COLOURS = "#0072b2", "#d55e00", "#009e73", "#cc79a7"
@@ -52,7 +52,7 @@ class History:
             (step_name, *names), *rows = csv.reader(path.read_text(encoding="utf-8").splitlines())
             steps, *columns = np.array(rows, np.float64).reshape(len(rows), 1 + len(names)).T
         except (OSError, ValueError, csv.Error):
-            raise FormatError(f"{path}: is not as its run wrote it; run the job again") from None
+            raise FormatError(f"{path}: {DAMAGED}") from None
         return cls(step_name, steps, dict(zip(names, columns, strict=True)), is_log)
 
     def to_svg(self) -> str:

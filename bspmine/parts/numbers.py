@@ -35,6 +35,10 @@ def percent(share: Fraction) -> str:
     return f"{float(100 * share):.15g}%"
 
 
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
 def whole_number(flag: str, given: Any, least: int = 1) -> int | None:
     if given is None:
         return None

@@ -12,6 +12,7 @@ from bspmine.algorithms import family_named
 from bspmine.algorithms.family import Application
 from bspmine.errors import InputError
 from bspmine.lazy import resolve
+from bspmine.parts.numbers import flag
 from bspmine.planning.execution import on_first_rank
 from bspmine.planning.jobs import writable_file
 from costmodel.files import replacing
@@ -32,7 +33,7 @@ def check(folder: str, out: str, options: Mapping[str, Any]) -> Run:
     family = family_named(run.algorithm)
     known = {option.name for option in (*_application(run).options, *family.data.options)}
     if others := [name for name, value in options.items() if name not in known and value not in (None, [])]:
-        raise InputError(f"--{others[0].replace('_', '-')} has no meaning for a run of {run.algorithm}; leave it out")
+        raise InputError(f"{flag(others[0])} has no meaning for a run of {run.algorithm}; leave it out")
     writable_file(out)
     return run
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from bspmine.errors import InputError
 from bspmine.lazy import resolve
+from bspmine.parts.numbers import flag
 from bspmine.planning.jobs import Job
 
 
@@ -20,7 +21,7 @@ def standing_in(job: Job, source: Any, columns: int | None) -> Iterator[tuple[An
         return
     given = [name for name, value in job.reading.items() if value not in (None, []) and name != "target"]
     if job.data is None and given:
-        raise InputError(f"--{given[0].replace('_', '-')} is about a file, and there is none; give DATA")
+        raise InputError(f"{flag(given[0])} is about a file, and there is none; give DATA")
     with tempfile.TemporaryDirectory(prefix="bspmine-") as folder:
         path, write = Path(folder, "stand-in"), resolve(job.family.data.stand_in)
         has_target = job.reading.get("target") or {"task", "map_label"} & {each.name for each in job.family.options}

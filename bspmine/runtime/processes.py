@@ -107,6 +107,7 @@ class ProcessTransport(Transport):
 def _live(rank_main: Callable[[Transport], Any], link: ProcessTransport, parents: list[Connection]) -> None:
     """A fork's whole life. With the parent's ends closed here, it ends at its next exchange if the parent has died."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    np.random.seed([np.random.randint(2**31), link.rank])  # or a noisy fitness would draw the same on every rank
     for pipe in parents:
         pipe.close()
     try:

@@ -93,3 +93,14 @@ def test_a_damaged_model_is_refused(tmp_path, damage):
     path.write_text(json.dumps(json.loads(path.read_text()) | damage))
     with pytest.raises((FormatError, bspmine.InputError), match="not as its run wrote it"):
         bspmine.load(path.parent)
+
+
+def test_given_centres_go_by_name_and_years_as_names_read_back(tmp_path):
+    table = pd.DataFrame({"2019": [0, 1, 9, 10], "2020": [5, 5, -5, -5]})
+    swapped = table.iloc[[0, 3], ::-1]
+    assert bspmine.KMeans(2, init=swapped, max_iter=1).fit(table).cluster_centers_.tolist() == [[0.5, 5], [9.5, -5]]
+    table.to_csv(tmp_path / "t.csv", index=False)
+    job = "run", "kmeans", "t.csv", "--header", "--clusters", 2
+    succeeds(command(*job, "--out", "first", cwd=tmp_path))
+    succeeds(command(*job, "--init", "first/centres.csv", "--out", "again", cwd=tmp_path))
+    assert bspmine.load(tmp_path / "again").inertia == 1

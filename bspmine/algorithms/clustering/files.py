@@ -10,13 +10,13 @@ import numpy as np
 
 from bspmine.algorithms.clustering.model import Clusters
 from bspmine.data.names import as_cell
-from bspmine.data.tables.source import Schema, numbered
+from bspmine.data.tables.source import Schema
 from bspmine.data.tables.table import Column
 from bspmine.device.kernel import kernel
 from bspmine.parts.curves import History
 from bspmine.parts.features import Features
 from bspmine.parts.statistics import LARGEST
-from costmodel.files import Document, FormatError, replacing, write_text
+from costmodel.files import DAMAGED, Document, FormatError, replacing, write_text
 
 
 @dataclass
@@ -40,7 +40,8 @@ def write_centres(model: Clusters, folder: Path) -> tuple[None, tuple[int]]:
     stored = Stored(schema.columns, schema.names, schema.has_target, features.stored(), model.sizes.tolist(), None)
     fields = {"format": f"bspmine-{stored.KIND}/{stored.VERSION}", **asdict(stored), "centres": model.points.tolist()}
     write_text(folder / "model.json", json.dumps(fields) + "\n")
-    prefix = "column " * (schema.names == numbered(len(schema.names)))  # or the header would read as a centre
+    # A header of numbers would read as a centre.
+    prefix = "column " * all(name.lstrip("+-").replace(".", "", 1).isdecimal() for name in features.names)
     with (
         replacing(folder / "centres.csv") as draft,
         draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
@@ -71,9 +72,9 @@ def load(folder: Path, summary: dict[str, Any]) -> Clusters:
         ):
             raise ValueError
     except (TypeError, ValueError, OverflowError):
-        raise FormatError(f"{path}: is not as its run wrote it; run the job again") from None
+        raise FormatError(f"{path}: {DAMAGED}") from None
     if "inertia" not in history.series or not len(history):
-        raise FormatError(f"{folder / History.FILES[0]}: is not as its run wrote it; run the job again")
+        raise FormatError(f"{folder / History.FILES[0]}: {DAMAGED}")
     model = Clusters(schema, features, points.astype(features.dtype), np.array(stored.sizes), history)
     model.take_scores(summary)
     return model

@@ -37,6 +37,7 @@ def _read(settings: Settings) -> tuple[str, Array, list[str]]:
             raise InputError(f"{where}: has text in {some_of(words)}; give centres as numbers, as in centres.csv")
         centres = np.column_stack([values.between(0, table.rows) for values in table.values])
     else:
+        names = list(map(str, getattr(settings.centres, "columns", ())))
         try:
             centres = np.array(settings.centres, np.float64)
         except (TypeError, ValueError):

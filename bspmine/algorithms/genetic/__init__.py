@@ -57,7 +57,9 @@ GA = Family(
     probe=f"{__name__}.workload:probe",
     save=f"{_RULES}.files:save",
     load=f"{_RULES}.files:load",
-    application=application(f"{_RULES}.files:load", ("model.json", "rules.txt", "rules.sql", "history.csv")),
+    application=application(
+        f"{_RULES}.files:load", ("model.json", "rules.txt", "rules.sql", "history.csv", "history.svg")
+    ),
     check=CHECK,
     evaluate=EVALUATE,
 )

@@ -8,7 +8,7 @@ from typing import Any
 
 from bspmine.algorithms.tabular.settings import TableSettings, table_options
 from bspmine.errors import InputError
-from bspmine.parts.numbers import fraction, one_of
+from bspmine.parts.numbers import flag, fraction, one_of
 
 _WHOLE = {
     "population": (2, 10**7),
@@ -83,10 +83,6 @@ class RuleSettings(Search):
     def penalty_for(self, rows: int) -> float:
         """By default it falls as the noise of an accuracy does, down to what a reader would not miss."""
         return max(0.1 / math.sqrt(rows), 0.0005) if self.penalty is None else self.penalty
-
-
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
 
 
 def search_options(given: Mapping[str, Any]) -> dict[str, Any]:

@@ -11,12 +11,12 @@ import numpy as np
 
 from bspmine.algorithms.itemsets.rules import model as rules_file
 from bspmine.algorithms.itemsets.rules.model import Rules
-from bspmine.algorithms.itemsets.stored import DAMAGED, read_rows
+from bspmine.algorithms.itemsets.stored import read_rows
 from bspmine.algorithms.itemsets.table import Table, write_csv
 from bspmine.data.names import name_order
 from bspmine.errors import InputError
 from bspmine.lazy import resolve
-from costmodel.files import PathLike, replacing
+from costmodel.files import DAMAGED, PathLike, replacing
 from costmodel.words import plural
 
 FILE = "itemsets.csv"

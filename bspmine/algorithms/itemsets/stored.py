@@ -7,9 +7,9 @@ from typing import TypeVar
 
 from bspmine.data.files import reading
 from bspmine.errors import InputError
+from costmodel.files import DAMAGED
 
 R = TypeVar("R")
-DAMAGED = "is not as its run wrote it; run the job again"
 
 
 def read_rows(path: Path, parse: Callable[[dict[str, str]], R], expected: object) -> list[R]:

@@ -13,7 +13,7 @@ from bspmine.data.tables.source import Schema
 from bspmine.data.tables.table import Column
 from bspmine.parts.curves import History
 from bspmine.parts.features import Features
-from costmodel.files import Document, FormatError, replacing
+from costmodel.files import DAMAGED, Document, FormatError, replacing
 
 
 @dataclass
@@ -84,4 +84,4 @@ def load(kind: type[Architecture], folder: Path, summary: dict[str, Any]) -> Mod
 
 
 def _damaged(path: Path) -> FormatError:
-    return FormatError(f"{path}: is not as its run wrote it; run the job again")
+    return FormatError(f"{path}: {DAMAGED}")

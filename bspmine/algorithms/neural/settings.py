@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 from bspmine.algorithms.tabular.settings import TableSettings, table_options
 from bspmine.errors import InputError
-from bspmine.parts.numbers import fraction, one_of, whole_number
+from bspmine.parts.numbers import flag, fraction, one_of, whole_number
 
 FULL = 2**31 - 1
 """A batch size that takes all rows."""
@@ -17,10 +17,6 @@ FIXED_ROWS = 32
 """Under --reproducible, a batch is cut into pieces of so many rows."""
 MOST_EPOCHS, MOST_RESTARTS = 10**9, 100_000
 VALIDATION, PATIENCE, RESTARTS = Fraction(1, 10), 10, 8
-
-
-def flag_of(name: str) -> str:
-    return "--" + name.replace("_", "-")
 
 
 @dataclass(frozen=True)
@@ -82,7 +78,7 @@ class Training(TableSettings):
     def objection(self, strategy: str) -> str | None:
         for name, strategies in self.ONLY_FOR.items():
             if getattr(self, name) and strategy not in strategies:
-                return f"{flag_of(name)} has no meaning for {strategy}; drop it, or give --strategy {strategies[0]}"
+                return f"{flag(name)} has no meaning for {strategy}; drop it, or give --strategy {strategies[0]}"
         return None
 
 
@@ -94,7 +90,7 @@ def _real(name: str, given: Any, may_be_zero: bool = True, below: float = math.i
     elif given or may_be_zero:
         return float(given)
     limits = ("0 or more" if may_be_zero else "above 0") + (f" and below {below:g}" if below < math.inf else "")
-    raise InputError(f"{flag_of(name)} must be a finite number, {limits}, not {given}")
+    raise InputError(f"{flag(name)} must be a finite number, {limits}, not {given}")
 
 
 def batch_size_of(given: Any) -> int | None:
@@ -114,7 +110,7 @@ def training_options(given: Mapping[str, Any]) -> dict[str, Any]:
         raise InputError(f"--validation must be above 0 and below 100%, like 0.1 or 10%, not {get('validation')}")
     checked = {
         **table_options(given),
-        **{name: whole_number(flag_of(name), get(name)) for name in ("epochs", "patience", "restarts")},
+        **{name: whole_number(flag(name), get(name)) for name in ("epochs", "patience", "restarts")},
         **{name: _real(name, get(name)) for name in ("weight_decay", "tolerance", "target_loss")},
         **{name: bool(get(name)) for name in ("early_stopping", "reproducible")},
         "batch_size": batch_size_of(get("batch_size")),
@@ -127,7 +123,7 @@ def training_options(given: Mapping[str, Any]) -> dict[str, Any]:
     }
     for name, most in (("epochs", MOST_EPOCHS), ("restarts", MOST_RESTARTS)):
         if (checked[name] or 0) > most:
-            raise InputError(f"{flag_of(name)} may be {most:,} at most")
+            raise InputError(f"{flag(name)} may be {most:,} at most")
     if checked["early_stopping"]:
         checked["patience"] = checked["patience"] or PATIENCE
     if checked["tolerance"] is not None and not checked["patience"]:

@@ -14,7 +14,7 @@ from bspmine.algorithms.trees.tree import Tree
 from bspmine.data.tables.source import Schema
 from bspmine.data.tables.table import Column
 from bspmine.device.kernel import kernel
-from costmodel.files import Document, FormatError, PathLike, replacing
+from costmodel.files import DAMAGED, Document, FormatError, PathLike, replacing
 
 CRITERIA = "gini", "entropy", "squared_error"
 _EXPORTS = "tree.txt", "tree.sql", "tree.svg"
@@ -106,7 +106,7 @@ def read_model(path: PathLike) -> Model:
             raise ValueError
         criterion, offset = CRITERIA.index(stored.criterion), float(stored.offset)
     except (KeyError, IndexError, TypeError, ValueError, OverflowError):
-        raise FormatError(f"{path}: is not as its run wrote it; run the job again") from None
+        raise FormatError(f"{path}: {DAMAGED}") from None
     return Model(
         Schema(stored.columns, stored.names), stored.classes, criterion, trees, stored.is_forest, offset, stored.scale
     )

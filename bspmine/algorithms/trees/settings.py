@@ -9,7 +9,7 @@ from typing import Any
 
 from bspmine.algorithms.tabular.settings import TableSettings, table_options
 from bspmine.errors import InputError
-from bspmine.parts.numbers import fraction, one_of, whole_number
+from bspmine.parts.numbers import flag, fraction, one_of, whole_number
 
 NO_LIMIT = 2**31 - 1
 MOST_TREES = 100_000
@@ -67,7 +67,7 @@ def tree_settings(**given: Any) -> Settings:
         raise InputError(f"--min-weight-fraction-leaf must be from 0 to 50%, not {get('min_weight_fraction_leaf')}")
     leasts = {"max_depth": 0, "min_samples_leaf": 1, "min_samples_split": 2, "window": 1, "restarts": 1, "trees": 1}
     checked: dict[str, Any] = {
-        **{name: whole_number("--" + name.replace("_", "-"), get(name), least) for name, least in leasts.items()},
+        **{name: whole_number(flag(name), get(name), least) for name, least in leasts.items()},
         "criterion": one_of("--criterion", get("criterion"), "gini", "entropy", "squared_error"),
         "prune": one_of("--prune", get("prune"), "mdl", "none"),
         "scheme": one_of("--scheme", get("scheme"), "basic", "fwk", "mwk", "subtree"),

@@ -232,3 +232,16 @@ def test_predict_calls_the_fitness_a_few_times_and_scales_what_it_takes(tmp_path
     one, four = (each.seconds.algorithm for each in prediction.predictions)
     assert 1 <= one / (0.5 * (200 + 500 * 198)) < 1.3 and one / four == pytest.approx(4, rel=0.2)
     assert (prediction.recommended.ranks, bspmine.load(tmp_path).recommended.strategy) == (4, "population")
+
+
+def test_a_fitness_over_rows_is_predicted_with_its_data():
+    job = {"fitness": lambda genes, rows: len(rows), "genome": "bit", "genes": 3, "strategy": "rows"}
+    assert bspmine.predict("ga", np.zeros(500), **job, ranks=[2], machine="workstation").recommended.strategy == "rows"
+
+
+def test_ranks_draw_their_own_noise():
+    def drawn(genes):
+        return np.random.random()
+
+    found = bspmine.evolve(drawn, "bit", 3, population=2, generations=1, elite=1, n_ranks=2, strategy="population")
+    assert found.history["mean"][0] < found.history["best"][0]

@@ -11,7 +11,7 @@ from bspmine.data.tables.source import Schema
 from bspmine.data.tables.table import Column
 from bspmine.device.kernel import kernel
 from bspmine.parts.curves import History
-from costmodel.files import Document, FormatError, PathLike, write_text
+from costmodel.files import DAMAGED, Document, FormatError, PathLike, write_text
 
 
 @dataclass
@@ -61,7 +61,7 @@ def load(folder: Path, summary: dict[str, Any]) -> RuleList:
         and all(len(rule.counts) == len(stored.classes) and any(rule.counts) for rule in stored.rules)
         and all(_fits(condition, stored.columns[:-1]) for rule in stored.rules for condition in rule.conditions)
     ):
-        raise FormatError(f"{path}: is not as its run wrote it; run the job again")
+        raise FormatError(f"{path}: {DAMAGED}")
     schema = Schema(stored.columns, stored.names)
     model = RuleList(schema, stored.classes, stored.rules, History.load(folder), str(summary.get("stopped_by")))
     model.take_scores(summary)

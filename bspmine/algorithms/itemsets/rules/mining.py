@@ -10,9 +10,10 @@ from bspmine.algorithms.itemsets.kernels.subsets import Subsets, firsts
 from bspmine.algorithms.itemsets.limits import Limits
 from bspmine.algorithms.itemsets.rules.kernels import MOVES, NEEDED, STAYS, Criteria, split_itemsets
 from bspmine.algorithms.itemsets.rules.model import Rules, Sides
-from bspmine.algorithms.itemsets.rules.settings import SIDES, RuleSettings, flag
+from bspmine.algorithms.itemsets.rules.settings import SIDES, RuleSettings
 from bspmine.algorithms.itemsets.table import Table
 from bspmine.device.arrays import Int32s, Int32Table
+from bspmine.parts.numbers import flag
 from bspmine.runtime import World
 
 _MARKS = dict(zip(SIDES, (STAYS | NEEDED, MOVES, MOVES | NEEDED, STAYS), strict=True))

@@ -7,15 +7,11 @@ from fractions import Fraction
 from typing import Any
 
 from bspmine.errors import InputError
-from bspmine.parts.numbers import fraction, percent, whole_number
+from bspmine.parts.numbers import flag, fraction, percent, whole_number
 
 Items = tuple[Hashable, ...]
 LENGTHS = ("min_length", "max_length", "max_antecedent", "max_consequent")
 SIDES = ("antecedent_has", "antecedent_lacks", "consequent_has", "consequent_lacks")
-
-
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 from bspmine.algorithms.neural.mlp.footprint import too_large
 from bspmine.algorithms.neural.mlp.settings import Settings
 from bspmine.algorithms.neural.mlp.shape import Shape
-from bspmine.algorithms.neural.settings import flag_of
 from bspmine.data.tables.table import Table
+from bspmine.parts.numbers import flag
 from bspmine.runtime import World
 from costmodel.words import duration
 
@@ -15,7 +15,7 @@ def choose(world: World, table: Table, settings: Settings) -> tuple[str, str]:
     """The strategy, and why. `layer` and `neuron` never have less to do than `column`."""
     for name, (strategy, *_) in settings.ONLY_FOR.items():
         if getattr(settings, name) and strategy != "restarts":
-            return strategy, f"{flag_of(name)} is for it"
+            return strategy, f"{flag(name)} is for it"
     if world.size == 1:
         return "exemplar", "one rank has nothing to share"
     inputs, outputs = (sum(len(c.categories or "1") for c in part) for part in (table.attributes, table.columns[-1:]))

@@ -3,8 +3,8 @@
 from bspmine.algorithms.neural.rbf.footprint import too_large
 from bspmine.algorithms.neural.rbf.settings import Settings
 from bspmine.algorithms.neural.rbf.shape import Shape
-from bspmine.algorithms.neural.settings import flag_of
 from bspmine.data.tables.table import Table
+from bspmine.parts.numbers import flag
 from bspmine.runtime import World
 from costmodel.words import duration
 
@@ -14,7 +14,7 @@ _PRODUCT, _WEIGHT, _ROW, _BYTE, _BARRIER = 0.03e-9, 1.5e-9, 20e-9, 0.5e-9, 30e-6
 def choose(world: World, table: Table, settings: Settings) -> tuple[str, str]:
     """The strategy, and why."""
     if settings.exchange or settings.reproducible:
-        return "exemplar", f"{flag_of('exchange' if settings.exchange else 'reproducible')} is for it"
+        return "exemplar", f"{flag('exchange' if settings.exchange else 'reproducible')} is for it"
     if world.size == 1:
         return "exemplar", "one rank has nothing to share"
     inputs, outputs = (sum(len(c.categories or "1") for c in part) for part in (table.attributes, table.columns[-1:]))
