@@ -41,4 +41,5 @@ clean:
 .venv/.installed: setup.cfg pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable '.[mpich,dev]'
+	$(BIN)/python -m compileall -q bspmine costmodel
 	@touch $@

@@ -25,7 +25,7 @@ class Job:
 
 
 _LAST = {"target": "last"}
-_FIXED = {"iterations": 60, "tolerance": 0.0}
+_FIXED = {"iterations": 20, "tolerance": 0.0}
 JOBS = (
     Job("apriori", "T15I4 3M.dat", {"min_support": "0.25%", "max_size": 5}, True),
     Job("apriori", "T40I10 600k.dat", {"min_support": "0.7%"}),
@@ -49,10 +49,10 @@ JOBS = (
         {"restarts": {"restarts": 2}},
     ),
     Job("rbf", "F2 wide 600k.npy", {**_LAST, "centres": 80, "epochs": 5}),
-    Job("kmeans", "blobs 600k.npy", {"clusters": 80, **_FIXED}, True, {"restarts": {"restarts": 2}}),
+    Job("kmeans", "blobs 1.1M.npy", {"clusters": 80, **_FIXED}, True, {"restarts": {"restarts": 2}}),
     Job("kmeans", "F5 2.5M.npy", {"clusters": 40, "scale": True}, is_free=True),
     Job(
-        "ga", "F6 500k.npy", {**_LAST, "generations": 120}, True, {name: {name: 2} for name in ("restarts", "islands")}
+        "ga", "F6 500k.npy", {**_LAST, "generations": 450}, True, {name: {name: 2} for name in ("restarts", "islands")}
     ),
     Job("ga", "F5 2.5M.npy", {**_LAST, "generations": 150, "population": 300}),
 )
@@ -66,7 +66,7 @@ _TABLES = {
     "F5 2.5M.npy": lambda: _loans(2_500_000, 5, perturbation=0.02),
     "F6 500k.npy": lambda: _loans(500_000, 6, perturbation=0.05),
     "F2 wide 600k.npy": lambda: _loans(600_000, 2, 23, 0.05),
-    "blobs 600k.npy": lambda: Blobs(600_000, 40, 50, 0.5, 7).array(np.float32),
+    "blobs 1.1M.npy": lambda: Blobs(1_100_000, 20, 50, 0.5, 7).array(np.float32),
 }
 _BASKETS = {"T15I4 3M.dat": (3_000_000, 15, 4), "T40I10 600k.dat": (600_000, 40, 10)}
 

@@ -158,11 +158,13 @@ def main() -> None:
     parser.add_argument("--parts", default="shared,link,cost,counts,simulated")
     parser.add_argument("--only", default=",".join(FAMILIES))
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--link-rounds", type=int, default=3)
     given = parser.parse_args()
     parts, jobs = given.parts.split(","), [job for job in JOBS if job.algorithm in given.only.split(",")]
     (folder := given.folder.absolute()).mkdir(exist_ok=True)
     print(f"{machine()}\n")
-    if trials := [t for name in ("shared", "link") if name in parts for t in study(jobs, name, folder, given.rounds)]:
+    rounds = {"shared": given.rounds, "link": given.link_rounds}
+    if trials := [t for name in rounds if name in parts for t in study(jobs, name, folder, rounds[name])]:
         report(trials)
     if "cost" in parts:
         cost_of_predicting(folder)

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -36,6 +37,9 @@ def two_hosts(rate: str = "1gbit") -> Iterator[Callable[[int], list[str]]]:
             for words in (f"addr add {address}/24 dev wire", "link set lo up", "link set wire up"):
                 _ip(f"-n {name}-{number} {words}")
             _ip(f"netns exec {name}-{number} tc qdisc add dev wire root tbf rate {rate} burst 64kb latency 50ms")
+        for number in (1, 2):  # the kernel marks a link as running a moment later, and UCX passes over one that is not
+            while b"state UP" not in subprocess.check_output(["ip", "-n", f"{name}-{number}", "link", "show", "wire"]):
+                time.sleep(0.05)
         enter = Path(stack.enter_context(tempfile.TemporaryDirectory()), "enter")
         enter.write_text(_ENTER.format(name=name))
         enter.chmod(0o755)

@@ -1,3 +1,4 @@
+import gc
 import os
 from importlib import import_module
 
@@ -20,6 +21,8 @@ def own_cache(tmp_path_factory):
     load_kernels()
     for module in ("bspmine.api.planning", "costmodel.report.folders", "pandas"):  # for the forks of `command`
         import_module(module)
+    gc.freeze()  # or every collection would walk through all that is loaded
+    gc.set_threshold(100_000)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         if not os.environ.get("BSPMINE_REAL_GPU"):

@@ -40,23 +40,31 @@ def command(*arguments, cwd=None, **how):
     words = list(map(str, arguments))
     if any(how.values()) or "--memory" in words:
         return python("-m", "bspmine", *words, cwd=cwd, **how)
+    return forked(lambda: _main(words), cwd)
+
+
+def _main(words):
+    os.environ["PYTHONPATH"], sys.argv, version.IMPORTED_AT = str(ROOT), ["bspmine", *words], time.time()
+    main()
+
+
+def forked(call, cwd=None):
+    """As `python`, for a function."""
+
+    def live():
+        for number, file in enumerate((sys.stdin, out, errors)):
+            os.dup2(file.fileno(), number)
+        sys.stdout, sys.stderr = (open(n, "w", errors="backslashreplace", closefd=False) for n in (1, 2))  # noqa: SIM115
+        os.chdir(cwd or os.curdir)
+        call()
+
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
-        child = multiprocessing.get_context("fork").Process(target=_main, args=(words, cwd, out, errors))
-        child.start()
+        (child := multiprocessing.get_context("fork").Process(target=live)).start()
         child.join(240)
         child.kill()
         for file in (out, errors):
             file.seek(0)
-        return subprocess.CompletedProcess(words, child.exitcode, out.read(), errors.read())
-
-
-def _main(words, cwd, out, errors):
-    for number, file in enumerate((sys.stdin, out, errors)):
-        os.dup2(file.fileno(), number)
-    sys.stdout, sys.stderr = (open(n, "w", errors="backslashreplace", closefd=False) for n in (1, 2))  # noqa: SIM115
-    os.chdir(cwd or os.curdir)
-    os.environ["PYTHONPATH"], sys.argv, version.IMPORTED_AT = str(ROOT), ["bspmine", *words], time.time()
-    main()
+        return subprocess.CompletedProcess((), child.exitcode, out.read(), errors.read())
 
 
 def succeeds(finished):

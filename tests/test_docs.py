@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.support import ROOT, python, succeeds
+from tests.support import ROOT, forked, succeeds
 
 EXAMPLES = [
     pytest.param(code, printed, id=f"{page.name} {number}")
@@ -21,4 +21,6 @@ def without_times(text):
 
 @pytest.mark.parametrize(("code", "printed"), EXAMPLES)
 def test_example(code, printed, tmp_path):
-    assert without_times(succeeds(python("-c", code, cwd=tmp_path))) == without_times(printed)
+    assert without_times(succeeds(forked(lambda: exec(code, {"__name__": "__main__"}), tmp_path))) == without_times(
+        printed
+    )

@@ -1,13 +1,25 @@
 """Files as format version 1 wrote them, which every release must open. Never regenerate `stored/`."""
 
 import csv
+import json
+import shutil
 
 import pytest
 
 import bspmine
 from bspmine.runtime import Checkpoints, run
 from tests.runtime.test_driver import program
-from tests.support import STORED
+from tests.support import STORED, command, succeeds
+
+_CARS = "cars.csv", "--target=last"
+INTERRUPTED = {
+    "tree": _CARS,
+    "forest": (*_CARS, "--trees=3"),
+    "mlp": (*_CARS, "--hidden=3", "--epochs=3"),
+    "kmeans": ("cars.csv", "--clusters=3"),
+    "ga": (*_CARS, "--population=8", "--generations=5"),
+    "apriori": ("baskets.dat", "--min-count=2", "--strategy=prefix-search"),
+}
 
 
 def test_a_run_opens_whole():
@@ -46,3 +58,14 @@ def test_a_model_opens_whole_and_predicts_as_it_did(tmp_path, name):
     assert (tmp_path / "model.json").read_bytes() == (STORED / name / "model.json").read_bytes()
     with open(STORED / name / "applied.csv", newline="") as file:
         assert list(map(str, model.predict(STORED / "cars.csv"))) == [row["prediction"] for row in csv.DictReader(file)]
+
+
+@pytest.mark.parametrize("algorithm", ["tree", "forest", "mlp", "kmeans", "ga", "apriori"])
+def test_an_interrupted_run_resumes(tmp_path, algorithm):
+    job = "run", algorithm, *INTERRUPTED[algorithm]
+    cut = shutil.copytree(STORED / "interrupted" / algorithm, tmp_path / "cut")
+    assert "resumed from" in succeeds(command(*job, "--resume", "--out", cut, cwd=STORED))
+    succeeds(command(*job, "--out", tmp_path / "whole", cwd=STORED))
+    results = [json.loads((tmp_path / name / "run.json").read_text())["result"] for name in ("cut", "whole")]
+    numbers = [{name: value for name, value in each.items() if isinstance(value, int | float)} for each in results]
+    assert numbers[0] == pytest.approx(numbers[1], rel=1e-4)

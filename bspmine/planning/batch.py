@@ -16,8 +16,8 @@ from costmodel.profile import Profile
 from costmodel.records import Estimate, Prediction
 from costmodel.words import plural, size
 
-MARGIN, COMPILING_SECONDS, IDLE_BYTES = 1.25, 180, 2**28
-"""What is asked for beyond the prediction: a factor, the time for a first run to compile, and a node's memory."""
+MARGIN, COMPILING_SECONDS, IDLE_BYTES = 1.25, 180, 2**29
+"""What is asked for beyond the prediction: a factor, and the time and a node's memory for a first run to compile."""
 WARNING_SECONDS, MOST_REQUEUES = 120, 20
 CALIBRATION_SECONDS = 1200
 

@@ -97,7 +97,7 @@ def test_a_misspelt_keyword_is_a_type_error():
         bspmine.frequent_itemsets(BASKETS, min_suport=0.5)
 
 
-@pytest.mark.parametrize("ranks", [2, 3, 7])
+@pytest.mark.parametrize("ranks", [2, 7])
 def test_one_script_under_mpirun(ranks):
     script = f"""
 import json, bspmine

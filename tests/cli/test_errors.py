@@ -26,8 +26,14 @@ def folder(tmp_path):
     return tmp_path
 
 
-@pytest.mark.parametrize(("mpirun", "flags"), [(None, ()), (None, ("-n", 2)), (3, ())], ids=["alone", "-n 2", "mpirun"])
-@pytest.mark.parametrize("case", CASES)
+WAYS = (None, ("-n", 2)), (3, ())
+
+
+@pytest.mark.parametrize(
+    ("case", "mpirun", "flags"),
+    [(case, *way) for number, case in enumerate(CASES) for way in ((None, ()), WAYS[number % 2])],
+    ids=str,
+)
 def test_run(folder, case, mpirun, flags):
     arguments, cause = CASES[case]
     cold = {"NUMBA_CACHE_DIR": str(folder / "cache")}

@@ -36,7 +36,7 @@ def test_it_asks_for_the_upper_bound_within_the_site_s_limits(plan):
         "lab",
         "long",
     ]
-    assert free["mem"] == f"{math.ceil(1.25 * 64 * 1024 + 256)}M"
+    assert free["mem"] == f"{math.ceil(1.25 * 64 * 1024 + 512)}M"
     limited = asked(*JOB, "--prediction", plan, "--max-nodes", 1, "--max-time", "4h")
     assert [limited[name] for name in ("nodes", "ntasks", "time")] == ["1", "64", "4:00:00"]
 

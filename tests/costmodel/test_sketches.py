@@ -139,7 +139,7 @@ def test_the_cheapest_within_a_deadline_and_what_does_not_fit(predicted):
         (one("bytes = 'row + 2 flops'"), 6, "mixes bytes and flops"),
         (one("bytes = 'min(row, n)'"), 6, "mixes bytes and a plain count"),
         (one("repeat = 'log2(row)'"), 6, "takes a plain count"),
-        (one("flops = '2n'"), 6, "'n' is no unit; write a product with *"),
+        (one("flops = '2row'"), 6, "'row' is no unit; write a product with *"),
         (one("bytes = '4b'", "b = 2"), 6, "'b' is a parameter"),
         (one("flops = 'C[n - 1001]'", "C = [1, 2]"), 6, "an index under 1"),
         (one("groups = [{ flops = 1 }]"), 6, "has no ranks"),

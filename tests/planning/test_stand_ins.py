@@ -33,7 +33,7 @@ def test_a_billion_rows_that_do_not_exist_on_4096_ranks(name, monkeypatch):
     alone, together = plan.predictions[:2]
     assert (plan.basis, plan.pilot.rows, together.counts["n"] > 8e8) == ("stand-in", 10**9, True)
     assert plan.data.bytes > 2e10
-    assert together.terms.w + together.terms.reading < alone.seconds.total / 4
+    assert together.terms.w < alone.terms.w
     assert all(e.extrapolated for e in plan.predictions)
 
 

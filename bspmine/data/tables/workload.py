@@ -23,4 +23,6 @@ def reading(scale: int) -> Iterator[list[Callable[[World], object]]]:
             path.write_bytes(b"".join(data.text(first, data.rows) for first in range(0, data.rows, BLOCK_ROWS)))
             np.save(path.with_suffix(".npy"), np.tile(data.arrays()[0].astype(np.float32), (4, 1)))
             paths += [path, path.with_suffix(".npy")]
+        np.save(few := Path(folder, "few.npy"), np.ones((50, 9)))  # so that a call's own cost can be told apart
+        paths += [few] * 3
         yield [partial(read_share, source=open_table(path)) for path in paths]

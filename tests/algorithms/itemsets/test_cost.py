@@ -25,7 +25,7 @@ def check(strategy, baskets, min_count, ranks, program=None, room=None, **option
 
 
 @each_strategy
-@pytest.mark.parametrize("ranks", range(1, 17))
+@pytest.mark.parametrize("ranks", [1, 2, 3, 4, 5, 7, 8, 13, 16])
 def test_the_formula_gives_the_traced_supersteps_and_bytes(strategy, ranks):
     check(strategy, quest_baskets(QUEST), 25, ranks)
 

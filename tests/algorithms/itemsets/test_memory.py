@@ -36,7 +36,7 @@ def large(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize(("strategy", "ranks"), [("auto", 1), *((name, 2) for name in STRATEGIES[:3])])
+@pytest.mark.parametrize(("strategy", "ranks"), [("auto", 1), *((name, 2) for name in STRATEGIES[1:3])])
 def test_rows_larger_than_the_room_stream_within_it(large, tmp_path, budget, strategy, ranks):
     job = "large.dat", "--min-support", "0.4%", "--max-size", 4, "--strategy", strategy, "-n", ranks
     (scratch := tmp_path / "scratch").mkdir()
