@@ -31,7 +31,7 @@ int main(int count, char** words) {
     MPI_Init(&count, &words);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &p);
-    char *from = SMPI_SHARED_MALLOC(1 << 24), *to = SMPI_SHARED_MALLOC(1 << 24);
+    char *from = SMPI_SHARED_MALLOC(1 << 21), *to = SMPI_SHARED_MALLOC(1 << 21);
     for (int i = 1; i + 1 < count; i += 2) {
         meet();
         double began = MPI_Wtime();

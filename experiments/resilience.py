@@ -1,6 +1,8 @@
 """Kill a rank at random moments and resume on other ranks; then time what checkpoints cost, and memory on 8 ranks.
 
-python experiments/resilience.py [KILLS]
+python experiments/resilience.py [KILLS [PART...]]
+
+The parts are saving, memory and kills.
 """
 
 import os
@@ -65,7 +67,7 @@ def kills(count: int) -> None:
         if killed(words, out := Path(f"cut {attempt}"), draw.random() * wholes[case][1] / 2, draw):
             finish(start(*words, "--out", out, "--resume", ranks=after))
             made, same = made + 1, same + (is_same := results(out) == wholes[case][0])
-            print(*[f"differs: {name} {strategy}\n"] * (not is_same), end="", flush=True)
+            print(f"{made}: {name} {strategy}: {'the same' if is_same else 'differs'}", flush=True)
         if made == count:
             break
     print(f"{same} of {made} resumed runs gave the uninterrupted run's files")
@@ -103,7 +105,7 @@ def memory() -> None:
         print(f"| {name} | {one:.0f} | {eight:.0f} | {eight / one:.0%} |", flush=True)
 
 
-def main(count: int = 50) -> None:
+def main(count: str = "50", *parts: str) -> None:
     print(machine())
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
@@ -111,10 +113,10 @@ def main(count: int = 50) -> None:
             generate(Path(f"{name}.dat"), "--rows", rows)
         for name, rows in (("loans", 100_000), ("tiny", 1000)):
             finish(start("generate", "agrawal", "--rows", rows, "--perturbation", 0.1, "--out", f"{name}.csv"))
-        saving()
-        memory()
-        kills(count)
+        known = {"saving": saving, "memory": memory, "kills": lambda: kills(int(count))}
+        for part in parts or known:
+            known[part]()
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*sys.argv[1:])

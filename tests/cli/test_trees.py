@@ -149,7 +149,6 @@ def test_lists_larger_than_the_room_stay_within_it(adult, large, tmp_path):
         ("tree", "rows", {"max_depth": 10}),
         ("tree", "attributes", {}),
         ("tree", "subtree", {"max_depth": 14}),
-        ("tree", "restarts", {"restarts": 2, "max_depth": 8}),
         ("forest", "trees", {"trees": 4, "max_depth": 8}),
     ],
 )

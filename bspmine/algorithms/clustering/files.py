@@ -41,7 +41,7 @@ def write_centres(model: Clusters, folder: Path) -> tuple[None, tuple[int]]:
     fields = {"format": f"bspmine-{stored.KIND}/{stored.VERSION}", **asdict(stored), "centres": model.points.tolist()}
     write_text(folder / "model.json", json.dumps(fields) + "\n")
     # A header of numbers would read as a centre.
-    prefix = "column " * all(name.lstrip("+-").replace(".", "", 1).isdecimal() for name in features.names)
+    prefix = "column " * all(c.name.lstrip("+-").replace(".", "", 1).isdecimal() for c in schema.attributes)
     with (
         replacing(folder / "centres.csv") as draft,
         draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,

@@ -81,7 +81,8 @@ def measure_kernels(world: World, families: Sequence[Family], busy_ranks: int) -
                 together[-1].append(_totals(job))
             if world.size > 1 and world.rank == number % world.size:
                 alone.append([_totals(job) for job in jobs])
-            if world.allreduce(time.monotonic() - began, "max", label="time").item() > SECONDS and number:
+            spent = world.allreduce(time.monotonic() - began, "max", label="time").item()
+            if spent > SECONDS and (number or len(families) == 1):
                 break
     all_alone, all_together = zip(*world.allgather_objects((alone, together), label="samples"), strict=True)
     busy = _fit(all_together, busy_ranks, owners)

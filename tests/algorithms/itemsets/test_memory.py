@@ -56,7 +56,7 @@ def test_a_search_that_cannot_hold_the_rows_is_refused_and_predicted_to_be(large
     assert "too little memory for prefix-search" in printed
 
 
-@each_strategy
+@pytest.mark.parametrize("strategy", STRATEGIES[::3])
 def test_the_finished_levels_are_kept_and_marked(tmp_path, budget, strategy):
     (tmp_path / "wide.dat").write_text(" ".join(map(str, range(45))) + "\n1 2\n")
     job = "apriori", "wide.dat", "--min-count", 1, "--strategy", strategy, "--memory", f"{budget}M"

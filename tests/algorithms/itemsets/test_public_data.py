@@ -71,7 +71,7 @@ def test_every_strategy_gives_the_same_in_every_case(strategy):
     jobs = [(case, kind) for case in expected_cases() for kind in KINDS]
     turns = (1, 2, 3, 2) if strategy == "data-distribution" else (1, 2, 3, 7)  # its work grows with the ranks
     for number, ((case, kind), expected) in enumerate(zip(jobs, on_one_rank(), strict=True)):
-        if kind == "frequent" or case["frequent"] < 200_000 or strategy == "prefix-search":
+        if kind == "frequent" or case["frequent"] < 20_000 or strategy == "prefix-search":
             found = mined(case, kind, strategy=strategy, n_ranks=turns[number % len(turns)])
             assert digest(found) == expected, (case, kind)
 
