@@ -33,10 +33,10 @@ def summarise(ratios: Sequence[Sequence[float]], blanks: int) -> None:
 
 
 def start(
-    *arguments: object, ranks: int = 1, first_core: int = 0, launcher: Sequence[str] | None = None
+    *arguments: object, ranks: int = 1, threads: int = 1, first_core: int = 0, launcher: Sequence[str] | None = None
 ) -> subprocess.Popen[bytes]:
-    """Start the command with each rank pinned to a core of its own. A `launcher` puts each on a host of its own."""
-    cores = CORES[first_core : first_core + ranks]
+    """Start the command with each rank pinned to cores of its own. A `launcher` puts each on a host of its own."""
+    cores = CORES[first_core : first_core + ranks * threads]
     command = [sys.executable, "-m", "bspmine", *map(str, arguments)]
     if launcher:
         pinning = [f"{rank}) core={core};;" for rank, core in enumerate(cores)]
@@ -49,7 +49,8 @@ def start(
             *command,
         ]
     elif ranks > 1:
-        command = [str(find_mpiexec()), "-n", str(ranks), "-bind-to", "user:" + ",".join(map(str, cores)), *command]
+        binding = ",".join("+".join(map(str, cores[at : at + threads])) for at in range(0, len(cores), threads))
+        command = [str(find_mpiexec()), "-n", str(ranks), "-bind-to", f"user:{binding}", *command]
     return subprocess.Popen(
         command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, preexec_fn=lambda: os.sched_setaffinity(0, cores)
     )

@@ -9,7 +9,6 @@ MAP_LABEL = Option("map_label", list[str], "In new data, read the label OLD as N
 _KEEP = Option("keep", list[str], "Tables: columns to copy to the output, such as ids.", "COLUMNS")
 
 CHECK = f"{__name__}.evaluation:check"
-CHECK_TEST = f"{__name__}.evaluation:check_test"
 EVALUATE = f"{__name__}.evaluation:evaluate"
 
 

@@ -1,0 +1,1 @@
+"""The papers' experiments. Each module has a `main(study)`."""
