@@ -10,6 +10,15 @@ from costmodel.records import Pilot, StoredCounts
 from costmodel.trace import KernelTotals
 
 
+def sample_size(rows: int) -> int:
+    """The rows that a pilot draws, unless its family knows better.
+
+    >>> sample_size(30_000), sample_size(1_000_000), sample_size(10**9)
+    (30000, 100000, 400000)
+    """
+    return rows if rows < 50_000 else min(400_000, max(20_000, rows // 10))
+
+
 @dataclass(frozen=True)
 class Cost:
     """A strategy's formulas. `memory` is a rank's peak above its idle size, in bytes. The symbols that are

@@ -3,7 +3,7 @@
 Code is named as "module:name" and imported only by the command that needs it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
@@ -57,6 +57,23 @@ class Strategy:
     cost: Reference
     counts: Reference
     has_own_answer: bool = False
+
+
+def strategies_in(
+    package: str, columns: Mapping[str, str], counts: str = "true_counts", own_answers: Container[str] = ("restarts",)
+) -> tuple[Strategy, ...]:
+    """Each is a function of its name in the package's `strategies` and `cost`, and in `counts` if that is empty."""
+    return tuple(
+        Strategy(
+            name,
+            column,
+            program=f"{package}.strategies:{name}",
+            cost=f"{package}.cost:{name}",
+            counts=f"{package}.counts:{counts or name}",
+            has_own_answer=name in own_answers,
+        )
+        for name, column in columns.items()
+    )
 
 
 @dataclass(frozen=True)

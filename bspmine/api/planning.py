@@ -53,8 +53,7 @@ def calibrate(
     runs = [load_run(each) for each in ([from_runs] if isinstance(from_runs, str | os.PathLike) else from_runs)]
     if (n_ranks or algorithms or files) if runs else machine is not None:
         raise InputError("--from refines the profile --machine, and measures nothing; give those two, or neither")
-    if path is None and (algorithms or machine is not None):
-        raise InputError("that would not be this machine's whole profile; give a file for it as --out")
+    profiles.check_cached(path, algorithms, machine)
     if runs:
         base = profiles.find(machine, may_measure=False)
         profile = resolve("costmodel.refinement:refined")(base, nominal.missing_from(base), runs)

@@ -45,13 +45,14 @@ def calibrate(
     request, path = Request.parse(device), out or profiles.cache_path()
     if more and not from_runs:
         raise InputError(f"calibrate takes no {more[0]!r}; give runs after --from, and the profile's file as --out")
-    if from_runs or machine or (algorithm and not out):
+    if from_runs or machine:
         runs = [*(from_runs or ()), *(more or ())]
         profile = bspmine.calibrate(
             n_ranks, out=out, algorithms=algorithm or (), files=files, from_runs=runs, machine=machine
         )
         terminal.say(f"{profile}\nwrote {path}")
         return
+    profiles.check_cached(out, algorithm or (), machine)
     families = list(map(asked_for, algorithm or ()))
 
     def check() -> None:

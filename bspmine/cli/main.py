@@ -8,13 +8,12 @@ from typing import Annotated
 import typer
 
 import bspmine
-from bspmine.algorithms import own
+from bspmine.algorithms import FAMILIES, asked_for, own
 from bspmine.cli import apply, calibrate, compare, demo, doctor, export, generate, job, options, predict, run, terminal
 
-app = typer.Typer(rich_markup_mode=None, add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
+_BY_ALGORITHM: dict[str, Callable[..., None]] = {"predict": predict.predict, "run": run.run, "job": job.job}
 
 
-@app.callback(invoke_without_command=True)
 def _top(
     context: typer.Context, version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False
 ) -> None:
@@ -24,19 +23,26 @@ def _top(
         raise typer.Exit
 
 
-app.command()(demo.demo)
-app.command()(calibrate.calibrate)
-app.command()(compare.compare)
-app.command("apply", help=apply.apply.__doc__)(options.with_options(apply.apply, apply.OPTIONS))
-app.command()(export.export)
-app.command()(doctor.doctor)
-_BY_ALGORITHM: dict[str, Callable[..., None]] = {"predict": predict.predict, "run": run.run, "job": job.job}
-_GROUPS = {name: options.for_each_family(command) for name, command in _BY_ALGORITHM.items()}
-_GROUPS["predict"].command()(predict.sketch)
-_GROUPS["job"].command()(job.calibrate)
-for _name, _group in _GROUPS.items():
-    app.add_typer(_group, name=_name)
-app.add_typer(generate.app, name="generate")
+def _application(name: str, algorithm: str) -> typer.Typer:
+    """Building a command takes milliseconds, so where the words name an algorithm, only that one's is built."""
+    app = typer.Typer(
+        rich_markup_mode=None, add_completion=False, context_settings={"help_option_names": ["-h", "--help"]}
+    )
+    app.callback(invoke_without_command=True)(_top)
+    if name in _BY_ALGORITHM and (algorithm in FAMILIES or own.is_own(algorithm)):
+        app.add_typer(options.for_each_family(_BY_ALGORITHM[name], [asked_for(algorithm)]), name=name)
+        return app
+    for command in (demo.demo, calibrate.calibrate, compare.compare):
+        app.command()(command)
+    app.command("apply", help=apply.apply.__doc__)(options.with_options(apply.apply, apply.OPTIONS))
+    app.command()(export.export)
+    app.command()(doctor.doctor)
+    groups = {each: options.for_each_family(command, FAMILIES.values()) for each, command in _BY_ALGORITHM.items()}
+    groups["predict"].command()(predict.sketch)
+    groups["job"].command()(job.calibrate)
+    for each, group in (groups | {"generate": generate.app}).items():
+        app.add_typer(group, name=each)
+    return app
 
 
 def main() -> None:
@@ -44,9 +50,7 @@ def main() -> None:
     try:
         with terminal.progress():
             name, algorithm, *_ = *sys.argv[1:], "", ""
-            if name in _GROUPS and own.is_own(algorithm):
-                options.add_family(_GROUPS[name], _BY_ALGORITHM[name], own.own_family(algorithm))
-            command = typer.main.get_command(app)
+            command = typer.main.get_command(_application(name, algorithm))
             with command.make_context("bspmine", sys.argv[1:]) as context:
                 command.invoke(context)
     except typer.Exit as stop:

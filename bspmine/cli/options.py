@@ -2,14 +2,13 @@
 
 import csv
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from bspmine.algorithms import FAMILIES
 from bspmine.algorithms.family import Family, Option
 from bspmine.errors import InputError
 
@@ -57,7 +56,7 @@ def whole_numbers(text: str | None) -> list[int] | None:
     return None if text is None else [int(word) if word.strip().isdecimal() else -1 for word in text.split(",")]
 
 
-def for_each_family(command: Callable[..., None]) -> typer.Typer:
+def for_each_family(command: Callable[..., None], families: Iterable[Family]) -> typer.Typer:
     """A group with `command(family, options, …)` once for each algorithm, taking that algorithm's options."""
     group = typer.Typer(
         help=command.__doc__,
@@ -65,16 +64,10 @@ def for_each_family(command: Callable[..., None]) -> typer.Typer:
         subcommand_metavar="ALGORITHM DATA [OPTIONS]",
         epilog="An algorithm of your own is FILE.py:NAME.",
     )
-    for family in FAMILIES.values():
-        add_family(group, command, family)
+    for family in families:
+        flagged = with_options(partial(command, family), (*family.options, *family.data.options))
+        group.command(family.reference or family.name, help=family.summary)(flagged)
     return group
-
-
-def add_family(group: typer.Typer, command: Callable[..., None], family: Family) -> None:
-    declared = (*family.options, *family.data.options)
-    group.command(family.reference or family.name, help=family.summary)(
-        with_options(partial(command, family), declared)
-    )
 
 
 def with_options(command: Callable[..., None], declared: Sequence[Option]) -> Callable[..., None]:

@@ -5,14 +5,15 @@ import functools
 import inspect
 import logging
 import os
-import threading
 import typing
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 import numba
 from numba.core import event
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
 
 from bspmine.errors import InputError
 
@@ -30,15 +31,24 @@ class _NotCached(Exception):
 class _Interruption(event.Listener):
     """numba sends this event only when its cache has no entry."""
 
-    def __init__(self) -> None:
-        self._thread = threading.get_ident()
-
     def on_start(self, _: object) -> None:
-        if threading.get_ident() == self._thread:
-            raise _NotCached
+        raise _NotCached
 
     def on_end(self, _: object) -> None:
         pass
+
+
+@contextmanager
+def _only_loading() -> Iterator[None]:
+    """Before it looks in its cache, numba imports all that it knows how to compile, and SciPy. That is a third of a
+    run's start-up, and finished machine code needs none of it."""
+    context = cpu_target.target_context
+    with global_compiler_lock, event.install_listener("numba:compile", _Interruption()):
+        context.refresh = lambda: None
+        try:
+            yield
+        finally:
+            del context.refresh
 
 
 @functools.cache
@@ -61,7 +71,7 @@ def _compile(function: F, nogil: bool) -> F:
     signature = "".join(f"{_SCALARS.get(kind) or typing.get_args(kind)[1]}, " for kind in kinds)
     signatures = dict.fromkeys(f"({signature.replace('real', real)})" for real in ("float32", "float64"))
     load = numba.njit(list(signatures), cache=True, nogil=nogil, **_OPTIONS)
-    with suppress(_NotCached, RuntimeError), event.install_listener("numba:compile", _Interruption()):
+    with suppress(_NotCached, RuntimeError), _only_loading():
         return load(function)
     # Of many ranks on a cold cache one compiles, and the others then find its work.
     with open(os.path.join(cache_folder(function), "compiling.lock"), "w") as lock:

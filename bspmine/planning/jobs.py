@@ -76,7 +76,10 @@ class Job:
             "device": None if device == "auto" else device,
             "gpu_ranks": given and sorted(given),
         }
-        flags = tuple(word for name, value in {**options, **general}.items() for word in _flag(name, value))
+        unset = {each.name for each in family.options if each.is_switch and not options.get(each.name)}
+        flags = tuple(
+            word for name, value in {**options, **general}.items() if name not in unset for word in _flag(name, value)
+        )
         return cls(
             family,
             data,
@@ -118,7 +121,7 @@ def _flag(name: str, value: Any) -> list[str]:
     """
     flag = name.replace("_", "-")
     if isinstance(value, bool):
-        return [f"--{flag}"] if value else ["--no-header"] * (name == "header")
+        return [f"--{flag}" if value else f"--no-{flag}"]
     if isinstance(value, Mapping):
         value = [f"{key}={each}" for key, each in value.items()]
     if isinstance(value, list | tuple | set):

@@ -11,7 +11,6 @@ from costmodel.files import FormatError, naming
 from costmodel.records import Run
 
 _DRAFT = ".draft-"
-_OLD_EXPORTS = "tree.txt", "tree.sql", "tree.svg"
 
 
 def finished_run(out: Path) -> Run | bool:
@@ -50,5 +49,5 @@ def files_of_run(out: Path) -> list[Path]:
     except FormatError:
         return []
     application = FAMILIES[run.algorithm].application if run.algorithm in FAMILIES else None
-    names = run.provenance.get("files") or [*(application.files if application else ()), *_OLD_EXPORTS]
+    names = run.provenance.get("files") or (application.files if application else ())
     return [path for path in out.iterdir() if path.name in (*names, "run.json") and path.is_file()]

@@ -5,14 +5,13 @@ import os
 import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from bspmine.data.files import File, reading
 from bspmine.errors import InputError, StoppedError
 from bspmine.planning.jobs import Job
-
-if TYPE_CHECKING:
-    from bspmine.runtime import Checkpoints
+from bspmine.runtime.checkpoints import Checkpoints, opened
+from bspmine.runtime.ledger import files_of
 
 NAME = "checkpoint.npz"
 WHOLE_BYTES, _WINDOW = 2**24, 2**16
@@ -43,14 +42,11 @@ def _digest(file: File, step: int) -> int:
 
 
 def files_in(out: Path) -> list[Path]:
-    """The checkpoint, and the pieces of its ledger."""
-    return [*out.glob(NAME), *sorted(out.glob(NAME.replace(".", f"-{'[0-9a-f]' * 12}.")))]
+    return files_of(out / NAME)
 
 
 def saved_strategy(job: Job, own: dict[str, Any], out: Path) -> str | None:
     """That of the checkpoint in `out`, if it has one, which must be this job's."""
-    from bspmine.runtime.checkpoints import opened
-
     if not (files := files_in(out)):
         return None
     with opened(files[0]) as (about, _):
@@ -73,11 +69,9 @@ class Stopper:
     out: Path
     every_seconds: float
     is_too_late: bool = False
-    _made: dict[str, "Checkpoints"] = field(default_factory=dict)
+    _made: dict[str, Checkpoints] = field(default_factory=dict)
 
-    def checkpoints(self, identity: dict[str, Any], strategy: str) -> "Checkpoints":
-        from bspmine.runtime import Checkpoints
-
+    def checkpoints(self, identity: dict[str, Any], strategy: str) -> Checkpoints:
         text = json.dumps({**identity, "strategy": strategy}, sort_keys=True)
         return self._made.setdefault(text, Checkpoints(self.out / NAME, text, self.every_seconds))
 

@@ -43,7 +43,7 @@ class Ledger:
         self._saved_at = time.monotonic()
 
 
-def _files(path: Path) -> list[Path]:
+def files_of(path: Path) -> list[Path]:
     """A checkpoint's own, and its ledger's."""
     return [*[path] * path.exists(), *sorted(path.parent.glob(f"{path.stem}-{'[0-9a-f]' * 12}{path.suffix}"))]
 
@@ -57,7 +57,7 @@ def ledger_of(world: World, checkpoints: Checkpoints | None) -> Iterator[Ledger]
         return
     with world.phase("checkpoint"):
         path = Path(checkpoints.path)
-        for file in world.allgather_objects(_files(path) if world.rank == 0 else None, label="find pieces")[0]:
+        for file in world.allgather_objects(files_of(path) if world.rank == 0 else None, label="find pieces")[0]:
             with checkpoints.read(file) as (_, saved):
                 ledger.done |= {name[6:]: saved[name] for name in saved if name.startswith("piece:")}
     checkpoints._savers.append(ledger.save)

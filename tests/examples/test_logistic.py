@@ -49,6 +49,13 @@ def test_a_formula_that_is_not_the_code_s_is_caught_by_the_pilot_and_by_a_run(fo
     assert words in command("run", *JOB, "-n", 2, "--transport", "threads", "--out", "run", cwd=folder).stderr
 
 
+def test_an_option_that_is_turned_off_stays_off_in_the_script_and_the_file_runs_once(folder):
+    source = (folder / "logistic.py").read_text().replace("options={", 'options={"warm": True, ')
+    (folder / "logistic.py").write_text(source + "print('# loaded')")
+    script = succeeds(command("job", *JOB, "--no-warm", "--ranks", 1, "--machine", "workstation", cwd=folder))
+    assert (" --no-warm " in script, script.count("# loaded")) == (True, 1)
+
+
 @pytest.mark.parametrize(
     ("name", "cause"), [("absent.py:x", "no such file"), ("logistic.py:x", "choose from logistic")]
 )

@@ -2,7 +2,7 @@
 
 from bspmine.algorithms import tabular
 from bspmine.algorithms.data_kinds import TABLES
-from bspmine.algorithms.family import Family, Option, Strategy
+from bspmine.algorithms.family import Family, Option, strategies_in
 
 KMEANS = Family(
     name="kmeans",
@@ -22,17 +22,7 @@ KMEANS = Family(
         tabular.TEST,
     ),
     data=TABLES,
-    strategies=tuple(
-        Strategy(
-            name,
-            column,
-            program=f"{__name__}.strategies:{name}",
-            cost=f"{__name__}.cost:{name}",
-            counts=f"{__name__}.counts:true_counts",
-            has_own_answer=name == "restarts",
-        )
-        for name, column in (("rows", "replicated"), ("centroids", "partitioned"), ("restarts", "independent"))
-    ),
+    strategies=strategies_in(__name__, {"rows": "replicated", "centroids": "partitioned", "restarts": "independent"}),
     kernels=(f"{__name__}.strategies", f"{__name__}.files"),
     settings=f"{__name__}.settings:kmeans_settings",
     choose=f"{__name__}.choice:choose",

@@ -1,7 +1,7 @@
 """Genetic algorithms: `rules` learns a list of rules from a table, and `own` searches by a user's fitness."""
 
 from bspmine.algorithms.data_kinds import TABLES
-from bspmine.algorithms.family import Family, Option, Strategy
+from bspmine.algorithms.family import Family, Option, strategies_in
 from bspmine.algorithms.tabular import CHECK, EVALUATE, HOLDOUT, MAP_LABEL, TEST, application
 
 _RULES = f"{__name__}.rules"
@@ -39,17 +39,7 @@ GA = Family(
         MAP_LABEL,
     ),
     data=TABLES,
-    strategies=tuple(
-        Strategy(
-            name,
-            column,
-            program=f"{_RULES}.strategies:{name}",
-            cost=f"{_RULES}.cost:{name}",
-            counts=f"{_RULES}.counts:true_counts",
-            has_own_answer=column == "independent",
-        )
-        for name, column in _COLUMNS.items()
-    ),
+    strategies=strategies_in(_RULES, _COLUMNS, own_answers=("restarts", "islands")),
     kernels=(f"{_RULES}.strategies", f"{_RULES}.files", f"{__name__}.own.strategies"),
     settings=f"{__name__}.settings:rule_settings",
     choose=f"{_RULES}.choice:choose",

@@ -1,7 +1,7 @@
 """How a kind of network declares itself. This module is light enough for `--help` to import."""
 
 from bspmine.algorithms.data_kinds import TABLES
-from bspmine.algorithms.family import Family, Option, Strategy
+from bspmine.algorithms.family import Family, Option, strategies_in
 from bspmine.algorithms.tabular import CHECK, EVALUATE, HOLDOUT, MAP_LABEL, TASK, TEST, application
 
 _TRAINING = (
@@ -36,17 +36,7 @@ def family(package: str, summary: str, options: tuple[Option, ...], partitioned:
         summary=summary,
         options=(*options, *_TRAINING),
         data=TABLES,
-        strategies=tuple(
-            Strategy(
-                name,
-                column,
-                program=f"{package}.strategies:{name}",
-                cost=f"{package}.cost:{name}",
-                counts=f"{package}.counts:{name}",
-                has_own_answer=name == "restarts",
-            )
-            for name, column in columns.items()
-        ),
+        strategies=strategies_in(package, columns, counts=""),
         kernels=(f"{package}.strategies",),
         settings=f"{package}.settings:settings",
         choose=f"{package}.choice:choose",

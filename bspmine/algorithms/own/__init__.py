@@ -5,7 +5,7 @@ import keyword
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, make_dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +50,9 @@ def own_family(reference: str) -> Family:
     file, _, name = reference.rpartition(":")
     if not (path := Path(file).resolve()).is_file():
         raise InputError(f"{file}: no such file; give the algorithm as FILE.py:NAME")
-    declared = {key: value for key, value in vars(_module(path)).items() if isinstance(value, Algorithm)}
+    declared = {
+        key: value for key, value in vars(_module(path, path.read_bytes())).items() if isinstance(value, Algorithm)
+    }
     if name not in declared:
         remedy = f"choose from {', '.join(declared)}" if declared else f"declare it as {name} = bspmine.Algorithm(…)"
         raise InputError(f"{file}: has no algorithm {name!r}; {remedy}")
@@ -65,8 +67,9 @@ def own_family(reference: str) -> Family:
     return _family(f"{path.name}:{name}", reference, algorithm, path.parent / algorithm.sketch)
 
 
-def _module(path: Path) -> Any:
-    """As `python FILE` would run it, with its folder's modules at hand."""
+@lru_cache(maxsize=1)
+def _module(path: Path, content: bytes) -> Any:
+    """As `python FILE` would run it, with its folder's modules at hand; and again only if its content changes."""
     name = f"bspmine_own_{path.stem}"
     spec = importlib.util.spec_from_file_location(name, path)
     assert spec and spec.loader

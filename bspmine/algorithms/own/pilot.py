@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from bspmine.algorithms.costing import Outlook, Survey
+from bspmine.algorithms.costing import Outlook, Survey, sample_size
 from bspmine.algorithms.family import Strategy
 from bspmine.algorithms.own import Algorithm
 from bspmine.algorithms.own.costs import counts_of, disagreement
@@ -24,10 +24,6 @@ from costmodel.trace import ALGORITHM, KernelTotals
 CHECKED_RANKS, CHECKED_ROWS = (1, 2, 3), 1000
 UNCERTAINTY = 0.03
 """For each doubling from the sample's rows to the data's, since a sample fits in a cache where the data may not."""
-
-
-def sample_size(rows: int) -> int:
-    return rows if rows < 50_000 else min(400_000, max(20_000, rows // 10))
 
 
 def survey(

@@ -1,9 +1,10 @@
 """Exact decision trees, and forests of them."""
 
 from bspmine.algorithms.data_kinds import TABLES
-from bspmine.algorithms.family import Family, Option, Strategy
+from bspmine.algorithms.family import Family, Option, strategies_in
 from bspmine.algorithms.tabular import CHECK, HOLDOUT, MAP_LABEL, TASK, TEST, application
 
+EXPORTS = "tree.txt", "tree.sql", "tree.svg"
 _GROWING = (
     TASK,
     Option("criterion", str, "gini (the default) or entropy; for regression, squared_error.", "NAME"),
@@ -28,17 +29,7 @@ def _family(name: str, summary: str, option: Option, strategies: dict[str, str])
         summary=summary,
         options=(*_GROWING, option),
         data=TABLES,
-        strategies=tuple(
-            Strategy(
-                each,
-                column,
-                program=f"{__name__}.strategies:{each}",
-                cost=f"{__name__}.cost:{each}",
-                counts=f"{__name__}.counts:true_counts",
-                has_own_answer=each == "restarts",
-            )
-            for each, column in strategies.items()
-        ),
+        strategies=strategies_in(__name__, strategies),
         kernels=(f"{__name__}.strategies", f"{__name__}.files"),
         settings=f"{__name__}.settings:{name}_settings",
         choose=f"{__name__}.choice:choose",
@@ -46,7 +37,7 @@ def _family(name: str, summary: str, option: Option, strategies: dict[str, str])
         probe=f"{__name__}.workload:probe",
         save=f"{__name__}.files:save",
         load=f"{__name__}.files:load",
-        application=application(f"{__name__}.files:load", ("model.json",)),
+        application=application(f"{__name__}.files:load", ("model.json", *EXPORTS)),
         check=CHECK,
         evaluate=f"{__name__}.evaluation:evaluate",
     )

@@ -62,6 +62,12 @@ def cache_path() -> Path:
     return home / "bspmine" / f"machine-{hashlib.sha256(repr(machine).encode()).hexdigest()[:12]}.json"
 
 
+def check_cached(out: PathLike | None, algorithms: Sequence[str], machine: object) -> None:
+    """A profile with no `out` goes to the cache."""
+    if out is None and (algorithms or machine is not None):
+        raise InputError("that would not be this machine's whole profile; give a file for it as --out")
+
+
 def remember(profile: Profile) -> None:
     try:
         cache_path().parent.mkdir(parents=True, exist_ok=True)
