@@ -11,7 +11,7 @@ from numba import uint64
 from bspmine.algorithms.itemsets.kernels import GPU, WORKLOAD, packed
 from bspmine.algorithms.itemsets.kernels.bitmaps import Projection
 from bspmine.algorithms.itemsets.kernels.visits import collect, tally
-from bspmine.data.baskets.blocks import Block, size_of
+from bspmine.data.baskets.blocks import BLOCK_ITEMS, Block, in_parts, size_of
 from bspmine.device.arrays import Int32s, Int32Table, Int64s, Words
 from bspmine.device.intrinsics import address
 from bspmine.device.jit import at, compiled
@@ -75,21 +75,29 @@ def sum_pairs(lists: Sequence[Int32Table], least: int = 1) -> tuple[Int32Table, 
 
 @compiled
 def _fill(
-    cells: Int32s, listed: Int64s, visits: Int32s, flat: Int32s, tags: Int32s, start_of: Int64s, first: Int32s,
+    cells: Int32s, listed: Int64s, visits: Int32s, flat: Int32s, tags: Int32s, slot_of: Int32s, first: Int32s,
     partner: Int32s, start: Int64s, stride: Int64s, bits: Int64s, words: Words,
 ) -> int:  # fmt: skip
+    """Add the indexed rows to the bitmaps. Most cells are no partner, so a pass with no branch drops those first."""
     ones = 0
     for owner in range(len(bits)):
+        filled = collect(address(cells), address(visits) + 8 * listed[owner], address(flat), address(tags))
+        if not filled:
+            continue
         for slot in range(first[owner], first[owner + 1]):
-            start_of[at(partner[slot])] = start[owner] + (slot - first[owner]) * stride[owner]
-        row = previous = -1
-        for i in range(collect(address(cells), address(visits) + 8 * listed[owner], address(flat), address(tags))):
-            if start_of[at(flat[i])] >= 0:
-                row, previous, ones = row + (tags[i] != previous), tags[i], ones + 1
-                words[at(start_of[at(flat[i])] + (row >> 6))] |= uint64(1) << uint64(row & 63)
-        bits[owner] = row + 1
+            slot_of[at(partner[slot])] = slot - first[owner]
+        live = 0
+        for i in range(at(filled)):
+            flat[at(live)] = slot = slot_of[at(flat[i])]
+            tags[at(live)] = tags[i]
+            live += slot >= 0
+        row, previous, base, width = bits[owner] - 1, -1, start[owner], stride[owner]
+        for i in range(at(live)):
+            row, previous = row + (tags[i] != previous), tags[i]
+            words[at(base + flat[i] * width + (row >> 6))] |= uint64(1) << uint64(row & 63)
+        bits[owner], ones = row + 1, ones + live
         for slot in range(first[owner], first[owner + 1]):
-            start_of[at(partner[slot])] = -1
+            slot_of[at(partner[slot])] = -1
     return ones
 
 
@@ -98,14 +106,20 @@ def project_by_class(
     blocks: Sequence[Block], places: Int32s, items: int, layout: Projection, size: int
 ) -> tuple[Projection, tuple[float, ...]]:
     """As `bitmaps.project`, which looks pairs up in a table. This visits the rows of one class after another,
-    and so spends nothing on classes that have no slots."""
+    and so spends nothing on classes that have no slots.
+
+    It indexes a run of rows at a time: few enough to stay in the cache, but enough to repay a pass over the slots.
+    """
     projection = layout._replace(words=np.zeros(size, np.uint64))
     if not len(layout.partner):
         return projection, (0,) * 6
-    cells = packed.pack_rows.cpu(blocks, layout.live_places(places, items), np.ones(items, bool), 3)[0]
-    sizes = packed.measure_visits.cpu(cells, items)[0]
     own = np.pad(np.diff(layout.first) > 0, (0, items - len(layout.bits)))
-    index = packed.index_rows.cpu(cells, sizes, own)[0]
-    flat, tags = _flat_scratch(index)
-    ones = _fill(index.cells, index.first, index.visits, flat, tags, np.full(items, -1, np.int64), *projection)
-    return projection, (*size_of(blocks), int(sizes[1] @ own), ones, projection.filled_words(), len(layout.partner))
+    live_places, slot_of = layout.live_places(places, items), np.full(items, -1, np.int32)
+    visited = ones = 0
+    for run in in_parts(blocks, 1 + size_of(blocks)[1] // max(BLOCK_ITEMS, 8 * (items + len(layout.partner)))):
+        cells = packed.pack_rows.cpu(run, live_places, own, 3)[0]
+        sizes = packed.measure_visits.cpu(cells, items)[0]
+        index = packed.index_rows.cpu(cells, sizes, own)[0]
+        ones += _fill(*index, *_flat_scratch(index), slot_of, *projection)
+        visited += int(sizes[1] @ own)
+    return projection, (*size_of(blocks), visited, ones, projection.filled_words(), len(layout.partner))

@@ -6,7 +6,7 @@
 """
 
 from collections.abc import Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate
 
 import numpy as np
 
@@ -32,10 +32,10 @@ def up_to_size(records: Int32s, are_listed: bool, longest: int) -> int:
 
 @compiled
 def _expand(
-    records: Int32s, following: Int64s, perfect: Int32s, above: Int32s, taken: Int32s, item: Int32s, count: Int32s,
-    first: Int32s,
+    records: Int32s, starts: Int64s, following: Int64s, perfect: Int32s, above: Int32s, taken: Int32s, item: Int32s,
+    count: Int32s, first: Int32s,
 ) -> None:  # fmt: skip
-    """Level k fills from `following[k]` on. `above[d]` is the number of perfect items of the node at depth d."""
+    """Level k fills from `starts[k]` on. `above[d]` is the number of perfect items of the node at depth d."""
     longest, position = len(following) - 2, 0
     while position < len(records):
         depth, rows, added = records[at(position)], records[at(position + 1)], records[at(position + 2)]
@@ -45,7 +45,7 @@ def _expand(
             held, position = held + 1, position + 3
         above[at(depth)], size, choice = held, np.int64(depth), 0
         while size <= longest:
-            node = at(following[at(size)])
+            node = at(starts[at(size)] + following[at(size)])
             following[at(size)] += 1
             item[node], count[node], first[node] = added, rows, following[at(size + 1)]
             while (choice == held or size == longest) and size > depth:
@@ -59,16 +59,19 @@ def _expand(
 
 @kernel("records", "itemsets", workload=WORKLOAD)
 def expand_nodes(records: Int32s, by_size: Sequence[int], items: int) -> tuple[list[Level], tuple[int, int]]:
-    """The prefix tree, with a node for each itemset up to the last size given."""
-    bounds = [0, 0, *accumulate(by_size)]
-    item, count, first = (np.empty(bounds[-1], np.int32) for _ in range(3))
+    """The prefix tree, with a node for each itemset up to the last size given.
+
+    All levels lie in one array, which the system maps in huge pages. Each, from the root's, has an entry to spare.
+    """
+    starts = [0, *accumulate(nodes + 1 for nodes in (1, *by_size))]
+    item, count, first = np.empty((3, starts[-1]), np.int32)
     perfect, above, taken = np.zeros((3, items + 2), np.int32)
-    _expand(records, np.array(bounds), perfect, above, taken, item, count, first)
-    levels, starts = [], np.zeros(1, np.int32)
-    for begin, end in pairwise(bounds[1:]):
-        levels.append(Level(item[begin:end], count[begin:end], np.concatenate([starts, [end - begin]], dtype=np.int32)))
-        starts = first[begin:end] - end
-    return levels, (len(records) // 3, len(item))
+    _expand(records, np.array(starts), np.zeros(len(starts), np.int64), perfect, above, taken, item, count, first)
+    levels, first[0] = [], 0
+    for parents, begin, end in zip(starts, starts[1:], starts[2:], strict=False):
+        first[begin - 1] = end - 1 - begin
+        levels.append(Level(item[begin : end - 1], count[begin : end - 1], first[parents:begin]))
+    return levels, (len(records) // 3, sum(by_size))
 
 
 @compiled

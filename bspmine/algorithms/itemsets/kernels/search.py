@@ -33,7 +33,7 @@ from bspmine.device.pointers import int64s_at
 STRETCH = 2**28
 """About the nanoseconds between returns to Python, which sees to signals, progress and memory."""
 ARENA_BYTES = 2**20
-RECORDS = 2**15
+RECORDS, LARGE_RECORDS = 2**15, 2**21
 
 _DONE, _PAUSED, _RECORDS_FULL, _ARENA_FULL = range(4)
 _DEPTH, _FILLED, _NEEDED = range(3)
@@ -194,10 +194,18 @@ class Search:
             if status == _ARENA_FULL:
                 self._move_to_next_arena(self._frames[self._state[_DEPTH]], int(self._state[_NEEDED]))
             elif status == _RECORDS_FULL:
-                room = len(self._records)
-                self._records.resize(room + max(min(3 * room, 2**20), room // 4, 6 * len(self.by_size)), refcheck=False)
-                return
+                return self._grow_records()
         self.is_done = status == _DONE
+
+    def _grow_records(self) -> None:
+        """A new array takes no memory until it is filled. A large one is resized, so that it is never there twice."""
+        room = len(self._records)
+        least = room + max(room // 4, 6 * len(self.by_size))
+        if room >= LARGE_RECORDS:
+            self._records.resize(least, refcheck=False)
+        else:
+            held, self._records = self.records, np.empty(max(least, min(8 * room, LARGE_RECORDS)), np.int32)
+            self._records[: len(held)] = held
 
     def _move_to_next_arena(self, frame: Int64s, needed: int) -> None:
         """Frames hold addresses, so an arena cannot move. Those after the frame's own are no longer in use."""
