@@ -30,11 +30,11 @@ def main() -> None:
     for name in options.papers or PAPERS:
         paper = import_module(f"studies.{name}")
         with tempfile.TemporaryDirectory(dir=options.out) as scratch:
-            study = Study(options.full, options.data, options.out, Path(scratch).resolve())
+            study = Study(options.out, options.full, options.data, Path(scratch).resolve())
             study.say(f"# {paper.__doc__.splitlines()[0]}")
             study.say(f"Written by `python experiments/papers.py {name}{' --full' * options.full}` on {machine()}.")
             paper.main(study)
-        (options.out / f"{name}.md").write_text("\n\n".join(study.lines) + "\n")
+        study.save(name)
 
 
 if __name__ == "__main__":

@@ -2,18 +2,17 @@
 
 import os
 import subprocess
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import TypeVar
 
 from common import CORES, finish, start
-from matplotlib.figure import Figure
+from pages import Page
 
 from bspmine.runtime.launcher import own_command, srun_mpi
 from costmodel import records
-from costmodel.report.charts import Chart
 from costmodel.trace import Trace
 
 T = TypeVar("T")
@@ -37,14 +36,12 @@ def doublings(most: int) -> list[int]:
 
 
 @dataclass
-class Study:
+class Study(Page):
     """`data` has the public baskets and tables. `scratch` must be seen by all nodes."""
 
     is_full: bool
     data: Path
-    out: Path
     scratch: Path
-    lines: list[str] = field(default_factory=list)
 
     @property
     def ranks(self) -> list[int]:
@@ -80,25 +77,3 @@ class Study:
         turns = [[side() for side in sides.values()] for _ in range(self.size(1, rounds))]
         each = (sorted(results, key=seconds)[(len(turns) - 1) // 2] for results in zip(*turns, strict=True))
         return dict(zip(sides, each, strict=True))
-
-    def say(self, text: str) -> None:
-        """A paragraph or heading of the page."""
-        print(text, end="\n\n", flush=True)
-        self.lines.append(text)
-
-    def table(self, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-        rule = ["---", *["--:"] * (len(header) - 1)]
-        self.say("\n".join(f"| {' | '.join(map(str, row))} |" for row in (header, rule, *rows)))
-
-    def figure(self, name: str, caption: str, draw: Callable[[Figure], object], height: float = 3) -> None:
-        def laid_out(figure: Figure) -> None:
-            figure.set_layout_engine("constrained")
-            draw(figure)
-
-        (self.out / f"{name}.svg").write_bytes(Chart(name, caption, height, laid_out).file())
-        self.say(f"![{caption}]({name}.svg)")
-
-    def claim(self, text: str, held: bool | None, evidence: str) -> None:
-        """`held` is worked out from what was just measured. It is None if this machine cannot tell."""
-        verdict = "Not testable here" if held is None else "Held" if held else "Did not hold"
-        self.say(f"- **{verdict}:** {text} {evidence}")

@@ -1,0 +1,1 @@
+"""The scoreboard's parts. `cases` lists the races, and each `peers_` module has one family's rivals."""
