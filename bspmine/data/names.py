@@ -1,6 +1,6 @@
 """Names of items, categories and columns."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 Column = str | int
@@ -45,6 +45,10 @@ def find(column: Column, names: Sequence[str]) -> list[int]:
     if wanted.lower() == "last":
         return [len(names) - 1]
     return [int(wanted) - 1] if wanted.isdecimal() and 1 <= int(wanted) <= len(names) else []
+
+
+def numbered_rows(name: str, first: int) -> Callable[[int], str]:
+    return lambda row: f"{name}, row {first + row + 1}"
 
 
 def some_of(names: Sequence[str]) -> str:

@@ -8,7 +8,7 @@ import pytest
 
 import bspmine
 from bspmine.data import chunks
-from bspmine.data.tables import convert
+from bspmine.data.tables import collector, plain
 from bspmine.data.tables.agrawal import BLOCK_ROWS, Agrawal
 from bspmine.data.tables.read import read_share
 from bspmine.data.tables.sniff import open_table
@@ -115,6 +115,52 @@ def test_numbers_with_units_are_pointed_out(save, caplog):
     assert "column 'rate' is mostly numbers, but is read as categories" in caplog.text
 
 
+def test_numbers_are_the_nearest_floats_without_arrow(save, monkeypatch):
+    random = np.random.default_rng(0)
+    values = (random.normal(size=3000) * 10.0 ** random.integers(-60, 60, 3000)).tolist()
+    texts = [form.format(value) for value in values for form in ("{!r}", "{:.18e}", "{:+.3E}")]
+    texts += [f"{value:.{digits}f}" for digits in range(16) for value in 1000 * random.random(50)]
+    texts += ["0", "-0", ".5", "5.", "007", "0.00012345678901234567", "9999999999999999999", "1e22", " 3 ", '"4"']
+    monkeypatch.setattr("bspmine.data.tables.read._arrow", None)
+    read = bspmine.read_table(save("x,y\n" + "".join(f"{text},a\n" for text in texts)), categorical="y", separator=",")
+    assert read.values[0].between(0, len(texts)).tobytes() == np.array([float(t.strip('"')) for t in texts]).tobytes()
+
+
+def test_plain_chunks_are_read_as_arrow_reads_them(save, monkeypatch):
+    numbers = ["1", "-2.5", "+3", " 4 ", '"5"', "", "?", "NA", "#N/A", "Null", "1e3"]
+    hard = [
+        "9007199254740993",
+        "0." + "3" * 30,
+        "1e-320",
+        "\t6",
+        "7\u00a0",
+        ' "8"',
+        '"9"0',
+        "nan",
+        "1e",
+        "-",
+        ".",
+        "1_0",
+    ]
+    words = ["a", " a", '"a"', '"b,c"', "é", "a long name", '5"', "1 2", "nulls", '"d""e"', '""', "\t"]
+    random = np.random.default_rng(1)
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 64)
+    for odd in hard + words:
+        rows = [[random.choice(pool) for pool in (numbers, words, numbers)] for _ in range(12)]
+        rows[random.integers(12)][2] = odd
+        path = save("x,kind,y\n" + "".join(",".join(row) + random.choice(["\n", "\r\n"]) for row in rows))
+        ours = rows_of(path, header=True, separator=",")
+        with monkeypatch.context() as patch:
+            patch.setattr(plain, "_is_utf8", lambda _: False)
+            assert ours == rows_of(path, header=True, separator=","), odd
+
+
+def test_parts_of_different_precision(tmp_path):
+    np.save(tmp_path / "1.npy", np.full((50, 2), 0.5, np.float32))
+    np.save(tmp_path / "2.npy", np.full((1, 2), 0.1))
+    assert rows_of(tmp_path) == [[0.5, 0.5]] * 50 + [[0.1, 0.1]]
+
+
 def test_no_header(save):
     table = bspmine.read_table(save(CLEAN.split("\n", 1)[1]), target=3, categorical=1)
     assert (table.names, table.columns[0].categories) == (["1", "2", "3"], ["4", "-2000", "1.5"])
@@ -133,7 +179,7 @@ def test_quoted_line_breaks_and_text_first_seen_on_the_last_rank(save, monkeypat
 
 @pytest.mark.parametrize("most", [2**16, 30])
 def test_a_column_of_ids_is_named_and_left_out(save, monkeypatch, caplog, most):
-    monkeypatch.setattr(convert, "MOST_CATEGORIES", most)
+    monkeypatch.setattr(collector, "MOST_CATEGORIES", most)
     monkeypatch.setattr("bspmine.data.tables.agree.MOST_CATEGORIES", most)
     path = save("id,x,y\n" + "".join(f"row{row},{row},{row % 2}\n" for row in range(200)))
     assert rows_of(path, 2, target="y")[5] == [5, 1]

@@ -9,7 +9,7 @@ from itertools import accumulate
 import numpy as np
 
 from bspmine.data.names import name_order, some_of
-from bspmine.data.tables.convert import MOST_CATEGORIES, Collected, Collector
+from bspmine.data.tables.collector import MOST_CATEGORIES, Collected, Collector
 from bspmine.data.tables.source import Plan
 from bspmine.data.tables.table import MAX_ROWS, Column, Table
 from bspmine.errors import InputError

@@ -1,6 +1,6 @@
 """Parquet and NumPy files, which name and type their own columns."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -51,12 +51,10 @@ def _mapped(file: File) -> Any:
     return array
 
 
-def numpy_columns(file: File, span: Span, wanted: Sequence[int]) -> Iterator[tuple[int, list[Any]]]:
-    """The first row and the wanted columns of each chunk. Mapping the file anew lets go of the pages before."""
+def numpy_chunks(file: File, span: Span) -> Iterator[tuple[int, Any]]:
+    """Each with the number of its first row. Mapping the file anew lets go of the pages before."""
     rows = len(_mapped(file))
     start, stop = (edge * rows // file.size for edge in span)
     step = max(1, _CHUNK_BYTES * rows // file.size)
     for first in range(start, stop, step):
-        chunk = _mapped(file)[first : min(first + step, stop)]
-        columns = (chunk[chunk.dtype.names[i]] if chunk.dtype.names else chunk[:, i] for i in wanted)
-        yield first, [np.array(column, column.dtype.newbyteorder("=")) for column in columns]
+        yield first, np.asarray(_mapped(file)[first : min(first + step, stop)])

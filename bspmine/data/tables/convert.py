@@ -8,28 +8,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bspmine.data.arrow import Piece
-from bspmine.data.names import MISSING, as_text
+from bspmine.data.names import as_text
 from bspmine.data.tables.binary import holds_categories
-from bspmine.data.tables.source import Plan
-from bspmine.data.tables.table import Keeper, Values
+from bspmine.data.tables.collector import ABSENT, BLANKS, WORKLOAD, Collected, Collector
 from bspmine.device.arrays import Array
 from bspmine.device.kernel import kernel
 from bspmine.errors import InputError
 
-MOST_CATEGORIES = 2**16
-WORKLOAD = "bspmine.data.tables.workload:reading"
-
-_BLANKS = "".join(map(chr, range(33))) + "\u00a0"
-_MISSING = MISSING | {"#n/a"}
-
 
 def _trimmed(column: Any) -> Any:
     """Arrow leaves the quotes on a field that has a space before it."""
-    trimmed = pc.utf8_trim(column, _BLANKS)
+    trimmed = pc.utf8_trim(column, BLANKS)
     if not pc.any(pc.starts_with(column, ' "')).as_py():
         return trimmed
     inner = pc.replace_substring(pc.utf8_slice_codeunits(trimmed, 1, -1), '""', '"')
-    return pc.if_else(pc.match_substring_regex(column, r'^ +".*" *$'), pc.utf8_trim(inner, _BLANKS), trimmed)
+    return pc.if_else(pc.match_substring_regex(column, r'^ +".*" *$'), pc.utf8_trim(inner, BLANKS), trimmed)
 
 
 def _is_string(column: Any) -> bool:
@@ -51,7 +44,7 @@ def _numbers(column: Any, decimal: str | None) -> Array | None:
         except pa.ArrowInvalid:
             pass
     column = _trimmed(column)
-    column = pc.if_else(pc.is_in(pc.ascii_lower(column), pa.array(_MISSING, column.type)), None, column)
+    column = pc.if_else(pc.is_in(pc.ascii_lower(column), pa.array(ABSENT, column.type)), None, column)
     if decimal:
         group = "," if decimal == "." else "."
         grouped = pc.match_substring_regex(column, rf"^[-+]?[1-9]\d{{0,2}}(\{group}\d{{3}})+(\{decimal}\d*)?$")
@@ -70,53 +63,22 @@ def _first_word(column: Any, decimal: str | None) -> int:
     return low
 
 
-class Collected:
-    """One column as a rank has read it so far. It is taken for numbers until a word turns up.
-
-    `word` and `infinite` are the first such values, with their places.
-    """
-
-    def __init__(self, is_text: bool) -> None:
-        self.values = Values()
-        self.codes: dict[str, int] | None = {} if is_text else None
-        self.has_numbers = False
-        self.word: str | None = None
-        self.infinite: str | None = None
-
-    @property
-    def overflows(self) -> bool:
-        return len(self.codes or ()) > MOST_CATEGORIES
-
-    def converted(self, column: Any, decimal: str | None, place: Callable[[int], str]) -> Array | None:
-        if self.codes is None:
-            if (numbers := _numbers(column, decimal)) is not None:
-                if self.infinite is None and np.isinf(numbers).any():
-                    self.infinite = place(int(np.isinf(numbers).argmax()))
-                self.has_numbers = True
-                return numbers
-            row = _first_word(column, decimal)
-            self.codes, self.word = {}, f"{place(row)} has {as_text(column[row].as_py()).strip()!r}"
-        if self.overflows:
-            return None
-        if pa.types.is_dictionary(column.type) and _is_string(column.chunk(0).dictionary):
-            column = column.cast(column.type.value_type)
-        elif not (_is_string(column) or pa.types.is_primitive(column.type)) or pa.types.is_null(column.type):
-            column = _as_strings(column)
-        encoded = pc.dictionary_encode(column.combine_chunks(), null_encoding="encode")
-        distinct = _trimmed(encoded.dictionary) if _is_string(column) else encoded.dictionary
-        names = ["" if value is None else as_text(value) for value in distinct.to_pylist()]
-        codes = [-1 if name.lower() in _MISSING else self.codes.setdefault(name, len(self.codes)) for name in names]
-        return np.array(codes, np.int32)[encoded.indices.to_numpy()]
-
-
-class Collector:
-    """A rank's rows, numbered from 0."""
-
-    def __init__(self, plan: Plan, text: frozenset[int], keeper: Keeper) -> None:
-        self.columns = [Collected(position in text) for position in plan.wanted]
-        self.kept: list[list[str]] = [[] for _ in plan.kept]
-        self.rows = 0
-        self.keeper = keeper
+def _converted(own: Collected, column: Any, decimal: str | None, place: Callable[[int], str]) -> Array | None:
+    if own.codes is None:
+        if (numbers := _numbers(column, decimal)) is not None:
+            own.check_finite(numbers, place)
+            return numbers
+        row = _first_word(column, decimal)
+        own.meet_word(as_text(column[row].as_py()), place(row))
+    if own.overflows:
+        return None
+    if pa.types.is_dictionary(column.type) and _is_string(column.chunk(0).dictionary):
+        column = column.cast(column.type.value_type)
+    elif not (_is_string(column) or pa.types.is_primitive(column.type)) or pa.types.is_null(column.type):
+        column = _as_strings(column)
+    encoded = pc.dictionary_encode(column.combine_chunks(), null_encoding="encode")
+    distinct = _trimmed(encoded.dictionary) if _is_string(column) else encoded.dictionary
+    return own.coded("" if name is None else as_text(name) for name in distinct.to_pylist())[encoded.indices.to_numpy()]
 
 
 @kernel("cells", workload=WORKLOAD)
@@ -139,12 +101,12 @@ def collect(collector: Collector, piece: Piece, decimals: Sequence[str | None]) 
             place = lambda row: piece.place(int(rows[row]))  # noqa: E731
     if not table.num_rows:
         return None, (0,)
+    converted = []
     for own, decimal, column, name in zip(collector.columns, decimals, table.columns, table.column_names, strict=False):
         if pa.types.is_nested(column.type):
             raise InputError(f"{place(0)}: column {name!r} holds nested values; leave it out with --ignore")
-        if (values := own.converted(column, decimal, place)) is not None:
-            own.values.add(collector.rows, collector.keeper.keep(values))
+        converted.append(_converted(own, column, decimal, place))
     for kept, column in zip(collector.kept, table.columns[len(collector.columns) :], strict=False):
         kept += ("" if value is None else as_text(value).strip() for value in column.to_pylist())
-    collector.rows += table.num_rows
+    collector.add(converted, table.num_rows)
     return None, (table.num_rows * len(collector.columns),)

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from bspmine.data.names import numbered_rows
 from bspmine.data.tables.source import Plan, Reading, numbered
-from bspmine.data.tables.table import Column, Keeper, Table, Values
+from bspmine.data.tables.table import Column, Table, Values
 from bspmine.errors import InputError
 from bspmine.runtime.world import World
 
@@ -26,10 +27,11 @@ def from_frame(world: World, data: Any, reading: Reading) -> Table:
     """All of a DataFrame, an Arrow table or a 2-D array, on a World of one rank."""
     import pyarrow as pa
 
-    from bspmine.data.arrow import Piece, from_series, numbered_rows
+    from bspmine.data.arrow import Piece, from_series
     from bspmine.data.tables.agree import agreed
     from bspmine.data.tables.binary import holds_categories
-    from bspmine.data.tables.convert import Collector, collect
+    from bspmine.data.tables.collector import Collector
+    from bspmine.data.tables.convert import collect
 
     if replace(reading, separator=None, header=None, decimal=None) != reading:
         raise InputError("separator, header and decimal apply to files only; leave them out")
@@ -45,7 +47,7 @@ def from_frame(world: World, data: Any, reading: Reading) -> Table:
     plan = Plan.of("the table", data.column_names, has_names, text, reading)
 
     def read(text: frozenset[int]) -> Collector:
-        collector = Collector(plan, text, Keeper())
+        collector = Collector(plan, text)
         collect(
             collector,
             Piece(data.select(plan.wanted + plan.kept), numbered_rows("the table", 0)),

@@ -3,23 +3,29 @@
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from importlib import import_module
+from typing import Any
 
-import numpy as np
-import pyarrow as pa
-
-from bspmine.data import arrow
 from bspmine.data.chunks import Span, spans_by_file
 from bspmine.data.layout import Layout
-from bspmine.data.tables import arff, binary
+from bspmine.data.names import numbered_rows
+from bspmine.data.records import read_from_top, records_in
 from bspmine.data.tables.agree import agreed
-from bspmine.data.tables.convert import Collector, collect, collect_typed
+from bspmine.data.tables.binary import numpy_chunks
+from bspmine.data.tables.collector import Collector
+from bspmine.data.tables.plain import Parser, collect_numbers, parse_plain
 from bspmine.data.tables.source import Part, Source
-from bspmine.data.tables.table import Keeper, Table
+from bspmine.data.tables.table import Table
 from bspmine.runtime.world import World
 
 
+def _arrow() -> Any:
+    return import_module(f"{__package__}.pieces")
+
+
 def prepare(source: Source) -> None:
-    pa.array([0])  # on first use it loads pandas, if that is installed
+    if source.libraries:
+        _arrow().prepare()
 
 
 def read_share(world: World, source: Source, layout: Layout | None = None) -> Table:
@@ -29,15 +35,13 @@ def read_share(world: World, source: Source, layout: Layout | None = None) -> Ta
 
 def read_spans(world: World, source: Source, spans: Sequence[Span]) -> Table:
     mine, plan = list(spans_by_file([part.file for part in source.parts], spans)), source.plan
-    from_top = arrow.read_from_top(world, [part if part.kind == "text" else None for part in source.parts], mine)
+    from_top = read_from_top(world, [part if part.kind == "text" else None for part in source.parts], mine)
 
     def read(text: frozenset[int]) -> Collector:
-        collector = Collector(plan, text, Keeper(world.room))
+        collector = Collector(plan, text, sum(stop - start for _, (start, stop) in mine), world.room)
+        parser = Parser(collector, plan.wanted)
         for index, span in mine:
-            part = source.parts[index]
-            for piece in _pieces(part, span, plan.wanted + plan.kept, from_top[index]):
-                take = collect_typed if part.kind in ("numpy", "parquet") else collect
-                take(collector, piece, [part.decimals.get(position) for position in plan.wanted])
+            for _ in _collected(parser, source, part := source.parts[index], span, from_top[index]):
                 if world.rank == 0:
                     logging.getLogger("bspmine").info(f"reading {part.file.path}: {collector.rows:,} rows")
         return collector
@@ -45,24 +49,23 @@ def read_spans(world: World, source: Source, spans: Sequence[Span]) -> Table:
     return replace(agreed(world, source.name, source.parts[0].names, plan, read), description=str(source))
 
 
-def _pieces(part: Part, span: Span, wanted: list[int], from_top: bool) -> Iterator[arrow.Piece]:
-    file, distinct, names = part.file, list(dict.fromkeys(wanted)), [part.names[i] for i in wanted]
-    if part.kind == "arff":
-        for columns, starts in arff.records(part, span, wanted):
-            table = pa.table([pa.array(column, pa.string()) for column in columns], names)
-            yield arrow.Piece(table, lambda row, starts=starts: file.place(starts[row]))  # type: ignore[misc]
+def _collected(parser: Parser, source: Source, part: Part, span: Span, from_top: bool) -> Iterator[None]:
+    """Yields after each chunk."""
+    collector, plan, is_plain = parser.collector, source.plan, source.is_plain(part)
+    if part.kind == "text":
+        for records in records_in(part.file, part.body, span, part.separator, len(part.names), from_top):
+            collector.bytes += len(records.chunk.text)
+            if not (is_plain and parse_plain(parser, records)):
+                _arrow().take(collector, plan, part, _arrow().of_text(plan, records))
+            yield
     elif part.kind == "numpy":
-        for first, arrays in binary.numpy_columns(file, span, wanted):
-            typed = [
-                pa.array(each.astype({"S": str, "f": np.float64}.get(each.dtype.kind, each.dtype))) for each in arrays
-            ]
-            yield arrow.Piece(pa.table(typed, names), arrow.numbered_rows(file.path, first))
+        for first, chunk in numpy_chunks(part.file, span):
+            collector.bytes += chunk.nbytes
+            if is_plain and chunk.dtype.kind in "biuf" and all(own.codes is None for own in collector.columns):
+                collect_numbers(collector, chunk, plan.wanted, numbered_rows(part.file.path, first))
+            else:
+                _arrow().take(collector, plan, part, _arrow().of_array(plan, part, first, chunk))
+            yield
     else:
-        if part.kind == "parquet":
-            pieces = arrow.parquet_pieces(file, span, [part.names[i] for i in distinct])
-        else:
-            wanted = wanted + [i for i in range(len(part.names)) if i not in distinct]  # to see if a row is blank
-            distinct = list(dict.fromkeys(wanted))
-            pieces = arrow.csv_pieces(file, part.body, span, part.separator, len(part.names), distinct, from_top)
-        for piece in pieces:
-            yield replace(piece, table=piece.table.select([distinct.index(i) for i in wanted]))
+        for piece in _arrow().of_span(plan, part, span):
+            yield _arrow().take(collector, plan, part, piece)

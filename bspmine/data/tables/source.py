@@ -158,9 +158,16 @@ class Source:
     def size(self) -> int:
         return sum(part.file.size for part in self.parts)
 
+    def is_plain(self, part: Part) -> bool:
+        """Whether it is read without Arrow, as far as its first rows tell."""
+        is_plain_text = part.kind == "text" and part.separator in SEPARATORS and not part.decimals
+        return not self.plan.kept and (
+            is_plain_text or (part.kind == "numpy" and not (part.has_header or self.plan.text))
+        )
+
     @property
     def libraries(self) -> list[str]:
-        return ["arrow"]
+        return [] if all(map(self.is_plain, self.parts)) else ["arrow"]
 
     def __str__(self) -> str:
         first, plan = self.parts[0], self.plan

@@ -23,6 +23,8 @@ def reading(scale: int) -> Iterator[list[Callable[[World], object]]]:
             path.write_bytes(b"".join(data.text(first, data.rows) for first in range(0, data.rows, BLOCK_ROWS)))
             np.save(path.with_suffix(".npy"), np.tile(data.arrays()[0].astype(np.float32), (4, 1)))
             paths += [path, path.with_suffix(".npy")]
+        (quoted := Path(folder, "quoted.csv")).write_text('"a name",0.8414709848078965\n' * 2 * BLOCK_ROWS)
         np.save(few := Path(folder, "few.npy"), np.ones((50, 9)))  # so that a call's own cost can be told apart
-        paths += [few] * 3
-        yield [partial(read_share, source=open_table(path)) for path in paths]
+        paths += [quoted, few, few, few]
+        by_arrow = [open_table(path, keep=[1]) for path in paths[:2]]
+        yield [partial(read_share, source=source) for source in (*map(open_table, paths), *by_arrow)]
