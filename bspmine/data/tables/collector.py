@@ -61,7 +61,7 @@ class Collector:
         self.rows, self.bytes, self._size = 0, 0, size
         self._keeper = Keeper(room) if room and room.budget else None
         self._space, self._first = np.empty((0, 0)), 0
-        self._kinds: list[object] = []
+        self._kinds: Sequence[object] = []
 
     def add(self, columns: Sequence[Array | None], rows: int) -> None:
         """Copies them. None stands for a column with too many categories."""

@@ -52,7 +52,7 @@ def _scaled(whole: Any, power: Any) -> Any:
     high, scale, lack = float(whole), _POWERS[at(_REACH + power), 0], _POWERS[at(_REACH + power), 1]
     low, product = float(np.int64(whole - uint64(high))), high * scale
     rest = _fused(high, scale, -product) + (high * lack + low * scale)
-    doubt = 0.0 if 0 <= power <= 15 else product * 2.0**-95  # a small power leaves the rest exact
+    doubt = 0.0 if 0 <= power <= (15 if low else _EXACT) else product * 2.0**-95  # then the rest is exact
     return product + rest if product + (rest + doubt) == product + (rest - doubt) else np.nan
 
 
@@ -62,7 +62,7 @@ def number_at(text: Any, i: Any) -> Any:
     is_negative = text[at(i)] == _MINUS
     start = i = i + 1 if is_negative or text[at(i)] == _PLUS else i
     whole, i, is_long = _digits(text, i, uint64(0))
-    power, has_digits = 0, i > start
+    power, has_digits = np.int64(0), i > start
     if text[at(i)] == _POINT:
         whole, end, is_longer = _digits(text, i + 1, whole)
         power, has_digits, is_long, i = i + 1 - end, has_digits | (end > i + 1), is_long | is_longer, end
@@ -71,6 +71,6 @@ def number_at(text: Any, i: Any) -> Any:
         start = i + 1 + ((sign == _MINUS) | (sign == _PLUS))
         exponent, i, _ = _digits(text, start, uint64(0))
         has_digits &= 0 < i - start < 5
-        power += -np.int64(exponent) if sign == _MINUS else np.int64(exponent)
+        power = power - np.int64(exponent) if sign == _MINUS else power + np.int64(exponent)
     value = _scaled(whole, power) if has_digits and not is_long else np.nan
     return -value if is_negative else value, i

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from bspmine.data.tables.agrawal import BLOCK_ROWS, Agrawal
-from bspmine.data.tables.read import read_share
+from bspmine.data.tables.read import prepare, read_share
 from bspmine.data.tables.sniff import open_table
 from bspmine.runtime import World
 
@@ -25,6 +25,8 @@ def reading(scale: int) -> Iterator[list[Callable[[World], object]]]:
             paths += [path, path.with_suffix(".npy")]
         (quoted := Path(folder, "quoted.csv")).write_text('"a name",0.8414709848078965\n' * 2 * BLOCK_ROWS)
         np.save(few := Path(folder, "few.npy"), np.ones((50, 9)))  # so that a call's own cost can be told apart
-        paths += [quoted, few, few, few]
-        by_arrow = [open_table(path, keep=[1]) for path in paths[:2]]
+        (short := Path(folder, "few.csv")).write_text("1.5,a\n" * 50)
+        paths += [quoted, *[few, short] * 3]
+        by_arrow = [open_table(paths[0], decimal="."), *(open_table(path, categorical=4) for path in (paths[1], few))]
+        prepare(by_arrow[0])
         yield [partial(read_share, source=source) for source in (*map(open_table, paths), *by_arrow)]
