@@ -28,7 +28,8 @@ SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SchedulerParameters=sched_interval=1,batch_sched_delay=0
 SlurmdParameters=config_overrides
-NodeName={host} NodeAddr=127.0.0.1 CPUs=4 RealMemory=8000
+GresTypes=gpu
+NodeName={host} NodeAddr=127.0.0.1 CPUs=4 RealMemory=8000 Gres=gpu:2
 PartitionName=main Nodes=ALL Default=YES State=UP
 """
 
@@ -66,6 +67,9 @@ class Slurm:
 def running(folder: Path):
     slurm, host = Slurm(folder), socket.gethostname().partition(".")[0]
     (folder / "slurm.conf").write_text(SETTINGS.format(host=host, folder=folder, ports=[free_port(), free_port()]))
+    for number in range(2):
+        (folder / f"gpu{number}").touch()  # SLURM only hands out their numbers
+    (folder / "gres.conf").write_text(f"Name=gpu File={folder}/gpu[0-1]\n")
     (key := folder / "munge.key").write_bytes(os.urandom(128))
     key.chmod(0o600)
     for name in ("state", "spool"):

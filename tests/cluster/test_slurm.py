@@ -12,6 +12,7 @@ import pytest
 import bspmine
 from bspmine.data.tables.agrawal import Agrawal
 from tests.cluster.slurm import running, until
+from tests.gpu.conftest import EMULATOR
 from tests.support import ROOT, STORED, command, need, succeeds
 
 MACHINE = "--machine", "workstation"
@@ -24,8 +25,8 @@ def slurm():
         yield started
 
 
-def submitted(slurm, *job, cwd):
-    finished = command("job", *job, "--submit", cwd=cwd, env=slurm.env)
+def submitted(slurm, *job, cwd, **env):
+    finished = command("job", *job, "--submit", cwd=cwd, env=slurm.env | env)
     (cwd / "job.sh").write_text(succeeds(finished))
     return re.search(r"Submitted batch job (\d+)", finished.stderr)[1]
 
@@ -69,6 +70,27 @@ def test_the_sweep_ends_with_its_report(slurm, tmp_path):
     number = succeeds(slurm("sbatch", "--parsable", ROOT / "jobs" / "sweep.sbatch", *job, cwd=tmp_path)).strip()
     assert slurm.ended(number) == ("COMPLETED", 0), logs(tmp_path)
     assert "Over 2 runs" in (tmp_path / f"sweep-{number}" / "report" / "report.html").read_text()
+
+
+@pytest.mark.parametrize(("name", "threads", "gpu_ranks"), [("run", 1, 0), ("hybrid", 2, 0), ("gpu", 1, 2)])
+def test_a_script_for_one_run(slurm, tmp_path, name, threads, gpu_ranks):
+    """Its GPUs are emulated."""
+    job = "apriori", STORED / "baskets.dat", "--min-count", 2
+    emulator = [f"--export=ALL,PYTHONPATH={ROOT}:{EMULATOR}"] * bool(gpu_ranks)
+    sent = slurm("sbatch", "--parsable", *emulator, ROOT / "jobs" / f"{name}.sbatch", *job, cwd=tmp_path)
+    assert slurm.ended(number := succeeds(sent).strip()) == ("COMPLETED", 0), logs(tmp_path)
+    run = json.loads((tmp_path / f"{name}-{number}" / "run.json").read_text())
+    assert (run["ranks"], run["provenance"]["threads"], run["gpu_ranks"]) == (2, threads, gpu_ranks)
+    assert list(bspmine.load(tmp_path / f"{name}-{number}")) == list(bspmine.load(STORED / "run"))
+
+
+def test_a_generated_script_joins_open_mpi_through_pmix(slurm, tmp_path):
+    need(shutil.which("mpirun.openmpi"), "Debian's openmpi-bin and libpmix-dev")
+    job = "apriori", STORED / "baskets.dat", "--min-count", 2, "--ranks", 2, *MACHINE
+    number = submitted(slurm, *job, cwd=tmp_path, MPI4PY_LIBMPI="libmpi.so.40", OMPI_MCA_btl="self,vader")
+    assert slurm.ended(number) == ("COMPLETED", 0), logs(tmp_path)
+    assert "--mpi=pmix" in (tmp_path / "job.sh").read_text()
+    assert json.loads((tmp_path / "run" / "run.json").read_text())["ranks"] == 2
 
 
 def test_tasks_that_srun_does_not_join_are_refused(slurm):
