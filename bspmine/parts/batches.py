@@ -94,14 +94,12 @@ def _windows(out: Int32s, first: int, edges: Int64s, first_pile: int, windows: i
 class Batches:
     """Positions `first` to `last` of each batch of `batch` out of `total` rows; `rows` is their `stretch`.
 
-    `width` is that of all features, where ranks hold only some of them. Rows on disk are written once more, by window.
+    Rows on disk are written once more, by window.
     """
 
-    def __init__(
-        self, rows: Rows, total: int, batch: int, first: int, last: int, seed: int, width: int | None = None
-    ) -> None:
+    def __init__(self, rows: Rows, total: int, batch: int, first: int, last: int, seed: int) -> None:
         self.steps, self._first, self._seed = -(-total // batch), first, seed
-        self._windows = windows_for(total, batch, rows.width if width is None else width)
+        self._windows = windows_for(total, batch, rows.width)
         self._dealing = (total // batch) // self._windows, stream_key(seed, "windows")
         self._edges = np.arange(first, last + 1) * total // batch - rows.start
         self._rows = rows if rows.is_held else self._by_window(rows)

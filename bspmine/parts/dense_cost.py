@@ -5,6 +5,7 @@ from types import SimpleNamespace
 from sympy import Max, Min, Symbol, ceiling
 
 from bspmine.data.tables.table import VALUES_PART
+from bspmine.parts.dealing import ROUND_BYTES
 from bspmine.parts.dense_counts import MEANINGS
 from bspmine.parts.rows import BLOCK_BYTES, BLOCK_PART
 from costmodel.collectives import Exchange, allgather, allreduce, alltoall
@@ -17,7 +18,7 @@ WORD = 8
 KEPT_ROWS = Superstep("kept rows", [], allgather(1, WORD))
 """Of `subset.only`."""
 STATISTICS = Sequence(
-    Superstep("ranges", [Work("column_ranges", in_rows=_.V_r, in_columns=_.V_c)], allreduce(2 * _.a, WORD)),
+    Superstep("ranges", [Work("column_ranges", in_rows=_.V_r, in_columns=_.V_c)], allreduce(2 * _.a + _.a_k, WORD)),
     Superstep("moments", [Work("column_moments", in_rows=_.V_r, in_columns=_.V_c)], allreduce(5 * _.a, WORD)),
 )
 _ENCODING = Work("encode_rows", in_rows=_.E_r, in_columns=_.E_n, categories=_.E_c, features=_.E_f)
@@ -31,10 +32,7 @@ LOADING = [Work("await_block", bytes=_.F_r).called(_.B_r)]
 
 def moving(item: int) -> Program:
     """The supersteps of `dense_rows`, of which there are none if no rows move."""
-    first = Sequence(
-        Superstep("most rows", [], allreduce(1, WORD)),
-        Superstep("rows", [_ENCODING.called(_.D_x)], alltoall(_.X_x, item)),
-    )
+    first = Superstep("rows", [_ENCODING], alltoall(_.X_x, item))
     return Sequence(Repeat(first, Min(1, _.D_x)), Repeat(Superstep("rows", [], alltoall(0, item)), Max(0, _.D_x - 1)))
 
 
@@ -54,9 +52,9 @@ def memory(rows: Expr, held: Expr, room: int | None) -> Expr:
 
     `room` is None with no budget; the budget itself will do for it.
     """
-    table = WORD * _.a * rows / p
+    table, boxes = WORD * _.a * rows / p, 2 * Min(ROUND_BYTES, WORD * _.X_x)
     if room is None:
-        return table + held + Min(1, _.D_x) * 4 * Min(2**26, held)
+        return table + held + boxes
     on_disk = Min(1, _.B_r)
-    blocks = Max(on_disk * 3 * min(BLOCK_BYTES, room // BLOCK_PART), Min(1, _.D_x) * 4 * Min(held, room // BLOCK_PART))
+    blocks = Max(on_disk * 3 * min(BLOCK_BYTES, room // BLOCK_PART), Min(boxes, 2 * room // BLOCK_PART))
     return Min(table, room // VALUES_PART) + (1 - on_disk) * held + blocks

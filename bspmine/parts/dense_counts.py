@@ -4,12 +4,15 @@ import math
 
 from bspmine.data.tables.table import Table
 from bspmine.parts import rows as dense
+from bspmine.parts.dealing import rounds_for
 from bspmine.parts.features import Features
+from bspmine.parts.statistics import categories_of
 from bspmine.runtime.room import Room
 from costmodel.trace import Trace
 
 MEANINGS = {
     "a": "columns, with the target",
+    "a_k": "categories of the attributes",
     "d": "features",
     "V_r": "the most values that a rank summarises in an array of rows",
     "V_c": "the most that it summarises column by column",
@@ -23,7 +26,7 @@ MEANINGS = {
     "F_r": "the most bytes of blocks that a rank loads",
     "B_r": "the most blocks that it does",
 }
-GROWING = frozenset(MEANINGS) - {"a", "d"}
+GROWING = frozenset(MEANINGS) - {"a", "a_k", "d"}
 _WORK = {
     "V_r": ("column_ranges", "in_rows"),
     "V_c": ("column_ranges", "in_columns"),
@@ -48,6 +51,7 @@ def true_counts(trace: Trace, table: Table, features: Features) -> dict[str, flo
     moved = trace.most("moved rows")
     return {
         "a": len(table.columns),
+        "a_k": categories_of(table),
         "d": features.width,
         "D_x": len(moved),
         "X_x": sum(moved),
@@ -63,9 +67,9 @@ def estimated(
     many times. It sends or receives `moved` values, or None if `dense_rows` has no stretches or there is one rank."""
     categories, item = sum(c.categories is not None for c in sample.attributes), features.dtype.itemsize
     spilled = 0 if dense.fits(held * item, room) else held * item
-    most = max(held, moved or 0, own * features.width)
     return {
         "a": len(sample.columns),
+        "a_k": categories_of(sample),
         "d": features.width,
         "V_r": 0,
         "V_c": own * len(sample.columns),
@@ -73,7 +77,7 @@ def estimated(
         "E_n": own * (len(sample.attributes) - categories),
         "E_c": own * categories,
         "E_f": own * features.width,
-        "D_x": 0 if moved is None else dense.rounds_for(most, item, room),
+        "D_x": 0 if moved is None else rounds_for(moved, item, room),
         "X_x": moved or 0,
         "F_w": spilled,
         "F_r": spilled * passes,

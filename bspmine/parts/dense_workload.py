@@ -9,9 +9,9 @@ import numpy as np
 from bspmine.data.tables.memory import from_numbers
 from bspmine.data.tables.table import Table
 from bspmine.parts.batches import Batches
+from bspmine.parts.dealing import dense_rows
 from bspmine.parts.exact import ExactSum
 from bspmine.parts.features import Features
-from bspmine.parts.rows import dense_rows
 from bspmine.parts.statistics import statistics
 from bspmine.runtime import World, random_stream
 from bspmine.runtime.room import Room

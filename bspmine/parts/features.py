@@ -1,30 +1,32 @@
 """A table's attributes as dense numbers: scaled, one-hot, and with nothing missing."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
 from bspmine.data.tables.table import Column, Table
-from bspmine.device.arrays import Array
+from bspmine.device.arrays import Array, Flags, FloatTable, Int64s, RealTable
+from bspmine.device.jit import at, compiled
 from bspmine.device.kernel import kernel
 from bspmine.errors import InputError
 from bspmine.parts.exact import WORKLOAD
 from bspmine.parts.statistics import Statistics
 
 MOST_FEATURES = 2**20
-_CHUNK_VALUES, _LEAST_ROWS = 2**16, 512
+_CHUNK_VALUES, _GROUP, _COLUMN_ROWS = 2**14, 8, 2**13
+_AnyTable = Annotated[Array, "float64[:, :]"]
 
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """The arrays have an entry for each of the `attributes`.
+    """`mean`, `spread` and `gaps` have an entry for each of the `attributes`.
 
     A number is its `mean` if it is missing; if the features are `scaled`, it then becomes (x − mean) / `spread`.
     A category is a 1 among 0s, and all 0s if training never saw it. If training had `gaps` in a column of
-    categories, to be missing is one more.
+    categories, to be missing is one more. The `unseen` features are those of categories that only other rows had.
     """
 
     attributes: Sequence[Column]
@@ -33,10 +35,11 @@ class Features:
     gaps: Array
     scaled: bool
     dtype: Any
+    unseen: Sequence[int] = ()
 
     @classmethod
     def of(cls, table: Table, statistics: Statistics, dtype: Any, scaled: bool) -> "Features":
-        low, high, mean, deviation, present = (each[: len(table.attributes)] for each in statistics)
+        low, high, mean, deviation, present = (each[: len(table.attributes)] for each in statistics[:5])
         spread = np.where(deviation > 0, deviation, 1.0)
         features = cls(table.attributes, mean, spread, present < table.rows, scaled, np.dtype(dtype))
         if features.width > MOST_FEATURES:
@@ -44,7 +47,9 @@ class Features:
         if not scaled and (sizes := np.maximum(high, -low)).max() > float(np.finfo(dtype).max) / 2:
             name = table.columns[sizes.argmax()].name
             raise InputError(f"column {name!r} has values too large for {features.dtype}; scale them, or use float64")
-        return features
+        sizes = np.array([len(column.categories or ()) for column in table.attributes])
+        places = np.repeat(features.places[:-1] - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
+        return replace(features, unseen=places[~statistics.seen].tolist())
 
     @cached_property
     def _numeric(self) -> Array:
@@ -91,15 +96,22 @@ class Features:
         is_fit = matrix is not None and matrix.dtype == self.dtype and not self.scaled and self._numeric.all()
         return matrix if is_fit else None
 
-    def encode(self, table: Table, start: int, stop: int, columns: range | None = None) -> Array:
-        """A new array of these rows, and of a range of the features or all."""
-        columns = range(self.width) if columns is None else columns
-        encode_rows(self, table, start, out := np.zeros((stop - start, len(columns)), self.dtype), columns.start)
+    @cached_property
+    def _coding(self) -> tuple[Array, Array, Array]:
+        """As `_encode` takes it. The gap of a column of categories is a code, or −1 for none."""
+        known = np.array([-1 if c.categories is None else len(c.categories) for c in self.attributes], np.int64)
+        gap, ones = np.where(self._numeric, self.mean, np.where(self.gaps, known, -1)), np.ones(self.width, bool)
+        ones[list(self.unseen)] = False
+        shift, factor = np.where(self.scaled, [self.mean, 1 / self.spread], [[0], [1]])
+        return known, np.column_stack([gap, shift, factor]), ones
+
+    def encode(self, table: Table, start: int, stop: int) -> Array:
+        encode_rows(self, table, start, out := np.empty((stop - start, self.width), self.dtype))
         return out
 
     def stored(self) -> dict[str, Any]:
         arrays = {name: getattr(self, name).tolist() for name in ("mean", "spread", "gaps")}
-        return {"dtype": self.dtype.name, "scaled": self.scaled, **arrays}
+        return {"dtype": self.dtype.name, "scaled": self.scaled, **arrays, "unseen": list(self.unseen)}
 
     @classmethod
     def restored(cls, stored: Mapping[str, Any], attributes: Sequence[Column]) -> "Features":
@@ -111,45 +123,45 @@ class Features:
             raise ValueError("the features are incomplete") from None
         if mean.shape != (len(attributes),) or not np.isfinite([mean, spread]).all() or (spread <= 0).any():
             raise ValueError("the features do not fit the columns")
-        return cls(attributes, mean, spread, gaps > 0, scaled, np.dtype(dtype))
+        features = cls(attributes, mean, spread, gaps > 0, scaled, np.dtype(dtype), unseen := stored.get("unseen", []))
+        if not (isinstance(unseen, list) and all(type(each) is int and 0 <= each < features.width for each in unseen)):
+            raise ValueError("the features do not fit the columns")
+        return features
+
+
+@compiled
+def _encode(values: _AnyTable, places: Int64s, known: Int64s, scaling: FloatTable, ones: Flags, out: RealTable) -> None:
+    """A column has `known` categories, or −1. Its `scaling` is what stands for a gap, a shift and a factor."""
+    for i in range(len(values)):
+        row = out[i]
+        for j in range(values.shape[1]):
+            value = values[i, j]
+            if known[j] < 0:
+                row[at(places[j])] = ((value if value == value else scaling[j, 0]) - scaling[j, 1]) * scaling[j, 2]
+            elif (code := value if value < known[j] else scaling[j, 0] if value != value else -1.0) >= 0:
+                row[at(places[j] + int(code))] = ones[at(places[j] + int(code))]
 
 
 @kernel("in_rows", "in_columns", "categories", "features", workload=WORKLOAD)
-def encode_rows(
-    features: Features, table: Table, start: int, out: Array, first_feature: int
-) -> tuple[None, tuple[int, int, int, int]]:
-    """Fill `out`, which is zero. Units are the values that are read, in each of three ways, and those written."""
-    places = features.places - first_feature
-    wanted = np.flatnonzero((places[1:] > 0) & (places[:-1] < out.shape[1]))
-    numbers, categories = wanted[features._numeric[wanted]], wanted[~features._numeric[wanted]]
-    mean, factor, matrix = features.mean[numbers], 1 / features.spread[numbers], table.matrix
-    source, target = _as_slice(numbers), _as_slice(places[numbers])
-    step = max(_CHUNK_VALUES // max(1, len(numbers)), _LEAST_ROWS * (matrix is None), 1)
-    for first in range(0, len(out) if len(numbers) else 0, step):
-        rows = start + first, start + min(len(out), first + step)
-        if matrix is None:
-            values = np.array([table.values[column].between(*rows) for column in numbers.tolist()], np.float64).T
-        else:
-            values = matrix[rows[0] : rows[1], source].astype(np.float64)
-        if np.isnan(values.min()):
-            np.copyto(values, mean, where=np.isnan(values))
-        if features.scaled:
-            values -= mean
-            values *= factor
-        out[first : first + step, target] = values
-    for column in categories.tolist():
-        known = len(features.attributes[column].categories or ())
-        for first in range(0, len(out), _CHUNK_VALUES):
-            codes = table.values[column].between(start + first, start + min(len(out), first + _CHUNK_VALUES))
-            is_known = (codes < known) | (np.isnan(codes) & features.gaps[column])
-            ones = places[column] + np.fmin(codes, known).astype(np.int64)
-            marked = np.flatnonzero(is_known & (ones >= 0) & (ones < out.shape[1]))
-            out[first + marked, ones[marked]] = 1
-    read = len(out) * len(numbers)
-    return None, (read * (matrix is not None), read * (matrix is None), len(out) * len(categories), out.size)
-
-
-def _as_slice(rising: Array) -> Array | slice:
-    """Consecutive positions as a slice, which NumPy copies much faster."""
-    is_run = len(rising) and rising[-1] - rising[0] == len(rising) - 1
-    return slice(rising[0], rising[-1] + 1) if is_run else rising
+def encode_rows(features: Features, table: Table, start: int, out: Array) -> tuple[None, tuple[int, int, int, int]]:
+    """Fill `out`. Units are the values that are read, in each of three ways, and those written."""
+    places, known, scaling, ones = map(np.array, (features.places, *features._coding))  # a pickle's may be read-only
+    matrix, count, numbers = table.matrix, len(known), int(np.count_nonzero(known < 0))
+    group, step = (_GROUP, _COLUMN_ROWS) if matrix is None else (count, max(1, _CHUNK_VALUES // count))
+    # The odd length keeps a row's values from competing for one place in the cache.
+    stage = np.empty((min(group, count), min(step, len(out)) | 8)).T if matrix is None else np.empty((step, count))
+    for first in range(0, len(out), step):
+        part = out[first : first + step]
+        rows = start + first, start + first + len(part)
+        if numbers < count:
+            part.fill(0)
+        for left in range(0, count, group):
+            values = stage[: len(part), : count - left]
+            if matrix is None:
+                for column, own in zip(values.T, table.values[left : left + group], strict=False):
+                    column[:] = own.between(*rows)
+            else:
+                values[:] = matrix[slice(*rows)]
+            _encode(values, places[left:], known[left:], scaling[left:], ones, part)
+    read = len(out) * numbers
+    return None, (read * (matrix is not None), read * (matrix is None), len(out) * (count - numbers), out.size)

@@ -8,11 +8,9 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from bspmine.data.scratch import Scratch, Stored, write_scratch
-from bspmine.data.tables.table import Table
 from bspmine.device.arrays import Array, copy_in
 from bspmine.device.kernel import kernel
 from bspmine.parts.exact import WORKLOAD
-from bspmine.parts.features import Features
 from bspmine.runtime import World
 from bspmine.runtime.room import Room
 
@@ -21,7 +19,6 @@ HELD_PART, BLOCK_PART, BLOCK_BYTES = 3, 16, 2**22
 DEVICE_PART = 2
 
 Stretch = tuple[int, int]
-Beside = Callable[[int, int], Array]
 
 
 class Block(NamedTuple):
@@ -151,78 +148,3 @@ class Rows:
             return there[:count]
 
         return fill
-
-
-def dense_rows(
-    world: World,
-    table: Table,
-    features: Features,
-    stretches: Sequence[Stretch] | None = None,
-    columns: Sequence[range] | None = None,
-    beside: Beside | None = None,
-) -> Rows:
-    """The features of the table that they were made from. Rank r gets the rows `stretches[r]`, by default its own,
-    and the features `columns[r]`, by default all. `beside(start, stop)` gives more columns for a rank's own rows.
-
-    With `stretches`, rows move in supersteps "rows", unless every rank has the whole table.
-    """
-    columns = columns or [range(features.width)] * world.size
-    start, stop = stretch = stretches[world.rank] if stretches else table.own(world.rank)
-    mine, extra = columns[world.rank], beside(start, start).shape[1] if beside else 0
-    rows = Rows(world, stretch, len(mine), extra, features.dtype)
-
-    def more(first: int, last: int) -> Array:
-        return np.ascontiguousarray(beside(first, last) if beside else np.empty((last - first, 0)), features.dtype)
-
-    view = features.view(table)
-    if stretches and not table.is_whole:
-        rows.reserve()
-        _move(world, table, features, stretches, columns, more, rows)
-    elif view is not None and not features.gaps.any() and len(mine) == features.width:
-        rows.parts = [view[start:stop], more(start, stop)]
-    elif fits(len(rows) * rows.row_bytes, world.room):
-        rows.parts = [features.encode(table, start, stop, mine), more(start, stop)]
-    else:
-        rows.reserve()
-        for first in range(start, stop, step := block_rows(rows.row_bytes, world.room)):
-            last = min(stop, first + step)
-            rows.write(first, features.encode(table, first, last, mine), more(first, last))
-    return rows.settle()
-
-
-def rounds_for(entries: float, item: int, room: Room) -> int:
-    """The supersteps in which a rank sends or receives so many `entries`, a block's worth in each under a budget."""
-    return max(1, int(-(-entries * item // (room.bytes // BLOCK_PART if room.budget else 2**26))))
-
-
-def _move(
-    world: World,
-    table: Table,
-    features: Features,
-    stretches: Sequence[Stretch],
-    columns: Sequence[range],
-    more: Beside,
-    rows: Rows,
-) -> None:
-    """In each round, every rank encodes a part of its own rows and sends each rank what it wants of them."""
-    bounds, (starts, stops) = np.array(table.bounds), np.array(stretches).T
-    widths = np.array([len(each) for each in columns]) + rows.extra
-    own = (np.minimum(stops, bounds[world.rank + 1]) - np.maximum(starts, bounds[world.rank])).clip(0) @ widths
-    most = max(own, len(rows) * widths[world.rank], np.diff(bounds)[world.rank] * features.width)
-    rounds = rounds_for(world.allreduce(most, "max", label="most rows").item(), rows.dtype.itemsize, world.room)
-    for number in range(rounds):
-        firsts, lasts = (bounds[:-1] + np.diff(bounds) * i // rounds for i in (number, number + 1))
-        first, last = int(firsts[world.rank]), int(lasts[world.rank])
-        values, beside = features.encode(table, first, last), more(first, last)
-        cuts = [slice(*pair) for pair in (np.array(stretches).clip(first, last) - first).tolist()]
-        parts = [
-            np.hstack([values[cut, wanted.start : wanted.stop], beside[cut]]).reshape(-1)
-            for cut, wanted in zip(cuts, columns, strict=True)
-        ]
-        lengths = [len(part) for part in parts]
-        arrived, sizes = world.alltoall(np.concatenate(parts), lengths, label="rows")
-        world.note("moved rows", max(sum(lengths), len(arrived)) - lengths[world.rank])
-        for theirs, part in zip(firsts.tolist(), np.split(arrived, np.cumsum(sizes)[:-1]), strict=True):
-            if len(part):
-                both = part.reshape(-1, widths[world.rank])
-                rows.write(max(theirs, rows.start), both[:, : rows.width], both[:, rows.width :])

@@ -1,12 +1,12 @@
 """Each column's range, mean and deviation over all ranks, with the same bits at any rank count."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from bspmine.data.tables.table import Table
-from bspmine.device.arrays import Array, Floats, Int64Table, ReadRealTable, Reals
+from bspmine.device.arrays import Array, Floats, Int64Table
 from bspmine.device.jit import compiled
 from bspmine.device.kernel import kernel
 from bspmine.errors import InputError
@@ -15,53 +15,61 @@ from bspmine.runtime import World
 
 LARGEST = 1e140
 """Past this, sums of squares could overflow."""
-_LANES, _COLUMN_ROWS = 128, 2**18
+_LANES, _COLUMN_ROWS = 128, 2**14
+_ReadReals = Annotated[Array, "Array(real, 1, 'C', readonly=True)"]
 
 
 class Statistics(NamedTuple):
-    """`present` counts the values that are not missing. A column with none has 0 for all the rest."""
+    """`present` counts the values that are not missing. A column with none has 0 for all the rest.
+
+    `seen` says for each category of each attribute whether a row has it.
+    """
 
     low: Array
     high: Array
     mean: Array
     deviation: Array
     present: Array
+    seen: Array
 
 
-def _pieces(table: Table, start: int, stop: int) -> Iterator[tuple[Array, Array]]:
-    """All values as matrices, with the table's column for each of theirs. Short rows are joined, to fill vectors."""
+def _pieces(table: Table, start: int, stop: int) -> Iterator[tuple[Array, Iterator[Array]]]:
+    """Some columns, repeated to fill vectors, and flat arrays whose values go round those columns."""
 
-    def folded(values: Array, columns: Array) -> Iterator[tuple[Array, Array]]:
-        times = -(-_LANES // len(columns))
-        whole = len(values) - len(values) % times
-        yield values[:whole].reshape(-1, times * len(columns)), np.tile(columns, times)
-        yield values[whole:], columns
+    def fetched(column: int) -> Iterator[Array]:
+        for first in range(start, stop, _COLUMN_ROWS):
+            values = table.values[column].between(first, min(stop, first + _COLUMN_ROWS))
+            yield np.require(values, np.float32 if values.dtype == np.float32 else np.float64, ["C", "A"])
 
     done = 0
     if (matrix := table.matrix) is not None:
-        yield from folded(matrix[start:stop], np.arange(done := matrix.shape[1]))
+        yield np.tile(np.arange(done := matrix.shape[1]), -(-_LANES // done)), iter([matrix[start:stop].reshape(-1)])
     for column in range(done, len(table.columns)):
-        for first in range(start, stop, _COLUMN_ROWS):
-            values = table.values[column].between(first, min(stop, first + _COLUMN_ROWS))
-            real = np.float32 if values.dtype == np.float32 else np.float64
-            yield from folded(np.require(values, real, ["C", "A"])[:, None], np.array([column]))
+        yield np.full(_LANES, column), fetched(column)
 
 
 @compiled
-def _ranges(values: ReadRealTable, lows: Reals, highs: Reals) -> None:
-    for i in range(len(values)):
-        row = values[i]
+def _ranges(values: _ReadReals, lows: Floats, highs: Floats) -> None:
+    for first in range(0, len(values), len(lows)):
+        row = values[first : first + len(lows)]
         for j in range(len(row)):
-            value, low, high = row[j], lows[j], highs[j]
+            value, low, high = np.float64(row[j]), lows[j], highs[j]
             lows[j] = value if value < low else low
             highs[j] = value if value > high else high
 
 
 @compiled
-def _moments(values: ReadRealTable, middles: Floats, factors: Floats, size: float, sums: Int64Table) -> None:
+def _mark(codes: _ReadReals, column: int, columns: int, seen: Floats) -> None:
+    for i in range(column, len(codes), columns):
+        if 0 <= codes[i] < len(seen):
+            seen[int(codes[i])] = 1
+
+
+@compiled
+def _moments(values: _ReadReals, middles: Floats, factors: Floats, size: float, sums: Int64Table) -> None:
     counts, highs, lows, square_highs, square_lows = sums[0], sums[1], sums[2], sums[3], sums[4]
-    for i in range(len(values)):
-        row = values[i]
+    for first in range(0, len(values), len(middles)):
+        row = values[first : first + len(middles)]
         for j in range(len(row)):
             value = (row[j] - middles[j]) * factors[j]
             high, low = limbs(value if value == value else 0.0, size)
@@ -82,11 +90,16 @@ def _gathered(table: Table, start: int, stop: int) -> tuple[int, int]:
 
 
 @kernel("in_rows", "in_columns", workload=WORKLOAD)
-def column_ranges(extremes: Array, pieces: tuple[Table, int, int]) -> tuple[None, tuple[int, int]]:
-    """Raise `extremes` to each column's −least and its largest value."""
-    for values, columns in _pieces(*pieces):
-        lows, highs = np.full((2, len(columns)), [[np.inf], [-np.inf]], values.dtype)
-        _ranges(values, lows, highs)
+def column_ranges(extremes: Array, seen: Array, pieces: tuple[Table, int, int]) -> tuple[None, tuple[int, int]]:
+    """Raise `extremes` to each column's −least and its largest value, and `seen` to 1 for the categories met."""
+    marks = np.split(seen, np.cumsum([len(column.categories or ()) for column in pieces[0].attributes]))
+    for columns, parts in _pieces(*pieces):
+        (lows, highs), own = np.full((2, len(columns)), [[np.inf], [-np.inf]]), np.unique(columns).tolist()
+        for values in parts:
+            _ranges(values, lows, highs)
+            for place, column in enumerate(own):
+                if len(marks[column]):
+                    _mark(values, place, len(own), marks[column])
         np.maximum.at(extremes.T, columns, np.array([-lows, highs]).T)
     return None, _gathered(*pieces)
 
@@ -95,17 +108,24 @@ def column_ranges(extremes: Array, pieces: tuple[Table, int, int]) -> tuple[None
 def column_moments(
     sums: Array, pieces: tuple[Table, int, int], middles: Array, factors: Array, size: float
 ) -> tuple[None, tuple[int, int]]:
-    for values, columns in _pieces(*pieces):
-        _moments(values, middles[columns], factors[columns], size, own := np.zeros((5, len(columns)), np.int64))
+    for columns, parts in _pieces(*pieces):
+        scaling, own = (middles[columns], factors[columns]), np.zeros((5, len(columns)), np.int64)
+        for values in parts:
+            _moments(values, *scaling, size, own)
         np.add.at(sums.T, columns, own.T)
     return None, _gathered(*pieces)
+
+
+def categories_of(table: Table) -> int:
+    return sum(len(column.categories or ()) for column in table.attributes)
 
 
 def statistics(world: World, table: Table) -> Statistics:
     """Of every column, the target too. Two supersteps: "ranges" and "moments"."""
     own, count = (table, *table.own(world.rank)), len(table.columns)
-    column_ranges(extremes := np.full((2, count), -np.inf), own)
-    extremes = world.allreduce(extremes, "max", label="ranges")
+    both = np.full(2 * count + categories_of(table), -np.inf)
+    column_ranges(extremes := both[: 2 * count].reshape(2, count), seen := both[2 * count :], own)
+    world.allreduce(both, "max", label="ranges", out=both)
     if (extremes > LARGEST).any():
         name = table.columns[extremes.max(axis=0).argmax()].name
         raise InputError(f"column {name!r} has a value that is infinite or past {LARGEST:.0e}; mend or rescale it")
@@ -115,4 +135,5 @@ def statistics(world: World, table: Table) -> Statistics:
     column_moments(sums := np.zeros((5, count), np.int64), own, middles, factors, size)
     present, *parts = world.allreduce(sums, label="moments")
     mean, square = (joined(parts[i], parts[i + 1], size) / present.clip(1) for i in (0, 2))
-    return Statistics(low, high, middles + mean / factors, np.sqrt((square - mean**2).clip(0)) / factors, present)
+    deviation = np.sqrt((square - mean**2).clip(0)) / factors
+    return Statistics(low, high, middles + mean / factors, deviation, present, seen > 0)

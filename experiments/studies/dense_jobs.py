@@ -17,7 +17,7 @@ from bspmine.runtime.room import Room
 from costmodel.trace import LabelTotals, Trace
 from studies.study import Study
 
-_PREPARING = "ranges", "moments", "most rows", "rows", "drawn", "drawn rows", "masses", "inertia", "weights"
+_PREPARING = "ranges", "moments", "rows", "drawn", "drawn rows", "masses", "inertia", "weights"
 _table = cache(bspmine.read_table)
 
 

@@ -19,9 +19,10 @@ from bspmine.data.tables.whole import whole_table
 from bspmine.device.arrays import to_host
 from bspmine.errors import InputError
 from bspmine.parts import batches
+from bspmine.parts.dealing import dense_rows
 from bspmine.parts.exact import ExactSum
 from bspmine.parts.features import Features
-from bspmine.parts.rows import Rows, dense_rows
+from bspmine.parts.rows import Rows
 from bspmine.parts.statistics import statistics
 from bspmine.runtime import run
 from bspmine.runtime.room import Room
@@ -56,9 +57,11 @@ def plain(world, table):
 
 def test_statistics_are_right_and_have_the_same_bits_however_the_rows_lie():
     values = np.where(np.arange(1003)[:, None] % [7, 2000, 3, 2000] == 1, np.nan, NUMBERS)
-    first = everywhere(lambda world: statistics(world, from_numbers(values)), 1)[0]
+    first = everywhere(lambda world: statistics(world, from_numbers(values))[:5], 1)[0]
     for ranks in (1, 3, 7):
-        assert np.array_equal(everywhere(lambda world: statistics(world, share_of(world, values)), ranks)[-1], first)
+        assert np.array_equal(
+            everywhere(lambda world: statistics(world, share_of(world, values))[:5], ranks)[-1], first
+        )
     expected = [each(values, axis=0) for each in (np.nanmin, np.nanmax, np.nanmean, np.nanstd)]
     np.testing.assert_allclose(first, [*expected, (~np.isnan(values)).sum(axis=0)], rtol=1e-11)
 
@@ -77,16 +80,38 @@ def test_features_scale_code_and_fill_and_apply_to_new_data():
     features = Features.restored(json.loads(json.dumps(made.stored())), table.attributes)
     assert features.names == ["x", "c=a", "c=b", "c=", "same", "k=u", "k=v"]
     expected = np.array([[-1, 1, 0, 0, 0, 1, 0], [0, 0, 1, 0, 0, 0, 1], [1, 0, 0, 1, 0, 1, 0]])
-    for start in range(7):
-        assert np.array_equal(
-            features.encode(table, 1, 3, range(start, min(7, start + 3))), expected[1:, start:][:, :3]
-        )
+    assert np.array_equal(features.encode(table, 1, 3), expected[1:])
     assert features.unscaled(features.encode(table, 0, 3))[:, [0, 4]].tolist() == [[1, 5], [2, 5], [3, 5]]
     new = pd.DataFrame({"x": [4.0], "c": ["z"], "same": [None], "k": [None]})
     new = whole_table(new, like=Schema([*table.columns, Column("y", 4)], [*table.names, "y"]))
     assert features.encode(new, 0, 1).tolist() == [[2, 0, 0, 0, 0, 0, 0]]
     with pytest.raises(ValueError, match="do not fit"):
         Features.restored(made.stored(), table.attributes[1:])
+
+
+@pytest.mark.parametrize("in_matrix", [False, True])
+def test_a_category_that_only_other_rows_have_is_all_zeros_as_a_new_one_is(in_matrix):
+    values = np.array([[0.0, 7, 1], [np.nan, 8, 2], [2, 9, 1], [1, 9, 0]])
+
+    def program(world):
+        table = replace(from_numbers(values), bounds=[0, 2, 4]) if in_matrix else share_of(world, values)
+        table.columns[0].categories = table.columns[2].categories = ["a", "b", "c"]
+        return plain(world, only(world, table, lambda start, stop: np.arange(start, stop) < 3))
+
+    made = everywhere(program, 2)[0]
+    features = Features.restored(json.loads(json.dumps(made.stored())), made.attributes)
+    expected = [[1, 0, 0, 0, 7, 0, 1, 0], [0, 0, 0, 1, 8, 0, 0, 1], [0, 0, 1, 0, 9, 0, 1, 0], [0, 0, 0, 0, 9, 0, 0, 0]]
+    assert features.encode(from_numbers(values), 0, 4).tolist() == expected
+    with pytest.raises(ValueError, match="do not fit"):
+        Features.restored(made.stored() | {"unseen": [8]}, made.attributes)
+
+
+def test_wide_and_long_tables_are_coded_whole():
+    values = np.random.default_rng(0).normal(size=(17_000, 19))
+    for table in (from_numbers(values), from_numbers(np.asfortranarray(values))):
+        features = run(lambda w, t: Features.of(t, statistics(w, t), np.float64, True), table, n_ranks=1).result
+        expected = (values - values.mean(axis=0)) / values.std(axis=0)
+        np.testing.assert_allclose(features.encode(table, 3, 17_000), expected[3:], atol=1e-12)
 
 
 def test_an_array_that_is_fit_is_not_copied():
@@ -98,24 +123,21 @@ def test_an_array_that_is_fit_is_not_copied():
 
 def rows_arrive(room, ranks, **where):
     stretches = [(0, 1003), (10, 10), (500, 900)][:ranks]
-    columns = [range(1, 3), range(4), range(4)][:ranks]
 
     def program(world):
         table = share_of(world, NUMBERS)
-        rows = dense_rows(world, table, plain(world, table), stretches, columns, lambda a, b: np.arange(a, b)[:, None])
+        rows = dense_rows(world, table, plain(world, table), stretches, lambda a, b: np.arange(a, b)[:, None])
         return [(first, to_host(values).copy(), to_host(beside).copy()) for first, values, beside in rows]
 
-    for blocks, (start, stop), wanted in zip(
-        everywhere(program, ranks, room, **where), stretches, columns, strict=True
-    ):
+    for blocks, (start, stop) in zip(everywhere(program, ranks, room, **where), stretches, strict=True):
         assert (len(blocks) > 1) == bool(room and stop > start)
-        assert np.array_equal(np.vstack([values for _, values, _ in blocks]), NUMBERS[start:stop, wanted])
+        assert np.array_equal(np.vstack([values for _, values, _ in blocks]), NUMBERS[start:stop])
         assert all(beside[:, 0].tolist() == [*range(first, first + len(beside))] for first, _, beside in blocks)
 
 
 @pytest.mark.parametrize("room", [None, CRAMPED], ids=["in memory", "on disk"])
 @pytest.mark.parametrize("ranks", [1, 3])
-def test_each_rank_gets_the_rows_and_columns_that_it_asks_for(room, ranks):
+def test_each_rank_gets_the_rows_that_it_asks_for(room, ranks):
     rows_arrive(room, ranks)
 
 

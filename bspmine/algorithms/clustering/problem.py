@@ -13,11 +13,12 @@ from bspmine.data.tables.subset import only
 from bspmine.data.tables.table import Table
 from bspmine.device.arrays import Array
 from bspmine.errors import InputError
+from bspmine.parts.dealing import dense_rows
 from bspmine.parts.exact import shrinking
 from bspmine.parts.features import Features
 from bspmine.parts.kmeans import start
 from bspmine.parts.kmeans.centres import Frame
-from bspmine.parts.rows import Rows, Stretch, dense_rows
+from bspmine.parts.rows import Rows, Stretch
 from bspmine.parts.statistics import statistics
 from bspmine.runtime import World
 from bspmine.runtime.randomness import stream_key
@@ -75,7 +76,7 @@ class Problem:
         """By default a rank's own."""
         weights = self.table.weights
         beside = None if weights is None else lambda start, stop: weights[start:stop, None] * self.weight_unit
-        return dense_rows(world, self.table, self.features, stretches if world.size > 1 else None, None, beside)
+        return dense_rows(world, self.table, self.features, stretches if world.size > 1 else None, beside)
 
     def first_centres(self, world: World, rows: Rows, search: int) -> Array:
         clusters, seed = self.settings.clusters, stream_key(self.settings.seed, "search", search)

@@ -42,13 +42,9 @@ def _shuffling(share: Expr) -> Work:
     return dense_cost.shuffling(share * (n + n_v), _.N_w * Min(1, STEPS - 1))
 
 
-def _preparing(settings: Training, strategy: str) -> Program:
-    """The validation rows move apart from the others."""
-    again = Repeat(
-        Superstep("most rows", [], allreduce(1, WORD)), Min(1, _.D_x) * int(settings.validated(strategy) > 0)
-    )
+def _preparing(settings: Training) -> Program:
     loading = Superstep("losses", [*dense_cost.ENCODING, *dense_cost.LOADING])
-    return Sequence(dense_cost.STATISTICS, dense_cost.moving(settings.item), again, loading)
+    return Sequence(dense_cost.STATISTICS, dense_cost.moving(settings.item), loading)
 
 
 def _losses(settings: Training, work: list[Work]) -> Superstep:
@@ -62,7 +58,7 @@ def _cost(
     held = settings.item * (_.d + 1) * share * rows
     memory = dense_cost.memory(rows, held, budget and max(1, budget - _IDLE - RESERVE))
     memory += network_bytes(settings, is_split, p, W, _.W_r, _.M)
-    algorithm = Sequence(_preparing(settings, strategy), training)
+    algorithm = Sequence(_preparing(settings), training)
     return Cost(algorithm, Superstep("write"), memory, symbols, GROWING, PRINTED.get(strategy))
 
 

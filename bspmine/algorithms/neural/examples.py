@@ -15,8 +15,9 @@ from bspmine.data.tables.table import Table
 from bspmine.device.arrays import Array, Int32Table
 from bspmine.errors import InputError
 from bspmine.parts.batches import Batches, shares, stretch
+from bspmine.parts.dealing import dense_rows
 from bspmine.parts.draws import drawn
-from bspmine.parts.rows import Rows, dense_rows
+from bspmine.parts.rows import Rows
 from bspmine.parts.statistics import Statistics, statistics
 from bspmine.runtime import World
 from costmodel.words import plural

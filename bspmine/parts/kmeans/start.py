@@ -45,8 +45,9 @@ def _greedy(points: ReadRealTable, masses: Floats, key: int, trials: int, spare:
         for i in range(count):
             running[i] = total = total + masses[i] * (near[i] if number else 1.0)
         for trial in range(trials if number else 1):
-            point = min(count - 1, np.searchsorted(running, uniform(key, number * trials + trial) * total, "right"))
-            cost = 0.0
+            point, cost, mark = 0, 0.0, uniform(key, number * trials + trial) * total
+            for i in range(count - 1):
+                point += running[i] <= mark
             for i in range(count):
                 tried[i] = min(near[i], distance(points, i, points, point, width))
                 cost += masses[i] * tried[i]

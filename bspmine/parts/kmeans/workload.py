@@ -9,13 +9,13 @@ import numpy as np
 from bspmine.data.tables.blobs import Blobs
 from bspmine.data.tables.memory import from_numbers
 from bspmine.data.tables.table import Table
+from bspmine.parts.dealing import dense_rows
 from bspmine.parts.features import Features
 from bspmine.parts.kmeans.centres import Frame
 from bspmine.parts.kmeans.lloyd import Lloyd
 from bspmine.parts.kmeans.nearest import Summing, follow_keys
 from bspmine.parts.kmeans.start import plus_plus
 from bspmine.parts.marks import filled, weights_of
-from bspmine.parts.rows import dense_rows
 from bspmine.parts.statistics import statistics
 from bspmine.runtime import World
 

@@ -12,10 +12,11 @@ from bspmine.algorithms.neural.rbf.shape import Shape
 from bspmine.device.arrays import Array, Floats, ReadRealTable
 from bspmine.device.jit import compiled
 from bspmine.device.kernel import kernel
+from bspmine.parts.dealing import dense_rows
 from bspmine.parts.kmeans.centres import Frame
 from bspmine.parts.kmeans.lloyd import kmeans
 from bspmine.parts.kmeans.vectors import distance
-from bspmine.parts.rows import Rows, dense_rows
+from bspmine.parts.rows import Rows
 from bspmine.runtime import World
 from bspmine.runtime.randomness import random_stream, stream_key
 
