@@ -5,7 +5,7 @@ from functools import cache
 
 import pytest
 
-from bspmine.algorithms.neural.rbf import RBF
+from bspmine.algorithms.neural.rbf import RBF, start
 from bspmine.algorithms.neural.rbf.choice import choose
 from bspmine.algorithms.neural.rbf.counts import MEANINGS
 from bspmine.lazy import resolve
@@ -51,6 +51,16 @@ def test_the_same_bits(strategy, options, answers):
     table, options = table_of(700), {"dtype": "float32", "validation": 0.2, "batch_size": 150, "centres": 21, **options}
     models = [train(table, strategy, ranks, **options).result for ranks in (1, 2, 3, 7)]
     assert len({each.weights.tobytes() + each.history["loss"].tobytes() for each in models}) == answers
+
+
+def test_the_start_takes_the_same_sample_from_all_over_the_table_at_any_rank_count(monkeypatch):
+    monkeypatch.setattr(start, "LEAST_ROWS", 60)
+    monkeypatch.setattr(start, "ROWS_EACH", 1)
+    monkeypatch.setattr(start, "_STEP", 16)
+    one, many = (train(table_of(), "exemplar", ranks, reproducible=True) for ranks in (1, 3))
+    assert one.result.weights.tobytes() == many.result.weights.tobytes()
+    own = [rank.notes["own rows"][0] for rank in many.trace.ranks]
+    assert (one.trace.most("own rows"), sum(own), min(own) > 0) == ([60], 60, True)
 
 
 def test_more_starts_find_a_lower_validation_loss():

@@ -10,7 +10,7 @@ from sympy import Max, Symbol
 from bspmine.algorithms.costing import Cost
 from bspmine.algorithms.neural import cost as common
 from bspmine.algorithms.neural.cost import R, W, b, j, stepping
-from bspmine.algorithms.neural.rbf.counts import GROWING, MEANINGS
+from bspmine.algorithms.neural.rbf.counts import MEANINGS
 from bspmine.algorithms.neural.rbf.settings import Settings
 from bspmine.algorithms.neural.rbf.shape import UNITS, Terms
 from bspmine.parts import dense_cost
@@ -28,11 +28,11 @@ def _work(kernel: str, units: tuple[Expr, ...]) -> Work:
 
 
 def _started(training: Cost, settings: Settings, budget: int | None) -> Cost:
-    """k-means comes first, on a copy of each rank's own rows that is gone when training begins."""
+    """k-means comes first, on a sample that is gone when training begins."""
     widths = Superstep("losses", [Work("measure_gaps", pairs=m_r * m, products=m_r * m * d)])
     memory = dense_cost.memory(_.n + _.n_v, settings.item * d * _.n_o, budget) + kmeans.memory(settings.item, budget)
     algorithm = Sequence(kmeans.searching([], settings.centres), widths, training.algorithm)
-    return replace(training, algorithm=algorithm, memory=Max(memory, training.memory), growing=GROWING, printed=None)
+    return replace(training, algorithm=algorithm, memory=Max(memory, training.memory), printed=None)
 
 
 def _replicated(formula: Callable[..., Cost], settings: Settings, budget: int | None) -> Cost:

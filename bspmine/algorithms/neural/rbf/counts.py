@@ -16,11 +16,11 @@ MEANINGS = {
     **common.MEANINGS,
     **kmeans.MEANINGS,
     "I": "iterations of k-means",
+    "n_o": "the most rows that a rank has of k-means' sample",
     "m": "neurons",
     "m_r": "the most neurons that a rank has",
     "c": "outputs",
 }
-GROWING = common.GROWING | kmeans.GROWING
 
 
 def counts_for(shape: Shape, settings: Settings, strategy: str, extent: Extent) -> Counts:

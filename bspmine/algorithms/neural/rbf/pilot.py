@@ -14,7 +14,7 @@ from bspmine.algorithms.neural.rbf.footprint import too_large
 from bspmine.algorithms.neural.rbf.network import Radial
 from bspmine.algorithms.neural.rbf.settings import Settings
 from bspmine.algorithms.neural.rbf.shape import Shape
-from bspmine.algorithms.neural.rbf.start import ITERATIONS, shape_of, unlabelled
+from bspmine.algorithms.neural.rbf.start import ITERATIONS, sampled_for, shape_of, unlabelled
 from bspmine.algorithms.neural.rbf.strategies import whole
 from bspmine.data.tables.source import Source
 from bspmine.parts import dense_counts
@@ -35,7 +35,7 @@ class _Sample:
         self._network: Radial | None = None
 
     def shape(self, taught: Lessons, settings: Settings) -> Shape:
-        (rows, frame), self._taught = unlabelled(self.world, taught), taught
+        (rows, frame), self._taught = unlabelled(self.world, taught, settings), taught
         centres = plus_plus(self.world, rows, frame, min(settings.centres, kmeans.PILOT_CLUSTERS), settings.seed)
         self._course = kmeans.course(rows, frame, centres, len(rows), 1e-4, ITERATIONS)
         return shape_of(taught, settings)
@@ -45,7 +45,7 @@ class _Sample:
         return self._network
 
     def started(self, counts: Counts, ranks: int) -> Counts:
-        own, features = math.ceil(counts["n"] / ranks), self._taught.coding.features
+        own, features = math.ceil(sampled_for(counts["n"], self.settings.centres) / ranks), self._taught.coding.features
         passes, held = ROUNDS + self._course.iterations + 1, own * features.width
         again = dense_counts.estimated(self._taught.training, features, own, held, None, passes, self.room)
         starting = kmeans.estimated(self._course, self.settings.centres, own)

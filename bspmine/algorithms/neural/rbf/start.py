@@ -1,5 +1,7 @@
 """Where training begins: centres from k-means, and widths from the distances between them."""
 
+from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +11,7 @@ from bspmine.algorithms.neural.kernels.steps import draw_weights
 from bspmine.algorithms.neural.rbf.kernels import WORKLOAD
 from bspmine.algorithms.neural.rbf.settings import Settings
 from bspmine.algorithms.neural.rbf.shape import Shape
+from bspmine.data.tables.table import Keeper, Table, Values
 from bspmine.device.arrays import Array, Floats, ReadRealTable
 from bspmine.device.jit import compiled
 from bspmine.device.kernel import kernel
@@ -20,10 +23,11 @@ from bspmine.parts.rows import Rows
 from bspmine.runtime import World
 from bspmine.runtime.randomness import random_stream, stream_key
 
-ITERATIONS = 5
-"""Of k-means. The gradient moves the centres anyway."""
+ITERATIONS, ROWS_EACH, LEAST_ROWS = 5, 50, 10_000
+"""Of k-means, which takes so many rows for each centre, or at the least. The gradient moves the centres anyway."""
 NEIGHBOURS, REACH = 4, 0.25
 """A first squared width is `REACH` × (the mean squared distance to so many nearest centres + a row's to its centre)."""
+_STEP = 2**15
 
 
 @compiled
@@ -53,10 +57,29 @@ def shape_of(taught: Lessons, settings: Settings) -> Shape:
     return Shape(taught.coding.features.width, settings.centres, taught.coding.outputs)
 
 
-def unlabelled(world: World, taught: Lessons) -> tuple[Rows, Frame]:
-    """This rank's own training rows, as k-means takes them."""
+def sampled_for(rows: int, centres: int) -> int:
+    return min(rows, max(LEAST_ROWS, ROWS_EACH * centres))
+
+
+def _sample(world: World, table: Table, count: int, seed: int) -> Table:
+    """One row at random from each of so many even stretches. Rows stay on their ranks."""
+    edges = np.arange(count + 1) * table.rows // count
+    chosen = random_stream(seed, "start rows").integers(edges[:-1], edges[1:])
+    bounds, keeper = np.searchsorted(chosen, table.bounds).tolist(), Keeper(world.room)
+    kept, (start, stop) = [Values() for _ in table.values], table.own(world.rank)
+    for first, last in pairwise(np.unique(np.searchsorted(chosen, [*range(start, stop, _STEP), stop])).tolist()):
+        rows = chosen[first:last]
+        for own, values in zip(kept, table.values, strict=True):
+            own.add(first, keeper.keep(values.between(int(rows[0]), int(rows[-1]) + 1)[rows - rows[0]]))
+    return replace(table, values=kept, bounds=bounds, is_whole=False)
+
+
+def unlabelled(world: World, taught: Lessons, settings: Settings) -> tuple[Rows, Frame]:
+    """This rank's own rows of those that k-means takes."""
     features, table = taught.coding.features, taught.training
-    return dense_rows(world, table, features), Frame.of(features, taught.statistics, table.rows)
+    count = sampled_for(table.rows, settings.centres)
+    sample = _sample(world, table, count, settings.seed) if count < table.rows else table
+    return dense_rows(world, sample, features), Frame.of(features, taught.statistics, table.rows)
 
 
 class Start(NamedTuple):
@@ -71,11 +94,12 @@ class Start(NamedTuple):
     @classmethod
     def of(cls, world: World, taught: Lessons, settings: Settings, is_split: bool = False) -> "Start":
         """Of all neurons, or if the network `is_split`, of this rank's. A cluster with no rows gets none."""
-        centres, ending = kmeans(world, *unlabelled(world, taught), settings.centres, settings.seed, ITERATIONS)
+        rows, frame = unlabelled(world, taught, settings)
+        centres, ending = kmeans(world, rows, frame, settings.centres, settings.seed, ITERATIONS)
         centres = centres[ending.weights > 0]
         shape = Shape(centres.shape[1], len(centres), taught.coding.outputs)
         own = shape.blocks(world.size)[world.rank] if is_split else range(len(centres))
-        spreads = REACH * (measure_gaps(centres, own) + ending.inertia / taught.training.rows)
+        spreads = REACH * (measure_gaps(centres, own) + ending.inertia / ending.weights.sum())
         return cls(
             shape, own, centres[own.start : own.stop].copy(), np.where(spreads > 1e-12, spreads, 1), settings.seed
         )
