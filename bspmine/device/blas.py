@@ -8,25 +8,34 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
+from bspmine.device.tiles import IS_AVX2
+
 _CHAR, _INT = ir.IntType(8), ir.IntType(32)
-_ROUTINES = {types.float32: "sgemm", types.float64: "dgemm"}
 
-THREADS = np.ones(1, np.int64)
-"""The threads that BLAS may use, which like its own setting holds for the whole process."""
+_STATE = np.zeros(3, np.int64)
+"""Whether BLAS is in use, and the routines' addresses."""
+binding.add_symbol("bspmine_blas", _STATE.ctypes.data)  # by name, since cached code must not hold an address
 
-# By name, since cached code must not hold an address.
-for _name in _ROUTINES.values():
-    binding.add_symbol(f"bspmine_{_name}", get_cython_function_address("scipy.linalg.cython_blas", _name))
-binding.add_symbol("bspmine_threads", THREADS.ctypes.data)
+
+def use(threads: int) -> None:
+    """For the whole process. One thread of AVX2 does without BLAS, and so without the time that SciPy takes to load."""
+    if is_needed := threads > 1 or not IS_AVX2:
+        _STATE[1:] = [get_cython_function_address("scipy.linalg.cython_blas", name) for name in ("sgemm", "dgemm")]
+    _STATE[0] = is_needed
+
+
+use(1)
+
+
+def _state(builder: Any, place: int) -> Any:
+    known = builder.module.globals.get("bspmine_blas")
+    words = known or ir.GlobalVariable(builder.module, ir.ArrayType(ir.IntType(64), len(_STATE)), "bspmine_blas")
+    return builder.load(builder.gep(words, [_INT(0), _INT(place)]))
 
 
 @intrinsic
-def threads(_: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        known = builder.module.globals.get("bspmine_threads")
-        return builder.load(known or ir.GlobalVariable(builder.module, ir.IntType(64), "bspmine_threads"))
-
-    return types.int64(), generate
+def is_used(_: Any) -> Any:
+    return types.int64(), lambda context, builder, *_: _state(builder, 0)
 
 
 @intrinsic
@@ -47,7 +56,7 @@ def product(_: Any, out: Any, left: Any, right: Any, sizes: Any, turned: Any, ad
             v if any(v is array for array in (a, b, c)) else cgutils.alloca_once_value(builder, v) for v in given
         ]
         kind = ir.FunctionType(ir.VoidType(), [pointer.type for pointer in pointers])
-        builder.call(cgutils.get_or_insert_function(builder.module, kind, f"bspmine_{_ROUTINES[out.dtype]}"), pointers)
+        builder.call(builder.inttoptr(_state(builder, out.dtype.bitwidth // 32), kind.as_pointer()), pointers)
 
     shape, flags = types.UniTuple(types.int64, 3), types.UniTuple(types.boolean, 2)
     return types.none(out, left, right, shape, flags, types.boolean), generate

@@ -11,7 +11,7 @@ from bspmine.device import blas, tiles
 from bspmine.device.arrays import Reals
 from bspmine.device.intrinsics import address
 from bspmine.device.jit import at, compiled, inlined
-from bspmine.device.tiles import DEPTH, IS_AVX2, PANEL_BYTES, PANELS, ROWS, VECTOR_BYTES
+from bspmine.device.tiles import DEPTH, PANEL_BYTES, PANELS, ROWS, VECTOR_BYTES
 
 LARGE, THICK = 2**24, 128
 """A product is large if it has so many multiply-adds, and no shorter side than this."""
@@ -64,7 +64,7 @@ def product(
 
     All are flat arrays that hold a matrix row by row, or if it is to be turned, its transpose.
     """
-    if m * k * n >= LARGE and min(m, k, n) >= THICK and (blas.threads() > 1 or not IS_AVX2):
+    if m * k * n >= LARGE and min(m, k, n) >= THICK and blas.is_used():
         blas.product(out, left, right, (m, k, n), (turn_left, turn_right), adds)
         return
     (room, start), item = tiles.stack(out), out.itemsize

@@ -29,7 +29,7 @@ def test_the_product_of_whole_numbers_is_exact(threads, m, k, n, turn_left, turn
     left, right, before = (random.integers(-9, 9, shape).astype(dtype) for shape in ((m, k), (k, n), (m, n)))
     out = np.r_[before.ravel(), np.full(64, 0.5, dtype)]
     factors = (left.T if turn_left else left).ravel(), (right.T if turn_right else right).ravel()
-    blas.THREADS[0] = threads
+    blas.use(threads)
     product(out, *factors, m, k, n, turn_left, turn_right, adds)
-    blas.THREADS[0] = 1
+    blas.use(1)
     np.testing.assert_array_equal(out, np.r_[(left @ right + adds * before).ravel(), [0.5] * 64])

@@ -28,12 +28,12 @@ def arrays_of(world: World) -> Any:
 @contextmanager
 def threaded(settings: Training) -> Iterator[None]:
     """Large products get the job's threads, and by default one."""
-    blas.THREADS[0] = settings.threads
+    blas.use(settings.threads)
     try:
         with limited(settings.threads):
             yield
     finally:
-        blas.THREADS[0] = 1
+        blas.use(1)
 
 
 def optimiser_of(xp: Any, weights: Array, decayed: int, settings: Training) -> Optimiser:
