@@ -87,7 +87,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ta
 
         table, points = self._table(X), self.model_.points
         distances = np.empty((table.rows, len(points)), points.dtype)
-        for first, values in self.model_.encoded(table, 0, table.rows):
+        for first, values in self.model_.features.chunks(table, 0, table.rows):
             distances[first : first + len(values)] = cdist(values, points)
         return distances
 

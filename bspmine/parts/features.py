@@ -1,6 +1,6 @@
 """A table's attributes as dense numbers: scaled, one-hot, and with nothing missing."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Any
@@ -16,6 +16,7 @@ from bspmine.parts.exact import WORKLOAD
 from bspmine.parts.statistics import Statistics
 
 MOST_FEATURES = 2**20
+_SCORED_VALUES = 2**18
 _CHUNK_VALUES, _GROUP, _COLUMN_ROWS = 2**14, 8, 2**13
 _AnyTable = Annotated[Array, "float64[:, :]"]
 
@@ -109,9 +110,18 @@ class Features:
         encode_rows(self, table, start, out := np.empty((stop - start, self.width), self.dtype))
         return out
 
+    def chunks(self, table: Table, start: int, stop: int, widest: int = 0) -> Iterator[tuple[int, Array]]:
+        """These rows' features, few enough at a time to make `widest` values of each."""
+        view, step = self.view(table), max(256, _SCORED_VALUES // max(widest, self.width))
+        for first in range(start, stop, step):
+            last = min(stop, first + step)
+            is_whole = view is not None and not np.isnan(view[first:last].min())
+            yield first, view[first:last] if view is not None and is_whole else self.encode(table, first, last)
+
     def stored(self) -> dict[str, Any]:
         arrays = {name: getattr(self, name).tolist() for name in ("mean", "spread", "gaps")}
-        return {"dtype": self.dtype.name, "scaled": self.scaled, **arrays, "unseen": list(self.unseen)}
+        arrays |= {"unseen": list(self.unseen)} if self.unseen else {}
+        return {"dtype": self.dtype.name, "scaled": self.scaled, **arrays}
 
     @classmethod
     def restored(cls, stored: Mapping[str, Any], attributes: Sequence[Column]) -> "Features":

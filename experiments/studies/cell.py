@@ -14,7 +14,7 @@ from bspmine.algorithms.clustering import KMEANS
 from bspmine.algorithms.neural.rbf import RBF
 from bspmine.data.tables.blobs import Blobs
 from bspmine.parts.kmeans.centres import mask_for, pack_centres
-from bspmine.parts.kmeans.nearest import assign_rows
+from bspmine.parts.kmeans.nearest import search_rows
 from bspmine.parts.rows import Rows
 from bspmine.runtime.room import Room
 from costmodel.report.charts import BLUE, GREEN, ORANGE
@@ -48,7 +48,7 @@ def _kmeans(study: Study, rows: int, clusters: int) -> Case:
         f"k-means, {rows:,} × {WIDTH}, k = {clusters}",
         Task(KMEANS, path, options),
         "rows",
-        lambda done: 2 * WIDTH * sum(done.trace.work("assign_rows", "pairs", "sums")),
+        lambda done: 2 * WIDTH * sum(done.trace.work("search_rows", "pairs", "sums")),
     )
 
 
@@ -77,7 +77,7 @@ def _vector_gain(study: Study) -> float:
     _scalar(values, values[:4], plain)
     sides = {
         "scalar": partial(timed, partial(_scalar, values, values[:4], plain)),
-        "vectors": partial(timed, partial(assign_rows, values, ours, np.zeros(6000, np.float32), centres)),
+        "vectors": partial(timed, partial(search_rows, values, ours, np.zeros(6000, np.float32), centres)),
     }
     raced = study.race(sides, itemgetter(0), 21)
     if not np.array_equal(ours, plain):
@@ -105,7 +105,8 @@ def _rates(study: Study, clusterings: list[Case], networks: list[Case]) -> None:
         rates.append([case.rate(done) for done in runs.values()])
     study.say("## Rates")
     study.say(
-        "In float32, over the whole time of the iterations or epochs. Only the multiply-adds of distances that are "
+        "In float32, over the whole time of the iterations or epochs; 64 centres are scored in 16 bits first. "
+        "Only the multiply-adds of distances that are "
         "really worked out, and of the network's five matrix products, count as flops. As on the Cell, k-means splits "
         f"the rows and the network its neurons. A batch is {BATCH} rows, where the paper's is one. The Cell's eight "
         "cores reached 6.8 GFLOP/s in k-means and 10 in the network."

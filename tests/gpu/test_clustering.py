@@ -27,7 +27,7 @@ def test_the_same_keys_for_awkward_rows(cupy):
             np.zeros(len(values), values.dtype),
             np.full(len(values), NO_KEY),
         )
-        nearest.assign_rows(gpu, there, labels, gaps, centres)
+        nearest.search_rows(gpu, there, labels, gaps, centres)
         nearest.measure_rows(gpu, there, labels, keys, centres)
         assert np.array_equal(keys.get(), on_cpu(values, centres))
 
@@ -58,4 +58,4 @@ def test_the_rows_are_copied_in_once_and_an_iteration_is_one_launch(emulated):
     trace = cluster(values, where=GPU, init=values[:6], iterations=3, tolerance=0).trace
     assert emulated.launches.count("assign_float64") == 4
     assert trace.work("copy_in", "bytes")[0] == values.nbytes > 5 * trace.work("copy_out", "bytes")[0]
-    assert trace.work("assign_rows", "searched")[0] < 4 * ROWS
+    assert trace.work("search_rows", "searched")[0] < 4 * ROWS

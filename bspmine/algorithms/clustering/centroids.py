@@ -8,7 +8,7 @@ from bspmine.errors import InputError
 from bspmine.parts.batches import shares
 from bspmine.parts.kmeans.centres import pack_centres
 from bspmine.parts.kmeans.lloyd import Lloyd
-from bspmine.parts.kmeans.nearest import NO_KEY, Summing, assign_rows, follow_keys, measure_rows
+from bspmine.parts.kmeans.nearest import NO_KEY, Summing, follow_keys, measure_rows, search_rows
 from bspmine.parts.marks import Marks, filled, weights_of
 from bspmine.parts.rows import Rows
 from bspmine.runtime import World
@@ -43,7 +43,7 @@ class ByCentroids(Lloyd):
         if len(mine):
             packed = pack_centres(mine, self.frame.origin, self.mask, self._first, before)
             for (first, values, _), labels, gaps in self._nearest:
-                searched += assign_rows(values, labels, gaps, packed)[0]
+                searched += search_rows(values, labels, gaps, packed)[0]
                 measure_rows(values, labels, keys[first : first + len(values)], packed)
         self.world.allreduce(keys, "min", label=self.label, out=keys)
         for block, labels in self._clusters:

@@ -1,7 +1,7 @@
 """The result of k-means."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -20,8 +20,6 @@ from bspmine.parts.kmeans.centres import as_distances, mask_for, pack_centres
 from bspmine.parts.kmeans.nearest import nearest
 from bspmine.runtime import World
 from costmodel.words import plural
-
-_CHUNK_VALUES = 2**18
 
 
 @dataclass(repr=False, eq=False)
@@ -67,23 +65,11 @@ class Clusters(TableModel):
     def iterations(self) -> int:
         return len(self.history) - 1
 
-    def encoded(self, table: Table, start: int, stop: int) -> Iterator[tuple[int, Array]]:
-        """These rows' features, by chunk."""
-        view, step = self.features.view(table), max(256, _CHUNK_VALUES // self.features.width)
-        for first in range(start, stop, step):
-            last = min(stop, first + step)
-            if view is not None and not np.isnan(view[first:last].min()):
-                yield first, view[first:last]
-                continue
-            with np.errstate(over="ignore"):
-                values = self.features.encode(table, first, last)
-            yield first, values
-
     def outputs(self, table: Table, start: int, stop: int) -> Outputs:
         """Each row's cluster, and its squared distance from that centre."""
         points, mask = np.array(self.points), mask_for(len(self.points))
         centres = pack_centres(points, points.mean(axis=0, dtype=np.float64).astype(points.dtype), mask)
-        for first, values in self.encoded(table, start, stop):
+        for first, values in self.features.chunks(table, start, stop):
             distances = as_distances(keys := nearest(values, centres), mask)
             if not distances.max() < 1e290:
                 raise InputError(f"row {first + distances.argmax() + 1:,} has a value too large to measure; mend it")

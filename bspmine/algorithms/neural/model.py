@@ -7,7 +7,8 @@ import numpy as np
 
 from bspmine.algorithms.neural.network import Architecture
 from bspmine.algorithms.tabular.model import Outputs, TableModel
-from bspmine.algorithms.tabular.targets import fill_targets
+from bspmine.algorithms.tabular.settings import TableSettings
+from bspmine.algorithms.tabular.targets import fill_targets, in_training
 from bspmine.data.tables.source import Schema
 from bspmine.data.tables.table import Table
 from bspmine.device.arrays import Array
@@ -17,7 +18,6 @@ from bspmine.parts.statistics import Statistics
 from costmodel.words import plural
 
 SERIES = "loss", "validation loss"
-_CHUNK_VALUES = 2**18
 
 
 def targets_of(table: Table, classes: list[str] | None, start: int, stop: int) -> Array:
@@ -72,19 +72,26 @@ class Model(TableModel):
         return cls(coding, architecture, weights, history, kept)
 
     def outputs(self, table: Table, start: int, stop: int) -> Outputs:
+        weights = self.weights.astype(np.float64)
+        for first, inputs in self.coding.features.chunks(table, start, stop, self.architecture.widest):
+            yield first, self._outputs(weights, inputs)
+
+    def held_out(self, table: Table, settings: TableSettings, rank: int) -> Outputs:
+        weights = self.weights.astype(np.float64)
+        for first, inputs in self.coding.features.chunks(table, *table.own(rank), self.architecture.widest):
+            found = np.full((len(inputs), self.coding.outputs), np.nan)
+            is_out = in_training(settings, first, first + len(inputs)) == 0
+            found[is_out] = self._outputs(weights, inputs[is_out])
+            yield first, found
+
+    def _outputs(self, weights: Array, inputs: Array) -> Array:
         """In float64, so that how the rows are cut up shows in no digit that a float32 has."""
-        coding, weights = self.coding, self.weights.astype(np.float64)
-        step = max(256, _CHUNK_VALUES // self.architecture.widest)
-        for first in range(start, stop, step):
-            with np.errstate(over="ignore"):
-                inputs = coding.features.encode(table, first, min(stop, first + step))
-            largest = float(np.finfo(np.float32).max)  # a value far past those of training must not turn into NaN
-            found = self.architecture.outputs(weights, inputs.clip(-largest, largest).astype(np.float64))
-            if self.classes:
-                found = np.exp(found - found.max(axis=1, keepdims=True))
-                yield first, found / found.sum(axis=1, keepdims=True)
-            else:
-                yield first, coding.offset + coding.scale * found
+        largest = float(np.finfo(np.float32).max)  # a value far past those of training must not turn into NaN
+        found = self.architecture.outputs(weights, inputs.clip(-largest, largest).astype(np.float64))
+        if not self.classes:
+            return self.coding.offset + self.coding.scale * found
+        found = np.exp(found - found.max(axis=1, keepdims=True))
+        return found / found.sum(axis=1, keepdims=True)
 
     @property
     def features(self) -> list[str]:

@@ -23,7 +23,7 @@ def _adding(gpu: Gpu, values: Any, summing: Summing | None) -> list[Any]:
     return [*gpu.put(sums, frame.origin, weights, frame.factors), frame.size, weights.shape[1]]
 
 
-def assign_rows(
+def search_rows(
     gpu: Gpu, values: Any, labels: Any, gaps: Any, centres: Centres, summing: Summing | None = None
 ) -> tuple[tuple[int, int], tuple[int, ...]]:
     there, errors, shrinks, counts = gpu.put(centres.values, centres.errors, centres.shrinks, np.zeros(2, np.uint64))

@@ -8,10 +8,12 @@ import numpy as np
 from bspmine.device.arrays import Array, Floats, ReadRealTable, Reals
 from bspmine.device.jit import at, compiled
 from bspmine.device.kernel import kernel
+from bspmine.device.tiles import IS_AVX2
 from bspmine.device.vectors import MOST_LANES
 from bspmine.parts.exact import joined, limb_size, shrinking
 from bspmine.parts.features import Features
 from bspmine.parts.kmeans import WORKLOAD
+from bspmine.parts.kmeans.coarse import error_share, packed_coarsely, pays
 from bspmine.parts.kmeans.vectors import GROUP, distance
 from bspmine.parts.statistics import Statistics
 
@@ -59,7 +61,8 @@ class Centres(NamedTuple):
     centre's number, counted from `first`, in place of those in `mask`. So near ties go to the lowest number.
 
     `shrinks[1 + j]` is the most that centre j can have lost of its lead over the others since the last search.
-    `origin`, `packed` and `errors` are as the vector code reads them.
+    `origin`, `packed` and `errors` are as the vector code reads them; `coarse`, which may be empty, has its errors
+    after the others.
     """
 
     values: Array
@@ -69,6 +72,7 @@ class Centres(NamedTuple):
     packed: Array
     errors: Array
     shrinks: Array
+    coarse: Array
 
 
 def mask_for(centres: int) -> int:
@@ -110,5 +114,7 @@ def pack_centres(
         if most < float(real.max) / 4:
             shrinks[1:] = (moves + np.where(moves == most, second, most))[:-1] * (1 + share)
     is_safe = largest < float(real.max) / 16 and share < 0.5
-    errors = np.array([share if is_safe else np.nan, real.tiny * (width + 8)], real.dtype)
-    return Centres(values, first, mask, padded, packed, errors, shrinks), (values.size,)
+    floor, is_coarse = real.tiny * (width + 8), IS_AVX2 and is_safe and pays(count, width)
+    errors = np.array([share if is_safe else np.nan, floor, share + error_share(width), 4 * floor], real.dtype)
+    coarse = packed_coarsely(values - padded[:width]) if is_coarse else packed[:0]
+    return Centres(values, first, mask, padded, packed, errors, shrinks, coarse), (values.size,)

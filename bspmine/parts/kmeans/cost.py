@@ -6,9 +6,10 @@ Each piece takes the work that comes `before` its first superstep.
 from collections.abc import Iterable
 from types import SimpleNamespace
 
-from sympy import Max, Min, Symbol, ceiling
+from sympy import Max, Min, Symbol, ceiling, floor
 
 from bspmine.parts.exact import BINS
+from bspmine.parts.kmeans.coarse import LEAST_CENTRES, LEAST_WIDTH, MOST_WIDTH
 from bspmine.parts.kmeans.counts import MEANINGS
 from bspmine.parts.kmeans.start import ROUNDS, drawn_for, trials_for
 from bspmine.parts.kmeans.vectors import GROUP
@@ -30,8 +31,10 @@ def often(label: str, times: Expr, work: Iterable[Work], each: Exchange, first: 
 def assigning(passes: Expr, rows: Expr, searched: Expr, centres: Expr, moved: Expr) -> list[Work]:
     """`searched` and `moved` are totals over the passes."""
     words, padded = searched * _.b_f / 4, GROUP * ceiling(centres / GROUP)
-    search = {"searched": searched, "values": words * d, "pairs": words * centres, "products": words * padded * d}
-    work = Work("assign_rows", rows=passes * rows, **search, moved=moved, summed=moved * d)
+    search = {"searched": searched, "values": words * d, "pairs": words * centres}
+    is_coarse = Min(1, floor(centres / LEAST_CENTRES), floor(d / LEAST_WIDTH), floor(MOST_WIDTH / d))
+    search |= {"products": (1 - is_coarse) * words * padded * d, "coarse": is_coarse * searched * padded * d}
+    work = Work("search_rows", rows=passes * rows, **search, moved=moved, summed=moved * d)
     return [Work("pack_centres", cells=passes * centres * d).called(passes), work.called(passes)]
 
 

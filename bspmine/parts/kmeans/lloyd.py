@@ -14,7 +14,7 @@ from bspmine.device.kernel import kernel
 from bspmine.parts.exact import BINS, bin_exactly, total_of
 from bspmine.parts.kmeans import WORKLOAD
 from bspmine.parts.kmeans.centres import Centres, Frame, mask_for, pack_centres
-from bspmine.parts.kmeans.nearest import NO_KEY, Summing, assign_rows, measure_rows
+from bspmine.parts.kmeans.nearest import NO_KEY, Summing, measure_rows, search_rows
 from bspmine.parts.kmeans.picking import Measured, Picked, pick
 from bspmine.parts.kmeans.start import plus_plus
 from bspmine.parts.marks import Marks, filled, weights_of
@@ -105,7 +105,7 @@ class Lloyd:
 
     def _assign(self, centres: Centres, block: Block, labels: Array, gaps: Array) -> tuple[int, int]:
         summing = Summing(self._sums, self.frame, weights_of(block, self.is_weighted))
-        return assign_rows(block.values, labels, gaps, centres, summing)
+        return search_rows(block.values, labels, gaps, centres, summing)
 
     def _measured(self, values: Array) -> Iterator[Measured]:
         centres = self._packed(values)

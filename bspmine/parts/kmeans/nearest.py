@@ -1,9 +1,9 @@
 """Each row's nearest centre, and the exact sums of the clusters.
 
-A search scores a tile of rows against all centres in the rows' own precision. Where rounding leaves a doubt, the keys
-of the centres in question decide, so the answer is the same on any processor. A row keeps its *gap*, the least by which
-other centres are farther than its own, and is not searched again until the centres' moves have used that up,
-which is Hamerly's bound.
+A search scores a tile of rows against all centres in the rows' own precision, or in `coarse` numbers. Where rounding
+leaves a doubt, the keys of the centres in question decide, so the answer is the same on any processor. A row keeps its
+*gap*, the least by which other centres are farther than its own, and is not searched again until the centres' moves
+have used that up, which is Hamerly's bound.
 """
 
 from typing import Any, NamedTuple
@@ -20,6 +20,7 @@ from bspmine.device.vectors import MOST_LANES
 from bspmine.parts.exact import limbs
 from bspmine.parts.kmeans import WORKLOAD
 from bspmine.parts.kmeans.centres import Centres, Frame
+from bspmine.parts.kmeans.coarse import COARSE_GROUP, pays, round_tile, score_coarsely
 from bspmine.parts.kmeans.vectors import (
     GROUP,
     VECTORS,
@@ -35,6 +36,8 @@ from bspmine.parts.kmeans.vectors import (
 NO_KEY = 2**63 - 1
 FADING = 1 - 2.0**-21
 """Keeps the rounding of a gap from adding to it."""
+_DOUBTED = 4
+"""A chunk's search is no longer coarse once that has left more than one row in so many in doubt."""
 _GPU = "bspmine.parts.gpu.nearest"
 _CHUNK, _TILE, _LINE = 2**13, VECTORS * MOST_LANES, 64
 
@@ -93,20 +96,24 @@ def _list_due(labels: Any, gaps: Any, shrinks: Any, start: Any, stop: Any, due: 
 def _assign(
     values: ReadRealTable, labels: Int32s, gaps: Reals,
     centres: ReadRealTable, first: int, mask: int, origin: Reals, packed: Reals, errors: Reals, shrinks: Reals,
-    weights: ReadRealTable, sums: Int64Table, factors: Floats, size: float,
-    tile: Reals, scores: Reals, found: Reals, due: Int64s, movers: Int64s, news: Int32s,
+    coarse: Reals, weights: ReadRealTable, sums: Int64Table, factors: Floats, size: float,
+    tile: Reals, rounded: Reals, scores: Reals, found: Reals, due: Int64s, movers: Int64s, news: Int32s,
 ) -> tuple[int, int]:  # fmt: skip
     (count, width), lanes = centres.shape, tile_rows(tile)
     row_bytes, searched, moved = width * values.itemsize, 0, 0
-    groups, lines = (count + GROUP - 1) // GROUP, min(16, (row_bytes + 3 * _LINE // 2 - 1) // _LINE)
+    lines = min(16, (row_bytes + 3 * _LINE // 2 - 1) // _LINE)
     for start in range(0, len(values), _CHUNK):
         length = _list_due(labels, gaps, shrinks, start, min(start + _CHUNK, len(values)), due)
-        searched += length
+        searched, credit = searched + length, 2 * lanes if len(coarse) else 0
         for i in range(length, length + 2 * lanes if length else 0):
             due[i] = due[length - 1]
         for place in range(0, length, lanes):
             rows, coming = due[place:], due[place + lanes :]
             load_tile(tile, found, values, rows, origin, width)
+            is_coarse = credit > 0
+            groups = (count + COARSE_GROUP - 1) // COARSE_GROUP if is_coarse else (count + GROUP - 1) // GROUP
+            if is_coarse:
+                round_tile(rounded, tile, found, errors, width)
             for group in range(groups):
                 lane = group  # the next tile's rows are fetched a few at a time, which no queue overflows with
                 while lane < lanes:
@@ -114,15 +121,19 @@ def _assign(
                     for offset in range(lines):
                         prefetch(line + offset * _LINE)
                     lane += groups
-                score_tile(scores, tile, packed, group, width)
-            judge_tile(found, scores, count, errors)
+                if is_coarse:
+                    score_coarsely(scores, rounded, coarse, group, width)
+                else:
+                    score_tile(scores, tile, packed, group, width)
+            judge_tile(found, scores, count, errors[2 * is_coarse :])
+            credit += is_coarse * (lanes // _DOUBTED)
             marked = settle_tile(found, gaps, labels, rows) & ~(~uint64(0) << at(min(lanes, length - place)))
             changes = 0
             while marked:
                 lane, marked = trailing_zeros(marked), marked & marked - uint64(1)
                 row, label = rows[lane], int(found[lanes + lane])
                 if not found[2 * lanes + lane] > 0:
-                    least, limit = NO_KEY, found[3 * lanes + lane]
+                    least, limit, credit = NO_KEY, found[3 * lanes + lane], credit - 1
                     for centre in range(count):
                         if not scores[at(centre * lanes + lane)] > limit:
                             least = min(least, _key(values, row, centres, centre, first, mask))
@@ -144,24 +155,26 @@ def _aligned(length: int, dtype: Any) -> Array:
 
 def assigning_work(rows: int, searched: int, moved: int, centres: Centres, is_summed: bool) -> tuple[int, ...]:
     (count, width), words = centres.values.shape, searched * centres.values.itemsize // 4
-    padded, moved = count + -count % GROUP, moved * is_summed
-    return rows, searched, words * width, words * count, words * padded * width, moved, moved * width
+    cells, moved = (count + -count % GROUP) * width, moved * is_summed
+    products = (0, searched * cells) if pays(count, width) else (words * cells, 0)
+    return rows, searched, words * width, words * count, *products, moved, moved * width
 
 
-@kernel("rows", "searched", "values", "pairs", "products", "moved", "summed", workload=WORKLOAD, gpu=_GPU)
-def assign_rows(
+@kernel("rows", "searched", "values", "pairs", "products", "coarse", "moved", "summed", workload=WORKLOAD, gpu=_GPU)
+def search_rows(
     values: Array, labels: Array, gaps: Array, centres: Centres, summing: Summing | None = None
 ) -> tuple[tuple[int, int], tuple[int, ...]]:
     """Bring `labels`, which count from the first of these centres and are −1 for none, and `gaps` up to date.
 
     Returns how many rows were searched and how many moved. Units: those, and their values; and the searched rows'
-    pairs with a centre, and products. In the searched rows' last three, a float64 counts twice.
+    pairs with a centre, and products, which count as coarse wherever that pays. A float64 counts twice in the searched
+    rows' values, pairs and fine products.
     """
     (count, width), real = centres.values.shape, values.dtype
     adding = (values, np.empty((0, 0), np.int64), np.empty(0), 0.0)
     if summing:
         adding = summing.weights, summing.sums, summing.frame.factors, summing.frame.size
-    floats = (_aligned(_TILE * length, real) for length in (width + MOST_LANES, count + GROUP, 4))
+    floats = (_aligned(_TILE * length, real) for length in (width + MOST_LANES, width // 2 + 2, count + GROUP, 4))
     whole = np.empty(_CHUNK + 2 * _TILE, np.int64), np.empty(_TILE + 1, np.int64), np.empty(_TILE + 1, np.int32)
     counts = _assign(values, labels, gaps, *centres, *adding, *floats, *whole)  # type: ignore[call-arg]
     return counts, assigning_work(len(values), *counts, centres, bool(summing))
@@ -194,6 +207,6 @@ def follow_keys(values: Array, labels: Array, keys: Array, mask: int, summing: S
 def nearest(values: Array, centres: Centres) -> Array:
     """The keys of rows on the host."""
     labels, keys = np.full(len(values), -1, np.int32), np.full(len(values), NO_KEY)
-    assign_rows.cpu(values, labels, np.zeros(len(values), values.dtype), centres)
+    search_rows.cpu(values, labels, np.zeros(len(values), values.dtype), centres)
     measure_rows.cpu(values, labels, keys, centres)
     return keys

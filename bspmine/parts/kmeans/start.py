@@ -15,7 +15,7 @@ from bspmine.device.kernel import kernel
 from bspmine.parts.draws import uniform
 from bspmine.parts.kmeans import WORKLOAD
 from bspmine.parts.kmeans.centres import Frame, pack_centres
-from bspmine.parts.kmeans.nearest import NO_KEY, assign_rows, measure_rows
+from bspmine.parts.kmeans.nearest import NO_KEY, measure_rows, search_rows
 from bspmine.parts.kmeans.picking import Measured, pick
 from bspmine.parts.kmeans.vectors import distance
 from bspmine.parts.marks import Marks, filled, weights_of
@@ -91,7 +91,7 @@ def plus_plus(world: World, rows: Rows, frame: Frame, clusters: int, seed: int, 
         for block, keys in marks.walk(True):
             if centres:
                 labels = filled(world, len(keys), np.int32, -1)
-                assign_rows(block.values, labels, filled(world, len(keys), rows.dtype, 0), centres)
+                search_rows(block.values, labels, filled(world, len(keys), rows.dtype, 0), centres)
                 measure_rows(block.values, labels, keys, centres)
             yield Measured(block.first, block.values, weights_of(block, is_weighted), keys)
 

@@ -27,6 +27,7 @@ _JOBS = (
     (80_000, 32, 20, 9, False, np.float64),
     (3_000, 100, 160, 3, False, np.float64),
     (8_000, 100, 160, 3, False, np.float32),
+    (30_000, 12, 120, 3, False, np.float32),
     (60_000, 3, 12, 3, True, np.float64),
     (3_000, 64, 60, 3, True, np.float32),
     (200, 5, 3, 40, True, np.float64),

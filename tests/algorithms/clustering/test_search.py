@@ -25,14 +25,14 @@ def squares(values, centres):
 def awkward(seed):
     """Any shape, with ties, or far from the origin, or in clumps far apart, or tiny, or huge."""
     random = np.random.default_rng(seed)
-    rows, width, count = random.integers(1, [200, 40, 30])
+    rows, width, count = random.integers(1, [200, 70, 80])
     values = random.normal(size=(rows + count, width))
     changes = np.rint, lambda x: x + 1e6, lambda x: x + 1e5 * (x[:, :1] > 0), lambda x: x * 1e-25, lambda x: x * 1e25
     values = changes[seed % 5](values).astype([np.float32, np.float64][seed % 2])
     return values[count:], values[:count]
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(60))
 def test_the_nearest_centre_is_the_true_one_and_a_tie_goes_to_the_first(seed):
     values, centres = awkward(seed)
     mask, expected = mask_for(len(centres)), squares(values, centres)
@@ -42,7 +42,19 @@ def test_the_nearest_centre_is_the_true_one_and_a_tie_goes_to_the_first(seed):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("shape", [(2000, 1, 3), (2000, 7, 9), (700, 33, 21)])
+def test_rounding_to_whole_numbers_that_all_goes_one_way_changes_no_label(dtype):
+    """A row's first half is rounded down and its second up, which favours centre 0."""
+    half = np.r_[np.full(32, 4000.49), np.full(32, 3999.51)]
+    centres = np.vstack([np.r_[np.zeros(32), np.full(32, 4000.0)], np.r_[np.full(32, 4000.0), np.zeros(32)]])
+    centres = np.vstack([centres, np.full((32, 64), -9000)]).astype(dtype)
+    values = (half + np.linspace(-150, 150, 61)[:, None] * (np.arange(64) == 33)).astype(dtype)
+    keys = nearest(values, pack_centres(centres, np.zeros(64, dtype), mask := mask_for(34)))
+    assert np.array_equal(keys & mask, expected := squares(values, centres).argmin(axis=1))
+    assert set(expected) == {0, 1}
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("shape", [(2000, 1, 3), (2000, 7, 9), (700, 33, 21), (1200, 21, 34)])
 def test_bounds_spare_searches_and_change_no_step_of_the_naive_loop(shape, dtype):
     values = blobs(*shape, dtype, spread=0.7)
     centres, count, history = values[: shape[2]], shape[2], []
@@ -55,7 +67,7 @@ def test_bounds_spare_searches_and_change_no_step_of_the_naive_loop(shape, dtype
     assert np.array_equal(outcome.result.labels, labels)
     np.testing.assert_allclose(outcome.result.points, last, atol=1e-13)
     np.testing.assert_allclose(outcome.result.history["inertia"], history, rtol=1e-11)
-    assert outcome.trace.work("assign_rows", "searched")[0] < 0.8 * outcome.trace.work("assign_rows", "rows")[0]
+    assert outcome.trace.work("search_rows", "searched")[0] < 0.8 * outcome.trace.work("search_rows", "rows")[0]
 
 
 @pytest.mark.parametrize("tolerance", [0, 1e-4, 1e-2])

@@ -88,7 +88,7 @@ def test_a_run_resumes_at_another_rank_count(tmp_path, monkeypatch, strategy, st
     monkeypatch.setattr(strategies, "progress", searches.progress)
     resumed, whole = (cluster(VALUES, strategy, 3, checkpoints=c, **OPTIONS["searches"]) for c in (checkpoints, None))
     assert as_bytes(resumed) == as_bytes(whole)
-    assert sum(resumed.trace.work("assign_rows", "rows")) < sum(whole.trace.work("assign_rows", "rows"))
+    assert sum(resumed.trace.work("search_rows", "rows")) < sum(whole.trace.work("search_rows", "rows"))
 
 
 def test_what_does_not_fit_is_refused():
