@@ -2,9 +2,11 @@
 
 import math
 
+from bspmine.algorithms.trees.lists import trees_together
 from bspmine.algorithms.trees.settings import Settings
 from bspmine.data.tables.table import Table
 from bspmine.runtime import World
+from bspmine.runtime.room import Room
 from costmodel.words import duration
 
 
@@ -26,7 +28,8 @@ def rough_seconds(rows: int, attributes: int, ranks: int, settings: Settings, is
         "rows": entries / ranks * (20 + 4 * moving + 3.5 * levels) + 1.5 * together,
     }
     if settings.trees:
-        alone = -(-trees // ranks) / trees * levels * (3 * entries + 250_000)
+        batch = trees_together(rows, attributes, Room(0))
+        alone = -(-trees // ranks) / trees * levels * (3 * entries + 250_000 / batch)
         nanoseconds["trees"] = entries * (20 + fetching) + alone
     else:
         moves = moving * math.log2(ranks) + 3.3 * levels

@@ -1,5 +1,6 @@
 """The cost of each strategy, under the labels of its supersteps. `counts.MEANINGS` explains the symbols."""
 
+import math
 from collections.abc import Callable
 from types import SimpleNamespace
 
@@ -7,6 +8,7 @@ from sympy import Max, Min, Symbol, ceiling
 
 from bspmine.algorithms.costing import Cost
 from bspmine.algorithms.trees.counts import MEANINGS
+from bspmine.algorithms.trees.lists import MOST_TOGETHER, TOGETHER_ENTRIES
 from bspmine.algorithms.trees.settings import Settings
 from costmodel.collectives import Exchange, allgather, allreduce, alltoall, prefix_sum
 from costmodel.expressions import Expr, p
@@ -48,16 +50,21 @@ def _bucket(entries: Expr, calls: Expr) -> list[Work]:
     ]
 
 
-def _level(settings: Settings, share: Expr, runs: Expr) -> SimpleNamespace:
-    """A rank's work in all levels. Its threads share the passes, but not the search for subsets or the probe."""
+def _level(settings: Settings, share: Expr, runs: Expr, segments: Expr, trees: Expr = T) -> SimpleNamespace:
+    """A rank's work in all levels of the `trees` that it has a part in.
+
+    Its threads share the passes, but not the search for subsets or the probe.
+    """
     threaded = share / settings.threads
     return SimpleNamespace(
         summing=[_passes("sum_lists", "u", threaded)],
         scanning=[_passes("scan_lists", "s", threaded), _passes("list_runs", "r", threaded)],
         searching=[Work("search_subsets", runs=runs, cells=runs * (3 + c)).called(Min(1, _.R))],
         marking=[Work("mark_rows", nodes=share * S, entries=share * _.E_m)],
-        splitting=[Work("partition_lists", segments=a * S, entries=threaded * _.E_p)],
+        splitting=[Work("partition_lists", segments=segments * a * S, entries=threaded * _.E_p)],
         moving=[
+            Work("weigh_rows", rows=trees * n).called(trees),
+            *[Work("bag_rows", rows=trees * n).called(trees)] * bool(settings.trees),
             Work("copy_segments", entries=share * _.E_c).called(T * Min(1, _.E_c)),
             Work("read_scratch", bytes=share * _.F_r).called(Min(1, _.F_r)),
             Work("write_scratch", bytes=share * _.F_w).called(Min(1, _.F_w)),
@@ -71,19 +78,24 @@ _TARGETS = Sequence(
 )
 _GAPS = Superstep("gaps", [], allreduce(a, 1))
 _COLUMNS = _often("columns", _.D_c, [], alltoall, _.X_c, WORD)
-_WRITING = Superstep("write", [Work("write_model", cells=_.N * (5 + c))])
+_TAKEN = 1 - math.exp(-1)
+"""The share of the rows that a bootstrap sample has."""
 
 
-def _cost(settings: Settings, steps: list[Program], values: Expr, entries: Expr) -> Cost:
-    """A rank holds so many `values` of the table and `entries` of the lists, and every row's target and weight."""
-    copies = 2 if settings.trees else 1
-    memory = WORD * (values + copies * entries + 3 * n) + _.N * (60 + 16 * c) + 100 * a * S / Max(D, 1)
-    writing = _WRITING if settings.trees else Superstep("write", [*_WRITING.work, Work("write_exports", nodes=_.N)])
+def _cost(settings: Settings, steps: list[Program], values: Expr, entries: Expr, copies: Expr = 1) -> Cost:
+    """A rank holds so many `values` of the table and `entries` of the lists, and every row's target and weight.
+
+    Each tree of a forest that it is growing has a copy of the entries of its own sample.
+    """
+    memory = WORD * (values + (1 + bool(settings.trees) * copies * _TAKEN) * entries + 3 * n) + _.N * (60 + 16 * c) + 100 * a * S / Max(D, 1)
+    scoring = Work("bag_rows", rows=T * n / p), Work("descend", rows=T * n / p, steps=(1 / _TAKEN - 1) * _.E_m / p)
+    others = [each.called(T) for each in scoring] if settings.trees else [Work("write_exports", nodes=_.N)]
+    writing = Superstep("write", [Work("write_model", cells=_.N * (5 + c)), *others])
     return Cost(Sequence(_TARGETS, *steps), writing, memory, MEANINGS, _GROWING)
 
 
 def rows(settings: Settings, budget: int | None) -> Cost:
-    work, own, is_many = _level(settings, 1 / p, _.R), a * n / p, Min(1, p - 1)
+    work, own, is_many = _level(settings, 1 / p, _.R, 1), a * n / p, Min(1, p - 1)
     counted = Work("deal_values", values=own)
     dealing = [Work("as_words", values=own * _.B), counted.times(_.B), *_bucket(own - own / a, Min(1, a - 1))]
     numeric = D * Min(1, _.a_n)
@@ -121,7 +133,7 @@ def rows(settings: Settings, budget: int | None) -> Cost:
 
 
 def _by_lists(settings: Settings, share: Expr, *between: Program) -> Cost:
-    lists, work = ceiling(a / p), _level(settings, share, share * _.R)
+    lists, work = ceiling(a / p), _level(settings, share, share * _.R, share)
     passes = [*work.splitting, *work.summing, *work.scanning, *work.searching]
     steps = [
         _COLUMNS,
@@ -149,11 +161,12 @@ def subtree(settings: Settings, budget: int | None) -> Cost:
 
 def _alone(settings: Settings, *ending: Superstep) -> Cost:
     share = ceiling(T / p) / T
-    work = _level(settings, share, share * _.R)
+    work = _level(settings, share, share * _.R, share, share * T)
     levels = [*work.summing, *work.scanning, *work.searching, *work.marking, *work.splitting]
     growing = [*_sorting(a * n, a), *work.moving, *(each.called(ceiling(share * D) * each.calls) for each in levels)]
+    together = Max(1, Min(share * T, MOST_TOGETHER, TOGETHER_ENTRIES / (a * n)))
     steps: list[Program] = [_COLUMNS, Superstep(ending[0].label, growing), *ending]
-    return _cost(settings, steps, a * n * (1 + _.e / p), a * n)
+    return _cost(settings, steps, a * n * (1 + _.e / p), a * n, together)
 
 
 _TREES = Superstep("trees", [], allgather(_.X_f, WORD))
@@ -164,4 +177,6 @@ def trees(settings: Settings, budget: int | None) -> Cost:
 
 
 def restarts(settings: Settings, budget: int | None) -> Cost:
-    return _alone(settings, Superstep("losses", [], allreduce(T, WORD)), _TREES)
+    own = ceiling(T / p)
+    validating = Work("descend", rows=own * n, steps=own / T * _.E_m / 4).called(own)
+    return _alone(settings, Superstep("losses", [validating], allreduce(T, WORD)), _TREES)

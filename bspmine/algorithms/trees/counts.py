@@ -12,7 +12,7 @@ MEANINGS = {
     "a_n": "attributes that are numbers",
     "c": "sums for a node: its rows, and each class's weight",
     "T": "trees",
-    "D": "levels, over all trees",
+    "D": "levels, over all trees; those that a rank grows together count as one",
     "S": "nodes that are evaluated",
     "N": "nodes of the model",
     "y": "bytes of a row's target",

@@ -11,13 +11,13 @@ from bspmine.algorithms.tabular.model import Outputs, TableModel
 from bspmine.algorithms.tabular.targets import in_training
 from bspmine.algorithms.trees.model import Model
 from bspmine.algorithms.trees.settings import Settings
-from bspmine.algorithms.trees.targets import bag
+from bspmine.algorithms.trees.targets import bag_rows
 from bspmine.data.tables.table import Table
 from bspmine.runtime import World
 
 
 def out_of_bag(model: Model, table: Table, settings: Settings, rank: int) -> Outputs:
-    for first, found in model.outputs(table, *table.own(rank), partial(bag, settings)):
+    for first, found in model.outputs(table, *table.own(rank), partial(bag_rows, settings)):
         found[in_training(settings, first, first + len(found)) == 0] = np.nan
         yield first, found
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bspmine.algorithms.trees import export
+from bspmine.algorithms.trees import EXPORTS, export
 from bspmine.algorithms.trees.kernels import WORKLOAD
 from bspmine.algorithms.trees.model import Model
 from bspmine.algorithms.trees.tree import Tree
@@ -17,7 +17,6 @@ from bspmine.device.kernel import kernel
 from costmodel.files import DAMAGED, Document, FormatError, PathLike, replacing
 
 CRITERIA = "gini", "entropy", "squared_error"
-_EXPORTS = "tree.txt", "tree.sql", "tree.svg"
 _TYPES = np.int32, np.float64, bool, np.int32, np.int64, np.int32, np.int64
 
 
@@ -60,7 +59,7 @@ def write_model(model: Model, path: PathLike) -> tuple[None, tuple[int]]:
 def write_exports(model: Model, folder: Path) -> tuple[None, tuple[int]]:
     tree = model.trees[0]
     for name, lines in zip(
-        _EXPORTS, (export.text_lines(model, tree), export.sql_lines(model, tree), [model.to_svg()]), strict=True
+        EXPORTS, (export.text_lines(model, tree), export.sql_lines(model, tree), [model.to_svg()]), strict=True
     ):
         with replacing(folder / name) as draft, draft.open("w", encoding="utf-8", errors="backslashreplace") as file:
             file.writelines(lines)

@@ -21,23 +21,23 @@ WORTH_MOVING = 1.15
 class Layout:
     """One rank has everything, and exchanges nothing. `columns` hold the rows from `start` up to `stop`."""
 
-    is_spread = False
+    is_spread, is_alone = False, True
 
     def __init__(
         self, world: World, columns: Mapping[int, Values], start: int, stop: int, has_missing: Sequence[int]
     ) -> None:
-        self.world, self.has_missing = world, has_missing
+        self.world, self.has_missing = world, np.array(has_missing, bool)
         self.columns, self._start, self._stop = columns, start, stop
 
-    def held(self) -> list[int]:
+    def held(self) -> Int64s:
         """The lists that this rank has any part of."""
-        return list(self.columns)
+        return np.array(list(self.columns), np.int64)
 
     def before_level(self, lists: Lists, level: Level) -> None:
         self.world.note("frontier", len(level.totals))
         self.world.note("open rows", int(level.totals[:, 0].sum()))
 
-    def sums_before(self, sums: Sums, lists: list[int]) -> tuple[Sums | None, Array | None]:
+    def sums_before(self, sums: Sums, lists: Int64s) -> tuple[Sums | None, Array | None]:
         """From this rank's own: the sums of the ranks ahead of it, and those of all missing values."""
         return None, sums.missing
 
@@ -69,6 +69,8 @@ class Layout:
 
 
 class _Shared(Layout):
+    is_alone = False
+
     def _summed(self, entries: Int64s, label: str) -> None:
         self.world.note(label, -(-entries.size // self.world.size))
         self.world.allreduce(entries, label=label, out=entries)
@@ -97,10 +99,10 @@ class ByRows(_Shared):
 
     is_spread = True
 
-    def sums_before(self, sums: Sums, lists: list[int]) -> tuple[Sums | None, Array | None]:
+    def sums_before(self, sums: Sums, lists: Int64s) -> tuple[Sums | None, Array | None]:
         sums.present[lists] = self.world.prefix_sum(sums.present[lists], label="counts before")
         sums.last[lists] = self.world.prefix_sum(sums.last[lists], "max", label="entry before")
-        if not (gapped := [j for j in lists if self.has_missing[j]]):
+        if not len(gapped := lists[self.has_missing[lists]]):
             return sums, None
         self._summed(missing := sums.missing[gapped], "missing")
         everywhere = np.zeros_like(sums.missing)
@@ -129,8 +131,8 @@ class BySubtree(ByAttributes):
         """`owners` are the lists' ranks at the root."""
         self._owners = np.array(owners)[:, None]
 
-    def held(self) -> list[int]:
-        return np.flatnonzero((self._owners == self.world.rank).any(axis=1)).tolist()
+    def held(self) -> Int64s:
+        return np.flatnonzero((self._owners == self.world.rank).any(axis=1))
 
     def before_level(self, lists: Lists, level: Level) -> None:
         super().before_level(lists, level)

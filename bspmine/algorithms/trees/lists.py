@@ -7,16 +7,22 @@ import numpy as np
 from bspmine.algorithms.trees.kernels.arrays import MISSING, Piece
 from bspmine.algorithms.trees.kernels.split import copy_segments
 from bspmine.data.scratch import Scratch, Stored, read_scratch, write_scratch
-from bspmine.device.arrays import Int32s, Int64s, to_host
+from bspmine.device.arrays import Int32Table, Int64s, to_host
 from bspmine.runtime.room import Room
 
 ENTRY_BYTES = 80
 """Of the room, for each entry of a piece: it may take a tenth, as it is also copied and exchanged."""
+TOGETHER_ENTRIES, MOST_TOGETHER = 2**22, 32
 
 
 def pieces_for(entries: float, room: Room) -> int:
     """For so many entries on the rank that has the most."""
     return max(1, int(-(-entries * ENTRY_BYTES // room.bytes))) if room.budget else 1
+
+
+def trees_together(rows: int, attributes: int, room: Room) -> int:
+    """How many a rank grows at once from whole lists. They share each level's fixed costs, which small trees feel."""
+    return 1 if room.budget else min(MOST_TOGETHER, max(1, TOGETHER_ENTRIES // (rows * attributes)))
 
 
 class Lists:
@@ -68,14 +74,17 @@ class Lists:
             self._sizes[index], piece = len(piece.entries), piece._replace(entries=np.empty(0, np.int64))
         self._pieces[index] = piece
 
+    def keep_only(self, nodes: Int64s) -> None:
+        """Of lists in memory."""
+        self._pieces = [Piece(p.entries, p.start.take(nodes, axis=1), p.end.take(nodes, axis=1)) for p in self._pieces]
+
     def blank(self, room: Room) -> "Lists":
         """Space for as much again."""
         return Lists(self._cuts[-1], len(self), room)
 
-    def copy_from(self, source: "Lists", weights: Int32s | None) -> None:
-        """Take the rows that have some weight. `source` may be these very lists."""
+    def copy_from(self, source: "Lists", weights: Int32Table | None) -> None:
+        """Take the rows that have some weight, for each row of `weights`. `source` may be these very lists."""
         for index, piece in enumerate(source):
             own = self._pieces[index].entries
             own = own.base if isinstance(own, np.ndarray) and own.base is not None else own
-            out = own if isinstance(own, np.ndarray) and len(own) >= len(piece.entries) else None
-            self.put(index, copy_segments(*piece, weights, out))
+            self.put(index, copy_segments(*piece, weights, own if isinstance(own, np.ndarray) else None))

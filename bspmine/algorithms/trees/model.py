@@ -10,12 +10,13 @@ import numpy as np
 from bspmine.algorithms.tabular.model import Outputs, TableModel
 from bspmine.algorithms.tabular.settings import TableSettings
 from bspmine.algorithms.tabular.targets import in_training
+from bspmine.algorithms.trees.kernels.rows import add_values
 from bspmine.algorithms.trees.settings import Settings
 from bspmine.algorithms.trees.targets import Problem
 from bspmine.algorithms.trees.tree import Tree, impurity_drops
 from bspmine.data.tables.source import Schema
 from bspmine.data.tables.table import Table
-from bspmine.device.arrays import Array, FloatTable, Int32s
+from bspmine.device.arrays import Array, Floats, FloatTable, Int32s
 from bspmine.lazy import resolve
 from costmodel.files import PathLike
 from costmodel.words import plural
@@ -66,13 +67,14 @@ class Model(TableModel):
             shares += drops / (drops.sum() or 1)
         return shares / (shares.sum() or 1)
 
-    def node_values(self, tree: Tree, nodes: Array | slice = slice(None)) -> FloatTable:
+    def _add_values(self, tree: Tree, nodes: Int32s, total: FloatTable, voters: Floats) -> None:
+        add_values(tree.sums, nodes, not self.classes, self.offset, self.scale, total, voters)
+
+    def node_values(self, tree: Tree) -> FloatTable:
         """For each node, its classes' shares or its one value."""
-        sums = tree.sums[nodes, 1:]
-        if self.classes:
-            return (sums / sums.sum(axis=1, keepdims=True))[:, : len(self.classes)]
-        whole, rest = np.divmod(sums[:, 1:], sums[:, :1])
-        return self.offset + (whole + rest / sums[:, :1]) / self.scale
+        values = np.zeros((len(tree.left), len(self.classes or "1")))
+        self._add_values(tree, np.arange(len(values), dtype=np.int32), values, np.zeros(len(values)))
+        return values
 
     def outputs(
         self, table: Table, start: int, stop: int, skipped: Callable[[int, int, int], Int32s] | None = None
@@ -86,9 +88,7 @@ class Model(TableModel):
             total, voters = np.zeros((rows, len(self.classes or "1"))), np.zeros((rows, 1))
             for number, tree in enumerate(self.trees):
                 leaves = tree.leaves(values, skipped and skipped(number, first, first + rows))
-                reached = np.flatnonzero(leaves >= 0) if skipped else slice(None)
-                total[reached] += self.node_values(tree, leaves[reached])
-                voters[reached] += 1
+                self._add_values(tree, leaves, total, voters.reshape(-1))
             yield first, np.divide(total, voters, out=np.full(total.shape, np.nan), where=voters > 0)
 
     def held_out(self, table: Table, settings: TableSettings, rank: int) -> Outputs:

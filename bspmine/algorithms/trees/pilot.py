@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from bspmine.algorithms.costing import Outlook, Survey
+from bspmine.algorithms.costing import Outlook, Survey, sample_size
 from bspmine.algorithms.family import Strategy
 from bspmine.algorithms.trees import sorting, strategies
 from bspmine.algorithms.trees.counts import WORK, true_counts
-from bspmine.algorithms.trees.lists import pieces_for
+from bspmine.algorithms.trees.lists import pieces_for, trees_together
 from bspmine.algorithms.trees.settings import Settings
 from bspmine.data.sampling import scaled_work
 from bspmine.data.tables.columns import rounds_for
@@ -28,14 +28,6 @@ from costmodel.records import Pilot
 
 NESTING, PILOT_TREES = 4, 2
 Counts = dict[str, Any]
-
-
-def sample_size(rows: int) -> int:
-    """
-    >>> sample_size(30_000), sample_size(1_000_000), sample_size(10**9)
-    (30000, 100000, 400000)
-    """
-    return rows if rows < 50_000 else min(400_000, max(20_000, rows // 10))
 
 
 def survey(
@@ -81,6 +73,8 @@ def _grown(table: Table, settings: Settings, is_restarted: bool, rows: int) -> C
         if c.categories is None
     )
     counts |= {"gapped": int(gapped), "D_k": int(table.columns[-1].categories is None and settings.task != "regress")}
+    if is_restarted:
+        counts["D"] = outcome.result.depth * counts["T"]
     factor = wanted / counts["T"]
     scaled = {symbol: counts[symbol] * factor for symbol in (*WORK, "D", "S", "R", "X_u", *["N"] * (not is_restarted))}
     return counts | scaled | {"T": wanted}
@@ -133,6 +127,7 @@ def _spread(alone: Counts, strategy: str, ranks: int, room: Room) -> Counts:
         counts |= {"D_r": levels * has_categories, "X_r": counts["R"] / min(ranks, 2)}
     elif strategy in ("trees", "restarts"):
         held, gathered = attributes * rows, 1 if strategy == "restarts" else math.ceil(trees / ranks) / trees
+        counts["D"] = round(levels / min(math.ceil(trees / ranks), trees_together(rows, attributes, room)))
         counts |= {"X_c": held * others, "X_f": gathered * counts["N"] * (5 + width)}
     else:
         counts["X_c"] = held * others

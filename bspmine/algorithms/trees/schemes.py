@@ -16,9 +16,9 @@ from bspmine.device.arrays import Int64s
 
 BLOCK_ROWS = 2**15
 
-Task = Callable[[int, int, int], None]
-"""Does one list for the nodes from a first up to a stop."""
-Tasks = deque[tuple[int, int, int]]
+Task = Callable[[Int64s, int, int], None]
+"""Does some lists for the nodes from a first up to a stop."""
+Tasks = deque[tuple[Int64s, int, int]]
 
 
 def _blocks(rows: Int64s, size: float) -> list[tuple[int, int]]:
@@ -26,7 +26,7 @@ def _blocks(rows: Int64s, size: float) -> list[tuple[int, int]]:
     return list(pairwise([*firsts.tolist(), len(rows)]))
 
 
-def _next(queue: Tasks) -> tuple[int, int, int] | None:
+def _next(queue: Tasks) -> tuple[Int64s, int, int] | None:
     try:
         return queue.popleft()
     except IndexError:
@@ -49,13 +49,12 @@ class Schedule:
             self._own.spare = np.empty(entries + 1, np.int64)
         return self._own.spare
 
-    def run(self, task: Task, lists: Sequence[int], rows: Int64s) -> None:
+    def run(self, task: Task, lists: Int64s, rows: Int64s) -> None:
         """`rows` are each node's."""
         if self._pool is None or int(rows.sum()) * len(lists) < BLOCK_ROWS:
-            for j in lists:
-                task(j, 0, len(rows))
+            task(lists, 0, len(rows))
         else:
-            getattr(self, f"_{self._scheme}")(task, lists, rows)
+            getattr(self, f"_{self._scheme}")(task, list(lists[:, None]), rows)
 
     def _together(self, task: Task, queues: Sequence[Tasks]) -> None:
         """Threads are dealt out over the queues. One whose queue is empty helps with the next. Ends in a barrier."""
@@ -68,22 +67,22 @@ class Schedule:
         assert self._pool
         list(self._pool.map(work, range(self._threads)))
 
-    def _basic(self, task: Task, lists: Sequence[int], rows: Int64s) -> None:
+    def _basic(self, task: Task, lists: Sequence[Int64s], rows: Int64s) -> None:
         """Threads take whole lists."""
         self._together(task, [deque((j, 0, len(rows)) for j in lists)])
 
-    def _fwk(self, task: Task, lists: Sequence[int], rows: Int64s) -> None:
+    def _fwk(self, task: Task, lists: Sequence[Int64s], rows: Int64s) -> None:
         """Threads take the lists of a fixed window of blocks, and all wait before the next window."""
         blocks = _blocks(rows, BLOCK_ROWS)
         for first in range(0, len(blocks), self._window):
             self._together(task, [deque((j, *block) for block in blocks[first : first + self._window] for j in lists)])
 
-    def _mwk(self, task: Task, lists: Sequence[int], rows: Int64s) -> None:
+    def _mwk(self, task: Task, lists: Sequence[Int64s], rows: Int64s) -> None:
         """The window moves: a block may start once the block that is a window before it is done."""
         blocks, changed = _blocks(rows, BLOCK_ROWS), threading.Condition()
         number_of, left = {first: number for number, (first, _) in enumerate(blocks)}, [len(lists)] * len(blocks)
 
-        def in_turn(j: int, first: int, stop: int) -> None:
+        def in_turn(j: Int64s, first: int, stop: int) -> None:
             number = number_of[first]
             with changed:
                 changed.wait_for(lambda: number < self._window or not left[number - self._window])
@@ -96,7 +95,7 @@ class Schedule:
 
         self._together(in_turn, [deque((j, *block) for block in blocks for j in lists)])
 
-    def _subtree(self, task: Task, lists: Sequence[int], rows: Int64s) -> None:
+    def _subtree(self, task: Task, lists: Sequence[Int64s], rows: Int64s) -> None:
         """Teams split the nodes, which lie in the order of their subtrees. A free thread joins another team."""
         teams = _blocks(rows, rows.sum() / self._threads)
         self._together(task, [deque((j, *nodes) for j in lists) for nodes in teams])

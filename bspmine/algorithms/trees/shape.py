@@ -1,6 +1,7 @@
-"""A tree while it grows: its nodes so far, and the frontier of those that are yet to be split."""
+"""Trees while they grow: their nodes so far, and the frontier of those that are yet to be split."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 
@@ -14,16 +15,19 @@ NODE, SCORE, ATTRIBUTE, SIDE, RIGHT, LEFT = range(6)
 
 
 class Shape:
-    """`totals` are the frontier's sums. A node `is_retried` if the attributes that it drew had no split for it."""
+    """Of k trees at once, whose `roots` have these sums. Node i of tree t has the number i × k + t.
 
-    def __init__(self, root: Int64s, settings: Settings, is_regression: bool) -> None:
+    `totals` are the frontier's sums. A node `is_retried` if the attributes that it drew had no split for it.
+    """
+
+    def __init__(self, roots: Int64Table, settings: Settings, is_regression: bool) -> None:
         self._settings, self._is_regression = settings, is_regression
-        self._sums, self.nodes = [root[None]], 1
+        self._sums, self._numbers, self.nodes = [roots], [np.arange(len(roots))], np.ones(len(roots), np.int64)
         self._splits: list[Int64Table] = [np.empty((0, 6), np.int64)]
         self._listed: list[Int64s] = [np.empty(0, np.int64)]
-        is_open = self._may_split(root[None], np.zeros(1, np.int64))
-        self.frontier, self._depths = np.flatnonzero(is_open), np.flatnonzero(is_open)
-        self.totals, self.is_retried = root[None][is_open], ~is_open[is_open]
+        self.frontier = np.flatnonzero(self._may_split(roots, np.zeros(len(roots), np.int64)))
+        self._depths, self.is_retried = np.zeros_like(self.frontier), np.zeros(len(self.frontier), bool)
+        self.totals = roots[self.frontier]
 
     def _may_split(self, sums: Int64Table, depths: Int64s) -> Flags:
         settings = self._settings
@@ -56,39 +60,61 @@ class Shape:
         self._splits.append(made)
         self._sums.append(children)
         self._listed.append(self.frontier[listed >> 32] << 32 | listed & 2**32 - 1)
-        numbers, depths = np.stack([self.frontier] * 2, axis=1), np.stack([self._depths + is_split] * 2, axis=1)
-        numbers[is_split] = np.arange(self.nodes, self.nodes + len(children)).reshape(-1, 2)
+        numbers, depths = (each.repeat(2).reshape(-1, 2) for each in (self.frontier, self._depths + is_split))
+        numbers[is_split] = self._numbered(self.frontier[is_split].repeat(2) % len(self.nodes)).reshape(-1, 2)
         kept = np.zeros(numbers.shape, bool)
         kept[is_split], kept[again, 0] = self._may_split(children, depths[is_split].ravel()).reshape(-1, 2), True
-        self.nodes += len(children)
         self.frontier, self._depths, self.totals = numbers[kept], depths[kept], sides[kept]
-        self.is_retried = np.stack([again] * 2, axis=1)[kept]
+        self.is_retried = again.repeat(2)[kept.ravel()]
         return kept
 
-    def tree(
-        self, kinds: Sequence[int], values: Callable[[Int64s, Int64s], Floats], subsets: Callable[[Int64s], Int64s]
-    ) -> Tree:
+    def _numbered(self, trees: Int64s) -> Int64s:
+        """New nodes, given their trees in rising order."""
+        counts = np.bincount(trees, minlength=len(self.nodes))
+        self.nodes += counts
+        self._numbers.append((np.arange(len(trees)) + (self.nodes - counts.cumsum())[trees]) * len(counts) + trees)
+        return self._numbers[-1]
+
+    def trees(
+        self, kinds: Int64s, values: Callable[[Int64s, Int64s], Floats], subsets: Callable[[Int64s], Int64s]
+    ) -> list[Tree]:
         """`values(attributes, rows)` looks those up in the table, and `subsets` gives all ranks' from this one's."""
-        splits, sums, listed = np.concatenate(self._splits), np.concatenate(self._sums), np.concatenate(self._listed)
-        nodes, lefts, is_number = (
-            splits[:, NODE],
-            np.arange(1, self.nodes, 2),
-            np.take(kinds, splits[:, ATTRIBUTE]) == 0,
-        )
-        attribute, left = np.full(self.nodes, -1, np.int32), np.zeros(self.nodes, np.int32)
-        threshold, missing_left = np.zeros(self.nodes), np.zeros(self.nodes, bool)
-        attribute[nodes], left[nodes], threshold[nodes] = splits[:, ATTRIBUTE], lefts, np.nan
+        splits, numbers, listed = map(np.concatenate, (self._splits, self._numbers, self._listed))
+        count, total, firsts = len(self.nodes), len(numbers), np.append(0, self.nodes.cumsum())
+
+        def placed(numbers: Int64s) -> Int64s:
+            """With the trees end to end."""
+            return firsts[numbers % count] + numbers // count
+
+        nodes, lefts, is_number = placed(splits[:, NODE]), placed(numbers[count::2]), kinds[splits[:, ATTRIBUTE]] == 0
+        attribute, left = np.full(total, -1, np.int32), np.zeros(total, np.int32)
+        threshold, missing_left = np.zeros(total), np.zeros(total, bool)
+        attribute[nodes], left[nodes], threshold[nodes] = splits[:, ATTRIBUTE], numbers[count::2] // count, np.nan
+        sums = np.empty((total, self.totals.shape[1]), np.int64)
+        sums[placed(numbers)] = np.concatenate(self._sums)
         around = splits[is_number]
         rows = (around[:, [LEFT, RIGHT]].T.ravel() & 2**32 - 1) >> 1
         low, high = values(np.tile(around[:, ATTRIBUTE], 2), rows).reshape(2, -1) + 0.0
         middle = low / 2 + high / 2
-        threshold[around[:, NODE]] = np.where(np.isnan(high), np.inf, np.where(middle > low, middle, high))
+        threshold[nodes[is_number]] = np.where(np.isnan(high), np.inf, np.where(middle > low, middle, high))
         is_larger = sums[lefts, 0] > sums[lefts + 1, 0]
         missing_left[nodes] = is_number & np.where(
             splits[:, SIDE] == NONE_MISSING, is_larger, splits[:, SIDE] == GOES_LEFT
         )
-        listed = np.unique(subsets(listed) if any(kinds) else listed)
-        is_missing = listed & 2**32 - 1 == MISSING
-        missing_left[listed[is_missing] >> 32], listed = True, listed[~is_missing]
-        first = np.searchsorted(listed >> 32, np.arange(self.nodes + 1))
-        return Tree(attribute, threshold, missing_left, left, first, (listed & 2**32 - 1).astype(np.int32), sums)
+        listed = subsets(listed) if kinds.any() else listed
+        listed = np.sort(placed(listed >> 32) << 32 | listed & 2**32 - 1)
+        is_new, is_missing = np.diff(listed, prepend=-1) > 0, listed & 2**32 - 1 == MISSING
+        missing_left[listed[is_missing] >> 32], listed = True, listed[is_new & ~is_missing]
+        first, codes = np.searchsorted(listed >> 32, np.arange(total + 1)), (listed & 2**32 - 1).astype(np.int32)
+        return [
+            Tree(
+                attribute[a:b],
+                threshold[a:b],
+                missing_left[a:b],
+                left[a:b],
+                first[a : b + 1] - first[a],
+                codes[first[a] : first[b]],
+                sums[a:b],
+            )
+            for a, b in pairwise(firsts.tolist())
+        ]

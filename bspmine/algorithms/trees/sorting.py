@@ -99,7 +99,8 @@ def sort_alone(
     words = np.empty(rows * (buckets == 1), np.uint64)
     for j, values in columns.items():
         if buckets == 1:
-            sort.as_words(values.between(0, rows), are_categories[j], words)
+            for first in range(0, rows, STEP):  # all at once, a column in several chunks would be copied
+                sort.as_words(values.between(first, min(first + STEP, rows)), are_categories[j], words[first:])
             _sorted(words, np.empty(0, np.int64), are_categories[j], classes, 0, out := lists.space(j, 0, rows))
             lists.filled(j, 0, out)
         else:

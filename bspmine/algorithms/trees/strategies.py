@@ -10,16 +10,16 @@ import numpy as np
 from bspmine.algorithms.trees import sorting
 from bspmine.algorithms.trees.growth import Grower
 from bspmine.algorithms.trees.layouts import ByAttributes, ByRows, BySubtree, Layout
-from bspmine.algorithms.trees.lists import Lists, pieces_for
+from bspmine.algorithms.trees.lists import Lists, pieces_for, trees_together
 from bspmine.algorithms.trees.model import Model
 from bspmine.algorithms.trees.schemes import Schedule
 from bspmine.algorithms.trees.settings import Settings
-from bspmine.algorithms.trees.targets import Problem, bag, problem_of
+from bspmine.algorithms.trees.targets import Problem, bag_rows, problem_of
 from bspmine.algorithms.trees.tree import Tree
 from bspmine.data.layout import Layout as Shares
 from bspmine.data.tables.columns import whole_columns
 from bspmine.data.tables.table import Table, Values
-from bspmine.device.arrays import Int32s
+from bspmine.device.arrays import Int32s, Int32Table
 from bspmine.errors import InputError
 from bspmine.parts.draws import drawn
 from bspmine.runtime import Checkpoints, World
@@ -80,7 +80,7 @@ def restarts(world: World, table: Table, settings: Settings, ledger: Ledger) -> 
     """Trees that draw half of the attributes at each node. The one that errs least on some rows set aside wins."""
     problem, layout, lists = _alone(world, table, settings)
     learning = drawn(settings.seed, ("validation",), 0, table.rows, np.array([VALIDATING]))
-    if not problem.totals(problem.weighted(learning))[0]:
+    if not (learning if problem.weights is None else learning * problem.weights).any():
         learning[:] = 1
     numbers, losses = range(world.rank, settings.restarts, world.size), np.full(settings.restarts, np.inf)
     best: list[Tree] = []
@@ -133,39 +133,48 @@ def _grown(
     settings: Settings,
     lists: Lists,
     ledger: Ledger,
-    numbers: Iterable[int] | None = None,
+    numbers: range | None = None,
     learning: Int32s | None = None,
 ) -> Iterator[Tree]:
     """One tree uses the lists up. Each of several takes a copy, with just its own rows.
 
     The ledger keeps one tree by its levels, and several whole.
     """
-    kinds, is_many = (
-        [0 if c.categories is None else len(c.categories) + 1 for c in table.attributes],
-        numbers or settings.trees,
+    kinds = np.array([0 if c.categories is None else len(c.categories) + 1 for c in table.attributes])
+    features = settings.features(len(kinds), "sqrt" if settings.trees and problem.classes else None)
+    features = -(-len(kinds) // 2) if learning is not None and not settings.max_features else features
+    world, is_many = layout.world, numbers is not None or bool(settings.trees)
+    numbers, working = (
+        range(settings.trees or 1) if numbers is None else numbers,
+        lists.blank(world.room) if is_many else lists,
     )
-    default = "sqrt" if settings.trees and problem.classes else None
-    features = (
-        -(-len(kinds) // 2)
-        if learning is not None and not settings.max_features
-        else settings.features(len(kinds), default)
-    )
-    working = lists.blank(layout.world.room) if is_many else lists
+    is_batched = layout.is_alone and not settings.min_weight_fraction_leaf
+    together = trees_together(table.rows, len(kinds), world.room) if is_batched else 1
     with closing(Schedule(settings.threads, settings.scheme, settings.window)) as schedule:
-        for number in range(settings.trees or 1) if numbers is None else numbers:
-            if (name := f"tree {number}") in ledger.done:
-                yield Tree.unpacked(ledger.done[name], problem.width)[0]
-                continue
-            weights = problem.weighted(bag(settings, number, 0, table.rows) if settings.trees else learning)
-            if weights is not None and not weights.any():  # a bootstrap sample of a few rows may be empty
-                weights = problem.weights
-            if is_many or weights is not None:
-                working.copy_from(lists, weights)
-            grower = Grower(layout, problem, settings, kinds, schedule, Ledger() if is_many else ledger)
-            tree = grower.grow(working, weights, features, number)
-            if is_many and (numbers is not None or layout.world.rank == 0):
-                ledger.add({name: tree.packed})
-            yield tree
+        grower = Grower(layout, problem, settings, kinds, schedule, Ledger() if is_many else ledger)
+        for batch in (numbers[first : first + together] for first in range(0, len(numbers), together)):
+            grown = {
+                n: Tree.unpacked(ledger.done[f"tree {n}"], problem.width)[0]
+                for n in batch
+                if f"tree {n}" in ledger.done
+            }
+            if new := [number for number in batch if number not in grown]:
+                weights = _weights(problem, settings, new, learning)
+                if weights is not None:
+                    working.copy_from(lists, weights)
+                grown |= zip(new, grower.grow(working, weights, features, new), strict=True)
+                if is_many and (layout.is_alone or world.rank == 0):
+                    ledger.add({f"tree {number}": grown[number].packed for number in new})
+            yield from map(grown.__getitem__, batch)
+
+
+def _weights(problem: Problem, settings: Settings, numbers: list[int], learning: Int32s | None) -> Int32Table | None:
+    """A row for each of these trees."""
+    if not settings.trees and learning is None:
+        return None if problem.weights is None else problem.weights[None]
+    rows = len(problem.values)
+    each = [problem.weighted(bag_rows(settings, n, 0, rows) if learning is None else learning) for n in numbers]
+    return np.stack(each) if len(each) > 1 else each[0][None]
 
 
 def _gathered(world: World, own: Iterable[Tree], problem: Problem, count: int) -> list[Tree]:

@@ -2,17 +2,19 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from bspmine.algorithms.tabular.targets import classes_of, fill_targets, in_training, say_left_out
+from bspmine.algorithms.trees.kernels import WORKLOAD
 from bspmine.algorithms.trees.kernels.arrays import ENTROPY, GINI, SQUARED_ERROR, Targets
 from bspmine.algorithms.trees.kernels.rows import POISSON
 from bspmine.algorithms.trees.settings import Settings
 from bspmine.data.names import some_of
-from bspmine.data.tables.table import CHUNK_ROWS, Table
-from bspmine.device.arrays import Array, Bytes, Int32s, Int64s
+from bspmine.data.tables.table import Table
+from bspmine.device.arrays import Array, Bytes, Int32s, Int32Table, Int64s, Int64Table
+from bspmine.device.jit import at, compiled
+from bspmine.device.kernel import kernel
 from bspmine.errors import InputError
 from bspmine.parts.draws import drawn
 from bspmine.runtime import World
@@ -40,38 +42,55 @@ class Problem:
     def class_bits(self) -> Bytes:
         return self.values.view(np.uint8) if self.classes and self.width == 3 else np.empty(0, np.uint8)
 
-    def weighted(self, times: Int32s | None) -> Int32s | None:
-        """The weights of one tree, in which each row is so many `times`."""
-        return self.weights if times is None else times if self.weights is None else times * self.weights
-
-    def targets(self, weights: Int32s | None) -> Targets:
-        """Rows of no weight are in no list, so weights that are otherwise 1 need no looking up."""
-        is_plain = weights is None or weights.max() == 1
-        amounts: Any = np.empty(0, np.int64) if self.classes else self.values if is_plain else self.values * weights
-        labels = self.values if self.width > 3 else np.empty(0, np.int32)
-        return Targets(labels, np.empty(0, np.int32) if weights is None or is_plain else weights, amounts)
+    def weighted(self, times: Int32s) -> Int32s:
+        """The weights of one tree, in which each row is so many `times`. If that leaves none, each is in it once."""
+        weights = times if self.weights is None else times * self.weights
+        return weights if weights.any() else np.ones_like(times) if self.weights is None else self.weights
 
     def weight_of(self, sums: Int64s) -> int:
         return int(sums[1:].sum() if self.classes else sums[1])
 
-    def totals(self, weights: Int32s | None) -> Int64s:
-        sums = np.zeros(self.width, np.int64)
-        for first in range(0, len(self.values), 8 * CHUNK_ROWS):
-            values = self.values[first : first + 8 * CHUNK_ROWS]
-            own = None if weights is None else weights[first : first + len(values)]
-            sums[0] += len(values) if own is None else np.count_nonzero(own)
-            if own is None and len(self.class_bits):
-                sums[1:] += len(values) - np.count_nonzero(values), np.count_nonzero(values)
-            elif self.classes:  # a chunk's sums are small enough to be exact as floats
-                sums[1:] += np.bincount(values, own, self.width - 1).astype(np.int64)
-            else:
-                sums[1:] += (len(values), values.sum()) if own is None else (own.sum(), own @ values)
-        return sums
+
+@compiled
+def _add_up(classes: Bytes, labels: Int32s, amounts: Int64s, weights: Int32s, sums: Int64s) -> None:
+    """One of the first three has every row's target. `amounts` are weighted already."""
+    rows = whole = second = 0
+    for row in range(len(classes) + len(labels) + len(amounts)):
+        weight = np.int64(weights[row]) if len(weights) else 1
+        rows, whole = rows + (weight > 0), whole + weight
+        if len(labels):
+            sums[at(1 + labels[row])] += weight
+        else:
+            second += amounts[row] if len(amounts) else weight * classes[row]
+    sums[0] = rows
+    if not len(labels):
+        sums[1], sums[2] = whole if len(amounts) else whole - second, second
 
 
-def bag(settings: Settings, number: int, start: int, stop: int) -> Int32s:
+@kernel("rows", workload=WORKLOAD)
+def weigh_rows(problem: Problem, weights: Int32Table | None) -> tuple[tuple[Targets, Int64Table], tuple[int]]:
+    """The targets of some trees' rows, end to end, and each tree's sums. A tree has a row of `weights`.
+
+    Rows of no weight are in no list, so weights that are otherwise 1 need no looking up.
+    """
+    values, each = problem.values, np.empty((1, 0), np.int32) if weights is None else weights
+    amounts, labels = np.empty((len(each), 0), np.int64), np.empty(0, np.int32)
+    if not problem.classes:
+        amounts = values[None] if weights is None else values * weights
+    elif problem.width > 3:
+        labels = values
+    roots = np.zeros((len(each), problem.width), np.int64)
+    for own in zip(amounts, each, roots, strict=True):
+        _add_up(problem.class_bits, labels, *own)
+    looked_up = each.reshape(-1) if each.max(initial=1) > 1 else np.empty(0, np.int32)
+    targets = Targets(np.tile(labels, len(each)) if len(each) > 1 else labels, looked_up, amounts.reshape(-1))
+    return (targets, roots), (len(each) * len(values),)
+
+
+@kernel("rows", workload=WORKLOAD)
+def bag_rows(settings: Settings, number: int, start: int, stop: int) -> tuple[Int32s, tuple[int]]:
     """How often each of these rows is in a tree's bootstrap sample."""
-    return drawn(settings.seed, ("bag", number), start, stop, POISSON)
+    return drawn(settings.seed, ("bag", number), start, stop, POISSON), (stop - start,)
 
 
 def problem_of(world: World, table: Table, settings: Settings) -> Problem:

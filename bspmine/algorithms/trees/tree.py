@@ -1,6 +1,5 @@
 """One tree as arrays."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -31,7 +30,7 @@ class Tree(NamedTuple):
     def leaves(self, values: FloatTable, skipped: Int32s | None = None) -> Int32s:
         """For each column of `values`; -1 where `skipped` is not 0."""
         leaves = np.zeros(values.shape[1], np.int32) if skipped is None else skipped.copy()
-        descend(values, *self[:6], leaves)
+        descend(values, self, leaves)
         return leaves
 
     def depths(self) -> Int32s:
@@ -101,7 +100,7 @@ def _prune(attribute: Int32s, left: Int32s, costs: Floats, tests: Floats, kept: 
             kept[left[node]] = kept[left[node] + 1] = True
 
 
-def pruned(tree: Tree, kinds: Sequence[int]) -> Tree:
+def pruned(tree: Tree, kinds: Int64s) -> Tree:
     """Cut each subtree that takes no fewer nats to describe than its rows do as one leaf.
 
     A leaf of n rows costs n times its entropy, and half of log n for each further class that it has. A test names

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from bspmine.algorithms.trees import sorting, strategies
+from bspmine.algorithms.trees.evaluation import evaluate
 from bspmine.algorithms.trees.files import save
 from bspmine.algorithms.trees.settings import Settings
 from bspmine.data.tables.agrawal import Agrawal
@@ -27,7 +28,7 @@ _JOBS: tuple[tuple[int, int, float, int, dict[str, Any], Any], ...] = (
     (40_000, 5, 0.3, 2, {}, strategies.attributes),
     (60_000, 9, 0.1, 0, {"max_depth": 9}, strategies.rows),
     (25_000, 6, 0.2, 6, {"max_depth": 12}, strategies.rows),
-    (40_000, 4, 0.1, 2, {"trees": 2}, strategies.trees),
+    (15_000, 4, 0.1, 2, {"trees": 5}, strategies.trees),
 )
 
 
@@ -51,6 +52,8 @@ def _job(world: World, table: Table, settings: Settings, strategy: Callable[...,
     model = strategy(world, table, settings)
     with world.phase("write"):
         save(model, Path(folder))
+        if settings.trees:
+            evaluate(world, model, table, settings, {})
 
 
 def _dealing(world: World, table: Table) -> None:

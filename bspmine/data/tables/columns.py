@@ -10,11 +10,14 @@ from bspmine.runtime.world import World
 
 VALUE_BYTES = 96
 """Of the room, for each value of a round. It may take a quarter, as it is cut out, joined and received."""
+ROUND_VALUES = 2**20
+"""With no budget. One small buffer serves all rounds, since fresh memory costs more than the exchange."""
 
 
 def rounds_for(rows: int, columns: int, ranks: int, room: int | None) -> int:
     """`columns` are those of all ranks together."""
-    return max(1, -(-VALUE_BYTES * rows * (columns // ranks + 1) // room)) if room else 1
+    values = rows * (columns // ranks + 1)
+    return max(1, -(-VALUE_BYTES * values // room) if room else -(-values // (ranks * ROUND_VALUES)))
 
 
 def whole_columns(world: World, table: Table, wanted: Sequence[Sequence[int]], label: str) -> dict[int, Values]:
@@ -25,6 +28,7 @@ def whole_columns(world: World, table: Table, wanted: Sequence[Sequence[int]], l
     room = world.room.bytes if world.room.budget else None
     rounds = rounds_for(table.rows, sum(map(len, wanted)), world.size, room)
     columns, keeper = {column: Values() for column in mine}, Keeper(world.room)
+    sending = np.empty(0)
     for number in range(rounds):
         cuts = [
             [first + (last - first) * i // rounds for i in (number, number + 1)]
@@ -34,7 +38,9 @@ def whole_columns(world: World, table: Table, wanted: Sequence[Sequence[int]], l
         leaving = [[] if rank == world.rank else theirs for rank, theirs in enumerate(wanted)]
         parts = [table.values[column].between(start, stop) for theirs in leaving for column in theirs]
         lengths = [len(theirs) * (stop - start) for theirs in leaving]
-        arrived, sizes = world.alltoall(np.concatenate([np.empty(0), *parts]), lengths, label=label)
+        sending = sending if len(sending) >= sum(lengths) else np.empty(sum(lengths) + len(parts))
+        joined = np.concatenate([np.empty(0), *parts], out=sending[: sum(lengths)])
+        arrived, sizes = world.alltoall(joined, lengths, label=label)
         world.note(label, max(sum(lengths), len(arrived)))
         for rank, ((first, last), block) in enumerate(zip(cuts, np.split(arrived, np.cumsum(sizes)[:-1]), strict=True)):
             for index, column in enumerate(mine if last > first else ()):

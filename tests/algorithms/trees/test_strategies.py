@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import bspmine
+from bspmine.algorithms.trees import lists
 from bspmine.runtime.room import Room
 from tests.algorithms.trees.ways import PROBLEMS, as_bytes, cramped, grow, job, mixed, own_rows, small_blocks
 from tests.formula_check import assert_formula_gives_trace
@@ -52,6 +53,17 @@ def test_the_same_bytes_by_every_scheme(problem, scheme):
 def test_so_a_forest_has(problem, strategy, ranks):
     with cramped() if ranks == 2 else nullcontext() as room:
         assert as_bytes(grown(problem, strategy, ranks, room, trees=3)) == expected(problem, trees=3)
+
+
+@pytest.mark.parametrize("rows", [4, 300])
+@each_problem
+def test_trees_that_grow_together_are_those_that_grow_apart(problem, rows, monkeypatch):
+    """Of four rows, some samples are empty or pure, so that only some of the roots are split."""
+    monkeypatch.setattr(lists, "MOST_TOGETHER", 5)
+    table, options = mixed(PROBLEMS[problem][0], rows), {"trees": 12, "prune": PROBLEMS[problem][1].get("prune")}
+    together, apart = grow(table, "trees", **options), grow(table, "attributes", **options)
+    assert as_bytes(together) == as_bytes(apart)
+    assert len(together.trace.most("frontier")) < len(apart.trace.most("frontier"))
 
 
 @pytest.mark.parametrize("problem", ["gini", "regression"])

@@ -1,11 +1,15 @@
 """What the kernels pass around."""
 
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from bspmine.device.arrays import Array, Flags, Int32s, Int64s, Int64Table
+from bspmine.device.arrays import Array, Int32s, Int64s, Int64Table
 from bspmine.device.jit import at, inlined
+
+FlagTable = Annotated[NDArray[np.bool_], "boolean[:, ::1]"]
+Int64Cube = Annotated[NDArray[np.int64], "int64[:, :, ::1]"]
 
 GINI, ENTROPY, SQUARED_ERROR = range(3)
 MISSING = 2**31 - 1
@@ -47,7 +51,7 @@ class Level(NamedTuple):
     """The nodes that are being split: their sums, the lists that each may use, and the rules of the search."""
 
     totals: Int64Table
-    wanted: Flags
+    wanted: FlagTable
     criterion: int
     least_rows: int
     least_weight: float

@@ -3,16 +3,23 @@
 A *run* is a row (list, node, key, sums…) for the entries of one category in one node.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numba import uint64
 
 from bspmine.algorithms.trees.kernels import GPU, WORKLOAD
-from bspmine.algorithms.trees.kernels.arrays import SQUARED_ERROR, Level, Piece, Targets, add_entries, first_with_key
-from bspmine.algorithms.trees.kernels.scan import work_in
+from bspmine.algorithms.trees.kernels.arrays import (
+    SQUARED_ERROR,
+    FlagTable,
+    Level,
+    Piece,
+    Targets,
+    add_entries,
+    first_with_key,
+)
 from bspmine.algorithms.trees.kernels.scores import score
+from bspmine.algorithms.trees.kernels.segments import work_in
 from bspmine.algorithms.trees.schemes import Schedule
 from bspmine.device.arrays import Array, Flags, FloatTable, Int32s, Int64s, Int64Table, Words
 from bspmine.device.intrinsics import trailing_zeros
@@ -27,37 +34,38 @@ _PLACE = np.uint64(2**17 - 1)
 
 @compiled
 def _runs(
-    entries: Int64s, start: Int64s, end: Int64s, first: int, stop: int, wanted: Flags, labels: Int32s, weights: Int32s,
-    amounts: Int64s, attribute: int, out: Int64Table,
+    lists: Int64s, first: int, stop: int, entries: Int64s, start: Int64Table, end: Int64Table, wanted: FlagTable,
+    labels: Int32s, weights: Int32s, amounts: Int64s, out: Int64Table,
 ) -> int:  # fmt: skip
     runs = 0
-    for node in range(first, stop):
-        begin = start[node]
-        while wanted[node] and begin < end[node]:
-            key = entries[at(begin)] >> 32
-            close = first_with_key(entries, begin, end[node], key + 1)
-            out[runs, 0], out[runs, 1], out[runs, 2], out[runs, 3:] = attribute, node, key, 0
-            add_entries(out[runs, 3:], entries, begin, close, labels, weights, amounts)
-            runs, begin = runs + 1, close
+    for j in lists:
+        for node in range(first, stop):
+            begin = start[j, node]
+            while wanted[j, node] and begin < end[j, node]:
+                key = entries[at(begin)] >> 32
+                close = first_with_key(entries, begin, end[j, node], key + 1)
+                out[runs, 0], out[runs, 1], out[runs, 2], out[runs, 3:] = j, node, key, 0
+                add_entries(out[runs, 3:], entries, begin, close, labels, weights, amounts)
+                runs, begin = runs + 1, close
     return runs
 
 
 @kernel("segments", "entries", "cells", workload=WORKLOAD, gpu=GPU)
 def list_runs(
-    piece: Piece, lists: Sequence[int], kinds: Sequence[int], level: Level, targets: Targets, schedule: Schedule
+    piece: Piece, lists: Int64s, kinds: Int64s, level: Level, targets: Targets, schedule: Schedule
 ) -> tuple[Int64Table, tuple[int, int, int]]:
     """In order. List j has `kinds[j]` categories."""
-    width, parts = level.totals.shape[1], {}
+    parts = {}
 
-    def task(j: int, first: int, stop: int) -> None:
-        most = np.minimum(piece.end[j, first:stop] - piece.start[j, first:stop], kinds[j] + 1).sum()
-        out = np.empty((most, 3 + width), np.int64)
-        nodes = piece.start[j], piece.end[j], first, stop, level.wanted[j]
-        parts[j, first] = out[: _runs(piece.entries, *nodes, *targets, j, out)]
+    def task(own: Int64s, first: int, stop: int) -> None:
+        where = own, slice(first, stop)
+        most = np.minimum(piece.end[where] - piece.start[where], kinds[own, None] + 1)
+        out = np.empty((np.vdot(most, level.wanted[where]), 3 + level.totals.shape[1]), np.int64)
+        parts[own[0], first] = out[: _runs(own, first, stop, *piece, level.wanted, *targets, out)]
 
     schedule.run(task, lists, level.totals[:, 0])
-    runs = np.concatenate([np.empty((0, 3 + width), np.int64), *(parts[key] for key in sorted(parts))])
-    return runs, work_in(piece, lists, level.wanted, targets, width)
+    runs = [parts[key] for key in sorted(parts)]
+    return runs[0] if len(runs) == 1 else np.concatenate(runs), work_in(piece, lists, level, targets)
 
 
 def joined_runs(runs: Int64Table) -> Int64Table:
@@ -94,7 +102,9 @@ def _try_greedily(runs: Any, total: Any, rule: Any, least: Any, left: Any, order
     high = -np.inf
     for column in range(4 + (len(total) == 3), 3 + len(total)):
         for run in range(len(runs) if rule[0] == SQUARED_ERROR or total[column - 3] else 0):
-            weight = runs[run, 4] if rule[0] == SQUARED_ERROR else runs[run, 4:].sum()
+            weight = runs[run, 4]
+            for other in range(5, 5 if rule[0] == SQUARED_ERROR else runs.shape[1]):
+                weight += runs[run, other]
             order[run] = ordered_bits(runs[run, column] / weight) & ~_PLACE | uint64(run)
         if rule[0] == SQUARED_ERROR or total[column - 3]:
             shell_sort(order, len(runs))
@@ -132,6 +142,7 @@ def _search(
 @kernel("runs", "cells", workload=WORKLOAD)
 def search_subsets(runs: Int64Table, level: Level, scores: Array) -> tuple[Flags, tuple[int, int]]:
     """Set the `scores`, and mark the runs that go left. That is the smaller side, as new categories go right."""
-    listed, scratch = np.zeros(len(runs), bool), (np.empty(level.totals.shape[1], np.int64), np.empty(2**17, np.uint64))
+    listed = np.zeros(len(runs), bool)
+    scratch = np.empty(level.totals.shape[1], np.int64), np.empty(min(len(runs), 2**17), np.uint64)
     _search(runs, level.totals, *level[2:], *scratch, scores, listed)
     return listed, (len(runs), runs.size)

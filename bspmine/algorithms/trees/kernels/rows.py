@@ -1,49 +1,92 @@
-"""Drawing attributes at random, and sending rows down a tree."""
+"""What goes by row rather than by list: drawing at random, adding up, and sending rows down a tree."""
+
+from typing import Any
 
 import numpy as np
 
-from bspmine.device.arrays import Flags, Floats, FloatTable, Int32s, Int64s
-from bspmine.device.jit import at, compiled
+from bspmine.algorithms.trees.kernels import WORKLOAD
+from bspmine.algorithms.trees.kernels.arrays import FlagTable
+from bspmine.device.arrays import Flags, Floats, FloatTable, Int32s, Int64s, Int64Table
+from bspmine.device.jit import at, compiled, inlined
+from bspmine.device.kernel import kernel
 from bspmine.parts.draws import uniform
 
 POISSON = np.cumsum(np.exp(-1) / np.cumprod([1.0, *range(1, 12)])).round(12)
 """How often a row is drawn into a bootstrap sample, as the chance of at most so many times."""
+_TOGETHER, _FEW = 512, 8
+"""The rows that go down a tree side by side, and the categories that are searched one by one."""
 
 
 @compiled
-def draw_attributes(key: int, nodes: Int64s, count: int, wanted: Flags) -> None:
-    """So many for each node, by its number. `wanted` is a table with a row for each attribute, end to end."""
-    attributes = len(wanted) // len(nodes)
+def draw_attributes(keys: Int64s, nodes: Int64s, count: int, is_retried: Flags, wanted: FlagTable) -> None:
+    """So many for each node, by its tree's key and its number there; all for one that `is_retried`."""
     for i in range(len(nodes)):
-        left = count
-        for j in range(attributes):
-            wanted[j * len(nodes) + i] = is_taken = uniform(key, nodes[i] * attributes + j) * (attributes - j) < left
-            left -= is_taken
+        left, key, first = count, keys[nodes[i] % len(keys)], nodes[i] // len(keys) * len(wanted)
+        for j in range(len(wanted)):
+            is_taken = uniform(key, first + j) * (len(wanted) - j) < left
+            wanted[j, i], left = is_taken | is_retried[i], left - is_taken
+
+
+@inlined
+def _is_listed(value: Any, listed: Any, low: Any, high: Any) -> Any:
+    while high - low > _FEW:
+        middle = (low + high) >> 1
+        low, high = (middle, high) if listed[at(middle)] <= value else (low, middle)
+    found = False
+    for i in range(low, high):
+        found |= listed[at(i)] == value
+    return found
 
 
 @compiled
-def descend(
+def _descend(
     values: FloatTable, attribute: Int32s, threshold: Floats, missing_left: Flags, left: Int32s, first: Int64s,
-    listed: Int32s, leaves: Int32s,
-) -> None:  # fmt: skip
-    """Take each row whose entry in `leaves` is 0 to its leaf; the others get -1.
+    listed: Int32s, going: Int64s, leaves: Int32s,
+) -> int:  # fmt: skip
+    """Many rows take each step in turn, so that none waits for its own loads or on a branch."""
+    steps = 0
+    for start in range(0, len(leaves), len(going)):
+        count = 0
+        for row in range(start, min(start + len(going), len(leaves))):
+            going[at(count)], leaves[at(row)] = row, -(leaves[at(row)] != 0)
+            count += (leaves[at(row)] == 0) & (attribute[0] >= 0)
+        while count:
+            still = 0
+            for i in range(count):
+                node = at(leaves[at(going[i])])
+                value = values[at(attribute[node]), at(going[i])]
+                goes_left = value < threshold[node]
+                if value != value:
+                    goes_left = missing_left[node]
+                elif threshold[node] != threshold[node]:
+                    goes_left = _is_listed(value, listed, first[node], first[node + at(1)])
+                child = left[node] + 1 - goes_left
+                leaves[at(going[i])], going[at(still)] = child, going[i]
+                still += attribute[at(child)] >= 0
+            steps, count = steps + count, still
+    return steps
 
-    `values` has a row for each attribute.
 
-    A node that splits by category has NaN for a threshold, and lists the codes that go left.
-    """
-    for row in range(len(leaves)):
-        node = at(0)
-        while leaves[row] == 0 and attribute[node] >= 0:
-            value = values[at(attribute[node]), row]
-            goes_left = value < threshold[node]
-            if value != value:
-                goes_left = missing_left[node]
-            elif threshold[node] != threshold[node]:
-                low, high = first[node], first[node + at(1)]
-                while low < high:
-                    middle = (low + high) >> 1
-                    goes_left |= listed[middle] == value
-                    low, high = (middle + 1, high) if listed[middle] < value else (low, middle)
-            node = at(left[node] + (not goes_left))
-        leaves[row] = node if leaves[row] == 0 else -1
+@kernel("rows", "steps", workload=WORKLOAD)
+def descend(values: FloatTable, tree: Any, leaves: Int32s) -> tuple[None, tuple[int, int]]:
+    """Take each row whose entry in `leaves` is 0 to its leaf; the others get -1. `values` has a row for each list."""
+    return None, (len(leaves), _descend(values, *tree[:6], np.empty(_TOGETHER, np.int64), leaves))
+
+
+@compiled
+def add_values(
+    sums: Int64Table, nodes: Int32s, is_regression: bool, offset: float, scale: float, out: FloatTable, added: Floats
+) -> None:
+    """To each row, its node's shares of the classes, or its value; and 1 to `added`. A node of -1 adds nothing."""
+    for row in range(len(nodes)):
+        node, has_node = at(max(nodes[row], 0)), nodes[row] >= 0
+        added[row] += has_node
+        if is_regression:
+            whole, rest = divmod(sums[node, 2], sums[node, 1])
+            out[row, 0] += (offset + (whole + rest / sums[node, 1]) / scale) * has_node
+        else:
+            weight = 0
+            for column in range(1, sums.shape[1]):
+                weight += sums[node, column]
+            for column in range(out.shape[1]):
+                out[row, column] += sums[node, column + 1] * has_node / weight

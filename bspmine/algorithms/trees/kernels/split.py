@@ -1,7 +1,5 @@
 """Split the lists: the winning lists set the probe, a bit for each row that goes right, and all lists follow it."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from numba import uint64
 
@@ -9,6 +7,7 @@ from bspmine.algorithms.trees.kernels import GPU, WORKLOAD
 from bspmine.algorithms.trees.kernels.arrays import (
     GOES_LEFT,
     MISSING,
+    FlagTable,
     Piece,
     Splits,
     Targets,
@@ -16,8 +15,9 @@ from bspmine.algorithms.trees.kernels.arrays import (
     first_with_key,
     row_of,
 )
+from bspmine.algorithms.trees.kernels.segments import children_of, longest_in
 from bspmine.algorithms.trees.schemes import Schedule
-from bspmine.device.arrays import Array, Flags, Int32s, Int64s, Int64Table, Words
+from bspmine.device.arrays import Array, Flags, Int32s, Int32Table, Int64s, Int64Table, Words
 from bspmine.device.jit import at, compiled
 from bspmine.device.kernel import kernel
 
@@ -49,7 +49,8 @@ def _mark(
 
 def marking_work(piece: Piece, splits: Splits) -> tuple[int, int]:
     nodes = np.flatnonzero(splits.attribute >= 0)
-    return len(nodes), int((piece.end - piece.start)[splits.attribute[nodes], nodes].sum())
+    where = splits.attribute[nodes], nodes
+    return len(nodes), int((piece.end[where] - piece.start[where]).sum())
 
 
 @kernel("nodes", "entries", workload=WORKLOAD, gpu=GPU)
@@ -63,64 +64,62 @@ def mark_rows(
 
 @compiled
 def _partition(
-    entries: Int64s, start: Int64s, end: Int64s, first: int, stop: int, goes_on: Flags, probe: Words, spare: Int64s,
-    middle: Int64s,
+    lists: Int64s, first: int, stop: int, entries: Int64s, start: Int64Table, end: Int64Table, kept: FlagTable,
+    probe: Words, middle: Int64Table, spare: Int64s,
 ) -> None:  # fmt: skip
-    for node in range(first, stop):
-        left, right = at(start[node]), at(0)
-        for i in range(at(start[node]), at(end[node] if goes_on[node] else start[node])):
-            entries[left] = spare[right] = entry = entries[i]
-            is_right = probe[row_of(entry) >> uint64(6)] >> (row_of(entry) & uint64(63)) & uint64(1)
-            left, right = left + (is_right ^ uint64(1)), right + is_right
-        middle[node] = left
-        for i in range(right):
-            entries[left + i] = spare[i]
-
-
-def children_of(piece: Piece, entries: Int64s, middle: Int64Table, kept: Array) -> tuple[Piece, tuple[int, int]]:
-    nodes, is_right = np.nonzero(kept)
-    start, end = (
-        np.where(is_right, *(each.take(nodes, axis=1) for each in sides))
-        for sides in ((middle, piece.start), (piece.end, middle))
-    )
-    goes_on = kept[:, 0] | kept[:, 1]
-    return Piece(entries, start, end), (
-        len(middle) * int(goes_on.sum()),
-        int((piece.end - piece.start).sum(axis=0) @ goes_on),
-    )
+    for j in lists:
+        for node in range(first, stop):
+            left, right = at(start[j, node]), at(0)
+            for i in range(left, at(end[j, node]) if kept[node, 0] | kept[node, 1] else left):
+                entries[left] = spare[right] = entry = entries[i]
+                is_right = probe[row_of(entry) >> uint64(6)] >> (row_of(entry) & uint64(63)) & uint64(1)
+                left, right = left + (is_right ^ uint64(1)), right + is_right
+            middle[j, node] = left
+            for i in range(right if kept[node, 1] else at(0)):
+                entries[left + i] = spare[i]
 
 
 @kernel("segments", "entries", workload=WORKLOAD, gpu=GPU)
 def partition_lists(
-    piece: Piece, lists: Sequence[int], kept: Array, probe: Words, rows: Int64s, schedule: Schedule
+    piece: Piece, lists: Int64s, kept: FlagTable, probe: Words, rows: Int64s, schedule: Schedule
 ) -> tuple[Piece, tuple[int, int]]:
     """In place and in order. `kept` says for each node whether its left and its right side go on to the next level."""
-    middle, goes_on, longest = piece.start.copy(), kept[:, 0] | kept[:, 1], int((piece.end - piece.start).max())
+    middle, longest = piece.start.copy(), longest_in(piece, rows)
 
-    def task(j: int, first: int, stop: int) -> None:
-        spare = schedule.scratch(longest)
-        _partition(piece.entries, piece.start[j], piece.end[j], first, stop, goes_on, probe, spare, middle[j])
+    def task(own: Int64s, first: int, stop: int) -> None:
+        _partition(own, first, stop, *piece, kept, probe, middle, schedule.scratch(longest))
 
     schedule.run(task, lists, rows)
     return children_of(piece, piece.entries, middle, kept)
 
 
 @compiled
-def _copy(entries: Int64s, start: Int64s, end: Int64s, weights: Int32s, out: Int64s, bounds: Int64s) -> None:
-    filled = 0
+def _copy(
+    entries: Int64s, start: Int64s, end: Int64s, weights: Int32s, first_row: int, out: Int64s, bounds: Int64s
+) -> None:
+    filled = bounds[0]
     for segment in range(len(start)):
         for i in range(at(start[segment]), at(end[segment])):
-            out[at(filled)] = entries[i]
-            filled += len(weights) == 0 or weights[row_of(entries[i])] > 0
+            out[at(filled)] = entry = entries[i] + 2 * first_row
+            filled += len(weights) == 0 or weights[row_of(entry)] > 0
         bounds[segment + 1] = filled
 
 
 @kernel("entries", workload=WORKLOAD)
 def copy_segments(
-    entries: Int64s, start: Array, end: Array, weights: Int32s | None = None, out: Int64s | None = None
+    entries: Int64s, start: Array, end: Array, weights: Int32Table | None = None, out: Int64s | None = None
 ) -> tuple[Piece, tuple[int]]:
-    """End to end, in the order of `start`, and without the rows whose weight is 0."""
-    size, bounds = int((end - start).sum()), np.zeros(start.size + 1, np.int64)
-    out = np.empty(size, np.int64) if out is None else out
-    _copy(entries, start.ravel(), end.ravel(), np.empty(0, np.int32) if weights is None else weights, out, bounds)
-    return Piece(out[: bounds[-1]], bounds[:-1].reshape(start.shape), bounds[1:].reshape(start.shape)), (size,)
+    """End to end, in the order of `start`.
+
+    With `weights`, there is a copy for each of its rows, which leaves out the entries of weight 0. Each copy's nodes
+    and rows are numbered on from those of the one before.
+    """
+    weights = np.empty((1, 0), np.int32) if weights is None else weights
+    size, bounds = len(weights) * int((end - start).sum()), np.zeros(len(weights) * start.size + 1, np.int64)
+    out = np.empty(size, np.int64) if out is None or len(out) < size else out
+    for copy in range(len(weights)):
+        first_row, own = copy * weights.shape[1], bounds[copy * start.size :]
+        _copy(entries, start.ravel(), end.ravel(), weights.reshape(-1), first_row, out, own)
+    shape = len(weights), *start.shape
+    start, end = (np.hstack(list(each.reshape(shape))) for each in (bounds[:-1], bounds[1:]))
+    return Piece(out[: bounds[-1]], start, end), (size,)

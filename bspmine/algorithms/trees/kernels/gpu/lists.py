@@ -1,6 +1,5 @@
 """The lists stay on the device. The host keeps their bounds, and sees a few numbers for each segment."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +7,8 @@ import numpy as np
 
 from bspmine.algorithms.trees.kernels.arrays import Best, Level, Piece, Splits, Sums, Targets
 from bspmine.algorithms.trees.kernels.categories import joined_runs
-from bspmine.algorithms.trees.kernels.scan import work_in
-from bspmine.algorithms.trees.kernels.split import children_of, marking_work
+from bspmine.algorithms.trees.kernels.segments import children_of, work_in
+from bspmine.algorithms.trees.kernels.split import marking_work
 from bspmine.device.arrays import Array
 from bspmine.device.cuda import Gpu
 
@@ -52,7 +51,7 @@ class _Chunks:
         return sums.get()
 
 
-def _wanted(level: Level, lists: Sequence[int]) -> Array:
+def _wanted(level: Level, lists: Array) -> Array:
     return level.wanted & np.isin(np.arange(len(level.wanted)), lists)[:, None]
 
 
@@ -63,18 +62,18 @@ def sort_words(gpu: Gpu, keyed: Any, _: object) -> tuple[Array, tuple[int]]:
 
 
 def sum_lists(
-    gpu: Gpu, piece: Piece, lists: Sequence[int], level: Level, targets: Targets, sums: Sums, _: object
+    gpu: Gpu, piece: Piece, lists: Array, level: Level, targets: Targets, sums: Sums, _: object
 ) -> tuple[None, tuple[int, int, int]]:
     chunks, width = _Chunks(gpu, piece, _wanted(level, lists)), level.totals.shape[1]
     scanned, missing, last = chunks.summed(targets, width)
     sums.present[chunks.where] += chunks.by_segment(scanned, width)
     sums.missing[chunks.where] += missing.get()
     sums.last[chunks.where] = last.get()
-    return None, work_in(piece, lists, level.wanted, targets, width)
+    return None, work_in(piece, lists, level, targets)
 
 
 def scan_lists(
-    gpu: Gpu, piece: Piece, lists: Sequence[int], level: Level, targets: Targets, before: Sums | None, missing: Any,
+    gpu: Gpu, piece: Piece, lists: Array, level: Level, targets: Targets, before: Sums | None, missing: Any,
     best: Best, _: object,
 ) -> tuple[None, tuple[int, int, int]]:  # fmt: skip
     chunks, width = _Chunks(gpu, piece, _wanted(level, lists)), level.totals.shape[1]
@@ -90,11 +89,11 @@ def scan_lists(
     wins = (high > so_far) | ((high == so_far) & (chosen[:, 0] < best.found[where][:, 0]))
     winners = where[0][wins], where[1][wins]
     best.scores[winners], best.found[winners] = high[wins], chosen[wins]
-    return None, work_in(piece, lists, level.wanted, targets, width)
+    return None, work_in(piece, lists, level, targets)
 
 
 def list_runs(
-    gpu: Gpu, piece: Piece, lists: Sequence[int], kinds: Sequence[int], level: Level, targets: Targets, _: object
+    gpu: Gpu, piece: Piece, lists: Array, kinds: Array, level: Level, targets: Targets, _: object
 ) -> tuple[Array, tuple[int, int, int]]:
     chunks, width = _Chunks(gpu, piece, _wanted(level, lists)), level.totals.shape[1]
     chunks.launch("chunk_runs", targets, width, 0, counts := chunks.zeros(chunks.count), counts)
@@ -102,7 +101,7 @@ def list_runs(
     chunks.launch("chunk_runs", targets, width, 1, places, out := chunks.zeros(int(places[-1:].get()[0]), 2 + width))
     runs = out.get()
     runs = np.column_stack([chunks.where[0][runs[:, 0]], chunks.where[1][runs[:, 0]], runs[:, 1:]])
-    return joined_runs(runs), work_in(piece, lists, level.wanted, targets, width)
+    return joined_runs(runs), work_in(piece, lists, level, targets)
 
 
 def mark_rows(
@@ -119,7 +118,7 @@ def mark_rows(
 
 
 def partition_lists(
-    gpu: Gpu, piece: Piece, lists: Sequence[int], kept: Array, probe: Array, rows: Array, _: object
+    gpu: Gpu, piece: Piece, lists: Array, kept: Array, probe: Array, rows: Array, _: object
 ) -> tuple[Piece, tuple[int, int]]:
     chunks, (bits,) = _Chunks(gpu, piece, kept[:, 0] | kept[:, 1]), gpu.put(probe)
     counts, out, middle = chunks.zeros(chunks.count), gpu.xp.empty(len(piece.entries), np.int64), piece.start.copy()
