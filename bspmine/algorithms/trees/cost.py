@@ -82,12 +82,16 @@ _TAKEN = 1 - math.exp(-1)
 """The share of the rows that a bootstrap sample has."""
 
 
-def _cost(settings: Settings, steps: list[Program], values: Expr, entries: Expr, copies: Expr = 1) -> Cost:
+def _cost(settings: Settings, steps: list[Program], values: Expr, entries: Expr, copies: Expr = 0) -> Cost:
     """A rank holds so many `values` of the table and `entries` of the lists, and every row's target and weight.
 
-    Each tree of a forest that it is growing has a copy of the entries of its own sample.
+    The trees that it grows at once have their own samples' entries, as much as so many `copies` of all.
     """
-    memory = WORD * (values + (1 + bool(settings.trees) * copies * _TAKEN) * entries + 3 * n) + _.N * (60 + 16 * c) + 100 * a * S / Max(D, 1)
+    memory = (
+        WORD * (values + (1 + (copies or _TAKEN * bool(settings.trees))) * entries + 3 * n)
+        + _.N * (60 + 16 * c)
+        + 100 * a * S / Max(D, 1)
+    )
     scoring = Work("bag_rows", rows=T * n / p), Work("descend", rows=T * n / p, steps=(1 / _TAKEN - 1) * _.E_m / p)
     others = [each.called(T) for each in scoring] if settings.trees else [Work("write_exports", nodes=_.N)]
     writing = Superstep("write", [Work("write_model", cells=_.N * (5 + c)), *others])
@@ -166,7 +170,7 @@ def _alone(settings: Settings, *ending: Superstep) -> Cost:
     growing = [*_sorting(a * n, a), *work.moving, *(each.called(ceiling(share * D) * each.calls) for each in levels)]
     together = Max(1, Min(share * T, MOST_TOGETHER, TOGETHER_ENTRIES / (a * n)))
     steps: list[Program] = [_COLUMNS, Superstep(ending[0].label, growing), *ending]
-    return _cost(settings, steps, a * n * (1 + _.e / p), a * n, together)
+    return _cost(settings, steps, a * n * (1 + _.e / p), a * n, together * (_TAKEN if settings.trees else 0.8))
 
 
 _TREES = Superstep("trees", [], allgather(_.X_f, WORD))

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numba import uint64
 
 from bspmine.algorithms.trees import EXPORTS, export
 from bspmine.algorithms.trees.kernels import WORKLOAD
@@ -13,10 +14,13 @@ from bspmine.algorithms.trees.model import Model
 from bspmine.algorithms.trees.tree import Tree
 from bspmine.data.tables.source import Schema
 from bspmine.data.tables.table import Column
+from bspmine.device.arrays import Array, Bytes, Int64s
+from bspmine.device.jit import at, compiled
 from bspmine.device.kernel import kernel
 from costmodel.files import DAMAGED, Document, FormatError, PathLike, replacing
 
 CRITERIA = "gini", "entropy", "squared_error"
+_ZERO, _MINUS, _COMMA = b"0-,"
 _TYPES = np.int32, np.float64, bool, np.int32, np.int64, np.int32, np.int64
 
 
@@ -37,6 +41,28 @@ class Stored(Document):
     trees: Any
 
 
+@compiled
+def _spell(numbers: Int64s, out: Bytes) -> int:
+    """Each with a comma before it, from the end of `out` backwards. Returns where they begin."""
+    place = len(out)
+    for i in range(len(numbers) - 1, -1, -1):
+        rest, end = uint64(abs(numbers[i])), place
+        while rest or place == end:
+            out[at(place - 1)] = uint64(_ZERO) + rest % uint64(10)
+            place, rest = place - 1, rest // uint64(10)
+        if numbers[i] < 0:
+            out[at(place - 1)], place = _MINUS, place - 1
+        out[at(place - 1)], place = _COMMA, place - 1
+    return place
+
+
+def _as_json(array: Array) -> str:
+    if array.dtype.kind == "f":
+        return json.dumps(array.tolist(), separators=(",", ":")).replace("NaN", "null").replace("Infinity", '"inf"')
+    out = np.empty(21 * len(array), np.uint8)
+    return f"[{str(out[_spell(array.astype(np.int64), out) + 1 :].data, 'ascii')}]"
+
+
 @kernel("cells", workload=WORKLOAD)
 def write_model(model: Model, path: PathLike) -> tuple[None, tuple[int]]:
     schema, criterion = model.schema, CRITERIA[model.criterion]
@@ -48,8 +74,7 @@ def write_model(model: Model, path: PathLike) -> tuple[None, tuple[int]]:
         file.write(head)
         for number, tree in enumerate(model.trees):
             arrays = tree._replace(missing_left=tree.missing_left.view(np.uint8), sums=tree.sums.ravel())._asdict()
-            lines = (f'"{name}":{json.dumps(array.tolist(), separators=(",", ":"))}' for name, array in arrays.items())
-            text = ",\n".join(lines).replace("NaN", "null").replace("Infinity", '"inf"')
+            text = ",\n".join(f'"{name}":{_as_json(array)}' for name, array in arrays.items())
             file.write(f"{',' * (number > 0)}\n{{{text}}}")
         file.write("]}\n")
     return None, (sum(5 * len(tree.left) + tree.sums.size for tree in model.trees),)

@@ -54,7 +54,7 @@ class Problem:
 @compiled
 def _add_up(classes: Bytes, labels: Int32s, amounts: Int64s, weights: Int32s, sums: Int64s) -> None:
     """One of the first three has every row's target. `amounts` are weighted already."""
-    rows = whole = second = 0
+    rows = whole = second = np.int64(0)
     for row in range(len(classes) + len(labels) + len(amounts)):
         weight = np.int64(weights[row]) if len(weights) else 1
         rows, whole = rows + (weight > 0), whole + weight
@@ -74,7 +74,8 @@ def weigh_rows(problem: Problem, weights: Int32Table | None) -> tuple[tuple[Targ
     Rows of no weight are in no list, so weights that are otherwise 1 need no looking up.
     """
     values, each = problem.values, np.empty((1, 0), np.int32) if weights is None else weights
-    amounts, labels = np.empty((len(each), 0), np.int64), np.empty(0, np.int32)
+    amounts: Array = np.empty((len(each), 0), np.int64)
+    labels = np.empty(0, np.int32)
     if not problem.classes:
         amounts = values[None] if weights is None else values * weights
     elif problem.width > 3:

@@ -70,7 +70,8 @@ def _descend(
 @kernel("rows", "steps", workload=WORKLOAD)
 def descend(values: FloatTable, tree: Any, leaves: Int32s) -> tuple[None, tuple[int, int]]:
     """Take each row whose entry in `leaves` is 0 to its leaf; the others get -1. `values` has a row for each list."""
-    return None, (len(leaves), _descend(values, *tree[:6], np.empty(_TOGETHER, np.int64), leaves))
+    given: Any = *tree[:6], np.empty(_TOGETHER, np.int64), leaves
+    return None, (len(leaves), _descend(values, *given))
 
 
 @compiled
