@@ -22,6 +22,8 @@ from costmodel.fit import fit_rates
 LADDER = 16, 64, 256, 1024, 4096
 PATIENCE = 3
 """A rung gets so many times the epochs that set the goal."""
+_HOPELESS = 1.5
+"""It is not tried if the rungs so far say that it needs so many times more."""
 
 Builder = Callable[[Any, World, Lessons], Network]
 
@@ -90,11 +92,14 @@ class Line:
 def fitted(world: World, taught: Lessons, settings: Training, build: Builder, first: Trained) -> Line | None:
     """The goal is the lowest loss of the `first` trial, which had these settings, or their target if it got there."""
     rows, goal = taught.training.rows, max(float(first.losses[:, 0].min()), settings.target_loss or 0)
-    own, seen = min(settings.batch_size, rows), {}
+    own = min(settings.batch_size, rows)
+    seen: dict[int, float] = {}
     plain = replace(
         settings, target_loss=goal, early_stopping=False, patience=None, epochs=PATIENCE * len(first.losses)
     )
     for batch in sorted({own, *(size for size in LADDER if size <= rows)}):
+        if batch > own and (line := Line.through(seen)) and line.rows(batch) > _HOPELESS * plain.epochs * rows:
+            break
         tried = (
             first
             if batch == own
