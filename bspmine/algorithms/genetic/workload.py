@@ -20,12 +20,14 @@ from bspmine.data.tables.memory import from_numbers
 from bspmine.data.tables.table import Table
 from bspmine.runtime import World
 
-# Rows, further attributes, classes, strategy and settings.
+# Rows, further attributes, classes, strategy and settings. A random generation is mostly ANDs and reading, and a late
+# one mostly counting, so it takes both very short and long searches to tell those rates apart.
 _LESSONS: tuple[tuple[int, int, int, Any, dict[str, Any]], ...] = (
-    (600_000, 0, 2, strategies.rows, {"generations": 14, "mutations": 2}),
+    (600_000, 0, 2, strategies.rows, {"generations": 2, "mutations": 2}),
+    (400_000, 0, 2, strategies.rows, {"generations": 120, "population": 120}),
     (150_000, 6, 2, strategies.rows, {"generations": 20, "population": 100, "max_rules": 20, "bins": 16}),
     (60_000, 0, 3, strategies.columns, {"generations": 12}),
-    (30_000, 0, 2, strategies.rows, {"generations": 60}),
+    (120_000, 0, 2, strategies.rows, {"generations": 200}),
     (8_000, 12, 24, strategies.rows, {"generations": 12, "tournament": 16}),
     (2_000, 30, 2, strategies.columns, {"generations": 25, "population": 40, "mutations": 4}),
     (500, 0, 2, strategies.rows, {"generations": 120, "population": 30, "max_conditions": 2}),

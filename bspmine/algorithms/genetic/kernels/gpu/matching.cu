@@ -1,7 +1,7 @@
 // Conditions against bitmaps, straight from the genomes: a thread has one word of the rows, and neighbouring threads
 // read neighbouring words.
 
-#define LANE_WORDS 4
+#define HELD_WORDS 4
 
 // The rows of one word that meet all of a rule's conditions. An unused rule is met by none.
 __device__ inline u64 meeting(const i64* rule, int conditions, const i64* first, const u64* words, i64 width, i64 word) {
@@ -21,11 +21,11 @@ KERNEL count_lists(const i64* genomes, i64 lists, int rules, int conditions, con
                    i64 width, const i64* tiles, i64 tile_count, int classes, int* taken) {
     EACH_WARP(task, lists * tile_count) {
         const i64 list = task % lists, *tile = tiles + task / lists * 3;
-        u64 held[LANE_WORDS] = {0};
+        u64 held[HELD_WORDS] = {0};
         for (int rule = 0; rule < rules; rule++) {
             const i64* own = genomes + (list * rules + rule) * 2 * conditions;
             int ones = 0;
-            for (int i = 0; i < LANE_WORDS; i++) {
+            for (int i = 0; i < HELD_WORDS; i++) {
                 i64 word = tile[0] + 32 * i + lane();
                 if (word < tile[1]) held[i] |= meeting(own, conditions, first, words, width, word);
                 ones += __popcll(held[i]);
