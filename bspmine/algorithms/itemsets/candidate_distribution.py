@@ -8,7 +8,7 @@ import numpy as np
 from bspmine.algorithms.itemsets import classes, results
 from bspmine.algorithms.itemsets import found as state
 from bspmine.algorithms.itemsets.count_distribution import next_level
-from bspmine.algorithms.itemsets.kernels.packed import pack_rows, unpack_rows
+from bspmine.algorithms.itemsets.kernels.packed import most_cells, pack_rows, unpack_rows
 from bspmine.algorithms.itemsets.levelwise import level_by_level, on_own
 from bspmine.algorithms.itemsets.model import Itemsets
 from bspmine.algorithms.itemsets.settings import Settings
@@ -21,8 +21,8 @@ from bspmine.runtime import Checkpoints, State, World
 
 
 def copy_bytes(ranks: int) -> int:
-    """For an entry of a part that may go to every rank: as read, packed, joined, arrived and unpacked."""
-    return 4 + 20 * ranks
+    """For an entry of a part that may go to every rank: as read, and for each rank packed, copied and arrived."""
+    return 4 + 16 * ranks
 
 
 def mine(world: World, baskets: Baskets, settings: Settings, checkpoints: Checkpoints | None = None) -> Itemsets:
@@ -48,16 +48,26 @@ def _redistribute(world: World, baskets: Baskets, found: State, owners: Int32s, 
     """A rank gets the rows that hold an item of its classes, with just the items that those classes have."""
     if world.room.budget:
         rounds = world.allreduce(rounds, "max", label="rounds").item()
-    places, items = state.places(found, len(baskets.names)), len(owners)
+    places, items, least = state.places(found, len(baskets.names)), len(owners), state.depth(found) + 1
     needs = classes.needs(found, owners, world.size)
     shelf = Shelf(world.room, held=4 * sum(size_of(baskets.blocks)))
     for blocks in in_parts(baskets.blocks, rounds):
-        parts = [
-            pack_rows(blocks, np.where(np.append(live, False)[places], places, items), own, state.depth(found) + 1)
-            for own, live in needs()
-        ]
-        cells, lengths = world.alltoall(np.concatenate(parts), list(map(len, parts)), label="redistribute")
-        world.note("moved", max(sum(map(len, parts)), len(cells)) - lengths[world.rank])
-        for block in unpack_rows(cells, found["codes"]):
+        leaving, sizes = np.empty(0, np.int32), [0] * world.size
+        for rank, (own, live) in enumerate(needs()):
+            if len(leaving) < (most := sum(sizes) + most_cells(blocks)):
+                leaving = _with_room(leaving[: sum(sizes)], most + min(world.size - 1 - rank, 7) * most_cells(blocks))
+            live_places = np.where(np.append(live, False)[places], places, items)
+            sizes[rank] = len(pack_rows(blocks, live_places, own, least, leaving[sum(sizes) :]))
+        cells, lengths = world.alltoall(leaving[: sum(sizes)], sizes, label="redistribute")
+        del leaving
+        world.note("moved", max(sum(sizes), len(cells)) - lengths[world.rank])
+        for block in unpack_rows(cells, found["codes"], out=cells):
             shelf.add(block)
     return replace(baskets, blocks=shelf.blocks)
+
+
+def _with_room(cells: Int32s, length: int) -> Int32s:
+    """Room takes no memory until it is filled, but a system may refuse that for all rows times many ranks."""
+    longer = np.empty(length, np.int32)
+    longer[: len(cells)] = cells
+    return longer

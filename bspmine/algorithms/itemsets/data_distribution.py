@@ -1,4 +1,4 @@
-"""Data distribution: each rank makes and counts its own stretch of the candidates, as the rows pass round a ring."""
+"""Data distribution: each rank makes and counts its own part of the candidates, as the rows pass round a ring."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,7 +11,7 @@ from bspmine.algorithms.itemsets.levelwise import level_by_level
 from bspmine.algorithms.itemsets.model import Itemsets
 from bspmine.algorithms.itemsets.settings import Settings
 from bspmine.algorithms.itemsets.share import Share
-from bspmine.data.baskets.blocks import Baskets
+from bspmine.data.baskets.blocks import Baskets, Slab
 from bspmine.device.arrays import Int32s, Int32Table
 from bspmine.runtime import Checkpoints, State, World
 
@@ -26,11 +26,12 @@ def mine(world: World, baskets: Baskets, settings: Settings, checkpoints: Checkp
     if world.room.budget:
         rounds = world.allreduce(rounds, "max", label="rounds").item()
     world.note("rounds", rounds)
+    leaving, unpacked = Slab(), Slab()  # every level fills the same memory, as new pages are dear
 
     def ring(found: State) -> Iterator[Int32s]:
         """Every rank's rows, this one's first, without those that are too short for the next level."""
         k = state.depth(found) + 1
-        for cells in share.packed(found, rounds, least=k):
+        for cells in share.packed(found, rounds, k, leaving):
             world.note(f"passed {k}", len(cells))
             yield cells
             for _ in range(world.size - 1):
@@ -43,17 +44,17 @@ def mine(world: World, baskets: Baskets, settings: Settings, checkpoints: Checkp
         if k == 2:
 
             def frequent_in(cuts: list[int]) -> Int32Table:
-                own = listed_pairs.pairs_of(ring(found), items, cuts[world.rank], cuts[world.rank + 1])
+                own = listed_pairs.pairs_of(ring(found), items, slice(cuts[0] + world.rank, cuts[-1], world.size))
                 return pairs.sum_pairs([own], min_count)
 
             return listed_pairs.in_bands(world, share, found, world.size, frequent_in)
         batches = steps.batches_for(found, steps.most_children(found), limits, world.size)
         grown: list[Int32Table] = []
         world.note("batches", batches)
-        for number, own in enumerate(steps.stretches(found, batches * world.size, world.rank, world.size), 1):
+        for number, own in enumerate(steps.stretches(found, batches, world.rank, world.size), 1):
             candidates, counts = steps.join_and_prune(own, steps.most_children(own)), None
             for cells in ring(found):
-                passing = replace(baskets, blocks=unpack_rows(cells, found["codes"]))
+                passing = replace(baskets, blocks=unpack_rows(cells, found["codes"], unpacked.peek(len(cells))))
                 visitor = Share(world, passing, limits, has_some=True, passing=True)
                 counts = visitor.count_candidates(own, candidates, None, counts)
             assert counts is not None

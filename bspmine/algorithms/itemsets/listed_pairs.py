@@ -15,10 +15,10 @@ from bspmine.device.arrays import Int32s, Int32Table
 from bspmine.runtime import State, World
 
 
-def pairs_of(rows: Iterable[Int32s], items: int, start: int, stop: int, least: int = 1) -> Int32Table:
+def pairs_of(rows: Iterable[Int32s], items: int, classes: slice, least: int = 1) -> Int32Table:
     """The list of some classes' pairs in packed rows. `least` applies to each array of them."""
     own, total = np.zeros(items, bool), None
-    own[start:stop] = True
+    own[classes] = True
     for cells in rows:
         listed = pairs.list_pairs(packed.index_rows(cells, packed.measure_visits(cells, items), own), least)
         total = listed if total is None else pairs.sum_pairs([total, listed])
@@ -29,9 +29,9 @@ def pairs_of(rows: Iterable[Int32s], items: int, start: int, stop: int, least: i
 def in_bands(
     world: World, share: Share, found: State, holders: int, frequent_in: Callable[[list[int]], Int32Table]
 ) -> State:
-    """`frequent_in(cuts)` gives this rank's frequent pairs, of the classes from `cuts[rank]` to the next cut.
+    """`frequent_in(cuts)` gives this rank's part of the frequent pairs of the classes from the first cut to the last.
 
-    A band is as large as so many `holders` of its pairs have room for.
+    A band is as large as so many `holders` of its pairs have room for, and its cuts part those pairs evenly.
     """
     items, spans = len(found["codes"]), np.zeros(len(found["codes"]), np.int64)
     for cells in share.packed(found, share.parts_needed(INDEXED_BYTES)):
@@ -53,7 +53,7 @@ def by_owner(world: World, share: Share, found: State, min_count: int) -> State:
 
     def frequent_in(cuts: list[int]) -> Int32Table:
         least = min_count if world.size == parts == 1 else 1
-        listed = pairs_of(share.packed(found, parts), len(found["codes"]), cuts[0], cuts[-1], least)
+        listed = pairs_of(share.packed(found, parts), len(found["codes"]), slice(cuts[0], cuts[-1]), least)
         sending = np.diff(np.searchsorted(listed[:, 0], cuts))
         arrived, lengths = world.alltoall(listed, sending, label="count 2")
         world.note("routed", max(len(listed), len(arrived)) - lengths[world.rank])

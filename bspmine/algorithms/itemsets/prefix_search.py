@@ -64,7 +64,8 @@ def _mine(world: World, baskets: Baskets, settings: Settings, ledger: Ledger) ->
         with _on_cpu(world):
             return found["codes"], search(_all_bitmaps(world, share, found))
     if on_gpus and world.gpu:
-        everything = replace(baskets, blocks=packed.unpack_rows(_all_rows(world, share, found), found["codes"]))
+        cells = _all_rows(world, share, found)
+        everything = replace(baskets, blocks=packed.unpack_rows(cells, found["codes"], out=cells))
         share = Share(world, everything, limits, has_some=True)
         return found["codes"], _on_gpu(world, share, found, own, settings, min_count)
     return found["codes"], search(_indexed(_all_rows(world, share, found), own, are_listed))
@@ -151,7 +152,9 @@ def _on_gpu(world: World, share: Share, found: State, own: Flags, settings: Sett
     try:
         if settings.levels > 1 and share.lists_pairs(found):
             items, parts = len(own), share.parts_needed(INDEXED_BYTES)
-            listed = listed_pairs.pairs_of(share.packed(found, parts), items, 0, items, 1 if parts > 1 else min_count)
+            listed = listed_pairs.pairs_of(
+                share.packed(found, parts), items, slice(items), 1 if parts > 1 else min_count
+            )
             found = only_classes(with_pieces(found, [listed[listed[:, 2] >= min_count]]), own)
         elif settings.levels > 1:
             found = only_classes(with_pairs(found, share.count_pairs(found), min_count, share.limits), own)

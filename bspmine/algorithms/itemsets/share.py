@@ -11,7 +11,7 @@ from bspmine.algorithms.itemsets.kernels.bitmaps import Projection
 from bspmine.algorithms.itemsets.kernels.levels import Candidates
 from bspmine.algorithms.itemsets.limits import Limits
 from bspmine.algorithms.itemsets.parts import Part, StoredPart
-from bspmine.data.baskets.blocks import Baskets, Block, in_parts, numbered, size_of
+from bspmine.data.baskets.blocks import Baskets, Block, Slab, in_parts, numbered, size_of
 from bspmine.data.baskets.upload import uploaded
 from bspmine.data.scratch import Scratch
 from bspmine.device.arrays import Int32s, Words, to_host
@@ -71,11 +71,12 @@ class Share:
         """To keep to a budget, if each entry of a part takes so many bytes."""
         return max(1, int(-(-self._entries * entry_bytes // self.limits.part))) if self.limits.room.budget else 1
 
-    def packed(self, found: State, parts: int, least: int = 2) -> Iterator[Int32s]:
-        """The rows with at least so many frequent items."""
+    def packed(self, found: State, parts: int, least: int = 2, slab: Slab | None = None) -> Iterator[Int32s]:
+        """The rows with at least so many frequent items. In a `slab`, each part takes the place of the one before."""
         every = np.ones(len(found["codes"]), bool)
         for blocks in in_parts(self.baskets.blocks, parts):
-            yield packed.pack_rows(blocks, self._places(found), every, least)
+            out = slab.peek(packed.most_cells(blocks)) if slab else None
+            yield packed.pack_rows(blocks, self._places(found), every, least, out)
 
     def count_candidates(
         self, found: State, candidates: Candidates, batch: int | None = None, counts: Int32s | None = None

@@ -14,6 +14,7 @@ from bspmine.runtime.checkpoints import State
 
 Count = Callable[[Candidates, int | None], Int32s]
 """Gives the candidates' counts over all rows. It is told the batch's number, or None if they are the whole level."""
+TURNS = 4
 
 
 def with_pairs(found: State, counts: Int32s, min_count: int, limits: Limits) -> State:
@@ -55,12 +56,18 @@ def batches_for(found: State, bounds: tuple[int, int], limits: Limits, ranks: in
     return batches
 
 
-def stretches(found: State, parts: int, first: int = 0, step: int = 1) -> Iterator[State]:
-    """Cut the last level into parts, and give every `step`-th with all other nodes dormant."""
-    last_two = _on_host(found)
-    for start, stop in list(pairwise(pieces.cut_level(*last_two, parts)))[first::step]:
+def stretches(found: State, batches: int, rank: int = 0, ranks: int = 1) -> Iterator[State]:
+    """Cut the last level into batches, and give a rank's part of each, with all other nodes dormant.
+
+    A batch is dealt out in several turns, since a candidate costs more the commoner its class's item is.
+    """
+    last_two, hands = _on_host(found), TURNS * ranks if ranks > 1 else 1
+    spans = list(pairwise(pieces.cut_level(*last_two, batches * hands)))
+    for first in range(0, len(spans), hands):
         link = np.full(len(found["link"]), DORMANT, np.int32)
-        link[start:stop] = last_two[2].link[start:stop]
+        for turn, start in enumerate(range(first, first + hands, ranks)):
+            own = slice(*spans[start + (ranks - 1 - rank if turn % 2 else rank)])
+            link[own] = last_two[2].link[own]
         yield {**found, "link": link}
 
 

@@ -4,23 +4,19 @@ The order is by size, then by falling count, then by the items. Items are ordere
 value, and then all others by code point.
 """
 
-import json
 from collections.abc import Hashable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from bspmine.algorithms.itemsets.kernels import WORKLOAD
 from bspmine.algorithms.itemsets.kernels.levels import Level
-from bspmine.device.arrays import Array, Bytes, Int32s, Int32Table, Int64s
-from bspmine.device.intrinsics import address
-from bspmine.device.jit import at, compiled, inlined
+from bspmine.algorithms.itemsets.spelling import SPARE, TEXT_BYTES, Pieces, listed_names, spell_itemsets
+from bspmine.device.arrays import Array, Int32s, Int32Table, Int64s
+from bspmine.device.jit import at, compiled
 from bspmine.device.kernel import kernel
-from bspmine.device.pointers import words_at
 
 HEADER = b"items,size,count,support\n"
-_TEXT_BYTES, _SPARE = 2**18, 16
-_OPENING = np.frombuffer(b'"['.ljust(8), np.uint64)[0]
 
 
 class Table(NamedTuple):
@@ -102,59 +98,24 @@ def sort_tables(tables: Sequence[Table], name_of: Int32s) -> tuple[list[Table], 
     )
 
 
-@inlined
-def _copy(out: Any, pieces: Any, ends: Any, piece: Any) -> Any:
-    source, length, done = address(pieces) + ends[piece], ends[piece + at(1)] - ends[piece], 0
-    while True:
-        target, words = words_at(out + done), words_at(source + done)
-        target[0], target[1], done = words[0], words[1], done + _SPARE
-        if done >= length:
-            return out + length
-
-
-@compiled
-def _spell(items: Int32Table, tails: Int32s, ends: Int64s, pieces: Bytes, text: Bytes) -> int:
-    """Each row as `"[`, its items' pieces and its tail's piece, which overwrites the last comma. Returns the bytes.
-
-    Pieces are copied in whole words, so both buffers have `_SPARE` bytes at their end.
-    """
-    end = address(text)
-    for row in range(len(items)):
-        words_at(end)[0] = _OPENING
-        end += 2
-        for column in range(items.shape[1]):
-            end = _copy(end, pieces, ends, at(items[at(row), at(column)]))
-        end = _copy(end - 1, pieces, ends, at(tails[row]))
-    return end - address(text)
-
-
-def quoted_names(names: Sequence[Hashable]) -> list[bytes]:
-    """As JSON strings inside a quoted CSV cell."""
-    return [
-        json.dumps(str(name), ensure_ascii=False).replace('"', '""').encode(errors="backslashreplace") for name in names
-    ]
-
-
-def _lines(table: Table, quoted: list[bytes], rows: int) -> Iterator[memoryview]:
-    size = table.items.shape[1]
-    changes = np.diff(table.counts, prepend=-1) != 0
-    tails = (np.cumsum(changes) + len(quoted) - 1).astype(np.int32)
-    pieces = quoted + [f']",{size},{count},{count / rows!r}\n'.encode() for count in table.counts[changes].tolist()]
-    lengths = np.array([0, *map(len, pieces)])
-    longest = 2 + size * int(lengths[: len(quoted) + 1].max()) + int(lengths[len(quoted) :].max())
-    step = max(1, _TEXT_BYTES // longest)
-    joined, ends = np.frombuffer(bytearray().join([*pieces, bytes(_SPARE)]), np.uint8), np.cumsum(lengths)
-    text = np.empty(step * longest + _SPARE, np.uint8)
-    for start in range(0, len(tails), step):
-        yield text.data[: _spell(table.items[start : start + step], tails[start:], ends, joined, text)]
+def _lines(table: Table, names: Pieces, rows: int) -> Iterator[memoryview]:
+    size, changes = table.items.shape[1], np.diff(table.counts, prepend=-1) != 0
+    which = np.cumsum(changes, dtype=np.int32) - 1
+    tails = Pieces.of([f"{size},{count},{count / rows!r}\n".encode() for count in table.counts[changes].tolist()])
+    longest = 4 + size * names.longest + tails.longest
+    step = max(1, TEXT_BYTES // longest)
+    text = np.empty(step * longest + SPARE, np.uint8)
+    for start in range(0, len(which), step):
+        items = table.items[start : start + step].ravel()
+        yield text.data[: spell_itemsets(items, size, which[start : start + step], *names, *tails, text)]
 
 
 @kernel("itemsets", "cells", workload=WORKLOAD)
 def write_csv(path: str, tables: Sequence[Table], names: Sequence[Hashable], rows: int) -> tuple[None, tuple[int, int]]:
     """The `items` cell is a JSON list. It begins with a bracket, so a spreadsheet never takes it for a formula."""
-    quoted = [name + b"," for name in quoted_names(names)]
+    listed = listed_names(names)
     with open(path, "wb") as file:
         file.write(HEADER)
         for table in tables:
-            file.writelines(_lines(table, quoted, rows))
+            file.writelines(_lines(table, listed, rows))
     return None, _size_of(tables)

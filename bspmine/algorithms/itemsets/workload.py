@@ -31,6 +31,8 @@ _JOBS = (
     (Quest(80_000, 18, 6, items=60, patterns=60, seed=107), ("5%",)),
     (Quest(4_000, 24, 8, items=60, patterns=40, seed=108), ("9%",)),
 )
+_LARGE = Quest(100_000, 13, 4, items=900, patterns=1800, seed=111), 10
+"""So many times over it is job 10, whose index is far larger than a cache."""
 # The number of a job above, a strategy, a support and further options.
 _OTHERS: tuple[tuple[int, str, str, dict[str, Any]], ...] = (
     (0, "independent", "0.1%", {}),
@@ -44,10 +46,12 @@ _OTHERS: tuple[tuple[int, str, str, dict[str, Any]], ...] = (
     (8, "independent", "5%", {}),
     (9, "independent", "9%", {}),
     (9, "independent", "12%", {"maximal": True}),
-    (9, "independent", "22%", {"closed": True, "min_confidence": "80%"}),
+    (9, "independent", "24%", {"closed": True, "min_confidence": "80%"}),
+    (10, "independent", "0.6%", {}),
     (1, "candidate-distribution", "0.2%", {}),
     (7, "candidate-distribution", "0.03%", {"maximal": True}),
     (0, "data-distribution", "0.3%", {"max_size": 3}),
+    (10, "data-distribution", "0.6%", {"max_size": 2}),
     (7, "data-distribution", "0.04%", {"max_size": 5}),
 )
 _PROBE = Quest(30_000, 16, 5, seed=100), "0.4%"
@@ -78,7 +82,7 @@ def mining(scale: int) -> Iterator[list[Callable[[World], object]]]:
     """Only count distribution's jobs grow with the scale: the others add kernels that run on the host."""
     with tempfile.TemporaryDirectory(prefix="bspmine-") as folder:
         job = partial(_job, path=os.path.join(folder, "result.csv"))
-        data = [_repeated(quest, scale) for quest, _ in _JOBS]
+        data = [_repeated(quest, scale) for quest, _ in _JOBS] + [_repeated(*_LARGE)]
         planned: list[Any] = [
             (i, "replicated", support, {}) for i, (_, supports) in enumerate(_JOBS) for support in supports
         ]

@@ -25,8 +25,10 @@ def _comments(rows: list[Row]) -> int:
 
 def _above_flags(rows: list[Row]) -> int | None:
     """The header of a one-hot table: the last row near the top that is not flags, if only flags follow it."""
-    named = [i for i, row in enumerate(rows) if not _flags([row.cells], 1)]
-    if named and named[-1] < min(_TOP, len(rows) - 1) and any(row.filled[1:] for row in rows[named[-1] + 1 :]):
+    if not _flags([row.cells for row in rows[_TOP:]], 1):
+        return None
+    named = [i for i, row in enumerate(rows[:_TOP]) if not _flags([row.cells], 1)]
+    if named and named[-1] < len(rows) - 1 and any(row.filled[1:] for row in rows[named[-1] + 1 :]):
         return named[-1] if len(rows[named[-1]].cells) >= max(len(row.cells) for row in rows[named[-1] :]) else None
     return None
 

@@ -14,6 +14,7 @@ from bspmine.data.baskets.lists import encode_lists
 from bspmine.data.baskets.shelf import Shelf
 from bspmine.data.baskets.source import Reading
 from bspmine.data.layout import Layout
+from bspmine.data.names import numbered_rows
 from bspmine.errors import InputError
 from bspmine.runtime.start import start
 from bspmine.runtime.world import World
@@ -65,7 +66,7 @@ def _from_matrix(matrix: Any, names: list[Hashable]) -> Baskets:
 def _from_table(world: World, frame: Any, reading: Reading) -> Baskets:
     import pyarrow as pa
 
-    from bspmine.data.arrow import Piece, from_series, numbered_rows
+    from bspmine.data.arrow import Piece, from_series
     from bspmine.data.baskets.long import join_lines
     from bspmine.data.baskets.tables import Tables
 

@@ -12,6 +12,7 @@ from bspmine.data.baskets.shelf import ROWS_PART, Shelf
 from bspmine.data.baskets.source import Part, Source
 from bspmine.data.chunks import Span, read_chunks, spans_by_file
 from bspmine.data.layout import Layout
+from bspmine.data.records import read_from_top
 from bspmine.errors import InputError
 from bspmine.lazy import resolve
 from bspmine.runtime.world import World
@@ -81,7 +82,7 @@ def _read_tables(world: World, source: Source, mine: list[tuple[int, Span]], lay
     from bspmine.data.baskets.long import join_lines
     from bspmine.data.baskets.tables import Tables
 
-    from_top = arrow.read_from_top(world, source.parts, mine)
+    from_top = read_from_top(world, source.parts, mine)
     tables = Tables(True, Shelf(world.room))
     for index, span in mine:
         part = source.parts[index]

@@ -12,6 +12,8 @@ from tests.algorithms.itemsets.ways import STRATEGIES, each_strategy
 from tests.support import STORED, command, refusal, succeeds
 
 MIB = 2**20
+STORED_BUDGET = "246M"
+"""As `budget`, for the idle size in the stored profile."""
 
 
 def record(folder):
@@ -50,9 +52,10 @@ def test_rows_larger_than_the_room_stream_within_it(large, tmp_path, budget, str
 
 
 def test_a_search_that_cannot_hold_the_rows_is_refused_and_predicted_to_be(large, tmp_path, budget):
-    job = "apriori", "large.dat", "--min-support", "0.1%", "--max-size", 3, "--memory", f"{budget}M", "--out", tmp_path
-    assert "use --strategy count-distribution" in refusal(command("run", *job, "--strategy", "independent", cwd=large))
-    printed = succeeds(command("predict", *job, "--machine", STORED / "machine.json", cwd=large))
+    job = "apriori", "large.dat", "--min-support", "0.1%", "--max-size", 3, "--out", tmp_path, "--memory"
+    refused = command("run", *job, f"{budget}M", "--strategy", "independent", cwd=large)
+    assert "use --strategy count-distribution" in refusal(refused)
+    printed = succeeds(command("predict", *job, STORED_BUDGET, "--machine", STORED / "machine.json", cwd=large))
     assert "too little memory for prefix-search" in printed
 
 
@@ -71,7 +74,7 @@ def test_the_finished_levels_are_kept_and_marked(tmp_path, budget, strategy):
         tmp_path / "wide.dat",
         min_count=1,
         strategy=strategy,
-        memory=f"{budget}M",
+        memory=STORED_BUDGET,
         machine=STORED / "machine.json",
     )
     assert "this job will not finish: level 5 has" in str(plan)

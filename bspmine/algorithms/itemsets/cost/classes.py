@@ -62,7 +62,7 @@ def candidate_distribution(settings: Settings, budget: int | None) -> Cost:
         Repeat(Superstep("redistribute", [packing.called(p)], alltoall(_.T[j], 4)), r, j, first=0),
         *_gathering([Work("unpack_rows", cells=c_o), *_on_own(L[2])]),
     ]
-    mining = Max(levels.PAIRS_BYTES, 8 * s * _.c_m + 8 * c_o, 4 * c_o + _OWN_BYTES)
+    mining = Max(levels.PAIRS_BYTES, 4 * s * _.c_m + 4 * c_o, 4 * c_o + _OWN_BYTES)
     return ended(settings, budget, steps, [_EXPAND], mining)
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bspmine.algorithms.itemsets.kernels import WORKLOAD
-from bspmine.data.baskets.blocks import Block, cut_into_blocks, size_of
+from bspmine.data.baskets.blocks import BLOCK_ITEMS, Block, Slab, size_of
 from bspmine.device.arrays import Array, Flags, Int32s, Int64s
 from bspmine.device.intrinsics import address
 from bspmine.device.jit import at, compiled
@@ -52,16 +52,21 @@ def _pack(
     return filled, pairs
 
 
+def most_cells(blocks: Sequence[Block]) -> int:
+    return sum(size_of(blocks)) + SLACK
+
+
 @kernel("rows", "items", "cells", "pairs", workload=WORKLOAD)
 def pack_rows(
-    blocks: Sequence[Block], places: Int32s, wanted: Flags, least: int = 2
+    blocks: Sequence[Block], places: Int32s, wanted: Flags, least: int = 2, out: Int32s | None = None
 ) -> tuple[Int32s, tuple[int, int, int, int]]:
     """The rows that have at least so many live items, of which one is `wanted`.
 
-    A dead code's place is `len(wanted)`. Counts the rows and items scanned, the cells made and the pairs in them.
+    A dead code's place is `len(wanted)`. They go to the start of `out`, if that is given, which has `most_cells`.
+    Counts the rows and items scanned, the cells made and the pairs in them.
     """
     rows, items = size_of(blocks)
-    out, wanted = np.empty(rows + items + SLACK, np.int32), np.append(wanted, False)
+    out, wanted = np.empty(most_cells(blocks), np.int32) if out is None else out, np.append(wanted, False)
     held, ranks = np.zeros((2, len(wanted) + SLACK), np.int32)
     filled = pairs = 0
     for block in blocks:
@@ -72,23 +77,30 @@ def pack_rows(
 
 
 @compiled
-def _unpack(cells: Int32s, codes: Int32s, offsets: Int64s, items: Int32s) -> int:
-    rows = position = filled = 0
-    while position < len(cells):
+def _unpack(cells: Int32s, most: int, codes: Int32s, offsets: Int32s, items: Int32s) -> tuple[int, int]:
+    """The rows that begin in the first `most` cells. Returns how many they are, and their cells."""
+    offsets[0] = rows = position = filled = 0
+    while position < most:
         end = position + 1 + cells[at(position)]
         for i in range(position + 1, end):
             items[at(filled)] = codes[at(cells[at(i)])]
             filled += 1
+        offsets[at(rows + 1)] = filled
         rows, position = rows + (end > position + 1), end
-        offsets[at(rows)] = filled
-    return rows
+    return rows, position
 
 
 @kernel("cells", workload=WORKLOAD)
-def unpack_rows(cells: Int32s, codes: Int32s) -> tuple[list[Block], tuple[int]]:
-    offsets, items = np.zeros(len(cells) // 2 + 1, np.int64), np.empty(len(cells), np.int32)
-    rows = _unpack(cells, codes, offsets, items)
-    return cut_into_blocks(offsets[: rows + 1], items[: offsets[rows]]), (len(cells),)
+def unpack_rows(cells: Int32s, codes: Int32s, out: Int32s) -> tuple[list[Block], tuple[int]]:
+    """The blocks' items lie in `out`, which is as long as `cells`, or is `cells` itself."""
+    blocks, slab, position, filled = [], Slab(), 0, 0
+    while most := min(BLOCK_ITEMS, len(cells) - position):
+        offsets = slab.peek(most // 2 + 3)
+        rows, read = _unpack(cells[position:], most, codes, offsets, out[filled:])
+        position, filled = position + read, filled + (size := int(offsets[rows]))
+        if rows:
+            blocks.append(Block(slab.keep(rows + 1), out[filled - size : filled]))
+    return blocks, (len(cells),)
 
 
 @compiled
@@ -124,7 +136,7 @@ def _index(cells: Int32s, whole: bool, own: Flags, following: Int64s, visits: In
         position = end
 
 
-@kernel("cells", "visits", workload=WORKLOAD)
+@kernel("cells", "visits", workload=WORKLOAD, working_set=("cells", 12))
 def index_rows(
     cells: Int32s, sizes: tuple[Int64s, Int64s], own: Flags, whole: bool = False
 ) -> tuple[Index, tuple[int, int]]:

@@ -38,7 +38,7 @@ def _list(
     return listed
 
 
-@kernel("visits", "cells", "pairs", workload=WORKLOAD)
+@kernel("visits", "cells", "pairs", workload=WORKLOAD, working_set=("visits", 12))
 def list_pairs(index: packed.Index, least: int = 1) -> tuple[Int32Table, tuple[int, int, int]]:
     """The pairs of the indexed classes that are in at least so many of the rows."""
     items, (visits, spans) = len(index.first), index.sizes()
@@ -120,6 +120,7 @@ def project_by_class(
         cells = packed.pack_rows.cpu(run, live_places, own, 3)[0]
         sizes = packed.measure_visits.cpu(cells, items)[0]
         index = packed.index_rows.cpu(cells, sizes, own)[0]
-        ones += _fill(*index, *_flat_scratch(index), slot_of, *projection)
+        flat, tags = _flat_scratch(index)
+        ones += _fill(index.cells, index.first, index.visits, flat, tags, slot_of, *projection)
         visited += int(sizes[1] @ own)
     return projection, (*size_of(blocks), visited, ones, projection.filled_words(), len(layout.partner))

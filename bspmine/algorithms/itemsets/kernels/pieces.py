@@ -1,6 +1,6 @@
 """A level that is grown in pieces, by one rank after another or by many at once.
 
-A piece has a row (parent, link, count) for each new node. The pieces of consecutive nodes join end to end.
+A piece has a row (parent, link, count) for each new node. A parent's rows are all in one piece, and in order.
 """
 
 import numpy as np
@@ -39,6 +39,8 @@ def as_piece(grown: Level, link: Int32s) -> tuple[Int32Table, tuple[int, int]]:
 @kernel("nodes", "itemsets", workload=WORKLOAD)
 def join_pieces(level: Level, frontier: Frontier, pieces: Int32Table) -> tuple[tuple[Level, Frontier], tuple[int, int]]:
     """The level after `level`. A list of pairs is a piece too, as a pair's link is its partner."""
+    if (pieces[1:, 0] < pieces[:-1, 0]).any():
+        pieces = pieces.take(np.argsort(pieces[:, 0], kind="stable"), axis=0)
     link, count = np.ascontiguousarray(pieces[:, 1]), np.ascontiguousarray(pieces[:, 2])
     sizes = np.bincount(pieces[:, 0], minlength=len(level.item))
     first = np.append(0, np.cumsum(sizes)).astype(np.int32)

@@ -217,7 +217,7 @@ class Search:
         frame[FREE], frame[LIMIT] = (start + 63) & ~63, start + len(self._arenas[-1])
 
 
-@kernel("visits", "cells", "kept", "tests", "words", "nodes", workload=WORKLOAD)
+@kernel("visits", "cells", "kept", "tests", "words", "nodes", workload=WORKLOAD, working_set=("visits", 12))
 def search_classes(search: Search) -> tuple[None, list[int]]:
     """One stretch. Counts the rows visited, their cells and those kept, the ANDs and their words, and the nodes."""
     work = np.zeros(stack.UNITS, np.int64)

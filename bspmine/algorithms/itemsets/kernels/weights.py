@@ -25,7 +25,9 @@ def _itemsets(first: Int32s, shared: Int32s, rows: Int32s, least: float, ways: F
                 carried -= steps
                 for taken in range(_STEPS, steps - 1, -1):
                     ways[taken] = min(ways[taken] + ways[taken - steps], 1e12)
-        out[owner] = ways.sum()
+        out[owner] = 0
+        for each in ways:
+            out[owner] += each
 
 
 @kernel("classes", "pairs", workload=WORKLOAD)

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bspmine.algorithms.itemsets.kernels import WORKLOAD
+from bspmine.algorithms.itemsets.spelling import SPARE, Pieces, listed_names, spell_rules
 from bspmine.algorithms.itemsets.stored import read_rows
-from bspmine.algorithms.itemsets.table import Table, quoted_names
+from bspmine.algorithms.itemsets.table import Table
 from bspmine.data.names import name_order
 from bspmine.device.arrays import Array, Int32s, Int32Table, Int64s
 from bspmine.device.kernel import kernel
@@ -137,21 +138,18 @@ def order_rules(found: Int32Table, counts: Int32s) -> tuple[Int32Table, tuple[in
 
 @kernel("rules", workload=WORKLOAD)
 def write_rules(path: Path, table: Int32Table, sides: Sides, rows: int) -> tuple[None, tuple[int]]:
-    quoted = quoted_names(sides.names)
+    names, text = listed_names(sides.names), np.empty(0, np.uint8)
     with path.open("wb") as file:
         file.write(",".join(_COLUMNS).encode() + b"\n")
         for start in range(0, len(table), _CHUNK):
             part = table[start : start + _CHUNK]
-            numbers = part[:, 2], *measures(part, sides.counts, rows).values(), *sides.counts[part[:, :2].T]
-            cells = [sides.spelled(side, lambda names: b'"[%b]"' % b",".join(names), quoted) for side in part[:, :2].T]
-            columns = (column.tolist() for column in (*cells, *map(_spelled, numbers)))
-            file.write(b"\n".join(map(b",".join, zip(*columns, strict=True))) + b"\n")
+            columns = part[:, 2], *measures(part, sides.counts, rows).values(), *sides.counts[part[:, :2].T]
+            numbers, cells = Pieces.of_numbers(columns)
+            items = int((sides.first[part[:, :2] + 1] - sides.first[part[:, :2]]).sum())
+            if len(text) < (most := items * names.longest + len(part) * (8 + len(cells) * numbers.longest) + SPARE):
+                text = np.empty(most + most // 4, np.uint8)
+            file.write(text.data[: spell_rules(part, sides.first, sides.items, *names, *numbers, cells, text)])
     return None, (len(table),)
-
-
-def _spelled(numbers: Array) -> Array:
-    distinct, which = np.unique(numbers, return_inverse=True)
-    return np.array(",".join(map(repr, distinct.tolist())).encode().split(b","), object)[which]
 
 
 def load(path: Path, rows: int, expected: int) -> Rules:
