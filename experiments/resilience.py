@@ -94,7 +94,7 @@ def memory() -> None:
         "kmeans": "--iterations=2",
         "ga": "--generations=2",
     }
-    for name, flag in (short | {"mlp": "--epochs=1"}).items():
+    for name, flag in (short | dict.fromkeys(("mlp", "rbf"), "--epochs=1")).items():
         small, *rest = JOBS[name]
         peaks = {}
         for data, ranks in ((data, p) for data in ("tiny", "many") for p in (1, 8)):

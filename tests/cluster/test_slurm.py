@@ -78,7 +78,8 @@ def test_a_script_for_one_run(slurm, tmp_path, name, threads, gpu_ranks):
     job = "apriori", STORED / "baskets.dat", "--min-count", 2
     emulator = [f"--export=ALL,PYTHONPATH={ROOT}:{EMULATOR}"] * bool(gpu_ranks)
     sent = slurm("sbatch", "--parsable", *emulator, ROOT / "jobs" / f"{name}.sbatch", *job, cwd=tmp_path)
-    assert slurm.ended(number := succeeds(sent).strip()) == ("COMPLETED", 0), logs(tmp_path)
+    number = succeeds(sent).strip()
+    assert slurm.ended(number) == ("COMPLETED", 0), logs(tmp_path)
     run = json.loads((tmp_path / f"{name}-{number}" / "run.json").read_text())
     assert (run["ranks"], run["provenance"]["threads"], run["gpu_ranks"]) == (2, threads, gpu_ranks)
     assert list(bspmine.load(tmp_path / f"{name}-{number}")) == list(bspmine.load(STORED / "run"))
