@@ -1,12 +1,15 @@
 """Names of items, categories and columns."""
 
+import unicodedata
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 Column = str | int
 
-MISSING = frozenset(["", "?", "na", "n/a", "nan", "null"])
+MISSING = frozenset(["", "?", "na", "n/a", "#n/a", "nan", "null"])
 """In any letter case."""
+TOTALS = frozenset(["total", "totals", "total:", "grand total", "subtotal"])
+"""What a spreadsheet's row of sums begins with, in any letter case."""
 
 
 def name_order(name: Hashable) -> tuple[bool, int, str, str]:
@@ -17,6 +20,15 @@ def name_order(name: Hashable) -> tuple[bool, int, str, str]:
     text = str(name)
     digits = text.lstrip("0") if text.isascii() and text.isdigit() else None
     return digits is None, len(digits or ""), digits or "", text
+
+
+def folded(name: str) -> str:
+    """Without letter case, and with one spelling of accents, spaces and wide letters.
+
+    >>> folded("Cafe\\u0301\\u00a0Noir") == folded("café noir")
+    True
+    """
+    return unicodedata.normalize("NFKC", name).casefold().strip()
 
 
 def as_text(value: Any) -> str:

@@ -137,6 +137,7 @@ def test_plain_chunks_are_read_as_arrow_reads_them(save, monkeypatch):
         ' "8"',
         '"9"0',
         "nan",
+        "-nan(ind)",
         "1e",
         "-",
         ".",

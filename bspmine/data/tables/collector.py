@@ -13,7 +13,6 @@ from bspmine.runtime.room import Room
 MOST_CATEGORIES = 2**16
 WORKLOAD = "bspmine.data.tables.workload:reading"
 BLANKS = "".join(map(chr, range(33))) + "\u00a0"
-ABSENT = MISSING | {"#n/a"}
 _MOST_CELLS = 2**27
 """That are set aside on the word of the first rows, which may be much shorter than the rest."""
 
@@ -46,7 +45,7 @@ class Collected:
         """-1 for a missing value."""
         codes = self.codes
         assert codes is not None
-        return np.array([-1 if n.lower() in ABSENT else codes.setdefault(n, len(codes)) for n in names], np.int32)
+        return np.array([-1 if n.lower() in MISSING else codes.setdefault(n, len(codes)) for n in names], np.int32)
 
 
 class Collector:

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bspmine.data.arrow import Piece
-from bspmine.data.names import as_text
+from bspmine.data.names import MISSING, as_text
 from bspmine.data.tables.binary import holds_categories
-from bspmine.data.tables.collector import ABSENT, BLANKS, WORKLOAD, Collected, Collector
+from bspmine.data.tables.collector import BLANKS, WORKLOAD, Collected, Collector
 from bspmine.device.arrays import Array
 from bspmine.device.kernel import kernel
 from bspmine.errors import InputError
@@ -44,7 +44,7 @@ def _numbers(column: Any, decimal: str | None) -> Array | None:
         except pa.ArrowInvalid:
             pass
     column = _trimmed(column)
-    column = pc.if_else(pc.is_in(pc.ascii_lower(column), pa.array(ABSENT, column.type)), None, column)
+    column = pc.if_else(pc.is_in(pc.ascii_lower(column), pa.array(MISSING, column.type)), None, column)
     if decimal:
         group = "," if decimal == "." else "."
         grouped = pc.match_substring_regex(column, rf"^[-+]?[1-9]\d{{0,2}}(\{group}\d{{3}})+(\{decimal}\d*)?$")

@@ -4,6 +4,7 @@ A chunk of text is plain if its rows are whole and not blank, its quotes only en
 most 19 digits. Any other is left to Arrow, which also finds what is wrong with one.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -12,8 +13,9 @@ import numpy as np
 from numba import uint64
 
 from bspmine.data.baskets.tokens import CODES, FULL, STAMP, Tokens, intern, key_of
+from bspmine.data.names import MISSING
 from bspmine.data.records import CR, LF, QUOTE, Records, single_blanks
-from bspmine.data.tables.collector import ABSENT, BLANKS, WORKLOAD, Collector
+from bspmine.data.tables.collector import BLANKS, WORKLOAD, Collector
 from bspmine.data.tables.numerals import number_at
 from bspmine.device.arrays import Array, Bytes, Flags, Int32s, Int64s, Int64Table, Words
 from bspmine.device.intrinsics import address
@@ -22,7 +24,9 @@ from bspmine.device.kernel import kernel
 
 _SPACE, _A, _Z = b" AZ"
 _WHOLE, _NOT_PLAIN = -1, -2
-_ABSENT = np.array(sorted(int.from_bytes(b"\1" + word.encode()) for word in ABSENT))
+_C_NAN = re.compile(r"[-+]?nan\(\w*\)", re.IGNORECASE | re.ASCII)
+"""Such as -nan(ind), which C prints on Windows. Arrow takes it for NaN, though Python does not."""
+_ABSENT = np.array(sorted(int.from_bytes(b"\1" + word.encode()) for word in MISSING))
 
 
 @inlined
@@ -123,7 +127,7 @@ def _is_word(text: str) -> bool:
     try:
         float(text)
     except ValueError:
-        return text.lower() not in ABSENT
+        return text.lower() not in MISSING and not _C_NAN.fullmatch(text)
     return False
 
 
