@@ -14,7 +14,7 @@ _FIELD = re.compile(rf"(?:^|,)[ \t]*({_QUOTED}|[^,%]*)[ \t]*(?:%.*)?")
 
 
 def is_arff(head: str) -> bool:
-    return bool(re.match(r"\ufeff?(\s*%.*)*\s*@relation\b", head, re.IGNORECASE))
+    return bool(re.match(r"\ufeff?(\s*%[^\r\n]*)*+\s*@relation\b", head, re.IGNORECASE))
 
 
 def _plain(field: str) -> str:
@@ -24,11 +24,12 @@ def _plain(field: str) -> str:
 def look_at(file: File) -> Part:
     names: list[str] = []
     text: set[int] = set()
+    position = 0
     with file.open() as (content, _):
-        for number, raw in enumerate(content, 1):
-            line = raw.decode(errors="replace").strip()
+        for number, raw in enumerate((raw for lines in content for raw in lines.splitlines(keepends=True)), 1):
+            line, position = raw.decode(errors="replace").strip(), position + len(raw)
             if line.lower().startswith("@data") and names:
-                return Part(file, "arff", tuple(names), True, ",", content.tell(), number, text=frozenset(text))
+                return Part(file, "arff", tuple(names), True, ",", position, number, text=frozenset(text))
             if found := _ATTRIBUTE.match(line):
                 if found[2].lower().startswith("relational"):
                     raise InputError(f"{file.path}, line {number}: relational attributes are not read; flatten them")
