@@ -16,6 +16,8 @@ SEPARATORS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe", " ": "sp
 BOM = "\ufeff"
 COMMENT_SIGNS = ("#", "%", "@")
 
+_SEPARATOR_LINE = re.compile(r'\ufeff?"?sep=([\t -~])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
+"""Excel's way to name the separator."""
 _NUMBER = re.compile(r"[-+]?\d+(\.\d*)?")
 
 
@@ -58,11 +60,20 @@ def split_rows(file: File, head: str, separator: str) -> list[Row]:
             line, start, gap = reader.line_num + 1, text.tell(), not any(cells)
     except csv.Error as error:
         raise InputError(f"{file.path}, line {line}: {error}; check the quotes and --separator") from None
-    return rows
+    return rows[1:] if _SEPARATOR_LINE.match(head) else rows
+
+
+def above(head: str, rows: list[Row], first: int) -> tuple[int, int]:
+    """The bytes and the lines to skip, where the data begins with that row."""
+    if first or _SEPARATOR_LINE.match(head):
+        return len(head[: rows[first].start].encode()), rows[first].line - 1
+    return len(BOM.encode()) * head.startswith(BOM), 0
 
 
 def guess_separator(file: File, head: str) -> str:
-    """The sign that is in the most lines, outside quotes; a space between numbers; else nothing."""
+    """The sign that the file names, or that is in most lines outside quotes; a space between numbers; else nothing."""
+    if named := _SEPARATOR_LINE.match(head):
+        return named[1]
     lines = [line for line in re.sub(r'"[^"]*"', "_", head.removeprefix(BOM)).splitlines() if line.strip()]
     lines = [line for line in lines if not line.startswith(COMMENT_SIGNS)] or lines
     body = lines[min(TITLE_LINES, len(lines) // 2) :]

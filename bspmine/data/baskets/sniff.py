@@ -8,7 +8,7 @@ from typing import Any
 from bspmine.data.baskets import columns, guess
 from bspmine.data.baskets.source import Part, Reading, Shape, Source
 from bspmine.data.files import File, find_files
-from bspmine.data.head import BOM, Row, guess_separator, split_rows
+from bspmine.data.head import Row, above, guess_separator, split_rows
 from bspmine.errors import InputError
 
 
@@ -78,8 +78,7 @@ def _text_part(file: File, reading: Reading, first_part: Part | None) -> Part | 
         if whole:
             return None
         raise InputError(f"{file.path}: no rows follow the header near the top; remove the empty lines")
-    start = rows[first].start if first else int(head.startswith(BOM))
-    return Part(file, shape, separator, len(head[:start].encode()), rows[first].line - 1 if first else 0)
+    return Part(file, shape, separator, *above(head, rows, first))
 
 
 def _format(file: File, rows: list[Row], separator: str, reading: Reading, first_part: Part | None) -> str:

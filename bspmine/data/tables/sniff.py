@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from bspmine.data.files import File, find_files
-from bspmine.data.head import BOM, Row, guess_separator, split_rows, table_from
+from bspmine.data.head import Row, above, guess_separator, split_rows, table_from
 from bspmine.data.tables import arff, binary
 from bspmine.data.tables.decimals import decimal_signs
 from bspmine.data.tables.source import Part, Plan, Reading, Source, numbered
@@ -23,7 +23,7 @@ def open_table(data: str | os.PathLike[str], **options: Any) -> Source:
             continue
         if parts and [name.casefold() for name in part.names] != [name.casefold() for name in parts[0].names]:
             raise InputError(f"{file.path}: has other columns than {parts[0].file.path}; give files of one kind")
-        plan = plan or Plan.of(file.path, part.names, part.has_header, part.text, reading)
+        plan = plan or Plan.of(file.path, part.names, part.has_header, part.text, reading, _padding(part, rows))
         numbers = [j for j in plan.wanted if j not in plan.text]
         signs = dict.fromkeys(numbers, reading.decimal) if reading.decimal else None
         parts.append(replace(part, decimals=signs or decimal_signs(file.path, rows, numbers, part.separator)))
@@ -59,9 +59,14 @@ def _text_part(file: File, reading: Reading, earlier: list[Part]) -> tuple[Part 
         if whole:
             return None, []
         raise InputError(f"{file.path}: no rows follow the header near the top; remove the empty lines")
-    start = rows[first].start if first else int(head.startswith(BOM))
-    part = Part(file, "text", names, has_header, separator, len(head[:start].encode()), rows[first].line - 1)
+    part = Part(file, "text", names, has_header, separator, above(head, rows, first)[0], rows[first].line - 1)
     return part, [row for row in rows[first:] if len(row.cells) == len(names)]
+
+
+def _padding(part: Part, rows: list[Row]) -> int:
+    """How many columns at the end have neither a name nor a value, as separators at the lines' ends make them."""
+    is_used = (bool(part.names[j]) or any(row.cells[j] for row in rows) for j in reversed(range(len(part.names))))
+    return next((count for count, used in enumerate(is_used) if used), 0) if rows else 0
 
 
 def _blanks_or_one_column(head: str) -> str:

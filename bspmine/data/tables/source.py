@@ -83,7 +83,17 @@ class Plan:
     like: Schema | None = None
 
     @classmethod
-    def of(cls, where: str, names: Sequence[str], has_header: bool, text: frozenset[int], reading: Reading) -> "Plan":
+    def of(
+        cls,
+        where: str,
+        names: Sequence[str],
+        has_header: bool,
+        text: frozenset[int],
+        reading: Reading,
+        padding: int = 0,
+    ) -> "Plan":
+        """The last `padding` columns are empty, and are left out."""
+
         def chosen(option: str, columns: Sequence[Named]) -> list[int]:
             return [_one(where, option, column, names) for column in columns]
 
@@ -96,11 +106,14 @@ class Plan:
             has_target = reading.like.has_target and len(wanted) == len(reading.like.columns)
             return cls(wanted, has_target, forced, frozenset(wanted) - forced, forced, kept, reading.like)
         target = chosen("target", [] if reading.target is None else [reading.target])
+        width = len(names) - padding
+        if str(reading.target).strip().lower() == "last" and target[0] >= width:
+            target = [width - 1]
         ignored, insisted = set(chosen("ignore", reading.ignore)), frozenset(chosen("categorical", reading.categorical))
         if ignored & {*target}:
             raise InputError(f"{where}: column {names[target[0]]!r} is the target; take it out of --ignore")
         ignored |= {0} if names[0].lower() in ("", "unnamed: 0") else set()  # the index that pandas or R wrote
-        wanted = [i for i in range(len(names)) if i not in ignored and i not in target]
+        wanted = [i for i in range(len(names)) if i not in ignored and i not in target and (i < width or i in insisted)]
         if not wanted:
             raise InputError(f"{where}: has no column to learn from; check --separator and --ignore")
         return cls(wanted + target, bool(target), text | insisted, insisted=insisted | {*target}, kept=kept)
