@@ -1,15 +1,15 @@
 """All ranks settle on the columns' types and categories, whichever rows each has seen."""
 
 import logging
-import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import accumulate
 
 import numpy as np
 
-from bspmine.data.names import name_order, some_of
+from bspmine.data.names import TOTALS, folded, name_order, some_of
 from bspmine.data.tables.collector import MOST_CATEGORIES, Collected, Collector
+from bspmine.data.tables.decimals import is_flawed_number, is_numeral
 from bspmine.data.tables.source import Plan
 from bspmine.data.tables.table import MAX_ROWS, Column, Table
 from bspmine.errors import InputError
@@ -18,7 +18,6 @@ from bspmine.runtime.world import World
 ID_LIKE_FROM = 50
 """A text column is taken for ids if it has more categories than this, and than half its rows."""
 
-_NUMERAL = re.compile(r"[-+−($€£¥\s]*\d[\d.,'\s]*(e[-+]?\d+)?[%)$€£¥\s]*", re.IGNORECASE)
 _log = logging.getLogger("bspmine")
 
 
@@ -71,8 +70,8 @@ def agreed(
 
 def _is_usable(world: World, where: str, column: Column, plan: Plan, rows: int, word: str | None) -> bool:
     categories, is_wanted = column.categories or [], column.position in plan.insisted
-    numbers = sum(bool(_NUMERAL.fullmatch(name)) for name in categories) if word else 0
-    is_numeric = numbers > 0.8 * len(categories)
+    numbers = sum(map(is_numeral, categories)) if word else 0
+    is_numeric = numbers > 0.8 * len(categories) or (numbers > 1 and all(map(is_flawed_number, categories)))
     cause = f", as {word}" if is_numeric else ""
     if len(categories) > MOST_CATEGORIES and is_wanted:
         raise InputError(f"{where}: column {column.name!r} is text{cause}, of over {MOST_CATEGORIES:,} kinds; mend it")
@@ -86,10 +85,16 @@ def _is_usable(world: World, where: str, column: Column, plan: Plan, rows: int, 
         _log.warning(f"{where}: column {column.name!r} is mostly numbers, but is read as categories{cause}")
     elif world.rank == 0 and not plan.like:
         spellings: dict[str, str] = {}
-        if twin := next((name for name in categories if spellings.setdefault(name.casefold(), name) != name), None):
-            _log.warning(
-                f"{where}: in column {column.name!r}, {spellings[twin.casefold()]!r} and {twin!r} count as two"
-            )
+        if twin := next((name for name in categories if spellings.setdefault(folded(name), name) != name), None):
+            pair = spellings[folded(twin)], twin
+            shown = repr if pair[0].casefold() == twin.casefold() else ascii  # or else they may look the same
+            _log.warning(f"{where}: in column {column.name!r}, {' and '.join(map(shown, pair))} count as two")
+    if (
+        world.rank == 0
+        and column.position == 0
+        and (total := next((n for n in categories if n.lower() in TOTALS), None))
+    ):
+        _log.warning(f"{where}: a row begins with {total!r}, and counts as data; remove it if it holds sums")
     return not is_id
 
 
@@ -98,7 +103,7 @@ def _meaning(name: str) -> str | float:
     try:
         return float({"true": "1", "false": "0"}.get(name.casefold(), name))
     except ValueError:
-        return name.casefold()
+        return folded(name)
 
 
 def _recode(collected: Collected, column: Column, known: list[str] | None) -> list[str]:

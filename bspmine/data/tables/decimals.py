@@ -8,8 +8,20 @@ from bspmine.data.names import MISSING
 from bspmine.errors import InputError
 
 NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.IGNORECASE)
+_NUMERAL = re.compile(r"[-+−－(<>~$€£¥\s]*\d[\d.,．'’\s]*(e[-+]?\d+)?[-%)$€£¥\s]*", re.IGNORECASE)
+_NO_VALUE = re.compile(r"[-–—.]+|#+|#[A-Z/0]+[!?]")
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _OTHER = {",": ".", ".": ","}
+
+
+def is_numeral(cell: str) -> bool:
+    """A number, perhaps with a unit, or with a sign or digits that are not read."""
+    return bool(_NUMERAL.fullmatch(cell))
+
+
+def is_flawed_number(cell: str) -> bool:
+    """That, or what stands in for a number: a dash, or a spreadsheet's error such as #DIV/0!."""
+    return is_numeral(cell) or bool(_NO_VALUE.fullmatch(cell))
 
 
 def _shown(cell: str) -> str | None:

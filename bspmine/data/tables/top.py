@@ -1,11 +1,13 @@
 """Where a table starts among a text file's first rows, and whether it starts with a header."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from itertools import pairwise
 
 from bspmine.data.head import COMMENT_SIGNS, TITLE_LINES, Row, table_from
 from bspmine.data.names import MISSING
-from bspmine.data.tables.decimals import NUMBER
+from bspmine.data.tables.decimals import NUMBER, is_flawed_number
 from bspmine.data.tables.source import numbered
 from bspmine.errors import InputError
 
@@ -21,14 +23,31 @@ def _are_numbers(column: Sequence[str]) -> bool:
     return any(NUMBER.fullmatch(cell) for cell in column) and not any(map(_is_word, column))
 
 
+def _may_be_flawed_data(above_numbers: list[str], columns: Sequence[tuple[str, Sequence[str]]]) -> bool:
+    """Whether a first row that has words above numbers is otherwise like the rows below it."""
+    numbers = [cell for cell, _ in columns if NUMBER.fullmatch(cell)]
+    recurs = any(_is_word(cell) and cell in column for cell, column in columns)
+    if numbers and (recurs or all(re.search(r"\d[.,]\d", cell) for cell in above_numbers)):
+        return True
+    return bool(numbers or recurs) and all(map(is_flawed_number, above_numbers))
+
+
+def _counts_years(cells: Sequence[str]) -> bool:
+    years = [int(cell) for cell in cells if re.fullmatch(r"(19|20)\d\d", cell)]
+    is_run = len(years) > 1 and all(b == a + 1 for a, b in pairwise(years))
+    return is_run and len(years) == sum(bool(NUMBER.fullmatch(cell)) for cell in cells)
+
+
 def is_header(table: list[list[str]], names: Names) -> bool | None:
     """None if the rows allow either."""
     first, below = table[0], list(zip(*table[1:], strict=True)) or [()] * len(table[0])
     words, columns = [cell.casefold() for cell in first if _is_word(cell)], list(zip(first, below, strict=True))
     if any(word in names[0] for word in words) or 2 * sum(word in names[1] for word in words) > len(first):
         return True
-    if any(_is_word(cell) and _are_numbers(column) for cell, column in columns):
-        return True
+    if above_numbers := [cell for cell, column in columns if _is_word(cell) and _are_numbers(column)]:
+        return None if _may_be_flawed_data(above_numbers, columns) else True
+    if _counts_years(first) and not any(map(_counts_years, table[1:])):
+        return None
     if len(first) > 2 and first in (numbered(len(first)), ["0", *numbered(len(first) - 1)]):
         return None
     repeating = [(cell, column) for cell, column in columns if 0 < 2 * len(set(column)) <= len(column)]
