@@ -1,12 +1,12 @@
 """What was read as it stands, but may not be what the user meant."""
 
-import unicodedata
 from collections.abc import Iterator
 
 import numpy as np
 
 from bspmine.data.baskets.blocks import Baskets
 from bspmine.data.baskets.source import Source
+from bspmine.data.names import TOTALS, folded
 from bspmine.runtime.world import World
 
 
@@ -22,10 +22,15 @@ def doubts(world: World, source: Source, baskets: Baskets) -> Iterator[str]:
         yield f"{empty:,} basket ids have no item, and count as empty baskets; remove any row of totals or units"
     if absent := [name for name in source.drop_items if name not in baskets.names]:
         yield f"no basket has {', '.join(map(repr, absent))}, so there is none to drop"
+    if source.format == "categorical":
+        first_column = f"{source.parts[0].shape.columns[0]}="
+        for name in map(str, baskets.names):
+            if name.startswith(first_column) and (value := name.removeprefix(first_column)).lower() in TOTALS:
+                yield f"a row begins with {value!r}, and counts as a basket; remove it if it holds sums"
     spellings: dict[str, str] = {}
     for name in map(str, baskets.names):
         if not name.isdecimal():
-            first = spellings.setdefault(unicodedata.normalize("NFKC", name).casefold().strip(), name)
+            first = spellings.setdefault(folded(name), name)
             if first != name:
                 yield f"{first!a} and {name!a} differ only in case or spelling, and count as two items"
                 return

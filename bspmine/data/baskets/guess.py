@@ -149,6 +149,8 @@ def table_shape(path: str, rows: list[Row], kind: str, reading: Reading) -> tupl
     )
     top = next(headers, _above_flags(rows) if kind == "onehot" else None)
     top = table_top(rows) if top is None else top
+    if kind == "categorical" and not named and _names_groups(table_from(rows, top)):
+        top += 1
     if reading.header is False:
         top = next(i for i, row in enumerate(rows) if len(row.cells) > 1 or i == top)
     table, where = table_from(rows, top), f"{path}, line {rows[top].line}"
@@ -164,6 +166,17 @@ def table_shape(path: str, rows: list[Row], kind: str, reading: Reading) -> tupl
     elif shape.item is not None:
         shape = _with_inner_separator(where, shape, body, reading)
     return shape, top + header
+
+
+def _names_groups(table: list[list[str]]) -> bool:
+    """Whether the first row has gaps, as merged cells leave them, above a whole header whose names never recur."""
+    if len(table) < 4 or all(table[0][1:]) or not all(table[1]) or numeric(table[1]):
+        return False
+    below = list(zip(table[0], table[1], zip(*table[2:], strict=True), strict=True))
+    repeating = sum(2 * len(set(column)) <= len(column) for *_, column in below)
+    return 2 * repeating > len(below) and not any(
+        name in column or (group and group in column) for group, name, column in below
+    )
 
 
 def _with_inner_separator(where: str, shape: Shape, body: list[list[str]], reading: Reading) -> Shape:
