@@ -1,12 +1,13 @@
 """Centres that the user gives to start from."""
 
+import re
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bspmine.algorithms.clustering.settings import STARTS, Settings
 from bspmine.algorithms.tabular.evaluation import check_test
-from bspmine.data.names import as_cell, some_of
+from bspmine.data.names import as_cell, folded, some_of
 from bspmine.data.tables.source import Source
 from bspmine.data.tables.whole import whole_table
 from bspmine.device.arrays import Array
@@ -31,7 +32,8 @@ def _read(settings: Settings) -> tuple[str, Array, list[str]]:
         try:
             where, table = settings.centres, whole_table(settings.centres)
         except InputError as error:
-            raise InputError(f"--init is {', '.join(STARTS)} or a table of centres: {error}") from None
+            cause = re.sub(r"; give --.*", "; save it like centres.csv, with a header, commas and points", str(error))
+            raise InputError(f"--init is {', '.join(STARTS)} or a table of centres: {cause}") from None
         names = [column.name for column in table.columns]
         if words := [column.name for column in table.columns if column.categories is not None]:
             raise InputError(f"{where}: has text in {some_of(words)}; give centres as numbers, as in centres.csv")
@@ -48,18 +50,41 @@ def _read(settings: Settings) -> tuple[str, Array, list[str]]:
     return where, centres, names
 
 
+def _by_name(names: list[str], wanted: list[str]) -> list[int] | None:
+    """Where the wanted columns are, if each is there once. Letter case matters only in a tie."""
+    for same in (str, folded):
+        places = {same(name): place for place, name in enumerate(names)}
+        if len(places) == len(names) and len(keys := {*map(same, wanted)}) == len({*wanted}) and places.keys() >= keys:
+            return [places[same(name)] for name in wanted]
+    return None
+
+
+def _check_order(where: str, names: list[str], wanted: list[str]) -> None:
+    """Columns cannot go by position if one of them has another's name. A number is no name."""
+    known = {*map(folded, wanted)}
+    for name, own in zip(names, wanted, strict=False):
+        if not name.isdecimal() and folded(name) != folded(own) and folded(name) in known:
+            raise InputError(f"{where}: has {name!r} where the data has {own!r}; name the columns {some_of(wanted)}")
+
+
 def given_centres(settings: Settings, features: "Features") -> Array | None:
     """As features. Columns go by name if the table has them all, and else by position."""
     if settings.centres is None:
         return None
     (where, centres, names), wanted = _read(settings), [as_cell(name) for name in features.names]
-    if len(places := {name: place for place, name in enumerate(names)}) == len(names) and places.keys() >= {*wanted}:
-        centres = centres[:, [places[name] for name in wanted]]
+    if (places := _by_name(names, wanted)) is not None:
+        centres = centres[:, places]
     if centres.shape[1] != features.width:
         count = plural(centres.shape[1], "column")
         raise InputError(f"{where}: has {count}, and the data has {features.width:,}; give {some_of(wanted)}")
+    if places is None:
+        _check_order(where, names, wanted)
     with np.errstate(over="ignore"):
         centres = features.rescaled(centres).astype(features.dtype, order="C")
-    if not (np.abs(centres, dtype=np.float64) < 1e140).all():
-        raise InputError(f"{where}: has a value that is missing or too large; give finite numbers")
+    if len(faults := np.argwhere(~(np.abs(centres, dtype=np.float64) < 1e140))):
+        row, column = faults[0]
+        raise InputError(
+            f"{where}: has a value that is missing or too large, for {wanted[column]!r} in centre {row + 1}; "
+            "give finite numbers"
+        )
     return centres
