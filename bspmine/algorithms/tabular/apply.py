@@ -1,5 +1,6 @@
 """A model's predictions for a new table."""
 
+import logging
 from collections.abc import Iterator
 from typing import Any
 
@@ -19,6 +20,11 @@ def open_like(model: TableModel, data: str, options: dict[str, Any], **reading: 
 def predictions(world: World, model: TableModel, table: Table, map_label: Any = None, **_: Any) -> Iterator[list[Any]]:
     """The header, and this rank's rows. If the table has all that a score needs, the model gets its scores on it."""
     pairs, can_score = label_map(map_label), table.has_target or not model.HAS_TARGET
+    if pairs and not can_score and world.rank == 0:
+        target = model.schema.columns[-1].name
+        logging.getLogger("bspmine").warning(
+            f"--map-label has no effect: it is for scoring, and the new data has no column {target!r}"
+        )
     yield [*map(as_cell, table.kept), *model.output_names()]
     kept = zip(*(map(as_cell, cells) for cells in table.kept.values()), strict=True)
     outputs = list(model.outputs(table, *table.own(world.rank)))

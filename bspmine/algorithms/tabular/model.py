@@ -1,5 +1,6 @@
 """What any model of a table can do, once it gives its outputs for rows."""
 
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, ClassVar
@@ -60,6 +61,8 @@ class TableModel(ABC):
         self, world: World, table: Table, outputs: Iterable[tuple[int, Array]], label_map: Mapping[str, str]
     ) -> dict[str, Any]:
         """One score from all ranks' outputs. Rows with NaN for an output do not count."""
+        if label_map and not self.classes and world.rank == 0:
+            logging.getLogger("bspmine").warning("--map-label has no effect: the model predicts numbers, not classes")
         return metrics.scored(world, table, outputs, self.classes, label_map)
 
     def score_lines(self) -> list[str]:
