@@ -4,6 +4,7 @@ import difflib
 import json
 import re
 import tomllib
+import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,8 @@ from costmodel.files import FormatError, PathLike
 
 MOST_BYTES = 2**18
 _TEXT = r""""(?:[^"\\\n]|\\.)*"|'[^'\n]*'"""
+_PASTED = re.compile(r"[\u00a0\u200b\u202f\u2018\u2019\u201c-\u201e]")
+"""Spaces and quotes that come with text from a web page or a word processor."""
 _TOKENS = re.compile(
     rf"""\"\"\"(?s:(?:[^\\]|\\.)*?)\"\"\"|'''(?s:.*?)'''|\#.*|(?P<key>{_TEXT}|\b[\w-]+)(?=[ \t]*=)|{_TEXT}"""
 )
@@ -77,7 +80,13 @@ def read_entries(path: PathLike) -> Entry:
     except tomllib.TOMLDecodeError as error:
         cause, _, place = str(error).partition(" (at ")
         line = found[1] if (found := re.match(r"line (\d+)", place)) else text.rstrip().count("\n") + 1
-        raise FormatError(f"{path}, line {line}: not TOML ({cause}); a formula needs quotes around it") from None
+        pasted = _PASTED.search(text.split("\n")[int(line) - 1])
+        remedy = (
+            f"retype its {unicodedata.name(pasted[0]).lower()} in ASCII"
+            if pasted
+            else "a formula needs quotes around it"
+        )
+        raise FormatError(f"{path}, line {line}: not TOML ({cause}); {remedy}") from None
 
 
 def _numbered(token: re.Match[str]) -> str:

@@ -210,3 +210,11 @@ def test_a_stored_sketch_needs_no_mpi_no_numba_and_no_calibration(tmp_path):
     assert "is nominal" in succeeds(finished)
     assert not re.search("mpi4py|numba", finished.stderr)
     assert [(e.supersteps, e.h_bytes) for e in bspmine.load(tmp_path).predictions] == [(50, 62400), (50, 121200)]
+
+
+@pytest.mark.parametrize(
+    ("line", "name"), [("n =\u00a01", "no-break space"), ("W = “2 MB”", "left double quotation mark")]
+)
+def test_a_pasted_character_is_named(predicted, line, name):
+    with pytest.raises(bspmine.InputError, match=f"line 2: not TOML .*retype its {name}"):
+        predicted(f"[parameters]\n{line}\n")
