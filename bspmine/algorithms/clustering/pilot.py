@@ -1,7 +1,6 @@
 """Estimate the counts from one search on a sample: its iterations, and how many rows its bounds spare."""
 
 import math
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,15 +9,13 @@ from bspmine.algorithms.clustering.problem import Problem
 from bspmine.algorithms.clustering.settings import Settings
 from bspmine.algorithms.costing import Outlook, Survey
 from bspmine.algorithms.family import Strategy
-from bspmine.data.sampling import scaled_work
-from bspmine.data.tables.sample import draw
+from bspmine.algorithms.sampled import Sampled
 from bspmine.data.tables.source import Source
 from bspmine.errors import InputError
 from bspmine.parts import dense_counts
 from bspmine.parts.kmeans import counts, start
 from bspmine.runtime import World
 from bspmine.runtime.room import Room
-from costmodel.records import Pilot
 
 SAMPLE_ROWS, SAMPLE_VALUES = 100_000, 2**22
 FREE, FIXED = 0.5, 0.1
@@ -28,10 +25,9 @@ FREE, FIXED = 0.5, 0.1
 def survey(
     world: World, source: Source, settings: Settings, seed: int, chosen: Sequence[Strategy], room: Room
 ) -> Survey:
-    began, wanted = time.perf_counter(), max(2000, min(SAMPLE_ROWS, SAMPLE_VALUES // len(source.plan.wanted)))
-    with world.phase("read"):
-        table, rows, rows_read = draw(world, source, lambda rows: min(rows, wanted), seed)
-    reading, kept = scaled_work(world.trace(), rows_read / rows), round(rows * (1 - (settings.holdout or 0)))
+    wanted = max(2000, min(SAMPLE_ROWS, SAMPLE_VALUES // len(source.plan.wanted)))
+    sampled = Sampled(world, source, lambda rows: min(rows, wanted), seed)
+    table, kept = sampled.table, round(sampled.rows * (1 - (settings.holdout or 0)))
     world.room = replace(room, budget=None)
     problem = Problem.of(world, table, replace(settings, holdout=None), kept)
     sample, clusters = problem.rows(world), min(settings.clusters, counts.PILOT_CLUSTERS)
@@ -39,13 +35,9 @@ def survey(
     course = counts.course(sample, problem.frame, centres, kept, settings.tolerance, settings.iterations)
     is_whole = table.rows == kept and clusters == settings.clusters and course.iterations < counts.PILOT_ITERATIONS
     is_the_run = is_whole and settings.searches(chosen[0].name) == 1
-    return Survey(
+    return sampled.survey(
         lambda strategy, ranks: _outlook(problem, settings, course, kept, strategy, ranks, room),
         0 if is_the_run else FIXED if course.is_fixed else FREE,
-        Pilot(rows, rows_read, table.rows, time.perf_counter() - began),
-        8 * rows * len(table.columns),
-        source.libraries,
-        *reading,
     )
 
 

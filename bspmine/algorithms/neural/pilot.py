@@ -1,7 +1,6 @@
 """Estimate the epochs, and what other batch sizes would take, by training on a sample. The other counts are exact."""
 
 import math
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,15 +13,14 @@ from bspmine.algorithms.neural.course import Trained
 from bspmine.algorithms.neural.examples import Lessons, lessons
 from bspmine.algorithms.neural.network import Architecture
 from bspmine.algorithms.neural.settings import Training
-from bspmine.data.sampling import scaled_work
-from bspmine.data.tables.sample import draw, thinned
+from bspmine.algorithms.sampled import Sampled
+from bspmine.data.tables.sample import thinned
 from bspmine.data.tables.source import Source
 from bspmine.errors import InputError
 from bspmine.parts import dense_counts
 from bspmine.parts.batches import shares
 from bspmine.runtime import World
 from bspmine.runtime.room import Room
-from costmodel.records import Pilot
 
 MOST_ROWS, MOST_VALUES = 50_000, 4_000_000
 EFFORT, ROW_EFFORT, STEP_EFFORT = 4 * 10**9, 2000, 12
@@ -46,13 +44,12 @@ class Kind:
 def survey(
     kind: Kind, world: World, source: Source, settings: Training, seed: int, chosen: Sequence[Strategy], room: Room
 ) -> Survey:
-    began, most = time.perf_counter(), max(LEAST_ROWS, min(MOST_ROWS, MOST_VALUES // len(source.parts[0].names)))
+    most = max(LEAST_ROWS, min(MOST_ROWS, MOST_VALUES // len(source.parts[0].names)))
     usable = next((each.name for each in chosen if not settings.objection(each.name)), None)
     if usable is None:
         raise InputError(settings.objection(chosen[0].name))
-    with world.phase("read"):
-        table, rows, rows_read = draw(world, source, lambda rows: min(rows, most), seed)
-    reading, plain = scaled_work(world.trace(), rows_read / rows), replace(settings, exchange=None, reproducible=False)
+    sampled = Sampled(world, source, lambda rows: min(rows, most), seed)
+    table, rows, plain = sampled.table, sampled.rows, replace(settings, exchange=None, reproducible=False)
     taught = lessons(world, table, plain, usable)
     network = kind.architecture(taught, settings)
     training, validation = (round(len(each or ()) * rows / table.rows) for each in (taught.training, taught.validation))
@@ -73,9 +70,8 @@ def survey(
         others = _variants(line, extent, settings) if line and strategy == "exemplar" else {}
         return Outlook(counts(strategy, extent), problem, {flags: counts(strategy, e) for flags, e in others.items()})
 
-    pilot, size = Pilot(rows, rows_read, table.rows, time.perf_counter() - began), 8 * rows * len(table.columns)
     remarks = [line.remark if line else _NO_LINE] * (usable == "exemplar")
-    return Survey(outlook, uncertainty, pilot, size, source.libraries, *reading, remarks=remarks)
+    return sampled.survey(outlook, uncertainty, remarks)
 
 
 def _of_rows(taught: Lessons, settings: Training, strategy: str, extent: Extent, room: Room) -> Counts:

@@ -4,7 +4,6 @@ One sample alone would undercount an unpruned tree's nodes and levels.
 """
 
 import math
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -13,18 +12,17 @@ import numpy as np
 
 from bspmine.algorithms.costing import Outlook, Survey, sample_size
 from bspmine.algorithms.family import Strategy
+from bspmine.algorithms.sampled import Sampled
 from bspmine.algorithms.trees import sorting, strategies
 from bspmine.algorithms.trees.counts import WORK, true_counts
 from bspmine.algorithms.trees.lists import pieces_for, trees_together
 from bspmine.algorithms.trees.settings import Settings
-from bspmine.data.sampling import scaled_work
 from bspmine.data.tables.columns import rounds_for
-from bspmine.data.tables.sample import draw, thinned
+from bspmine.data.tables.sample import thinned
 from bspmine.data.tables.source import Source
 from bspmine.data.tables.table import Table
 from bspmine.runtime import World, run
 from bspmine.runtime.room import Room
-from costmodel.records import Pilot
 
 NESTING, PILOT_TREES = 4, 2
 Counts = dict[str, Any]
@@ -33,20 +31,15 @@ Counts = dict[str, Any]
 def survey(
     world: World, source: Source, settings: Settings, seed: int, chosen: Sequence[Strategy], room: Room
 ) -> Survey:
-    began = time.perf_counter()
-    with world.phase("read"):
-        table, rows, rows_read = draw(world, source, sample_size, seed)
+    sampled = Sampled(world, source, sample_size, seed)
+    table, rows = sampled.table, sampled.rows
     is_restarted = chosen[0].name == "restarts"
     counts = _grown(table, settings, is_restarted, rows)
     if table.rows < rows:
         counts = _followed(_grown(thinned(table, NESTING), settings, is_restarted, rows), counts, rows, settings)
-    return Survey(
+    return sampled.survey(
         lambda strategy, ranks: Outlook(_spread(counts, strategy, ranks, room), None),
         0.02 * math.log2(rows / table.rows),
-        Pilot(rows, rows_read, table.rows, time.perf_counter() - began),
-        8 * rows * len(table.columns),
-        source.libraries,
-        *scaled_work(world.trace(), rows_read / rows),
     )
 
 

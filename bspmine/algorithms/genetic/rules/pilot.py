@@ -2,7 +2,6 @@
 
 import functools
 import math
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -16,15 +15,14 @@ from bspmine.algorithms.genetic.kernels.coding import VECTOR_ROWS
 from bspmine.algorithms.genetic.kernels.matching import cut_rules, plan_matching
 from bspmine.algorithms.genetic.rules.lesson import SAMPLE_ROWS, Lesson, lesson_of, why_no_room
 from bspmine.algorithms.genetic.settings import RuleSettings
-from bspmine.data.sampling import scaled_work
-from bspmine.data.tables.sample import draw
+from bspmine.algorithms.sampled import Sampled
 from bspmine.data.tables.source import Source
 from bspmine.data.tables.table import Table
 from bspmine.device.arrays import Floats, Int64Table
 from bspmine.device.intrinsics import LANES
 from bspmine.runtime import World
 from bspmine.runtime.room import Room
-from costmodel.records import Pilot, StoredCounts
+from costmodel.records import StoredCounts
 
 MOST_VALUES, MOST_LISTS, MOST_SCORED, LOOKS = 2_000_000, 2000, 100_000, 16
 LENGTH_ERROR = 0.2
@@ -45,20 +43,16 @@ class Seen:
 def survey(
     world: World, source: Source, settings: RuleSettings, seed: int, chosen: Sequence[Strategy], room: Room
 ) -> Survey:
-    began, wanted = time.perf_counter(), min(50_000, max(SAMPLE_ROWS, MOST_VALUES // len(source.plan.wanted)))
-    with world.phase("read"):
-        table, rows, rows_read = draw(world, source, lambda rows: min(rows, wanted), seed)
+    wanted = min(50_000, max(SAMPLE_ROWS, MOST_VALUES // len(source.plan.wanted)))
+    sampled = Sampled(world, source, lambda rows: min(rows, wanted), seed)
+    table, rows = sampled.table, sampled.rows
     seen = _evolved(world, table, settings, rows)
     is_exact = (
         table.rows == rows and seen.generations * settings.population <= MOST_SCORED and not chosen[0].has_own_answer
     )
-    return Survey(
+    return sampled.survey(
         functools.partial(_outlook, seen, room),
         0.0 if is_exact else FREE_ENDING if settings.may_end_early else LENGTH_ERROR,
-        Pilot(rows, rows_read, table.rows, time.perf_counter() - began),
-        8 * rows * len(table.columns),
-        source.libraries,
-        *scaled_work(world.trace(), rows_read / rows),
     )
 
 

@@ -1,0 +1,26 @@
+"""How the pilot of a table begins and ends: with a sample, and with a survey that says what reading all would take."""
+
+import time
+from collections.abc import Callable, Sequence
+
+from bspmine.algorithms.costing import Outlook, Survey
+from bspmine.data.sampling import scaled_work
+from bspmine.data.tables.sample import draw
+from bspmine.data.tables.source import Source
+from bspmine.runtime import World
+from costmodel.records import Pilot
+
+
+class Sampled:
+    """A `table` of about `wanted(rows)` of the source's `rows`. The pilot's time runs from here."""
+
+    def __init__(self, world: World, source: Source, wanted: Callable[[int], int], seed: int) -> None:
+        self._began, self._libraries = time.perf_counter(), source.libraries
+        with world.phase("read"):
+            self.table, self.rows, self._rows_read = draw(world, source, wanted, seed)
+        self._reading = scaled_work(world.trace(), self._rows_read / self.rows)
+
+    def survey(self, outlook: Callable[[str, int], Outlook], uncertainty: float, remarks: Sequence[str] = ()) -> Survey:
+        pilot = Pilot(self.rows, self._rows_read, self.table.rows, time.perf_counter() - self._began)
+        data_bytes = 8 * self.rows * len(self.table.columns)
+        return Survey(outlook, uncertainty, pilot, data_bytes, self._libraries, *self._reading, remarks=remarks)
