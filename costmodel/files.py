@@ -9,7 +9,7 @@ import typing
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TextIO
 
 PathLike = str | os.PathLike[str]
 
@@ -19,6 +19,15 @@ DAMAGED = "is not as its run wrote it; run the job again"
 
 class FormatError(ValueError):
     """A stored file cannot be used. The message is one line that names the file and the remedy."""
+
+
+@contextmanager
+def checking(path: PathLike) -> Iterator[None]:
+    """The block makes sense of a run's file, so what goes wrong with a value there means that the file is damaged."""
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, OverflowError):
+        raise FormatError(f"{path}: {DAMAGED}") from None
 
 
 @contextmanager
@@ -49,9 +58,15 @@ def replacing(path: PathLike) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+@contextmanager
+def writing_text(path: PathLike) -> Iterator[TextIO]:
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        yield file
+
+
 def write_text(path: PathLike, text: str) -> None:
-    with replacing(path) as draft:
-        draft.write_text(text, encoding="utf-8", errors="backslashreplace")
+    with writing_text(path) as file:
+        file.write(text)
 
 
 @dataclasses.dataclass
@@ -62,9 +77,11 @@ class Document:
     VERSION: ClassVar[int] = 1
     MADE_BY: ClassVar[str]
 
+    def as_stored(self) -> dict[str, Any]:
+        return {"format": f"bspmine-{self.KIND}/{self.VERSION}", **dataclasses.asdict(self)}
+
     def save(self, path: PathLike) -> None:
-        fields = {"format": f"bspmine-{self.KIND}/{self.VERSION}", **dataclasses.asdict(self)}
-        write_text(path, json.dumps(fields, indent=1) + "\n")
+        write_text(path, json.dumps(self.as_stored(), indent=1) + "\n")
 
     @classmethod
     def load(cls, path: PathLike) -> Self:

@@ -2,7 +2,7 @@
 
 import csv
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from bspmine.device.kernel import kernel
 from bspmine.parts.curves import History
 from bspmine.parts.features import Features
 from bspmine.parts.statistics import LARGEST
-from costmodel.files import DAMAGED, Document, FormatError, replacing, write_text
+from costmodel.files import DAMAGED, Document, FormatError, checking, write_text, writing_text
 
 
 @dataclass
@@ -38,14 +38,10 @@ class Stored(Document):
 def write_centres(model: Clusters, folder: Path) -> tuple[None, tuple[int]]:
     schema, features = model.schema, model.features
     stored = Stored(schema.columns, schema.names, schema.has_target, features.stored(), model.sizes.tolist(), None)
-    fields = {"format": f"bspmine-{stored.KIND}/{stored.VERSION}", **asdict(stored), "centres": model.points.tolist()}
-    write_text(folder / "model.json", json.dumps(fields) + "\n")
+    write_text(folder / "model.json", json.dumps(stored.as_stored() | {"centres": model.points.tolist()}) + "\n")
     # A header of numbers would read as a centre.
     prefix = "column " * all(c.name.lstrip("+-").replace(".", "", 1).isdecimal() for c in schema.attributes)
-    with (
-        replacing(folder / "centres.csv") as draft,
-        draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
-    ):
+    with writing_text(folder / "centres.csv") as file:
         header = [as_cell(prefix + name) for name in features.names]
         csv.writer(file, lineterminator="\n").writerows([header, *model.centres.tolist()])
     model.history.save(folder)
@@ -62,7 +58,7 @@ def save(model: Clusters, folder: Path) -> dict[str, Any]:
 def load(folder: Path, summary: dict[str, Any]) -> Clusters:
     stored, history = Stored.load(path := folder / "model.json"), History.load(folder, True)
     schema = Schema(stored.columns, stored.names, stored.has_target)
-    try:
+    with checking(path):
         features = Features.restored(stored.features, schema.attributes)
         points, most = np.array(stored.centres, np.float64), min(LARGEST, float(np.finfo(features.dtype).max))
         if not (
@@ -71,8 +67,6 @@ def load(folder: Path, summary: dict[str, Any]) -> Clusters:
             and all(column.position < len(stored.names) for column in stored.columns)
         ):
             raise ValueError
-    except (TypeError, ValueError, OverflowError):
-        raise FormatError(f"{path}: {DAMAGED}") from None
     if "inertia" not in history.series or not len(history):
         raise FormatError(f"{folder / History.FILES[0]}: {DAMAGED}")
     model = Clusters(schema, features, points.astype(features.dtype), np.array(stored.sizes), history)

@@ -13,7 +13,7 @@ from bspmine.data.tables.source import Schema
 from bspmine.data.tables.table import Column
 from bspmine.parts.curves import History
 from bspmine.parts.features import Features
-from costmodel.files import DAMAGED, Document, FormatError, replacing
+from costmodel.files import Document, checking, replacing
 
 
 @dataclass
@@ -57,7 +57,7 @@ def save(model: Model, folder: Path) -> dict[str, Any]:
 
 def load(kind: type[Architecture], folder: Path, summary: dict[str, Any]) -> Model:
     stored, history = Stored.load(folder / "model.json"), History.load(folder, is_log=True)
-    try:
+    with checking(folder / "model.json"):
         features = Features.restored(stored.features, stored.columns[:-1])
         coding = Coding(
             Schema(stored.columns, stored.names), stored.classes, features, float(stored.offset), stored.scale
@@ -66,22 +66,14 @@ def load(kind: type[Architecture], folder: Path, summary: dict[str, Any]) -> Mod
         is_placed = all(column.position < len(stored.names) for column in stored.columns)
         if stored.algorithm != kind.NAME or not is_placed or not 0 < stored.kept_epoch <= len(history):
             raise ValueError
-    except (KeyError, TypeError, ValueError):
-        raise _damaged(folder / "model.json") from None
-    try:
-        weights = np.array(np.load(folder / "model.npy", mmap_mode="r", allow_pickle=False))
-    except (OSError, ValueError, EOFError):
-        raise _damaged(folder / "model.npy") from None
-    if (weights.shape, weights.dtype, zlib.crc32(weights.data)) != (
-        (architecture.size,),
-        features.dtype,
-        stored.checksum,
-    ):
-        raise _damaged(folder / "model.npy")
+    with checking(path := folder / "model.npy"):
+        try:
+            weights = np.array(np.load(path, mmap_mode="r", allow_pickle=False))
+        except (OSError, EOFError):
+            raise ValueError from None
+        expected = (architecture.size,), features.dtype, stored.checksum
+        if (weights.shape, weights.dtype, zlib.crc32(weights.data)) != expected:
+            raise ValueError
     model = Model(coding, architecture, weights, history, stored.kept_epoch)
     model.take_scores(summary)
     return model
-
-
-def _damaged(path: Path) -> FormatError:
-    return FormatError(f"{path}: {DAMAGED}")

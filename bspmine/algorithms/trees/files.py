@@ -1,7 +1,7 @@
 """A model's files."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from bspmine.data.tables.table import Column
 from bspmine.device.arrays import Array, Bytes, Int64s
 from bspmine.device.jit import at, compiled
 from bspmine.device.kernel import kernel
-from costmodel.files import DAMAGED, Document, FormatError, PathLike, replacing
+from costmodel.files import Document, PathLike, checking, writing_text
 
 CRITERIA = "gini", "entropy", "squared_error"
 _ZERO, _MINUS, _COMMA = b"0-,"
@@ -69,8 +69,8 @@ def write_model(model: Model, path: PathLike) -> tuple[None, tuple[int]]:
     stored = Stored(
         schema.columns, schema.names, model.classes, criterion, model.is_forest, model.offset, model.scale, []
     )
-    head = json.dumps({"format": f"bspmine-{stored.KIND}/{stored.VERSION}", **asdict(stored)}).removesuffix("]}")
-    with replacing(path) as draft, draft.open("w", encoding="ascii") as file:
+    head = json.dumps(stored.as_stored()).removesuffix("]}")
+    with writing_text(path) as file:
         file.write(head)
         for number, tree in enumerate(model.trees):
             arrays = tree._replace(missing_left=tree.missing_left.view(np.uint8), sums=tree.sums.ravel())._asdict()
@@ -86,7 +86,7 @@ def write_exports(model: Model, folder: Path) -> tuple[None, tuple[int]]:
     for name, lines in zip(
         EXPORTS, (export.text_lines(model, tree), export.sql_lines(model, tree), [model.to_svg()]), strict=True
     ):
-        with replacing(folder / name) as draft, draft.open("w", encoding="utf-8", errors="backslashreplace") as file:
+        with writing_text(folder / name) as file:
             file.writelines(lines)
     return None, (model.n_nodes,)
 
@@ -116,7 +116,7 @@ def load(folder: Path, summary: dict[str, Any]) -> Model:
 
 def read_model(path: PathLike) -> Model:
     stored = Stored.load(path)
-    try:
+    with checking(path):
         width, kinds = 1 + max(2, len(stored.classes or ())), [len(c.categories or ()) for c in stored.columns[:-1]]
         trees = [
             _checked(
@@ -129,8 +129,6 @@ def read_model(path: PathLike) -> Model:
         if not trees or not stored.scale or any(column.position >= len(stored.names) for column in stored.columns):
             raise ValueError
         criterion, offset = CRITERIA.index(stored.criterion), float(stored.offset)
-    except (KeyError, IndexError, TypeError, ValueError, OverflowError):
-        raise FormatError(f"{path}: {DAMAGED}") from None
     return Model(
         Schema(stored.columns, stored.names), stored.classes, criterion, trees, stored.is_forest, offset, stored.scale
     )

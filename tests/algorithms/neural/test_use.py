@@ -85,6 +85,7 @@ def test_a_stored_model_opens_whole_and_predicts_as_it_did(tmp_path):
         ("model.json", lambda data: data.replace(b"relu", b"rule")),
         ("model.json", lambda data: json.dumps(json.loads(data) | {"features": 3}).encode()),
         ("model.json", lambda data: json.dumps(json.loads(data) | {"kept_epoch": 999}).encode()),
+        ("model.json", lambda data: json.dumps(json.loads(data) | {"offset": 10**400}).encode()),
     ],
 )
 def test_a_damaged_file_is_named(tmp_path, name, damage):
