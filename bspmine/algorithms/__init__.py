@@ -4,17 +4,7 @@ from bspmine.algorithms import clustering, genetic, itemsets, neural, own, trees
 from bspmine.algorithms.family import Family
 from bspmine.errors import InputError
 
-FAMILIES = {
-    family.name: family
-    for family in (
-        itemsets.APRIORI,
-        trees.TREE,
-        trees.FOREST,
-        *neural.FAMILIES,
-        *clustering.FAMILIES,
-        *genetic.FAMILIES,
-    )
-}
+FAMILIES = {family.name: family for each in (itemsets, trees, neural, clustering, genetic) for family in each.FAMILIES}
 
 
 def asked_for(name: str) -> Family:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bspmine.device.arrays import Array
+from bspmine.parts import HISTORY_FILES
 from costmodel.files import DAMAGED, FormatError, PathLike, write_text
 
 _WIDTH, _HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 640, 340, 76, 612, 34, 296
@@ -22,8 +23,6 @@ class History:
 
     With `is_log`, the plot has a logarithmic axis if its values are positive and span a factor of 100.
     """
-
-    FILES = "history.csv", "history.svg"
 
     def __init__(self, step_name: str, steps: ArrayLike, series: Mapping[str, ArrayLike], is_log: bool = False) -> None:
         self.step_name, self.steps, self.is_log = step_name, np.asarray(steps, np.int64), is_log
@@ -42,12 +41,12 @@ class History:
         Path(folder).mkdir(parents=True, exist_ok=True)
         rows = zip(self.steps.tolist(), *(values.tolist() for values in self.series.values()), strict=True)
         lines = [",".join([self.step_name, *self.series]), *(",".join(map(repr, row)) for row in rows)]
-        write_text(Path(folder, self.FILES[0]), "\n".join(lines) + "\n")
-        write_text(Path(folder, self.FILES[1]), self.to_svg())
+        write_text(Path(folder, HISTORY_FILES[0]), "\n".join(lines) + "\n")
+        write_text(Path(folder, HISTORY_FILES[1]), self.to_svg())
 
     @classmethod
     def load(cls, folder: PathLike, is_log: bool = False) -> "History":
-        path = Path(folder, cls.FILES[0])
+        path = Path(folder, HISTORY_FILES[0])
         try:
             (step_name, *names), *rows = csv.reader(path.read_text(encoding="utf-8").splitlines())
             steps, *columns = np.array(rows, np.float64).reshape(len(rows), 1 + len(names)).T

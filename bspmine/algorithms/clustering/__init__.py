@@ -3,6 +3,7 @@
 from bspmine.algorithms import tabular
 from bspmine.algorithms.data_kinds import TABLES
 from bspmine.algorithms.family import Family, Option, strategies_in
+from bspmine.parts import HISTORY_FILES
 
 KMEANS = Family(
     name="kmeans",
@@ -31,10 +32,9 @@ KMEANS = Family(
     save=f"{__name__}.files:save",
     load=f"{__name__}.files:load",
     application=tabular.application(
-        f"{__name__}.files:load", ("model.json", "centres.csv", "history.csv", "history.svg"), has_labels=False
+        f"{__name__}.files:load", ("model.json", "centres.csv", *HISTORY_FILES), has_labels=False
     ),
     check=f"{__name__}.given:check",
     evaluate=tabular.EVALUATE,
 )
-
-FAMILIES: tuple[Family, ...] = (KMEANS,)
+FAMILIES = (KMEANS,)

@@ -13,6 +13,7 @@ from bspmine.data.names import as_cell
 from bspmine.data.tables.source import Schema
 from bspmine.data.tables.table import Column
 from bspmine.device.kernel import kernel
+from bspmine.parts import HISTORY_FILES
 from bspmine.parts.curves import History
 from bspmine.parts.features import Features
 from bspmine.parts.statistics import LARGEST
@@ -68,7 +69,7 @@ def load(folder: Path, summary: dict[str, Any]) -> Clusters:
         ):
             raise ValueError
     if "inertia" not in history.series or not len(history):
-        raise FormatError(f"{folder / History.FILES[0]}: {DAMAGED}")
+        raise FormatError(f"{folder / HISTORY_FILES[0]}: {DAMAGED}")
     model = Clusters(schema, features, points.astype(features.dtype), np.array(stored.sizes), history)
     model.take_scores(summary)
     return model

@@ -3,6 +3,7 @@
 from bspmine.algorithms.data_kinds import TABLES
 from bspmine.algorithms.family import Family, Option, strategies_in
 from bspmine.algorithms.tabular import CHECK, EVALUATE, HOLDOUT, MAP_LABEL, TEST, application
+from bspmine.parts import HISTORY_FILES
 
 _RULES = f"{__name__}.rules"
 _COLUMNS = {
@@ -47,10 +48,8 @@ GA = Family(
     probe=f"{__name__}.workload:probe",
     save=f"{_RULES}.files:save",
     load=f"{_RULES}.files:load",
-    application=application(
-        f"{_RULES}.files:load", ("model.json", "rules.txt", "rules.sql", "history.csv", "history.svg")
-    ),
+    application=application(f"{_RULES}.files:load", ("model.json", "rules.txt", "rules.sql", *HISTORY_FILES)),
     check=CHECK,
     evaluate=EVALUATE,
 )
-FAMILIES: tuple[Family, ...] = (GA,)
+FAMILIES = (GA,)

@@ -65,3 +65,4 @@ APRIORI = Family(
         predictions=f"{__name__}.rules.apply:predictions",
     ),
 )
+FAMILIES = (APRIORI,)

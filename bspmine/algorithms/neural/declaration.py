@@ -3,6 +3,7 @@
 from bspmine.algorithms.data_kinds import TABLES
 from bspmine.algorithms.family import Family, Option, strategies_in
 from bspmine.algorithms.tabular import CHECK, EVALUATE, HOLDOUT, MAP_LABEL, TASK, TEST, application
+from bspmine.parts import HISTORY_FILES
 
 _TRAINING = (
     TASK,
@@ -25,7 +26,7 @@ _TRAINING = (
     TEST,
     MAP_LABEL,
 )
-_FILES = "model.json", "model.npy", "history.csv", "history.svg"
+_FILES = "model.json", "model.npy", *HISTORY_FILES
 
 
 def family(package: str, summary: str, options: tuple[Option, ...], partitioned: tuple[str, ...]) -> Family:

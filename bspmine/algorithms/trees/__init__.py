@@ -55,3 +55,4 @@ FOREST = _family(
     Option("trees", int, "By default 100.", "N"),
     {"rows": "replicated", "attributes": "partitioned", "trees": "independent"},
 )
+FAMILIES = (TREE, FOREST)
