@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from bspmine.algorithms.neural.examples import Examples
 from bspmine.algorithms.neural.kernels.steps import STEPS, Optimiser
+from bspmine.algorithms.neural.model import SERIES
 from bspmine.algorithms.neural.settings import Training
 from bspmine.device import blas
 from bspmine.device.arrays import Array, to_host
@@ -55,6 +56,15 @@ class Learner(ABC):
     def joined(self, own: Array) -> Array:
         """All weights, from each rank's."""
         return own
+
+
+def gathered(world: World, own: Array, ids_by_rank: Iterable[Array]) -> Array:
+    """All weights, where each rank that has any has those of its ids."""
+    by_rank = world.allgather(own, label="weights")
+    weights, first = np.empty_like(by_rank), 0
+    for ids in ids_by_rank:
+        weights[ids], first = by_rank[first : first + len(ids)], first + len(ids)
+    return weights
 
 
 class Trained(NamedTuple):
@@ -148,7 +158,7 @@ class Course:
         return self._losses[kept - 1][1] if math.isfinite(sum(self._losses[-1])) else math.inf
 
     def describe(self, _: State) -> str:
-        named = zip(("loss", "validation loss"), self._losses[-1], strict=False)
+        named = zip(SERIES, self._losses[-1], strict=False)
         return f"epoch {len(self._losses):,}: " + ", ".join(f"{name} {loss:.5g}" for name, loss in named)
 
     def result(self) -> Trained:

@@ -1,12 +1,12 @@
 """Choose a strategy without a pilot, by the leading terms of the formulas at nominal rates."""
 
+from bspmine.algorithms.neural.choice import rough_widths, why_faster
 from bspmine.algorithms.neural.mlp.footprint import too_large
 from bspmine.algorithms.neural.mlp.settings import Settings
 from bspmine.algorithms.neural.mlp.shape import Shape
 from bspmine.data.tables.table import Table
 from bspmine.parts.numbers import flag
 from bspmine.runtime import World
-from costmodel.words import duration
 
 _PRODUCT, _STEP, _BYTE, _BARRIER = 0.03e-9, 0.7e-9, 0.5e-9, 20e-6
 
@@ -18,14 +18,14 @@ def choose(world: World, table: Table, settings: Settings) -> tuple[str, str]:
             return strategy, f"{flag(name)} is for it"
     if world.size == 1:
         return "exemplar", "one rank has nothing to share"
-    inputs, outputs = (sum(len(c.categories or "1") for c in part) for part in (table.attributes, table.columns[-1:]))
+    inputs, outputs = rough_widths(table)
     shape, batch = Shape((inputs, *settings.hidden, outputs), settings.activation), min(settings.batch_size, table.rows)
     seconds = rough_seconds(shape, batch, world.size, settings.item)
     unfit = {name for name in seconds if too_large(shape, settings, name, world.size, batch, world.room)}
     best, other = sorted(seconds, key=lambda name: (name in unfit, seconds[name]))
     if unfit == {other}:
         return best, f"{other} would not fit in {world.room}"
-    return best, f"roughly {duration(seconds[best])} a batch, against {duration(seconds[other])} for {other}"
+    return best, why_faster(seconds, best, other)
 
 
 def rough_seconds(shape: Shape, batch: int, ranks: int, item: int) -> dict[str, float]:

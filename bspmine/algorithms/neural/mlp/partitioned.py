@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bspmine.algorithms.neural.course import Learner, arrays_of, optimiser_of
+from bspmine.algorithms.neural.course import Learner, arrays_of, gathered, optimiser_of
 from bspmine.algorithms.neural.examples import Examples
 from bspmine.algorithms.neural.kernels.losses import pick_rows
 from bspmine.algorithms.neural.kernels.steps import step_weights
@@ -50,12 +50,8 @@ class Partitioned(Learner):
         return loss
 
     def joined(self, own: Array) -> Array:
-        by_rank = self.world.allgather(own, label="weights")
-        weights, first = np.empty_like(by_rank), 0
-        for rank in np.unique(np.concatenate(self._placement)).tolist():
-            ids = self._shape.ids(own_neurons(self._placement, rank))
-            weights[ids], first = by_rank[first : first + len(ids)], first + len(ids)
-        return weights
+        owners = np.unique(np.concatenate(self._placement)).tolist()
+        return gathered(self.world, own, (self._shape.ids(own_neurons(self._placement, rank)) for rank in owners))
 
     @abstractmethod
     def prepare(self, placement: Sequence[Array]) -> None:

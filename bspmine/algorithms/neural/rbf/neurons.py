@@ -3,9 +3,7 @@
 Each brings its own rows to a batch. No exchange goes backwards, since a neuron needs only the slopes by the outputs.
 """
 
-import numpy as np
-
-from bspmine.algorithms.neural.course import Learner, arrays_of, optimiser_of
+from bspmine.algorithms.neural.course import Learner, arrays_of, gathered, optimiser_of
 from bspmine.algorithms.neural.examples import Examples
 from bspmine.algorithms.neural.kernels.losses import score_rows
 from bspmine.algorithms.neural.kernels.steps import step_weights
@@ -51,8 +49,4 @@ class ByNeurons(Learner):
         return loss
 
     def joined(self, own: Array) -> Array:
-        by_rank = self.world.allgather(own, label="weights")
-        weights, first = np.empty_like(by_rank), 0
-        for ids in map(self.shape.ids, filter(None, self.shape.blocks(self.world.size))):
-            weights[ids], first = by_rank[first : first + len(ids)], first + len(ids)
-        return weights
+        return gathered(self.world, own, map(self.shape.ids, filter(None, self.shape.blocks(self.world.size))))
