@@ -9,7 +9,7 @@ from typing import Any
 from bspmine.algorithms import asked_for, family_named, own
 from bspmine.errors import InputError
 from bspmine.lazy import resolve
-from bspmine.parts.numbers import whole_number
+from bspmine.parts.numbers import positive, whole_number
 from bspmine.planning.calibration import nominal, profiles
 from bspmine.planning.jobs import Job, writable_file, writable_folder
 from bspmine.planning.prediction import check_devices
@@ -18,7 +18,7 @@ from costmodel import comparison
 from costmodel.estimates import rank_counts
 from costmodel.files import FormatError, PathLike
 from costmodel.profile import Profile
-from costmodel.quantities import COUNT, SECONDS, Unit, quantity
+from costmodel.quantities import COUNT, SECONDS
 from costmodel.records import Prediction, Run, load_run
 from costmodel.report import check_figures
 
@@ -88,7 +88,7 @@ def predict(
     The result prints as a table and shows as a report in a notebook. `out` gets prediction.json and the report.
     """
     check_figures(figures)
-    limit, counts = _positive("--deadline", deadline, SECONDS), None if ranks is None else rank_counts(ranks)
+    limit, counts = positive("--deadline", deadline, SECONDS), None if ranks is None else rank_counts(ranks)
     if algorithm == "ga" and (callable(data) or "fitness" in options):
         plan = resolve("bspmine.api.evolution:plan_evolution")(
             **{"fitness" if callable(data) else "data": data}, **options
@@ -148,7 +148,7 @@ def _job(
     from bspmine.planning import piloting
 
     sizes = [_whole(flag, given) for flag, given in (("--rows", rows), ("--columns", columns))]
-    seconds = _positive("--pilot-seconds", pilot_seconds, SECONDS)
+    seconds = positive("--pilot-seconds", pilot_seconds, SECONDS)
     if data is None and not all(sizes):
         raise InputError("there is no data to predict from; give DATA, or both --rows and --columns")
     if sizes[1] and not sizes[0]:
@@ -164,14 +164,8 @@ def _job(
     )
 
 
-def _positive(flag: str, given: Any, unit: Unit) -> float | None:
-    if (value := None if given is None else quantity(flag, given, unit)) == 0:
-        raise InputError(f"{flag} must be more than 0")
-    return value
-
-
 def _whole(flag: str, given: Any) -> int | None:
-    value = _positive(flag, given, COUNT)
+    value = positive(flag, given, COUNT)
     if value is not None and (value != int(value) or value > _MOST_ROWS):
         raise InputError(f"{flag} takes a whole number up to {_MOST_ROWS:.0e}, such as 1000 or 1e9")
     return None if value is None else int(value)

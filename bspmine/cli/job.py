@@ -66,6 +66,7 @@ def job(
     stall_timeout: flags.StallTimeout = None,
 ) -> None:
     """Print an sbatch script that asks for what the job is predicted to need."""
+    from bspmine.parts.numbers import positive
     from bspmine.planning import batch, outputs
     from bspmine.planning.calibration import profiles
     from bspmine.planning.jobs import Job, describe
@@ -76,6 +77,7 @@ def job(
     site = replace(_site(max_time, partition, account, setup, sbatch, mpi), max_nodes=max_nodes)
     general: dict[str, Any] = {"strategy": strategy, "device": device, "gpu_ranks": flags.whole_numbers(gpu_ranks)}
     general |= {"seed": seed, "threads": threads, "memory": memory, "scratch": scratch}
+    positive("--stall-timeout", stall_timeout, SECONDS)
     given = {"--checkpoint-every": checkpoint_every, "--stall-timeout": stall_timeout}
     timers = [f"{flag}={quantity(flag, time, SECONDS):g}s" for flag, time in given.items() if time is not None]
     asked, counts = Job.of(family, data, options, **general), flags.whole_numbers(ranks)

@@ -40,6 +40,7 @@ def run(
     stall_timeout: flags.StallTimeout = None,
 ) -> None:
     """Mine data, and write the result with its trace."""
+    from bspmine.parts.numbers import positive
     from bspmine.planning.execution import Order, check, execute
     from bspmine.planning.jobs import Job
     from bspmine.planning.resuming import Stopper
@@ -51,8 +52,7 @@ def run(
     )
     stopper = Stopper(out, quantity("--checkpoint-every", checkpoint_every or "10min", SECONDS))
     order = Order(out, ranks.began(), stopper, overwrite, resume, prediction)
-    if (patience := None if stall_timeout is None else quantity("--stall-timeout", stall_timeout, SECONDS)) == 0:
-        raise InputError("--stall-timeout must be more than 0")
+    patience = positive("--stall-timeout", stall_timeout, SECONDS)
 
     def program(world: "World") -> str | None:
         try:
@@ -61,13 +61,6 @@ def run(
             stopper.is_too_late = True
 
     with on_stop(stopper):
-        partial = ranks.on_ranks(
-            program,
-            lambda: check(job, order),
-            n_ranks,
-            transport,
-            threads,
-            patience,
-        )
+        partial = ranks.on_ranks(program, lambda: check(job, order), n_ranks, transport, threads, patience)
     if partial:
         raise InputError(partial)

@@ -6,6 +6,7 @@ from fractions import Fraction
 from typing import Any
 
 from bspmine.errors import InputError
+from costmodel.quantities import Unit, quantity
 
 _NUMBER = re.compile(r"(\d{1,30}(\.\d{0,30})?|\.\d{1,30})(e[-+]?\d{1,2})?|\d{1,30}/0*[1-9]\d{0,30}", re.IGNORECASE)
 
@@ -51,3 +52,9 @@ def one_of(flag: str, given: Any, *names: str) -> Any:
     if given is not None and given not in names:
         raise InputError(f"there is no {flag} {given}; choose from {', '.join(names)}")
     return given
+
+
+def positive(flag: str, given: Any, unit: Unit) -> float | None:
+    if (value := None if given is None else quantity(flag, given, unit)) == 0:
+        raise InputError(f"{flag} must be more than 0")
+    return value

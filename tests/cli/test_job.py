@@ -75,6 +75,7 @@ def test_calibration_takes_whole_nodes():
         (("--partition", "a\nrm -rf x"), "takes a name"),
         (("--sbatch=--qos=a\nrm -rf x",), "one line"),
         (("--max-time", 60), "minutes or seconds"),
+        (("--stall-timeout", 0), "more than 0"),
         (("--max-size", 2), "another job"),
         (("--machine", "gpu"), "leave out --machine"),
     ],
