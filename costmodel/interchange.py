@@ -43,10 +43,8 @@ def extra_p(runs: Sequence[tuple[str, Run, Trace]]) -> str:
     is_sized = len({run.data.bytes for _, run, _ in runs}) > 1
     lines = []
     for _, run, trace in runs:
-        root, parameters = (
-            f"{run.algorithm} {run.strategy}",
-            {"p": run.ranks} | ({"bytes": run.data.bytes} if is_sized else {}),
-        )
+        root = f"{run.algorithm} {run.strategy}"
+        parameters = {"p": run.ranks} | ({"bytes": run.data.bytes} if is_sized else {})
         values = [(root, "time", run.seconds.total), (root, "memory", run.peak_memory_bytes)]
         values += [(f"{root}->{phase}", "time", t) for phase, t in vars(run.seconds).items() if phase != "total"]
         for label, ranks in trace.by_label().items():

@@ -85,10 +85,8 @@ def job(
     if outputs.finished_run(out):
         raise InputError(f"{out}: holds a finished run; choose another --out")
     if prediction is None:
-        profile, prediction = (
-            profiles.find(machine, flags.named_values("--set", changes), may_measure=False),
-            out / "plan",
-        )
+        profile = profiles.find(machine, flags.named_values("--set", changes), may_measure=False)
+        prediction = out / "plan"
         most = (spread := profile.with_threads(asked.threads)).per_node * (max_nodes or 2**20)
         counts = counts or [min(count, most) for count in rank_counts(None, spread)]
         name = family.reference or family.name
@@ -149,10 +147,8 @@ def calibrate(
     """Measure the compute nodes, their network and the file system."""
     from bspmine.planning.batch import calibration_script
 
-    site, nodes = (
-        _site(max_time, partition, account, setup, sbatch, mpi),
-        min(nodes, ranks or nodes, max_nodes or nodes),
-    )
+    site = _site(max_time, partition, account, setup, sbatch, mpi)
+    nodes = min(nodes, ranks or nodes, max_nodes or nodes)
     _deliver(calibration_script(nodes, ranks, gpus, files.absolute(), out.absolute(), site), submit)
 
 

@@ -95,10 +95,8 @@ def _move(world: World, coder: _Coder, stretches: Sequence[Stretch], rows: Rows)
         return found
 
     for number in range(rounds):
-        going, coming = (
-            pieces(outbox, starts[me], counts[me], number),
-            pieces(inbox, starts[:, me], counts[:, me], number),
-        )
+        going = pieces(outbox, starts[me], counts[me], number)
+        coming = pieces(inbox, starts[:, me], counts[:, me], number)
         coded: dict[Stretch, Sequence[Array]] = {}
         for first, values, beside in going:
             if not len(values):

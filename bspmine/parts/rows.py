@@ -95,11 +95,9 @@ class Rows:
 
     def part(self, start: int, stop: int) -> "Rows":
         """Some of these rows, with no copy."""
-        some, first, last = (
-            Rows(self.world, (start, stop), self.width, self.extra, self.dtype),
-            start - self.start,
-            stop - self.start,
-        )
+        some = Rows(self.world, (start, stop), self.width, self.extra, self.dtype)
+        first = start - self.start
+        last = stop - self.start
         some.held = self.held and Block(start, self.held.values[first:last], self.held.beside[first:last])
         some.parts = [
             part.part(first * columns, last * columns) if isinstance(part, Stored) else part[first:last]

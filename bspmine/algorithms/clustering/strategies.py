@@ -35,11 +35,9 @@ def centroids(world: World, table: Table, settings: Settings, checkpoints: Check
 
 def restarts(world: World, table: Table, settings: Settings, checkpoints: Checkpoints | None = None) -> Clusters:
     """In each round, every rank that has a search left makes one by itself, on all rows."""
-    problem, count, alone = (
-        Problem.of(world, table, settings),
-        settings.searches("restarts"),
-        cast(World, _Alone(world)),
-    )
+    problem = Problem.of(world, table, settings)
+    count = settings.searches("restarts")
+    alone = cast(World, _Alone(world))
     everyone = problem.rows(world, [(0, problem.table.rows * (rank < count)) for rank in range(world.size)])
     searches = Searches(problem, everyone, partial(_lloyd, alone, problem, everyone), False)
 

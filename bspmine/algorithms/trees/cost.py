@@ -156,10 +156,8 @@ def attributes(settings: Settings, budget: int | None) -> Cost:
 
 
 def subtree(settings: Settings, budget: int | None) -> Cost:
-    sizes, segments = (
-        _often("segment sizes", _.D_v, [], alltoall, _.X_v, WORD),
-        _often("segments", _.D_v, [], alltoall, _.X_e, WORD),
-    )
+    sizes = _often("segment sizes", _.D_v, [], alltoall, _.X_v, WORD)
+    segments = _often("segments", _.D_v, [], alltoall, _.X_e, WORD)
     return _by_lists(settings, (1 / p + ceiling(a / p) / a) / 2, _GAPS, sizes, segments)
 
 

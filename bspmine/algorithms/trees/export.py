@@ -97,10 +97,8 @@ def picture(model: Model, tree: Tree, max_depth: int) -> str:
             waiting += [int(tree.left[node]) + 1, int(tree.left[node])]
         else:
             columns[node] = len(columns)
-    width, height = (
-        len(columns) * (_BOX[0] + _GAP[0]),
-        (max(depths[list(columns)]) + 1) * (_BOX[1] + _GAP[1]) - _GAP[1] + 2,
-    )
+    width = len(columns) * (_BOX[0] + _GAP[0])
+    height = (max(depths[list(columns)]) + 1) * (_BOX[1] + _GAP[1]) - _GAP[1] + 2
     for node in inner[::-1]:
         columns[node] = (columns[tree.left[node]] + columns[tree.left[node] + 1]) / 2
     places = {

@@ -60,10 +60,8 @@ class _Column:
     def cut(self, samples: Words, rows: Int64s, buckets: int) -> Int64s:
         """Choose the splitters from all ranks' samples. Returns how many of these rows each bucket has."""
         chosen = np.argsort(samples, kind="stable")[np.maximum(np.arange(1, buckets) * len(rows) // buckets - 1, 0)]
-        self.splitters, sizes = (
-            np.column_stack([samples[chosen], rows[chosen].astype(np.uint64)]),
-            np.zeros(buckets, np.int64),
-        )
+        self.splitters = np.column_stack([samples[chosen], rows[chosen].astype(np.uint64)])
+        sizes = np.zeros(buckets, np.int64)
         for words, first in self._chunks():
             sort.deal_values(words, first, self.splitters, sizes)
         return sizes
@@ -92,10 +90,8 @@ def sort_alone(
     columns: Mapping[int, Values], are_categories: Sequence[bool], rows: int, classes: Bytes, pieces: int, room: Room
 ) -> Lists:
     """Whole lists for some of the attributes."""
-    lists, buckets = (
-        Lists([rows * (j in columns) for j in range(len(are_categories))], pieces, room),
-        buckets_for(rows, room),
-    )
+    lists = Lists([rows * (j in columns) for j in range(len(are_categories))], pieces, room)
+    buckets = buckets_for(rows, room)
     words = np.empty(rows * (buckets == 1), np.uint64)
     for j, values in columns.items():
         if buckets == 1:

@@ -144,10 +144,8 @@ def _grown(
     features = settings.features(len(kinds), "sqrt" if settings.trees and problem.classes else None)
     features = -(-len(kinds) // 2) if learning is not None and not settings.max_features else features
     world, is_many = layout.world, numbers is not None or bool(settings.trees)
-    numbers, working = (
-        range(settings.trees or 1) if numbers is None else numbers,
-        lists.blank(world.room) if is_many else lists,
-    )
+    numbers = range(settings.trees or 1) if numbers is None else numbers
+    working = lists.blank(world.room) if is_many else lists
     is_batched = layout.is_alone and not settings.min_weight_fraction_leaf
     together = trees_together(table.rows, len(kinds), world.room) if is_batched else 1
     with closing(Schedule(settings.threads, settings.scheme, settings.window)) as schedule:

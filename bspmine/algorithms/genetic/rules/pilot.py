@@ -59,10 +59,8 @@ def survey(
 def _evolved(world: World, table: Table, settings: RuleSettings, rows: int) -> Seen:
     """Lists stop growing early on, so the last generation of a short search stands for those after it."""
     lists = min(settings.population, MOST_LISTS)
-    generations, elite = (
-        min(settings.generations, MOST_SCORED // lists),
-        max(1, settings.elite * lists // settings.population),
-    )
+    generations = min(settings.generations, MOST_SCORED // lists)
+    elite = max(1, settings.elite * lists // settings.population)
     short = replace(settings, population=lists, generations=generations, elite=elite)
     scored: list[Int64Table] = []
     lesson = lesson_of(world, table, short)

@@ -60,16 +60,14 @@ def columns(world: World, table: Table, settings: RuleSettings, checkpoints: Che
 
 def restarts(world: World, table: Table, settings: RuleSettings, checkpoints: Checkpoints | None = None) -> RuleList:
     lesson, count = _with_all_rows(world, table, settings)
-    return _model(
-        table, lesson, count, apart(world, settings, lesson.species, _score(lesson, count), False, checkpoints)
-    )
+    evolved = apart(world, settings, lesson.species, _score(lesson, count), False, checkpoints)
+    return _model(table, lesson, count, evolved)
 
 
 def islands(world: World, table: Table, settings: RuleSettings, checkpoints: Checkpoints | None = None) -> RuleList:
     lesson, count = _with_all_rows(world, table, settings)
-    return _model(
-        table, lesson, count, apart(world, settings, lesson.species, _score(lesson, count), True, checkpoints)
-    )
+    evolved = apart(world, settings, lesson.species, _score(lesson, count), True, checkpoints)
+    return _model(table, lesson, count, evolved)
 
 
 def _edges(count: int, ranks: int) -> list[int]:
