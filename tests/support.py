@@ -72,6 +72,11 @@ def succeeds(finished):
     return finished.stdout
 
 
+def record(folder):
+    """A run's run.json."""
+    return json.loads((folder / "run.json").read_text())
+
+
 def refusal(finished):
     """The one line with which a command refused its input."""
     lines = [

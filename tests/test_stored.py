@@ -1,7 +1,6 @@
 """Files as format version 1 wrote them, which every release must open. Never regenerate `stored/`."""
 
 import csv
-import json
 import shutil
 
 import pytest
@@ -9,7 +8,7 @@ import pytest
 import bspmine
 from bspmine.runtime import Checkpoints, run
 from tests.runtime.test_driver import program
-from tests.support import STORED, command, succeeds
+from tests.support import STORED, command, record, succeeds
 
 _CARS = "cars.csv", "--target=last"
 INTERRUPTED = {
@@ -66,6 +65,6 @@ def test_an_interrupted_run_resumes(tmp_path, algorithm):
     cut = shutil.copytree(STORED / "interrupted" / algorithm, tmp_path / "cut")
     assert "resumed from" in succeeds(command(*job, "--resume", "--out", cut, cwd=STORED))
     succeeds(command(*job, "--out", tmp_path / "whole", cwd=STORED))
-    results = [json.loads((tmp_path / name / "run.json").read_text())["result"] for name in ("cut", "whole")]
+    results = [record(tmp_path / name)["result"] for name in ("cut", "whole")]
     numbers = [{name: value for name, value in each.items() if isinstance(value, int | float)} for each in results]
     assert numbers[0] == pytest.approx(numbers[1], rel=1e-4)

@@ -11,7 +11,7 @@ import pytest
 import bspmine
 from bspmine.data.tables.blobs import Blobs
 from costmodel.files import FormatError
-from tests.support import STORED, command, refusal, succeeds
+from tests.support import STORED, command, record, refusal, succeeds
 
 JOB = "--clusters", 4, "--holdout", "10%"
 
@@ -32,7 +32,7 @@ def test_a_run_finds_the_generated_centres_and_writes_them(blobs):
     centres = pd.read_csv(run / "centres.csv")
     assert list(centres) == [f"x{number}" for number in range(1, 101)]
     assert np.linalg.norm(centres.to_numpy()[:, None] - made.centres, axis=2).min(axis=0).max() < 0.6
-    result = json.loads((run / "run.json").read_text())["result"]
+    result = record(run)["result"]
     assert sum(result["sizes"]) + result["holdout"]["rows"] == 3000
     assert result["holdout"]["inertia"] / result["holdout"]["rows"] == pytest.approx(100, rel=0.03)
     history = np.loadtxt(run / "history.csv", delimiter=",", skiprows=1)[:, 1].tolist()

@@ -1,14 +1,12 @@
 """Rule learning from the command line."""
 
-import json
-
 import pandas as pd
 import pytest
 
 import bspmine
 from bspmine.data.tables.agrawal import Agrawal
 from tests.cli.test_trees import result, write
-from tests.support import command, refusal, succeeds
+from tests.support import command, record, refusal, succeeds
 
 OPTIONS = {"target": "class", "holdout": "20%", "generations": 40, "population": 60}
 FLAGS = [f"--{name}={value}" for name, value in OPTIONS.items()]
@@ -51,7 +49,7 @@ def test_apply_predicts_each_row(loans, tmp_path):
 def test_a_prediction_has_the_run_s_traffic_and_about_its_work(loans):
     data, folder, _ = loans
     prediction = bspmine.predict("ga", data, ranks=[1, 3], machine="workstation", **OPTIONS)
-    (case,), run = bspmine.compare(prediction, folder).cases, json.loads((folder / "run.json").read_text())
+    (case,), run = bspmine.compare(prediction, folder).cases, record(folder)
     assert case.formula_is_exact and prediction.predictions[0].supersteps == run["supersteps"]
     counts = prediction.predictions[0].counts
     assert counts == pytest.approx({name: run["counts"][name] for name in counts}, rel=0.1)

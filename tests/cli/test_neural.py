@@ -1,18 +1,17 @@
 """Perceptrons from the command line."""
 
 import csv
-import json
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
 import bspmine
-from tests.support import STORED, command, public_data, refusal, succeeds
+from tests.support import STORED, command, public_data, record, refusal, succeeds
 
 
 def result(folder):
-    return json.loads((folder / "run.json").read_text())["result"]
+    return record(folder)["result"]
 
 
 @pytest.fixture(scope="module")

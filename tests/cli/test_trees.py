@@ -1,14 +1,13 @@
 """Trees from the command line."""
 
 import csv
-import json
 
 import numpy as np
 import pytest
 
 import bspmine
 from bspmine.data.tables.agrawal import BLOCK_ROWS, Agrawal
-from tests.support import STORED, command, public_data, refusal, succeeds
+from tests.support import STORED, command, public_data, record, refusal, succeeds
 
 CARS = "id,Age,CarType,Risk\n" + "".join(
     f"c{row},{line}\n"
@@ -23,10 +22,6 @@ def write(path, data):
     return path
 
 
-def result(folder):
-    return json.loads((folder / "run.json").read_text())
-
-
 @pytest.fixture(scope="module")
 def adult(tmp_path_factory):
     folder, tables = tmp_path_factory.mktemp("adult"), public_data() / "tables"
@@ -39,7 +34,7 @@ def test_labels_that_training_never_saw_are_not_scored_as_errors(adult):
     assert "no row can be scored; 16,281 have labels that training never saw" in succeeds(finished)
     assert "'<=50K.', '>50K.'" in finished.stderr
     assert "--map-label" in finished.stderr
-    assert result(folder)["result"]["test"]["accuracy"] is None
+    assert record(folder)["result"]["test"]["accuracy"] is None
     assert {path.name for path in folder.iterdir()} == {
         "run.json",
         "trace.json",
@@ -65,7 +60,7 @@ def test_mpi_ranks_write_the_same_model_and_mapped_labels_are_scored(adult, tmp_
     )
     printed = succeeds(command(*job, *flags, *test, "--out", tmp_path, ranks=ranks))
     assert (tmp_path / "model.json").read_bytes() == (folder / "model.json").read_bytes()
-    score = result(tmp_path)["result"]["test"]
+    score = record(tmp_path)["result"]["test"]
     assert np.sum(score["confusion"], axis=1).tolist() == [12_435, 3846]
     assert score["accuracy"] == np.trace(score["confusion"]) / 16_281 > 0.85
     assert "true \\ predicted" in printed
@@ -102,7 +97,7 @@ def test_a_forest_s_regression_is_scored_out_of_bag_and_on_held_out_rows(tmp_pat
     wine = public_data() / "tables" / "winequality-white.csv"
     job = "forest", wine, "--target=quality", "--task=regress", "--trees=20", "--holdout=25%", "--out", tmp_path
     assert "trees: roughly" in succeeds(command("run", *job, ranks=2))
-    found = result(tmp_path)["result"]
+    found = record(tmp_path)["result"]
     assert found["holdout"]["rows"] + found["out_of_bag"]["rows"] == pytest.approx(4898, abs=3)
     assert 0.4 < found["out_of_bag"]["r2"] < found["holdout"]["r2"] + 0.05 < 0.65
     assert max(found["importances"], key=found["importances"].get) == "alcohol"
@@ -130,14 +125,14 @@ def large(tmp_path_factory):
 
 
 def test_lists_larger_than_the_room_stay_within_it(adult, large, tmp_path):
-    budget = result(adult[0])["peak_memory_bytes"] // 2**20 + 60
+    budget = record(adult[0])["peak_memory_bytes"] // 2**20 + 60
     job = "run", "tree", large, "--target=class", "--max-depth=6"
     succeeds(command(*job, "--memory", f"{budget}M", "--scratch=.", "--out=cramped", cwd=tmp_path))
     succeeds(command(*job, "--out=free", cwd=tmp_path))
     assert (
-        result(tmp_path / "cramped")["peak_memory_bytes"]
+        record(tmp_path / "cramped")["peak_memory_bytes"]
         <= budget * 2**20
-        < result(tmp_path / "free")["peak_memory_bytes"]
+        < record(tmp_path / "free")["peak_memory_bytes"]
     )
     assert (tmp_path / "cramped" / "model.json").read_bytes() == (tmp_path / "free" / "model.json").read_bytes()
     assert sorted(path.name for path in tmp_path.iterdir()) == ["cramped", "free"]

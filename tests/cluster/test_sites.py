@@ -10,7 +10,7 @@ import zipfile
 import bspmine
 from experiments.two_hosts import two_hosts
 from tests.runtime.suite import CHECKS
-from tests.support import ROOT, STORED, command, need, python, refusal, succeeds
+from tests.support import ROOT, STORED, command, need, python, record, refusal, succeeds
 
 JOB = "apriori", STORED / "baskets.dat", "--min-count", 2
 
@@ -29,7 +29,7 @@ def test_a_run_across_two_hosts(tmp_path):
     need(os.geteuid() == 0 and shutil.which("tc"), "root and iproute2")
     with two_hosts() as launcher:
         succeeds(command("run", *JOB, "--out", tmp_path, under=launcher(3)))
-    assert len(json.loads((tmp_path / "run.json").read_text())["provenance"]["hosts"]) == 2
+    assert len(record(tmp_path)["provenance"]["hosts"]) == 2
     assert list(bspmine.load(tmp_path)) == list(bspmine.load(STORED / "run"))
 
 
@@ -45,7 +45,7 @@ def test_without_mpi_threads_run_and_the_doctor_says_so(tmp_path):
     absent = {"MPI4PY_LIBMPI": str(tmp_path / "absent.so")}
     assert "Without MPI" in succeeds(command("doctor", env=absent))
     succeeds(command("run", *JOB, "-n", 2, "--transport", "threads", "--out", tmp_path, env=absent))
-    assert json.loads((tmp_path / "run.json").read_text())["provenance"]["transport"] == "threads"
+    assert record(tmp_path)["provenance"]["transport"] == "threads"
     assert "no MPI library" in refusal(command("doctor", "--transport", "mpi", env=absent))
 
 

@@ -1,6 +1,5 @@
 """Jobs under a real slurmctld and slurmd."""
 
-import json
 import os
 import re
 import shutil
@@ -13,7 +12,7 @@ import bspmine
 from bspmine.data.tables.agrawal import Agrawal
 from tests.cluster.slurm import running, until
 from tests.gpu.conftest import EMULATOR
-from tests.support import ROOT, STORED, command, need, succeeds
+from tests.support import ROOT, STORED, command, need, record, succeeds
 
 MACHINE = "--machine", "workstation"
 
@@ -44,7 +43,7 @@ def test_a_generated_script_runs_and_compares_whatever_the_names(slurm, tmp_path
     assert slurm.ended(number) == ("COMPLETED", 0), logs(folder)
     assert "Comment=passed" in slurm("scontrol", "show", "job", number).stdout
     assert all(words in logs(folder) for words in ("set up\n", "without '$HOME'", "algorithm predicted"))
-    run = json.loads((folder / "my run" / "run.json").read_text())
+    run = record(folder / "my run")
     assert (run["ranks"], run["provenance"]["transport"]) == (2, "mpi")
     assert list(bspmine.load(folder / "my run")) == list(bspmine.load(STORED / "run"))
     assert (folder / "my run" / "report" / "report.html").exists()
@@ -60,7 +59,7 @@ def test_a_job_that_is_warned_and_requeued_ends_with_the_same_answer(slurm, tmp_
     whole = command("run", *job, "--out", "whole", cwd=tmp_path)
     assert slurm.ended(number) == ("COMPLETED", 1), logs(tmp_path)
     assert (whole.returncode, logs(tmp_path).count("stopped by a signal")) == (0, 1)
-    assert json.loads((tmp_path / "run" / "run.json").read_text())["provenance"]["resumed"]
+    assert record(tmp_path / "run")["provenance"]["resumed"]
     assert (tmp_path / "run" / "model.json").read_bytes() == (tmp_path / "whole" / "model.json").read_bytes()
     assert not list((tmp_path / "run").glob("checkpoint*"))
 
@@ -80,7 +79,7 @@ def test_a_script_for_one_run(slurm, tmp_path, name, threads, gpu_ranks):
     sent = slurm("sbatch", "--parsable", *emulator, ROOT / "jobs" / f"{name}.sbatch", *job, cwd=tmp_path)
     number = succeeds(sent).strip()
     assert slurm.ended(number) == ("COMPLETED", 0), logs(tmp_path)
-    run = json.loads((tmp_path / f"{name}-{number}" / "run.json").read_text())
+    run = record(tmp_path / f"{name}-{number}")
     assert (run["ranks"], run["provenance"]["threads"], run["gpu_ranks"]) == (2, threads, gpu_ranks)
     assert list(bspmine.load(tmp_path / f"{name}-{number}")) == list(bspmine.load(STORED / "run"))
 
@@ -91,7 +90,7 @@ def test_a_generated_script_joins_open_mpi_through_pmix(slurm, tmp_path):
     number = submitted(slurm, *job, cwd=tmp_path, MPI4PY_LIBMPI="libmpi.so.40", OMPI_MCA_btl="self,vader")
     assert slurm.ended(number) == ("COMPLETED", 0), logs(tmp_path)
     assert "--mpi=pmix" in (tmp_path / "job.sh").read_text()
-    assert json.loads((tmp_path / "run" / "run.json").read_text())["ranks"] == 2
+    assert record(tmp_path / "run")["ranks"] == 2
 
 
 def test_tasks_that_srun_does_not_join_are_refused(slurm):

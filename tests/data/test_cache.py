@@ -1,4 +1,3 @@
-import json
 import os
 from contextlib import contextmanager
 
@@ -15,7 +14,7 @@ from bspmine.data.baskets.sniff import open_source
 from bspmine.data.baskets.vertical import from_vertical, to_vertical
 from bspmine.runtime import run
 from tests.algorithms.itemsets.ways import cramped
-from tests.support import STORED, command, refusal, succeeds
+from tests.support import STORED, command, record, refusal, succeeds
 
 
 @pytest.fixture
@@ -131,7 +130,7 @@ def test_on_the_command_line(tmp_path):
     job = "apriori", "sales.csv", "--cache", "cache", "--min-count"
     assert "now cached" in succeeds(command("run", *job, 1, "-n", 2, "--out", "one", cwd=tmp_path))
     assert "from the cache" in succeeds(command("run", *job, 2, "--out", "two", cwd=tmp_path))
-    assert json.loads((tmp_path / "two" / "run.json").read_text())["result"]["rows"] == 3
+    assert record(tmp_path / "two")["result"]["rows"] == 3
     assert list(bspmine.load(tmp_path / "two")) == [(("a",), 2), (("b",), 2), (("a", "b"), 2)]
     succeeds(command("predict", *job, 2, "--machine", STORED / "machine.json", "--out", "plan", cwd=tmp_path))
     unwritable = "run", "apriori", "sales.csv", "--cache", "sales.csv", "--min-count", 1, "--out", "three"

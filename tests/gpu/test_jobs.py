@@ -1,6 +1,5 @@
 """Devices, shares, calibration and prediction in whole jobs."""
 
-import json
 import re
 
 import pytest
@@ -16,7 +15,7 @@ from bspmine.runtime import run
 from bspmine.runtime.devices import Request, take_devices
 from costmodel import Profile
 from tests.gpu.conftest import REAL
-from tests.support import STORED, command, python, refusal, succeeds
+from tests.support import STORED, command, python, record, refusal, succeeds
 
 JOB = "run", "apriori", "baskets.dat", "--min-support", "3%"
 SMALL = Quest(400, 7, 3, items=150, patterns=40)
@@ -57,7 +56,7 @@ def test_cpu_gpu_and_mixed_jobs_write_the_same_file(folder, with_gpu):
         for name, (ranks, *flags) in ways.items()
     }
     assert len({(folder / name / "itemsets.csv").read_bytes() for name in ways}) == 1
-    runs = [json.loads((folder / name / "run.json").read_text()) for name in ways]
+    runs = [record(folder / name) for name in ways]
     assert [each["gpu_ranks"] for each in runs] == [0, 1, 2, 1]
     assert runs[-1]["counts"]["shares"] == pytest.approx([0.25, 0.75], abs=0.04)
     assert "1 rank on the CPU, 1 rank on" in printed["mixed"]

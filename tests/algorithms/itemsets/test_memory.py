@@ -1,7 +1,5 @@
 """A budget, and answers that outgrow it."""
 
-import json
-
 import pytest
 
 import bspmine
@@ -9,15 +7,11 @@ from bspmine.data.baskets.quest import Quest, QuestText
 from bspmine.runtime.room import parse_budget
 from tests.algorithms.itemsets.naive import as_dict
 from tests.algorithms.itemsets.ways import STRATEGIES, each_strategy
-from tests.support import STORED, command, refusal, succeeds
+from tests.support import STORED, command, record, refusal, succeeds
 
 MIB = 2**20
 STORED_BUDGET = "246M"
 """As `budget`, for the idle size in the stored profile."""
-
-
-def record(folder):
-    return json.loads((folder / "run.json").read_text())
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,5 @@
 """The RBF estimators, the model's files, and prediction."""
 
-import csv
 import pickle
 import shutil
 
@@ -12,7 +11,6 @@ from sklearn.model_selection import train_test_split
 from sklearn.utils.estimator_checks import check_estimator
 
 import bspmine
-from bspmine.algorithms.neural import files
 from costmodel.files import FormatError
 from tests.support import STORED
 
@@ -40,17 +38,6 @@ def test_a_frame_with_categories_gaps_and_large_numbers():
     assert fitted.score(X, y) > 0.98
     far = fitted.predict(pd.DataFrame({"size": [1e300, -1e300], "colour": ["red", "green"]}))
     np.testing.assert_allclose(far, y.mean() + y.std(ddof=0) * fitted.intercept_[0], rtol=1e-7)
-
-
-def test_a_stored_model_opens_whole_and_predicts_as_it_did(tmp_path):
-    model = bspmine.load(STORED / "rbf")
-    files.save(model, tmp_path)
-    for name in ("model.json", "model.npy", "history.csv"):
-        assert (tmp_path / name).read_bytes() == (STORED / "rbf" / name).read_bytes()
-    with open(STORED / "rbf" / "applied.csv", newline="") as file:
-        rows = list(csv.reader(file))[1:]
-    assert model.predict(STORED / "cars.csv").tolist() == [row[0] for row in rows]
-    np.testing.assert_allclose(model.predict_proba(STORED / "cars.csv"), np.array(rows)[:, 1:].astype(float), 1e-9)
 
 
 @pytest.mark.parametrize(("centres", "named"), [("0", "json"), ('"3"', "json"), ("2", "npy")])

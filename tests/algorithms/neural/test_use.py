@@ -65,12 +65,13 @@ def test_auto_splits_the_weights_only_for_a_large_network_and_a_small_batch(opti
     assert run(choose, table_of(1000), settings_of(**options), n_ranks=2).result[0] == chosen
 
 
-def test_a_stored_model_opens_whole_and_predicts_as_it_did(tmp_path):
-    model = bspmine.load(STORED / "mlp")
+@pytest.mark.parametrize("kind", ["mlp", "rbf"])
+def test_a_stored_model_opens_whole_and_predicts_as_it_did(tmp_path, kind):
+    model = bspmine.load(STORED / kind)
     files.save(model, tmp_path)
     for name in ("model.json", "model.npy", "history.csv"):
-        assert (tmp_path / name).read_bytes() == (STORED / "mlp" / name).read_bytes()
-    with open(STORED / "mlp" / "applied.csv", newline="") as file:
+        assert (tmp_path / name).read_bytes() == (STORED / kind / name).read_bytes()
+    with open(STORED / kind / "applied.csv", newline="") as file:
         rows = list(csv.reader(file))[1:]
     assert model.predict(STORED / "cars.csv").tolist() == [row[0] for row in rows]
     np.testing.assert_allclose(model.predict_proba(STORED / "cars.csv"), np.array(rows)[:, 1:].astype(float), 1e-9)

@@ -18,7 +18,6 @@ from types import SimpleNamespace
 
 import numpy as np
 
-IS_EMULATED = True
 state = SimpleNamespace(order=0, launches=[], copies=[], held=0, peak=0)
 """The order of the threads, the kernels launched, the threads that copied on a stream, and the bytes in use."""
 
