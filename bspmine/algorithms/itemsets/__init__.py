@@ -52,8 +52,8 @@ APRIORI = Family(
     choose=f"{__name__}.choice:choose",
     pilot=f"{__name__}.pilot:survey",
     probe=f"{__name__}.workload:probe",
-    save=f"{__name__}.model:save",
-    load=f"{__name__}.model:load",
+    save=f"{__name__}.files:save",
+    load=f"{__name__}.files:load",
     application=Application(
         options=(
             Option("top", int, "Rules: the most items to suggest for a basket; by default 3.", "N"),

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import uint64
 
+from bspmine.algorithms.itemsets.files import load_rules
 from bspmine.algorithms.itemsets.kernels.rows import build_dense
-from bspmine.algorithms.itemsets.model import load_rules
 from bspmine.algorithms.itemsets.rules.model import Rules, measures
 from bspmine.data.baskets.blocks import Baskets
 from bspmine.data.baskets.lists import encode_lists
