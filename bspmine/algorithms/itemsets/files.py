@@ -37,9 +37,16 @@ def save(itemsets: Itemsets, folder: Path) -> dict[str, Any]:
     }
 
 
+def _count(folder: Path, summary: dict[str, Any], name: str) -> int:
+    if type(count := summary.get(name)) is not int or count < 0:
+        raise InputError(f"{folder / 'run.json'}: {DAMAGED}")
+    return count
+
+
 def load_rules(folder: Path, summary: dict[str, Any]) -> Rules | None:
-    expected = summary.get("rules")
-    return None if expected is None else rules_file.load(folder / rules_file.FILE, summary["rows"], expected)
+    if (expected := summary.get("rules")) is None:
+        return None
+    return rules_file.load(folder / rules_file.FILE, _count(folder, summary, "rows"), expected)
 
 
 def load(folder: Path, summary: dict[str, Any]) -> Itemsets:
@@ -59,8 +66,8 @@ def load(folder: Path, summary: dict[str, Any]) -> Itemsets:
         items = np.array([[index[name] for name in items] for items, _ in listed[start:stop]], np.int32)
         tables.append(Table(items.reshape(-1, size), np.array([count for _, count in listed[start:stop]], np.int32)))
     return Itemsets(
-        summary["rows"],
-        summary["min_count"],
+        _count(folder, summary, "rows"),
+        _count(folder, summary, "min_count"),
         by_size,
         lambda: (names, tables),
         kind=summary.get("kind", "frequent"),

@@ -1,7 +1,11 @@
 import csv
 import json
+import shutil
+
+import pytest
 
 import bspmine
+from tests.support import STORED, record
 
 NAMES = ['say "cheese"', "a,b", "back\\slash", "=SUM(A1)", "<b>", "naïve 牛乳", "line\nbreak", "10", "9", "09"]
 
@@ -51,3 +55,13 @@ def test_finding_nothing(tmp_path):
     found.to_csv(tmp_path / "sets.csv")
     assert (len(found), list(found), len(found.to_pandas())) == (0, [], 0)
     assert (tmp_path / "sets.csv").read_text() == "items,size,count,support\n"
+
+
+@pytest.mark.parametrize("run", ["run", "rules"])
+@pytest.mark.parametrize("name", ["rows", "min_count"])
+def test_a_summary_that_lacks_a_count_is_named(tmp_path, run, name):
+    damaged = record(folder := shutil.copytree(STORED / run, tmp_path / "run"))
+    del damaged["result"][name]
+    (folder / "run.json").write_text(json.dumps(damaged))
+    with pytest.raises(bspmine.InputError, match=r"run\.json: is not as its run wrote it"):
+        bspmine.load(folder)
