@@ -5,7 +5,7 @@ import pytest
 
 import bspmine
 from bspmine.data.tables.agrawal import Agrawal
-from tests.cli.test_trees import result, write
+from tests.cli.test_trees import write
 from tests.support import command, record, refusal, succeeds
 
 OPTIONS = {"target": "class", "holdout": "20%", "generations": 40, "population": 60}
@@ -23,7 +23,7 @@ def test_a_run_prints_its_rules_and_writes_its_files(loans):
     _, folder, printed = loans
     names = "run.json trace.json model.json rules.txt rules.sql history.csv history.svg"
     assert {path.name for path in folder.iterdir()} == set(names.split())
-    model, summary = bspmine.load(folder), result(folder)["result"]
+    model, summary = bspmine.load(folder), record(folder)["result"]
     assert str(model) in printed and (folder / "rules.txt").read_text() == model.to_text()
     assert summary["holdout"]["accuracy"] == pytest.approx(model.training_accuracy, abs=0.04)
     assert model.training_accuracy > 0.7 and summary["generations"] == 40  # the commoner class has 61%
@@ -35,7 +35,7 @@ def test_mpi_ranks_write_the_same_model(loans, tmp_path, ranks, strategy):
     data, folder, _ = loans
     succeeds(command("run", "ga", data, *FLAGS, "--strategy", strategy, "--out", tmp_path, ranks=ranks))
     assert (tmp_path / "model.json").read_bytes() == (folder / "model.json").read_bytes()
-    assert result(tmp_path)["result"] == result(folder)["result"]
+    assert record(tmp_path)["result"] == record(folder)["result"]
 
 
 def test_apply_predicts_each_row(loans, tmp_path):
