@@ -8,7 +8,7 @@ import numpy as np
 from bspmine.device.arrays import Array, Floats, ReadRealTable, Reals
 from bspmine.device.jit import at, compiled
 from bspmine.device.kernel import kernel
-from bspmine.device.tiles import IS_AVX2
+from bspmine.device.tiles import MULTIPLY_SHORTS
 from bspmine.device.vectors import MOST_LANES
 from bspmine.parts.exact import joined, limb_size, shrinking
 from bspmine.parts.features import Features
@@ -114,7 +114,7 @@ def pack_centres(
         if most < float(real.max) / 4:
             shrinks[1:] = (moves + np.where(moves == most, second, most))[:-1] * (1 + share)
     is_safe = largest < float(real.max) / 16 and share < 0.5
-    floor, is_coarse = real.tiny * (width + 8), IS_AVX2 and is_safe and pays(count, width)
+    floor, is_coarse = real.tiny * (width + 8), MULTIPLY_SHORTS and is_safe and pays(count, width)
     errors = np.array([share if is_safe else np.nan, floor, share + error_share(width), 4 * floor], real.dtype)
     coarse = packed_coarsely(values - padded[:width]) if is_coarse else packed[:0]
     return Centres(values, first, mask, padded, packed, errors, shrinks, coarse), (values.size,)

@@ -1,4 +1,4 @@
-"""A first search in whole numbers of 16 bits, of which AVX2 multiplies twice as many at once as it does float32.
+"""A first search in whole numbers of 16 bits, of which x86 multiplies twice as many at once as it does float32.
 
 Each row and each centre is scaled to a length of `LENGTH` and rounded, so no sum of products passes 2³¹. A lane holds
 as many features as fit in a float. The scores' error is bounded, and where it leaves a doubt, the keys decide.
@@ -13,7 +13,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from bspmine.device.arrays import Array
-from bspmine.device.tiles import IS_AVX2
+from bspmine.device.tiles import MULTIPLY_SHORTS, VECTOR_BYTES
 from bspmine.device.vectors import VectorCode
 from bspmine.parts.kmeans.vectors import VECTORS
 
@@ -80,9 +80,10 @@ def score_coarsely(_: Any, scores: Any, rounded: Any, packed: Any, group: Any, w
     """As `score_tile`. It does nothing on other processors, whose centres are never packed for it."""
 
     def generate(context: Any, builder: Any, *given: Any) -> None:
-        if not IS_AVX2:
+        if not MULTIPLY_SHORTS:
             return
-        code, shorts, sums = VectorCode(context, builder, given), ir.VectorType(_I16, 16), ir.VectorType(_I32, 8)
+        code, words = VectorCode(context, builder, given), VECTOR_BYTES // 4
+        shorts, sums = ir.VectorType(_I16, 2 * words), ir.VectorType(_I32, words)
         (scores, rounded, packed, group, width), rows = code.arguments, VECTORS * code.lanes
         lanes = _lanes_for(code, width)
         centres = code.at(packed, builder.mul(group, builder.add(lanes, _I64(2))), COARSE_GROUP)
@@ -96,11 +97,11 @@ def score_coarsely(_: Any, scores: Any, rounded: Any, packed: Any, group: Any, w
             for centre in range(COARSE_GROUP):
                 factor = spread(lane.index, 2 * COARSE_GROUP + centre)
                 for value, total in zip(values, totals[centre * VECTORS :], strict=False):
-                    pairs = code.call("x86.avx2.pmadd.wd", sums, *(builder.bitcast(v, shorts) for v in (value, factor)))
+                    pairs = code.call(MULTIPLY_SHORTS, sums, *(builder.bitcast(v, shorts) for v in (value, factor)))
                     builder.store(builder.add(builder.load(total), pairs), total)
         for index, total in enumerate(map(builder.load, totals)):
             if code.bits == 64:
-                halves = (ir.VectorType(_I32, 4)(list(range(first, 8, 2))) for first in (0, 1))
+                halves = (ir.VectorType(_I32, code.lanes)(list(range(first, words, 2))) for first in (0, 1))
                 total = builder.add(*(builder.shuffle_vector(total, total, each) for each in halves))
             centre, part = divmod(index, VECTORS)
             product = builder.fmul(builder.sitofp(total, code.kind), spread(1, centre))
