@@ -1,6 +1,6 @@
 """What one core of this machine can do, and how much of it the hot kernels reach."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -16,10 +16,27 @@ HOT = 0.15
 """The least share of the algorithm's time."""
 MEMORY, POPCOUNT, SGEMM = "memory bandwidth", "popcount rate", "sgemm rate"
 UNITS = {MEMORY: "GB/s", POPCOUNT: "G words/s", SGEMM: "GFLOP/s"}
-Work = Callable[[Mapping[str, float]], float]
 
-WORK: dict[str, tuple[str, Work]] = {}
-"""The limit that each kernel is held to, and the least bytes, words or flops that its units stand for."""
+WORK: dict[str, tuple[str, dict[str, int]]] = {
+    "count_support": (POPCOUNT, {"words": 1, "prefix_words": 1}),
+    "count_dense_pairs": (POPCOUNT, {"words": 1}),
+    "search_classes": (POPCOUNT, {"words": 1}),
+    "count_matches": (POPCOUNT, {"anded": 1, "counted": 1}),
+    "search_rows": (SGEMM, {"products": 2, "coarse": 2}),
+    "propagate": (SGEMM, {"products": 2}),
+    "pass_bells": (SGEMM, {"products": 2, "mixes": 2}),
+    "scan_lists": (MEMORY, {"entries": 8}),
+    "mark_rows": (MEMORY, {"entries": 8}),
+    "partition_lists": (MEMORY, {"entries": 16}),
+    "sort_words": (MEMORY, {"entries": 16}),
+    "project": (MEMORY, {"items": 4}),
+    "count_sparse_pairs": (MEMORY, {"items": 4, "pairs": 8}),
+    "list_pairs": (MEMORY, {"cells": 4, "visits": 8}),
+    "expand_nodes": (MEMORY, {"records": 12, "itemsets": 12}),
+    "code_rows": (MEMORY, {"values": 5}),
+    "build_code_bitmaps": (MEMORY, {"values": 1, "words": 8}),
+}
+"""The limit that each kernel is held to, and the least bytes, words or flops that each of its units stands for."""
 
 
 @compiled
@@ -59,5 +76,6 @@ def hot_kernels(traces: list[Trace]) -> Iterator[Hot]:
     whole = sum(totals.computing + totals.waiting + totals.exchanging for totals in labels)
     for name, work in sorted(kernels.items(), key=lambda entry: -entry[1].seconds):
         if work.seconds >= HOT * whole:
-            limit, amount = WORK.get(name, (None, lambda _: 0))
-            yield Hot(name, work.seconds / whole, limit, amount(work.units) / work.seconds)
+            limit, worths = WORK.get(name, (None, {}))
+            amount = sum(worth * work.units[unit] for unit, worth in worths.items())
+            yield Hot(name, work.seconds / whole, limit, amount / work.seconds)
