@@ -131,6 +131,10 @@ def _with_absent_as_zero(true: StoredCounts, predicted: StoredCounts) -> StoredC
 
 def _case(prediction: Prediction, folder: Path) -> Case:
     run, trace = load_run(folder)
+    if run.result.get("partial"):
+        raise FormatError(f"{folder}: the run stopped early, so its times say nothing of the prediction; leave it out")
+    if run.provenance.get("resumed"):
+        raise FormatError(f"{folder}: the run was resumed, and has timed only its last part; leave it out")
     if not prediction.is_about(run.algorithm, run.options, run.data):
         raise FormatError(
             f"{folder}: the run ({job_of(run)}) and the prediction ({job_of(prediction)}) differ; predict this job"
@@ -138,10 +142,6 @@ def _case(prediction: Prediction, folder: Path) -> Case:
     estimate = prediction.find(run.choice)
     if estimate is None or run.strategy not in prediction.formulas:
         raise FormatError(f"{folder}: {run.choice} was not predicted; give predict that --strategy, --ranks and device")
-    if run.result.get("partial"):
-        raise FormatError(f"{folder}: the run stopped early, so its times say nothing of the prediction; leave it out")
-    if run.provenance.get("resumed"):
-        raise FormatError(f"{folder}: the run was resumed, and has timed only its last part; leave it out")
     shares = run.counts.get("shares")
     if not (isinstance(shares, list) and len(shares) == len(trace.ranks) == run.ranks and run.seconds.algorithm):
         raise FormatError(f"{folder}: run.json and trace.json are not of one run; run the job again")

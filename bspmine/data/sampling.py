@@ -46,7 +46,7 @@ def draw_rows(
     """About `wanted(total)` rows, or all, from `read(spans)`, whose result has its `rows`. None stands for all spans.
 
     Plain text and NumPy files are read in windows spread over all their bytes. Others cannot be entered at any byte,
-    and rows that are not `in_order` may be scattered, so those are read whole if the scope allows that.
+    and rows that are not in order may be scattered, so those are read whole if the scope allows that.
     """
     size, random = sum(file.size for file in files), random_stream(seed, "pilot sample")
     is_plain = all(file.kind == "text" for file in files)

@@ -94,7 +94,7 @@ def test_a_rank_that_runs_loads_no_planning_library(tmp_path):
     job = "run", "apriori", STORED / "baskets.dat", "--min-count", 2, "--out", tmp_path
     imports = python("-X", "importtime", "-m", "bspmine", *job, ranks=2).stderr
     assert "mpi4py" in imports
-    assert not re.search("sympy|matplotlib|sklearn|pyarrow|jinja2", imports)
+    assert not re.search(r"sympy|matplotlib|sklearn|pyarrow|jinja2|pandas|scipy\.linalg", imports)
 
 
 def test_help_loads_nothing_heavy():

@@ -52,7 +52,7 @@ def test_a_generated_script_runs_and_compares_whatever_the_names(slurm, tmp_path
 
 def test_a_job_that_is_warned_and_requeued_ends_with_the_same_answer(slurm, tmp_path):
     (tmp_path / "loans.csv").write_bytes(Agrawal(20_000, 5, perturbation=0.2).text(0, 20_000))
-    job = "forest", "loans.csv", "--target", "class", "--trees", 60, "--strategy", "trees"
+    job = "forest", "loans.csv", "--target", "class", "--trees", 800, "--max-depth", 8, "--strategy", "trees"
     number = submitted(slurm, *job, "--ranks", 2, *MACHINE, "--checkpoint-every", "0.2s", cwd=tmp_path)
     until(lambda: list((tmp_path / "run").glob("checkpoint*.npz")))
     succeeds(slurm("scancel", "--batch", "--signal=USR1", number))

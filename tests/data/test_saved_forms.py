@@ -78,10 +78,10 @@ def test_a_model_knows_its_categories_in_another_unicode_spelling(save):
     assert model.predict([["cafe\u0301"], ["New\u00a0York"]]).tolist() == ["a", "b"]
 
 
-@pytest.mark.parametrize("word", ["NA", "NULL", "nan", "#N/A"])
-def test_missing_ids_make_no_basket_of_their_own(save, word):
-    with pytest.raises(InputError, match=f"line 3: an item has no basket id, only '{word}'"):
-        read(save(f"order,item\n1,tea\n{word},jam\n1,egg\n"), 2)
+@pytest.mark.parametrize(("word", "ranks"), [("NA", 1), ("NULL", 2), ("nan", 3), ("#N/A", 2), ("Nat", 2)])
+def test_an_id_that_may_be_missing_is_warned_of(save, caplog, word, ranks):
+    assert read(save(f"order,item\n1,tea\n1,egg\n{word},jam\n"), ranks) == [{"tea", "egg"}, {"jam"}]
+    assert caplog.text.count("such as NA or NULL") == (word != "Nat")
 
 
 def test_a_categorical_table_with_groups_above_and_sums_below(save, caplog):

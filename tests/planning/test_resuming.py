@@ -21,7 +21,7 @@ JOBS = [
     ("apriori", "b.dat", {"min_support": "1%"}),
     ("apriori", "long.csv", {"min_support": "1%", "closed": True}),
     ("tree", "t.csv", {**TABLE, "max_depth": 7, "max_features": "2"}),
-    ("forest", "t.csv", {**TABLE, "max_depth": 4, "trees": 5}),
+    ("forest", "t.csv", {**TABLE, "max_depth": 4, "trees": 9}),
     ("mlp", "t.csv", {**TABLE, "hidden": "6,5", "epochs": 4, "dtype": "float64"}),
     ("rbf", "t.csv", {**TABLE, "centres": 6, "epochs": 4, "dtype": "float64"}),
     ("kmeans", "t.csv", {"clusters": 5, "scale": True}),
@@ -77,6 +77,7 @@ def test_a_run_that_is_killed_twice_gives_the_same_files_for_less_work(
     folder, tmp_path, monkeypatch, name, data, options, strategy
 ):
     """Networks are the same to the bit on other ranks only where each start is alone, or they are reproducible."""
+    monkeypatch.setattr("bspmine.algorithms.trees.lists.MOST_TOGETHER", 2)
     is_rounded = name in ("mlp", "rbf") and strategy not in ("exemplar", "restarts")
     options = options | ({"reproducible": True} if strategy == "exemplar" else {})
     job = Job.of(FAMILIES[name], folder / data, options, strategy, "cpu", None)

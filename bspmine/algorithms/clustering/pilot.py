@@ -9,7 +9,7 @@ from bspmine.algorithms.clustering.problem import Problem
 from bspmine.algorithms.clustering.settings import Settings
 from bspmine.algorithms.costing import Outlook, Survey
 from bspmine.algorithms.family import Strategy
-from bspmine.algorithms.sampled import Sampled
+from bspmine.algorithms.tabular.pilot import Sampled
 from bspmine.data.tables.source import Source
 from bspmine.errors import InputError
 from bspmine.parts import dense_counts

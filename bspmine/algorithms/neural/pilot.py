@@ -13,7 +13,7 @@ from bspmine.algorithms.neural.course import Trained
 from bspmine.algorithms.neural.examples import Lessons, lessons
 from bspmine.algorithms.neural.network import Architecture
 from bspmine.algorithms.neural.settings import Training
-from bspmine.algorithms.sampled import Sampled
+from bspmine.algorithms.tabular.pilot import Sampled
 from bspmine.data.tables.sample import thinned
 from bspmine.data.tables.source import Source
 from bspmine.errors import InputError

@@ -12,7 +12,7 @@ import numpy as np
 
 from bspmine.algorithms.costing import Outlook, Survey, sample_size
 from bspmine.algorithms.family import Strategy
-from bspmine.algorithms.sampled import Sampled
+from bspmine.algorithms.tabular.pilot import Sampled
 from bspmine.algorithms.trees import sorting, strategies
 from bspmine.algorithms.trees.counts import WORK, true_counts
 from bspmine.algorithms.trees.lists import pieces_for, trees_together

@@ -105,6 +105,7 @@ class Baskets:
     """A rank's blocks. `rows` and `names` are of the whole data set, and the same on all ranks.
 
     `speeds` are the ranks' own, if they differ, and `ids` those of a long table's baskets, if one rank read it.
+    `has_blank_id` is whether this rank read an id that may stand for a missing one.
     """
 
     blocks: Sequence[AnyBlock]
@@ -113,6 +114,7 @@ class Baskets:
     description: str = ""
     speeds: Sequence[float] | None = None
     ids: Any = None
+    has_blank_id: bool = False
 
     def __len__(self) -> int:
         return self.rows

@@ -12,14 +12,16 @@ from bspmine.runtime.world import World
 
 def doubts(world: World, source: Source, baskets: Baskets) -> Iterator[str]:
     """All ranks go through these, and rank 0 gets them."""
-    empty = 0
+    empty = blank = 0
     if source.format == "long":
         own = sum(int(np.count_nonzero(np.diff(block.offsets) == 0)) for block in baskets.loaded())
-        empty = world.allreduce(own, label="empty baskets").item()
+        empty, blank = world.allreduce(np.array([own, baskets.has_blank_id]), label="empty baskets").tolist()
     if world.rank > 0:
         return
     if empty:
         yield f"{empty:,} basket ids have no item, and count as empty baskets; remove any row of totals or units"
+    if blank:
+        yield "a basket id is a word such as NA or NULL, and its lines count as one basket; remove them if it is no id"
     if absent := [name for name in source.drop_items if name not in baskets.names]:
         yield f"no basket has {', '.join(map(repr, absent))}, so there is none to drop"
     if source.format == "categorical":

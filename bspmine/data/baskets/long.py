@@ -11,6 +11,7 @@ from bspmine.data.baskets.tables import Tables, group
 from bspmine.data.baskets.tokens import hash_texts
 from bspmine.data.chunks import WORKLOAD
 from bspmine.data.layout import Layout
+from bspmine.data.names import MISSING
 from bspmine.data.redistribute import Routes
 from bspmine.device.arrays import Array
 from bspmine.device.kernel import kernel
@@ -29,8 +30,10 @@ def join_lines(world: World, tables: Tables, layout: Layout) -> Baskets:
     names, recoding = agree_on_names(world, list(tables.codes))
     codes = np.concatenate([np.empty(0, np.int32), *tables.line_codes])
     ids, basket_of = number_ids(pa.chunked_array(tables.basket_ids, pa.large_string()).combine_chunks())
+    is_blank = bool(pc.any(pc.is_in(pc.ascii_lower(ids), pa.array(MISSING, ids.type))).as_py())
     if world.size == 1:
-        return Baskets(numbered(group(basket_of, codes, len(ids))), names, checked_rows(len(ids)), ids=ids)
+        blocks = numbered(group(basket_of, codes, len(ids)))
+        return Baskets(blocks, names, checked_rows(len(ids)), ids=ids, has_blank_id=is_blank)
     if recoding is not None:
         codes = np.append(recoding, np.int32(-1))[codes]
     numbers, rows = _global_numbers(world, ids)
@@ -38,9 +41,8 @@ def join_lines(world: World, tables: Tables, layout: Layout) -> Baskets:
     routes = Routes(world, (np.searchsorted(boundaries, numbers, side="right") - 1)[basket_of])
     start, stop = boundaries[world.rank : world.rank + 2]
     basket_of = routes.send(numbers.astype(np.int32)[basket_of], "lines' baskets")
-    return Baskets(
-        numbered(group(basket_of - start, routes.send(codes, "lines' items"), stop - start), start), names, rows
-    )
+    blocks = numbered(group(basket_of - start, routes.send(codes, "lines' items"), stop - start), start)
+    return Baskets(blocks, names, rows, has_blank_id=is_blank)
 
 
 def _text(ids: Any) -> tuple[Array, Array]:

@@ -101,16 +101,10 @@ def encode_long(tables: Tables, piece: Piece) -> tuple[None, tuple[int]]:
         values, which = tables.distinct(ids)
         ids = pa.chunked_array([pa.array([None if v is None else as_text(v) for v in values], pa.string()).take(which)])
     ids = pc.ascii_trim(ids.cast(pa.large_string()).fill_null(""), _BLANKS).combine_chunks()
-    has_id = pc.binary_length(ids).to_numpy() > max(map(len, MISSING))
-    short = np.flatnonzero(~has_id)
-    is_missing = pc.is_in(pc.ascii_lower(ids.take(short)), pa.array(MISSING, ids.type))
-    has_id[short] = ~is_missing.to_numpy(zero_copy_only=False)
+    has_id = pc.binary_length(ids).to_numpy() > 0
     if not has_id.all():
         if (orphans := np.flatnonzero(~has_id & (codes >= 0))).size:
-            only = f", only {word!r}" if (word := ids[int(orphans[0])].as_py()) else ""
-            raise InputError(
-                f"{piece.place(orphans[0])}: an item has no basket id{only}; fill it in or remove the line"
-            )
+            raise InputError(f"{piece.place(orphans[0])}: an item has no basket id; fill it in or remove the line")
         ids, codes = ids.filter(has_id), codes[has_id]
     tables.basket_ids.append(ids)
     tables.line_codes.append(codes)

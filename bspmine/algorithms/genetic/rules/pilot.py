@@ -15,7 +15,7 @@ from bspmine.algorithms.genetic.kernels.coding import VECTOR_ROWS
 from bspmine.algorithms.genetic.kernels.matching import cut_rules, plan_matching
 from bspmine.algorithms.genetic.rules.lesson import SAMPLE_ROWS, Lesson, lesson_of, why_no_room
 from bspmine.algorithms.genetic.settings import RuleSettings
-from bspmine.algorithms.sampled import Sampled
+from bspmine.algorithms.tabular.pilot import Sampled
 from bspmine.data.tables.source import Source
 from bspmine.data.tables.table import Table
 from bspmine.device.arrays import Floats, Int64Table
