@@ -129,10 +129,13 @@ def execute(world: "World", job: Job, order: Order, say: Callable[[str], None]) 
         world.barrier(label="read")
     read_at = time.time()
     strategy, why = job.choose(world, share)
-    if world.rank == 0:
-        say(f"{source.name}: {share}\n{balanced}" + (f"\n{strategy.name}: {why}" if (why := why or settled) else ""))
-    chosen, checkpoints = time.time(), order.stopper.checkpoints(identity, strategy.name)
-    with limited(world.threads):  # again, for the libraries that the family's code has just loaded
+    with ExitStack() as stack:
+        with world.phase("startup"):
+            stack.enter_context(limited(world.threads))  # again, for the libraries that have been loaded since
+            if world.rank == 0:
+                reason = f"\n{strategy.name}: {why}" if (why := why or settled) else ""
+                say(f"{source.name}: {share}\n{balanced}{reason}")
+        chosen, checkpoints = time.time(), order.stopper.checkpoints(identity, strategy.name)
         result = resolve(strategy.program)(world, share, job.settings, checkpoints)
     with ExitStack() as stack:
         with world.phase("write"):

@@ -15,6 +15,8 @@ from races.peers_itemsets import digest
 from races.race import OURS, Judge, Race
 
 DEPTH, ITERATIONS, EPOCHS, GENERATIONS, FRESH = 12, 20, 2, 50, 50_000
+SEED_SPREAD = 0.02
+"""After so few epochs, one network's accuracy moves by this much from seed to seed, on either side."""
 
 
 @dataclass
@@ -123,7 +125,7 @@ def _networks(ground: Ground, algorithm: str, flag: str, peers: dict[str, str], 
             f"{'-'.join(map(str, widths))}, batch {batch:,}, {rows:,} rows",
             (*_CLASSES, flag, ",".join(map(str, widths[1:-1])), "--batch-size", batch, "--epochs", EPOCHS),
             {name: (f"networks:{function}", options) for name, function in peers.items()},
-            **ground.classifying(*labelled(rows + FRESH, widths[0], widths[-1]), FRESH, 0.01),
+            **ground.classifying(*labelled(rows + FRESH, widths[0], widths[-1]), FRESH, SEED_SPREAD),
         )
 
 

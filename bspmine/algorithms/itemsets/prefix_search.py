@@ -130,7 +130,7 @@ def _search(
             if world.rank == 0:
                 _log.info("searching: %d itemsets", sum(by_size[:fitting]))
         if len(batch) and not stop:
-            ledger.add(_pieces(search, batch, first, np.trim_zeros((search.by_size - before)[1:], "b")))
+            ledger.add(_pieces(search, batch, first, search.by_size - before))
     efforts = search.efforts.tolist()
     world.note("effort", sum(efforts))
     world.note("heaviest", max(efforts, default=0) / max(1, sum(efforts)))
@@ -138,11 +138,11 @@ def _search(
 
 
 def _pieces(search: Search, batch: Array, first: int, by_size: Array) -> dict[str, Callable[[], Array]]:
-    """Of the classes just searched, whose records begin at `first`."""
+    """Of the classes just searched, whose records begin at `first`. `by_size` counts from size 0."""
     last, name = len(search.records), batch[0]
     return {
         f"classes {name}": lambda: batch,
-        f"sizes {name}": lambda: by_size,
+        f"sizes {name}": lambda: np.trim_zeros(by_size[1:], "b"),
         f"records {name}": lambda: search.records[first:last],
     }
 

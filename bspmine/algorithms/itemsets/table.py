@@ -15,6 +15,7 @@ from bspmine.algorithms.itemsets.spelling import SPARE, TEXT_BYTES, Pieces, list
 from bspmine.device.arrays import Array, Int32s, Int32Table, Int64s
 from bspmine.device.jit import at, compiled
 from bspmine.device.kernel import kernel
+from bspmine.device.radix import sorted_words
 
 HEADER = b"items,size,count,support\n"
 
@@ -62,8 +63,8 @@ def _canonical(items: Int32Table, counts: Int32s, names: int) -> Array:
         is_last = stop <= beside_counts
         start = 0 if is_last else max(0, stop - (63 - place_bits) // bits)
         _keys(items, shortfall[: len(counts) * is_last], start, stop, bits, order, keys)
-        keys.sort()
-        order, stop = order[keys & (1 << place_bits) - 1], start
+        places = sorted_words(keys.view(np.uint64), place_bits).view(np.int64) & (1 << place_bits) - 1
+        order, stop = order[places], start
         if is_last:
             break
     return order

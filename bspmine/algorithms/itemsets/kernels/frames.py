@@ -20,10 +20,11 @@ from bspmine.device.pointers import SLACK, int32s_at, int64s_at, words_at
 
 ALL, CLOSED, MAXIMAL = range(3)
 
-ENTRIES, CURSOR, END, SIZE, COUNT, VECTORS, ROWS, FREE, LIMIT, FIELDS = range(10)
+ENTRIES, CURSOR, END, SIZE, COUNT, VECTORS, ROWS, BASE, FREE, LIMIT, FIELDS = range(11)
 """A frame's fields. It has `SIZE` items on the path and is in `COUNT` rows. With bitmaps, of so many `VECTORS`,
 `ROWS` is the address of the one that selects its rows, or 0 for all; with visits, it is that of their cells.
-Its descendants may use the arena from `FREE` up to `LIMIT`."""
+`BASE` of the rows have all of its entries, and are left out of the bitmaps. Its descendants may use the arena from
+`FREE` up to `LIMIT`."""
 
 VISITS, CELLS, KEPT, TESTS, WORDS, NODES, UNITS = range(7)
 """The work that is counted."""
@@ -133,7 +134,7 @@ def child_by_visits(frame: Any, child: Any, kind: Any, least: Any, is_last: Any,
         elif index > cursor:
             path[at(child[SIZE])] = entries[2 * index] & LOW
             child[SIZE] += 1
-    child[END], child[FREE], child[VECTORS] = slots, aligned(child[ENTRIES] + 16 * slots), 1
+    child[END], child[FREE], child[VECTORS], child[BASE] = slots, aligned(child[ENTRIES] + 16 * slots), 1, 0
     tail = slots - child[CURSOR]
     if tail > (kind == ALL) and not is_last:
         for slot in range(slots):
@@ -162,10 +163,23 @@ def _is_within(inner: Any, outer: Any, vectors: Any) -> Any:
 
 
 @inlined
+def _drop_full_rows(child: Any) -> Any:
+    """Rows with all of the child's entries add the same to every count below it. In dense data they are most."""
+    entries, vectors, full = int64s_at(child[ENTRIES]), child[VECTORS], child[FREE]
+    and_into(full, child[ROWS], entries[1], vectors)
+    for slot in range(1, child[END]):
+        and_into(full, full, entries[2 * slot + 1], vectors)
+    child[BASE] += and_count(full, full, vectors)
+    for word in range(vectors * LANES):
+        words_at(full)[word] ^= words_at(child[ROWS])[word]
+    child[ROWS], child[FREE] = full, full + vectors * VECTOR_BYTES
+
+
+@inlined
 def _squeeze(child: Any, work: Any) -> Any:
     """Give the child bitmaps of its own, over its rows only."""
     entries, mask, words = int64s_at(child[ENTRIES]), words_at(child[ROWS]), child[VECTORS] * LANES
-    vectors = child[COUNT] // (64 * LANES) + 1
+    vectors = (child[COUNT] - child[BASE]) // (64 * LANES) + 1
     for slot in range(child[END]):
         source, out = words_at(entries[2 * slot + 1]), words_at(child[FREE])
         length, held = 0, uint64(0)
@@ -210,19 +224,23 @@ def child_by_bitmaps(frame: Any, child: Any, kind: Any, least: Any, path: Any, w
                 return False
             own[2 * index], own[2 * index + 1] = entries[2 * index], entries[2 * index + 1]
         slots = cursor
-    child[CURSOR], size = slots, child[SIZE]
+    child[CURSOR], size, base, misses = slots, child[SIZE], frame[BASE], 0
     for index in range(cursor + 1, frame[END]):
-        shared, item = and_count(rows, entries[2 * index + 1], vectors), entries[2 * index] & LOW
+        shared, item = base + and_count(rows, entries[2 * index + 1], vectors), entries[2 * index] & LOW
         own[2 * slots], own[2 * slots + 1], path[at(size)] = shared << 32 | item, entries[2 * index + 1], item
         slots += (shared >= least) & (shared < count)
         size += shared == count
+        misses += (count - shared) * (shared >= least)
     work[TESTS] += tests
     work[WORDS] += tests * vectors * LANES
     child[ENTRIES], child[END], child[SIZE], child[VECTORS], child[ROWS] = free, slots, size, vectors, rows
-    child[FREE] = aligned(free + 16 * slots + 16)
+    child[FREE], child[BASE] = aligned(free + 16 * slots + 16), base
     _sort_tail(child)
-    if slots - child[CURSOR] >= SQUEEZE_FROM and vectors > 2 and 2 * count <= vectors * 64 * LANES:
-        _squeeze(child, work)
+    if slots - child[CURSOR] >= SQUEEZE_FROM and vectors > 2:
+        if kind == ALL and 3 * misses <= 2 * vectors * 64 * LANES:
+            _drop_full_rows(child)
+        if 2 * (count - child[BASE]) <= vectors * 64 * LANES or child[BASE] > base:
+            _squeeze(child, work)
     return True
 
 

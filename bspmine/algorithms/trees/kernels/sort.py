@@ -11,12 +11,12 @@ from bspmine.algorithms.trees.kernels.arrays import MISSING
 from bspmine.device.arrays import Array, Bytes, Floats, Int64s, Int64Table, Words, WordTable
 from bspmine.device.jit import at, compiled
 from bspmine.device.kernel import kernel
+from bspmine.device.radix import sorted_words
 from bspmine.device.sorting import ordered_bits, shell_sort
 
 ABSENT = np.uint64(MISSING << 33)
 """A missing value as a word, which is above that of any number."""
 _CHUNK = 2**14
-_DIGIT, _MOST_PASSES = 12, 3
 
 
 @compiled
@@ -108,41 +108,10 @@ def _listed(
         begin = end
 
 
-@compiled
-def _varying(keyed: Words) -> int:
-    differences = uint64(0)
-    for i in range(len(keyed)):
-        differences |= keyed[i] ^ keyed[0]
-    return differences
-
-
-@compiled
-def _radix_pass(source: Words, shift: int, following: Int64s, out: Words) -> None:
-    mask, following[:] = uint64(len(following) - 1), 0
-    for i in range(len(source)):
-        following[source[i] >> uint64(shift) & mask] += 1
-    total = 0
-    for digit in range(len(following)):
-        following[digit], total = total, total + following[digit]
-    for i in range(len(source)):
-        digit = source[i] >> uint64(shift) & mask
-        out[at(following[digit])] = source[i]
-        following[digit] += 1
-
-
 @kernel("entries", workload=WORKLOAD, gpu=GPU)
 def sort_words(keyed: Words, spare: Words | None) -> tuple[Words, tuple[int]]:
-    """The result is in either array. Places are in order already, so a stable radix sort need not look at them."""
-    varying = _varying(keyed) >> len(keyed).bit_length() << len(keyed).bit_length()
-    low, bits = (varying & -varying).bit_length() - 1, varying.bit_length() - (varying & -varying).bit_length() + 1
-    if spare is None or bits > _DIGIT * _MOST_PASSES or len(keyed) < 2**_DIGIT:
-        keyed.sort()
-    elif varying:
-        digit = -(-bits // -(-bits // _DIGIT))
-        for shift in range(low, low + bits, digit):
-            _radix_pass(keyed, shift, np.empty(1 << digit, np.int64), spare)
-            keyed, spare = spare, keyed
-    return keyed, (len(keyed),)
+    """The result may be in another array."""
+    return sorted_words(keyed, len(keyed).bit_length(), spare), (len(keyed),)
 
 
 @kernel("entries", workload=WORKLOAD)
