@@ -54,7 +54,8 @@ class Survey:
     Of the kernel work that reading takes, `shared_reading` is split over the ranks and `serial_reading` is not.
     `libraries` are those that reading loads beyond the usual, by their names in a profile. `rates` are those of
     kernels that only the pilot can time, such as a user's own, and `overhead` is the time outside them.
-    `remarks` are sentences for the user.
+    `remarks` are sentences for the user. Formulas give a table's value eight bytes, and narrower ones leave
+    `spared_bytes` in all.
     """
 
     outlook: Callable[[str, int], Outlook | None]
@@ -68,3 +69,4 @@ class Survey:
     overhead: Overhead | None = None
     warnings: Sequence[str] = ()
     remarks: Sequence[str] = ()
+    spared_bytes: float = 0

@@ -40,6 +40,7 @@ def calibrate(
     from bspmine.planning.execution import on_first_rank
     from bspmine.planning.jobs import writable_file
     from bspmine.runtime.devices import Request
+    from bspmine.runtime.resources import resident_memory
     from bspmine.runtime.room import check_scratch
 
     request, path = Request.parse(device), out or profiles.cache_path()
@@ -62,16 +63,17 @@ def calibrate(
 
     def program(world: "World") -> None:
         # What a run on these ranks takes before its program starts, less what one process takes alone.
-        joining_seconds = time.time() - ranks.began() - own_start
+        seconds, memory = time.time() - ranks.began() - own_start, resident_memory() - own_memory
+        joining = max(0.0, seconds), max(0, memory) * (world.transport == "mpi")
         on_first_rank(world, check, "out")
         from bspmine.planning.calibration.machine import calibrate
 
-        profile = calibrate(world, request, max(0.0, joining_seconds), families, files)
+        profile = calibrate(world, request, joining, families, files)
         if world.rank == 0:
             profile.save(path)
             terminal.say(f"{profile}\nwrote {path}")
 
     if launcher.is_one_of_many():
         import_module("bspmine.runtime.start")
-    own_start = time.time() - version.IMPORTED_AT
+    own_start, own_memory = time.time() - version.IMPORTED_AT, resident_memory()
     ranks.on_ranks(program, check, n_ranks or profiles.default_ranks(), transport)

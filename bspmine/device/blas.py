@@ -8,7 +8,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
-from bspmine.device.tiles import IS_AVX2
+from bspmine.device.tiles import HAS_AVX2
 
 _CHAR, _INT = ir.IntType(8), ir.IntType(32)
 
@@ -18,8 +18,8 @@ binding.add_symbol("bspmine_blas", _STATE.ctypes.data)  # by name, since cached 
 
 
 def use(threads: int) -> None:
-    """For the whole process. One thread of AVX2 does without BLAS, and so without the time that SciPy takes to load."""
-    if is_needed := threads > 1 or not IS_AVX2:
+    """For the whole process. With AVX2 or more, one thread does without BLAS, which SciPy is slow to load."""
+    if is_needed := threads > 1 or not HAS_AVX2:
         _STATE[1:] = [get_cython_function_address("scipy.linalg.cython_blas", name) for name in ("sgemm", "dgemm")]
     _STATE[0] = is_needed
 

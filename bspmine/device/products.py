@@ -1,8 +1,8 @@
 """Matrix products for compiled code. Small ones would spend much of their time in BLAS's calls and copies.
 
 The right factor is copied in blocks that the second cache holds, as panels two vectors wide. A tile of six rows of the
-result then stays in registers while it runs down a panel. That fills the sixteen registers of AVX2, where it is also
-faster than one thread of BLAS on large products. Other processors leave those to BLAS.
+result then stays in registers while it runs down a panel. That fills the sixteen registers of AVX2. There and with
+AVX-512 it is as fast as one thread of BLAS on large products. Other processors leave those to BLAS.
 """
 
 from typing import Any

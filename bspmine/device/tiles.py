@@ -10,8 +10,8 @@ from numba.extending import intrinsic
 
 _FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 VECTOR_BYTES = 64 if "+avx512f" in _FEATURES else 32
-IS_AVX2 = "+avx2" in _FEATURES and VECTOR_BYTES == 32
-MULTIPLY_SHORTS = "x86.avx512.pmaddw.d.512" if "+avx512bw" in _FEATURES else "x86.avx2.pmadd.wd" * IS_AVX2
+HAS_AVX2 = "+avx2" in _FEATURES
+MULTIPLY_SHORTS = "x86.avx512.pmaddw.d.512" if "+avx512bw" in _FEATURES else "x86.avx2.pmadd.wd" * HAS_AVX2
 """The instruction that adds up pairs of 16-bit products in a whole vector, if there is one."""
 PANEL_BYTES = 2 * VECTOR_BYTES
 """A row of a panel. A tile of the result is as wide."""

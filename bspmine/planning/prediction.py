@@ -139,7 +139,8 @@ def _estimate(
         reading += sum(profile.exchange_seconds("alltoall", ranks, (share - 1 / ranks) * survey.data_bytes))
     counts = {**outlook.counts, "p": ranks, "s": share}
     writing = total(predicted_times(cost.writing, counts, profile, planned_classes(profile, 1))).seconds
-    peak = idle + round(float(evaluate(cost.memory, counts)))
+    spared = 0 if question.budget else share * growth * survey.spared_bytes
+    peak = idle + round(float(evaluate(cost.memory, counts)) - spared)
     found = estimates.estimate(
         choice,
         cost.algorithm,

@@ -17,7 +17,6 @@ from bspmine.algorithms.neural.replicated import Alone
 from bspmine.algorithms.neural.settings import Training
 from bspmine.device.arrays import Array
 from bspmine.runtime import World
-from costmodel.fit import fit_rates
 
 LADDER = 16, 64, 256, 1024, 4096
 PATIENCE = 3
@@ -61,12 +60,17 @@ class Line:
         >>> line = Line.through({16: 2000, 64: 1320, 256: 2280, 1024: 6120})
         >>> round(line.least), round(line.steps), line.helpful
         (1000, 5, 256)
+        >>> Line.through({16: 100, 64: 1000}).least, Line.through({16: 900, 64: 800}).steps
+        (0.0, 0.0)
         """
         if len(rows) < 2:
             return None
         best = min(sorted(rows, reverse=True), key=rows.__getitem__)
         sizes = sorted(size for size in rows if size >= min(best, sorted(rows)[-2]))
-        least, steps = fit_rates([[1, size] for size in sizes], [rows[size] for size in sizes]).tolist()
+        terms = np.array([[1 / rows[size], size / rows[size]] for size in sizes])  # so that errors are relative
+        least, steps = np.linalg.lstsq(terms, np.ones(len(sizes)))[0].tolist()
+        if min(least, steps) < 0:
+            least, steps = (terms.sum(axis=0) / np.square(terms).sum(axis=0) * [least > 0, steps > 0]).tolist()
         return cls(least, steps, best, sizes[-1])
 
     def rows(self, batch: int) -> float:

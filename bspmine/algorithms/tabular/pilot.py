@@ -22,5 +22,8 @@ class Sampled:
 
     def survey(self, outlook: Callable[[str, int], Outlook], uncertainty: float, remarks: Sequence[str] = ()) -> Survey:
         pilot = Pilot(self.rows, self._rows_read, self.table.rows, time.perf_counter() - self._began)
-        data_bytes = 8 * self.rows * len(self.table.columns)
-        return Survey(outlook, uncertainty, pilot, data_bytes, self._libraries, *self._reading, remarks=remarks)
+        widths = [values.between(0, 1).itemsize for values in self.table.values]
+        held, spared = self.rows * sum(widths), self.rows * (8 * len(widths) - sum(widths))
+        return Survey(
+            outlook, uncertainty, pilot, held, self._libraries, *self._reading, remarks=remarks, spared_bytes=spared
+        )

@@ -21,9 +21,8 @@ def main(names: list[str]) -> None:
         if child := os.fork():
             os.waitpid(child, 0)
             continue
-        for module in FAMILIES[name].data.kernels[:1]:
-            import_module(module)
         began, before = time.perf_counter(), resident_memory()
+        resolve(FAMILIES[name].data.read)
         for strategy in FAMILIES[name].strategies:
             resolve(strategy.program)
         print(json.dumps([name, time.perf_counter() - began, resident_memory() - before]), flush=True)

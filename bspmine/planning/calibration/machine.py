@@ -13,7 +13,7 @@ from bspmine.planning.calibration.exchanges import measure_exchanges
 from bspmine.planning.calibration.gpus import measure_gpus
 from bspmine.planning.calibration.kernels import load_kernels, measure_kernels
 from bspmine.planning.calibration.nodes import measure_files, measure_network
-from bspmine.planning.calibration.startup import PLAIN, measure_libraries, measure_startup, without
+from bspmine.planning.calibration.startup import PLAIN, Figures, measure_libraries, measure_startup, without
 from bspmine.runtime import World, resources
 from bspmine.runtime.devices import Request
 from costmodel.profile import OTHER, Load, Profile
@@ -24,11 +24,11 @@ _log = logging.getLogger("bspmine")
 def calibrate(
     world: World,
     request: Request,
-    joining_seconds: float = 0.0,
+    joining: Figures = (0.0, 0),
     families: Sequence[Family] = (),
     files: str | None = None,
 ) -> Profile:
-    """`joining_seconds` is what this job spent on starting and joining its ranks, beyond one rank's start.
+    """`joining` is the seconds and bytes that starting and joining this job's ranks took, beyond one rank's start.
 
     Without `families` all are timed, and without a folder of `files` the file system is not.
     """
@@ -44,7 +44,7 @@ def calibrate(
     gpus, gpu_rates = measure_gpus(world, request)
     if world.rank == 0:
         _log.info("timing start-up")
-    startups = measure_startup(world, world.allreduce(joining_seconds, "max", label="joining").item())
+    startups = measure_startup(world, joining)
     libraries, busy = measure_libraries(world, startups[1], families), rates[max(rates)]
     startups = {ranks: without(figures, libraries[PLAIN]) for ranks, figures in startups.items()}
     owned = world.allgather_objects({(hosts[world.rank], core) for core in resources.own_cores()}, label="cores")

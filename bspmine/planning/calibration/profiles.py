@@ -41,7 +41,7 @@ def measure(
     if not launcher.needs_mpiexec(n_ranks, transport):
         calibrate = resolve("bspmine.planning.calibration.machine:calibrate")
         return resolve("bspmine.runtime.start:start")(
-            lambda world: calibrate(world, Request(), 0.0, families, files), n_ranks, None, transport
+            lambda world: calibrate(world, Request(), families=families, files=files), n_ranks, None, transport
         )
     with tempfile.TemporaryDirectory(prefix="bspmine-") as folder:
         path = os.path.join(folder, "machine.json")

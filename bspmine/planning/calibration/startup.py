@@ -17,17 +17,18 @@ PLAIN = "apriori"
 Figures = tuple[float, int]
 
 
-def measure_startup(world: World, joining_seconds: float) -> dict[int, Figures]:
+def measure_startup(world: World, joining: Figures) -> dict[int, Figures]:
     """(seconds, bytes) for one rank and for all, from real runs of the command on two baskets.
 
-    Ranks cannot start an MPI job of their own, so each starts a one-rank run at the same moment, and the time
-    that this job took to launch and join is added. Threads share one start.
+    Ranks cannot start an MPI job of their own, so each starts a one-rank run at the same moment, and what
+    this job took to launch and join is added. Threads share one start.
     """
     alone = world.allgather_objects(min(_tiny_run(), _tiny_run()) if world.rank == 0 else None, label="alone")[0]
     if world.size == 1 or world.transport == "threads":
         return {1: alone, world.size: alone}
-    seconds, memory = map(max, zip(*world.allgather_objects(_tiny_run(), label="together"), strict=True))
-    return {1: alone, world.size: (seconds + joining_seconds, memory)}
+    everyone = world.allgather_objects((*_tiny_run(), *joining), label="together")
+    seconds, memory, more_seconds, more_memory = map(max, zip(*everyone, strict=True))
+    return {1: alone, world.size: (seconds + more_seconds, memory + more_memory)}
 
 
 def measure_libraries(world: World, plain: Figures, families: Sequence[Family]) -> dict[str, Figures]:
