@@ -96,7 +96,7 @@ def measure(name: str, rows: int, rounds: int) -> tuple[list[str], list[str]]:
         turns = list(_turns(name, rows, rounds, Path(folder)))
 
     def figures(arrangement: str, figure: str = "algorithm") -> list[float]:
-        return [(run["seconds"] | run)[figure] for each, run in turns if each == arrangement]
+        return [(run | run["seconds"])[figure] for each, run in turns if each == arrangement]
 
     tenth, one, two, copies = (statistics.median(figures(each)) for each in ARRANGEMENTS)
     small, large = (statistics.median(figures(each, "peak_memory_bytes")) / 2**20 for each in ("a tenth", "one rank"))
