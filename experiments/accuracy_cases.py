@@ -31,12 +31,12 @@ JOBS = (
     Job("apriori", "T40I10 600k.dat", {"min_support": "0.7%"}),
     Job("tree", "F5 2.5M.npy", _LAST, True, {"restarts": {"restarts": 2, "max_depth": 8}}),
     Job("tree", "F2 wide 600k.npy", {**_LAST, "max_depth": 14}),
-    Job("forest", "F6 500k.npy", {**_LAST, "trees": 12, "max_depth": 10}, True),
+    Job("forest", "F6 500k.npy", {**_LAST, "trees": 16, "max_depth": 10}, True),
     Job("forest", "F2 wide 600k.npy", {**_LAST, "trees": 4, "max_depth": 8}),
     Job(
         "mlp",
         "F6 500k.npy",
-        {**_LAST, "hidden": "96,96", "epochs": 2, "batch_size": 512},
+        {**_LAST, "hidden": "96,96", "epochs": 3, "batch_size": 512},
         True,
         {"restarts": {"restarts": 2}},
     ),
@@ -44,7 +44,7 @@ JOBS = (
     Job(
         "rbf",
         "F6 500k.npy",
-        {**_LAST, "centres": 150, "epochs": 4, "batch_size": 512},
+        {**_LAST, "centres": 150, "epochs": 7, "batch_size": 512},
         True,
         {"restarts": {"restarts": 2}},
     ),

@@ -17,7 +17,7 @@ from bspmine.parts.statistics import Statistics
 
 MOST_FEATURES = 2**20
 _SCORED_VALUES = 2**18
-_CHUNK_VALUES, _GROUP, _COLUMN_ROWS = 2**14, 8, 2**13
+_CHUNK_VALUES, _GROUP, _COLUMN_ROWS, _TILE = 2**14, 8, 2**13, 32
 _AnyTable = Annotated[Array, "float64[:, :]"]
 
 
@@ -142,14 +142,19 @@ class Features:
 @compiled
 def _encode(values: _AnyTable, places: Int64s, known: Int64s, scaling: FloatTable, ones: Flags, out: RealTable) -> None:
     """A column has `known` categories, or −1. Its `scaling` is what stands for a gap, a shift and a factor."""
-    for i in range(len(values)):
-        row = out[i]
+    for first in range(0, len(values), _TILE):
+        rows = range(at(first), at(min(first + _TILE, len(values))))
         for j in range(values.shape[1]):
-            value = values[i, j]
-            if known[j] < 0:
-                row[at(places[j])] = ((value if value == value else scaling[j, 0]) - scaling[j, 1]) * scaling[j, 2]
-            elif (code := value if value < known[j] else scaling[j, 0] if value != value else -1.0) >= 0:
-                row[at(places[j] + int(code))] = ones[at(places[j] + int(code))]
+            place, count, gap, shift, factor = places[j], known[j], scaling[j, 0], scaling[j, 1], scaling[j, 2]
+            if count < 0:
+                for i in rows:
+                    value = values[i, j]
+                    out[i, at(place)] = ((value if value == value else gap) - shift) * factor
+                continue
+            for i in rows:
+                value = values[i, j]
+                if (code := value if value < count else gap if value != value else -1.0) >= 0:
+                    out[i, at(place + int(code))] = ones[at(place + int(code))]
 
 
 @kernel("in_rows", "in_columns", "categories", "features", workload=WORKLOAD)
