@@ -12,6 +12,18 @@ from races.limits import HOT, UNITS, hot_kernels
 from races.race import OURS, STILL_RACING, Race
 
 _CLOCKS = {"algorithm": "algorithm", "whole": "whole command"}
+_METHOD = """## Method
+
+- Each side is a new process that reads the same file, on one pinned core unless the job says two. The sides take turns.
+- The **whole command** runs from the process's start until its result is saved. Peers read tables with pyarrow.
+- The **algorithm** leaves out start-up, reading and writing. For itemsets, bspmine's includes its reading, since
+  pyfim's one call also numbers the items. pyfim only has to count its itemsets, while bspmine keeps them.
+- Peers get a small fit first, so that their late imports do not count. Their settings are in `experiments/races/`.
+- Itemsets and their counts must be equal, and the inertia of k-means within 0.01%. On fresh rows, trees may be 0.2
+  points behind the best peer (1 on magic04), and networks 2, which is what another seed does to either side after two
+  epochs. A genetic search must be at least as fit.
+- Trees are of depth 12, and forests have 100 unlimited trees, on Agrawal's function 7. k-means does 20 iterations from
+  the first k rows. Networks train for two epochs of Adam in float32. Rules evolve for 50 generations of 200."""
 
 
 def _name(race: Race) -> str:
@@ -56,6 +68,7 @@ def write(page: Page, races: Sequence[Race], limits: dict[str, float]) -> None:
     page.figure("scoreboard", "Each ratio to the fastest peer", lambda f: _draw(races, f), 1 + 0.27 * len(races))
     page.say("A ratio is the fastest peer's seconds over bspmine's, so one below 1 is a loss.")
     page.table(["", "algorithm, geometric mean", "least", "whole command, geometric mean", "least"], _means(races))
+    page.say(_METHOD)
     page.say("## Against the fastest peer")
     page.table(
         ["job", "algorithm s", "the peer's", "ratio", "whole command s", "the peer's", "ratio"],
