@@ -127,7 +127,7 @@ def _search(
                 stop = fitting, str(limits.refusal(fitting + 1, by_size[fitting], "itemsets", is_exact=False))
                 search.longest = fitting
                 search.keep(up_to_size(search.records, kind != frames.ALL, fitting))
-            if world.rank == 0:
+            if world.rank == 0 and not search.is_done:
                 _log.info("searching: %d itemsets", sum(by_size[:fitting]))
         if len(batch) and not stop:
             ledger.add(_pieces(search, batch, first, search.by_size - before))
