@@ -17,7 +17,8 @@ CORES = sorted(resources.own_cores())
 
 
 def machine() -> str:
-    return f"{resources.processor()}, {os.cpu_count()} cores"
+    vectors = " with AVX-512" * ("avx512f" in Path("/proc/cpuinfo").read_text())
+    return f"{resources.processor()}{vectors}, {os.cpu_count()} cores"
 
 
 def timed(call: Callable[[], Any]) -> tuple[float, Any]:

@@ -18,6 +18,8 @@ _METHOD = """## Method
 - The **whole command** runs from the process's start until its result is saved. Peers read tables with pyarrow.
 - The **algorithm** leaves out start-up, reading and writing. For itemsets, bspmine's includes its reading, since
   pyfim's one call also numbers the items. pyfim only has to count its itemsets, while bspmine keeps them.
+- bspmine's algorithm includes turning a table's columns into rows of features, which peers do while they read. On a
+  virtual machine that returns free memory to its host, filling a new array takes up to ten times as long in some runs.
 - Peers get a small fit first, so that their late imports do not count. Their settings are in `experiments/races/`.
 - Itemsets and their counts must be equal, and the inertia of k-means within 0.01%. On fresh rows, trees may be 0.2
   points behind the best peer (1 on magic04), and networks 2, which is what another seed does to either side after two
@@ -79,7 +81,7 @@ def write(page: Page, races: Sequence[Race], limits: dict[str, float]) -> None:
                     cell
                     for clock in _CLOCKS
                     for cell in (
-                        *(f"{getattr(race.median(side), clock):.2f}" for side in (OURS, race.fastest(clock))),
+                        *(f"{getattr(race.median(side), clock):.3f}" for side in (OURS, race.fastest(clock))),
                         _ratio(race.ratio(clock)),
                     )
                 ),
@@ -94,6 +96,7 @@ def write(page: Page, races: Sequence[Race], limits: dict[str, float]) -> None:
     page.say("## Hot kernels")
     measured = ", ".join(f"{name} {rate / 1e9:.1f} {UNITS[name]}" for name, rate in limits.items())
     page.say(f"Those with {HOT:.0%} of the algorithm's time or more. One core's limits were measured as: {measured}.")
+    page.say("A 16-bit product in `search_rows` counts as half of a float's, since a vector holds twice as many.")
     page.table(
         ["job", "kernel", "of the time", "rate", "of the limit"],
         (

@@ -22,7 +22,7 @@ WORK: dict[str, tuple[str, dict[str, int]]] = {
     "count_dense_pairs": (POPCOUNT, {"words": 1}),
     "search_classes": (POPCOUNT, {"words": 1}),
     "count_matches": (POPCOUNT, {"anded": 1, "counted": 1}),
-    "search_rows": (SGEMM, {"products": 2, "coarse": 2}),
+    "search_rows": (SGEMM, {"products": 2, "coarse": 1}),
     "propagate": (SGEMM, {"products": 2}),
     "pass_bells": (SGEMM, {"products": 2, "mixes": 2}),
     "scan_lists": (MEMORY, {"entries": 8}),

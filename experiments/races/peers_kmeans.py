@@ -9,7 +9,8 @@ from races.entry import Entry
 def by_estimator(entry: Entry, package: str, k: int, iterations: int) -> Any:
     """scikit-learn's, or oneDAL's in its place. Elkan's variant is the slower on all of these shapes."""
     X = entry.numbers()
-    unfitted = import_module(f"{package}.cluster").KMeans(k, init=X[:k].copy(), n_init=1, max_iter=iterations, tol=0)
+    settings = {"init": X[:k].copy(), "n_init": 1, "max_iter": iterations, "tol": 0, "copy_x": False}
+    unfitted = import_module(f"{package}.cluster").KMeans(k, **settings)
     entry.finish(centres := entry.fitted(unfitted.fit, X).cluster_centers_)
     return centres
 
