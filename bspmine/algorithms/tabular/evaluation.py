@@ -1,6 +1,7 @@
 """Score a new model on a test table or on held-out rows. The checks come before any kernel is loaded."""
 
 import copy
+import logging
 from typing import TYPE_CHECKING, Any
 
 from bspmine.algorithms.tabular.settings import TableSettings
@@ -43,6 +44,8 @@ def evaluate(
     world: "World", model: "TableModel", table: Table, settings: TableSettings, reading: dict[str, Any]
 ) -> "TableModel":
     scores = {}
+    if settings.map_label and settings.test is None and world.rank == 0:
+        logging.getLogger("bspmine").warning("--map-label has no effect: it is for the labels of a --test table")
     if settings.holdout:
         scores["holdout"] = model.scored(world, table, model.held_out(table, settings, world.rank), {})
     if settings.test is not None:

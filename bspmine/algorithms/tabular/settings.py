@@ -49,7 +49,5 @@ def table_options(given: Mapping[str, Any]) -> dict[str, Any]:
         raise InputError(f"--holdout must be above 0 and below 100%, written like 0.2 or 20%, not {get('holdout')}")
     if holdout and get("test") is not None:
         raise InputError("give --holdout or --test, not both")
-    if get("map_label") and get("test") is None:
-        raise InputError("--map-label is for the labels of another table; give --test, or leave it out")
     task = one_of("--task", get("task"), "classify", "regress")
     return {"task": task, "holdout": holdout, "test": get("test"), "map_label": label_map(get("map_label"))}

@@ -4,16 +4,17 @@ import pandas as pd
 import pytest
 
 from bspmine.algorithms.tabular.apply import predictions
+from bspmine.algorithms.trees.evaluation import evaluate
 from bspmine.algorithms.trees.settings import tree_settings
 from bspmine.data.tables.whole import whole_table
-from bspmine.errors import InputError
 from bspmine.runtime import run
 from tests.algorithms.trees.ways import grow
 
 
-def test_training_needs_a_test_table():
-    with pytest.raises(InputError, match="give --test"):
-        tree_settings(map_label=["a=b"])
+def test_training_warns_if_there_is_no_test_table(caplog):
+    table = whole_table(pd.DataFrame({"x": [1, 2], "y": [0, 1]}), target="y")
+    model = run(evaluate, grow(table).result, table, tree_settings(map_label=["a=b"]), {}, n_ranks=1).result
+    assert (model.n_nodes, caplog.text.count("--map-label has no effect")) == (3, 1)
 
 
 @pytest.mark.parametrize(
