@@ -162,6 +162,12 @@ def test_parts_of_different_precision(tmp_path):
     assert rows_of(tmp_path) == [[0.5, 0.5]] * 50 + [[0.1, 0.1]]
 
 
+def test_single_precision_takes_no_more_room_than_its_values(tmp_path):
+    np.save(tmp_path / "x.npy", np.ones((5000, 3), np.float32))
+    held = [chunk for values in bspmine.read_table(tmp_path / "x.npy").values for chunk in values.chunks]
+    assert sum({id(chunk.base): chunk.base.nbytes for chunk in held}.values()) == pytest.approx(60_000, rel=0.1)
+
+
 def test_no_header(save):
     table = bspmine.read_table(save(CLEAN.split("\n", 1)[1]), target=3, categorical=1)
     assert (table.names, table.columns[0].categories) == (["1", "2", "3"], ["4", "-2000", "1.5"])

@@ -48,6 +48,12 @@ class Collected:
         return np.array([-1 if n.lower() in MISSING else codes.setdefault(n, len(codes)) for n in names], np.int32)
 
 
+def _side_by_side(columns: Sequence[Array | None], rows: int) -> list[Array]:
+    """Words for so many rows of each, in one array. A gap between two would fill memory too, if pages are large."""
+    ends = np.cumsum([0 if values is None else -(-rows * values.itemsize // 8) for values in columns])
+    return np.split(np.empty(ends[-1], np.uint64), ends[:-1])
+
+
 class Collector:
     """Rows are numbered from 0. The reader counts the `bytes` that it has seen, of about `size` in all.
 
@@ -59,16 +65,18 @@ class Collector:
         self.kept: list[list[str]] = [[] for _ in plan.kept]
         self.rows, self.bytes, self._size = 0, 0, size
         self._keeper = Keeper(room) if room and room.budget else None
-        self._space, self._first = np.empty((0, 0)), 0
+        self._spaces: list[Array] = []
+        self._first, self._end = 0, 0
         self._kinds: Sequence[object] = []
 
     def add(self, columns: Sequence[Array | None], rows: int) -> None:
         """Copies them. None stands for a column with too many categories."""
         stop, kinds = self.rows + rows, [None if values is None else values.dtype for values in columns]
-        if not self._keeper and (stop - self._first > self._space.shape[1] or kinds != self._kinds):
+        if not self._keeper and (stop > self._end or kinds != self._kinds):
             left = int(1.05 * stop * self._size / self.bytes) - self.rows if self.bytes else 0
             wanted = max(rows, self.rows // 4, min(left, _MOST_CELLS // len(columns)))
-            self._space, self._first, self._kinds = np.empty((len(columns), wanted)), self.rows, kinds
+            self._spaces, self._kinds = _side_by_side(columns, wanted), kinds
+            self._first, self._end = self.rows, self.rows + wanted
         for index, (own, values) in enumerate(zip(self.columns, columns, strict=True)):
             own.has_numbers |= own.codes is None
             if values is None:
@@ -78,7 +86,7 @@ class Collector:
                 continue
             if own.values.firsts[-1:] == [self._first]:
                 del own.values.firsts[-1], own.values.chunks[-1]
-            space = self._space[index].view(values.dtype)[: stop - self._first]
+            space = self._spaces[index].view(values.dtype)[: stop - self._first]
             space[self.rows - self._first :] = values
             own.values.add(self._first, space)
         self.rows = stop
