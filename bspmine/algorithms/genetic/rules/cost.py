@@ -1,6 +1,6 @@
 """The cost of each strategy, under the labels of its supersteps. `counts.MEANINGS` explains the symbols."""
 
-from sympy import Max, Min, ceiling, floor, symbols
+from sympy import Max, ceiling, floor, symbols
 
 from bspmine.algorithms.costing import Cost
 from bspmine.algorithms.genetic import cost
@@ -16,9 +16,6 @@ from costmodel.expressions import Expr, p, s
 from costmodel.program import Program, Sequence, Superstep, Work
 
 n, n_t, n_o, n_s, n_r, a, c, R, B, A, C, F, X_c, X_p, X_m = symbols("n n_t n_o n_s n_r a c R B A C F X_c X_p X_m")
-
-PARSING_BYTES = 48 * 2**20
-"""The most that reading leaves with the allocator, as measured on a million rows."""
 
 _START = Superstep("totals", [], allreduce(c, WORD)), Superstep("sample", [], allgather(n_r * a, WORD))
 _CODING = [Work("choose_codes", attributes=a, values=n_s * a), Work("code_rows", values=s * n * a)]
@@ -58,10 +55,9 @@ def _score(lists: Expr) -> list[Work]:
 
 
 def _cost(name: str, steps: list[Program], ending: list[Work], held: Expr) -> Cost:
-    """Beside what is `held`, a rank has its rows' values, labels and codes, and one generation's work."""
+    """Beside what is `held`, a rank has its rows' values, codes and two words each, and a generation's work."""
     working = P * (7 * WORD * L + 12 * R * c + WORD * TILE * LANES * A)
-    parsing = Min(s * n * WORD * (a + 1), PARSING_BYTES)
-    memory = parsing + s * n * (WORD * (a + 1) + 4 + a) + (2 * WORD + 1) * n_s * a + held + working
+    memory = s * n * (WORD * (a + 3) + a) + (2 * WORD + 1) * n_s * a + held + working
     writing = Superstep("write", [Work("write_evolved_rules", generations=T + 1)])
     return Cost(
         Sequence(*_START, *steps, Superstep("finish", ending)),
