@@ -21,6 +21,11 @@ def prepare() -> None:
     pa.array([0])  # on first use it loads pandas, if that is installed
 
 
+def release() -> None:
+    """Arrow would keep tens of megabytes, which no formula counts."""
+    pa.default_memory_pool().release_unused()
+
+
 def take(collector: Collector, plan: Plan, part: Part, piece: arrow.Piece) -> None:
     kernel = collect_typed if part.kind in ("numpy", "parquet") else collect
     kernel(collector, piece, [part.decimals.get(position) for position in plan.wanted])

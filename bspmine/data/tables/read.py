@@ -44,6 +44,8 @@ def read_spans(world: World, source: Source, spans: Sequence[Span]) -> Table:
             for _ in _collected(parser, source, part := source.parts[index], span, from_top[index]):
                 if world.rank == 0:
                     logging.getLogger("bspmine").info(f"reading {part.file.path}: {collector.rows:,} rows")
+        if source.libraries:
+            _arrow().release()
         return collector
 
     return replace(agreed(world, source.name, source.parts[0].names, plan, read), description=str(source))
