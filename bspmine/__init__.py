@@ -24,7 +24,7 @@ if TYPE_CHECKING:
         RandomForestClassifier,
         RandomForestRegressor,
     )
-    from bspmine.errors import InputError, PartialResultError
+    from bspmine.errors import InputError, InputWarning, PartialResultError
 
 __all__ = [
     "Algorithm",
@@ -32,6 +32,7 @@ __all__ = [
     "DecisionTreeRegressor",
     "GeneticRuleClassifier",
     "InputError",
+    "InputWarning",
     "Itemsets",
     "KMeans",
     "MLPClassifier",
@@ -60,7 +61,7 @@ __getattr__ = exports(
         **dict.fromkeys(["calibrate", "compare", "load", "predict"], "api.planning"),
         **dict.fromkeys(["local", "read_baskets"], "api.inputs"),
         **dict.fromkeys(["association_rules", "frequent_itemsets"], "api.itemsets"),
-        **dict.fromkeys(["InputError", "PartialResultError"], "errors"),
+        **dict.fromkeys(["InputError", "InputWarning", "PartialResultError"], "errors"),
         **{
             f"{model}{task}": "api.trees"
             for model in ("DecisionTree", "RandomForest")

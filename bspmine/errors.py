@@ -1,4 +1,15 @@
-"""The exceptions that bspmine raises on purpose."""
+"""The exceptions and warnings that bspmine raises on purpose."""
+
+import warnings
+
+
+class InputWarning(UserWarning):
+    """The job goes on, but its data or options may not be what the user meant."""
+
+
+def warn(message: str) -> None:
+    """Issue an `InputWarning`. The command prints it as one line. Of many ranks, only the first should call this."""
+    warnings.warn(message, InputWarning, stacklevel=2)
 
 
 class InputError(ValueError):

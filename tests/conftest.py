@@ -1,9 +1,12 @@
 import gc
 import os
+import warnings
 from importlib import import_module
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from bspmine.errors import InputWarning
 
 pytest.register_assert_rewrite("tests.support", "tests.formula_check", "tests.runtime.suite")
 
@@ -28,3 +31,24 @@ def own_cache(tmp_path_factory):
         if not os.environ.get("BSPMINE_REAL_GPU"):
             patch.setenv("CUDA_VISIBLE_DEVICES", "")
         yield
+
+
+class Warned:
+    """The messages of the `InputWarning`s that a test has caused so far."""
+
+    def __init__(self, caught):
+        self._caught = caught
+
+    @property
+    def messages(self):
+        return [str(warning.message) for warning in self._caught if warning.category is InputWarning]
+
+    @property
+    def text(self):
+        return "\n".join(self.messages)
+
+
+@pytest.fixture
+def warned():
+    with warnings.catch_warnings(record=True, action="always", category=InputWarning) as caught:
+        yield Warned(caught)

@@ -12,7 +12,7 @@ import bspmine
 from bspmine.algorithms.family import Family
 from bspmine.cli import options as flags
 from bspmine.cli import terminal
-from bspmine.errors import InputError
+from bspmine.errors import InputError, warn
 from costmodel.quantities import SECONDS, quantity
 
 if TYPE_CHECKING:
@@ -101,7 +101,7 @@ def job(
             raise InputError(f"{prediction}: is the prediction of another job ({job_of(plan)}); predict this one")
     chosen = _chosen(plan, asked, counts, site)
     for warning in plan.warnings:
-        logging.getLogger("bspmine").warning(warning)
+        warn(warning)
     own = replace(plan, command=[family.reference or family.name, data, *asked.flags, *timers])
     _deliver(
         batch.run_script(plan, chosen, asked, advice.run_arguments(own, chosen), prediction.absolute(), out, site),

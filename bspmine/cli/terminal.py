@@ -4,13 +4,14 @@ import logging
 import sys
 import time
 import traceback
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import typer
 
-from bspmine.errors import InputError, StalledError, StoppedError, SuperstepMismatchError
+from bspmine.errors import InputError, InputWarning, StalledError, StoppedError, SuperstepMismatchError
 from bspmine.runtime import launcher
 from costmodel.files import FormatError
 
@@ -59,11 +60,14 @@ _HANDLER = _Progress()
 
 @contextmanager
 def progress() -> Iterator[None]:
+    """Show progress and warnings on standard error while the block runs."""
     log = logging.getLogger("bspmine")
     log.addHandler(_HANDLER)
     log.setLevel(logging.INFO if launcher.is_first() else logging.ERROR)
     try:
-        yield
+        with warnings.catch_warnings(action="default", category=InputWarning):
+            warnings.showwarning = lambda message, *_, **__: log.warning("%s", message)
+            yield
     finally:
         _HANDLER.clear()
 

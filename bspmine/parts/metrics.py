@@ -1,6 +1,5 @@
 """How well predictions meet the truth, summed over the ranks."""
 
-import logging
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -11,6 +10,7 @@ import numpy as np
 from bspmine.data.names import as_text, name_order, some_of
 from bspmine.data.tables.table import Table
 from bspmine.device.arrays import Array
+from bspmine.errors import warn
 from bspmine.runtime import World
 
 SHOWN_CLASSES = 12
@@ -64,7 +64,7 @@ def _confusion(
             unseen[name] += rows
     names, rows = sorted(unseen, key=name_order), cells.total()
     if names and world.rank == 0:
-        logging.getLogger("bspmine").warning(
+        warn(
             f"{unseen.total():,} rows are not scored, as training never saw their labels {some_of(names)}; it saw "
             f"{some_of(classes)}, so give --map-label OLD=NEW for any that are the same"
         )

@@ -82,14 +82,14 @@ def keeping_its_times(path):
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
-def test_a_change_that_keeps_the_size_and_the_time_is_noticed(tmp_path, caplog):
+def test_a_change_that_keeps_the_size_and_the_time_is_noticed(tmp_path, warned):
     path, cache = tmp_path / "long.dat", tmp_path / "cache"
     path.write_bytes((b"1 2" + b" " * 400 + b"\n") * 3000 + b"1 2\n")
     read(path, 2, cache=cache)
     with keeping_its_times(path):
         path.write_bytes(path.read_bytes()[:-2] + b"3\n")
     baskets, was_parsed = read(path, cache=cache)
-    assert (baskets[-1], was_parsed, "has changed since it was cached" in caplog.text) == ({"1", "3"}, True, True)
+    assert (baskets[-1], was_parsed, "has changed since it was cached" in warned.text) == ({"1", "3"}, True, True)
     assert len(list(cache.iterdir())) == 2  # the old entry's files are gone
 
 

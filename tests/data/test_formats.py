@@ -174,10 +174,10 @@ def test_a_part_with_one_item_a_basket_takes_the_others_separator(tmp_path):
     assert read(tmp_path) == [{"whole milk"}, {"tea", "whole milk"}, {"tea"}]
 
 
-def test_dropped_items_leave_their_baskets(tmp_path, caplog):
+def test_dropped_items_leave_their_baskets(tmp_path, warned):
     found = read(saved(tmp_path, text(BASKETS)), 2, drop_items=["tea", "whole milk", "Tea"])
     assert found == [basket - {"tea", "whole milk"} for basket in SETS]
-    assert caplog.text.count("no basket has 'Tea'") == 1
+    assert warned.text.count("no basket has 'Tea'") == 1
 
 
 @pytest.mark.parametrize("gzipped", [False, True])
@@ -264,6 +264,6 @@ def test_notes_and_results_in_a_folder_are_no_data(tmp_path):
         ([*LONG, ["", "Total", ""]], "1 basket ids have no item"),
     ],
 )
-def test_what_may_be_a_slip_is_named_once(tmp_path, caplog, rows, doubt):
+def test_what_may_be_a_slip_is_named_once(tmp_path, warned, rows, doubt):
     read(saved(tmp_path, text(rows)), 3)
-    assert [doubt in message for message in caplog.messages] == [True] * bool(doubt)
+    assert [doubt in message for message in warned.messages] == [True] * bool(doubt)

@@ -68,9 +68,9 @@ def test_a_header_may_have_numbers(save):
         (["north", "south", "Total"], "a row begins with 'Total'"),
     ],
 )
-def test_a_doubtful_column_is_pointed_out(save, caplog, cells, warning):
+def test_a_doubtful_column_is_pointed_out(save, warned, cells, warning):
     rows_of(save("x,y\n" + "".join(f"{cell},1\n" for cell in cells)), 2, header=True)
-    assert warning in caplog.text
+    assert warning in warned.text
 
 
 def test_a_model_knows_its_categories_in_another_unicode_spelling(save):
@@ -79,12 +79,12 @@ def test_a_model_knows_its_categories_in_another_unicode_spelling(save):
 
 
 @pytest.mark.parametrize(("word", "ranks"), [("NA", 1), ("NULL", 2), ("nan", 3), ("#N/A", 2), ("Nat", 2)])
-def test_an_id_that_may_be_missing_is_warned_of(save, caplog, word, ranks):
+def test_an_id_that_may_be_missing_is_warned_of(save, warned, word, ranks):
     assert read(save(f"order,item\n1,tea\n1,egg\n{word},jam\n"), ranks) == [{"tea", "egg"}, {"jam"}]
-    assert caplog.text.count("such as NA or NULL") == (word != "Nat")
+    assert warned.text.count("such as NA or NULL") == (word != "Nat")
 
 
-def test_a_categorical_table_with_groups_above_and_sums_below(save, caplog):
+def test_a_categorical_table_with_groups_above_and_sums_below(save, warned):
     path = save("Looks,,Count\ncolour,size,n\n" + "red,big,1\nblue,#N/A,2\n" * 3 + "Total,,9\n")
     assert read(path, format="categorical")[:2] == [{"colour=red", "size=big", "n=1"}, {"colour=blue", "n=2"}]
-    assert "a row begins with 'Total'" in caplog.text
+    assert "a row begins with 'Total'" in warned.text

@@ -110,9 +110,9 @@ def test_a_row_is_blank_only_if_its_ignored_columns_are_too(save):
     assert rows_of(save("id,x,z\n1,5,6\n2,,\n,,\n"), ignore="id") == [[5, 6], [None, None]]
 
 
-def test_numbers_with_units_are_pointed_out(save, caplog):
+def test_numbers_with_units_are_pointed_out(save, warned):
     rows_of(save("rate,x\n12%,1\n15%,2\n"))
-    assert "column 'rate' is mostly numbers, but is read as categories" in caplog.text
+    assert "column 'rate' is mostly numbers, but is read as categories" in warned.text
 
 
 def test_numbers_are_the_nearest_floats_without_arrow(save, monkeypatch):
@@ -175,22 +175,22 @@ def test_no_header(save):
 
 
 @pytest.mark.parametrize("ranks", [1, 3, 7])
-def test_quoted_line_breaks_and_text_first_seen_on_the_last_rank(save, monkeypatch, caplog, ranks):
+def test_quoted_line_breaks_and_text_first_seen_on_the_last_rank(save, monkeypatch, warned, ranks):
     monkeypatch.setattr(chunks, "CHUNK_BYTES", 256)
     text = "n,note,y\n" + "".join(f'{row % 9},"two\nlines {row % 2}",{row % 3}\n' for row in range(300)) + "many,x,0\n"
     rows = rows_of(save(text), ranks, target="y")
     assert rows == [*([str(row % 9), f"two\nlines {row % 2}", row % 3] for row in range(300)), ["many", "x", 0]]
-    assert "column 'n' is mostly numbers, but is read as categories" in caplog.text
-    assert "line 602 has 'many'" in caplog.text
+    assert "column 'n' is mostly numbers, but is read as categories" in warned.text
+    assert "line 602 has 'many'" in warned.text
 
 
 @pytest.mark.parametrize("most", [2**16, 30])
-def test_a_column_of_ids_is_named_and_left_out(save, monkeypatch, caplog, most):
+def test_a_column_of_ids_is_named_and_left_out(save, monkeypatch, warned, most):
     monkeypatch.setattr(collector, "MOST_CATEGORIES", most)
     monkeypatch.setattr("bspmine.data.tables.agree.MOST_CATEGORIES", most)
     path = save("id,x,y\n" + "".join(f"row{row},{row},{row % 2}\n" for row in range(200)))
     assert rows_of(path, 2, target="y")[5] == [5, 1]
-    assert "column 'id' is text, and looks like ids" in caplog.text
+    assert "column 'id' is text, and looks like ids" in warned.text
 
 
 @pytest.mark.parametrize("ranks", [1, 3])

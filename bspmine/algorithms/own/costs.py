@@ -1,6 +1,5 @@
 """A user's sketch as the formulas of their programs, held to their traces."""
 
-import logging
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 from bspmine.algorithms.costing import Cost
 from bspmine.algorithms.own import Algorithm
 from bspmine.algorithms.own.running import Result
-from bspmine.errors import InputError
+from bspmine.errors import InputError, warn
 from costmodel.comparison import mismatches
 from costmodel.files import FormatError
 from costmodel.program import Sequence
@@ -65,5 +64,5 @@ def true_counts(
     except Exception as error:
         problem = f"the algorithm's counts raised {error!r}, so this run cannot be compared"
     if problem:
-        logging.getLogger("bspmine").warning(problem)
+        warn(problem)
     return {**counts, "shares": [1 / ranks] * ranks}

@@ -1,6 +1,5 @@
 """A model's predictions for a new table."""
 
-import logging
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,6 +9,7 @@ from bspmine.data.names import as_cell
 from bspmine.data.tables.sniff import open_table
 from bspmine.data.tables.source import Source
 from bspmine.data.tables.table import Table
+from bspmine.errors import warn
 from bspmine.runtime import World
 
 
@@ -22,9 +22,7 @@ def predictions(world: World, model: TableModel, table: Table, map_label: Any = 
     pairs, can_score = label_map(map_label), table.has_target or not model.HAS_TARGET
     if pairs and not can_score and world.rank == 0:
         target = model.schema.columns[-1].name
-        logging.getLogger("bspmine").warning(
-            f"--map-label has no effect: it is for scoring, and the new data has no column {target!r}"
-        )
+        warn(f"--map-label has no effect: it is for scoring, and the new data has no column {target!r}")
     yield [*map(as_cell, table.kept), *model.output_names()]
     kept = zip(*(map(as_cell, cells) for cells in table.kept.values()), strict=True)
     outputs = list(model.outputs(table, *table.own(world.rank)))

@@ -1,14 +1,13 @@
 """Score a new model on a test table or on held-out rows. The checks come before any kernel is loaded."""
 
 import copy
-import logging
 from typing import TYPE_CHECKING, Any
 
 from bspmine.algorithms.tabular.settings import TableSettings
 from bspmine.data.names import some_of
 from bspmine.data.tables.source import Schema, Source
 from bspmine.data.tables.table import Column, Table
-from bspmine.errors import InputError
+from bspmine.errors import InputError, warn
 from bspmine.lazy import resolve
 
 if TYPE_CHECKING:
@@ -45,7 +44,7 @@ def evaluate(
 ) -> "TableModel":
     scores = {}
     if settings.map_label and settings.test is None and world.rank == 0:
-        logging.getLogger("bspmine").warning("--map-label has no effect: it is for the labels of a --test table")
+        warn("--map-label has no effect: it is for the labels of a --test table")
     if settings.holdout:
         scores["holdout"] = model.scored(world, table, model.held_out(table, settings, world.rank), {})
     if settings.test is not None:

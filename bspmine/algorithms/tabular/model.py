@@ -1,6 +1,5 @@
 """What any model of a table can do, once it gives its outputs for rows."""
 
-import logging
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, ClassVar
@@ -13,6 +12,7 @@ from bspmine.data.names import as_cell
 from bspmine.data.tables.source import Schema
 from bspmine.data.tables.table import Table
 from bspmine.device.arrays import Array
+from bspmine.errors import warn
 from bspmine.lazy import resolve
 from bspmine.parts import metrics
 from bspmine.runtime import World
@@ -62,7 +62,7 @@ class TableModel(ABC):
     ) -> dict[str, Any]:
         """One score from all ranks' outputs. Rows with NaN for an output do not count."""
         if label_map and not self.classes and world.rank == 0:
-            logging.getLogger("bspmine").warning("--map-label has no effect: the model predicts numbers, not classes")
+            warn("--map-label has no effect: the model predicts numbers, not classes")
         return metrics.scored(world, table, outputs, self.classes, label_map)
 
     def score_lines(self) -> list[str]:

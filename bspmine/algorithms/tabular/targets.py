@@ -1,14 +1,12 @@
 """Whether a target holds classes or numbers, and which rows are trained on."""
 
-import logging
-
 import numpy as np
 
 from bspmine.algorithms.tabular.settings import TableSettings
 from bspmine.data.names import as_text, some_of
 from bspmine.data.tables.table import CHUNK_ROWS, Table
 from bspmine.device.arrays import Array, Flags, Int32s
-from bspmine.errors import InputError
+from bspmine.errors import InputError, warn
 from bspmine.parts.draws import drawn
 from bspmine.runtime import World
 from costmodel.words import plural
@@ -63,7 +61,7 @@ def fill_targets(table: Table, classes: list[str] | None, numbers: Array | None,
 
 def say_left_out(world: World, table: Table, rows: int) -> None:
     if rows and world.rank == 0:
-        logging.getLogger("bspmine").warning(f"left out {plural(rows, 'row')} with no {table.columns[-1].name!r}")
+        warn(f"left out {plural(rows, 'row')} with no {table.columns[-1].name!r}")
 
 
 def _is_known(targets: Array) -> Flags:

@@ -5,7 +5,6 @@ simply made anew. Names begin with an underscore, so that a cache inside a folde
 """
 
 import hashlib
-import logging
 import os
 import zlib
 from collections.abc import Callable, Iterator
@@ -23,7 +22,7 @@ from bspmine.data.baskets.vertical import MOST_ROWS, from_vertical, to_vertical
 from bspmine.data.chunks import fetch
 from bspmine.data.files import reading
 from bspmine.data.layout import Layout
-from bspmine.errors import InputError
+from bspmine.errors import InputError, warn
 from bspmine.runtime.world import World
 from costmodel.files import Document, FormatError, replacing
 
@@ -87,7 +86,7 @@ def through_cache(world: World, source: Source, layout: Layout, parse: Callable[
             return replace(baskets, description=", from the cache")
     if index and world.rank == 0:
         why = "its cache is damaged" if index.stamp == stamp else "has changed since it was cached"
-        logging.getLogger("bspmine").warning(f"{source.name}: {why}, so it is read anew")
+        warn(f"{source.name}: {why}, so it is read anew")
     with _writing(source):
         index_path(source).parent.mkdir(parents=True, exist_ok=True)
     baskets = parse()

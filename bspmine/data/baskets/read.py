@@ -13,7 +13,7 @@ from bspmine.data.baskets.source import Part, Source
 from bspmine.data.chunks import Span, read_chunks, spans_by_file
 from bspmine.data.layout import Layout
 from bspmine.data.records import read_from_top
-from bspmine.errors import InputError
+from bspmine.errors import InputError, warn
 from bspmine.lazy import resolve
 from bspmine.runtime.world import World
 
@@ -45,7 +45,7 @@ def read_share(world: World, source: Source, layout: Layout | None = None) -> Ba
 
     baskets = resolve(_THROUGH_CACHE)(world, source, layout, parse) if source.cache else parse()
     for doubt in doubts(world, source, baskets):
-        _log.warning(f"{source.name}: {doubt}")
+        warn(f"{source.name}: {doubt}")
     return replace(baskets.without(source.drop_items), description=f"{source}{baskets.description}")
 
 

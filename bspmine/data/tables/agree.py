@@ -1,6 +1,5 @@
 """All ranks settle on the columns' types and categories, whichever rows each has seen."""
 
-import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import accumulate
@@ -12,13 +11,11 @@ from bspmine.data.tables.collector import MOST_CATEGORIES, Collected, Collector
 from bspmine.data.tables.decimals import is_flawed_number, is_numeral
 from bspmine.data.tables.source import Plan
 from bspmine.data.tables.table import MAX_ROWS, Column, Table
-from bspmine.errors import InputError
+from bspmine.errors import InputError, warn
 from bspmine.runtime.world import World
 
 ID_LIKE_FROM = 50
 """A text column is taken for ids if it has more categories than this, and than half its rows."""
-
-_log = logging.getLogger("bspmine")
 
 
 def agreed(
@@ -59,7 +56,7 @@ def agreed(
             new = _recode(collected, column, known)
             is_target = plan.has_target and position == plan.wanted[-1]  # scoring speaks of new labels
             if new and known and world.rank == 0 and not is_target:
-                _log.warning(f"{where}: column {column.name!r} has {some_of(new)}, which training never saw")
+                warn(f"{where}: column {column.name!r} has {some_of(new)}, which training never saw")
         collected.values.firsts = [first + bounds[world.rank] for first in collected.values.firsts]
         table.columns.append(column)
         table.values.append(collected.values)
@@ -77,24 +74,24 @@ def _is_usable(world: World, where: str, column: Column, plan: Plan, rows: int, 
         raise InputError(f"{where}: column {column.name!r} is text{cause}, of over {MOST_CATEGORIES:,} kinds; mend it")
     is_id = not is_wanted and len(categories) > min(MOST_CATEGORIES, max(ID_LIKE_FROM, rows // 2))
     if world.rank == 0 and is_id:
-        _log.warning(
+        warn(
             f"{where}: column {column.name!r} is text{cause}, and looks like ids, so it is left out; "
             "--ignore or --categorical settles it"
         )
     elif world.rank == 0 and is_numeric:
-        _log.warning(f"{where}: column {column.name!r} is mostly numbers, but is read as categories{cause}")
+        warn(f"{where}: column {column.name!r} is mostly numbers, but is read as categories{cause}")
     elif world.rank == 0 and not plan.like:
         spellings: dict[str, str] = {}
         if twin := next((name for name in categories if spellings.setdefault(folded(name), name) != name), None):
             pair = spellings[folded(twin)], twin
             shown = repr if pair[0].casefold() == twin.casefold() else ascii  # or else they may look the same
-            _log.warning(f"{where}: in column {column.name!r}, {' and '.join(map(shown, pair))} count as two")
+            warn(f"{where}: in column {column.name!r}, {' and '.join(map(shown, pair))} count as two")
     if (
         world.rank == 0
         and column.position == 0
         and (total := next((n for n in categories if n.lower() in TOTALS), None))
     ):
-        _log.warning(f"{where}: a row begins with {total!r}, and counts as data; remove it if it holds sums")
+        warn(f"{where}: a row begins with {total!r}, and counts as data; remove it if it holds sums")
     return not is_id
 
 

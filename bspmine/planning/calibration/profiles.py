@@ -13,7 +13,7 @@ from pathlib import Path
 
 from bspmine import version
 from bspmine.algorithms import asked_for
-from bspmine.errors import InputError
+from bspmine.errors import InputError, warn
 from bspmine.lazy import resolve
 from bspmine.planning.calibration import nominal
 from bspmine.runtime import launcher, resources
@@ -73,7 +73,7 @@ def remember(profile: Profile) -> None:
         cache_path().parent.mkdir(parents=True, exist_ok=True)
         profile.save(cache_path())
     except OSError as error:
-        _log.warning(f"cannot cache the profile in {cache_path()} ({error.strerror}); use --machine next time")
+        warn(f"cannot cache the profile in {cache_path()} ({error.strerror}); use --machine next time")
 
 
 def is_login_node() -> bool:
@@ -107,11 +107,11 @@ def _default(may_measure: bool) -> Profile:
     try:
         profile = Profile.load(cache_path())
         if is_login_node():
-            _log.warning(f"the profile is that of this login node; {remedy}")
+            warn(f"the profile is that of this login node; {remedy}")
         return profile
     except FormatError:
         if is_login_node():
-            _log.warning(f"this is a login node, so the cluster is a nominal one; {remedy}")
+            warn(f"this is a login node, so the cluster is a nominal one; {remedy}")
             return nominal.machine("infiniband")
     if not may_measure:
         return nominal.machine("workstation")

@@ -83,8 +83,8 @@ def test_what_does_not_fit_is_refused(room, options, cause):
         run(program)
 
 
-def test_rows_with_no_target_change_nothing_but_the_row_count(caplog):
+def test_rows_with_no_target_change_nothing_but_the_row_count(warned):
     frame = mixed("two").to_pandas()
     gapped = pd.concat([frame, frame[:100].assign(target=np.nan, smooth=1e9)], ignore_index=True)
     assert as_bytes(evolved(bspmine.read_table(gapped, target="target"), ranks=2)) == expected("two")
-    assert "left out 100 rows with no 'target'" in caplog.text
+    assert "left out 100 rows with no 'target'" in warned.text

@@ -134,9 +134,9 @@ def test_beside_closed_sets_the_rules_are_still_all():
     assert list(both.rules) == list(bspmine.association_rules(bspmine.frequent_itemsets(SHOP, 0.1, max_size=2), 0.5))
 
 
-def test_an_item_that_is_not_frequent_is_named(caplog):
+def test_an_item_that_is_not_frequent_is_named(warned):
     assert not bspmine.association_rules(bspmine.frequent_itemsets(SHOP, min_count=2), 0, consequent_has="Milk")
-    assert "--consequent-has: 'Milk' is not a frequent item" in caplog.text
+    assert "--consequent-has: 'Milk' is not a frequent item" in warned.text
 
 
 @pytest.mark.parametrize(

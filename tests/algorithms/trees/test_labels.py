@@ -11,10 +11,10 @@ from bspmine.runtime import run
 from tests.algorithms.trees.ways import grow
 
 
-def test_training_warns_if_there_is_no_test_table(caplog):
+def test_training_warns_if_there_is_no_test_table(warned):
     table = whole_table(pd.DataFrame({"x": [1, 2], "y": [0, 1]}), target="y")
     model = run(evaluate, grow(table).result, table, tree_settings(map_label=["a=b"]), {}, n_ranks=1).result
-    assert (model.n_nodes, caplog.text.count("--map-label has no effect")) == (3, 1)
+    assert (model.n_nodes, warned.text.count("--map-label has no effect")) == (3, 1)
 
 
 @pytest.mark.parametrize(
@@ -25,10 +25,10 @@ def test_training_warns_if_there_is_no_test_table(caplog):
         ("classify", ["x", "y"], ""),
     ],
 )
-def test_applying_warns_if_there_is_no_label_to_map(caplog, task, columns, cause):
+def test_applying_warns_if_there_is_no_label_to_map(warned, task, columns, cause):
     frame = pd.DataFrame({"x": [1, 2, 3, 4], "y": [0, 0, 1, 1]})
     model = grow(whole_table(frame, target="y"), task=task).result
     table = whole_table(frame[columns], like=model.schema)
     assert len(run(lambda world: list(predictions(world, model, table, ["2=1"])), n_ranks=1).result) == 5
-    assert cause in caplog.text
-    assert caplog.text.count("--map-label has no effect") == bool(cause)
+    assert cause in warned.text
+    assert warned.text.count("--map-label has no effect") == bool(cause)

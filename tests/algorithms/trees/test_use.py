@@ -137,14 +137,14 @@ def test_lists_with_text_a_mask_and_weights_for_an_absent_class():
         bspmine.DecisionTreeRegressor().fit([[1], [2]], np.array([1, np.inf], object))
 
 
-def test_categories_in_another_spelling_are_known_and_new_ones_are_named(tmp_path, caplog):
+def test_categories_in_another_spelling_are_known_and_new_ones_are_named(tmp_path, warned):
     frame = pd.DataFrame({"id": range(4), "zip": [1, 1, 2, 2], "ok": [True, False] * 2, "y": [*"abcd"]})
     model = grow(bspmine.read_table(frame, target="y", ignore="id", categorical="zip")).result
     (path := tmp_path / "new.csv").write_text("zip,ok\n2.0,FALSE\n1.0,1\n")
-    assert (model.predict(path).tolist(), caplog.text) == (["d", "a"], "")
+    assert (model.predict(path).tolist(), warned.text) == (["d", "a"], "")
     path.write_text("zip,ok\n3,True\n")
     model.predict(path)
-    assert "column 'zip' has '3', which training never saw" in caplog.text
+    assert "column 'zip' has '3', which training never saw" in warned.text
     path.write_text("1,True,a\n")
     with pytest.raises(bspmine.InputError, match="may be the target or one that was left out"):
         model.predict(path, header=False)

@@ -1,7 +1,6 @@
 """What the rules suggest for new baskets."""
 
 import json
-import logging
 from collections.abc import Hashable, Iterator
 from itertools import count
 from pathlib import Path
@@ -21,7 +20,7 @@ from bspmine.data.names import as_cell
 from bspmine.device.arrays import Int32s, Int32Table, Int64s, Words
 from bspmine.device.intrinsics import trailing_zeros
 from bspmine.device.jit import at, compiled
-from bspmine.errors import InputError
+from bspmine.errors import InputError, warn
 from bspmine.parts.numbers import whole_number
 
 RANKINGS = ("support", "confidence", "lift")
@@ -80,9 +79,7 @@ def _suggest(rules: Rules, baskets: Baskets, top: Any, by: str | None) -> Iterat
     absent = count(len(code_of))
     codes = np.array([code_of[name] if name in code_of else next(absent) for name in sides.names], np.int32)
     if len(table) and code_of and codes.min() >= len(code_of):
-        logging.getLogger("bspmine").warning(
-            f"no item of these baskets, such as {baskets.names[0]!r}, is in a rule; check how they were read"
-        )
+        warn(f"no item of these baskets, such as {baskets.names[0]!r}, is in a rule; check how they were read")
     for block in baskets.loaded():
         for start in range(0, block.rows, _BATCH_ROWS):
             batch = block.part(start, start + _BATCH_ROWS)

@@ -1,6 +1,5 @@
 """Every rank has all itemsets, and makes the rules of every p-th."""
 
-import logging
 from collections.abc import Hashable, Sequence
 from fractions import Fraction
 
@@ -13,6 +12,7 @@ from bspmine.algorithms.itemsets.rules.model import Rules, Sides
 from bspmine.algorithms.itemsets.rules.settings import SIDES, RuleSettings
 from bspmine.algorithms.itemsets.table import Table
 from bspmine.device.arrays import Int32s, Int32Table
+from bspmine.errors import warn
 from bspmine.parts.numbers import flag
 from bspmine.runtime import World
 
@@ -56,7 +56,7 @@ def _criteria(world: World, names: list[Hashable], rows: int, settings: RuleSett
                 marks[names.index(item)] |= mark
             elif world.rank == 0:
                 effect = "no rule has it" if mark & NEEDED else "there is none to leave out"
-                logging.getLogger("bspmine").warning(f"{flag(side)}: {item!r} is not a frequent item, so {effect}")
+                warn(f"{flag(side)}: {item!r} is not a frequent item, so {effect}")
     # No ratio of two counts lies between a threshold and the nearest such ratio, whose products fit in a word.
     near = settings.min_confidence.limit_denominator(rows)
     lift = float(settings.min_lift or 0) / rows * (1 - _ROUNDING)
