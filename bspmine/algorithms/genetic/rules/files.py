@@ -53,19 +53,33 @@ def save(model: RuleList, folder: Path) -> dict[str, Any]:
 
 
 def load(folder: Path, summary: dict[str, Any]) -> RuleList:
-    stored = Stored.load(path := folder / "model.json")
-    if not (
-        stored.rules
-        and not stored.rules[-1].conditions
-        and all(column.position < len(stored.names) for column in stored.columns)
-        and all(len(rule.counts) == len(stored.classes) and any(rule.counts) for rule in stored.rules)
-        and all(_fits(condition, stored.columns[:-1]) for rule in stored.rules for condition in rule.conditions)
-    ):
-        raise FormatError(f"{path}: {DAMAGED}")
-    schema = Schema(stored.columns, stored.names)
-    model = RuleList(schema, stored.classes, stored.rules, History.load(folder), str(summary.get("stopped_by")))
+    """Open a run's model, with its history and scores."""
+    model = open_model(folder / "model.json")
+    model.history = History.load(folder)
+    model.stopped_by = str(summary.get("stopped_by"))
     model.take_scores(summary)
     return model
+
+
+def open_model(path: PathLike) -> RuleList:
+    """Open what `RuleList.save` wrote. The file has the rules alone, so the history is empty."""
+    stored = Stored.load(path)
+    if not _is_sound(stored):
+        raise FormatError(f"{path}: {DAMAGED}")
+    history = History("generation", [], {"best": [], "mean": []})
+    return RuleList(Schema(stored.columns, stored.names), stored.classes, stored.rules, history, None)
+
+
+def _is_sound(stored: Stored) -> bool:
+    attributes = stored.columns[:-1]
+    ends_with_default = bool(stored.rules) and not stored.rules[-1].conditions
+    return (
+        bool(attributes)
+        and ends_with_default
+        and all(column.position < len(stored.names) for column in stored.columns)
+        and all(len(rule.counts) == len(stored.classes) and any(rule.counts) for rule in stored.rules)
+        and all(_fits(condition, attributes) for rule in stored.rules for condition in rule.conditions)
+    )
 
 
 def _fits(condition: Condition, attributes: list[Column]) -> bool:

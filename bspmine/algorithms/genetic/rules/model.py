@@ -95,13 +95,16 @@ class Rule:
 
 @dataclass(repr=False, eq=False)
 class RuleList(TableModel):
-    """The first rule that a row meets gives its class. The last rule has no conditions."""
+    """The first rule that a row meets gives its class. The last rule has no conditions.
+
+    A model that was opened from its own file, and not from a run, has an empty `history` and no `stopped_by`.
+    """
 
     schema: Schema
     classes: list[str]
     rules: list[Rule]
     history: History
-    stopped_by: str
+    stopped_by: str | None
     scores: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     @classmethod
@@ -171,13 +174,13 @@ class RuleList(TableModel):
         return f"CASE\n{whens}  ELSE {default[1]}\nEND\n" if cases else f"{default[1]}\n"
 
     def save(self, path: PathLike) -> None:
-        """Write what `bspmine run` writes as model.json."""
+        """Write what `bspmine run` writes as model.json, which `bspmine.load` and `bspmine apply` take."""
         resolve(f"{__package__}.files:write_rule_list")(self, path)
 
     def __repr__(self) -> str:
-        head = (
-            f"{plural(self.n_rules, 'rule')} with {plural(self.n_conditions, 'condition')} for "
-            f"{self.schema.columns[-1].name!r}, after {plural(len(self.history) - 1, 'generation')}; "
-            f"training accuracy {self.training_accuracy:.2%}"
-        )
+        head = f"{plural(self.n_rules, 'rule')} with {plural(self.n_conditions, 'condition')}"
+        head += f" for {self.schema.columns[-1].name!r}"
+        if len(self.history):
+            head += f", after {plural(len(self.history) - 1, 'generation')}"
+        head += f"; training accuracy {self.training_accuracy:.2%}"
         return "\n".join([head, self.to_text().rstrip("\n"), *self.score_lines()])
