@@ -5,7 +5,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from bspmine.data.chunks import WORKLOAD, Span
@@ -18,6 +20,7 @@ from bspmine.device.kernel import kernel
 from bspmine.errors import InputError
 
 BATCH_ROWS = 2**15
+_PLAIN_TYPES = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary(), pa.float16(): pa.float32()}
 
 
 @dataclass
@@ -116,3 +119,47 @@ def from_series(label: object, column: Any) -> Any:
         return pa.array(column, from_pandas=True)
     except (pa.ArrowException, OverflowError):
         raise InputError(f"column {label!r} has no one type that a table can hold; use .astype(str)") from None
+
+
+def plain_table(table: Any) -> Any:
+    """The table with each column in the plainest type that holds its values."""
+    if all(_plain_type(kind) == kind for kind in set(table.schema.types)):
+        return table
+    return pa.Table.from_arrays([plain_column(column) for column in table.columns], table.column_names)
+
+
+def plain_column(column: Any) -> Any:
+    """As `plain_table`, for one chunked array."""
+    kind = _plain_type(column.type)
+    if kind == column.type:
+        return column
+    return pa.chunked_array([_plain_array(chunk, kind) for chunk in column.chunks], kind)
+
+
+def _plain_type(kind: Any) -> Any:
+    if isinstance(kind, pa.BaseExtensionType):
+        return pa.bool_() if kind.extension_name == "arrow.bool8" else _plain_type(kind.storage_type)
+    if pa.types.is_run_end_encoded(kind):
+        return _plain_type(kind.value_type)
+    if pa.types.is_dictionary(kind):
+        values = _plain_type(kind.value_type)
+        return kind if values == kind.value_type else pa.dictionary(pa.int32(), values)
+    if pa.types.is_list_view(kind) or pa.types.is_large_list_view(kind):
+        return pa.large_list(_plain_type(kind.value_type))
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
+        values = _plain_type(kind.value_type)
+        return kind if values == kind.value_type else pa.large_list(values)
+    return _PLAIN_TYPES.get(kind, kind)
+
+
+def _plain_array(array: Any, kind: Any) -> Any:
+    if isinstance(array, pa.ExtensionArray):
+        return _plain_array(array.storage, kind)
+    if pa.types.is_run_end_encoded(array.type):
+        return _plain_array(pc.run_end_decode(array), kind)
+    if pa.types.is_large_list(kind):
+        lengths = pc.list_value_length(array).fill_null(0).to_numpy()
+        offsets = np.append(0, np.cumsum(lengths, dtype=np.int64))
+        values = _plain_array(array.flatten(), kind.value_type)
+        return pa.LargeListArray.from_arrays(offsets, values, mask=array.is_null())
+    return array.cast(kind)
