@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from bspmine.algorithms.clustering.model import Clusters
+from bspmine.algorithms.clustering.model import Clusters, inertia_history
 from bspmine.data.names import as_cell
 from bspmine.data.tables.source import Schema
 from bspmine.data.tables.table import Column
@@ -17,12 +17,12 @@ from bspmine.parts import HISTORY_FILES
 from bspmine.parts.curves import History
 from bspmine.parts.features import Features
 from bspmine.parts.statistics import LARGEST
-from costmodel.files import DAMAGED, Document, FormatError, checking, write_text, writing_text
+from costmodel.files import DAMAGED, Document, FormatError, PathLike, checking, write_text, writing_text
 
 
 @dataclass
 class Stored(Document):
-    """`centres` are in the units of the `features`."""
+    """`centres` are in the units of the `features`. `inertias` are the history, which a file may lack."""
 
     KIND = "kmeans"
     MADE_BY = "bspmine run"
@@ -33,13 +33,23 @@ class Stored(Document):
     features: Any
     sizes: list[float]
     centres: Any
+    inertias: Any = None
+
+
+def save_model(model: Clusters, path: PathLike) -> None:
+    """Write the whole model to one file."""
+    schema = model.schema
+    stored = Stored(
+        schema.columns, schema.names, schema.has_target, model.features.stored(), model.sizes.tolist(), None
+    )
+    arrays = {"centres": model.points.tolist(), "inertias": model.history["inertia"].tolist()}
+    write_text(path, json.dumps(stored.as_stored() | arrays) + "\n")
 
 
 @kernel("cells", workload="bspmine.algorithms.clustering.workload:writing")
 def write_centres(model: Clusters, folder: Path) -> tuple[None, tuple[int]]:
     schema, features = model.schema, model.features
-    stored = Stored(schema.columns, schema.names, schema.has_target, features.stored(), model.sizes.tolist(), None)
-    write_text(folder / "model.json", json.dumps(stored.as_stored() | {"centres": model.points.tolist()}) + "\n")
+    save_model(model, folder / "model.json")
     # A header of numbers would read as a centre.
     prefix = "column " * all(c.name.lstrip("+-").replace(".", "", 1).isdecimal() for c in schema.attributes)
     with writing_text(folder / "centres.csv") as file:
@@ -57,19 +67,26 @@ def save(model: Clusters, folder: Path) -> dict[str, Any]:
 
 
 def load(folder: Path, summary: dict[str, Any]) -> Clusters:
-    stored, history = Stored.load(path := folder / "model.json"), History.load(folder, True)
+    """Open the model of a run, with its history and scores."""
+    model = open_model(folder / "model.json")
+    model.history = History.load(folder, is_log=True)
+    if "inertia" not in model.history.series or not len(model.history):
+        raise FormatError(f"{folder / HISTORY_FILES[0]}: {DAMAGED}")
+    model.take_scores(summary)
+    return model
+
+
+def open_model(path: PathLike) -> Clusters:
+    """Open a file that `Clusters.save` wrote, or a run's model.json. A damaged file raises `FormatError`."""
+    stored = Stored.load(path)
     schema = Schema(stored.columns, stored.names, stored.has_target)
     with checking(path):
         features = Features.restored(stored.features, schema.attributes)
-        points, most = np.array(stored.centres, np.float64), min(LARGEST, float(np.finfo(features.dtype).max))
-        if not (
-            points.shape == (len(stored.sizes), features.width)
-            and np.abs(points).max() <= most
-            and all(column.position < len(stored.names) for column in stored.columns)
-        ):
+        points = np.array(stored.centres, np.float64)
+        inertias = np.array(stored.inertias or [], np.float64)
+        largest = min(LARGEST, float(np.finfo(features.dtype).max))
+        if points.shape != (len(stored.sizes), features.width) or not np.abs(points).max() <= largest:
             raise ValueError
-    if "inertia" not in history.series or not len(history):
-        raise FormatError(f"{folder / HISTORY_FILES[0]}: {DAMAGED}")
-    model = Clusters(schema, features, points.astype(features.dtype), np.array(stored.sizes), history)
-    model.take_scores(summary)
-    return model
+        if inertias.ndim != 1 or any(column.position >= len(stored.names) for column in stored.columns):
+            raise ValueError
+    return Clusters(schema, features, points.astype(features.dtype), np.array(stored.sizes), inertia_history(inertias))

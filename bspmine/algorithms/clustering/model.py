@@ -19,6 +19,7 @@ from bspmine.parts.features import Features
 from bspmine.parts.kmeans.centres import as_distances, mask_for, pack_centres
 from bspmine.parts.kmeans.nearest import nearest
 from bspmine.runtime import World
+from costmodel.files import PathLike
 from costmodel.words import plural
 
 
@@ -47,7 +48,7 @@ class Clusters(TableModel):
         lacks_rows = bool(distinct < clusters and found.history[-1] <= problem.frame.resolution * found.weights.sum())
         if lacks_rows and not problem.settings.for_estimator:
             raise InputError(f"--clusters {clusters:,} is more than the {plural(distinct, 'distinct row')}; give fewer")
-        history = History("iteration", np.arange(len(found.history)), {"inertia": found.history / unit}, True)
+        history = inertia_history(found.history / unit)
         schema = Schema(table.columns, table.names, table.has_target)
         return cls(schema, problem.features, found.centres, found.weights / unit, history, labels, lacks_rows)
 
@@ -58,12 +59,18 @@ class Clusters(TableModel):
 
     @property
     def inertia(self) -> float:
-        """The sum of the training rows' squared distances from their centres."""
-        return float(self.history["inertia"][-1])
+        """The sum of the training rows' squared distances from their centres, or NaN if there is no history."""
+        return float(self.history["inertia"][-1]) if len(self.history) else math.nan
 
     @property
     def iterations(self) -> int:
-        return len(self.history) - 1
+        return max(0, len(self.history) - 1)
+
+    def save(self, path: PathLike) -> None:
+        """Write the model to one file, which `bspmine.load` and `bspmine apply` open."""
+        from bspmine.algorithms.clustering.files import save_model
+
+        save_model(self, path)
 
     def outputs(self, table: Table, start: int, stop: int) -> Outputs:
         """Each row's cluster, and its squared distance from that centre."""
@@ -104,8 +111,16 @@ class Clusters(TableModel):
 
     def __repr__(self) -> str:
         sizes = f"{self.sizes.min():,.0f} to {self.sizes.max():,.0f} rows"
-        head = f"{plural(len(self.points), 'cluster')} of {sizes}, after {plural(self.iterations, 'iteration')}"
-        return "\n".join([head, f"training: {_inertia(self.inertia, self.sizes.sum())}", *self.score_lines()])
+        lines = [f"{plural(len(self.points), 'cluster')} of {sizes}"]
+        if len(self.history):
+            lines[0] += f", after {plural(self.iterations, 'iteration')}"
+            lines.append(f"training: {_inertia(self.inertia, self.sizes.sum())}")
+        return "\n".join([*lines, *self.score_lines()])
+
+
+def inertia_history(inertias: Array) -> History:
+    """Make a history of the inertia at the start and after each iteration."""
+    return History("iteration", np.arange(len(inertias)), {"inertia": inertias}, is_log=True)
 
 
 def _inertia(total: float, rows: float) -> str:

@@ -44,8 +44,8 @@ def family(package: str, summary: str, options: tuple[Option, ...], partitioned:
         pilot=f"{package}.pilot:survey",
         probe=f"{package}.workload:probe",
         save=f"{__package__}.files:save",
-        load=f"{package}.files:load",
-        application=application(f"{package}.files:load", _FILES),
+        load=f"{__package__}.files:load",
+        application=application(f"{__package__}.files:load", _FILES),
         check=CHECK,
         evaluate=EVALUATE,
     )

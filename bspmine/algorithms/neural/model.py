@@ -15,6 +15,7 @@ from bspmine.device.arrays import Array
 from bspmine.parts.curves import History
 from bspmine.parts.features import Features
 from bspmine.parts.statistics import Statistics
+from costmodel.files import PathLike
 from costmodel.words import plural
 
 SERIES = "loss", "validation loss"
@@ -93,6 +94,12 @@ class Model(TableModel):
         found = np.exp(found - found.max(axis=1, keepdims=True))
         return found / found.sum(axis=1, keepdims=True)
 
+    def save(self, path: PathLike) -> None:
+        """Write the model to one file, which `bspmine.load` and `bspmine apply` open."""
+        from bspmine.algorithms.neural.files import save_model
+
+        save_model(self, path)
+
     @property
     def features(self) -> list[str]:
         """The names of the network's inputs."""
@@ -100,7 +107,9 @@ class Model(TableModel):
 
     @property
     def losses(self) -> dict[str, float]:
-        """Those of the kept epoch."""
+        """The losses of the kept epoch. A model that was opened without its history has none."""
+        if not len(self.history):
+            return {}
         return {name: float(values[self.kept - 1]) for name, values in self.history.series.items()}
 
     def _repr_svg_(self) -> str:
@@ -108,8 +117,11 @@ class Model(TableModel):
 
     def __repr__(self) -> str:
         task = f"in {len(self.classes):,} class{'es' * (len(self.classes) > 1)}" if self.classes else "by regression"
-        kept = f", kept epoch {self.kept:,}" * (self.kept < len(self.history))
-        losses = ", ".join(f"{name} {loss:.4g}" for name, loss in self.losses.items())
-        sizes = f"{plural(len(self.weights), 'weight')}, {plural(len(self.history), 'epoch')}{kept}"
-        head = f"{self.architecture} for {self.schema.columns[-1].name!r} {task}: {sizes}, {losses}"
+        facts = [plural(len(self.weights), "weight")]
+        if len(self.history):
+            facts.append(plural(len(self.history), "epoch"))
+        if self.kept < len(self.history):
+            facts.append(f"kept epoch {self.kept:,}")
+        facts += [f"{name} {loss:.4g}" for name, loss in self.losses.items()]
+        head = f"{self.architecture} for {self.schema.columns[-1].name!r} {task}: {', '.join(facts)}"
         return "\n".join([head, *self.score_lines()])

@@ -1,8 +1,0 @@
-"""A perceptron's files are those of any network."""
-
-from functools import partial
-
-from bspmine.algorithms.neural import files
-from bspmine.algorithms.neural.mlp.shape import Shape
-
-load = partial(files.load, Shape)
