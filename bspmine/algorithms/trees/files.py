@@ -109,12 +109,13 @@ def save(model: Model, folder: Path) -> dict[str, Any]:
 
 
 def load(folder: Path, summary: dict[str, Any]) -> Model:
-    model = read_model(folder / "model.json")
+    model = open_model(folder / "model.json")
     model.take_scores(summary)
     return model
 
 
-def read_model(path: PathLike) -> Model:
+def open_model(path: PathLike) -> Model:
+    """Open a file that `Model.save` wrote, or a run's model.json. A damaged file raises `FormatError`."""
     stored = Stored.load(path)
     with checking(path):
         width, kinds = 1 + max(2, len(stored.classes or ())), [len(c.categories or ()) for c in stored.columns[:-1]]

@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import bspmine
-from bspmine.algorithms.trees.files import read_model
+from bspmine.algorithms.trees.files import open_model
 from costmodel.files import FormatError
 from tests.algorithms.trees.test_learner import TABLES
 from tests.algorithms.trees.ways import grow, mixed
@@ -97,7 +97,7 @@ def test_a_user_s_text_stays_text_in_sql_and_in_the_picture(target):
 def test_a_model_file_loads_whole_and_a_damaged_one_is_refused(tmp_path):
     model, path, frame = grow(mixed("five"), trees=2).result, tmp_path / "model.json", mixed("five").to_pandas()
     model.save(path)
-    assert read_model(path).predict_proba(frame).tolist() == model.predict_proba(frame).tolist()
+    assert open_model(path).predict_proba(frame).tolist() == model.predict_proba(frame).tolist()
     sound = path.read_text()
     for name, value in (
         ("left", 0),
@@ -111,7 +111,7 @@ def test_a_model_file_loads_whole_and_a_damaged_one_is_refused(tmp_path):
         stored["trees"][1][name][0] = value
         path.write_text(json.dumps(stored))
         with pytest.raises(FormatError, match="is not as its run wrote it"):
-            read_model(path)
+            open_model(path)
 
 
 def test_any_column_of_a_data_frame_can_be_learnt_from():
