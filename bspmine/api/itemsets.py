@@ -79,7 +79,7 @@ def frequent_itemsets(
 
 def association_rules(
     itemsets: Itemsets,
-    min_confidence: Number = 0.8,
+    min_confidence: Number | None = None,
     *,
     min_lift: Number | None = None,
     min_length: int | None = None,
@@ -92,8 +92,9 @@ def association_rules(
     consequent_lacks: Items = None,
     n_ranks: int | None = None,
 ) -> Rules:
-    """Split the frequent itemsets into every rule that holds at least `min_confidence` (0.8 or "80%") of the time.
+    """Split the frequent itemsets into every rule that has at least `min_confidence` (0.8 or "80%") and `min_lift`.
 
+    If neither threshold is given, the least confidence is 0.8.
     A rule's length is its items on both sides. A side `has` all of the items given, and `lacks` each of them.
     `n_ranks` is as for `frequent_itemsets`.
 

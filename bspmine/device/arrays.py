@@ -61,6 +61,11 @@ def to_host(values: Any) -> Array:
     return _contiguous(values)
 
 
+def writable(values: Array) -> Array:
+    """Return an array that compiled code accepts. One from a pickle may be read-only, as joblib maps large ones."""
+    return values if values.flags.writeable else np.array(values)
+
+
 def landing(out: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
     """The host array that an exchange fills: `out` itself where it can be."""
     if out is None:

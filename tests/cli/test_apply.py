@@ -53,7 +53,7 @@ def test_baskets_of_one_item_are_not_split_at_its_blanks(tmp_path):
 
 def test_a_long_table_keeps_its_ids_as_text(shop, tmp_path):
     rows, _ = applied(shop, tmp_path, "order;item\n=A1;bread\nB2;tea\n=A1;salt\n", "--top", 1, "--by", "lift")
-    assert [row[:2] for row in rows[1:]] == [["'=A1", '["jam, red"]'], ["B2", '["milk"]']]
+    assert [row[:2] for row in rows[1:]] == [["'=A1", '["jam, red"]'], ["B2", "[]"]]
 
 
 def test_baskets_that_share_no_item_with_the_rules_are_pointed_out(shop, tmp_path):

@@ -13,7 +13,7 @@ _MINING = (
 )
 _RULES = (
     Option("min_confidence", str, "Also write the rules that hold this often: 0.8 or 80%.", "SHARE"),
-    Option("min_lift", str, "Only rules with at least this lift.", "LIFT"),
+    Option("min_lift", str, "Also write the rules with at least this lift.", "LIFT"),
     Option("min_length", int, "Only rules of at least so many items in all.", "N"),
     Option("max_length", int, "Only rules of at most so many items in all.", "N"),
     Option("max_antecedent", int, "Only rules with at most so many items on the left.", "N"),
@@ -57,7 +57,8 @@ APRIORI = Family(
     application=Application(
         options=(
             Option("top", int, "Rules: the most items to suggest for a basket; by default 3.", "N"),
-            Option("by", str, "Rules: take them by falling support (the default), confidence or lift.", "MEASURE"),
+            Option("by", str, "Rules: take them by falling confidence (the default), support or lift.", "MEASURE"),
+            Option("lift_above", str, "Rules: take only those with a greater lift; by default 1.", "LIFT"),
         ),
         files=("run.json", "trace.json", "itemsets.csv", "rules.csv"),
         load=f"{__name__}.rules.apply:load",

@@ -1,7 +1,5 @@
 """The files of itemsets and their rules."""
 
-import json
-from collections.abc import Hashable
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -11,9 +9,8 @@ import numpy as np
 from bspmine.algorithms.itemsets.model import Itemsets
 from bspmine.algorithms.itemsets.rules import model as rules_file
 from bspmine.algorithms.itemsets.rules.model import Rules
-from bspmine.algorithms.itemsets.stored import read_rows
+from bspmine.algorithms.itemsets.stored import ItemsetReader, read_rows
 from bspmine.algorithms.itemsets.table import Table
-from bspmine.data.names import name_order
 from bspmine.errors import InputError
 from costmodel.files import DAMAGED
 
@@ -50,21 +47,16 @@ def load_rules(folder: Path, summary: dict[str, Any]) -> Rules | None:
 
 
 def load(folder: Path, summary: dict[str, Any]) -> Itemsets:
-    def parse(row: dict[str, str]) -> tuple[list[str], int]:
-        if not 0 < int(row["count"]) < 2**31:
-            raise ValueError
-        return [str(name) for name in json.loads(row["items"])], int(row["count"])
-
-    listed = read_rows(folder / FILE, parse, summary.get("itemsets"))
-    sizes = np.array([len(items) for items, _ in listed], np.int64)
+    reader = ItemsetReader()
+    read_rows(folder / FILE, lambda row: reader.add(row["items"], int(row["count"])), summary.get("itemsets"))
+    names, first, items, counts = reader.arrays()
+    sizes = np.diff(first)
     by_size = np.bincount(sizes)[1:].tolist()
-    if by_size != summary.get("by_size") or (np.diff(sizes, prepend=1) < 0).any():
+    if by_size != summary.get("by_size") or (np.diff(sizes) < 0).any():
         raise InputError(f"{folder / FILE}: {DAMAGED}")
-    names: list[Hashable] = [*sorted({name for items, _ in listed for name in items}, key=name_order)]
-    index, tables = {name: position for position, name in enumerate(names)}, []
+    tables = []
     for size, (start, stop) in enumerate(pairwise(np.cumsum([0, *by_size]).tolist()), 1):
-        items = np.array([[index[name] for name in items] for items, _ in listed[start:stop]], np.int32)
-        tables.append(Table(items.reshape(-1, size), np.array([count for _, count in listed[start:stop]], np.int32)))
+        tables.append(Table(items[first[start] : first[stop]].reshape(-1, size), counts[start:stop]))
     return Itemsets(
         _count(folder, summary, "rows"),
         _count(folder, summary, "min_count"),

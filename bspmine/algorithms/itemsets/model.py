@@ -8,6 +8,7 @@ import numpy as np
 
 from bspmine.algorithms.itemsets.rules.model import Rules
 from bspmine.algorithms.itemsets.table import Table, write_csv
+from bspmine.device.arrays import writable
 from bspmine.lazy import resolve
 from costmodel.files import PathLike, replacing
 from costmodel.words import plural
@@ -44,6 +45,18 @@ class Itemsets:
     @cached_property
     def _tables(self) -> Tables:
         return self._arrange()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the sets in order, in place of the function that would put them so."""
+        names, tables = self._tables
+        public = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        return {**public, "names": names, "tables": [tuple(table) for table in tables]}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        names = state.pop("names")
+        tables = [Table(writable(items), writable(counts)) for items, counts in state.pop("tables")]
+        vars(self).update(state)
+        self._arrange = lambda: (names, tables)
 
     def __len__(self) -> int:
         return sum(self.by_size)

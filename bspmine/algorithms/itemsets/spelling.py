@@ -1,6 +1,7 @@
 """The lines of itemsets.csv and rules.csv, put together by compiled code from pieces of text."""
 
 import json
+import re
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ TEXT_BYTES, SPARE = 2**18, 16
 """Lines are written about so many bytes at a time. Pieces are copied in whole words, so buffers have bytes to spare."""
 _OPEN, _CLOSE = np.frombuffer(b'"['.ljust(8) + b']",'.ljust(8), np.uint64)
 _COMMA, _LF = b",\n"
+_UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
 class Pieces(NamedTuple):
@@ -46,10 +48,15 @@ class Pieces(NamedTuple):
         return int(np.diff(self.ends).max(initial=0))
 
 
+def quoted_name(name: Hashable) -> str:
+    """Spell a name as a JSON string in which every control character and line break is escaped."""
+    text = json.dumps(str(name), ensure_ascii=False)
+    return _UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
 def listed_names(names: Sequence[Hashable]) -> Pieces:
-    """As JSON strings inside a quoted CSV cell, each with a comma after it."""
-    quoted = (json.dumps(str(name), ensure_ascii=False).replace('"', '""') for name in names)
-    return Pieces.of([f"{name},".encode(errors="backslashreplace") for name in quoted])
+    """Spell the names as JSON strings inside a quoted CSV cell, each with a comma after it."""
+    return Pieces.of([quoted_name(name).replace('"', '""').encode() + b"," for name in names])
 
 
 @inlined

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bspmine.data.scratch import Scratch, Stored, read_scratch, write_scratch
-from bspmine.device.arrays import Array, Int32s
+from bspmine.device.arrays import Array, Int32s, writable
 from bspmine.device.jit import at, compiled
 from bspmine.errors import InputError
 from bspmine.runtime.world import World
@@ -115,6 +115,10 @@ class Baskets:
     speeds: Sequence[float] | None = None
     ids: Any = None
     has_blank_id: bool = False
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.blocks = [Block(writable(b.offsets), writable(b.items), b.first_row) for b in self.loaded()]
 
     def __len__(self) -> int:
         return self.rows

@@ -88,11 +88,14 @@ class Part:
 
 @dataclass(frozen=True)
 class Source:
+    """If only `needed_items` matter, reading may leave out the others to keep within a budget."""
+
     name: str
     parts: list[Part]
     drop_items: tuple[str, ...]
     cache: str | None = None
     scope: Scope = field(default_factory=Scope, compare=False)
+    needed_items: frozenset[str] | None = field(default=None, compare=False, repr=False)
 
     @property
     def format(self) -> str:

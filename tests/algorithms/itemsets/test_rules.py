@@ -165,9 +165,9 @@ def test_closed_sets_alone_give_no_rules():
     st.integers(1, 4),
     st.sampled_from(["support", "confidence", "lift"]),
 )
-def test_applying_agrees_with_going_through_the_rules(baskets, new, top, by):
+def test_applying_agrees_with_going_through_the_rules(warned, baskets, new, top, by):
     rules = bspmine.association_rules(bspmine.frequent_itemsets(baskets, min_count=2), 0.3)
-    ranked = sorted(rules, key=lambda rule: -getattr(rule, by))
+    ranked = sorted((rule for rule in rules if rule.lift > 1), key=lambda rule: -getattr(rule, by))
 
     def suggested(basket):
         items = [item for rule in ranked if set(basket).issuperset(rule.antecedent) for item in rule.consequent]

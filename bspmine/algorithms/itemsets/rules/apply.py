@@ -1,8 +1,11 @@
 """What the rules suggest for new baskets."""
 
-import json
+import functools
 from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, replace
+from fractions import Fraction
 from itertools import count
+from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,22 +13,62 @@ import numpy as np
 from numba import uint64
 
 from bspmine.algorithms.itemsets.files import load_rules
-from bspmine.algorithms.itemsets.kernels.rows import build_dense
-from bspmine.algorithms.itemsets.rules.model import Rules, measures
-from bspmine.data.baskets.blocks import Baskets
-from bspmine.data.baskets.lists import encode_lists
+from bspmine.algorithms.itemsets.kernels.rows import build_dense, padded_words
+from bspmine.algorithms.itemsets.rules.model import Rules, Sides, compare_lift, measures
+from bspmine.algorithms.itemsets.spelling import quoted_name
+from bspmine.data.baskets.blocks import Baskets, Block
+from bspmine.data.baskets.memory import encode
+from bspmine.data.baskets.read import read_share
 from bspmine.data.baskets.sniff import open_source
-from bspmine.data.baskets.source import Source
-from bspmine.data.names import as_cell
+from bspmine.data.baskets.source import Reading, Source
+from bspmine.data.names import as_cell, as_text
 from bspmine.device.arrays import Int32s, Int32Table, Int64s, Words
 from bspmine.device.intrinsics import trailing_zeros
 from bspmine.device.jit import at, compiled
 from bspmine.errors import InputError, warn
-from bspmine.parts.numbers import whole_number
+from bspmine.parts.numbers import fraction, one_of, whole_number
+from bspmine.runtime import World
+from bspmine.runtime.start import start
 
-RANKINGS = ("support", "confidence", "lift")
+RANKINGS = ("confidence", "support", "lift")
 TOP = 3
+_MEASURE_COLUMNS = ("support", "confidence", "lift")
 _BATCH_ROWS = 1024
+_BATCH_ITEMS = 2**18
+"""A batch of baskets has room for so many suggested items in all, or for one basket's."""
+_CHUNK_RULES = 2**14
+_RANKING_BYTES = 32
+"""Ranking takes so many bytes for a rule: its measure, its place and its copy."""
+_BITMAP_BYTES = 2 * _BATCH_ROWS // 8
+"""An item of the rules takes so many bytes in a batch's two bitmaps."""
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Says which rules make suggestions, in what order, and how many items a basket gets."""
+
+    top: int
+    by: str
+    lift_above: Fraction
+
+    @classmethod
+    def parse(cls, top: Any = None, by: str | None = None, lift_above: Any = None) -> "Ranking":
+        lift = Fraction(1) if lift_above is None else fraction(lift_above)
+        if lift is None:
+            raise InputError(f"--lift-above must be a number of 0 or more, such as 1.5, not {lift_above}")
+        return cls(whole_number("--top", top) or TOP, one_of("--by", by, *RANKINGS) or RANKINGS[0], lift)
+
+    def ranked(self, rules: Rules) -> Int32Table:
+        """Return the rules that count, best first. Ties keep the rules' own order."""
+        counts = rules._sides.counts
+        table = rules._table[compare_lift(rules._table, counts, rules.rows, self.lift_above) > 0]
+        if len(rules) and not len(table):
+            warn(f"no rule has a lift above {float(self.lift_above):g}, so nothing is suggested; lower --lift-above")
+        keys = np.empty(len(table))
+        for first in range(0, len(table), _CHUNK_RULES):
+            chunk = slice(first, first + _CHUNK_RULES)
+            keys[chunk] = -measures(table[chunk], counts, rules.rows)[self.by]
+        return table[np.argsort(keys, kind="stable")]
 
 
 @compiled
@@ -38,9 +81,11 @@ def _fire(
     Side s has `items[first[s]:first[s + 1]]`. `held` has a bitmap over the baskets for each item, and `known`
     starts as its copy. `chosen` gets each basket's items, and `best` the first rule that gave it one.
     """
-    width = len(open_rows)
+    width, n_open = len(open_rows), len(filled)
     for rule in range(len(rules)):
-        matched[:], anywhere = 0, uint64(0)
+        if not n_open:
+            break
+        anywhere = uint64(0)
         for word in range(width):
             rows = open_rows[word]
             for i in range(first[rules[rule, 0]], first[rules[rule, 0] + 1]):
@@ -59,6 +104,7 @@ def _fire(
                     filled[basket] += 1
                     if filled[basket] == chosen.shape[1]:
                         open_rows[word] &= ~(uint64(1) << uint64(bit))
+                        n_open -= 1
 
 
 class Suggestions(NamedTuple):
@@ -69,37 +115,58 @@ class Suggestions(NamedTuple):
     best: Int32Table
 
 
-def _suggest(rules: Rules, baskets: Baskets, top: Any, by: str | None) -> Iterator[Suggestions]:
-    sides, table = rules._sides, rules._table
-    top, by = min(whole_number("--top", top) or TOP, len(sides.names) + 1), by or RANKINGS[0]
-    if by not in RANKINGS:
-        raise InputError(f"there is no --by {by}; choose from {', '.join(RANKINGS)}")
-    table = table[np.argsort(-measures(table, sides.counts, rules.rows)[by], kind="stable")]
-    code_of = {name: code for code, name in enumerate(baskets.names)}
-    absent = count(len(code_of))
-    codes = np.array([code_of[name] if name in code_of else next(absent) for name in sides.names], np.int32)
-    if len(table) and code_of and codes.min() >= len(code_of):
+def _indices_in_rules(names: list[Hashable], sides: Sides) -> Int32s:
+    """Return each name's index among the rules' names, or -1. Rules from files know the item 7 as "7"."""
+    index_of = {name: index for index, name in enumerate(sides.names)}
+    if all(isinstance(name, str) for name in sides.names):
+        names = [name if isinstance(name, str) else as_text(name) for name in names]
+    return np.fromiter((index_of.get(name, -1) for name in names), np.int32, len(names))
+
+
+def _suggest(rules: Rules, baskets: Baskets, ranking: Ranking) -> Iterator[Suggestions]:
+    sides = rules._sides
+    table = ranking.ranked(rules)
+    indices = _indices_in_rules(baskets.names, sides)
+    if len(table) and len(indices) and indices.max() < 0:
         warn(f"no item of these baskets, such as {baskets.names[0]!r}, is in a rule; check how they were read")
+    top = min(ranking.top, len(sides.names) + 1)
+    batch_rows = min(_BATCH_ROWS, max(1, _BATCH_ITEMS // top))
     for block in baskets.loaded():
-        for start in range(0, block.rows, _BATCH_ROWS):
-            batch = block.part(start, start + _BATCH_ROWS)
-            held = build_dense([batch], codes, len(code_of) + len(codes))
-            open_rows = np.full(len(held) // max(1, len(codes)), 2**64 - 1, np.uint64)
-            chosen, (filled, best) = np.zeros((batch.rows, top), np.int32), np.zeros((2, batch.rows), np.int32)
-            _fire(table, *sides[1:3], held, held.copy(), open_rows, open_rows.copy(), chosen, best, filled)
-            yield Suggestions(chosen, filled, table[best[filled > 0]])
+        block = block.recoded(indices)
+        for first in range(0, block.rows, batch_rows):
+            yield _suggest_for_batch(table, sides, block.part(first, first + batch_rows), top)
 
 
-def _named(batch: Suggestions, names: list[Any]) -> list[list[Any]]:
-    rows = zip(batch.chosen[:, : batch.filled.max()].tolist(), batch.filled.tolist(), strict=True)
-    return [[names[item] for item in items[:filled]] for items, filled in rows]
+def _suggest_for_batch(table: Int32Table, sides: Sides, batch: Block, top: int) -> Suggestions:
+    """The batch's items are indices of the rules' names."""
+    n_names = len(sides.names)
+    held = build_dense([batch], np.arange(n_names, dtype=np.int32), n_names)
+    open_rows = np.full(padded_words(batch.rows), 2**64 - 1, np.uint64)
+    matched = np.empty_like(open_rows)
+    chosen = np.zeros((batch.rows, top), np.int32)
+    best = np.zeros(batch.rows, np.int32)
+    filled = np.zeros(batch.rows, np.int32)
+    _fire(table, sides.first, sides.items, held, held.copy(), open_rows, matched, chosen, best, filled)
+    return Suggestions(chosen, filled, table[best[filled > 0]])
 
 
-def suggestions(rules: Rules, baskets: Any, top: Any, by: str | None) -> list[list[Hashable]]:
-    if isinstance(baskets, str | Path) or hasattr(baskets, "shape"):
-        raise InputError("give the baskets as lists, or pass them through bspmine.read_baskets first")
-    baskets = baskets if isinstance(baskets, Baskets) else encode_lists(baskets)
-    return [items for batch in _suggest(rules, baskets, top, by) for items in _named(batch, rules._sides.names)]
+def _named(batch: Suggestions, names: list[Any]) -> Iterator[list[Any]]:
+    chosen = batch.chosen[:, : batch.filled.max()].tolist()
+    for items, filled in zip(chosen, batch.filled.tolist(), strict=True):
+        yield [names[item] for item in items[:filled]]
+
+
+def suggestions(
+    rules: Rules, data: Any, top: Any, by: str | None, lift_above: Any, reading: dict[str, Any]
+) -> list[list[Hashable]]:
+    """Return the suggested items for each basket of a path or of Python data."""
+    ranking = Ranking.parse(top, by, lift_above)
+    if isinstance(data, str | PathLike):
+        source = open_baskets(rules, data, {}, **reading)
+        baskets = start(lambda solo: read_share(solo, source), n_ranks=1)
+    else:
+        baskets = encode(data, Reading.parse(**reading))
+    return [items for batch in _suggest(rules, baskets, ranking) for items in _named(batch, rules._sides.names)]
 
 
 def load(folder: Path, summary: dict[str, Any]) -> Rules:
@@ -108,29 +175,45 @@ def load(folder: Path, summary: dict[str, Any]) -> Rules:
     return rules
 
 
-def open_baskets(rules: Rules, data: str, _: object, **reading: Any) -> Source:
-    """A few baskets of one item each show no separator. Blanks are none if the rules' names have them."""
+def open_baskets(rules: Rules, data: str | PathLike[str], options: dict[str, Any], **reading: Any) -> Source:
+    """Check the options, and look at the files.
+
+    A few baskets of one item each show no separator. Blanks are none if the rules' names have them.
+    """
+    Ranking.parse(**options)
+    names = frozenset(map(str, rules._sides.names))
     source = open_source(data, **reading)
     is_guessed = source.parts[0].separator == " " and not reading.get("separator")
-    if is_guessed and any(" " in str(name) for name in rules._sides.names):
-        return open_source(data, **{**reading, "separator": ","})
-    return source
+    if is_guessed and any(" " in name for name in names):
+        source = open_source(data, **{**reading, "separator": ","})
+    return replace(source, needed_items=names)
 
 
-def predictions(
-    _: object, rules: Rules, baskets: Baskets, top: Any = None, by: str | None = None
-) -> Iterator[list[Any]]:
-    """The rows of `bspmine apply`'s file, with its header first. The measures are those of a basket's best rule."""
-    yield ["basket", "prediction", "antecedent", *RANKINGS]
+def predictions(world: World, rules: Rules, baskets: Baskets, **options: Any) -> Iterator[list[Any]]:
+    """Yield the rows of `bspmine apply`'s file, with its header first. The measures are of a basket's best rule."""
+    sides = rules._sides
+    needed = _RANKING_BYTES * len(rules) + _BITMAP_BYTES * len(sides.names)
+    if world.room.budget and needed > world.room.bytes:
+        raise InputError(f"{len(rules):,} rules are too many for {world.room}; give more memory")
+    yield ["basket", "prediction", "antecedent", *_MEASURE_COLUMNS]
     ids = count(1) if baskets.ids is None else map(as_cell, baskets.ids.to_pylist())
-    names = [json.dumps(str(name), ensure_ascii=False) for name in rules._sides.names]
+    names = [quoted_name(name) for name in sides.names]
 
-    def listed(items: list[str]) -> str:
-        return f"[{','.join(items)}]"
+    @functools.lru_cache(maxsize=_BATCH_ROWS)
+    def names_of(side: int) -> list[str]:
+        return [names[item] for item in sides.items[sides.first[side] : sides.first[side + 1]].tolist()]
 
-    for batch in _suggest(rules, baskets, top, by):
-        measured = measures(batch.best, rules._sides.counts, rules.rows)
-        columns = rules._sides.spelled(batch.best[:, 0], listed, names), *(measured[name] for name in RANKINGS)
-        best = zip(*(column.tolist() for column in columns), strict=True)
+    for batch in _suggest(rules, baskets, Ranking.parse(**options)):
+        measured = measures(batch.best, sides.counts, rules.rows)
+        columns = [measured[name].tolist() for name in _MEASURE_COLUMNS]
+        best_rules = zip(batch.best[:, 0].tolist(), *columns, strict=True)
         for items in _named(batch, names):
-            yield [next(ids), listed(items), *(next(best) if items else [""] * 4)]
+            if items:
+                antecedent, *figures = next(best_rules)
+                yield [next(ids), _json_list(items), _json_list(names_of(antecedent)), *figures]
+            else:
+                yield [next(ids), "[]", "", "", "", ""]
+
+
+def _json_list(quoted: list[str]) -> str:
+    return f"[{','.join(quoted)}]"

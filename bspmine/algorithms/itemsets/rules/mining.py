@@ -1,17 +1,15 @@
 """Every rank has all itemsets, and makes the rules of every p-th."""
 
 from collections.abc import Hashable, Sequence
-from fractions import Fraction
 
 import numpy as np
 
 from bspmine.algorithms.itemsets.kernels.subsets import Subsets, firsts
 from bspmine.algorithms.itemsets.limits import Limits
 from bspmine.algorithms.itemsets.rules.kernels import MOVES, NEEDED, STAYS, Criteria, split_itemsets
-from bspmine.algorithms.itemsets.rules.model import Rules, Sides
+from bspmine.algorithms.itemsets.rules.model import Rules, Sides, compare_lift
 from bspmine.algorithms.itemsets.rules.settings import SIDES, RuleSettings
 from bspmine.algorithms.itemsets.table import Table
-from bspmine.device.arrays import Int32s, Int32Table
 from bspmine.errors import warn
 from bspmine.parts.numbers import flag
 from bspmine.runtime import World
@@ -43,17 +41,19 @@ def find_rules(
         )
     found = np.concatenate(mine)
     if settings.min_lift:
-        found = _lifting(found, subsets.counts, rows, settings.min_lift)
+        found = found[compare_lift(found, subsets.counts, rows, settings.min_lift) >= 0]
     world.note("rules", len(found))
     return Rules(rows, Sides.of(names, tables, subsets.counts), world.allgather(found, label="gather rules")), None
 
 
 def _criteria(world: World, names: list[Hashable], rows: int, settings: RuleSettings) -> Criteria:
     marks, needed = np.zeros(len(names), np.uint8), {*settings.antecedent_has, *settings.consequent_has}
+    named = {item for side in SIDES for item in getattr(settings, side)}
+    index_of = {name: index for index, name in enumerate(names) if name in named}
     for side, mark in _MARKS.items():
         for item in getattr(settings, side):
-            if item in names:
-                marks[names.index(item)] |= mark
+            if item in index_of:
+                marks[index_of[item]] |= mark
             elif world.rank == 0:
                 effect = "no rule has it" if mark & NEEDED else "there is none to leave out"
                 warn(f"{flag(side)}: {item!r} is not a frequent item, so {effect}")
@@ -62,13 +62,3 @@ def _criteria(world: World, names: list[Hashable], rows: int, settings: RuleSett
     lift = float(settings.min_lift or 0) / rows * (1 - _ROUNDING)
     lengths = (min(most or 2**31, 2**31) for most in (settings.max_antecedent, settings.max_consequent))
     return Criteria(marks, len(needed), *near.as_integer_ratio(), int(near < settings.min_confidence), lift, *lengths)
-
-
-def _lifting(found: Int32Table, counts: Int32s, rows: int, least: Fraction) -> Int32Table:
-    """Without the rules that only rounding let through."""
-    expected = counts[found[:, 0]].astype(np.int64) * counts[found[:, 1]]
-    near = np.flatnonzero(found[:, 2] * float(rows) < float(least) * (1 + _ROUNDING) * expected)
-    is_short = found[near, 2].astype(object) * (rows * least.denominator) < least.numerator * expected[near].astype(
-        object
-    )
-    return np.delete(found, near[is_short], axis=0)

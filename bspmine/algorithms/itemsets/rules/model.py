@@ -1,7 +1,8 @@
 """Association rules as a result, and as rules.csv."""
 
-import json
+from array import array
 from collections.abc import Hashable, Iterator, Sequence
+from fractions import Fraction
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -11,10 +12,9 @@ import numpy as np
 
 from bspmine.algorithms.itemsets.kernels import WORKLOAD
 from bspmine.algorithms.itemsets.spelling import SPARE, Pieces, listed_names, spell_rules
-from bspmine.algorithms.itemsets.stored import read_rows
+from bspmine.algorithms.itemsets.stored import ItemsetReader, read_rows
 from bspmine.algorithms.itemsets.table import Table
-from bspmine.data.names import name_order
-from bspmine.device.arrays import Array, Int32s, Int32Table, Int64s
+from bspmine.device.arrays import Array, Int32s, Int32Table, Int64s, writable
 from bspmine.device.kernel import kernel
 from bspmine.lazy import resolve
 from costmodel.files import PathLike, replacing
@@ -24,6 +24,8 @@ FILE = "rules.csv"
 MEASURES = ("support", "confidence", "lift", "leverage", "conviction")
 _COLUMNS = ("antecedent", "consequent", "count", *MEASURES, "antecedent_count", "consequent_count")
 _CHUNK = 2**14
+_CHUNK_BYTES = 2**23
+_ROUNDING = 1e-12
 
 
 class Sides(NamedTuple):
@@ -78,6 +80,16 @@ class Rules:
         """A row (antecedent, consequent, count) for each rule."""
         return self._found if self._are_in_order else order_rules(self._found, self._sides.counts)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {"rows": self.rows, "sides": tuple(self._sides), "table": self._table}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        names, *arrays = state["sides"]
+        self.rows = state["rows"]
+        self._sides = Sides(names, *map(writable, arrays))
+        self._found = writable(state["table"])
+        self._are_in_order = True
+
     def __len__(self) -> int:
         return len(self._found)
 
@@ -107,12 +119,15 @@ class Rules:
         }
         return pd.DataFrame(columns, copy=False)
 
-    def apply(self, baskets: Any, top: int = 3, by: str = "support") -> list[list[Hashable]]:
-        """For each basket, the first `top` items that it lacks from the consequents of the rules that it meets.
+    def apply(
+        self, baskets: Any, top: int = 3, by: str = "confidence", *, lift_above: float | str = 1, **reading: Any
+    ) -> list[list[Hashable]]:
+        """Suggest for each basket the first `top` items that it lacks, from the consequents of the rules that it meets.
 
-        The rules are taken by falling "support", "confidence" or "lift". `baskets` are lists, or from `read_baskets`.
+        Only rules with a lift above `lift_above` count. They are taken by falling "confidence", "support" or "lift".
+        `baskets` and `reading` are as for `read_baskets`. A long table's baskets come in order of first appearance.
         """
-        return resolve(f"{__package__}.apply:suggestions")(self, baskets, top, by)
+        return resolve(f"{__package__}.apply:suggestions")(self, baskets, top, by, lift_above, reading)
 
     def to_csv(self, path: PathLike) -> None:
         """Write what `bspmine run` writes as rules.csv."""
@@ -130,6 +145,20 @@ def measures(table: Int32Table, counts: Int32s, rows: int) -> dict[str, Array]:
     return dict(zip(MEASURES, (both / rows, both / antecedent, lift, leverage, conviction), strict=True))
 
 
+def compare_lift(table: Int32Table, counts: Int32s, rows: int, lift: Fraction) -> Array:
+    """Return -1, 0 or 1 for each rule, as its lift is below, at or above `lift`. Near ties are settled exactly."""
+    signs = np.empty(len(table), np.int8)
+    for start in range(0, len(table), _CHUNK):
+        chunk = table[start : start + _CHUNK]
+        observed = chunk[:, 2].astype(np.int64) * rows
+        expected = counts[chunk[:, 0]].astype(np.int64) * counts[chunk[:, 1]]
+        excess = observed - float(lift) * expected
+        near = np.flatnonzero(np.abs(excess) <= _ROUNDING * observed)
+        excess[near] = observed[near].astype(object) * lift.denominator - expected[near].astype(object) * lift.numerator
+        signs[start : start + _CHUNK] = np.sign(excess)
+    return signs
+
+
 @kernel("rules", workload=WORKLOAD)
 def order_rules(found: Int32Table, counts: Int32s) -> tuple[Int32Table, tuple[int]]:
     table = found.take(np.argsort(found[:, 0].astype(np.int64) << 32 | found[:, 1]), axis=0)
@@ -141,8 +170,7 @@ def write_rules(path: Path, table: Int32Table, sides: Sides, rows: int) -> tuple
     names, text = listed_names(sides.names), np.empty(0, np.uint8)
     with path.open("wb") as file:
         file.write(",".join(_COLUMNS).encode() + b"\n")
-        for start in range(0, len(table), _CHUNK):
-            part = table[start : start + _CHUNK]
+        for part in _stretches(table, sides, names.longest):
             columns = part[:, 2], *measures(part, sides.counts, rows).values(), *sides.counts[part[:, :2].T]
             numbers, cells = Pieces.of_numbers(columns)
             items = int((sides.first[part[:, :2] + 1] - sides.first[part[:, :2]]).sum())
@@ -152,28 +180,29 @@ def write_rules(path: Path, table: Int32Table, sides: Sides, rows: int) -> tuple
     return None, (len(table),)
 
 
+def _stretches(table: Int32Table, sides: Sides, longest_name: int) -> Iterator[Int32Table]:
+    """Cut the rules into stretches whose text is bounded, however long the names are."""
+    for start in range(0, len(table), _CHUNK):
+        chunk = table[start : start + _CHUNK]
+        n_items = (sides.first[chunk[:, :2] + 1] - sides.first[chunk[:, :2]]).sum(axis=1)
+        step = max(1, _CHUNK_BYTES // (int(n_items.max()) * longest_name))
+        for first in range(0, len(chunk), step):
+            yield chunk[first : first + step]
+
+
 def load(path: Path, rows: int, expected: int) -> Rules:
-    numbers: dict[tuple[str, int], int] = {}
-    sides: list[list[str]] = []
+    """Read rules.csv into arrays, a line at a time."""
+    itemsets = ItemsetReader()
+    table = array("i")
 
-    def parse(row: dict[str, str]) -> tuple[int, ...]:
-        keys = [(row[side], int(row[f"{side}_count"])) for side in _COLUMNS[:2]]
-        for key in keys:
-            if numbers.setdefault(key, len(numbers)) == len(sides):
-                sides.append([str(name) for name in json.loads(key[0])])
-        if (
-            not 0
-            < int(row["count"])
-            <= min(keys[0][1], keys[1][1])
-            <= max(keys[0][1], keys[1][1])
-            <= min(rows, 2**31 - 1)
-        ):
-            raise ValueError
-        return numbers[keys[0]], numbers[keys[1]], int(row["count"])
+    def add_rule(row: dict[str, str]) -> None:
+        count = int(row["count"])
+        for side in ("antecedent", "consequent"):
+            side_count = int(row[f"{side}_count"])
+            if not 0 < count <= side_count <= rows:
+                raise ValueError
+            table.append(itemsets.number_of(row[side], side_count))
+        table.append(count)
 
-    table = np.array(read_rows(path, parse, expected), np.int32).reshape(-1, 3)
-    names: list[Hashable] = [*sorted({name for side in sides for name in side}, key=name_order)]
-    index = {name: position for position, name in enumerate(names)}
-    items = np.array([index[name] for side in sides for name in side], np.int32)
-    counts = np.array([count for _, count in numbers], np.int32)
-    return Rules(rows, Sides(names, np.cumsum([0, *map(len, sides)]), items, counts), table, are_in_order=True)
+    read_rows(path, add_rule, expected)
+    return Rules(rows, Sides(*itemsets.arrays()), np.frombuffer(table, np.int32).reshape(-1, 3), are_in_order=True)

@@ -12,6 +12,8 @@ from bspmine.parts.numbers import flag, fraction, percent, whole_number
 Items = tuple[Hashable, ...]
 LENGTHS = ("min_length", "max_length", "max_antecedent", "max_consequent")
 SIDES = ("antecedent_has", "antecedent_lacks", "consequent_has", "consequent_lacks")
+DEFAULT_CONFIDENCE = "80%"
+"""This threshold applies only where neither a confidence nor a lift is given."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class RuleSettings:
         if unknown := filters.keys() - {*LENGTHS, *SIDES}:
             raise TypeError(f"rules have no option {min(unknown)!r}")
         if min_confidence is None:
-            raise InputError("rules need --min-confidence, such as 80%; 0 gives them all")
+            min_confidence = DEFAULT_CONFIDENCE if min_lift is None else 0
         confidence, lift = fraction(min_confidence), None if min_lift is None else fraction(min_lift)
         if confidence is None or confidence > 1:
             raise InputError(f"--min-confidence must be from 0 to 100%, written like 0.8 or 80%, not {min_confidence}")
@@ -49,7 +51,8 @@ class RuleSettings:
         if (self.min_length or 0) > (self.max_length or 2**63):
             raise InputError("--min-length is above --max-length; swap them")
         for one, other in (SIDES[:2], SIDES[2:], SIDES[::2]):
-            if both := [item for item in getattr(self, one) if item in getattr(self, other)]:
+            others = set(getattr(self, other))
+            if both := [item for item in getattr(self, one) if item in others]:
                 raise InputError(f"no rule can have {both[0]!r} as both {flag(one)} and {flag(other)} ask; drop one")
 
     def describe(self) -> dict[str, str]:
