@@ -1,22 +1,68 @@
 """A user's names and numbers in a model's text and SQL."""
 
+import math
+import re
+from decimal import Context, Decimal
+
+_CONTROL = re.compile(r"([\x00-\x08\x0b-\x1f\x7f])")
+"""Control characters but for tabs and line feeds. They would end a statement, or be changed by editors."""
+
+_SAFE_ULPS = 0.48
+"""SQLite's conversion of a decimal is not always the nearest float, but it is for one that lies so close to it."""
+
+_TINY = 1e-250
+_TINY_SCALE = 2.0**400
+_ARITHMETIC = Context()
+
 
 def plain(text: str) -> str:
-    """On one line, with no control characters."""
+    """Return the text on one line, with no control characters."""
     return text if text.isprintable() else repr(text)
 
 
+def plain_category(text: str) -> str:
+    """Return a category as `plain` does, and in quotes if a list of categories would hide where it ends.
+
+    >>> print(plain_category("Paris"), plain_category("Paris, Texas"))
+    Paris 'Paris, Texas'
+    """
+    return repr(text) if ", " in text or "}" in text else plain(text)
+
+
 def shortest(value: float) -> str:
+    """Return the fewest digits that give exactly this float."""
     return repr(value).removesuffix(".0")
 
 
 def sql_name(text: str) -> str:
+    """Return a quoted identifier."""
     return '"' + text.replace('"', '""') + '"'
 
 
 def sql_text(text: str) -> str:
+    r"""Return an expression for this text.
+
+    >>> print(sql_text("o'clock"), sql_text("a\rb"))
+    'o''clock' ('a' || char(13) || 'b')
     """
-    >>> print(sql_text("o'clock"))
-    'o''clock'
+    quoted = "'" + text.replace("'", "''") + "'"
+    if not _CONTROL.search(text):
+        return quoted
+    spliced = _CONTROL.sub(lambda found: f"' || char({ord(found[1])}) || '", quoted)
+    return f"({spliced})"
+
+
+def sql_number(value: float) -> str:
+    """Return an expression that SQLite evaluates to exactly this finite float.
+
+    >>> sql_number(27.5), sql_number(0.002877)
+    ('27.5', '0.0028769999999999998')
     """
-    return "'" + text.replace("'", "''") + "'"
+    if 0 < abs(value) < _TINY:  # SQLite scales such decimals in two steps, which both round
+        return f"({sql_number(value * _TINY_SCALE)} / {sql_number(_TINY_SCALE)})"
+    text = repr(value)
+    if (16 * value).is_integer() and abs(value) < 1e11:  # then the digits are exact
+        return text
+    error = float(_ARITHMETIC.subtract(Decimal(text), Decimal.from_float(value)))
+    spacing = math.ulp(math.nextafter(value, 0))
+    return text if abs(error) <= _SAFE_ULPS * spacing else f"{value:#.17g}".removesuffix(".")

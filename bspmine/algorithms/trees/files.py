@@ -1,14 +1,14 @@
 """A model's files."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numba import uint64
 
-from bspmine.algorithms.trees import EXPORTS, export
+from bspmine.algorithms.trees import EXPORTS, export, sql
 from bspmine.algorithms.trees.kernels import WORKLOAD
 from bspmine.algorithms.trees.model import Model
 from bspmine.algorithms.trees.tree import Tree
@@ -39,6 +39,7 @@ class Stored(Document):
     offset: Any
     scale: float
     trees: Any
+    decimals: list[tuple[int, str]] = field(default_factory=list)
 
 
 @compiled
@@ -69,7 +70,11 @@ def write_model(model: Model, path: PathLike) -> tuple[None, tuple[int]]:
     stored = Stored(
         schema.columns, schema.names, model.classes, criterion, model.is_forest, model.offset, model.scale, []
     )
-    head = json.dumps(stored.as_stored()).removesuffix("]}")
+    fields = stored.as_stored()
+    del fields["decimals"], fields["trees"]
+    if schema.decimals:
+        fields["decimals"] = schema.decimals
+    head = json.dumps(fields | {"trees": []}).removesuffix("]}")
     with writing_text(path) as file:
         file.write(head)
         for number, tree in enumerate(model.trees):
@@ -84,7 +89,7 @@ def write_model(model: Model, path: PathLike) -> tuple[None, tuple[int]]:
 def write_exports(model: Model, folder: Path) -> tuple[None, tuple[int]]:
     tree = model.trees[0]
     for name, lines in zip(
-        EXPORTS, (export.text_lines(model, tree), export.sql_lines(model, tree), [model.to_svg()]), strict=True
+        EXPORTS, (export.text_lines(model, tree), sql.tree_lines(model, tree), [model.to_svg()]), strict=True
     ):
         with writing_text(folder / name) as file:
             file.writelines(lines)
@@ -130,9 +135,8 @@ def open_model(path: PathLike) -> Model:
         if not trees or not stored.scale or any(column.position >= len(stored.names) for column in stored.columns):
             raise ValueError
         criterion, offset = CRITERIA.index(stored.criterion), float(stored.offset)
-    return Model(
-        Schema(stored.columns, stored.names), stored.classes, criterion, trees, stored.is_forest, offset, stored.scale
-    )
+    schema = Schema(stored.columns, stored.names, decimals=tuple(stored.decimals))
+    return Model(schema, stored.classes, criterion, trees, stored.is_forest, offset, stored.scale)
 
 
 def _checked(tree: Tree, width: int, kinds: list[int]) -> Tree:

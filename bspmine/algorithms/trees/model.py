@@ -40,7 +40,8 @@ class Model(TableModel):
 
     @classmethod
     def of(cls, table: Table, problem: Problem, settings: Settings, trees: list[Tree]) -> "Model":
-        schema, is_forest = Schema(table.columns, table.names), settings.trees is not None
+        schema = Schema(table.columns, table.names, decimals=table.decimals)
+        is_forest = settings.trees is not None
         return cls(schema, problem.classes, problem.criterion, trees, is_forest, problem.offset, problem.scale)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -94,15 +95,39 @@ class Model(TableModel):
     def held_out(self, table: Table, settings: TableSettings, rank: int) -> Outputs:
         return self.outputs(table, *table.own(rank), lambda _, start, stop: in_training(settings, start, stop))
 
-    def to_text(self, tree: int = 0) -> str:
-        return "".join(resolve(f"{__package__}.export:text_lines")(self, self.trees[tree]))
+    def to_text(self, tree: int | None = None) -> str:
+        """Return the whole model as text, or only the `tree` of this number, from 0."""
+        if tree is None and self.is_forest:
+            return "".join(resolve(f"{__package__}.export:forest_lines")(self))
+        return "".join(resolve(f"{__package__}.export:text_lines")(self, self._tree(tree or 0)))
 
-    def to_sql(self, tree: int = 0) -> str:
-        """One tree as an SQL expression, over columns of the attributes' names. Missing values are NULL."""
-        return "".join(resolve(f"{__package__}.export:sql_lines")(self, self.trees[tree]))
+    def to_sql(self, tree: int | None = None, *, typed: bool = False) -> str:
+        """Return the model's prediction as one SQL expression, over columns of the attributes' names.
+
+        Parameters
+        ----------
+        tree
+            The number, from 0, of the one tree to export. By default a forest is exported whole.
+        typed
+            Whether the table is known to hold numbers as numbers, categories as the model spells them, and NULL for
+            what is missing. The expression then leaves out the subqueries that clean the cells.
+        """
+        if tree is None and self.is_forest:
+            return "".join(resolve(f"{__package__}.sql:forest_lines")(self, typed))
+        return "".join(resolve(f"{__package__}.sql:tree_lines")(self, self._tree(tree or 0), typed))
 
     def to_svg(self, tree: int = 0, max_depth: int = 4) -> str:
-        return resolve(f"{__package__}.export:picture")(self, self.trees[tree], max_depth)
+        """Return a picture of the top of one tree. For a forest, a caption says which of its trees that is."""
+        chosen = self._tree(tree)
+        caption = ""
+        if self.is_forest:
+            caption = f"Only tree {tree % len(self.trees)} of a forest of {plural(len(self.trees), 'tree')}"
+        return resolve(f"{__package__}.export:picture")(self, chosen, max_depth, caption)
+
+    def _tree(self, number: int) -> Tree:
+        if not -len(self.trees) <= number < len(self.trees):
+            raise IndexError(f"there is no tree {number}; give one from 0 to {len(self.trees) - 1:,}")
+        return self.trees[number]
 
     def _repr_svg_(self) -> str:
         return self.to_svg()

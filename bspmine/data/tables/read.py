@@ -48,7 +48,9 @@ def read_spans(world: World, source: Source, spans: Sequence[Span]) -> Table:
             _arrow().release()
         return collector
 
-    return replace(agreed(world, source.name, source.parts[0].names, plan, read), description=str(source))
+    table = agreed(world, source.name, source.parts[0].names, plan, read)
+    signs = {position: sign for part in source.parts for position, sign in part.decimals.items()}
+    return replace(table, description=str(source), decimals=tuple(sorted(signs.items())))
 
 
 def _collected(parser: Parser, source: Source, part: Part, span: Span, from_top: bool) -> Iterator[None]:

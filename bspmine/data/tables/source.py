@@ -22,6 +22,8 @@ class Schema:
     columns: list[Column]
     names: list[str]
     has_target: bool = True
+    decimals: tuple[tuple[int, str], ...] = field(default=(), compare=False)
+    """As `Table.decimals`."""
 
     @property
     def attributes(self) -> list[Column]:

@@ -95,6 +95,8 @@ class Table:
     weights: Array | None = None
     kept: dict[str, list[str]] = field(default_factory=dict)
     speeds: Sequence[float] | None = None
+    decimals: tuple[tuple[int, str], ...] = ()
+    """The position and the decimal sign of each column whose numbers were written with commas."""
 
     @property
     def rows(self) -> int:

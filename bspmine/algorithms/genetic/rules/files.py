@@ -1,12 +1,13 @@
 """A rule list's files."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from bspmine.algorithms.genetic.kernels import WORKLOAD
 from bspmine.algorithms.genetic.rules.model import Condition, Rule, RuleList
+from bspmine.algorithms.genetic.rules.sql import sql_lines
 from bspmine.data.tables.source import Schema
 from bspmine.data.tables.table import Column
 from bspmine.device.kernel import kernel
@@ -23,17 +24,25 @@ class Stored(Document):
     names: list[str]
     classes: list[str]
     rules: list[Rule]
+    decimals: list[tuple[int, str]] = field(default_factory=list)
+
+    def as_stored(self) -> dict[str, Any]:
+        stored = super().as_stored()
+        if not self.decimals:
+            del stored["decimals"]
+        return stored
 
 
 def write_rule_list(model: RuleList, path: PathLike) -> None:
-    Stored(model.schema.columns, model.schema.names, model.classes, model.rules).save(path)
+    schema = model.schema
+    Stored(schema.columns, schema.names, model.classes, model.rules, list(schema.decimals)).save(path)
 
 
 @kernel("generations", workload=WORKLOAD)
 def write_evolved_rules(model: RuleList, folder: Path) -> tuple[None, tuple[int]]:
     write_rule_list(model, folder / "model.json")
     write_text(folder / "rules.txt", model.to_text())
-    write_text(folder / "rules.sql", model.to_sql())
+    write_text(folder / "rules.sql", "".join(sql_lines(model)))
     model.history.save(folder)
     return None, (len(model.history),)
 
@@ -67,7 +76,8 @@ def open_model(path: PathLike) -> RuleList:
     if not _is_sound(stored):
         raise FormatError(f"{path}: {DAMAGED}")
     history = History("generation", [], {"best": [], "mean": []})
-    return RuleList(Schema(stored.columns, stored.names), stored.classes, stored.rules, history, None)
+    schema = Schema(stored.columns, stored.names, decimals=tuple(stored.decimals))
+    return RuleList(schema, stored.classes, stored.rules, history, None)
 
 
 def _is_sound(stored: Stored) -> bool:

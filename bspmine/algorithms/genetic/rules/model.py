@@ -14,7 +14,7 @@ from bspmine.data.tables.table import Column, Table
 from bspmine.device.arrays import Flags, Floats, Int64Table
 from bspmine.lazy import resolve
 from bspmine.parts.curves import History
-from bspmine.parts.quoting import plain, shortest, sql_name, sql_text
+from bspmine.parts.quoting import plain, plain_category, shortest
 from costmodel.files import PathLike
 from costmodel.words import plural
 
@@ -56,7 +56,7 @@ class Condition:
     def text(self, column: Column) -> str:
         name = f"column {column.name}" if column.name.isdecimal() else plain(column.name)
         if self.listed is not None:
-            names = [plain((column.categories or [])[code]) for code in self.listed]
+            names = [plain_category((column.categories or [])[code]) for code in self.listed]
             if len(names) == 1:
                 return f"{name} {'≠' if self.missing else '='} {names[0]}"
             return f"{name} {'not ' * self.missing}in {{{', '.join(names)}}}"
@@ -67,18 +67,6 @@ class Condition:
         else:
             test = f"{'' if self.low is None else f'{shortest(self.low)} ≤ '}{name} < {shortest(self.high)}"
         return f"({test} or missing)" if self.missing else test
-
-    def sql(self, column: Column) -> str:
-        name = sql_name(column.name)
-        if self.listed is not None:
-            names = ", ".join(sql_text((column.categories or [])[code]) for code in self.listed)
-            test = f"{name} {'NOT ' * self.missing}IN ({names})"
-        else:
-            ends = (">=", self.low), ("<", self.high)
-            test = " AND ".join(f"{name} {sign} {end!r}" for sign, end in ends if end is not None)
-        if not test:
-            return f"{name} IS {'NOT ' * (not self.missing)}NULL"
-        return f"({test} OR {name} IS NULL)" if self.missing else test
 
 
 @dataclass
@@ -124,7 +112,8 @@ class RuleList(TableModel):
         while len(rules) > 1 and rules[-2].label == rules[-1].label:
             rules[-2:] = [Rule([], np.add(rules[-2].counts, rules[-1].counts).tolist())]
         rules[-1].conditions = []
-        return cls(Schema(table.columns, table.names), classes, rules, evolved.history(), evolved.stopped_by)
+        schema = Schema(table.columns, table.names, decimals=table.decimals)
+        return cls(schema, classes, rules, evolved.history(), evolved.stopped_by)
 
     @property
     def n_rules(self) -> int:
@@ -161,17 +150,13 @@ class RuleList(TableModel):
     def to_text(self) -> str:
         return "".join(self._lines())
 
-    def to_sql(self) -> str:
-        """An SQL expression over columns of the attributes' names. Missing values are NULL."""
-        *cases, default = (
-            (
-                " AND ".join(each.sql(self.schema.columns[each.attribute]) for each in rule.conditions),
-                sql_text(self.classes[rule.label]),
-            )
-            for rule in self.rules
-        )
-        whens = "".join(f"  WHEN {tests} THEN {label}\n" for tests, label in cases)
-        return f"CASE\n{whens}  ELSE {default[1]}\nEND\n" if cases else f"{default[1]}\n"
+    def to_sql(self, *, typed: bool = False) -> str:
+        """Return the predicted class as one SQL expression, over columns of the attributes' names.
+
+        With `typed`, the table is known to hold numbers as numbers, categories as the model spells them, and NULL for
+        what is missing. The expression then leaves out the subqueries that clean the cells.
+        """
+        return "".join(resolve(f"{__package__}.sql:sql_lines")(self, typed))
 
     def save(self, path: PathLike) -> None:
         """Write what `bspmine run` writes as model.json, which `bspmine.load` and `bspmine apply` take."""
