@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from bspmine.algorithms.genetic import GA
+from bspmine.algorithms.genetic.generations import search_bytes
 from bspmine.algorithms.genetic.own import strategies
 from bspmine.algorithms.genetic.own.fitness import Task, blocks_of, rows_of
 from bspmine.algorithms.genetic.own.genome import Genome
@@ -87,7 +88,7 @@ def evolve(
     task, search, open_ = _checked(**{name: value for name, value in locals().items() if name != "n_ranks"})
 
     def program(world: World) -> Any:
-        _check_ranks(world, task, search)
+        _check_ranks(world, task, search, open_[0])
         has_idle_ranks = search.population - search.elite < min(world.size, len(task.blocks))
         return getattr(strategies, open_[-1 if has_idle_ranks else 0])(world, task, search)
 
@@ -149,12 +150,16 @@ def _checked(
     return task, search, [name]
 
 
-def _check_ranks(world: World, task: Task, search: Search) -> None:
-    own = -(-search.populations // world.size) if search.restarts or search.islands else 0
-    if (
-        needed := 8 * search.population * (len(task.genome.lows) * (4 + own) + 2 * len(task.blocks))
-    ) > world.room.bytes:
-        raise InputError(f"these genomes take {size(needed)}, too much for {world.room}; give a smaller population")
+def _check_ranks(world: World, task: Task, search: Search, strategy: str) -> None:
+    """Refuse a search that does not fit, or that the ranks were not all given."""
+    genes = len(task.genome.lows)
+    scoring = 8 * search.population * (genes + 2 * len(task.blocks))
+    if (needed := scoring + search_bytes(search, genes, strategy, world.size)) > world.room.bytes:
+        fewer = f"{strategy}, genes" if strategy in ("restarts", "islands") else "genes"
+        raise InputError(
+            f"these genomes take {size(needed)}, too much for {world.room}; "
+            f"give a smaller population, or fewer {fewer} or generations"
+        )
     if world.transport == "mpi":
         ends = [part[:16] for block in task.blocks for part in block if isinstance(part, np.ndarray)]
         given = [repr(search).encode(), *(each.tobytes() for each in (*task.genome[1:], *ends) if each.dtype != object)]

@@ -11,11 +11,12 @@ from numpy.typing import ArrayLike
 
 from bspmine.device.arrays import Array
 from bspmine.parts import HISTORY_FILES
-from costmodel.files import DAMAGED, FormatError, PathLike, write_text
+from costmodel.files import DAMAGED, FormatError, PathLike, write_text, writing_text
 
 _WIDTH, _HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 640, 340, 76, 612, 34, 296
 _COLOURS = "#0072b2", "#d55e00", "#009e73", "#cc79a7"
 _MOST_POINTS = 1000
+_BLOCK_ROWS = 4096
 
 
 class History:
@@ -39,9 +40,13 @@ class History:
 
     def save(self, folder: PathLike) -> None:
         Path(folder).mkdir(parents=True, exist_ok=True)
-        rows = zip(self.steps.tolist(), *(values.tolist() for values in self.series.values()), strict=True)
-        lines = [",".join([self.step_name, *self.series]), *(",".join(map(repr, row)) for row in rows)]
-        write_text(Path(folder, HISTORY_FILES[0]), "\n".join(lines) + "\n")
+        with writing_text(Path(folder, HISTORY_FILES[0])) as file:
+            file.write(",".join([self.step_name, *self.series]) + "\n")
+            for first in range(0, len(self), _BLOCK_ROWS):
+                columns = [
+                    values[first : first + _BLOCK_ROWS].tolist() for values in (self.steps, *self.series.values())
+                ]
+                file.writelines(",".join(map(repr, row)) + "\n" for row in zip(*columns, strict=True))
         write_text(Path(folder, HISTORY_FILES[1]), self.to_svg())
 
     @classmethod

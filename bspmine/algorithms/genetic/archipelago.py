@@ -18,7 +18,7 @@ from bspmine.algorithms.genetic.generations import (
 )
 from bspmine.algorithms.genetic.kernels.selection import ranking
 from bspmine.algorithms.genetic.settings import Search
-from bspmine.device.arrays import Array
+from bspmine.device.arrays import Array, Floats, FloatTable
 from bspmine.runtime import Checkpoints, Keyed, State, World
 
 
@@ -37,9 +37,7 @@ def apart(
                 own, scores, progress[place, number] = next_generation(search, species, score, dice, own, scores)
             genomes[place], fitness[place] = own, scores
         progress = world.allgather(progress, label="progress")
-        for best, mean in zip(
-            progress[:, :, 0].max(axis=0), (progress[:, :, 1] / len(progress)).sum(axis=0), strict=True
-        ):
+        for best, mean in zip(progress[:, :, 0].max(axis=0), _mean_of_means(progress[:, :, 1]), strict=True):
             note_progress(state, best, mean)
         if migrates and not why_to_stop(search, state):
             _migrate(world, search, ids, genomes, fitness)
@@ -53,6 +51,14 @@ def apart(
     if winner in ids:
         genome = state["genomes"].values[winner - ids[0], ranking(state["fitness"].values[winner - ids[0]])[0]]
     return Evolved(world.broadcast(genome, _owner(world, search, winner), label="winner"), progress, reason)
+
+
+def _mean_of_means(means: FloatTable) -> Floats:
+    """Return each generation's mean over the populations. One with no finite fitness has no mean, and is left out."""
+    has_mean = ~np.isnan(means)
+    counts = has_mean.sum(axis=0)
+    total = np.where(has_mean, means / np.maximum(counts, 1), 0.0).sum(axis=0)
+    return np.where(counts > 0, total, np.nan)
 
 
 def _owner(world: World, search: Search, island: int) -> int:

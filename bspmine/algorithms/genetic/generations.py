@@ -77,6 +77,18 @@ def why_to_stop(search: Search, state: State) -> str:
     return "patience" if search.patience and last - state["improved"][0] >= search.patience else ""
 
 
+def search_bytes(search: Search, width: int, strategy: str, ranks: int) -> int:
+    """Return the most that a rank holds for its genomes of `width` words and their history, without the scoring."""
+    needed = search.population * (3 * 8 * width + 128)  # parents, children and a temporary; plans and fitness
+    if strategy in ("restarts", "islands"):
+        own_populations = -(-search.populations // ranks)
+        needed += own_populations * search.population * 2 * 8 * (width + 1)  # and their copy in a checkpoint
+        needed += search.populations * (min(search.epoch, search.generations) + 1) * 48
+    if not search.may_end_early:
+        needed += 64 * search.generations
+    return needed
+
+
 def keep_freed_memory() -> None:
     """glibc hands freed memory back to the system until it has seen a large block freed. Without this one, every
     generation's arrays would be page faults, which is half of the time of a cheap fitness."""

@@ -12,6 +12,9 @@ from bspmine.device.jit import at, compiled
 from bspmine.device.kernel import kernel
 from bspmine.parts.draws import mixed, uniform
 
+OUTLIER_GAP = 1000.0
+"""A gap is very wide if it is so many times the range of all fitness above it."""
+
 
 def dice_for(key: int) -> Int64s:
     """A stream of random numbers: its key, and how many it has given."""
@@ -32,14 +35,38 @@ def chance(dice: Int64s) -> float:
 
 
 @compiled
-def _wheel(fitness: Floats, wheel: Floats) -> None:
-    """The running total of each fitness above the lowest finite one."""
-    low, high, total = np.inf, -np.inf, 0.0
+def _lowest_that_counts(fitness: Floats, order: Int64s) -> float:
+    """Return the lowest fitness that is no outlier. `order` has the best first.
+
+    A penalty such as -1e12 would dwarf all differences between the others, and leave them equal chances. So those
+    below a very wide gap in the worse half of the finite values are outliers.
+    """
+    start, stop = 0, len(order)
+    while start < stop and fitness[order[start]] == np.inf:
+        start += 1
+    while start < stop and fitness[order[stop - 1]] == -np.inf:
+        stop -= 1
+    if start == stop:
+        return np.inf
+    best = fitness[order[start]]
+    for place in range((start + stop - 1) // 2, stop - 1):
+        value = fitness[order[place]]
+        gap = value / 2 - fitness[order[place + 1]] / 2
+        if value < best and gap / OUTLIER_GAP > best / 2 - value / 2:
+            return value
+    return fitness[order[stop - 1]]
+
+
+@compiled
+def _wheel(fitness: Floats, order: Int64s, wheel: Floats) -> None:
+    """Fill the wheel with the running total of each fitness above the lowest that counts. Halves cannot overflow."""
+    lowest = _lowest_that_counts(fitness, order)
+    low, high, total = lowest / 2, -np.inf, 0.0
     for value in fitness:
-        if abs(value) < np.inf:
-            low, high = min(low, value / 2), max(high, value / 2)
+        if value < np.inf:
+            high = max(high, value / 2)
     for i in range(len(fitness)):
-        if fitness[i] > -np.inf:
+        if fitness[i] >= lowest:
             total += min(1.0, (fitness[i] / 2 - low) / (high - low)) if high > low else 1.0
         wheel[i] = total
 
@@ -49,8 +76,6 @@ def _select(
     dice: Int64s, fitness: Floats, tournament: int, crossover: float, mutations: float, wheel: Floats, plans: Int64Table
 ) -> None:
     size, trials = len(fitness), 4 * int(mutations + 0.999)
-    if not tournament:
-        _wheel(fitness, wheel)
     for plan in plans:
         plan[1], plan[2] = -1, 0
         for parent in range(1 + (chance(dice) < crossover)):
@@ -81,9 +106,13 @@ def select_parents(dice: Int64s, fitness: Floats, search: Search) -> tuple[Int64
     size, elite = len(fitness), search.elite
     plans = np.empty((size, 3), np.int64)
     plans[:elite] = 0, -1, 0
-    plans[:elite, 0] = ranking(fitness)[:elite]
+    order = ranking(fitness)
+    plans[:elite, 0] = order[:elite]
     tournament = search.tournament * (search.selection == "tournament")
-    _select(dice, fitness, tournament, search.crossover, search.mutations, np.empty(size), plans[elite:])
+    wheel = np.empty(size)
+    if not tournament:
+        _wheel(fitness, order.copy(), wheel)
+    _select(dice, fitness, tournament, search.crossover, search.mutations, wheel, plans[elite:])
     return plans, (size, size * draws_for(search))
 
 

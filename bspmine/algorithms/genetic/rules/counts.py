@@ -25,8 +25,12 @@ MEANINGS = counts.MEANINGS | {
     "X_c": "the most codes that a rank sends or receives",
     "X_p": "the most words of pieces that a rank sends or receives, summed over generations",
     "X_m": "the most that it matches, summed",
+    "Q": "lists that are scored at a time",
+    "n_b": "rows of a rank that are gathered at a time",
+    "F_r": "bytes that the busiest rank reads from its scratch files",
+    "F_w": "bytes that it writes to them",
 }
-GROWING = frozenset(["n", "n_t", "n_o", "X_c", "X_p", "X_m"])
+GROWING = frozenset(["n", "n_t", "n_o", "X_c", "X_p", "X_m", "F_r", "F_w"])
 
 
 def true_counts(trace: Trace, table: Table, settings: RuleSettings, model: RuleList) -> StoredCounts:
@@ -54,5 +58,9 @@ def true_counts(trace: Trace, table: Table, settings: RuleSettings, model: RuleL
             for s, note in (("n_r", "sample"), ("B", "bitmaps"), ("X_c", "codes"), ("X_p", "pieces"))
         },
         "X_m": max(trace.work("match_pieces", "words")),
+        "Q": trace.ranks[0].notes["blocks"][0],
+        "n_b": trace.ranks[0].notes["blocks"][1],
+        "F_r": max(trace.work("read_scratch", "bytes")),
+        "F_w": max(trace.work("write_scratch", "bytes")),
         "shares": (own / table.rows).tolist(),
     }

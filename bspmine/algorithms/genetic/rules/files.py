@@ -1,5 +1,6 @@
 """A rule list's files."""
 
+import json
 import math
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,7 +13,7 @@ from bspmine.data.tables.source import Schema
 from bspmine.data.tables.table import Column
 from bspmine.device.kernel import kernel
 from bspmine.parts.curves import History
-from costmodel.files import DAMAGED, Document, FormatError, PathLike, write_text
+from costmodel.files import DAMAGED, Document, FormatError, PathLike, write_text, writing_text
 
 
 @dataclass
@@ -35,7 +36,10 @@ class Stored(Document):
 
 def write_rule_list(model: RuleList, path: PathLike) -> None:
     schema = model.schema
-    Stored(schema.columns, schema.names, model.classes, model.rules, list(schema.decimals)).save(path)
+    stored = Stored(schema.columns, schema.names, model.classes, model.rules, list(schema.decimals))
+    with writing_text(path) as file:  # with many classes, the whole text would take far more than the model
+        json.dump(stored.as_stored(), file, indent=1)
+        file.write("\n")
 
 
 @kernel("generations", workload=WORKLOAD)

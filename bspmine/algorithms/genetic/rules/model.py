@@ -11,12 +11,15 @@ from bspmine.algorithms.genetic.kernels.coding import Coding
 from bspmine.algorithms.tabular.model import Outputs, TableModel
 from bspmine.data.tables.source import Schema
 from bspmine.data.tables.table import Column, Table
-from bspmine.device.arrays import Flags, Floats, Int64Table
+from bspmine.device.arrays import Array, Flags, Floats, Int64Table
 from bspmine.lazy import resolve
 from bspmine.parts.curves import History
 from bspmine.parts.quoting import plain, plain_category, shortest
 from costmodel.files import PathLike
 from costmodel.words import plural
+
+OUTPUT_VALUES = 2**18
+"""The most probabilities in one chunk of outputs."""
 
 
 @dataclass
@@ -130,13 +133,23 @@ class RuleList(TableModel):
 
     def outputs(self, table: Table, start: int, stop: int) -> Outputs:
         counts = np.array([rule.counts for rule in self.rules])
+        shares = counts / counts.sum(axis=1, keepdims=True)
         used = sorted({condition.attribute for rule in self.rules for condition in rule.conditions})
+        step = max(1, OUTPUT_VALUES // len(self.classes))
         for first, values in table.chunks(start, stop, used):
-            taking = np.empty(values.shape[1], np.intp)
-            for number, rule in reversed(list(enumerate(self.rules))):
-                met = [each.met_by(values[used.index(each.attribute)]) for each in rule.conditions]
-                np.copyto(taking, number, where=np.all(met, axis=0))
-            yield first, (counts / counts.sum(axis=1, keepdims=True))[taking]
+            taking = self._taking(dict(zip(used, values, strict=True)), values.shape[1])
+            for offset in range(0, len(taking), step):
+                yield first + offset, shares[taking[offset : offset + step]]
+
+    def _taking(self, columns: dict[int, Floats], rows: int) -> Array:
+        """Return the number of the first rule that each row meets, given the values of each attribute."""
+        taking = np.empty(rows, np.intp)
+        for number in reversed(range(len(self.rules))):
+            is_met = np.ones(rows, bool)
+            for condition in self.rules[number].conditions:
+                is_met &= condition.met_by(columns[condition.attribute])
+            np.copyto(taking, number, where=is_met)
+        return taking
 
     def _lines(self) -> Iterator[str]:
         rows = sum(sum(rule.counts) for rule in self.rules)

@@ -13,13 +13,15 @@ from bspmine.algorithms.genetic.counts import FREE_ENDING, search_counts
 from bspmine.algorithms.genetic.generations import together
 from bspmine.algorithms.genetic.kernels.coding import VECTOR_ROWS
 from bspmine.algorithms.genetic.kernels.matching import cut_rules, plan_matching
-from bspmine.algorithms.genetic.rules.lesson import SAMPLE_ROWS, Lesson, lesson_of, why_no_room
+from bspmine.algorithms.genetic.rules.footprint import SAMPLE_ROWS, VECTOR_BYTES, Shape, blocks_for
+from bspmine.algorithms.genetic.rules.lesson import Lesson, lesson_of, shape_of
 from bspmine.algorithms.genetic.settings import RuleSettings
 from bspmine.algorithms.tabular.pilot import Sampled
 from bspmine.data.tables.source import Source
 from bspmine.data.tables.table import Table
 from bspmine.device.arrays import Floats, Int64Table
 from bspmine.device.intrinsics import LANES
+from bspmine.errors import InputError
 from bspmine.runtime import World
 from bspmine.runtime.room import Room
 from costmodel.records import StoredCounts
@@ -91,7 +93,7 @@ def _outlook(seen: Seen, room: Room, strategy: str, ranks: int) -> Outlook:
         "n_r": math.ceil(sampled / ranks),
     }
     counts |= {"a": attributes, "c": classes, "R": lesson.rules, "B": int(sizes.sum())}
-    held, populations = float(sizes.sum()), seen.populations
+    populations = seen.populations
     if strategy == "population":
         part = max(seen.settings.population // ranks, 1)
         populations = [genomes[:part] for genomes in populations]
@@ -104,8 +106,26 @@ def _outlook(seen: Seen, room: Room, strategy: str, ranks: int) -> Outlook:
         own = math.ceil(attributes / ranks)
         counts |= {"X_c": round(own * rows * others), "X_m": round(words), "X_p": round(words * others)}
         populations, first = [cut for _, cut in cuts], np.arange(max(len(pieces) for pieces, _ in cuts))
-        held = max(held * own / attributes, 2 * most)
     plans = [plan_matching(genomes, lesson.rules, first) for genomes in populations]
     work = np.mean([np.divide((plan.passes, len(plan.ors), len(plan.read)), len(plan.paths)) for plan in plans], axis=0)
-    problem = why_no_room(room, classes, round(held), own_rows if strategy == "rows" else rows)
-    return Outlook(counts | dict(zip("ACF", work.tolist(), strict=True)), problem if room.budget else None)
+    counts |= dict(zip("ACF", work.tolist(), strict=True))
+    if not room.budget:
+        return Outlook(counts, None)
+    try:
+        return Outlook(
+            counts | _block_counts(seen, room, shape_of(strategy, ranks, rows, own_rows, classes, sizes)), None
+        )
+    except InputError as refusal:
+        return Outlook(counts | {"Q": seen.settings.population, "n_b": own_rows, "F_r": 0, "F_w": 0}, str(refusal))
+
+
+def _block_counts(seen: Seen, room: Room, shape: Shape) -> StoredCounts:
+    """Return how a budget cuts the work. Bitmaps in a scratch file are read once for each batch of lists."""
+    settings = seen.settings
+    blocks = blocks_for(room, settings, shape)
+    spilled = shape.vectors * shape.bitmaps * VECTOR_BYTES if blocks.vectors else 0
+    lists = math.ceil(settings.population / shape.ranks) if shape.strategy == "population" else settings.population
+    batches = (seen.generations + 1) * math.ceil(lists / blocks.lists)
+    if shape.strategy in ("restarts", "islands"):
+        batches *= math.ceil(settings.populations / shape.ranks)
+    return {"Q": blocks.lists, "n_b": blocks.rows, "F_r": spilled * (batches + 1), "F_w": spilled}

@@ -1,0 +1,143 @@
+"""In any room, rules are learnt in blocks and come out the same."""
+
+import functools
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bspmine
+from bspmine.algorithms.genetic import GA
+from bspmine.algorithms.genetic.rules.choice import choose
+from bspmine.lazy import resolve
+from bspmine.runtime import run
+from bspmine.runtime.room import Room
+from tests.algorithms.genetic.ways import as_bytes, evolved, job
+from tests.algorithms.trees.ways import mixed, own_rows
+from tests.formula_check import assert_formula_gives_trace
+from tests.support import command, record, succeeds
+
+OPTIONS = {"population": 12, "generations": 3, "holdout": 0.1}
+OWN = {"restarts": {"restarts": 2}, "islands": {"islands": 3, "migrate_every": 2}}
+
+
+def budget(room_bytes):
+    return Room(room_bytes, budget=2**30)
+
+
+def evolved_in(room, table, strategy, ranks=1, **options):
+    chosen, settings = job(strategy, **options)
+
+    def program(world):
+        world.room = room
+        return resolve(chosen.program)(world, own_rows(world, table), settings)
+
+    return run(program, n_ranks=ranks)
+
+
+@functools.cache
+def of_classes(rows, attributes, classes):
+    values = np.random.default_rng(0).random((rows, attributes))
+    frame = pd.DataFrame(values).assign(kind=[f"k{int(value * classes)}" for value in values[:, -1]])
+    return bspmine.read_table(frame, target="kind", categorical="kind")
+
+
+@pytest.mark.parametrize("strategy", ["rows", "population", "restarts", "islands"])
+@pytest.mark.parametrize("ranks", [1, 2, 3])
+def test_bitmaps_in_a_scratch_file_give_the_same_bytes_and_their_formula(strategy, ranks):
+    table, room, options = mixed("five", 70_000), budget(1_000_000), OPTIONS | OWN.get(strategy, {})
+    cramped = evolved_in(room, table, strategy, ranks, **options)
+    assert min(cramped.trace.work("read_scratch", "bytes")) > 0
+    assert as_bytes(cramped) == as_bytes(evolved(table, strategy, **options))
+    chosen, settings = job(strategy, **options)
+    counts = assert_formula_gives_trace(GA, chosen, lambda world: own_rows(world, table), settings, ranks, room=room)
+    assert counts["Q"] < 12
+    assert counts["n_b"] < counts["n_o"]
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_so_do_the_columns_strategy_s_batches(ranks):
+    table, room = mixed("five"), budget(600_000)
+    assert as_bytes(evolved_in(room, table, "columns", ranks, **OPTIONS)) == as_bytes(evolved(table, **OPTIONS))
+    chosen, settings = job("columns", **OPTIONS)
+    counts = assert_formula_gives_trace(GA, chosen, lambda world: own_rows(world, table), settings, ranks, room=room)
+    assert counts["Q"] < 12
+
+
+@pytest.mark.parametrize(("strategy", "ranks"), [("rows", 1), ("rows", 9), ("population", 9)])
+def test_so_do_many_classes_and_more_ranks_than_rows(strategy, ranks):
+    table = of_classes(7 if ranks > 1 else 3000, 300 if ranks > 1 else 3, 100)
+    cramped = evolved_in(budget(800_000), table, strategy, ranks, max_rules=3, **OPTIONS)
+    assert ranks == 9 or max(cramped.trace.work("read_scratch", "bytes")) > 0
+    assert as_bytes(cramped) == as_bytes(evolved(table, max_rules=3, **OPTIONS))
+
+
+@pytest.mark.parametrize("strategy", ["rows", "columns"])
+def test_a_wide_table_s_sample_goes_in_blocks(strategy):
+    table = of_classes(200, 150, 2)
+    chosen, settings = job(strategy, **OPTIONS)
+    assert_formula_gives_trace(GA, chosen, lambda world: own_rows(world, table), settings, 3)
+    assert evolved(table, strategy, 3, population=100, generations=60).result.rules[0].conditions[-1].attribute == 149
+
+
+@pytest.mark.parametrize(
+    ("shape", "options"),
+    [((200_000, 20, 2), {}), ((20_000, 4, 2000), {}), ((3000, 600, 2), {}), ((2000, 5, 2), {"population": 5000})],
+    ids=["rows", "classes", "columns", "population"],
+)
+def test_training_keeps_to_its_room(shape, options):
+    table, room = of_classes(*shape), budget(20 * 2**20)
+    evolved(of_classes(50, 2, 2))
+    tracemalloc.start()
+    try:
+        evolved_in(room, table, "rows", **OPTIONS | options)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < room.bytes
+
+
+def test_outputs_come_in_small_chunks_whatever_the_classes():
+    table = of_classes(20_000, 4, 2000)
+    model = evolved(table, **OPTIONS).result
+    end = 0
+    for first, found in model.outputs(table, 0, table.rows):
+        assert first == end
+        assert found.nbytes <= 2**21
+        end += len(found)
+    assert end == table.rows
+
+
+def test_auto_avoids_holding_all_rows_in_a_small_room():
+    def chosen(world, room):
+        world.room = room
+        return choose(world, of_classes(20_000, 4, 2000), job("rows")[1])[0]
+
+    assert run(chosen, budget(10**9), n_ranks=2).result == "population"
+    assert run(chosen, budget(10**6), n_ranks=2).result == "rows"
+
+
+@pytest.mark.parametrize(
+    ("strategy", "options", "remedy", "followed"),
+    [
+        ("columns", {}, "give --strategy rows", ("rows", {})),
+        ("rows", {"population": 5000}, "smaller --population", ("rows", {"population": 50})),
+        ("islands", {"islands": 500}, "smaller --islands", ("islands", {"islands": 2})),
+        ("rows", {"max_rules": 500}, "--max-rules", ("rows", {"max_rules": 5})),
+    ],
+)
+def test_a_refusal_s_remedy_works(strategy, options, remedy, followed):
+    table, room = mixed("five", 70_000), budget(1_000_000)
+    with pytest.raises(bspmine.InputError, match=remedy):
+        evolved_in(room, table, strategy, **OPTIONS | options)
+    assert evolved_in(room, table, followed[0], **OPTIONS | followed[1]).result.n_rules > 0
+
+
+def test_the_command_keeps_to_its_budget_on_two_ranks(tmp_path):
+    of_classes(20_000, 4, 2000).to_pandas().to_csv(tmp_path / "data.csv", index=False)
+    arguments = "run", "ga", tmp_path / "data.csv", "--target=kind", "--generations=1", "--population=100"
+    succeeds(command(*arguments, "--memory", "250M", "--out", tmp_path / "small", ranks=2))
+    succeeds(command(*arguments, "--out", tmp_path / "free"))
+    assert record(tmp_path / "small")["peak_memory_bytes"] <= 250 * 2**20
+    assert (tmp_path / "small" / "model.json").read_bytes() == (tmp_path / "free" / "model.json").read_bytes()
