@@ -57,7 +57,7 @@ class WholeBitmaps(Share):
 def level_wise(kind: type[Share], world: World, baskets: Baskets, settings: Settings) -> Itemsets:
     share, min_count = kind(world, baskets, settings.limits(world)), settings.min_count(baskets.rows)
     step = partial(count_distribution.next_level, world, share, min_count)
-    return results.from_levels(world, baskets, settings, *level_by_level(world, step, settings.levels))
+    return results.from_levels(world, baskets, settings, *level_by_level(world, share, step, settings.levels))
 
 
 PROGRAMS = {

@@ -29,7 +29,7 @@ def mine(world: World, baskets: Baskets, settings: Settings, checkpoints: Checkp
     min_count, limits = settings.min_count(baskets.rows), settings.limits(world)
     share = Share(world, baskets, limits)
     found, stop = level_by_level(
-        world, partial(next_level, world, share, min_count), settings.shared_levels, checkpoints
+        world, share, partial(next_level, world, share, min_count), settings.shared_levels, checkpoints
     )
     if stop or settings.shared_levels == settings.levels:
         return results.from_levels(world, baskets, settings, found, stop)

@@ -9,6 +9,7 @@ from bspmine.algorithms.itemsets import found as state
 from bspmine.algorithms.itemsets.kernels import packed, pairs
 from bspmine.algorithms.itemsets.kernels.levels import Level
 from bspmine.algorithms.itemsets.kernels.weights import estimate_itemsets
+from bspmine.algorithms.itemsets.long_rows import long_from
 from bspmine.data.baskets.blocks import Baskets, size_of
 from bspmine.device.arrays import Array, Flags, Floats, Int32s, Int64s, to_host
 from bspmine.runtime import State
@@ -31,13 +32,14 @@ def weigh_pairs(found: State, min_count: int) -> Floats:
 
 
 def weigh_sample(baskets: Baskets, found: State, min_count: int) -> Int64s:
-    """This rank's part of the weights, from the first rows of each of its blocks."""
+    """This rank's part of the weights, from the first rows of each of its blocks, but for long ones."""
     items, (rows, entries) = len(found["codes"]), size_of(baskets.blocks)
     part = min(1.0, max(SAMPLE_ROWS / max(rows, 1), 1 / SAMPLE_PART), MOST_SAMPLED / max(entries, 1))
     heads = (block.part(0, int(np.ceil(part * block.rows))) for block in baskets.loaded())
     sample = [head._replace(items=head.items.copy()) for head in heads]  # a view would keep the block in memory
     every, places = np.ones(items, bool), state.places(found, len(baskets.names))
-    cells, seen = packed.pack_rows(sample, places, every), max(1, size_of(sample)[0]) / baskets.rows
+    cells = packed.pack_rows(sample, places, every, too_long=long_from(found))
+    seen = max(1, size_of(sample)[0]) / baskets.rows
     sizes = packed.measure_visits(cells, items)
     listed = pairs.list_pairs(packed.index_rows(cells, sizes, every), max(1, round(min_count * seen)))
     first = np.searchsorted(listed[:, 0], np.arange(items + 1)).astype(np.int32)

@@ -35,7 +35,8 @@ def next_level(world: World, share: Share, min_count: int, found: State) -> Stat
 
 
 def mine(world: World, baskets: Baskets, settings: Settings, checkpoints: Checkpoints | None = None) -> Itemsets:
-    step = partial(next_level, world, Share(world, baskets, settings.limits(world)), settings.min_count(baskets.rows))
-    found, stop = level_by_level(world, step, settings.levels, checkpoints)
-    del step  # and with it the bitmaps
+    share = Share(world, baskets, settings.limits(world))
+    step = partial(next_level, world, share, settings.min_count(baskets.rows))
+    found, stop = level_by_level(world, share, step, settings.levels, checkpoints)
+    del step, share  # and with them the bitmaps
     return results.from_levels(world, baskets, settings, found, stop)

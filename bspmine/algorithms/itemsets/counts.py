@@ -83,6 +83,7 @@ def _listing(trace: Trace) -> dict[str, Any]:
         "Q_s": sum(_by_rank(trace, "sum_pairs", "pairs", "count 2", "size 2")),
         "a": sum(trace.most("bands")),
         "T_p": trace.most("piece"),
+        "T_l": sum(trace.most("long cells")),
     }
 
 

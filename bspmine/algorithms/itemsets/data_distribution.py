@@ -6,8 +6,9 @@ from dataclasses import replace
 from bspmine.algorithms.itemsets import found as state
 from bspmine.algorithms.itemsets import listed_pairs, results, steps
 from bspmine.algorithms.itemsets.kernels import pairs
-from bspmine.algorithms.itemsets.kernels.packed import unpack_rows
+from bspmine.algorithms.itemsets.kernels.packed import ANY_LENGTH, unpack_rows
 from bspmine.algorithms.itemsets.levelwise import level_by_level
+from bspmine.algorithms.itemsets.long_rows import SetAside
 from bspmine.algorithms.itemsets.model import Itemsets
 from bspmine.algorithms.itemsets.settings import Settings
 from bspmine.algorithms.itemsets.share import Share
@@ -28,10 +29,10 @@ def mine(world: World, baskets: Baskets, settings: Settings, checkpoints: Checkp
     world.note("rounds", rounds)
     leaving, unpacked = Slab(), Slab()  # every level fills the same memory, as new pages are dear
 
-    def ring(found: State) -> Iterator[Int32s]:
+    def ring(found: State, too_long: int = ANY_LENGTH) -> Iterator[Int32s]:
         """Every rank's rows, this one's first, without those that are too short for the next level."""
         k = state.depth(found) + 1
-        for cells in share.packed(found, rounds, k, leaving):
+        for cells in share.packed(found, rounds, k, leaving, too_long):
             world.note(f"passed {k}", len(cells))
             yield cells
             for _ in range(world.size - 1):
@@ -43,11 +44,12 @@ def mine(world: World, baskets: Baskets, settings: Settings, checkpoints: Checkp
             return state.with_items(world.allreduce(share.count_items(), label="count 1"), min_count)
         if k == 2:
 
-            def frequent_in(cuts: list[int]) -> Int32Table:
-                own = listed_pairs.pairs_of(ring(found), items, slice(cuts[0] + world.rank, cuts[-1], world.size))
-                return pairs.sum_pairs([own], min_count)
+            def frequent_in(cuts: list[int], aside: SetAside) -> Int32Table:
+                classes = slice(cuts[0] + world.rank, cuts[-1], world.size)
+                own = listed_pairs.pairs_of(ring(found, aside.length), items, classes)
+                return pairs.sum_pairs([own], aside.least_elsewhere(min_count))
 
-            return listed_pairs.in_bands(world, share, found, world.size, frequent_in)
+            return listed_pairs.in_bands(world, share, found, min_count, world.size, frequent_in)
         batches = steps.batches_for(found, steps.most_children(found), limits, world.size)
         grown: list[Int32Table] = []
         world.note("batches", batches)
@@ -64,5 +66,5 @@ def mine(world: World, baskets: Baskets, settings: Settings, checkpoints: Checkp
             grown.append(world.allgather(piece, label=f"share {k}"))
         return steps.with_pieces(found, grown)
 
-    found, stop = level_by_level(world, next_level, settings.levels, checkpoints)
+    found, stop = level_by_level(world, share, next_level, settings.levels, checkpoints)
     return results.from_levels(world, baskets, settings, found, stop)

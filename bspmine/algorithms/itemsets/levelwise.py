@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from bspmine.algorithms.itemsets import found as state
+from bspmine.algorithms.itemsets import identity
 from bspmine.algorithms.itemsets.kernels.records import flatten_classes
 from bspmine.algorithms.itemsets.limits import NoRoomError
 from bspmine.algorithms.itemsets.results import Found
@@ -16,22 +17,44 @@ from bspmine.runtime import Checkpoints, State, World, drive
 
 
 def level_by_level(
-    world: World, next_level: Callable[[State], State], longest: int, checkpoints: Checkpoints | None = None
+    world: World,
+    share: Share,
+    next_level: Callable[[State], State],
+    longest: int,
+    checkpoints: Checkpoints | None = None,
 ) -> tuple[State, str | None]:
-    """The finished levels; and if the next one did not fit, why not."""
+    """Return the finished levels; and if the next one did not fit, why not."""
     finished = state.nothing()
 
     def step(_: World, found: State) -> State:
         nonlocal finished
-        return next_level(finished := found)
+        finished = found if found is finished else _resumed(world, share, found)
+        finished = next_level(finished)
+        if checkpoints and state.depth(finished) == 1:
+            finished["digests"] = identity.digests(share.baskets.names, finished["codes"])
+        return finished
 
     def until(found: State) -> bool:
         return state.is_complete(found, longest)
 
     try:
-        return drive(world, step, finished, until=until, describe=state.describe, checkpoints=checkpoints), None
+        found = drive(world, step, finished, until=until, describe=state.describe, checkpoints=checkpoints)
     except NoRoomError as error:
         return finished, str(error)
+    return found if found is finished else _resumed(world, share, found), None
+
+
+def _resumed(world: World, share: Share, found: State) -> State:
+    """Give a checkpoint's items the codes that they have in this run."""
+    with world.phase("checkpoint"):
+        counts = world.allreduce(share.count_items(), label="resumed items")
+    codes = found["codes"]
+    if "digests" in found and len(codes):
+        frequent = np.flatnonzero(counts >= found["count 1"].min()).astype(np.int32)
+        codes = identity.codes_of(found["digests"], share.baskets.names, frequent)
+    if codes.max(initial=-1) >= len(counts) or not np.array_equal(counts[codes], found["count 1"]):
+        raise identity.other_items()
+    return {**found, "codes": codes}
 
 
 def on_own(world: World, share: Share, found: State, own: Flags, min_count: int, longest: int) -> Found:

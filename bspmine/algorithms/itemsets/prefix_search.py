@@ -9,7 +9,7 @@ from itertools import zip_longest
 
 import numpy as np
 
-from bspmine.algorithms.itemsets import classes, listed_pairs, results
+from bspmine.algorithms.itemsets import classes, identity, listed_pairs, results
 from bspmine.algorithms.itemsets import found as state
 from bspmine.algorithms.itemsets.footprint import check_all_rows, starts_dense
 from bspmine.algorithms.itemsets.kernels import frames, packed, rows
@@ -50,6 +50,8 @@ def _mine(world: World, baskets: Baskets, settings: Settings, ledger: Ledger) ->
     are_listed = settings.searched != "frequent"
     share = Share(world, baskets, limits)
     found = state.with_items(world.allreduce(share.count_items(), label="count 1"), min_count)
+    if "digests" in ledger.done:
+        found["codes"] = identity.codes_of(ledger.done["digests"], baskets.names, found["codes"])
     if limits.growth is None:
         check_all_rows(found["count 1"], baskets.rows, world.size, are_listed, limits)
     weights, is_open = np.zeros(len(found["codes"]), np.int64), np.ones(len(found["codes"]), bool)
@@ -59,7 +61,10 @@ def _mine(world: World, baskets: Baskets, settings: Settings, ledger: Ledger) ->
         is_open[ledger.done[name]] = False
     owners = classes.assign(world.allreduce(weights, label="weigh") * is_open, baskets.speeds or [1] * world.size)
     own, on_gpus = (owners == world.rank) & is_open, world.room.device_bytes is not None and not are_listed
-    search = partial(_search, world, found=found, own=own, settings=settings, min_count=min_count, ledger=ledger)
+    digests = partial(identity.digests, baskets.names, found["codes"])
+    search = partial(
+        _search, world, found=found, own=own, settings=settings, min_count=min_count, ledger=ledger, digests=digests
+    )
     if not on_gpus and starts_dense(found["count 1"], baskets.rows, are_listed):
         with _on_cpu(world):
             return found["codes"], search(_all_bitmaps(world, share, found))
@@ -111,6 +116,7 @@ def _search(
     settings: Settings,
     min_count: int,
     ledger: Ledger,
+    digests: Callable[[], Array],
 ) -> Found:
     """If the itemsets outgrow their room, the largest are given up, and the search goes on for the others."""
     limits, kind, stop = settings.limits(world), _KINDS[settings.searched], None
@@ -130,7 +136,7 @@ def _search(
             if world.rank == 0 and not search.is_done:
                 _log.info("searching: %d itemsets", sum(by_size[:fitting]))
         if len(batch) and not stop:
-            ledger.add(_pieces(search, batch, first, search.by_size - before))
+            ledger.add({"digests": digests, **_pieces(search, batch, first, search.by_size - before)})
     efforts = search.efforts.tolist()
     world.note("effort", sum(efforts))
     world.note("heaviest", max(efforts, default=0) / max(1, sum(efforts)))
@@ -151,11 +157,8 @@ def _on_gpu(world: World, share: Share, found: State, own: Flags, settings: Sett
     """A GPU needs whole levels to fill it, so it takes its classes breadth first, with the level-wise kernels."""
     try:
         if settings.levels > 1 and share.lists_pairs(found):
-            items, parts = len(own), share.parts_needed(INDEXED_BYTES)
-            listed = listed_pairs.pairs_of(
-                share.packed(found, parts), items, slice(items), 1 if parts > 1 else min_count
-            )
-            found = only_classes(with_pieces(found, [listed[listed[:, 2] >= min_count]]), own)
+            listed = listed_pairs.on_one_rank(share, found, min_count)
+            found = only_classes(with_pieces(found, [listed]), own)
         elif settings.levels > 1:
             found = only_classes(with_pairs(found, share.count_pairs(found), min_count, share.limits), own)
     except NoRoomError as error:

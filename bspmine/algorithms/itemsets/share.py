@@ -10,6 +10,7 @@ from bspmine.algorithms.itemsets.kernels import bitmaps, packed, pairs, rows, su
 from bspmine.algorithms.itemsets.kernels.bitmaps import Projection
 from bspmine.algorithms.itemsets.kernels.levels import Candidates
 from bspmine.algorithms.itemsets.limits import Limits
+from bspmine.algorithms.itemsets.long_rows import long_from
 from bspmine.algorithms.itemsets.parts import Part, StoredPart
 from bspmine.data.baskets.blocks import Baskets, Block, Slab, in_parts, numbered, size_of
 from bspmine.data.baskets.upload import uploaded
@@ -71,12 +72,28 @@ class Share:
         """To keep to a budget, if each entry of a part takes so many bytes."""
         return max(1, int(-(-self._entries * entry_bytes // self.limits.part))) if self.limits.room.budget else 1
 
-    def packed(self, found: State, parts: int, least: int = 2, slab: Slab | None = None) -> Iterator[Int32s]:
+    def packed(
+        self, found: State, parts: int, least: int = 2, slab: Slab | None = None, too_long: int = packed.ANY_LENGTH
+    ) -> Iterator[Int32s]:
         """The rows with at least so many frequent items. In a `slab`, each part takes the place of the one before."""
         every = np.ones(len(found["codes"]), bool)
         for blocks in in_parts(self.baskets.blocks, parts):
             out = slab.peek(packed.most_cells(blocks)) if slab else None
-            yield packed.pack_rows(blocks, self._places(found), every, least, out)
+            yield packed.pack_rows(blocks, self._places(found), every, least, out, too_long)
+
+    def long_rows(self, found: State) -> Iterator[Int32s]:
+        """Yield each of this rank's long rows as a packed row."""
+        n_items, length = len(found["codes"]), long_from(found)
+        places = self._places(found)
+        for waiting in self.baskets.blocks if n_items >= length else ():
+            if not len(candidates := np.flatnonzero(waiting.lengths() >= length)):
+                continue
+            block = waiting.load()
+            for row in candidates.tolist():
+                items = places[block.items[block.offsets[row] : block.offsets[row + 1]]]
+                items = np.sort(items[items < n_items])
+                if len(items) >= length:
+                    yield np.insert(items, 0, len(items))
 
     def count_candidates(
         self, found: State, candidates: Candidates, batch: int | None = None, counts: Int32s | None = None

@@ -35,6 +35,9 @@ class Block(NamedTuple):
     def entries(self) -> int:
         return len(self.items)
 
+    def lengths(self) -> Int32s:
+        return np.diff(self.offsets)
+
     def load(self) -> "Block":
         return self
 
@@ -67,6 +70,9 @@ class Spilled(NamedTuple):
     @property
     def entries(self) -> int:
         return self.items.length
+
+    def lengths(self) -> Int32s:
+        return np.diff(read_scratch(self.offsets))
 
     def load(self) -> Block:
         return Block(read_scratch(self.offsets), read_scratch(self.items), self.first_row)

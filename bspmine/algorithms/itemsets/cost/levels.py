@@ -30,7 +30,11 @@ COUNT_ITEMS = Superstep(
     [_UPLOAD.called(u), _COUNT_ITEMS, Work("copy_out", bytes=COUNTER * _.m).called(u)],
     allreduce(_.m, COUNTER),
 )
-WEIGH_PAIRS = Superstep("weigh 2", [PACK, Work("measure_visits", cells=s * _.c)], allreduce(f, 8))
+_MEASURING = [PACK, Work("measure_visits", cells=s * _.c)]
+WEIGH_PAIRS = Sequence(
+    Superstep("weigh 2", _MEASURING, allreduce(f, 8)),
+    Repeat(Superstep("long rows", [], allgather(_.T_l, 4)), Min(1, _.T_l)),
+)
 
 
 def only_if(condition: Expr, *work: Work) -> list[Work]:
@@ -83,7 +87,7 @@ def _pairs() -> tuple[list[Program], list[Work]]:
         Work("copy_out", bytes=COUNTER * PAIRS).called(u),
     ]
     listing = [
-        *WEIGH_PAIRS.work,
+        *_MEASURING,
         Work("index_rows", cells=s * _.c, visits=s * _.c / a),
         Work("list_pairs", visits=s * _.c / a, cells=s * _.Q_c / a, pairs=s * _.Q_l / a),
     ]

@@ -46,6 +46,7 @@ MEANINGS = {
     "T": "the most cells that a rank sends or receives in each round",
     "T_s": "the most listed pairs that a rank sends or receives in band j",
     "T_p": "the most new itemsets that a rank has in band or batch j",
+    "T_l": "the most cells that a rank has in rows too long to list their pairs",
     "T_c": "the most packed cells that a rank has",
     "T_v": "the most vectors of 256 rows that a rank has",
     "T_z": "the most sizes that a rank reports, and one",
@@ -85,6 +86,6 @@ M_k, R_k, B_k, U_k, c_k, C_b, C_l, T_s, T_p = map(
 )
 C_o, P_o, J_o, W_o, V_o, X_o, M_o, R_o, B_o, U_o = symbols("C_o P_o J_o W_o V_o X_o M_o R_o B_o U_o")
 K_o, N_o, c_o, c_m, Q_m, o, a, c, Q_c, Q_l, Q_s, r = symbols("K_o N_o c_o c_m Q_m o a c Q_c Q_l Q_s r")
-T_c, T_v, T_z, T_g, T_r, N_g, z, x = symbols("T_c T_v T_z T_g T_r N_g z x")
+T_l, T_c, T_v, T_z, T_g, T_r, N_g, z, x = symbols("T_l T_c T_v T_z T_g T_r N_g z x")
 I_v, I_c, I_k, I_t, I_w, I_n = symbols("I_v I_c I_k I_t I_w I_n")
 N, Z, Y, N_w, Z_w, N_r, J_r, F_r, F_w = symbols("N Z Y N_w Z_w N_r J_r F_r F_w")

@@ -13,7 +13,7 @@ from typing import Any
 
 from numba import uint64
 
-from bspmine.algorithms.itemsets.kernels.visits import collect, keep_live, set_bits, tally
+from bspmine.algorithms.itemsets.kernels.visits import collect_promising, keep_live, set_bits, tally
 from bspmine.device.intrinsics import LANES, and_count, and_into, extract_bits, popcount
 from bspmine.device.jit import at, inlined
 from bspmine.device.pointers import SLACK, int32s_at, int64s_at, words_at
@@ -117,7 +117,7 @@ def child_by_visits(frame: Any, child: Any, kind: Any, least: Any, is_last: Any,
     listed = entries[2 * cursor + 1]
     room = 4 * (int32s_at(listed)[1] + SLACK)
     flat, tags = frame[FREE], frame[FREE] + room
-    filled = collect(frame[ROWS], listed, flat, tags)
+    filled = collect_promising(frame[ROWS], listed, flat, tags, least, counters, hits)
     found = tally(flat, filled, cursor + 1 if kind == ALL else 0, frame[END], least, counters, hits)
     work[VISITS] += int32s_at(listed)[0]
     work[CELLS] += filled

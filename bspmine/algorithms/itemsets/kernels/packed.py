@@ -16,6 +16,11 @@ from bspmine.device.intrinsics import address
 from bspmine.device.jit import at, compiled
 from bspmine.device.kernel import kernel
 from bspmine.device.pointers import SLACK, ranks_into
+from bspmine.device.sorting import shell_sort
+
+ANY_LENGTH = 2**31
+_MOST_RANKED = 2048
+"""Comparing all items of a row with each other is the fastest sort up to this length."""
 
 
 class Index(NamedTuple):
@@ -33,7 +38,15 @@ class Index(NamedTuple):
 
 @compiled
 def _pack(
-    offsets: Int32s, codes: Int32s, places: Int32s, wanted: Flags, least: int, held: Int32s, ranks: Int32s, out: Int32s
+    offsets: Int32s,
+    codes: Int32s,
+    places: Int32s,
+    wanted: Flags,
+    least: int,
+    too_long: int,
+    held: Int32s,
+    ranks: Int32s,
+    out: Int32s,
 ) -> tuple[int, int]:
     items, filled, pairs = len(wanted) - 1, 0, 0
     for row in range(len(offsets) - 1):
@@ -42,11 +55,16 @@ def _pack(
             held[at(length)] = place = places[at(codes[i])]
             length += place < items
             is_wanted |= wanted[at(place)]
-        if length >= least and is_wanted:
-            ranks_into(address(ranks), address(held), length)
+        if least <= length < too_long and is_wanted:
             out[at(filled)] = length
-            for i in range(at(length)):
-                out[at(filled + 1 + ranks[i])] = held[i]
+            if length <= _MOST_RANKED:
+                ranks_into(address(ranks), address(held), length)
+                for i in range(at(length)):
+                    out[at(filled + 1 + ranks[i])] = held[i]
+            else:
+                shell_sort(held, length)
+                for i in range(at(length)):
+                    out[at(filled + 1 + i)] = held[i]
             filled += length + 1
             pairs += length * (length - 1) >> 1
     return filled, pairs
@@ -58,9 +76,14 @@ def most_cells(blocks: Sequence[Block]) -> int:
 
 @kernel("rows", "items", "cells", "pairs", workload=WORKLOAD)
 def pack_rows(
-    blocks: Sequence[Block], places: Int32s, wanted: Flags, least: int = 2, out: Int32s | None = None
+    blocks: Sequence[Block],
+    places: Int32s,
+    wanted: Flags,
+    least: int = 2,
+    out: Int32s | None = None,
+    too_long: int = ANY_LENGTH,
 ) -> tuple[Int32s, tuple[int, int, int, int]]:
-    """The rows that have at least so many live items, of which one is `wanted`.
+    """Pack the rows that have at `least` so many live items, but are not `too_long`, and of which one is `wanted`.
 
     A dead code's place is `len(wanted)`. They go to the start of `out`, if that is given, which has `most_cells`.
     Counts the rows and items scanned, the cells made and the pairs in them.
@@ -70,7 +93,7 @@ def pack_rows(
     held, ranks = np.zeros((2, len(wanted) + SLACK), np.int32)
     filled = pairs = 0
     for block in blocks:
-        cells, more = _pack(block.offsets, block.items, places, wanted, least, held, ranks, out[filled:])
+        cells, more = _pack(block.offsets, block.items, places, wanted, least, too_long, held, ranks, out[filled:])
         filled, pairs = filled + cells, pairs + more
     out[filled : filled + SLACK] = 0
     return out[: filled + SLACK], (rows, items, filled, pairs)

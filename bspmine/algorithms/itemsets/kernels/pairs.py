@@ -10,7 +10,7 @@ from numba import uint64
 
 from bspmine.algorithms.itemsets.kernels import GPU, WORKLOAD, packed
 from bspmine.algorithms.itemsets.kernels.bitmaps import Projection
-from bspmine.algorithms.itemsets.kernels.visits import collect, tally
+from bspmine.algorithms.itemsets.kernels.visits import collect, collect_among, tally
 from bspmine.data.baskets.blocks import BLOCK_ITEMS, Block, in_parts, size_of
 from bspmine.device.arrays import Int32s, Int32Table, Int64s, Words
 from bspmine.device.intrinsics import address
@@ -81,7 +81,9 @@ def _fill(
     """Add the indexed rows to the bitmaps. Most cells are no partner, so a pass with no branch drops those first."""
     ones = 0
     for owner in range(len(bits)):
-        filled = collect(address(cells), address(visits) + 8 * listed[owner], address(flat), address(tags))
+        partners = partner[first[owner] : first[owner + 1]]
+        own_visits = address(visits) + 8 * listed[owner]
+        filled = collect_among(address(cells), own_visits, address(flat), address(tags), partners)
         if not filled:
             continue
         for slot in range(first[owner], first[owner + 1]):

@@ -13,6 +13,12 @@ from bspmine.device.pointers import copy_tagged, int32s_at, prefetch, words_at
 from bspmine.device.sorting import shell_sort
 
 _AHEAD = 12
+LONG_VISIT = 512
+"""In a visit of so many cells, looking a few items up may cost less than going through them all."""
+_MEAN_CELLS = 64
+"""While visits have fewer cells than this on average, none is worth setting apart."""
+_LOOKUP_CELLS = 16
+"""Looking an item up costs about as much as going through so many cells."""
 
 
 @inlined
@@ -48,6 +54,79 @@ def tally(flat: Any, filled: Any, low: Any, high: Any, least: Any, counters: Any
             counters[at(items[i])] = 0
         shell_sort(hits, found)
     return found
+
+
+@inlined
+def _is_in(row: Any, length: Any, item: Any) -> Any:
+    """Search a row of at least one cell, which are in rising order, by bisection."""
+    items, low = int32s_at(row), 0
+    while length > 1:
+        half = length >> 1
+        low += half * (items[low + half] <= item)
+        length -= half
+    return items[low] == item
+
+
+@inlined
+def _long_visits(listed: Any) -> Any:
+    """Return the number of long visits and their cells, or zeros where they make little of the work."""
+    visits, n_long, long_cells = int32s_at(listed), 0, 0
+    if visits[1] >= max(LONG_VISIT, _MEAN_CELLS * np.int64(visits[0])):
+        for row in range(visits[0]):
+            length = np.int64(visits[2 * row + 3] - visits[2 * row + 2])
+            n_long += length >= LONG_VISIT
+            long_cells += length * (length >= LONG_VISIT)
+    return n_long, long_cells
+
+
+@inlined
+def _collect_short(cells: Any, listed: Any, flat: Any, tags: Any) -> Any:
+    visits, filled = int32s_at(listed), np.int64(0)
+    for row in range(visits[0]):
+        begin, length = np.int64(visits[2 * row + 2]), np.int64(visits[2 * row + 3] - visits[2 * row + 2])
+        if length < LONG_VISIT:
+            copy_tagged(flat + 4 * filled, tags + 4 * filled, cells + 4 * begin, np.int64(row), length)
+            filled += length
+    return filled
+
+
+@inlined
+def _collect_from_long(cells: Any, listed: Any, flat: Any, tags: Any, filled: Any, sought: Any, n_sought: Any) -> Any:
+    """Append those of the `sought` items that each long visit has."""
+    visits, items, row_of = int32s_at(listed), int32s_at(flat), int32s_at(tags)
+    for row in range(visits[0]):
+        begin, length = np.int64(visits[2 * row + 2]), np.int64(visits[2 * row + 3] - visits[2 * row + 2])
+        for i in range(n_sought if length >= LONG_VISIT else 0):
+            if _is_in(cells + 4 * begin, length, sought[i]):
+                items[filled], row_of[filled] = sought[i], row
+                filled += 1
+    return filled
+
+
+@inlined
+def collect_among(cells: Any, listed: Any, flat: Any, tags: Any, sought: Any) -> Any:
+    """As `collect`, but a long visit may give only those of its items that are `sought`."""
+    n_long, long_cells = _long_visits(listed)
+    if _LOOKUP_CELLS * n_long * len(sought) >= long_cells:
+        return collect(cells, listed, flat, tags)
+    return _collect_from_long(cells, listed, flat, tags, _collect_short(cells, listed, flat, tags), sought, len(sought))
+
+
+@inlined
+def collect_promising(cells: Any, listed: Any, flat: Any, tags: Any, least: Any, counters: Any, hits: Any) -> Any:
+    """As `collect`, but a long visit may leave out items that cannot be in `least` of the visits.
+
+    If the long visits are fewer than that, such an item is in a short one too. `counters` and `hits` are for `tally`.
+    """
+    n_long, long_cells = _long_visits(listed)
+    short_cells = int32s_at(listed)[1] - long_cells
+    if n_long >= least or _LOOKUP_CELLS * n_long * short_cells >= long_cells * (least - n_long):
+        return collect(cells, listed, flat, tags)
+    filled = _collect_short(cells, listed, flat, tags)
+    found = tally(flat, filled, 0, len(counters), least - n_long, counters, hits)
+    for hit in range(found):
+        hits[hit] >>= 32
+    return _collect_from_long(cells, listed, flat, tags, filled, hits, found)
 
 
 @inlined

@@ -1,0 +1,44 @@
+"""A checkpoint means the same items, whatever codes a later reading gives them."""
+
+import pytest
+
+import bspmine
+from bspmine.algorithms.itemsets import APRIORI
+from bspmine.algorithms.itemsets.settings import Settings
+from bspmine.data.baskets.memory import share_of_whole
+from bspmine.lazy import resolve
+from bspmine.runtime import Checkpoints, run
+from bspmine.runtime.ledger import files_of
+from tests.algorithms.itemsets.ways import STRATEGIES
+
+BASKETS = [list("abc"), list("abc"), list("ad"), list("def"), list("ef"), list("bcdf"), list("e"), list("z")]
+
+
+def mine(strategy, baskets, path, ranks, **options):
+    checkpoints = Checkpoints(path, "job", every_seconds=0)
+    settings = Settings.parse(min_count=2, **options)
+    encoded = bspmine.read_baskets(baskets)
+
+    def program(world):
+        return resolve(strategy.program)(world, share_of_whole(world, encoded), settings, checkpoints)
+
+    return list(run(program, n_ranks=ranks).result)
+
+
+@pytest.mark.parametrize("strategy", APRIORI.strategies, ids=STRATEGIES)
+@pytest.mark.parametrize("is_finished", [False, True])
+def test_items_that_come_in_another_order_keep_their_counts(tmp_path, strategy, is_finished):
+    path = tmp_path / "checkpoint.npz"
+    is_search = strategy.name == "prefix-search"
+    mine(strategy, BASKETS, path, 1, max_size=None if is_finished or is_search else 2)
+    for piece in files_of(path)[1::2] if is_search and not is_finished else ():
+        piece.unlink()
+    assert files_of(path)
+    assert mine(strategy, BASKETS[::-1], path, 2) == list(bspmine.frequent_itemsets(BASKETS, min_count=2))
+
+
+@pytest.mark.parametrize("strategy", APRIORI.strategies, ids=STRATEGIES)
+def test_other_items_are_refused(tmp_path, strategy):
+    mine(strategy, BASKETS, tmp_path / "checkpoint.npz", 1)
+    with pytest.raises(bspmine.InputError, match="the checkpoint has other items"):
+        mine(strategy, [[item.upper() for item in basket] for basket in BASKETS], tmp_path / "checkpoint.npz", 1)
