@@ -94,7 +94,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ta
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of X."""
         squares = self._outputs(X)[:, 1]
-        return -float((squares if sample_weight is None else squares * np.asarray(sample_weight)).sum())
+        weights = samples.checked_weights(sample_weight, len(squares))
+        return -float((squares if weights is None else squares * weights).sum())
 
 
 def _labels(model: Any, table: Table) -> Array:

@@ -7,11 +7,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils import check_array, check_random_state
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from bspmine.algorithms.family import Family
-from bspmine.api import samples
+from bspmine.api import labels, samples
 from bspmine.data.tables.table import Table
 from bspmine.device.arrays import Array
 from bspmine.lazy import resolve
@@ -78,20 +78,35 @@ class TableEstimator(BaseEstimator):
 class Regressing(RegressorMixin):
     def _target(self, y: Array, options: dict[str, Any]) -> tuple[Array, None]:
         options["task"] = "regress"
-        return check_array(y, ensure_2d=False, dtype=np.float64, input_name="y"), None
+        return labels.as_numbers(y), None
 
     def predict(self, X: Any) -> Array:
         return self._outputs(X)[:, 0]
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The coefficient of determination, R²."""
+        return super().score(X, labels.as_vector(y, "y"), labels.as_vector(sample_weight, "sample_weight"))
+
 
 class Classifying(ClassifierMixin):
     def _target(self, y: Array, options: dict[str, Any]) -> tuple[Array, list[str]]:
-        self.classes_, labels = samples.as_classes(y)
-        return labels.astype(np.float32), list(map(str, self.classes_.tolist()))
+        self.classes_, positions = labels.as_classes(y)
+        return positions.astype(np.float32), list(map(str, self.classes_.tolist()))
 
     def predict(self, X: Any) -> Array:
         best = self._outputs(X).argmax(axis=1)
         return self.classes_[best]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy."""
+        from sklearn.metrics import accuracy_score
+
+        truth, predicted = np.asarray(labels.as_vector(y, "y")), self.predict(X)
+        sides = truth, predicted
+        are_whole = all(each.dtype.kind in "iu" or labels.are_whole_objects(each) for each in sides)
+        if are_whole and any(each.dtype == object for each in sides):
+            truth, predicted = map(labels.as_comparable, sides)
+        return accuracy_score(truth, predicted, sample_weight=labels.as_vector(sample_weight, "sample_weight"))
 
     def predict_proba(self, X: Any) -> Array:
         return self._outputs(X)

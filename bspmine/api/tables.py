@@ -18,10 +18,10 @@ def read_table(
     header: bool | None = None,
     decimal: str | None = None,
 ) -> Table:
-    """All of a path, a DataFrame or an array, typed as the commands type it.
+    """All of a path, a frame of any library or an array, typed as the commands type it.
 
     A column is a name, a number from 1, or "last". The result has a `len`, prints how the data was read, and has
-    `to_pandas()`, which puts the target last.
+    `to_pandas()` and `to_arrow()`, which put the target last.
     """
     named = {"target": target, "ignore": ignore, "categorical": categorical}
     return whole_table(data, separator=separator, header=header, decimal=decimal, **named)

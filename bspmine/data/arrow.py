@@ -1,8 +1,11 @@
 """A stretch of a CSV or Parquet file, as Arrow tables."""
 
+import shutil
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -12,12 +15,15 @@ import pyarrow.csv
 
 from bspmine.data.chunks import WORKLOAD, Span
 from bspmine.data.files import File
+from bspmine.data.names import as_text
 from bspmine.data.names import numbered_rows as numbered_rows
 from bspmine.data.records import Records, records_in, single_blanks
 from bspmine.data.records import read_from_top as read_from_top
+from bspmine.data.row_groups import batches_within
 from bspmine.device.arrays import Bytes
 from bspmine.device.kernel import kernel
 from bspmine.errors import InputError
+from bspmine.runtime.room import Room
 
 BATCH_ROWS = 2**15
 _PLAIN_TYPES = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary(), pa.float16(): pa.float32()}
@@ -67,15 +73,18 @@ def parse_csv(text: Bytes, separator: str, width: int, wanted: Sequence[int]) ->
 
 
 @contextmanager
-def parquet(file: File) -> Iterator[Any]:
+def parquet(file: File, scratch: str | None = None) -> Iterator[Any]:
+    """The opened file. One that is gzipped is inflated into the `scratch` folder first."""
     from pyarrow.parquet import ParquetFile
 
     try:
-        with (
-            file.open() as (content, _),
-            ParquetFile(pa.py_buffer(content.read()) if file.gzipped else file.path, buffer_size=2**20) as opened,
-        ):
-            yield opened
+        with ExitStack() as stack:
+            source: Any = file.path
+            content, _ = stack.enter_context(file.open())
+            if file.gzipped:
+                source = stack.enter_context(tempfile.TemporaryFile(dir=scratch))
+                shutil.copyfileobj(content, source)
+            yield stack.enter_context(ParquetFile(source, buffer_size=2**20, pre_buffer=False))
     except (pa.ArrowInvalid, OSError) as error:
         cause = str(error).splitlines()[0].rstrip(".")
         raise InputError(f"{file.path}: damaged Parquet ({cause}); write or copy it again") from None
@@ -89,16 +98,19 @@ def decode_parquet(batches: Iterator[Any]) -> tuple[Any, tuple[int]]:
     return batch, (sum(len(c.values if pa.types.is_nested(c.type) else c) for c in columns),)
 
 
-def parquet_pieces(file: File, span: Span, wanted: Sequence[str]) -> Iterator[Piece]:
+def parquet_pieces(file: File, span: Span, wanted: Sequence[str], room: Room | None = None) -> Iterator[Piece]:
     """The rows that stand in the same proportion to all rows as the span does to the file."""
-    with parquet(file) as opened:
+    with parquet(file, room.scratch if room else None) as opened:
         start, stop = (edge * opened.metadata.num_rows // file.size for edge in span)
         end = 0
         for group in range(opened.num_row_groups):
             row, end = end, end + opened.metadata.row_group(group).num_rows
             if end <= start or row >= stop:
                 continue
-            batches = opened.iter_batches(BATCH_ROWS, [group], list(wanted), use_threads=False)
+            if room and room.budget:
+                batches = batches_within(opened, group, list(wanted), stop - row, room)
+            else:
+                batches = opened.iter_batches(BATCH_ROWS, [group], list(wanted), use_threads=False)
             while row < stop and (batch := decode_parquet(batches)) is not None:
                 first, last = max(start, row), min(stop, row + batch.num_rows)
                 if first < last:
@@ -118,7 +130,29 @@ def from_series(label: object, column: Any) -> Any:
     try:
         return pa.array(column, from_pandas=True)
     except (pa.ArrowException, OverflowError):
-        raise InputError(f"column {label!r} has no one type that a table can hold; use .astype(str)") from None
+        mixed = _from_mixed(column) if isinstance(column, list) else None
+    if mixed is None:
+        raise InputError(f"column {label!r} has no one type that a table can hold; use .astype(str)")
+    return mixed
+
+
+def _from_mixed(cells: list[Any]) -> Any:
+    """Numbers that no machine type holds as decimals, and numbers among words as text. None for any other mixture."""
+    cells = [cell.item() if isinstance(cell, np.generic) else cell for cell in cells]
+    cells = [None if _is_gap(cell) else cell for cell in cells]
+    kinds = set(map(type, cells)) - {type(None)}
+    if not all(issubclass(kind, str | int | float | Decimal) for kind in kinds):
+        return None
+    texts = [None if cell is None else as_text(cell) for cell in cells]
+    if not any(issubclass(kind, str | bool) for kind in kinds):
+        with suppress(pa.ArrowException, TypeError):  # a decimal has at most 76 digits, and is finite
+            return pa.array([None if text is None else Decimal(text) for text in texts])
+    return pa.array(texts, pa.string())
+
+
+def _is_gap(cell: Any) -> bool:
+    """None, NaN, or pandas' NA, which will not say whether it equals itself."""
+    return cell is None or type(cell).__name__ in ("NAType", "NaTType") or (isinstance(cell, float) and cell != cell)
 
 
 def plain_table(table: Any) -> Any:

@@ -1,12 +1,14 @@
 """A stretch of a text file, as chunks of whole lines."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from bspmine.data.files import LINE_LIMIT, File
+from bspmine.data.files import File
 from bspmine.device.arrays import Bytes
 from bspmine.device.kernel import kernel
 from bspmine.errors import InputError
@@ -38,13 +40,14 @@ def after_last_line(buffer: bytearray, filled: int) -> int:
 
 def spans_by_file(files: Sequence[File], spans: Sequence[Span]) -> Iterator[tuple[int, Span]]:
     """Cut spans of all the files laid end to end into spans of single files, each with its file's index."""
-    offset = 0
-    for index, file in enumerate(files):
-        for start, stop in spans:
-            start, stop = max(start - offset, 0), min(stop - offset, file.size)
-            if start < stop:
-                yield index, (start, stop)
-        offset += file.size
+    offsets = list(accumulate((file.size for file in files), initial=0))
+    pieces = []
+    for start, stop in spans:
+        for index in range(bisect_right(offsets, start) - 1, min(bisect_left(offsets, stop), len(files))):
+            first, last = max(start - offsets[index], 0), min(stop - offsets[index], files[index].size)
+            if first < last:
+                pieces.append((index, (first, last)))
+    return iter(sorted(pieces, key=lambda piece: piece[0]))
 
 
 def read_chunks(file: File, body: int, span: Span, cut: Cut | None = None, size: int = 0) -> Iterator[Chunk]:
@@ -77,7 +80,7 @@ def _line_start(file: File, content: BinaryIO, position: int) -> int:
     while text := content.read(4096):
         if found := _LINE_END.search(text):
             return content.tell() - len(text) + found.end()
-        if content.tell() - position > LINE_LIMIT:
+        if content.tell() - position > file.line_limit:
             raise file.line_too_long(position)
     return content.tell()
 
@@ -97,7 +100,7 @@ def inflate(content: Any, into: memoryview) -> tuple[int, tuple[int]]:
 
 def _cut_up(file: File, content: BinaryIO, left: int | None, cut: Cut, size: int = 0) -> Iterator[Chunk]:
     read = inflate if file.kind == "gzip" else fetch
-    capacity = CHUNK_BYTES if left is None else min(max(CHUNK_BYTES, size), left + 1)
+    usual = capacity = CHUNK_BYTES if left is None else min(max(CHUNK_BYTES, size), left + 1)
     buffer, filled, position = bytearray(capacity + _PADDING), 0, content.tell()
     while True:
         room = capacity - filled if left is None else min(capacity - filled, left)
@@ -117,7 +120,10 @@ def _cut_up(file: File, content: BinaryIO, left: int | None, cut: Cut, size: int
             yield Chunk(np.frombuffer(buffer, np.uint8, end), position)
             buffer[: filled - end] = buffer[end:filled]
             filled, position = filled - end, position + end
-        elif capacity >= LINE_LIMIT:
+            capacity = usual if filled < usual else filled + usual  # short lines after a long one go in usual chunks
+        elif capacity >= file.line_limit:
             raise file.line_too_long(position)
         else:
-            buffer, capacity = buffer + bytearray(capacity), 2 * capacity
+            capacity = min(capacity + max(usual, capacity // 4), file.line_limit)
+        if len(buffer) < capacity + _PADDING:
+            buffer = buffer + bytearray(capacity + _PADDING - len(buffer))

@@ -7,7 +7,7 @@ import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import BinaryIO, Literal, cast
 
@@ -27,6 +27,8 @@ class File:
     size: int
     kind: Literal["text", "gzip", "parquet"]
     gzipped: bool = False
+    line_limit: int = field(default_factory=lambda: LINE_LIMIT)
+    """A memory budget may lower it."""
 
     @contextmanager
     def open(self) -> Iterator[tuple[BinaryIO, BinaryIO]]:
@@ -34,13 +36,14 @@ class File:
         with reading(self.path), open(self.path, "rb") as stored:
             yield cast(BinaryIO, gzip.GzipFile(fileobj=stored)) if self.gzipped else stored, stored
 
-    def head(self) -> tuple[str, bool]:
-        """The first whole lines, and whether they are all."""
+    def head(self, enough: int = LINE_LIMIT) -> tuple[str, bool]:
+        """The first whole lines, and whether they are all. There are 20 or more, or a few that fill `enough` bytes."""
         with self.open() as (content, _):
             head = content.read(HEAD_BYTES)
             is_binary = 100 * len(_CONTROL.findall(head)) > len(head)  # real exports have a stray NUL or two
-            while not is_binary and max(head.count(b"\n"), head.count(b"\r")) < 20:
-                more = content.read(min(len(head), LINE_LIMIT - len(head)))
+            short_lines = _lines_in(head)
+            while not is_binary and _lines_in(head) < (20 if len(head) < enough else min(20, max(3, short_lines + 2))):
+                more = content.read(min(len(head), max(enough, len(head) // 8), LINE_LIMIT - len(head)))
                 if not more:
                     break
                 head += more
@@ -66,8 +69,14 @@ class File:
         return f"{self.path}, line {line}"
 
     def line_too_long(self, position: int) -> InputError:
-        limit = f"{LINE_LIMIT >> 20} MiB"
-        return InputError(f"{self.place(position)}: longer than {limit}; check the line ends and the quotes")
+        cause = f"{self.place(position)}: longer than {self.line_limit >> 20} MiB"
+        if self.line_limit < LINE_LIMIT:
+            return InputError(f"{cause}, the most that this --memory allows; give more, or check the quotes")
+        return InputError(f"{cause}; check the line ends and the quotes")
+
+
+def _lines_in(text: bytes) -> int:
+    return max(text.count(b"\n"), text.count(b"\r"))
 
 
 @contextmanager

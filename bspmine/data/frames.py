@@ -49,6 +49,19 @@ def arrow_table(frame: Any) -> Any:
     return plain_table(table)
 
 
+def arrow_column(series: Any, name: str) -> Any:
+    """Convert one column, such as a series of any library, to a `pyarrow.ChunkedArray` that has no dictionary."""
+    import pyarrow as pa
+
+    from bspmine.data.arrow import plain_column
+
+    if hasattr(series, "to_frame"):
+        column = arrow_table(series.to_frame(name)).column(0)
+    else:
+        column = plain_column(pa.chunked_array(series if hasattr(series, "__arrow_c_stream__") else [pa.array(series)]))
+    return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
+
+
 def _remedy(frame: Any) -> str:
     for method in ("toArrow", "collect", "compute", "to_table"):
         if hasattr(type(frame), method):

@@ -1,13 +1,12 @@
 """The first rows of a text file: its separator, its records, and where a table starts among them."""
 
 import csv
-import io
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from bspmine.data.files import File
+from bspmine.data.files import LINE_LIMIT, File
 from bspmine.errors import InputError
 
 TITLE_LINES = 8
@@ -18,6 +17,7 @@ COMMENT_SIGNS = ("#", "%", "@")
 
 _SEPARATOR_LINE = re.compile(r'\ufeff?"?sep=([\t -~])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
 """Excel's way to name the separator."""
+_LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
 _NUMBER = re.compile(r"[-+]?\d+(\.\d*)?")
 
 
@@ -34,6 +34,20 @@ class Row(NamedTuple):
         return [cell for cell in self.cells if cell]
 
 
+class Lines:
+    """A text's lines for `csv.reader`, with the `position` of the next. StringIO would take four bytes a letter."""
+
+    def __init__(self, text: str, position: int = 0) -> None:
+        csv.field_size_limit(max(csv.field_size_limit(), LINE_LIMIT))
+        self._text = text
+        self.position = position
+
+    def __iter__(self) -> Iterator[str]:
+        for line in _LINE.finditer(self._text, self.position):
+            self.position = line.end()
+            yield line[0]
+
+
 def parse_separator(given: str | None) -> str | None:
     if given is None:
         return None
@@ -48,8 +62,8 @@ def numeric(cells: Iterable[str]) -> bool:
 
 
 def split_rows(file: File, head: str, separator: str) -> list[Row]:
-    text = io.StringIO(head.replace("\t", " ") if separator == " " else head, newline="")
-    start = text.seek(int(head.startswith(BOM)))
+    text = Lines(head.replace("\t", " ") if separator == " " else head, int(head.startswith(BOM)))
+    start = text.position
     reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
     rows, line, gap = [], 1, False
     try:
@@ -57,7 +71,7 @@ def split_rows(file: File, head: str, separator: str) -> list[Row]:
             cells = [cell.strip() for cell in cells if cell or separator != " "]
             if any(cells):
                 rows.append(Row(cells, line, start, gap))
-            line, start, gap = reader.line_num + 1, text.tell(), not any(cells)
+            line, start, gap = reader.line_num + 1, text.position, not any(cells)
     except csv.Error as error:
         raise InputError(f"{file.path}, line {line}: {error}; check the quotes and --separator") from None
     return rows[1:] if _SEPARATOR_LINE.match(head) else rows

@@ -1,7 +1,8 @@
 """Names of items, categories and columns."""
 
 import unicodedata
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import cached_property
 from typing import Any
 
 Column = str | int
@@ -47,16 +48,44 @@ def as_cell(text: str) -> str:
     return f"'{text}" if text[:1] in "=+-@\t\r" and text[1:].strip("0123456789.") else text
 
 
+class Finder:
+    """Looks up columns among `names`, each in constant time."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names = names
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[int]]:
+        return _positions(name.strip() for name in self._names)
+
+    @cached_property
+    def _by_caseless_name(self) -> dict[str, list[int]]:
+        return _positions(name.strip().casefold() for name in self._names)
+
+    def named(self, name: str) -> list[int]:
+        """The columns of that name. Its letter case matters only in a tie."""
+        return self._by_name.get(name.strip()) or self._by_caseless_name.get(name.strip().casefold(), [])
+
+    def find(self, column: Column) -> list[int]:
+        """The columns that a name, a number from 1 or `last` may mean."""
+        if isinstance(column, str) and (found := self.named(column)):
+            return found
+        wanted = str(column).strip()
+        if wanted.lower() == "last":
+            return [len(self._names) - 1]
+        return [int(wanted) - 1] if wanted.isdecimal() and 1 <= int(wanted) <= len(self._names) else []
+
+
+def _positions(names: Iterable[str]) -> dict[str, list[int]]:
+    positions: dict[str, list[int]] = {}
+    for position, name in enumerate(names):
+        positions.setdefault(name, []).append(position)
+    return positions
+
+
 def find(column: Column, names: Sequence[str]) -> list[int]:
-    """The columns that a name, a number from 1 or `last` may mean. A name's letter case matters only in a tie."""
-    wanted = str(column).strip()
-    if isinstance(column, str):
-        for same in (str.__eq__, lambda a, b: a.casefold() == b.casefold()):
-            if found := [i for i, name in enumerate(names) if same(name.strip(), wanted)]:
-                return found
-    if wanted.lower() == "last":
-        return [len(names) - 1]
-    return [int(wanted) - 1] if wanted.isdecimal() and 1 <= int(wanted) <= len(names) else []
+    """As `Finder.find`, for one column."""
+    return Finder(names).find(column)
 
 
 def numbered_rows(name: str, first: int) -> Callable[[int], str]:

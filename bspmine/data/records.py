@@ -1,16 +1,16 @@
 """A stretch of a CSV file, as chunks of whole records."""
 
 import csv
-import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bspmine.data.chunks import WORKLOAD, Chunk, Span, read_chunks
 from bspmine.data.files import NOT_TEXT, File
+from bspmine.data.head import Lines
 from bspmine.device.arrays import Bytes
 from bspmine.device.jit import compiled
 from bspmine.device.kernel import kernel
@@ -75,31 +75,53 @@ def single_blanks(text: Bytes) -> Bytes:
     return np.frombuffer(bytearray(single + bytes(8)), np.uint8, len(single))
 
 
+class Extent(NamedTuple):
+    """Where a chunk of records lies in a file. Only a message pays for the second reading that finds a line in it."""
+
+    file: File
+    position: int
+    size: int
+    separator: str
+    width: int
+
+    def records(self) -> Iterator[tuple[int, list[str]]]:
+        """Each record's position and fields."""
+        with self.file.open() as (content, _):
+            content.seek(self.position)
+            lines = Lines(content.read(self.size).decode("latin-1"))
+        start = 0
+        for cells in csv.reader(lines, delimiter=self.separator):
+            cells = [word for cell in cells for word in cell.split("\t") if word] if self.separator == " " else cells
+            if len(cells) == self.width or "".join(cells).strip():
+                yield self.position + start, cells
+            start = lines.position
+
+    def place(self, row: int) -> str:
+        return self.file.place(next(start for index, (start, _) in enumerate(self.records()) if index == row))
+
+
 @dataclass
 class Records:
-    """A chunk of them. Only a message pays for the second reading that finds a record's line."""
+    """A chunk of them."""
 
     file: File
     chunk: Chunk
     separator: str
     width: int
 
-    def _each(self) -> Iterator[tuple[int, list[str]]]:
-        lines = io.StringIO(self.chunk.text.tobytes().decode("latin-1"), newline="")
-        start = 0
-        for cells in csv.reader(lines, delimiter=self.separator):
-            cells = [word for cell in cells for word in cell.split("\t") if word] if self.separator == " " else cells
-            if len(cells) == self.width or "".join(cells).strip():
-                yield self.chunk.position + start, cells
-            start = lines.tell()
+    @property
+    def extent(self) -> Extent:
+        return Extent(self.file, self.chunk.position, len(self.chunk.text), self.separator, self.width)
 
-    def place(self, row: int) -> str:
-        return self.file.place(next(start for index, (start, _) in enumerate(self._each()) if index == row))
+    @property
+    def place(self) -> Callable[[int], str]:
+        """Gives the file and the line of a row, also after the chunk's buffer has been used again."""
+        return self.extent.place
 
     def fault(self, cause: Exception) -> InputError:
         try:
             self.chunk.text.tobytes().decode()
-            for start, cells in self._each():
+            for start, cells in self.extent.records():
                 if len(cells) != self.width:
                     return InputError(
                         f"{self.file.place(start)}: has {len(cells)} fields where the table has {self.width}; "
@@ -118,7 +140,7 @@ def records_in(file: File, body: int, span: Span, separator: str, width: int, fr
     def cut(buffer: bytearray, filled: int) -> int:
         return scan_quotes(np.frombuffer(buffer, np.uint8, filled), separator)[0]
 
-    size = min(_MOST_CHUNK, _COLUMN_BYTES * width) * (width > 32)
+    size = min(_MOST_CHUNK, file.line_limit // 4, _COLUMN_BYTES * width) * (width > 32)
     for chunk in read_chunks(file, body, span, cut if from_top else None, size):
         if from_top and (end := scan_quotes(chunk.text, separator)[0]) < len(chunk.text):
             raise InputError(f"{file.place(chunk.position + end)}: a quote is never closed; close it or double it")

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bspmine.algorithms.family import Family, Strategy
+from bspmine.algorithms.tabular import TASK
 from bspmine.errors import InputError
 from bspmine.lazy import resolve
 from bspmine.parts.numbers import whole_number
@@ -108,7 +109,8 @@ class Job:
         return self.family.strategies_named(name)[0], why
 
     def open(self) -> Any:
-        source = resolve(self.family.data.open)(self.data, **self.reading)
+        task = {"task": self.settings.meant_task or "auto"} if TASK in self.family.options else {}
+        source = resolve(self.family.data.open)(self.data, **self.reading, **task)
         if self.family.check:
             resolve(self.family.check)(source, self.settings, self.reading)
         return source

@@ -80,7 +80,7 @@ def test_reading_options_apply_to_frames_and_lists():
         (np.array([[1, 5], [2, 7]]), {}, "row 0, column 1 of the matrix is 5"),
         (pd.DataFrame({"b": [1, 1], "a": [0, 3]}), {}, "row 2: column 'a' has 3"),
         (pd.DataFrame({"a": ["x"], "b": ["y"]}), {}, "cannot tell"),
-        (pd.DataFrame({"order": [1], "item": [2**70]}), {}, "column 'item' has no one type"),
+        (pd.DataFrame({"order": [1, 1], "item": [2, 1j]}), {}, "column 'item' has no one type"),
         (pd.DataFrame([["a", "b"], ["a", None]]), {"format": "lines"}, "values.tolist"),
         (BASKETS, {"separator": ","}, "only drop_items"),
         (BASKETS, {"strategy": "fastest"}, "choose from auto, count-distribution, replicated"),

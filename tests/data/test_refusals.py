@@ -5,7 +5,7 @@ import gzip
 import pytest
 
 from bspmine import InputError
-from bspmine.data import chunks, files
+from bspmine.data import files
 from tests.data.shares import read
 from tests.data.test_formats import BASKETS, LONG, ONEHOT, saved, text
 
@@ -94,8 +94,7 @@ def test_parts_that_differ(tmp_path):
 
 @pytest.mark.parametrize("ranks", [1, 3])
 def test_a_line_past_the_limit(tmp_path, monkeypatch, ranks):
-    for module in (files, chunks):
-        monkeypatch.setattr(module, "LINE_LIMIT", 2**20)
+    monkeypatch.setattr(files, "LINE_LIMIT", 2**20)
     with pytest.raises(InputError, match=f"line {FAR + 1}: longer than 1 MiB"):
         read(saved(tmp_path, b"1 2\n" * FAR + b"3 " * 2**21), ranks)
 

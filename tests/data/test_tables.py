@@ -144,16 +144,23 @@ def test_plain_chunks_are_read_as_arrow_reads_them(save, monkeypatch):
         "1_0",
     ]
     words = ["a", " a", '"a"', '"b,c"', "é", "a long name", '5"', "1 2", "nulls", '"d""e"', '""', "\t"]
+
+    def outcome(path):
+        try:
+            return rows_of(path, header=True, separator=",")
+        except bspmine.InputError as error:
+            return str(error)
+
     random = np.random.default_rng(1)
     monkeypatch.setattr(chunks, "CHUNK_BYTES", 64)
     for odd in hard + words:
         rows = [[random.choice(pool) for pool in (numbers, words, numbers)] for _ in range(12)]
         rows[random.integers(12)][2] = odd
         path = save("x,kind,y\n" + "".join(",".join(row) + random.choice(["\n", "\r\n"]) for row in rows))
-        ours = rows_of(path, header=True, separator=",")
+        ours = outcome(path)
         with monkeypatch.context() as patch:
             patch.setattr(plain, "_is_utf8", lambda _: False)
-            assert ours == rows_of(path, header=True, separator=","), odd
+            assert ours == outcome(path), odd
 
 
 def test_parts_of_different_precision(tmp_path):
@@ -178,16 +185,17 @@ def test_no_header(save):
 def test_quoted_line_breaks_and_text_first_seen_on_the_last_rank(save, monkeypatch, warned, ranks):
     monkeypatch.setattr(chunks, "CHUNK_BYTES", 256)
     text = "n,note,y\n" + "".join(f'{row % 9},"two\nlines {row % 2}",{row % 3}\n' for row in range(300)) + "many,x,0\n"
-    rows = rows_of(save(text), ranks, target="y")
-    assert rows == [*([str(row % 9), f"two\nlines {row % 2}", row % 3] for row in range(300)), ["many", "x", 0]]
+    with pytest.raises(bspmine.InputError, match="line 602 has 'many' in column 'n'"):
+        rows_of(save(text), ranks, target="y")
+    rows = rows_of(save(text.replace("many", "9+")), ranks, target="y")
+    assert rows == [*([str(row % 9), f"two\nlines {row % 2}", row % 3] for row in range(300)), ["9+", "x", 0]]
     assert "column 'n' is mostly numbers, but is read as categories" in warned.text
-    assert "line 602 has 'many'" in warned.text
+    assert "line 602 has '9+'" in warned.text
 
 
 @pytest.mark.parametrize("most", [2**16, 30])
 def test_a_column_of_ids_is_named_and_left_out(save, monkeypatch, warned, most):
-    monkeypatch.setattr(collector, "MOST_CATEGORIES", most)
-    monkeypatch.setattr("bspmine.data.tables.agree.MOST_CATEGORIES", most)
+    monkeypatch.setattr(collector, "TRIAL_CATEGORIES", most)
     path = save("id,x,y\n" + "".join(f"row{row},{row},{row % 2}\n" for row in range(200)))
     assert rows_of(path, 2, target="y")[5] == [5, 1]
     assert "column 'id' is text, and looks like ids" in warned.text

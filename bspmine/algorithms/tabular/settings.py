@@ -19,6 +19,11 @@ class TableSettings:
     map_label: dict[str, str] = field(default_factory=dict, compare=False)
     seed: int = field(default=0, compare=False)
 
+    @property
+    def meant_task(self) -> str | None:
+        """The task that the options ask for, by name or otherwise."""
+        return self.task
+
     def describe(self) -> dict[str, str]:
         """What differs from the default, and bears on the cost."""
         given = ((each.name, getattr(self, each.name), each.default) for each in fields(self) if each.compare)

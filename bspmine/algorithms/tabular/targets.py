@@ -4,6 +4,7 @@ import numpy as np
 
 from bspmine.algorithms.tabular.settings import TableSettings
 from bspmine.data.names import as_text, some_of
+from bspmine.data.tables.labels import FEW_CLASSES
 from bspmine.data.tables.table import CHUNK_ROWS, Table
 from bspmine.device.arrays import Array, Flags, Int32s
 from bspmine.errors import InputError, warn
@@ -11,8 +12,7 @@ from bspmine.parts.draws import drawn
 from bspmine.runtime import World
 from costmodel.words import plural
 
-MOST_CLASSES, FEW_CLASSES = 2**16, 32
-"""A target of numbers is taken for classes if it has only a few, all whole."""
+MOST_CLASSES = 2**16
 
 
 def in_training(settings: TableSettings, start: int, stop: int) -> Int32s:
@@ -28,6 +28,8 @@ def classes_of(world: World, table: Table, task: str | None) -> tuple[list[str] 
             raise InputError(
                 f"column {column.name!r} holds {some_of(column.categories[-3:])}, and regression needs numbers"
             )
+        if len(column.categories) > MOST_CLASSES:
+            raise InputError(f"column {column.name!r} has over {MOST_CLASSES:,} classes; group them into fewer")
         return column.categories, None
     if task == "regress":
         return None, None

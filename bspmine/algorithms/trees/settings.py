@@ -33,6 +33,13 @@ class Settings(TableSettings):
     trees: int | None = None
     threads: int = 1
 
+    @property
+    def meant_task(self) -> str | None:
+        """A criterion or class weights say what a target of numbers is meant as."""
+        if self.task or not (self.criterion or self.class_weight):
+            return self.task
+        return "regress" if self.criterion == "squared_error" else "classify"
+
     def features(self, attributes: int, default: str | None) -> int:
         """How many a node draws."""
         wanted = self.max_features or default or attributes

@@ -25,11 +25,12 @@ _LOW = np.uint64(2**32 - 1)
 
 
 class Tokens:
-    def __init__(self) -> None:
-        self.slots = np.zeros(2 * 2**12, np.uint64)
-        self.store = np.empty(2**11, np.uint64)  # a name's length, then its bytes in whole words
-        self.starts = np.empty(2**9, np.int64)  # by code; an eighth of the slots, so that probes are short
-        self.state = np.array([0, 0, 0, 64 - 12], np.int64)
+    def __init__(self, bits: int = 12) -> None:
+        """There are 2^`bits` slots to begin with."""
+        self.slots = np.zeros(2 * 2**bits, np.uint64)
+        self.store = np.empty(2**bits // 2, np.uint64)  # a name's length, then its bytes in whole words
+        self.starts = np.empty(2**bits // 8, np.int64)  # by code; an eighth of the slots, so that probes are short
+        self.state = np.array([0, 0, 0, 64 - bits], np.int64)
 
     @property
     def arrays(self) -> tuple[Words, Words, Int64s, Int64s]:

@@ -1,117 +1,304 @@
-"""All ranks settle on the columns' types and categories, whichever rows each has seen."""
+"""All ranks settle on the columns' types and categories, whichever rows each has seen.
 
-from collections import Counter
+Most tables are read once. Another pass follows if a column turns out to be text after a rank has taken it for numbers,
+if the target's classes need more digits than a float has, or if names that were forgotten turn out to be needed.
+"""
+
+import math
 from collections.abc import Callable, Sequence
 from itertools import accumulate
 
 import numpy as np
 
-from bspmine.data.names import TOTALS, folded, name_order, some_of
-from bspmine.data.tables.collector import MOST_CATEGORIES, Collected, Collector
-from bspmine.data.tables.decimals import is_flawed_number, is_numeral
+from bspmine.data.names import name_order, some_of
+from bspmine.data.tables import doubts, labels, remedies
+from bspmine.data.tables.categories import MOST_CATEGORIES, Categories, KnownCategories, bytes_of
+from bspmine.data.tables.census import distinct_values
+from bspmine.data.tables.collector import Collected, Collector, Types, name_allowance
+from bspmine.data.tables.decimals import NUMBER
+from bspmine.data.tables.merging import Names, all_names, owned_names
 from bspmine.data.tables.source import Plan
-from bspmine.data.tables.table import MAX_ROWS, Column, Table
+from bspmine.data.tables.strays import Mixture, has_stray_words
+from bspmine.data.tables.table import MAX_ROWS, Column, Table, Values
 from bspmine.errors import InputError, warn
 from bspmine.runtime.world import World
 
 ID_LIKE_FROM = 50
 """A text column is taken for ids if it has more categories than this, and than half its rows."""
+_MARGIN = 1.1
+"""An estimate decides that a column is ids only if it is past the limit by this factor, or six standard errors."""
+_ROWS_A_NAME = 1.5936
+"""Rows that are drawn evenly from a set of names are half distinct when there are so many rows for each name."""
+_NAMED_COLUMNS = 12
+"""Only so many columns get a warning of their own, since finding a cell's line may take a pass over the file."""
+_SHOWN_LETTERS = 60
 
 
 def agreed(
-    world: World, where: str, names: Sequence[str], plan: Plan, read: Callable[[frozenset[int]], Collector]
+    world: World, where: str, names: Sequence[str], plan: Plan, read: Callable[[Collector], None], share: float = 1.0
 ) -> Table:
-    """`read(text)` goes through a rank's rows, with those positions as categories. It is called once more if a
-    column turns out to be text after some rank has taken it for numbers."""
-    collector = read(plan.text)
-    seen = world.allgather_objects([(c.word, c.infinite, c.has_numbers) for c in collector.columns], label="types")
-    words, mixed = {}, False
-    for position, by_rank in zip(plan.wanted, zip(*seen, strict=True), strict=True):
-        word, infinite, has_numbers = (next(filter(None, each), None) for each in zip(*by_rank, strict=True))
-        if word and position in plan.numeric:
-            raise InputError(f"{word} in column {names[position]!r}, where the model needs a number; mend or empty it")
-        if infinite and not word:
-            raise InputError(f"{infinite}: column {names[position]!r} is infinite; give a finite number, or none")
-        if word:
-            words[position], mixed = word, mixed or bool(has_numbers)
-    if mixed:
-        del collector
-        collector = read(plan.text | {*words})
-    own = [None if column.codes is None else list(column.codes) for column in collector.columns]
-    shares = world.allgather_objects((collector.rows, own), label="categories")
-    bounds = list(accumulate((rows for rows, _ in shares), initial=0))
-    if not 0 < bounds[-1] <= MAX_ROWS:
-        raise InputError(
-            f"{where}: has {bounds[-1]:,} rows; give from 1 to {MAX_ROWS:,}, and check the reading options"
+    """This rank's rows as a table. `read` puts them in a collector, and all ranks' rows are a `share` of the source."""
+    return _Agreement(world, where, names, plan, read).table(share)
+
+
+class _Agreement:
+    """A column is known by its index in `plan.wanted`. Every rank takes the same steps."""
+
+    def __init__(
+        self, world: World, where: str, names: Sequence[str], plan: Plan, read: Callable[[Collector], None]
+    ) -> None:
+        self._world = world
+        self._where = where
+        self._names = names
+        self._plan = plan
+        self._read = read
+        self._types = Types(plan.text, plan.insisted)
+        self._collector = self._collected()
+        self._first_words = [column.word for column in self._collector.columns]
+        self._with_words: set[int] = set()
+        self._has_exact_labels = False
+
+    def table(self, share: float) -> Table:
+        world, plan = self._world, self._plan
+        sizes = world.allgather(np.array([self._collector.rows], np.int64), label="rows")
+        bounds = list(accumulate(sizes.tolist(), initial=0))
+        if not 0 < bounds[-1] <= MAX_ROWS:
+            raise InputError(
+                f"{self._where}: has {bounds[-1]:,} rows; give from 1 to {MAX_ROWS:,}, and check the reading options"
+            )
+        self._settle_types()
+        ids, categories = self._settle_categories(_most_categories(bounds[-1], share))
+        table = Table([], [], bounds, plan.has_target, list(self._names), world.size == 1)
+        table.kept = {self._names[at]: cells for at, cells in zip(plan.kept, self._collector.kept, strict=True)}
+        used = [index for index in range(len(plan.wanted)) if index not in ids]
+        table.values = self._collector.blocks.finish(used, bounds[world.rank])
+        for index, values in zip(used, table.values, strict=True):
+            column = Column(self._name(index), plan.wanted[index])
+            if self._collector.columns[index].is_text:
+                column.categories = self._recode(index, categories[index], values)
+            table.columns.append(column)
+        if not table.attributes:
+            remedy = remedies.as_categories(self._names, plan, plan.wanted[0])
+            raise InputError(f"{self._where}: has no column to learn from but ids; if they are none, {remedy}")
+        return table
+
+    def _name(self, index: int) -> str:
+        return self._names[self._plan.wanted[index]]
+
+    def _positions(self, indices: set[int]) -> frozenset[int]:
+        return frozenset(self._plan.wanted[index] for index in indices)
+
+    def _collected(self) -> Collector:
+        collector = Collector(self._where, self._names, self._plan, self._types, self._world.room)
+        self._read(collector)
+        return collector
+
+    def _read_again(self, types: Types) -> None:
+        del self._collector  # so that its rows are not held beside the new ones
+        self._types = types
+        self._collector = self._collected()
+
+    def _on_any_rank(self, *flags: list[bool]) -> list[set[int]]:
+        """For each list of a flag for each column, the columns where some rank has it set."""
+        everywhere = self._world.allreduce(np.array(flags, np.uint8), "max", label="types")
+        return [set(np.flatnonzero(row).tolist()) for row in everywhere]
+
+    def _from_first_rank(self, find: Callable[[], str] | None) -> str:
+        """The text from the lowest rank that has a way to find it."""
+        world = self._world
+        first = world.allreduce([world.size if find is None else world.rank], "min", label="first finder")[0]
+        found = find() if find and first == world.rank else ""
+        return "".join(world.allgather_objects(found, label="finding"))
+
+    def _first_word(self, index: int) -> str:
+        """The place and the text of a column's first word."""
+        if (own := self._first_words[index]) is None:
+            return self._from_first_rank(None)
+        word, place = own
+        shown = word[:_SHOWN_LETTERS] + "…" * (len(word) > _SHOWN_LETTERS)
+        return self._from_first_rank(lambda: f"{place()} has {shown!r}")
+
+    def _settle_types(self) -> None:
+        """Refuse cells that no type can hold, and read again if some rank took a column for the wrong type."""
+        plan, columns, rows = self._plan, self._collector.columns, self._collector.rows
+        self._with_words, with_infinite, with_numbers = self._on_any_rank(
+            [column.word is not None for column in columns],
+            [column.infinite is not None for column in columns],
+            [self._collector.is_spoilt or (rows > 0 and not column.is_text) for column in columns],
         )
-    table = Table([], [], bounds, plan.has_target, list(names), world.size == 1)
-    table.kept = {names[position]: cells for position, cells in zip(plan.kept, collector.kept, strict=True)}
-    for index, (position, collected) in enumerate(zip(plan.wanted, collector.columns, strict=True)):
-        column = Column(names[position], position)
-        if position in plan.text or position in words:
-            column.categories = sorted({name for _, each in shares for name in each[index] or ()}, key=name_order)
-            if not _is_usable(world, where, column, plan, bounds[-1], words.get(position)):
+        for index in sorted(self._with_words | with_infinite):
+            name = self._name(index)
+            if index not in self._with_words:
+                place = self._from_first_rank(columns[index].infinite)
+                raise InputError(f"{place}: column {name!r} is infinite; give a finite number, or none")
+            if plan.wanted[index] in plan.numeric:
+                user = "the model" if plan.like else "regression"
+                cell = self._first_word(index)
+                raise InputError(f"{cell} in column {name!r}, where {user} needs a number; mend or empty it")
+        words = self._positions(self._with_words)
+        self._types = self._types._replace(text=plan.text | words)
+        if self._with_words & with_numbers:
+            self._read_again(self._types)
+        for index in self._with_words:
+            if not self._collector.columns[index].is_text:  # this rank has no rows
+                self._collector.columns[index] = Collected(is_text=True, is_needed=False)
+                self._collector.columns[index].categories = Categories()
+        if plan.target is not None and plan.target not in self._types.text:
+            self._has_exact_labels = labels.need_all_digits(self._world, self._collector, plan)
+        if self._has_exact_labels:
+            target = frozenset(plan.wanted[-1:])
+            self._read_again(Types(self._types.text | target, self._types.needed | target))
+
+    def _settle_categories(self, most: float) -> tuple[set[int], Names]:
+        """The columns that are ids, as they have over `most` categories, and the names in the other columns of text."""
+        world, plan = self._world, self._plan
+        if not self._types.text:
+            return set(), {}
+        forgotten, with_numbers = self._on_any_rank(
+            [column.is_forgotten for column in self._collector.columns],
+            [self._may_have_strays(index) for index in range(len(plan.wanted))],
+        )
+        mixtures = self._mixtures(sorted(with_numbers))
+        ids = {index for index in sorted(forgotten) if self._estimated_categories(index) > _MARGIN * most}
+        self._refuse_strays(mixtures, ids)
+        ids = set(filter(self._may_be_ids, ids))
+        if forgotten - ids:
+            self._read_again(Types(self._types.text, self._types.text, self._positions(ids)))
+        own = {index: _names_of(column) for index, column in enumerate(self._collector.columns) if index not in ids}
+        owned = owned_names(world, {index: names for index, names in own.items() if names}, "categories")
+        totals = np.zeros((2, len(plan.wanted)), np.int64)
+        for index, names in owned.items():
+            totals[:, index] = len(names), bytes_of(names)
+        counts, sizes = world.allreduce(totals, label="category counts")
+        ids |= set(filter(self._may_be_ids, np.flatnonzero(counts > most).tolist()))
+        self._refuse_strays(mixtures, ids)
+        counts[list(ids)] = sizes[list(ids)] = 0
+        if counts.max() > MOST_CATEGORIES:
+            raise InputError(remedies.too_many_categories(self._where, self._names, plan, int(counts.argmax())))
+        if sizes.sum() > name_allowance(world.room):
+            raise InputError(remedies.names_too_large(self._where, self._names, plan, int(sizes.argmax()), world.room))
+        categories = all_names(world, {i: names for i, names in owned.items() if i not in ids}, "all categories")
+        for names in categories.values():
+            names.sort(key=name_order)
+        self._warn(ids, categories)
+        return ids, categories
+
+    def _may_be_ids(self, index: int) -> bool:
+        position = self._plan.wanted[index]
+        return position not in self._plan.insisted and position != self._plan.target
+
+    def _may_have_strays(self, index: int) -> bool:
+        """Whether this rank has numbers in a column that nothing declares to be categories."""
+        column, position = self._collector.columns[index], self._plan.wanted[index]
+        if not column.is_text or position in self._plan.declared or position in self._types.needed:
+            return False
+        return column.census.numbers > 0 if column.census else any(map(NUMBER.fullmatch, _names_of(column)))
+
+    def _estimated_categories(self, index: int) -> float:
+        registers = self._collector.census_of(index).registers
+        return distinct_values(self._world.allreduce(registers, "max", label="distinct values"))
+
+    def _mixtures(self, indices: list[int]) -> dict[int, Mixture]:
+        """What those columns hold on all ranks."""
+        if not indices:
+            return {}
+        counts, numbers, words = [], {}, {}
+        for index in indices:
+            census = self._collector.census_of(index)
+            counts.append([census.numbers, census.fractions, census.words])
+            numbers[index], words[index] = census.some_numbers, census.some_words
+        totals = self._world.allreduce(np.array(counts, np.int64), label="numbers and words").tolist()
+        some_numbers, some_words = (
+            all_names(self._world, owned_names(self._world, own, "examples"), "all examples")
+            for own in (numbers, words)
+        )
+        return {
+            index: Mixture(n_numbers, n_fractions, n_words, some_numbers[index], some_words[index])
+            for index, (n_numbers, n_fractions, n_words) in zip(indices, totals, strict=True)
+        }
+
+    def _refuse_strays(self, mixtures: dict[int, Mixture], ids: set[int]) -> None:
+        plan = self._plan
+        for index, cells in mixtures.items():
+            position = plan.wanted[index]
+            is_target = position == plan.target
+            has_words = cells.words > 0 or index in self._with_words
+            if not (has_words and has_stray_words(cells, is_target, index in ids)):
                 continue
-            known = plan.like.columns[index].categories if plan.like else None
-            new = _recode(collected, column, known)
-            is_target = plan.has_target and position == plan.wanted[-1]  # scoring speaks of new labels
-            if new and known and world.rank == 0 and not is_target:
-                warn(f"{where}: column {column.name!r} has {some_of(new)}, which training never saw")
-        collected.values.firsts = [first + bounds[world.rank] for first in collected.values.firsts]
-        table.columns.append(column)
-        table.values.append(collected.values)
-    if not table.attributes:
-        raise InputError(f"{where}: has no column to learn from but ids; name those that are not with --categorical")
-    return table
+            if index not in self._with_words:  # its type is text, so no word was looked for
+                self._read_again(self._types._replace(text=self._types.text - {position}))
+                self._first_words = [column.word for column in self._collector.columns]
+            cell = self._first_word(index) or f"{self._where} has {min(cells.some_words)!r}"
+            others = "" if is_target else f", or {remedies.leave_out(self._names, plan, position)}"
+            raise InputError(
+                f"{cell} in column {self._name(index)!r}, among {cells.numbers:,} numbers; mend or empty such cells, "
+                f"or {remedies.as_categories(self._names, plan, position)} if it holds "
+                f"{'classes' if is_target else 'categories'}{others}"
+            )
+
+    def _warn(self, ids: set[int], categories: Names) -> None:
+        """Say which columns are left out, and which are doubtful. All ranks help to find a cell."""
+        plan, where = self._plan, self._where
+        if plan.like:
+            return
+        undeclared = sorted(index for index in self._with_words - ids if plan.wanted[index] not in plan.insisted)
+        numeric = [index for index in undeclared if doubts.is_mostly_numbers(categories[index])]
+        cells = {index: self._first_word(index) for index in numeric[:_NAMED_COLUMNS]}
+        if self._world.rank > 0:
+            return
+        for index in sorted(ids)[:_NAMED_COLUMNS]:
+            remedy = remedies.as_categories(self._names, plan, plan.wanted[index])
+            name = self._name(index)
+            warn(f"{where}: column {name!r} is text, and looks like ids, so it is left out; to use it, {remedy}")
+        if others := [self._name(index) for index in sorted(ids)[_NAMED_COLUMNS:]]:
+            warn(f"{where}: {len(others):,} more columns look like ids, and are left out: {some_of(others)}")
+        for index, cell in cells.items():
+            remedy = remedies.as_categories(self._names, plan, plan.wanted[index])
+            warn(
+                f"{where}: column {self._name(index)!r} is mostly numbers, but is read as categories, as {cell}; "
+                f"if that is right, {remedy}"
+            )
+        if others := [self._name(index) for index in numeric[_NAMED_COLUMNS:]]:
+            warn(f"{where}: {len(others):,} more columns of mostly numbers are read as categories: {some_of(others)}")
+        for index in sorted(categories.keys() - numeric):
+            doubts.warn_of_twins(where, self._name(index), categories[index])
+        if 0 in plan.wanted:
+            doubts.warn_of_totals(where, categories.get(plan.wanted.index(0), []))
+
+    def _recode(self, index: int, names: list[str], values: Values) -> list[str] | None:
+        """Give `values` the table from this rank's codes to the agreed ones. Returns the categories by those."""
+        own, like = self._collector.columns[index].categories, self._plan.like
+        if isinstance(own, KnownCategories):
+            if names and self._world.rank == 0:
+                warn(f"{self._where}: column {self._name(index)!r} has {some_of(names)}, which training never saw")
+            values.recoding = np.append(np.arange(len(own.names) + 1, dtype=np.float32), np.float32(np.nan))
+            return own.names + names[:1]
+        assert own is not None
+        if self._has_exact_labels and index == len(self._plan.wanted) - 1:
+            classes, value_of = labels.of_numbers(self._where, self._name(index), names, self._plan)
+            values.recoding = np.array([*(value_of.get(name, np.nan) for name in own.codes), np.nan], np.float64)
+            return classes
+        if like:
+            categories, code_of = labels.after_known(names, like.columns[index].categories or [])
+        else:
+            categories, code_of = names, {name: code for code, name in enumerate(names)}
+        values.recoding = np.array([*(code_of[name] for name in own.codes), np.nan], np.float32)
+        return categories
 
 
-def _is_usable(world: World, where: str, column: Column, plan: Plan, rows: int, word: str | None) -> bool:
-    categories, is_wanted = column.categories or [], column.position in plan.insisted
-    numbers = sum(map(is_numeral, categories)) if word else 0
-    is_numeric = numbers > 0.8 * len(categories) or (numbers > 1 and all(map(is_flawed_number, categories)))
-    cause = f", as {word}" if is_numeric else ""
-    if len(categories) > MOST_CATEGORIES and is_wanted:
-        raise InputError(f"{where}: column {column.name!r} is text{cause}, of over {MOST_CATEGORIES:,} kinds; mend it")
-    is_id = not is_wanted and len(categories) > min(MOST_CATEGORIES, max(ID_LIKE_FROM, rows // 2))
-    if world.rank == 0 and is_id:
-        warn(
-            f"{where}: column {column.name!r} is text{cause}, and looks like ids, so it is left out; "
-            "--ignore or --categorical settles it"
-        )
-    elif world.rank == 0 and is_numeric:
-        warn(f"{where}: column {column.name!r} is mostly numbers, but is read as categories{cause}")
-    elif world.rank == 0 and not plan.like:
-        spellings: dict[str, str] = {}
-        if twin := next((name for name in categories if spellings.setdefault(folded(name), name) != name), None):
-            pair = spellings[folded(twin)], twin
-            shown = repr if pair[0].casefold() == twin.casefold() else ascii  # or else they may look the same
-            warn(f"{where}: in column {column.name!r}, {' and '.join(map(shown, pair))} count as two")
-    if (
-        world.rank == 0
-        and column.position == 0
-        and (total := next((n for n in categories if n.lower() in TOTALS), None))
-    ):
-        warn(f"{where}: a row begins with {total!r}, and counts as data; remove it if it holds sums")
-    return not is_id
+def _names_of(column: Collected) -> list[str]:
+    """The names that a rank tells the others of."""
+    if isinstance(column.categories, KnownCategories):
+        return column.categories.new
+    return list(column.categories.codes) if column.categories else []
 
 
-def _meaning(name: str) -> str | float:
-    """What stays of a category through a spreadsheet or a DataFrame: TRUE is True, and 2.0 is 2."""
-    try:
-        return float({"true": "1", "false": "0"}.get(name.casefold(), name))
-    except ValueError:
-        return folded(name)
+def _most_categories(rows: int, share: float) -> float:
+    """The most that a column can have without being ids.
 
-
-def _recode(collected: Collected, column: Column, known: list[str] | None) -> list[str]:
-    """Categories that a model knows keep their codes, also in another spelling. Returns the new, which follow them."""
-    code_of, meanings = {name: code for code, name in enumerate(known or ())}, Counter(map(_meaning, known or ()))
-    by_meaning = {_meaning(name): code for name, code in code_of.items() if meanings[_meaning(name)] == 1}
-    for name in column.categories or () if known else ():
-        if name not in code_of and _meaning(name) in by_meaning:
-            code_of[name] = by_meaning[_meaning(name)]
-    new = [name for name in column.categories or () if name not in code_of]
-    code_of |= {name: code for code, name in enumerate(new, len(known or ()))}
-    column.categories = [*(known or ()), *new]
-    collected.values.recoding = np.array([*(code_of[name] for name in collected.codes or ()), np.nan], np.float32)
-    return new
+    A sample of a `share` of the rows repeats its names less often than all rows do, so it may have more.
+    """
+    if share >= 1:
+        return max(ID_LIKE_FROM, rows // 2)
+    rows_a_name = _ROWS_A_NAME * share
+    return max(ID_LIKE_FROM, -rows * math.expm1(-rows_a_name) / rows_a_name)

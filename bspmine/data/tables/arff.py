@@ -8,7 +8,7 @@ from bspmine.data.files import NOT_TEXT, File
 from bspmine.data.tables.source import Part
 from bspmine.errors import InputError
 
-_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_QUOTED = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.+)", re.IGNORECASE)
 _FIELD = re.compile(rf"(?:^|,)[ \t]*({_QUOTED}|[^,%]*)[ \t]*(?:%.*)?")
 

@@ -9,6 +9,7 @@ from bspmine.data.chunks import Span
 from bspmine.data.files import File
 from bspmine.data.tables.source import Part, numbered
 from bspmine.errors import InputError
+from bspmine.runtime.room import Room
 
 _CHUNK_BYTES = 2**22
 
@@ -25,7 +26,8 @@ def look_at(file: File) -> Part | None:
         if len({field.name for field in fields}) < len(fields):
             raise InputError(f"{file.path}: two columns have one name; rename one")
         text = frozenset(i for i, field in enumerate(fields) if holds_categories(field.type))
-        return Part(file, "parquet", tuple(field.name for field in fields), text=text)
+        strings = frozenset(i for i, field in enumerate(fields) if is_string(field.type))
+        return Part(file, "parquet", tuple(field.name for field in fields), text=text, strings=strings)
     with file.open() as (content, _):
         if content.read(6) != b"\x93NUMPY":
             return None
@@ -41,6 +43,12 @@ def holds_categories(kind: Any) -> bool:
     )
 
 
+def is_string(kind: Any) -> bool:
+    import pyarrow as pa
+
+    return pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind)
+
+
 def _mapped(file: File) -> Any:
     try:
         array = np.load(file.path, mmap_mode="r")
@@ -51,10 +59,27 @@ def _mapped(file: File) -> Any:
     return array
 
 
-def numpy_chunks(file: File, span: Span) -> Iterator[tuple[int, Any]]:
+def numpy_chunks(file: File, span: Span, room: Room) -> Iterator[tuple[int, Any]]:
     """Each with the number of its first row. Mapping the file anew lets go of the pages before."""
-    rows = len(_mapped(file))
-    start, stop = (edge * rows // file.size for edge in span)
-    step = max(1, _CHUNK_BYTES * rows // file.size)
+    array = _mapped(file)
+    start, stop = (edge * len(array) // file.size for edge in span)
+    row_bytes = max(1, array[:1].nbytes)
+    if room.budget:  # small integers become eight bytes each
+        row_bytes = max(row_bytes, 8 * array[:1].size)
+    step = max(1, _CHUNK_BYTES // row_bytes)
     for first in range(start, stop, step):
-        yield first, np.asarray(_mapped(file)[first : min(first + step, stop)])
+        last = min(first + step, stop)
+        if room.budget and not array.flags.c_contiguous:
+            yield first, _from_columns(file, array, first, last)
+        else:
+            yield first, np.asarray(_mapped(file)[first:last])
+
+
+def _from_columns(file: File, array: Any, start: int, stop: int) -> Any:
+    """Rows of a file that lies column by column. A mapping would bring in many pages around each column's few."""
+    columns = np.empty((array.shape[1], stop - start), array.dtype)
+    with file.open() as (_, stored):
+        for index, column in enumerate(columns):
+            stored.seek(array.offset + (index * len(array) + start) * array.itemsize)
+            stored.readinto(column.view(np.uint8))  # type: ignore[attr-defined]
+    return columns.T

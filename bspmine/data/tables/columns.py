@@ -5,7 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from bspmine.data.scratch import Stored, write_scratch
 from bspmine.data.tables.table import Keeper, Table, Values
+from bspmine.device.arrays import Array
 from bspmine.runtime.world import World
 
 VALUE_BYTES = 96
@@ -28,6 +30,9 @@ def whole_columns(world: World, table: Table, wanted: Sequence[Sequence[int]], l
     room = world.room.bytes if world.room.budget else None
     rounds = rounds_for(table.rows, sum(map(len, wanted)), world.size, room)
     columns, keeper = {column: Values() for column in mine}, Keeper(world.room)
+    whole = {column: keeper.reserve(table.rows) for column in mine} if room else {}
+    for column, space in whole.items():  # in pieces, their number would grow with rounds × ranks × columns
+        columns[column].add(0, space)
     sending = np.empty(0)
     for number in range(rounds):
         cuts = [
@@ -44,6 +49,17 @@ def whole_columns(world: World, table: Table, wanted: Sequence[Sequence[int]], l
         world.note(label, max(sum(lengths), len(arrived)))
         for rank, ((first, last), block) in enumerate(zip(cuts, np.split(arrived, np.cumsum(sizes)[:-1]), strict=True)):
             for index, column in enumerate(mine if last > first else ()):
-                own = table.values[column].between(first, last) if rank == world.rank else None
-                columns[column].add(first, keeper.keep(block.reshape(len(mine), -1)[index] if own is None else own))
+                is_own = rank == world.rank
+                values = table.values[column].between(first, last) if is_own else block.reshape(len(mine), -1)[index]
+                if room:
+                    _fill(whole[column], first, values)
+                else:
+                    columns[column].add(first, values)
     return columns
+
+
+def _fill(space: Array | Stored, first: int, values: Array) -> None:
+    if isinstance(space, Stored):
+        write_scratch(space.part(first, first + len(values)), np.ascontiguousarray(values, np.float64))
+    else:
+        space[first : first + len(values)] = values

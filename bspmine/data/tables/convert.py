@@ -1,6 +1,7 @@
 """From Arrow columns to numbers and category codes."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ import pyarrow.compute as pc
 from bspmine.data.arrow import Piece
 from bspmine.data.names import MISSING, as_text
 from bspmine.data.tables.binary import holds_categories
-from bspmine.data.tables.collector import BLANKS, WORKLOAD, Collected, Collector
+from bspmine.data.tables.census import Census, Texts
+from bspmine.data.tables.collector import BLANKS, TRIAL_CATEGORIES, WORKLOAD, Collector
 from bspmine.device.arrays import Array
 from bspmine.device.kernel import kernel
 from bspmine.errors import InputError
@@ -33,11 +35,14 @@ def _as_strings(column: Any) -> Any:
     return pa.chunked_array([[None if value is None else as_text(value) for value in column.to_pylist()]], pa.string())
 
 
-def _numbers(column: Any, decimal: str | None) -> Array | None:
-    """None if some value is no number."""
+def numbers_of(column: Any, decimal: str | None = None) -> Array | None:
+    """The column as float64 with NaN for what is missing, or None if some value is no number."""
+    if pa.types.is_decimal(column.type):  # Arrow's own cast may miss the nearest float
+        column = column.cast(pa.string())
     if not _is_string(column):
-        is_number = not holds_categories(column.type) or column.type == pa.bool_()
-        return column.cast(pa.float64(), safe=False).to_numpy() if is_number else _numbers(_as_strings(column), decimal)
+        if holds_categories(column.type) and column.type != pa.bool_():
+            return numbers_of(_as_strings(column), decimal)
+        return column.cast(pa.float64(), safe=False).to_numpy()
     if decimal is None:
         try:
             return column.cast(pa.float64()).to_numpy()
@@ -55,30 +60,77 @@ def _numbers(column: Any, decimal: str | None) -> Array | None:
         return None
 
 
-def _first_word(column: Any, decimal: str | None) -> int:
+def first_word(column: Any, decimal: str | None = None) -> int:
+    """The first row that is no number, in a column that has one."""
     low, high = 0, len(column)
     while high - low > 1:
         middle = (low + high) // 2
-        low, high = (low, middle) if _numbers(column[low:middle], decimal) is None else (middle, high)
+        low, high = (low, middle) if numbers_of(column[low:middle], decimal) is None else (middle, high)
     return low
 
 
-def _converted(own: Collected, column: Any, decimal: str | None, place: Callable[[int], str]) -> Array | None:
-    if own.codes is None:
-        if (numbers := _numbers(column, decimal)) is not None:
-            own.check_finite(numbers, place)
-            return numbers
-        row = _first_word(column, decimal)
-        own.meet_word(as_text(column[row].as_py()), place(row))
-    if own.overflows:
-        return None
-    if pa.types.is_dictionary(column.type) and _is_string(column.chunk(0).dictionary):
+def _encoded(column: Any) -> tuple[Any, Array]:
+    """The column's distinct values, and each row's position among them."""
+    if pa.types.is_dictionary(column.type):
+        if column.num_chunks == 1:
+            used, positions = _encoded(pa.chunked_array([column.chunk(0).indices]))
+            return column.chunk(0).dictionary.take(used), positions
         column = column.cast(column.type.value_type)
-    elif not (_is_string(column) or pa.types.is_primitive(column.type)) or pa.types.is_null(column.type):
-        column = _as_strings(column)
+    if pa.types.is_null(column.type):
+        column = column.cast(pa.string())
     encoded = pc.dictionary_encode(column.combine_chunks(), null_encoding="encode")
-    distinct = _trimmed(encoded.dictionary) if _is_string(column) else encoded.dictionary
-    return own.coded("" if name is None else as_text(name) for name in distinct.to_pylist())[encoded.indices.to_numpy()]
+    return encoded.dictionary, encoded.indices.to_numpy()
+
+
+def _has_own_bytes(kind: Any) -> bool:
+    """Whether a census takes values of this type as they are stored, since naming each in Python would be slow."""
+    is_time = pa.types.is_temporal(kind) and kind.bit_width <= 64
+    return is_time or pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or pa.types.is_fixed_size_binary(kind)
+
+
+def _texts(values: Any) -> Texts:
+    """An array's values for a census."""
+    if not (_is_string(values) or _has_own_bytes(values.type)):
+        values = _as_strings(values).combine_chunks()
+    elif pa.types.is_temporal(values.type):
+        values = values.view(pa.int64() if values.type.bit_width == 64 else pa.int32()).cast(pa.string())
+    values = values.cast(pa.large_binary()).fill_null(b"")
+    _, offsets, text = values.buffers()
+    edges = np.frombuffer(offsets, np.int64, len(values) + 1, 8 * values.offset).copy()
+    padded = np.frombuffer(bytearray().join([text or b"", bytes(8)]), np.uint8)
+    return Texts(padded, edges[:-1], edges[1:])
+
+
+def _add_text(collector: Collector, index: int, column: Any) -> None:
+    """Give the collector a chunk of a column of categories."""
+    own = collector.columns[index]
+    if own.categories is None and own.census is None:
+        return
+    distinct, positions = _encoded(column)
+    distinct = _trimmed(distinct) if _is_string(distinct) else distinct
+    if not own.is_needed and own.categories is not None:
+        if own.census is None and _has_own_bytes(distinct.type):
+            own.census = Census()
+        if len(distinct) > TRIAL_CATEGORIES:
+            collector.forget_names(index)
+    if own.census is not None:
+        own.census.add(_texts(distinct), np.bincount(positions, minlength=len(distinct)))
+    if own.categories is not None:
+        names = ("" if name is None else as_text(name) for name in distinct.to_pylist())
+        collector.add_codes(index, collector.coded(index, names)[positions])
+
+
+def _without_blank_rows(piece: Piece) -> tuple[Any, Callable[[int], str]]:
+    table, place = piece.table, piece.place
+    is_blank = np.ones(table.num_rows, bool)
+    for column in table.itercolumns():
+        if not is_blank.any():
+            break
+        is_blank &= pc.binary_length(pc.ascii_trim_whitespace(column)).to_numpy() == 0
+    if not is_blank.any() or table.num_columns == 1:
+        return table, place
+    rows = np.flatnonzero(~is_blank)
+    return table.filter(~is_blank), lambda row: place(int(rows[row]))
 
 
 @kernel("cells", workload=WORKLOAD)
@@ -90,23 +142,25 @@ def collect_typed(collector: Collector, piece: Piece, decimals: Sequence[str | N
 @kernel("cells", workload=WORKLOAD)
 def collect(collector: Collector, piece: Piece, decimals: Sequence[str | None]) -> tuple[None, tuple[int]]:
     """Add a piece that has the wanted columns then the kept ones, and any others. A blank line is no row."""
-    table, place = piece.table, piece.place
-    if piece.from_text:
-        is_blank = np.ones(table.num_rows, bool)
-        for column in table.columns:
-            if is_blank.any():
-                is_blank &= pc.binary_length(pc.ascii_trim_whitespace(column)).to_numpy() == 0
-        if is_blank.any() and table.num_columns > 1:
-            table, rows = table.filter(~is_blank), np.flatnonzero(~is_blank)
-            place = lambda row: piece.place(int(rows[row]))  # noqa: E731
+    table, place = _without_blank_rows(piece) if piece.from_text else (piece.table, piece.place)
     if not table.num_rows:
         return None, (0,)
-    converted = []
-    for own, decimal, column, name in zip(collector.columns, decimals, table.columns, table.column_names, strict=False):
+    numbers = []
+    for index, (own, decimal, column) in enumerate(zip(collector.columns, decimals, table.itercolumns(), strict=False)):
         if pa.types.is_nested(column.type):
-            raise InputError(f"{place(0)}: column {name!r} holds nested values; leave it out with --ignore")
-        converted.append(_converted(own, column, decimal, place))
-    for kept, column in zip(collector.kept, table.columns[len(collector.columns) :], strict=False):
-        kept += ("" if value is None else as_text(value).strip() for value in column.to_pylist())
-    collector.add(converted, table.num_rows)
+            raise InputError(
+                f"{place(0)}: column {table.field(index).name!r} holds nested values; {collector.without(index)}"
+            )
+        if not own.is_text:
+            values = numbers_of(column, decimal)
+            if values is not None:
+                own.check_finite(values, place)
+                numbers.append(values)
+                continue
+            row = first_word(column, decimal)
+            collector.meet_word(index, as_text(column[row].as_py()), partial(place, row))
+        _add_text(collector, index, column)
+    for index, kept in enumerate(collector.kept, len(collector.columns)):
+        kept.extend(["" if value is None else as_text(value).strip() for value in table.column(index).to_pylist()])
+    collector.add(numbers, table.num_rows)
     return None, (table.num_rows * len(collector.columns),)

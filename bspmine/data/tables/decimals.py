@@ -38,13 +38,17 @@ def decimal_signs(path: str, rows: Sequence[Row], columns: Sequence[int], separa
     A column that shows no sign of its own takes that of the others. If they differ, or there is only a comma or a
     semicolon to go by, the user is asked.
     """
-    cells = {j: [(row.line, row.cells[j]) for row in rows if row.cells[j].lower() not in MISSING] for j in columns}
-    cells = {j: own for j, own in cells.items() if all(NUMBER.fullmatch(cell) for _, cell in own)}
-    shown = {j: {_shown(cell) for _, cell in own} - {None} for j, own in cells.items()}
-    anywhere, signs = set().union(*shown.values()), {}
-    for j, own in cells.items():
-        choices, has_comma = shown[j] or anywhere, any("," in cell for _, cell in own)
-        doubtful = [(line, cell) for line, cell in own if _EITHER.fullmatch(cell)]
+    shown: dict[int, str] = {}
+    for j in columns:
+        cells = [row.cells[j] for row in rows if row.cells[j].lower() not in MISSING]
+        if all(map(NUMBER.fullmatch, cells)):
+            shown[j] = "".join({sign for sign in map(_shown, cells) if sign})
+    anywhere = "".join(set().union(*shown.values()))
+    signs = {}
+    for j, own in shown.items():
+        choices = own or anywhere
+        has_comma = any("," in row.cells[j] for row in rows)
+        doubtful = [(row.line, row.cells[j]) for row in rows if _EITHER.fullmatch(row.cells[j])]
         if doubtful and len(choices) != 1 and (choices or has_comma or separator == ";"):
             line, cell = doubtful[0]
             raise InputError(f"{path}, line {line}: cannot tell what {cell} is; give --decimal , or --decimal .")

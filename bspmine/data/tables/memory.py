@@ -1,13 +1,15 @@
-"""Tables from DataFrames and arrays."""
+"""Tables from frames and arrays."""
 
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from bspmine.data.frames import arrow_table, is_frame
 from bspmine.data.names import numbered_rows
 from bspmine.data.tables.source import Plan, Reading, numbered
 from bspmine.data.tables.table import Column, Table, Values
+from bspmine.device.arrays import Array
 from bspmine.errors import InputError
 from bspmine.runtime.world import World
 
@@ -23,36 +25,48 @@ def from_numbers(array: Any, names: list[str] | None = None) -> Table:
     return Table([Column(name, i) for i, name in enumerate(names)], values, [0, len(array)], False, names, True)
 
 
-def from_frame(world: World, data: Any, reading: Reading) -> Table:
-    """All of a DataFrame, an Arrow table or a 2-D array, on a World of one rank."""
+def exact_array(data: Any) -> Array:
+    """As `np.asarray`, but a list keeps its whole numbers as objects where floats would round them."""
+    array = np.asarray(data)
+    is_rounded = isinstance(data, list | tuple) and array.dtype.kind == "f" and (np.abs(array) >= 2.0**53).any()
+    return np.array(data, object) if is_rounded else array
+
+
+def from_array(data: Any) -> Any:
+    """A 2-D array, or a list of rows, as an Arrow table."""
     import pyarrow as pa
 
-    from bspmine.data.arrow import Piece, from_series
+    from bspmine.data.arrow import from_series
+
+    array = exact_array(data)
+    if array.ndim != 2:
+        raise InputError(f"cannot read a table from {array.ndim}-dimensional data; give rows and columns")
+    return pa.table([from_series(i + 1, column) for i, column in enumerate(array.T)], numbered(array.shape[1]))
+
+
+def from_frame(world: World, data: Any, reading: Reading) -> Table:
+    """All of a frame or a 2-D array, on a World of one rank."""
+    from bspmine.data.arrow import Piece, plain_table
     from bspmine.data.tables.agree import agreed
-    from bspmine.data.tables.binary import holds_categories
+    from bspmine.data.tables.binary import holds_categories, is_string
     from bspmine.data.tables.collector import Collector
     from bspmine.data.tables.convert import collect
 
     if replace(reading, separator=None, header=None, decimal=None) != reading:
         raise InputError("separator, header and decimal apply to files only; leave them out")
-    has_names = hasattr(data, "columns")
-    if not has_names:
-        if (data := np.asarray(data)).ndim != 2:
-            raise InputError(f"cannot read a table from {data.ndim}-dimensional data; give rows and columns")
-        data = pa.table([from_series(i + 1, column) for i, column in enumerate(data.T)], numbered(data.shape[1]))
-    elif not isinstance(data, pa.Table):
-        data = pa.table([from_series(*entry) for entry in data.items()], list(map(str, data.columns)))
-    kinds = [pa.null() if kind == pa.string() and not has_names else kind for kind in data.schema.types]
-    text = frozenset(i for i, kind in enumerate(kinds) if holds_categories(kind))  # an array of text may hold numbers
-    plan = Plan.of("the table", data.column_names, has_names, text, reading)
+    has_names = is_frame(data)
+    table = arrow_table(data) if has_names else plain_table(from_array(data))
+    if not table.num_columns:
+        raise InputError("the table has no columns; give rows and columns")
+    kinds = table.schema.types
+    text = frozenset(i for i, kind in enumerate(kinds) if holds_categories(kind))
+    strings = frozenset(i for i, kind in enumerate(kinds) if is_string(kind))
+    if not has_names:  # an array has one type for all columns, so its text may be numbers
+        text, strings = text - strings, frozenset()
+    plan = Plan.of("the table", table.column_names, has_names, text, strings, reading)
+    piece = Piece(table.select(plan.wanted + plan.kept), numbered_rows("the table", 0))
 
-    def read(text: frozenset[int]) -> Collector:
-        collector = Collector(plan, text)
-        collect(
-            collector,
-            Piece(data.select(plan.wanted + plan.kept), numbered_rows("the table", 0)),
-            [None] * len(plan.wanted),
-        )
-        return collector
+    def read(collector: Collector) -> None:
+        collect(collector, piece, [None] * len(plan.wanted))
 
-    return agreed(world, "the table", data.column_names, plan, read)
+    return agreed(world, "the table", table.column_names, plan, read)

@@ -15,6 +15,7 @@ from bspmine.data.tables.collector import Collector
 from bspmine.data.tables.convert import collect, collect_typed
 from bspmine.data.tables.source import Part, Plan
 from bspmine.device.arrays import Array
+from bspmine.runtime.room import Room
 
 
 def prepare() -> None:
@@ -51,7 +52,7 @@ def of_array(plan: Plan, part: Part, first: int, chunk: Array) -> arrow.Piece:
     return arrow.Piece(pa.table(typed, [part.names[i] for i in wanted]), numbered_rows(part.file.path, first))
 
 
-def of_span(plan: Plan, part: Part, span: Span) -> Iterator[arrow.Piece]:
+def of_span(plan: Plan, part: Part, span: Span, room: Room) -> Iterator[arrow.Piece]:
     """Of ARFF or Parquet."""
     wanted = plan.wanted + plan.kept
     if part.kind == "arff":
@@ -60,5 +61,5 @@ def of_span(plan: Plan, part: Part, span: Span) -> Iterator[arrow.Piece]:
             yield arrow.Piece(table, lambda row, starts=starts: part.file.place(starts[row]))  # type: ignore[misc]
     else:
         distinct = list(dict.fromkeys(wanted))
-        for piece in arrow.parquet_pieces(part.file, span, [part.names[i] for i in distinct]):
-            yield _selected(piece, distinct, wanted)
+        for piece in arrow.parquet_pieces(part.file, span, [part.names[i] for i in distinct], room):
+            yield _selected(replace(piece, table=arrow.plain_table(piece.table)), distinct, wanted)

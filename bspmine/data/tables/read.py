@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import Any
 
 from bspmine.data.chunks import Span, spans_by_file
+from bspmine.data.files import File
 from bspmine.data.layout import Layout
 from bspmine.data.names import numbered_rows
 from bspmine.data.records import read_from_top, records_in
@@ -16,7 +17,11 @@ from bspmine.data.tables.collector import Collector
 from bspmine.data.tables.plain import Parser, collect_numbers, parse_plain
 from bspmine.data.tables.source import Part, Source
 from bspmine.data.tables.table import Table
+from bspmine.runtime.room import Room
 from bspmine.runtime.world import World
+
+LINE_PART = 16
+"""Under a budget, a line may take one part in so many of the room, as it is copied several times."""
 
 
 def _arrow() -> Any:
@@ -33,24 +38,32 @@ def read_share(world: World, source: Source, layout: Layout | None = None) -> Ta
     return read_spans(world, source, [(layout or Layout.even(world.size)).stretch(source.size, world.rank)])
 
 
-def read_spans(world: World, source: Source, spans: Sequence[Span]) -> Table:
-    mine, plan = list(spans_by_file([part.file for part in source.parts], spans)), source.plan
-    from_top = read_from_top(world, [part if part.kind == "text" else None for part in source.parts], mine)
+def read_spans(world: World, source: Source, spans: Sequence[Span], share: float = 1.0) -> Table:
+    """The rows in this rank's spans. Those of all ranks are a `share` of the source."""
+    parts = [replace(part, file=_within(part.file, world.room)) for part in source.parts]
+    mine = list(spans_by_file([part.file for part in parts], spans))
+    from_top = read_from_top(world, [part if part.kind == "text" else None for part in parts], mine)
 
-    def read(text: frozenset[int]) -> Collector:
-        collector = Collector(plan, text, sum(stop - start for _, (start, stop) in mine), world.room)
-        parser = Parser(collector, plan.wanted)
+    def read(collector: Collector) -> None:
+        collector.size = sum(stop - start for _, (start, stop) in mine)
+        parser = Parser(collector, source.plan.wanted)
         for index, span in mine:
-            for _ in _collected(parser, source, part := source.parts[index], span, from_top[index]):
+            for _ in _collected(parser, source, parts[index], span, from_top[index]):
                 if world.rank == 0:
-                    logging.getLogger("bspmine").info(f"reading {part.file.path}: {collector.rows:,} rows")
+                    logging.getLogger("bspmine").info(f"reading {parts[index].file.path}: {collector.rows:,} rows")
         if source.libraries:
             _arrow().release()
-        return collector
 
-    table = agreed(world, source.name, source.parts[0].names, plan, read)
-    signs = {position: sign for part in source.parts for position, sign in part.decimals.items()}
+    signs = {position: sign for part in parts for position, sign in part.decimals.items()}
+    plan = replace(source.plan, target_decimal=signs.get(source.plan.wanted[-1]))
+    table = agreed(world, source.name, parts[0].names, plan, read, share)
     return replace(table, description=str(source), decimals=tuple(sorted(signs.items())))
+
+
+def _within(file: File, room: Room) -> File:
+    """The file with the longest line that a budget allows."""
+    mebibytes = max(2, room.bytes // LINE_PART >> 20)
+    return replace(file, line_limit=min(file.line_limit, mebibytes << 20)) if room.budget else file
 
 
 def _collected(parser: Parser, source: Source, part: Part, span: Span, from_top: bool) -> Iterator[None]:
@@ -63,13 +76,14 @@ def _collected(parser: Parser, source: Source, part: Part, span: Span, from_top:
                 _arrow().take(collector, plan, part, _arrow().of_text(plan, records))
             yield
     elif part.kind == "numpy":
-        for first, chunk in numpy_chunks(part.file, span):
+        for first, chunk in numpy_chunks(part.file, span, collector.room):
             collector.bytes += chunk.nbytes
-            if is_plain and chunk.dtype.kind in "biuf" and all(own.codes is None for own in collector.columns):
-                collect_numbers(collector, chunk, plan.wanted, numbered_rows(part.file.path, first))
+            has_only_numbers = len(collector.places.numbers) == len(plan.wanted)
+            if is_plain and chunk.dtype.kind in "biuf" and has_only_numbers:
+                collect_numbers(collector, chunk, parser.wanted, numbered_rows(part.file.path, first))
             else:
                 _arrow().take(collector, plan, part, _arrow().of_array(plan, part, first, chunk))
             yield
     else:
-        for piece in _arrow().of_span(plan, part, span):
+        for piece in _arrow().of_span(plan, part, span, collector.room):
             yield _arrow().take(collector, plan, part, piece)

@@ -17,7 +17,9 @@ def draw(world: World, source: Source, wanted: Callable[[int], int], seed: int) 
     """About `wanted(all rows)` rows; all rows, which is an estimate unless they were read; and the rows read."""
 
     def read(spans: list[Span] | None) -> Table:
-        return read_share(world, source) if spans is None else read_spans(world, source, spans)
+        if spans is None:
+            return read_share(world, source)
+        return read_spans(world, source, spans, sum(stop - start for start, stop in spans) / source.size)
 
     files, few_lines = [part.file for part in source.parts], 512 * len(source.parts[0].names)
     drawn = draw_rows(world, files, source.scope, read, wanted, seed, few_lines)

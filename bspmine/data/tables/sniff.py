@@ -12,6 +12,9 @@ from bspmine.data.tables.source import Part, Plan, Reading, Source, numbered
 from bspmine.data.tables.top import below_titles, is_header
 from bspmine.errors import InputError
 
+ENOUGH_HEAD_BYTES = 2**20
+"""Where lines are long, a few of them in so many bytes tell enough."""
+
 
 def open_table(data: str | os.PathLike[str], **options: Any) -> Source:
     """Look at the files that `data` names, without reading them through. `options` are those of `Reading`."""
@@ -23,18 +26,29 @@ def open_table(data: str | os.PathLike[str], **options: Any) -> Source:
             continue
         if parts and [name.casefold() for name in part.names] != [name.casefold() for name in parts[0].names]:
             raise InputError(f"{file.path}: has other columns than {parts[0].file.path}; give files of one kind")
-        plan = plan or Plan.of(file.path, part.names, part.has_header, part.text, reading, _padding(part, rows))
+        if plan is None:
+            padding = _padding(part, rows)
+            plan = Plan.of(file.path, part.names, part.has_header, part.text, part.strings, reading, padding)
         numbers = [j for j in plan.wanted if j not in plan.text]
         signs = dict.fromkeys(numbers, reading.decimal) if reading.decimal else None
-        parts.append(replace(part, decimals=signs or decimal_signs(file.path, rows, numbers, part.separator)))
+        part = replace(part, decimals=signs or decimal_signs(file.path, rows, numbers, part.separator))
+        parts.append(_sharing(part, parts[0]) if parts else part)
     if plan is None:
         raise InputError(f"{os.fspath(data)}: is empty; give a file that has rows in it")
     return Source(os.fspath(data), parts, plan)
 
 
+def _sharing(part: Part, first: Part) -> Part:
+    """The part with the first one's own objects where they are equal, so that many files take no more memory."""
+    fields = ("names", "decimals", "text", "strings")
+    return replace(
+        part, **{name: getattr(first, name) for name in fields if getattr(part, name) == getattr(first, name)}
+    )
+
+
 def _text_part(file: File, reading: Reading, earlier: list[Part]) -> tuple[Part | None, list[Row]]:
     """The part, unless it has no rows; and those of its first rows that are whole."""
-    head, whole = file.head()
+    head, whole = file.head(ENOUGH_HEAD_BYTES)
     if arff.is_arff(head):
         return arff.look_at(file), []
     separator = reading.separator or guess_separator(file, head) or _blanks_or_one_column(head)

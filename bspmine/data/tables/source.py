@@ -7,12 +7,13 @@ from typing import Any, Literal
 from bspmine.data.files import File
 from bspmine.data.head import SEPARATORS, parse_separator
 from bspmine.data.names import Column as Named
-from bspmine.data.names import find, some_of
+from bspmine.data.names import Finder, some_of
 from bspmine.data.scope import Scope
 from bspmine.data.tables.table import Column
 from bspmine.errors import InputError
 
 Kind = Literal["text", "arff", "parquet", "numpy"]
+Caller = Literal["command", "function", "estimator"]
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,11 @@ class Schema:
 
 @dataclass(frozen=True)
 class Reading:
-    """None leaves a choice to the file. A table that is read `like` a schema gets just that schema's columns."""
+    """None leaves a choice to the file. A table that is read `like` a schema gets just that schema's columns.
+
+    `task` is "classify" or "regress" if that is known of the target, or "auto" if the user could have said so and did
+    not. Remedies name the options as the `caller` has them.
+    """
 
     target: Named | None = None
     ignore: Sequence[Named] = ()
@@ -42,6 +47,8 @@ class Reading:
     decimal: str | None = None
     keep: Sequence[Named] = ()
     like: Schema | None = None
+    task: str | None = None
+    caller: Caller = "command"
 
     @classmethod
     def parse(cls, **given: Any) -> "Reading":
@@ -59,7 +66,8 @@ def _listed(given: Any) -> tuple[Named, ...]:
 @dataclass(frozen=True)
 class Part:
     """One file. Its rows begin at byte `body` of its content, after `skipped` lines. `text` are the columns that
-    it says are categories, and `decimals` has the sign of those whose numbers are not plain."""
+    it does not hold as numbers, and `strings` those of them that it holds as plain text rather than as categories.
+    `decimals` has the sign of the columns whose numbers are not plain."""
 
     file: File
     kind: Kind
@@ -70,19 +78,36 @@ class Part:
     skipped: int = 0
     decimals: dict[int, str] = field(default_factory=dict)
     text: frozenset[int] = frozenset()
+    strings: frozenset[int] = frozenset()
 
 
 @dataclass(frozen=True)
 class Plan:
-    """Which columns to read, with the target last. `text` and `numeric` are positions whose type is settled."""
+    """Which columns to read, by their positions, with the target last.
+
+    The type of `text` and `numeric` columns is settled. The user has `insisted` that some hold categories, so they are
+    never taken for ids. The source has `declared` that of others, so words among their numbers are no fault.
+    """
 
     wanted: list[int]
     has_target: bool
     text: frozenset[int] = frozenset()
     numeric: frozenset[int] = frozenset()
     insisted: frozenset[int] = frozenset()
+    declared: frozenset[int] = frozenset()
     kept: list[int] = field(default_factory=list)
     like: Schema | None = None
+    task: str | None = None
+    caller: Caller = "command"
+    target_decimal: str | None = None
+
+    @property
+    def target(self) -> int | None:
+        return self.wanted[-1] if self.has_target else None
+
+    def known_categories(self, index: int) -> list[str] | None:
+        """Those that a model has for an attribute, by its index in `wanted`."""
+        return self.like.columns[index].categories if self.like and self.wanted[index] != self.target else None
 
     @classmethod
     def of(
@@ -91,53 +116,67 @@ class Plan:
         names: Sequence[str],
         has_header: bool,
         text: frozenset[int],
+        strings: frozenset[int],
         reading: Reading,
         padding: int = 0,
     ) -> "Plan":
-        """The last `padding` columns are empty, and are left out."""
+        """`text` and `strings` are as in a `Part`. The last `padding` columns are empty, and are left out."""
+        finder = Finder(names)
 
         def chosen(option: str, columns: Sequence[Named]) -> list[int]:
-            return [_one(where, option, column, names) for column in columns]
+            spelled = f"--{option}" if reading.caller == "command" else f"`{option}`"
+            return [_one(where, spelled, column, finder, names) for column in columns]
 
-        kept = chosen("keep", reading.keep)
+        plan = cls([], False, kept=chosen("keep", reading.keep), task=reading.task, caller=reading.caller)
         if reading.like:
-            wanted = _matched(where, names, has_header, reading.like)
-            forced = frozenset(
-                i for i, c in zip(wanted, reading.like.columns, strict=False) if c.categories is not None
-            )
-            has_target = reading.like.has_target and len(wanted) == len(reading.like.columns)
-            return cls(wanted, has_target, forced, frozenset(wanted) - forced, forced, kept, reading.like)
+            return plan._like(reading.like, _matched(where, names, has_header, reading.like))
         target = chosen("target", [] if reading.target is None else [reading.target])
         width = len(names) - padding
         if str(reading.target).strip().lower() == "last" and target[0] >= width:
             target = [width - 1]
-        ignored, insisted = set(chosen("ignore", reading.ignore)), frozenset(chosen("categorical", reading.categorical))
-        if ignored & {*target}:
+        ignored = set(chosen("ignore", reading.ignore))
+        insisted = frozenset(chosen("categorical", reading.categorical))
+        if ignored.intersection(target):
             raise InputError(f"{where}: column {names[target[0]]!r} is the target; take it out of --ignore")
-        ignored |= {0} if names[0].lower() in ("", "unnamed: 0") else set()  # the index that pandas or R wrote
+        if names[0].lower() in ("", "unnamed: 0"):  # the index that pandas or R wrote
+            ignored.add(0)
         wanted = [i for i in range(len(names)) if i not in ignored and i not in target and (i < width or i in insisted)]
         if not wanted:
             raise InputError(f"{where}: has no column to learn from; check --separator and --ignore")
-        return cls(wanted + target, bool(target), text | insisted, insisted=insisted | {*target}, kept=kept)
+        declared = text - strings
+        numeric = frozenset(target if reading.task == "regress" else ()) - declared - insisted
+        return replace(
+            plan,
+            wanted=wanted + target,
+            has_target=bool(target),
+            text=(text | insisted) - numeric,
+            numeric=numeric,
+            insisted=insisted.union(target if reading.task == "classify" else ()),
+            declared=declared,
+        )
+
+    def _like(self, like: Schema, wanted: list[int]) -> "Plan":
+        text = frozenset(i for i, column in zip(wanted, like.columns, strict=False) if column.categories is not None)
+        has_target = like.has_target and len(wanted) == len(like.columns)
+        numeric = frozenset(wanted) - text
+        return replace(self, wanted=wanted, has_target=has_target, text=text, numeric=numeric, insisted=text, like=like)
 
 
-def _one(where: str, option: str, column: Named, names: Sequence[str]) -> int:
-    if len(found := find(column, names)) == 1:
+def _one(where: str, option: str, column: Named, finder: Finder, names: Sequence[str]) -> int:
+    if len(found := finder.find(column)) == 1:
         return found[0]
     problem = f"has {len(found)} columns {column!r}" if found else f"has no column {column!r}"
-    raise InputError(f"{where}: {problem}; give --{option} as a number from 1, `last` or one of {some_of(names)}")
+    raise InputError(f"{where}: {problem}; give {option} as a number from 1, `last` or one of {some_of(names)}")
 
 
 def _matched(where: str, names: Sequence[str], has_header: bool, like: Schema) -> list[int]:
     """By name if both tables have names, and else by position. The target may be absent."""
-    attributes, target, lacks_one = (
-        like.attributes,
-        like.columns[-1],
-        like.has_target and len(names) == len(like.names) - 1,
-    )
+    attributes = like.attributes
+    target = like.columns[-1]
+    lacks_one = like.has_target and len(names) == len(like.names) - 1
     if has_header and any(c.name != str(c.position + 1) for c in attributes) and list(names) != like.names:
-        plain = [name.strip().casefold() for name in names]
-        found = [[i for i in find(c.name, names) if plain[i] == c.name.strip().casefold()] for c in like.columns]
+        finder = Finder(names)
+        found = [finder.named(column.name) for column in like.columns]
         for column, places in zip(attributes, found, strict=False):
             if len(places) != 1:
                 problem = f"has {len(places) or 'no'} column{'s' * bool(places)} {column.name!r}"
@@ -192,7 +231,7 @@ class Source:
         if first.kind == "text":
             words.append(f"{'a' if first.has_header else 'no'} header, rows from line {first.skipped + 1}")
         words += [f"{len(self.parts):,} files"] * (len(self.parts) > 1)
-        left_out = [name for i, name in enumerate(first.names) if i not in plan.wanted]
+        left_out = [first.names[i] for i in sorted(set(range(len(first.names))).difference(plan.wanted))]
         as_text = [first.names[i] for i in sorted(plan.text & plan.insisted - first.text)]
         if not plan.like:
             words += [f"column {plan.wanted[-1] + 1} to predict"] * plan.has_target

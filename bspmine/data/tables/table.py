@@ -1,7 +1,7 @@
 """A table in memory or on disk: its columns, and chunks of their values."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from costmodel.words import plural
 
 MAX_ROWS = 2**31 - 2
 CHUNK_ROWS = 2**16
+_MOST_CHUNK_VALUES = 2**20
 VALUES_PART = 8
 """Under a budget, a table may fill one part in so many of the room."""
 
@@ -65,10 +66,18 @@ class Keeper:
 
     def keep(self, values: Array) -> Array | Stored:
         self._left -= values.nbytes
-        if self._left >= 0:
+        if self._left >= 0 or not values.nbytes:
             return values
+        return self._file().store(np.ascontiguousarray(values))
+
+    def reserve(self, length: int) -> Array | Stored:
+        """Space for so many float64 values, to be filled in parts."""
+        self._left -= 8 * length
+        return np.empty(length) if self._left >= 0 else self._file().reserve(length, np.float64)
+
+    def _file(self) -> Scratch:
         self._scratch = self._scratch or Scratch(self._folder)
-        return self._scratch.store(np.ascontiguousarray(values))
+        return self._scratch
 
 
 class Chunk(NamedTuple):
@@ -83,6 +92,7 @@ class Table:
     """Rank r's own rows are `bounds[r]:bounds[r + 1]`. If the table `is_whole`, every rank holds the others' too.
 
     The `target`, if any, is the last column. `names` are those of all columns in the source, used or not.
+    `kept` has this rank's cells of the columns that are copied to the output.
     """
 
     columns: list[Column]
@@ -93,7 +103,7 @@ class Table:
     is_whole: bool = False
     description: str = ""
     weights: Array | None = None
-    kept: dict[str, list[str]] = field(default_factory=dict)
+    kept: dict[str, Iterable[str]] = field(default_factory=dict)
     speeds: Sequence[float] | None = None
     decimals: tuple[tuple[int, str], ...] = ()
     """The position and the decimal sign of each column whose numbers were written with commas."""
@@ -117,7 +127,9 @@ class Table:
         return self.bounds[rank], self.bounds[rank + 1]
 
     def chunks(self, start: int, stop: int, columns: Sequence[int]) -> Iterator[Chunk]:
-        step = max(64, CHUNK_ROWS * 8 // max(8, len(columns)))
+        width = max(8, len(columns))
+        least = min(64, max(1, _MOST_CHUNK_VALUES // width))  # each column of a chunk has a fixed cost
+        step = max(least, CHUNK_ROWS * 8 // width)
         for first in range(start, stop, step):
             values = np.empty((len(columns), min(step, stop - first)))
             for row, column in zip(values, columns, strict=True):
@@ -133,6 +145,18 @@ class Table:
         words = [f"{plural(self.rows, 'row')} of {kinds}"]
         words += [f"target {self.columns[-1].name!r}"] * self.has_target
         return ", ".join(filter(None, [*words, self.description]))
+
+    def to_arrow(self) -> Any:
+        """A `pyarrow.Table` of floats and dictionaries, with the target last."""
+        import pyarrow as pa
+
+        arrays = []
+        for column, values in zip(self.columns, self.values, strict=True):
+            array = pa.array(values.between(0, self.rows), from_pandas=True)
+            if column.categories is not None:
+                array = pa.DictionaryArray.from_arrays(array.cast(pa.int32()), pa.array(column.categories, pa.string()))
+            arrays.append(array)
+        return pa.Table.from_arrays(arrays, [column.name for column in self.columns])
 
     def to_pandas(self) -> Any:
         """A DataFrame of floats and categoricals, with the target last."""

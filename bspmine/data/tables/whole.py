@@ -12,7 +12,8 @@ from bspmine.runtime.start import start
 
 def whole_table(data: Any, **reading: Any) -> Table:
     if isinstance(data, Table):
-        data = data.to_pandas()
+        data = data.to_arrow()
+    reading = {"caller": "function", **reading}
     if not isinstance(data, str | os.PathLike):
         return start(lambda solo: from_frame(solo, data, Reading.parse(**reading)), n_ranks=1)
     source = resolve(f"{__package__}.sniff:open_table")(data, **reading)
