@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 
-.PHONY: demo kernels test test-gpu lint nvrtc peers clean
+.PHONY: demo kernels test test-gpu lint nvrtc peers
 
 demo: .venv/.installed
 	@$(BIN)/bspmine demo
@@ -33,10 +33,6 @@ lint: .venv/.installed
 # What the benchmarks in experiments/ compare against. Needs a C compiler.
 peers: .venv/.installed
 	$(BIN)/pip install --quiet --editable '.[peers]'
-
-# Forget the compiled kernels.
-clean:
-	find bspmine -name '*.nb[ic]' -delete
 
 .venv/.installed: setup.cfg pyproject.toml
 	$(PYTHON) -m venv .venv

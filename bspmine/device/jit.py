@@ -6,16 +6,17 @@ import inspect
 import logging
 import os
 import typing
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 import numba
 import numpy.ma  # noqa: F401  numba would load it in the first call, which is timed
-from numba.core import event
+from numba.core import event, typeinfer
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 
+from bspmine.device.code_cache import CodeCache
 from bspmine.errors import InputError
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -67,19 +68,30 @@ def cache_folder(function: Callable[..., Any]) -> str:
         ) from None
 
 
+def _load(function: Any, signatures: Iterable[str], options: dict[str, Any]) -> Any:
+    """Take each signature from the cache, or compile it into the cache."""
+    dispatcher = numba.njit(**options)(function)
+    dispatcher._cache = CodeCache(function, options)
+    with typeinfer.register_dispatcher(dispatcher):  # lets a function call itself
+        for signature in signatures:
+            dispatcher.compile(signature)
+    dispatcher.disable_compile()
+    return dispatcher
+
+
 def _compile(function: F, nogil: bool) -> F:
     kinds = [parameter.annotation for parameter in inspect.signature(function).parameters.values()]
     signature = "".join(f"{_SCALARS.get(kind) or typing.get_args(kind)[1]}, " for kind in kinds)
     signatures = dict.fromkeys(f"({signature.replace('real', real)})" for real in ("float32", "float64"))
-    load = numba.njit(list(signatures), cache=True, nogil=nogil, **_OPTIONS)
+    options = {"nogil": nogil, **_OPTIONS}
     with suppress(_NotCached, RuntimeError), _only_loading():
-        return load(function)
+        return _load(function, signatures, options)
     # Of many ranks on a cold cache one compiles, and the others then find its work.
     with open(os.path.join(cache_folder(function), "compiling.lock"), "w") as lock:
         _say_once()
         with suppress(OSError):  # a file system may have no locks
             fcntl.lockf(lock, fcntl.LOCK_EX)
-        return load(function)
+        return _load(function, signatures, options)
 
 
 def compiled(function: F) -> F:
@@ -88,9 +100,6 @@ def compiled(function: F) -> F:
     One that has `Reals` and the like is compiled twice: with all of those float32, and with all float64.
 
     Compiled code allocates nothing: its caller passes results and scratch space in.
-
-    The cache notices a change to the function's own file only. After editing an `inlined` function or an
-    intrinsic that other files use, run `make clean`.
     """
     return _compile(function, nogil=True)
 
