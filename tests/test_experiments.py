@@ -15,3 +15,10 @@ def test_a_paper(paper, tmp_path):
     figures = re.findall(r"\]\((.*\.svg)\)", page)
     assert figures
     assert sorted(path.name for path in tmp_path.iterdir()) == sorted([f"{paper}.md", *figures])
+
+
+def test_the_growth_experiment_has_a_row_for_each_chosen_command():
+    finished = python(ROOT / "experiments" / "growth.py", "classes", "--only", "tree", "--scale", "0.01")
+    rows = [line.split(" | ") for line in finished.stdout.splitlines() if line.startswith("| classes")]
+    assert [row[1:3] for row in rows] == [["2 → 20", "`run tree`"], ["2 → 20", "`apply tree`"]], finished.stderr
+    assert {row[-1] for row in rows} <= {"|", "time |"}
