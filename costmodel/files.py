@@ -4,6 +4,7 @@ import dataclasses
 import errno
 import json
 import os
+import re
 import types
 import typing
 from collections.abc import Iterator
@@ -103,6 +104,23 @@ class Document:
             return _decode(cls, fields, cls.KIND)
         except FormatError as error:
             raise FormatError(f"{path}: {error}; {remedy}") from None
+
+
+def stored_kind(path: PathLike) -> str | None:
+    """Return the `KIND` of the document in a file, or None if it holds none."""
+    try:
+        with open(path, "rb") as file:
+            start = file.read(1024)
+            if b"{" not in start:  # The file may be a large table, given by mistake.
+                return None
+            fields = json.loads(start + file.read())
+    except (FileNotFoundError, NotADirectoryError) as error:
+        raise FormatError(f"{path}: {error.strerror}; check the path") from None
+    except (ValueError, RecursionError):
+        return None
+    name = fields.get("format") if isinstance(fields, dict) else None
+    found = re.fullmatch(r"bspmine-(.+)/.*", str(name))
+    return found[1] if found else None
 
 
 def _decode(kind: Any, value: Any, place: str) -> Any:

@@ -77,18 +77,28 @@ def strategies_in(
 
 
 @dataclass(frozen=True)
-class Application:
-    """`load(folder, summary)` reads a run's model, `open(model, data, options, **reading)` looks at the new data, and
-    `predictions(world, model, share, **options)` gives a rank's rows of `bspmine apply`'s file, with its header first.
+class ModelFile:
+    """A model's own file has the format "bspmine-`kind`", and `open(path)` returns the model in it."""
 
-    `files` are all that a run writes, and it must not replace.
+    kind: str
+    open: str
+
+
+@dataclass(frozen=True)
+class Application:
+    """How `bspmine apply` uses a family's result.
+
+    - `load(folder, summary)` reads a run's model.
+    - `open(model, data, options, **reading)` looks at the new data.
+    - `predictions(world, model, share, start_file, **options)` writes a rank's rows to the `RowWriter` that
+      `start_file(fields)` returns.
     """
 
     options: tuple[Option, ...]
-    files: tuple[str, ...]
     load: str
     open: str
     predictions: str
+    model_file: ModelFile | None = None
     is_parallel: bool = False
 
 
@@ -100,7 +110,9 @@ class Family:
     - `pilot(world, source, settings, seed, strategies, room)` estimates the formulas' counts, as a `Survey`.
     - `probe(scale)` gives a short, typical job for a one-rank World, by which a rank's speed is judged.
     - `save(result, folder)` writes the result and returns its summary; `load(folder, summary)` reads it.
+    - `files` are the names of all that `save` may write.
     - `check(source, settings, reading)` refuses what it can before any work.
+    - `before_training(world, share, settings, reading)` refuses what `evaluate` would, once the data is read.
     - `evaluate(world, result, share, settings, reading)` gives the result with its scores.
     - `reference` is how the command line names it, if not by its `name`.
     """
@@ -117,8 +129,10 @@ class Family:
     probe: str
     save: str
     load: str
+    files: tuple[str, ...]
     application: Application | None
     check: Reference | None = None
+    before_training: str | None = None
     evaluate: str | None = None
     reference: str | None = None
 

@@ -11,16 +11,19 @@ from bspmine.errors import InputError
 from bspmine.lazy import resolve
 from bspmine.parts.numbers import positive, whole_number
 from bspmine.planning.calibration import nominal, profiles
-from bspmine.planning.jobs import Job, writable_file, writable_folder
+from bspmine.planning.destinations import check_profile_file, writable_folder
+from bspmine.planning.jobs import Job
 from bspmine.planning.prediction import check_devices
+from bspmine.planning.stored_models import MODEL_FILE, StoredModel, family_of_model
 from bspmine.runtime.devices import Request
 from costmodel import comparison
 from costmodel.estimates import rank_counts
-from costmodel.files import FormatError, PathLike
+from costmodel.files import FormatError, PathLike, stored_kind
 from costmodel.profile import Profile
 from costmodel.quantities import COUNT, SECONDS
 from costmodel.records import Prediction, Run, load_run
 from costmodel.report import check_figures
+from costmodel.report.ownership import PAGES, PREDICTION, check_report_folder
 
 _MOST_ROWS = 10**13
 
@@ -48,7 +51,9 @@ def calibrate(
 
     Without `out`, the profile becomes `predict`'s default.
     """
-    path = None if out is None else writable_file(out)
+    path = None if out is None else Path(out)
+    if path is not None:
+        check_profile_file(path)
     algorithms = [algorithms] if isinstance(algorithms, str) else list(algorithms)
     runs = [load_run(each) for each in ([from_runs] if isinstance(from_runs, str | os.PathLike) else from_runs)]
     if (n_ranks or algorithms or files) if runs else machine is not None:
@@ -95,7 +100,7 @@ def predict(
         )
     else:
         plan = _sketch(data, **options) if algorithm == "sketch" else _job(algorithm, data, **options)
-    folder = None if out is None else _report_folder(out)
+    folder = None if out is None else _report_folder(out, [PREDICTION, *PAGES])
     profile = profiles.find(machine, set, may_measure=algorithm != "sketch")
     profile = profile.with_threads(whole_number("--threads", options.get("threads")) or 1)
     prediction = plan(profile, counts or rank_counts(None, profile), limit)
@@ -104,11 +109,9 @@ def predict(
     return prediction
 
 
-def _report_folder(out: PathLike) -> Path:
+def _report_folder(out: PathLike, names: Iterable[str]) -> Path:
     folder = writable_folder(out)
-    for name in () if (folder / "report.html").exists() else ("report.md", "tables.tex"):
-        if (folder / name).exists():
-            raise InputError(f"{folder / name}: is not from a report, and would be replaced; choose another --out")
+    check_report_folder(folder, names)
     return folder
 
 
@@ -180,20 +183,33 @@ def compare(
     if not runs:
         raise InputError("there is nothing to compare; give at least one run's folder")
     if not isinstance(prediction, Prediction):
-        prediction = Prediction.load(Path(prediction, "prediction.json"))
+        prediction = Prediction.load(Path(prediction, PREDICTION))
     compared = comparison.compare(prediction, runs)
     if out is not None:
-        resolve("costmodel.report.folders:write_comparison")(compared, _report_folder(out), figures)
+        resolve("costmodel.report.folders:write_comparison")(compared, _report_folder(out, PAGES), figures)
     return compared
 
 
 @_as_input_errors()
 def load(path: PathLike) -> Any:
-    """The result in a run's folder, the prediction in a prediction's, or the profile in a file."""
-    folder = Path(path)
-    if not folder.is_dir():
-        return Profile.load(folder)
-    if not (folder / "run.json").exists() and (folder / "prediction.json").exists():
-        return Prediction.load(folder / "prediction.json")
-    run = Run.load(folder / "run.json")
-    return resolve(own.LOAD if own.is_own(run.algorithm) else family_named(run.algorithm).load)(folder, run.result)
+    """Open what bspmine stored: a run's or a prediction's folder, a saved model, or a machine profile."""
+    stored = Path(path)
+    if not stored.is_dir():
+        return _load_file(stored)
+    if not (stored / "run.json").exists():
+        for name in (PREDICTION, MODEL_FILE):
+            if (stored / name).exists():
+                return _load_file(stored / name)
+    run = Run.load(stored / "run.json")
+    return resolve(own.LOAD if own.is_own(run.algorithm) else family_named(run.algorithm).load)(stored, run.result)
+
+
+def _load_file(path: Path) -> Any:
+    kind = stored_kind(path)
+    if kind == Profile.KIND:
+        return Profile.load(path)
+    if kind == Prediction.KIND:
+        return Prediction.load(path)
+    if family := family_of_model(kind):
+        return StoredModel(family, path, None).open()
+    raise InputError(f"{path}: is no model, prediction or profile, or is damaged; give one of those, or a run's folder")

@@ -1,5 +1,6 @@
 """`bspmine apply`."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -21,18 +22,20 @@ OPTIONS = list(
 
 def apply(
     options: dict[str, Any],
-    run: Annotated[str, typer.Argument(metavar="RUN_DIR")],
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A run's folder, or a saved model.", readable=False)],
     data: flags.Data,
-    out: Annotated[str, typer.Option(metavar="FILE", help="The CSV file to write.")],
+    out: Annotated[
+        Path, typer.Option(metavar="FILE", help="CSV, or what its name ends in: .gz or .parquet.", readable=False)
+    ],
     n_ranks: flags.Ranks = None,
+    memory: flags.Memory = None,
+    scratch: flags.Scratch = None,
     transport: flags.Transport = "auto",
+    overwrite: flags.Overwrite = False,
 ) -> None:
     """Apply a run's result to new data: a model predicts each row, and rules suggest items for each basket."""
-    from bspmine.planning.application import apply_run, check
+    from bspmine.planning.application import ApplyJob, apply_model, check
+    from bspmine.runtime.room import parse_budget
 
-    ranks.on_ranks(
-        lambda world: apply_run(world, run, data, out, options, terminal.say),
-        lambda: check(run, out, options),
-        n_ranks,
-        transport,
-    )
+    job = ApplyJob(model, data, out, options, overwrite, parse_budget(memory), scratch)
+    ranks.on_ranks(lambda world: apply_model(world, job, terminal.say), lambda: check(job), n_ranks, transport)

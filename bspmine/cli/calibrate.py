@@ -37,8 +37,8 @@ def calibrate(
 ) -> None:
     """Measure this machine's kernels and exchanges."""
     from bspmine.planning.calibration import profiles
+    from bspmine.planning.destinations import check_profile_file
     from bspmine.planning.execution import on_first_rank
-    from bspmine.planning.jobs import writable_file
     from bspmine.runtime.devices import Request
     from bspmine.runtime.resources import resident_memory
     from bspmine.runtime.room import check_scratch
@@ -57,7 +57,7 @@ def calibrate(
     families = list(map(asked_for, algorithm or ()))
 
     def check() -> None:
-        writable_file(path)
+        check_profile_file(path, is_cached=out is None)
         if files:
             check_scratch(files, "--files")
 

@@ -15,16 +15,20 @@ from bspmine.runtime import launcher
 def demo(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to work in.")] = Path("demo"),
     rows: Annotated[int, typer.Option(metavar="D", help="Baskets to generate.")] = 3_000_000,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace any baskets.dat in --out.")] = False,
 ) -> None:
     """Run the whole loop on generated data."""
-    from bspmine.planning.jobs import writable_folder
+    from bspmine.planning.destinations import writable_folder
 
     if launcher.is_one_of_many():
         raise InputError("the demo starts its own ranks; run it without mpirun or srun")
     folder = writable_folder(out).resolve()
     job = "apriori baskets.dat --min-support 0.1%"
+    generate = f"generate quest --rows {rows} -n 2 --out baskets.dat"
+    if overwrite:
+        generate += " --overwrite"
     for command in (
-        f"generate quest --rows {rows} -n 2 --out baskets.dat",
+        generate,
         "calibrate -n 2 --algorithm apriori --out machine.json",
         f"predict {job} --ranks 1,2 --machine machine.json --out plan",
         f"run {job} -n 1 --prediction plan --out run-1 --overwrite",

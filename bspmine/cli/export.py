@@ -1,9 +1,12 @@
 """`bspmine export`."""
 
+import os
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from bspmine.cli import options as flags
 from bspmine.cli import terminal
 from bspmine.errors import InputError
 
@@ -14,18 +17,20 @@ def export(
     format: Annotated[
         str, typer.Option(metavar="NAME", help="chrome, which Perfetto opens, or extra-p for its JSON Lines.")
     ] = "chrome",
+    overwrite: flags.Overwrite = False,
 ) -> None:
     """Write the traces of runs in another tool's format."""
-    from bspmine.planning.jobs import writable_file
-    from bspmine.planning.outputs import files_of_run
-    from costmodel.files import write_text
+    from bspmine.planning.destinations import check_output_file, writing_output
+    from bspmine.planning.outputs import check_inputs, files_of
     from costmodel.interchange import FORMATS
     from costmodel.records import load_run
 
     if format not in FORMATS:
         raise InputError(f"there is no format {format!r}; choose from {', '.join(FORMATS)}")
-    loaded, path = [(folder, *load_run(folder)) for folder in runs], writable_file(out)
-    if path in files_of_run(path.parent):
-        raise InputError(f"{out}: is a file of a run; choose another --out")
-    write_text(path, FORMATS[format](loaded))
+    loaded = [(folder, *load_run(folder)) for folder in runs]
+    inputs = [os.path.join(folder, name) for folder, run, _ in loaded for name in files_of(run)]
+    check_inputs(Path(out).parent, [Path(out).name], inputs)
+    check_output_file(out, "export", overwrite)
+    with writing_output(out, "export") as draft:
+        draft.write_text(FORMATS[format](loaded), encoding="utf-8", errors="backslashreplace")
     terminal.say(f"wrote {out}")

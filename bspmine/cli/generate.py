@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -26,12 +27,13 @@ def quest(
     seed: flags.Seed = 0,
     n_ranks: flags.Ranks = None,
     transport: flags.Transport = "auto",
+    overwrite: flags.Overwrite = False,
 ) -> None:
     """Baskets in the style of IBM's Quest generator; by default T10I4D100K."""
     from bspmine.data.baskets.quest import CHUNK_ROWS, Quest, QuestText
 
     data = Quest(rows, basket_size, pattern_size, items, patterns, seed)
-    _write(lambda: QuestText(data).rows, rows, CHUNK_ROWS, out, n_ranks, transport)
+    _write(lambda: QuestText(data).rows, rows, CHUNK_ROWS, out, overwrite, n_ranks, transport)
     terminal.say(f"wrote {rows:,} baskets to {out}")
 
 
@@ -45,12 +47,13 @@ def agrawal(
     seed: flags.Seed = 0,
     n_ranks: flags.Ranks = None,
     transport: flags.Transport = "auto",
+    overwrite: flags.Overwrite = False,
 ) -> None:
     """Loan applicants in two classes, after Agrawal, Imielinski and Swami."""
     from bspmine.data.tables.agrawal import BLOCK_ROWS, Agrawal
 
     data = Agrawal(rows, function, extra_attributes, perturbation, seed)
-    _write(lambda: data.text, rows, BLOCK_ROWS, out, n_ranks, transport)
+    _write(lambda: data.text, rows, BLOCK_ROWS, out, overwrite, n_ranks, transport)
     terminal.say(f"wrote {rows:,} rows to {out}")
 
 
@@ -64,27 +67,41 @@ def blobs(
     seed: flags.Seed = 0,
     n_ranks: flags.Ranks = None,
     transport: flags.Transport = "auto",
+    overwrite: flags.Overwrite = False,
 ) -> None:
     """Rows scattered round random centres, for clustering."""
     from bspmine.data.tables.blobs import Blobs
 
     data = Blobs(rows, columns, clusters, spread, seed)
-    _write(lambda: data.text, rows, data.block_rows, out, n_ranks, transport)
+    _write(lambda: data.text, rows, data.block_rows, out, overwrite, n_ranks, transport)
     terminal.say(f"wrote {rows:,} rows to {out}")
 
 
 def _write(
-    text: Callable[[], Callable[[int, int], bytes]], rows: int, step: int, out: str, n_ranks: int | None, transport: str
+    text: Callable[[], Callable[[int, int], bytes]],
+    rows: int,
+    step: int,
+    out: str,
+    overwrite: bool,
+    n_ranks: int | None,
+    transport: str,
 ) -> None:
     """`text()` gives a rank its own function from a stretch of rows to their lines."""
     from bspmine.data.generated import write_rows
+    from bspmine.planning.destinations import check_output_file, writing_output
     from bspmine.planning.execution import on_first_rank
-    from bspmine.planning.jobs import writable_file
-    from costmodel.files import replacing
+
+    def check() -> None:
+        check_output_file(out, "generate", overwrite)
 
     def program(world: "World") -> None:
         with ExitStack() as stack:
-            draft = on_first_rank(world, lambda: stack.enter_context(replacing(writable_file(out))), "draft")
+
+            def start_draft() -> Path:
+                check()
+                return stack.enter_context(writing_output(out, "generate"))
+
+            draft = on_first_rank(world, start_draft, "draft")
             write_rows(world, text(), rows, step, draft, gzipped=out.lower().endswith(".gz"))
 
-    ranks.on_ranks(program, lambda: writable_file(out), n_ranks, transport)
+    ranks.on_ranks(program, check, n_ranks, transport)

@@ -170,7 +170,7 @@ def _site(
 
 def _deliver(script: str, submit: bool) -> None:
     """The script alone goes to the standard output."""
-    terminal.say(script.rstrip("\n"))
+    terminal.emit(script)
     if submit:
         try:
             sent = subprocess.run(["sbatch"], input=script, capture_output=True, text=True, errors="surrogateescape")

@@ -1,6 +1,7 @@
 """The `bspmine` command."""
 
 import gc
+import io
 import sys
 from collections.abc import Callable
 from typing import Annotated
@@ -47,6 +48,8 @@ def _application(name: str, algorithm: str) -> typer.Typer:
 
 def main() -> None:
     gc.set_threshold(200_000)  # loading numba makes few cycles but many objects, and so many idle collections
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for the help, which typer prints
     try:
         with terminal.progress():
             name, algorithm, *_ = *sys.argv[1:], "", ""

@@ -14,6 +14,7 @@ from bspmine.errors import InputError
 
 Data = Annotated[str, typer.Argument(metavar="DATA", help="A file, a folder of parts, or a quoted glob.")]
 OutFolder = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to write to.", readable=False)]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace --out even if this command did not write it.")]
 Ranks = Annotated[int | None, typer.Option("-n", metavar="P", help="Start so many ranks. Leave it out under mpirun.")]
 Transport = Annotated[str, typer.Option(metavar="NAME", help="mpi, threads, or auto: mpi if there is an mpiexec.")]
 Strategy = Annotated[str, typer.Option(metavar="NAME", help="A strategy, its column's name, or auto.")]

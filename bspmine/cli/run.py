@@ -41,7 +41,8 @@ def run(
 ) -> None:
     """Mine data, and write the result with its trace."""
     from bspmine.parts.numbers import positive
-    from bspmine.planning.execution import Order, check, execute
+    from bspmine.planning.admission import Order, check
+    from bspmine.planning.execution import execute
     from bspmine.planning.jobs import Job
     from bspmine.planning.resuming import Stopper
     from bspmine.runtime.signals import on_stop

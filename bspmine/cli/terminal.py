@@ -1,16 +1,18 @@
 """What the terminal shows: results, progress and errors, from one process of the job only."""
 
 import logging
+import os
 import sys
 import time
 import traceback
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TextIO
 
 import typer
 
+from bspmine.data.names import printable
 from bspmine.errors import InputError, InputWarning, StalledError, StoppedError, SuperstepMismatchError
 from bspmine.runtime import launcher
 from costmodel.files import FormatError
@@ -30,7 +32,7 @@ class _Progress(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if record.levelno > logging.INFO:
             self.clear()
-            print(f"bspmine: {record.getMessage()}", file=sys.stderr, flush=True)
+            _write(sys.stderr, f"bspmine: {printable(record.getMessage())}")
         elif self._spinner is not None:
             self._spinner.update(_plain(record))
         elif time.monotonic() - self._shown_at >= min(LOG_SECONDS, QUIET_SECONDS + (self._shown_at - self._began) / 10):
@@ -41,7 +43,7 @@ class _Progress(logging.Handler):
                 self._spinner = Console(stderr=True).status(_plain(record), refresh_per_second=4)
                 self._spinner.start()
             else:
-                print(f"{time.strftime('%F %T')} {record.getMessage()}", file=sys.stderr, flush=True)
+                _write(sys.stderr, f"{time.strftime('%F %T')} {printable(record.getMessage())}")
 
     def clear(self) -> None:
         if self._spinner is not None:
@@ -52,7 +54,7 @@ class _Progress(logging.Handler):
 def _plain(record: logging.LogRecord) -> Any:
     from rich.text import Text
 
-    return Text(record.getMessage())
+    return Text(printable(record.getMessage()))
 
 
 _HANDLER = _Progress()
@@ -73,9 +75,26 @@ def progress() -> Iterator[None]:
 
 
 def say(text: object) -> None:
+    """Print lines for a person to read, from the first rank only."""
     if launcher.is_first():
         _HANDLER.clear()
-        print(str(text).encode(errors="backslashreplace").decode(), flush=True)  # a file name may be any bytes
+        _write(sys.stdout, "\n".join(printable(line) for line in str(text).split("\n")))
+
+
+def emit(text: str) -> None:
+    """Print text for a program to read. A file name in it keeps its bytes."""
+    sys.stdout.flush()
+    sys.stdout.buffer.write(os.fsencode(text))
+    sys.stdout.buffer.flush()
+
+
+def _write(stream: TextIO, line: str) -> None:
+    """Print a line in any locale. If its reader has gone, as `head` does, the job goes on in silence."""
+    try:
+        print(line.encode(stream.encoding, "backslashreplace").decode(stream.encoding), file=stream, flush=True)
+    except BrokenPipeError:
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
 
 
 def _status(error: BaseException) -> int:
@@ -95,7 +114,7 @@ def report(error: BaseException) -> int:
     else:
         traceback.print_exception(error)
         return 1
-    print(f"bspmine: error: {' '.join(message.splitlines())}", file=sys.stderr, flush=True)
+    _write(sys.stderr, "bspmine: error: " + printable(message.replace("\n", " ")))
     return _status(error)
 
 

@@ -1,5 +1,6 @@
 """Names of items, categories and columns."""
 
+import re
 import unicodedata
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
@@ -11,6 +12,7 @@ MISSING = frozenset(["", "?", "na", "n/a", "#n/a", "nan", "null"])
 """In any letter case."""
 TOTALS = frozenset(["total", "totals", "total:", "grand total", "subtotal"])
 """What a spreadsheet's row of sums begins with, in any letter case."""
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 def name_order(name: Hashable) -> tuple[bool, int, str, str]:
@@ -37,15 +39,6 @@ def as_text(value: Any) -> str:
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
-
-
-def as_cell(text: str) -> str:
-    """A user's text for a CSV file, such that no spreadsheet takes it for a formula.
-
-    >>> as_cell("=A1"), as_cell("-1.5"), as_cell("+")
-    ("'=A1", '-1.5', '+')
-    """
-    return f"'{text}" if text[:1] in "=+-@\t\r" and text[1:].strip("0123456789.") else text
 
 
 class Finder:
@@ -90,6 +83,15 @@ def find(column: Column, names: Sequence[str]) -> list[int]:
 
 def numbered_rows(name: str, first: int) -> Callable[[int], str]:
     return lambda row: f"{name}, row {first + row + 1}"
+
+
+def printable(text: str) -> str:
+    """Spell out what a terminal would obey rather than show: control characters, and changes of direction.
+
+    >>> print(printable("caf\xe9\r\x1b[2J\u202e"))
+    café\\r\\x1b[2J\\u202e
+    """
+    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def some_of(names: Sequence[str]) -> str:

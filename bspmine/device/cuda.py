@@ -27,13 +27,16 @@ class Parameter(NamedTuple):
 
 def full_source(path: Path) -> str:
     """A .cu file as NVRTC gets it. It includes nothing, so it compiles with no toolkit."""
-    return COMMON.read_text() + ("" if path == COMMON else f'#line 1 "{path.name}"\n{path.read_text()}')
+    common = COMMON.read_text(encoding="utf-8")
+    if path == COMMON:
+        return common
+    return f'{common}#line 1 "{path.name}"\n' + path.read_text(encoding="utf-8")
 
 
 @functools.cache
 def signatures(path: Path) -> dict[str, list[Parameter]]:
     kernels = {}
-    for name, listed in re.findall(r"^KERNEL (\w+)\(([^)]*)\)", path.read_text(), re.MULTILINE):
+    for name, listed in re.findall(r"^KERNEL (\w+)\(([^)]*)\)", path.read_text(encoding="utf-8"), re.MULTILINE):
         words = [text.replace("const ", "").replace("*", " * ").split() for text in listed.split(",")]
         kernels[name] = [Parameter(each[-1], _TYPES[each[0]], "*" in each) for each in words]
     return kernels

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from bspmine.data.names import as_text, name_order, some_of
+from bspmine.data.names import as_text, name_order, printable, some_of
 from bspmine.data.tables.table import Table
 from bspmine.device.arrays import Array
 from bspmine.errors import warn
@@ -172,7 +172,8 @@ def lines(title: str, score: Mapping[str, Any]) -> list[str]:
     if "rmse" in score:
         r2 = "" if score["r2"] is None else f", R² {score['r2']:.4f}"
         return [f"{title}: RMSE {score['rmse']:.6g}, MAE {score['mae']:.6g}{r2} on {score['rows']:,} rows"]
-    head, classes = f"{title}: accuracy {score['accuracy']:.2%} on {score['rows']:,} rows{apart}", score["classes"]
+    head = f"{title}: accuracy {score['accuracy']:.2%} on {score['rows']:,} rows{apart}"
+    classes = [printable(name) for name in score["classes"]]
     if len(classes) > SHOWN_CLASSES:
         return [head]
     table = [

@@ -1,86 +1,116 @@
-"""Apply a finished run to new data, from files to a file."""
+"""Apply a stored model to new data, from files to a file."""
 
-import csv
-import os
-import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bspmine.algorithms import family_named
-from bspmine.algorithms.family import Application
+from bspmine.algorithms.family import Option
+from bspmine.data.writers import Field, RowWriter, is_parquet, open_writer
 from bspmine.errors import InputError
 from bspmine.lazy import resolve
 from bspmine.parts.numbers import flag
+from bspmine.planning.destinations import check_output_file, writing_output
 from bspmine.planning.execution import on_first_rank
-from bspmine.planning.jobs import writable_file
-from costmodel.files import replacing
-from costmodel.records import Run
+from bspmine.planning.outputs import check_inputs
+from bspmine.planning.stored_models import StoredModel, find_model
+from bspmine.runtime.room import agree_on_room
+from costmodel.files import naming
 
 if TYPE_CHECKING:
     from bspmine.runtime import World
 
 
-def _application(run: Run) -> Application:
-    application = family_named(run.algorithm).application
-    assert application is not None
-    return application
+@dataclass(frozen=True)
+class ApplyJob:
+    """`options` are the family's and the reading options. `budget` and `scratch` are as for a run."""
+
+    model: Path
+    data: str
+    out: Path
+    options: Mapping[str, Any]
+    overwrite: bool = False
+    budget: int | None = None
+    scratch: str | None = None
+
+    def given(self, declared: Sequence[Option]) -> dict[str, Any]:
+        return {option.name: self.options[option.name] for option in declared if option.name in self.options}
 
 
-def check(folder: str, out: str, options: Mapping[str, Any]) -> Run:
-    run = Run.load(Path(folder, "run.json"))
-    family = family_named(run.algorithm)
-    known = {option.name for option in (*_application(run).options, *family.data.options)}
-    if others := [name for name, value in options.items() if name not in known and value not in (None, [])]:
-        raise InputError(f"{flag(others[0])} has no meaning for a run of {run.algorithm}; leave it out")
-    writable_file(out)
-    return run
+def check(job: ApplyJob) -> StoredModel:
+    """Refuse what can be refused before the model is loaded."""
+    from bspmine.data.files import find_files
+
+    stored = find_model(job.model)
+    known = {option.name for option in (*stored.application.options, *stored.family.data.options)}
+    for name, value in job.options.items():
+        if name not in known and value not in (None, []):
+            raise InputError(f"{flag(name)} has no meaning for a model of {stored.family.name}; leave it out")
+    inputs = [file.path for file in find_files(job.data)]
+    check_inputs(job.out.parent, [job.out.name], [*inputs, *stored.files])
+    check_output_file(job.out, "apply", job.overwrite)
+    return stored
 
 
-def apply_run(
-    world: "World", folder: str, data: str, out: str, options: Mapping[str, Any], say: Callable[[str], None]
-) -> None:
+def apply_model(world: "World", job: ApplyJob, say: Callable[[str], None]) -> None:
     """Where the family cannot share the work out, the first rank does it all."""
-    run = on_first_rank(world, lambda: check(folder, out, options), "run")
-    takes_part = world.rank == 0 or _application(run).is_parallel
+    stored = on_first_rank(world, lambda: check(job), "model")
+    takes_part = world.rank == 0 or stored.application.is_parallel
     with world.split(takes_part, label="appliers") as group:
         if takes_part:
-            _apply(group, run, Path(folder), data, Path(out), options, say)
+            _apply(group, job, stored, say)
 
 
-def _apply(
-    world: "World", run: Run, folder: Path, data: str, out: Path, options: Mapping[str, Any], say: Callable[[str], None]
-) -> None:
-    family = family_named(run.algorithm)
-    application = _application(run)
-    own, reading = (
-        {option.name: options[option.name] for option in group if option.name in options}
-        for group in (application.options, family.data.options)
-    )
-    model = resolve(application.load)(folder, run.result)
-    source = on_first_rank(world, lambda: resolve(application.open)(model, data, own, **reading), "source")
-    inputs = [*(part.file.path for part in source.parts), *(folder / name for name in application.files)]
-    if out.exists() and any(os.path.exists(path) and out.samefile(path) for path in inputs):
-        raise InputError(f"{out}: is the data or a file of the run; choose another --out")
-    share = resolve(family.data.read)(world, source)
+def _apply(world: "World", job: ApplyJob, stored: StoredModel, say: Callable[[str], None]) -> None:
+    application = stored.application
+    data_kind = stored.family.data
+    options = job.given(application.options)
+    reading = job.given(data_kind.options)
+    model = stored.open()
+    source = on_first_rank(world, lambda: resolve(application.open)(model, job.data, options, **reading), "source")
+    read = resolve(data_kind.read)
+    write_predictions = resolve(application.predictions)
+    resolve(data_kind.prepare)(source)
+    if is_parquet(job.out.name):
+        import_module("pyarrow.parquet")
+    agree_on_room(world, job.budget, job.scratch)  # What is loaded by now counts against the budget.
+
+    share = read(world, source)
     if world.rank == 0:
         say(f"{source.name}: {share}")
     with ExitStack() as stack:
-        draft = on_first_rank(world, lambda: stack.enter_context(replacing(out)), "draft")
-        parts = [draft, *(draft.with_suffix(f".{rank}") for rank in range(1, world.size))]
+        draft = on_first_rank(world, lambda: stack.enter_context(writing_output(job.out, "apply")), "draft")
+        part = _part_of(draft, world.rank)
         if world.rank > 0:
-            stack.callback(parts[world.rank].unlink, missing_ok=True)
-        rows = resolve(application.predictions)(world, model, share, **own)
-        header = next(rows)
-        with parts[world.rank].open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-            writer = csv.writer(file, lineterminator="\n")
-            writer.writerows([header] * (world.rank == 0))
-            writer.writerows(rows)
-        world.barrier(label="written")
-        for part in parts[1:] if world.rank == 0 else ():
-            with draft.open("ab") as whole, part.open("rb") as more:
-                shutil.copyfileobj(more, whole)
-        world.barrier(label="joined")
+            stack.callback(part.unlink, missing_ok=True)
+        writers: list[RowWriter] = []
+
+        def start_file(fields: Sequence[Field]) -> RowWriter:
+            writer = open_writer(job.out.name, part, fields, world.rank == 0, world.room)
+            stack.callback(writer.close)
+            writers.append(writer)
+            return writer
+
+        with naming(job.out):
+            write_predictions(world, model, share, start_file, **options)
+            _join(world, writers[0], draft)
     if world.rank == 0:
-        say(f"applied {model}\nwrote {out}")
+        say(f"applied {model}\nwrote {job.out}")
+
+
+def _join(world: "World", writer: RowWriter, draft: Path) -> None:
+    """The first rank adds the others' parts to its own, which is the draft."""
+    if world.rank > 0:
+        writer.finish()
+    world.barrier(label="written")
+    if world.rank == 0:
+        for rank in range(1, world.size):
+            writer.append_part(_part_of(draft, rank))
+        writer.finish()
+    world.barrier(label="joined")
+
+
+def _part_of(draft: Path, rank: int) -> Path:
+    return draft.with_suffix(f".{rank}") if rank else draft

@@ -8,19 +8,20 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from bspmine import version
 from bspmine.errors import InputError
 from bspmine.lazy import resolve
 from bspmine.planning import outputs, resuming
+from bspmine.planning.admission import Admission, Order, admitted
 from bspmine.planning.balance import balance
-from bspmine.planning.jobs import Job, describe, writable_folder
+from bspmine.planning.jobs import Job, describe
 from bspmine.runtime.resources import limited, peak_memory
-from bspmine.runtime.room import agree_on_room, check_scratch
-from costmodel.records import Prediction, Run, Seconds, job_of
+from bspmine.runtime.room import agree_on_room
+from costmodel.records import Estimate, Prediction, Run, Seconds, job_of
 from costmodel.words import duration, plural
 
 if TYPE_CHECKING:
@@ -29,62 +30,8 @@ if TYPE_CHECKING:
 _log = logging.getLogger("bspmine")
 
 
-@dataclass(frozen=True)
-class Order:
-    """How a job is to be run. `began` is when the user's command started."""
-
-    out: Path
-    began: float
-    stopper: resuming.Stopper
-    overwrite: bool = False
-    resume: bool = False
-    prediction: Path | None = None
-
-
-class Checked(NamedTuple):
-    """`resumed` is the strategy of the checkpoint to go on from. A job `is_done` if there is nothing to resume."""
-
-    source: Any
-    identity: dict[str, Any]
-    resumed: str | None = None
-    is_done: bool = False
-
-
-def check(job: Job, order: Order) -> Checked:
-    """Refuse a run that could not end well, or that would cost an earlier one."""
-    source = job.open()
-    out, identity = writable_folder(order.out), resuming.identity(job, source)
-    if (finished := outputs.finished_run(out)) and not order.overwrite:
-        if order.resume and isinstance(finished, Run) and _is_same(finished, job, identity):
-            return Checked(source, identity, is_done=True)
-        raise InputError(f"{out}: holds a finished run; choose another --out, or give --overwrite")
-    if not (order.resume or order.overwrite) and resuming.files_in(out):
-        raise InputError(f"{out}: holds a checkpoint; give --resume to go on from it, or --overwrite to start anew")
-    if job.budget:
-        check_scratch(job.scratch)
-    return Checked(source, identity, resuming.saved_strategy(job, identity, out) if order.resume else None)
-
-
-def _is_same(run: Run, job: Job, identity: dict[str, Any]) -> bool:
-    is_open = run.strategy in [each.name for each in job.strategies]
-    return is_open and (run.provenance.get("identity"), run.provenance.get("scored")) == (identity, _scored(job))
-
-
-def _scored(job: Job) -> str:
-    """The options that change a run's scores, but not its checkpoints."""
-    return repr([getattr(job.settings, name, None) for name in ("test", "map_label")])
-
-
-def _prepared(job: Job, order: Order) -> Checked:
-    checked = check(job, order)
-    outputs.tidy(order.out)
-    for path in () if checked.resumed else resuming.files_in(order.out):
-        path.unlink()
-    return checked
-
-
-def _as_predicted(job: Job, source: Any, folder: Path, ranks: int) -> tuple[str, str]:
-    """The fastest of the open strategies, by a prediction of this job on the nearest number of ranks."""
+def _as_predicted(job: Job, source: Any, folder: Path, ranks: int) -> Estimate:
+    """Return the fastest of the open strategies, by a prediction of this job on the nearest number of ranks."""
     prediction = Prediction.load(folder / "prediction.json")
     if not prediction.is_about(job.family.name, job.describe(), describe(source)):
         raise InputError(f"{folder}: is the prediction of another job ({job_of(prediction)}); predict this one")
@@ -92,11 +39,12 @@ def _as_predicted(job: Job, source: Any, folder: Path, ranks: int) -> tuple[str,
     estimates = [estimate for estimate in prediction.points[0] if estimate.strategy in names]
     if not estimates:
         raise InputError(f"{folder}: does not predict {names[0]}; leave out --strategy or --prediction")
-    best = min(estimates, key=lambda e: (abs(math.log(e.ranks / ranks)), e.problem is not None, e.seconds.total))
-    return (
-        best.strategy,
-        f"predicted to be the fastest on {plural(best.ranks, 'rank')}, at {duration(best.seconds.total)}",
-    )
+
+    def preference(estimate: Estimate) -> tuple[float, bool, float]:
+        distance = abs(math.log(estimate.ranks / ranks))
+        return distance, estimate.problem is not None, estimate.seconds.total
+
+    return min(estimates, key=preference)
 
 
 def on_first_rank(world: "World", task: Callable[[], Any], label: str) -> Any:
@@ -105,53 +53,85 @@ def on_first_rank(world: "World", task: Callable[[], Any], label: str) -> Any:
 
 
 def execute(world: "World", job: Job, order: Order, say: Callable[[str], None]) -> str | None:
-    """Read, mine and write. Returns why the result is partial, if it is."""
-    family, out, settled = job.family, order.out, None
+    """Read, mine and write. Return why the result is partial, if it is."""
+    with ExitStack() as stack:
+        with world.phase("startup"):
+            admission = on_first_rank(world, lambda: stack.enter_context(admitted(job, order)), "source")
+        if not admission.is_done:
+            return _run(world, job, order, admission, say)
+        if world.rank == 0:
+            say(f"{order.out} holds the finished run of this job")
+        return None
+
+
+def _settle_strategy(world: "World", job: Job, order: Order, admission: Admission) -> tuple[Job, str | None]:
+    """Narrow the job to the strategy of its checkpoint or its prediction. Return that job, and the reason."""
+    reason = None
+    if admission.saved:
+        job = replace(job, strategies=job.family.strategies_named(admission.saved["strategy"]))
+        reason = "resumed from the checkpoint"
+    if folder := order.prediction:
+        best = on_first_rank(world, lambda: _as_predicted(job, admission.source, folder, world.size), "plan")
+        job = replace(job, strategies=job.family.strategies_named(best.strategy))
+        speed = f"on {plural(best.ranks, 'rank')}, at {duration(best.seconds.total)}"
+        reason = reason or f"predicted to be the fastest {speed}"
+    return job, reason
+
+
+def _run(world: "World", job: Job, order: Order, admission: Admission, say: Callable[[str], None]) -> str | None:
+    family = job.family
+    source = admission.source
+    resumed = admission.saved is not None
     with world.phase("startup"):
-        source, identity, resumed, is_done = on_first_rank(world, lambda: _prepared(job, order), "source")
-        if is_done:
-            if world.rank == 0:
-                say(f"{out} holds the finished run of this job")
-            return None
-        if resumed:
-            job, settled = replace(job, strategies=family.strategies_named(resumed)), "resumed from the checkpoint"
-        elif plan := order.prediction:
-            name, settled = on_first_rank(world, lambda: _as_predicted(job, source, plan, world.size), "plan")
-            job = replace(job, strategies=family.strategies_named(name))
+        job, settled = _settle_strategy(world, job, order, admission)
         balanced = balance(world, family, job.request, job.shares)
         resolve(family.data.prepare)(source)
         read, save, *_ = map(resolve, (family.data.read, family.save, *(each.program for each in job.strategies)))
         agree_on_room(world, job.budget, job.scratch)
         world.barrier(label="loaded")
     loaded = time.time()
+
     with world.phase("read"):
         share = balanced.read(world, family, lambda world, layout: read(world, source, layout))
         world.barrier(label="read")
     read_at = time.time()
+
     strategy, why = job.choose(world, share)
+    why = why or settled
     with ExitStack() as stack:
         with world.phase("startup"):
+            if family.before_training:
+                resolve(family.before_training)(world, share, job.settings, job.reading)
             stack.enter_context(limited(world.threads))  # again, for the libraries that have been loaded since
             if world.rank == 0:
-                reason = f"\n{strategy.name}: {why}" if (why := why or settled) else ""
-                say(f"{source.name}: {share}\n{balanced}{reason}")
-        chosen, checkpoints = time.time(), order.stopper.checkpoints(identity, strategy.name)
+                say(f"{source.name}: {share}\n{balanced}" + (f"\n{strategy.name}: {why}" if why else ""))
+        chosen = time.time()
+        checkpoints = order.stopper.checkpoints(admission.saved or admission.identity, strategy.name)
         result = resolve(strategy.program)(world, share, job.settings, checkpoints)
+
     with ExitStack() as stack:
         with world.phase("write"):
             world.barrier(label="mined")
-            mined, order.stopper.is_too_late = time.time(), True
-            if family.evaluate:
-                result = resolve(family.evaluate)(world, result, share, job.settings, job.reading)
-            if world.rank == 0:
+            mined = time.time()
+            order.stopper.is_too_late = True
+            summary = {}
+            if world.rank == 0:  # The result is saved before it is scored, so that no error in scoring loses it.
                 _log.info("writing")
-                summary = save(result, draft := stack.enter_context(outputs.drafting(out)))
+                draft = stack.enter_context(outputs.drafting(order.out, admission.earlier))
+                summary = save(result, draft.path)
+                draft.has_result = True
+            if family.evaluate:
+                world.barrier(label="saved")
+                result = resolve(family.evaluate)(world, result, share, job.settings, job.reading)
+                summary |= result.scores
             peak = world.allreduce(peak_memory(), "max", label="peak memory").item()
-        trace, partial = world.trace(), getattr(result, "partial", None)
+        trace = world.trace()
+        partial = getattr(result, "partial", None)
         if world.rank > 0:
             return partial
-        trace.save(draft / "trace.json")
-        startup, ended = max(0.0, loaded - order.began) + chosen - read_at, time.time()
+        trace.save(draft.path / "trace.json")
+        startup = max(0.0, loaded - order.began) + chosen - read_at
+        ended = time.time()
         record = Run(
             algorithm=family.name,
             strategy=strategy.name,
@@ -169,19 +149,19 @@ def execute(world: "World", job: Job, order: Order, say: Callable[[str], None]) 
                 **_provenance(world, order.began),
                 "seed": job.seed,
                 "chosen": why,
-                "resumed": bool(resumed),
+                "resumed": resumed,
                 "devices": str(balanced.placement),
                 "libraries": source.libraries,
                 "hosts": sorted({rank.host for rank in trace.ranks}),
-                "identity": identity,
-                "scored": _scored(job),
-                "files": sorted(path.name for path in draft.iterdir()),
+                "identity": admission.identity,
+                "scored": admission.scoring,
+                "files": sorted(path.name for path in draft.path.iterdir()),
             },
         )
-        record.save(draft / "run.json")
-    for path in resuming.files_in(out):
+        record.save(draft.path / outputs.RECORD)
+    for path in resuming.files_in(order.out):
         path.unlink()
-    say(f"{result}\n{record}\nwrote {out}")
+    say(f"{result}\n{record}\nwrote {order.out}")
     return partial
 
 

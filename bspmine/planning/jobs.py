@@ -3,15 +3,12 @@
 import csv
 import io
 import os
-import tempfile
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bspmine.algorithms.family import Family, Strategy
 from bspmine.algorithms.tabular import TASK
-from bspmine.errors import InputError
 from bspmine.lazy import resolve
 from bspmine.parts.numbers import whole_number
 from bspmine.planning.balance import Shares, parse_shares
@@ -134,23 +131,3 @@ def _flag(name: str, value: Any) -> list[str]:
 
 def describe(source: Any) -> Data:
     return Data(source.name, source.size, str(source))
-
-
-def writable_folder(path: PathLike) -> Path:
-    """Make the folder if need be, and see that a file can be made in it."""
-    try:
-        os.makedirs(path, exist_ok=True)
-        tempfile.TemporaryFile(dir=path).close()
-    except FileExistsError:
-        raise InputError(f"{path}: is a file, not a folder; choose another --out") from None
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written ({error.strerror}); choose another --out") from None
-    return Path(path)
-
-
-def writable_file(path: PathLike) -> Path:
-    target = Path(path)
-    if os.path.exists(target) and not target.is_file():
-        raise InputError(f"{path}: is not a plain file; give --out a file name")
-    writable_folder(target.parent)
-    return target

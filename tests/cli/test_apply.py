@@ -68,8 +68,8 @@ def test_mistakes(shop, tmp_path):
         (tmp_path, ("--out", tmp_path / "a.csv"), "run.json: No such file"),
         (cut, ("--out", tmp_path / "a.csv"), "rules.csv, line 6: is not as its run wrote it"),
         ("run", ("--out", tmp_path / "a.csv", "--by", "luck"), "there is no --by luck"),
-        ("run", ("--out", "shop.csv"), "is the data or a file of the run"),
-        ("run", ("--out", "run/rules.csv"), "is the data or a file of the run"),
+        ("run", ("--out", "shop.csv"), "is read by this command"),
+        ("run", ("--out", "run/rules.csv"), "is read by this command"),
     ]:
         assert cause in refusal(command("apply", folder, "shop.csv", *flags, cwd=shop))
     assert sorted(path.name for path in tmp_path.iterdir()) == ["cut"]

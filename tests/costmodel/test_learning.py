@@ -71,5 +71,5 @@ def test_a_trace_for_perfetto_and_for_extra_p(tmp_path):
     )
     assert sum(line["value"] for line in lines if line["metric"] == "h_bytes") == run.h_bytes
     copy = shutil.copytree(STORED / "run", tmp_path / "run")
-    assert "is a file of a run" in refusal(command("export", copy, "--out", copy / "itemsets.csv"))
+    assert "is read by this command" in refusal(command("export", copy, "--out", copy / "itemsets.csv"))
     assert "choose from chrome" in refusal(command("export", STORED / "run", "--format", "x", "--out", tmp_path / "x"))

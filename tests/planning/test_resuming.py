@@ -11,7 +11,8 @@ from bspmine.algorithms import FAMILIES
 from bspmine.data.baskets.quest import Quest, QuestText
 from bspmine.data.tables.agrawal import Agrawal
 from bspmine.planning import resuming
-from bspmine.planning.execution import Order, execute
+from bspmine.planning.admission import Order
+from bspmine.planning.execution import execute
 from bspmine.planning.jobs import Job
 from bspmine.runtime import Checkpoints, run
 from costmodel.records import load_run

@@ -31,10 +31,10 @@ KMEANS = Family(
     probe="bspmine.parts.kmeans.workload:probe",
     save=f"{__name__}.files:save",
     load=f"{__name__}.files:load",
-    application=tabular.application(
-        f"{__name__}.files:load", ("model.json", "centres.csv", *HISTORY_FILES), has_labels=False
-    ),
+    files=("model.json", "centres.csv", *HISTORY_FILES),
+    application=tabular.application(f"{__name__}.files", "kmeans", has_labels=False),
     check=f"{__name__}.given:check",
+    before_training=tabular.BEFORE_TRAINING,
     evaluate=tabular.EVALUATE,
 )
 FAMILIES = (KMEANS,)

@@ -1,6 +1,5 @@
 """A clustering's files."""
 
-import csv
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bspmine.algorithms.clustering.model import Clusters, inertia_history
-from bspmine.data.names import as_cell
+from bspmine.data.csv_text import as_cell, write_csv
 from bspmine.data.tables.source import Schema
 from bspmine.data.tables.table import Column
 from bspmine.device.kernel import kernel
@@ -54,7 +53,7 @@ def write_centres(model: Clusters, folder: Path) -> tuple[None, tuple[int]]:
     prefix = "column " * all(c.name.lstrip("+-").replace(".", "", 1).isdecimal() for c in schema.attributes)
     with writing_text(folder / "centres.csv") as file:
         header = [as_cell(prefix + name) for name in features.names]
-        csv.writer(file, lineterminator="\n").writerows([header, *model.centres.tolist()])
+        write_csv(file, [header, *model.centres.tolist()])
     model.history.save(folder)
     return None, (model.points.size,)
 

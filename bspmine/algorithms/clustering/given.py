@@ -7,7 +7,8 @@ import numpy as np
 
 from bspmine.algorithms.clustering.settings import STARTS, Settings
 from bspmine.algorithms.tabular.evaluation import check_test
-from bspmine.data.names import as_cell, folded, some_of
+from bspmine.data.csv_text import as_cell
+from bspmine.data.names import folded, some_of
 from bspmine.data.tables.source import Source
 from bspmine.data.tables.whole import whole_table
 from bspmine.device.arrays import Array

@@ -11,6 +11,7 @@ from bspmine.algorithms.clustering.problem import Found, Problem
 from bspmine.algorithms.tabular.model import Outputs, TableModel
 from bspmine.data.tables.source import Schema
 from bspmine.data.tables.table import Table
+from bspmine.data.writers import Field
 from bspmine.device.arrays import Array
 from bspmine.errors import InputError
 from bspmine.parts.curves import History
@@ -103,8 +104,8 @@ class Clusters(TableModel):
     def score_lines(self) -> list[str]:
         return [f"{name}: {_inertia(score['inertia'], score['rows'])}" for name, score in self.scores.items()]
 
-    def output_names(self) -> list[str]:
-        return ["prediction", "distance"]
+    def output_fields(self) -> list[Field]:
+        return [Field("prediction", int), Field("distance", float)]
 
     def output_cells(self, found: Array) -> Iterable[list[Any]]:
         return ([int(cluster), math.sqrt(square)] for cluster, square in found.tolist())

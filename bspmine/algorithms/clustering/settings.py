@@ -32,6 +32,10 @@ class Settings(TableSettings):
     centres: Any = field(default=None, compare=False)
     for_estimator: bool = field(default=False, compare=False)
 
+    @property
+    def centres_file(self) -> str | None:
+        return self.centres if isinstance(self.centres, str) else None
+
     def searches(self, strategy: str) -> int:
         return self.restarts or (DEFAULT_RESTARTS if strategy == "restarts" and self.centres is None else 1)
 

@@ -2,7 +2,7 @@
 
 from bspmine.algorithms.data_kinds import TABLES
 from bspmine.algorithms.family import Family, Option, strategies_in
-from bspmine.algorithms.tabular import CHECK, EVALUATE, HOLDOUT, MAP_LABEL, TEST, application
+from bspmine.algorithms.tabular import BEFORE_TRAINING, CHECK, EVALUATE, HOLDOUT, MAP_LABEL, TEST, application
 from bspmine.parts import HISTORY_FILES
 
 _RULES = f"{__name__}.rules"
@@ -48,8 +48,10 @@ GA = Family(
     probe=f"{__name__}.workload:probe",
     save=f"{_RULES}.files:save",
     load=f"{_RULES}.files:load",
-    application=application(f"{_RULES}.files:load", ("model.json", "rules.txt", "rules.sql", *HISTORY_FILES)),
+    files=("model.json", "rules.txt", "rules.sql", *HISTORY_FILES),
+    application=application(f"{_RULES}.files", "rule-list"),
     check=CHECK,
+    before_training=BEFORE_TRAINING,
     evaluate=EVALUATE,
 )
 FAMILIES = (GA,)

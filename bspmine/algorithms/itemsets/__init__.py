@@ -54,13 +54,13 @@ APRIORI = Family(
     probe=f"{__name__}.workload:probe",
     save=f"{__name__}.files:save",
     load=f"{__name__}.files:load",
+    files=("itemsets.csv", "rules.csv"),
     application=Application(
         options=(
             Option("top", int, "Rules: the most items to suggest for a basket; by default 3.", "N"),
             Option("by", str, "Rules: take them by falling confidence (the default), support or lift.", "MEASURE"),
             Option("lift_above", str, "Rules: take only those with a greater lift; by default 1.", "LIFT"),
         ),
-        files=("run.json", "trace.json", "itemsets.csv", "rules.csv"),
         load=f"{__name__}.rules.apply:load",
         open=f"{__name__}.rules.apply:open_baskets",
         predictions=f"{__name__}.rules.apply:predictions",

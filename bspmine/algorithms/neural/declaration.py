@@ -2,7 +2,7 @@
 
 from bspmine.algorithms.data_kinds import TABLES
 from bspmine.algorithms.family import Family, Option, strategies_in
-from bspmine.algorithms.tabular import CHECK, EVALUATE, HOLDOUT, MAP_LABEL, TASK, TEST, application
+from bspmine.algorithms.tabular import BEFORE_TRAINING, CHECK, EVALUATE, HOLDOUT, MAP_LABEL, TASK, TEST, application
 from bspmine.parts import HISTORY_FILES
 
 _TRAINING = (
@@ -45,7 +45,9 @@ def family(package: str, summary: str, options: tuple[Option, ...], partitioned:
         probe=f"{package}.workload:probe",
         save=f"{__package__}.files:save",
         load=f"{__package__}.files:load",
-        application=application(f"{__package__}.files:load", _FILES),
+        files=_FILES,
+        application=application(f"{__package__}.files", "network"),
         check=CHECK,
+        before_training=BEFORE_TRAINING,
         evaluate=EVALUATE,
     )

@@ -14,6 +14,7 @@ from bspmine.algorithms.family import Family, Option, Strategy
 from bspmine.errors import InputError
 from bspmine.lazy import resolve
 
+FILE = "model.npz"
 LOAD = f"{__name__}.running:load"
 _KINDS = {"table": TABLES, "baskets": BASKETS}
 _TAKEN = (
@@ -111,6 +112,7 @@ def _family(name: str, reference: str, algorithm: Algorithm, sketch: Path) -> Fa
         probe="bspmine.algorithms.itemsets.workload:probe",
         save=f"{__name__}.running:save",
         load=LOAD,
+        files=(FILE,),
         application=None,
         check=bound("costs:check", algorithm, sketch),
     )

@@ -9,14 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from bspmine.algorithms.own import FILE
 from bspmine.data.layout import Layout
 from bspmine.data.tables.table import Table
 from bspmine.device.arrays import Array, to_host
 from bspmine.errors import InputError
 from bspmine.runtime import Checkpoints, World
 from costmodel.files import replacing
-
-FILE = "model.npz"
 
 
 @dataclass(frozen=True)

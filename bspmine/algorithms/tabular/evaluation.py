@@ -39,6 +39,23 @@ def check(source: Source, settings: TableSettings, reading: dict[str, Any]) -> N
     check_test(source, settings, reading)
 
 
+def _read_test(
+    world: "World", settings: TableSettings, schema: Schema, has_target: bool, reading: dict[str, Any]
+) -> Table:
+    source = _open_test(settings, schema, has_target, reading)
+    return resolve("bspmine.data.tables.read:read_share")(world, source)
+
+
+def try_test(world: "World", table: Table, settings: TableSettings, reading: dict[str, Any]) -> None:
+    """Read the test table as `evaluate` will, so that a bad cell is found before training.
+
+    It is then dropped, since its memory belongs to the training.
+    """
+    if settings.test is not None:
+        schema = Schema(table.columns, table.names, table.has_target)
+        _read_test(world, settings, schema, table.has_target, reading)
+
+
 def evaluate(
     world: "World", model: "TableModel", table: Table, settings: TableSettings, reading: dict[str, Any]
 ) -> "TableModel":
@@ -48,8 +65,7 @@ def evaluate(
     if settings.holdout:
         scores["holdout"] = model.scored(world, table, model.held_out(table, settings, world.rank), {})
     if settings.test is not None:
-        source = _open_test(settings, model.schema, model.HAS_TARGET, reading)
-        test = resolve("bspmine.data.tables.read:read_share")(world, source)
+        test = _read_test(world, settings, model.schema, model.HAS_TARGET, reading)
         scores["test"] = model.scored(world, test, model.outputs(test, *test.own(world.rank)), settings.map_label)
     scored = copy.copy(model)
     scored.scores = model.scores | scores

@@ -8,9 +8,9 @@ import numpy as np
 
 from bspmine.algorithms.tabular.settings import TableSettings
 from bspmine.algorithms.tabular.targets import in_training
-from bspmine.data.names import as_cell
 from bspmine.data.tables.source import Schema
 from bspmine.data.tables.table import Table
+from bspmine.data.writers import Field
 from bspmine.device.arrays import Array
 from bspmine.errors import warn
 from bspmine.lazy import resolve
@@ -72,13 +72,15 @@ class TableModel(ABC):
         """From a run's summary."""
         self.scores = {name: summary[name] for name in ("out_of_bag", "holdout", "test") if name in summary}
 
-    def output_names(self) -> list[str]:
-        """The header of `bspmine apply`'s file."""
-        return ["prediction", *(f"probability {name}" for name in self.classes or ())]
+    def output_fields(self) -> list[Field]:
+        """Return the columns of `bspmine apply`'s file."""
+        if not self.classes:
+            return [Field("prediction", float)]
+        return [Field("prediction", str), *(Field(f"probability {name}", float) for name in self.classes)]
 
     def output_cells(self, found: Array) -> Iterable[list[Any]]:
-        """Its rows, for a chunk's outputs."""
-        if not self.classes:
+        """Return that file's rows for some outputs."""
+        classes = self.classes
+        if not classes:
             return found.tolist()
-        cells = list(map(as_cell, self.classes))
-        return ([cells[best], *row] for best, row in zip(found.argmax(axis=1).tolist(), found.tolist(), strict=True))
+        return ([classes[best], *row] for best, row in zip(found.argmax(axis=1).tolist(), found.tolist(), strict=True))

@@ -2,7 +2,7 @@
 
 from bspmine.algorithms.data_kinds import TABLES
 from bspmine.algorithms.family import Family, Option, strategies_in
-from bspmine.algorithms.tabular import CHECK, HOLDOUT, MAP_LABEL, TASK, TEST, application
+from bspmine.algorithms.tabular import BEFORE_TRAINING, CHECK, HOLDOUT, MAP_LABEL, TASK, TEST, application
 
 EXPORTS = "tree.txt", "tree.sql", "tree.svg"
 _GROWING = (
@@ -37,8 +37,10 @@ def _family(name: str, summary: str, option: Option, strategies: dict[str, str])
         probe=f"{__name__}.workload:probe",
         save=f"{__name__}.files:save",
         load=f"{__name__}.files:load",
-        application=application(f"{__name__}.files:load", ("model.json", *EXPORTS)),
+        files=("model.json", *EXPORTS),
+        application=application(f"{__name__}.files", "trees"),
         check=CHECK,
+        before_training=BEFORE_TRAINING,
         evaluate=f"{__name__}.evaluation:evaluate",
     )
 

@@ -14,7 +14,7 @@ from costmodel.overrides import LAUNCH_SECONDS, overridden, scaled
 from costmodel.profile import KernelRate, Overhead, Profile
 
 PATH = Path(__file__).with_name("nominal.json")
-MACHINES = tomllib.loads(PATH.with_name("machines.toml").read_text())
+MACHINES = tomllib.loads(PATH.with_name("machines.toml").read_text(encoding="utf-8"))
 SPREAD = 0.35
 """How far one machine is taken to differ from the next of its kind."""
 COPY_SECONDS = 1e-10

@@ -1,5 +1,7 @@
 """--map-label says so where it can do nothing."""
 
+from contextlib import closing
+
 import pandas as pd
 import pytest
 
@@ -7,6 +9,7 @@ from bspmine.algorithms.tabular.apply import predictions
 from bspmine.algorithms.trees.evaluation import evaluate
 from bspmine.algorithms.trees.settings import tree_settings
 from bspmine.data.tables.whole import whole_table
+from bspmine.data.writers import CsvWriter
 from bspmine.runtime import run
 from tests.algorithms.trees.ways import grow
 
@@ -25,10 +28,12 @@ def test_training_warns_if_there_is_no_test_table(warned):
         ("classify", ["x", "y"], ""),
     ],
 )
-def test_applying_warns_if_there_is_no_label_to_map(warned, task, columns, cause):
+def test_applying_warns_if_there_is_no_label_to_map(warned, tmp_path, task, columns, cause):
     frame = pd.DataFrame({"x": [1, 2, 3, 4], "y": [0, 0, 1, 1]})
     model = grow(whole_table(frame, target="y"), task=task).result
     table = whole_table(frame[columns], like=model.schema)
-    assert len(run(lambda world: list(predictions(world, model, table, ["2=1"])), n_ranks=1).result) == 5
+    with closing(CsvWriter(tmp_path / "out.csv", model.output_fields(), has_header=True, is_gzipped=False)) as writer:
+        run(predictions, model, table, lambda _: writer, ["2=1"], n_ranks=1)
+    assert len(writer.path.read_text().splitlines()) == 5
     assert cause in warned.text
     assert warned.text.count("--map-label has no effect") == bool(cause)

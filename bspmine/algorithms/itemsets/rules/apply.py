@@ -21,7 +21,8 @@ from bspmine.data.baskets.memory import encode
 from bspmine.data.baskets.read import read_share
 from bspmine.data.baskets.sniff import open_source
 from bspmine.data.baskets.source import Reading, Source
-from bspmine.data.names import as_cell, as_text
+from bspmine.data.names import as_text
+from bspmine.data.writers import Field, Row, StartFile
 from bspmine.device.arrays import Int32s, Int32Table, Int64s, Words
 from bspmine.device.intrinsics import trailing_zeros
 from bspmine.device.jit import at, compiled
@@ -189,21 +190,27 @@ def open_baskets(rules: Rules, data: str | PathLike[str], options: dict[str, Any
     return replace(source, needed_items=names)
 
 
-def predictions(world: World, rules: Rules, baskets: Baskets, **options: Any) -> Iterator[list[Any]]:
-    """Yield the rows of `bspmine apply`'s file, with its header first. The measures are of a basket's best rule."""
+def predictions(world: World, rules: Rules, baskets: Baskets, start_file: StartFile, **options: Any) -> None:
+    """Write the rows of `bspmine apply`'s file. The measures are of a basket's best rule."""
     sides = rules._sides
     needed = _RANKING_BYTES * len(rules) + _BITMAP_BYTES * len(sides.names)
     if world.room.budget and needed > world.room.bytes:
         raise InputError(f"{len(rules):,} rules are too many for {world.room}; give more memory")
-    yield ["basket", "prediction", "antecedent", *_MEASURE_COLUMNS]
-    ids = count(1) if baskets.ids is None else map(as_cell, baskets.ids.to_pylist())
+    fields = [Field("basket", int if baskets.ids is None else str), Field("prediction", str), Field("antecedent", str)]
+    fields += [Field(name, float) for name in _MEASURE_COLUMNS]
+    start_file(fields).write(_rows(rules, baskets, Ranking.parse(**options)))
+
+
+def _rows(rules: Rules, baskets: Baskets, ranking: Ranking) -> Iterator[Row]:
+    sides = rules._sides
+    ids = count(1) if baskets.ids is None else iter(baskets.ids.to_pylist())
     names = [quoted_name(name) for name in sides.names]
 
     @functools.lru_cache(maxsize=_BATCH_ROWS)
     def names_of(side: int) -> list[str]:
         return [names[item] for item in sides.items[sides.first[side] : sides.first[side + 1]].tolist()]
 
-    for batch in _suggest(rules, baskets, Ranking.parse(**options)):
+    for batch in _suggest(rules, baskets, ranking):
         measured = measures(batch.best, sides.counts, rules.rows)
         columns = [measured[name].tolist() for name in _MEASURE_COLUMNS]
         best_rules = zip(batch.best[:, 0].tolist(), *columns, strict=True)
@@ -212,7 +219,7 @@ def predictions(world: World, rules: Rules, baskets: Baskets, **options: Any) ->
                 antecedent, *figures = next(best_rules)
                 yield [next(ids), _json_list(items), _json_list(names_of(antecedent)), *figures]
             else:
-                yield [next(ids), "[]", "", "", "", ""]
+                yield [next(ids), "[]", None, None, None, None]
 
 
 def _json_list(quoted: list[str]) -> str:
