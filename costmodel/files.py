@@ -98,7 +98,7 @@ class Document:
         kind, _, version = str(fields.get("format") if isinstance(fields, dict) else "").partition("/")
         if kind != f"bspmine-{cls.KIND}":
             raise FormatError(f"{path}: not a {cls.KIND} file; {remedy}")
-        if version != str(cls.VERSION):
+        if version not in [str(known) for known in range(1, cls.VERSION + 1)]:
             raise FormatError(f"{path}: has format version {version}, from a later release; upgrade bspmine")
         try:
             return _decode(cls, fields, cls.KIND)

@@ -51,7 +51,11 @@ class _Regressing(Regressing, _Trees):
         from sklearn.metrics import r2_score
 
         has_say = ~np.isnan(outputs[:, 0])
-        self.oob_prediction_, self.oob_score_ = outputs[:, 0], r2_score(y[has_say], outputs[has_say, 0])
+        self.oob_prediction_ = outputs[:, 0]
+        truth = np.asarray(y[has_say], np.float64)
+        # A power of two changes no digit of the score, and keeps the squares of huge or tiny targets in range.
+        _, exponent = math.frexp(np.abs(truth).max(initial=0))
+        self.oob_score_ = r2_score(np.ldexp(truth, -exponent), np.ldexp(outputs[has_say, 0], -exponent))
 
 
 class _Classifying(Classifying, _Trees):

@@ -5,12 +5,12 @@ from contextlib import nullcontext
 import pytest
 
 from bspmine.device import cuda
-from tests.algorithms.trees.ways import PROBLEMS, as_bytes, cramped, grow, mixed
+from tests.algorithms.trees.ways import PROBLEMS, as_bytes, cramped, grow, mixed, skewed_table
 from tests.gpu.conftest import REAL
 from tests.gpu.test_sources import SOURCES
 
 ROWS = 200_000 if REAL else 500
-KERNELS = "sort_words", "scan_lists", "sum_lists", "list_runs", "mark_rows", "partition_lists"
+KERNELS = "sort_words", "scan_lists", "sum_lists", "list_runs", "mark_rows", "measure_sides", "partition_lists"
 
 
 def grown(problem, *arguments, rows=ROWS, **how):
@@ -41,7 +41,15 @@ def test_so_a_forest_has_and_a_node_of_more_chunks_than_a_warp_has_lanes(cupy):
     assert as_bytes(grown("gini", "trees", where={"device": "gpu"}, **options)) == as_bytes(grown("gini", **options))
 
 
+@pytest.mark.parametrize("name", ["outliers", "outliers and heavy rows", "heavy rows", "heavy classes"])
+def test_so_skewed_targets_and_weights_have(cupy, name):
+    table = skewed_table(name, ROWS)
+    options = {"max_depth": 5, "min_weight_fraction_leaf": 1e-50}
+    assert as_bytes(grow(table, where={"device": "gpu"}, **options)) == as_bytes(grow(table, **options))
+
+
 def test_every_kernel_is_launched_and_a_level_takes_one_launch(emulated):
     model = grown("gini", where={"device": "gpu"}).result
     assert emulated.launches.count("scan_chunks") == model.depth < model.n_nodes / 4
+    grown("regression", where={"device": "gpu"}, max_depth=1)
     assert set(emulated.launches) == {"probe", *cuda.signatures(next(p for p in SOURCES if p.name == "lists.cu"))}

@@ -2,7 +2,7 @@
 
 import math
 
-from bspmine.algorithms.trees.lists import trees_together
+from bspmine.algorithms.trees.lists import block_for, trees_together
 from bspmine.algorithms.trees.settings import Settings
 from bspmine.data.tables.table import Table
 from bspmine.runtime import World
@@ -13,6 +13,8 @@ from costmodel.words import duration
 def choose(world: World, table: Table, settings: Settings) -> tuple[str, str]:
     """The strategy, and why. Those that it weighs all give the same model."""
     seconds = rough_seconds(table.rows, len(table.attributes), world.size, settings, table.is_whole)
+    if block_for(table.rows, len(table.attributes), world.room) < len(table.attributes):
+        seconds.pop("subtree", None)  # it alone keeps a table of all lists and nodes in memory
     best, other, *_ = sorted(seconds, key=seconds.__getitem__)
     return best, f"roughly {duration(seconds[best])} at nominal rates, against {duration(seconds[other])} for {other}"
 

@@ -16,8 +16,8 @@ from costmodel.program import Program, Repeat, Sequence, Superstep, Work
 
 _ = SimpleNamespace(**{name: Symbol(name) for name in MEANINGS})
 n, a, c, D, S, T = _.n, _.a, _.c, _.D, _.S, _.T
-WORD, SPLIT = 8, 6
-_GROWING = frozenset("n n_o E_s E_u E_r E_m E_p E_c F_r F_w X_s X_c X_p X_e".split())  # noqa: SIM905
+WORD, SPLIT, RUN_WORDS = 8, 6, 6
+_GROWING = frozenset("n n_o E_s E_u E_r E_m E_z E_p E_c F_r F_w X_s X_c X_p X_e".split())  # noqa: SIM905
 
 
 def _often(
@@ -30,6 +30,12 @@ def _often(
 
 def _summed(slices: Expr, item: int) -> Exchange:
     return allreduce(p * slices, item)
+
+
+def _sides(work: list[Work]) -> Program:
+    """Return the supersteps that add up floats, which trees of classes with whole weights do not have."""
+    sums = _often("sides", _.D_z, work, _summed, _.X_z, WORD)
+    return Sequence(sums, _often("extremes", _.D_x, [], _summed, _.X_x, WORD))
 
 
 def _passes(kernel: str, suffix: str, share: Expr) -> Work:
@@ -59,8 +65,9 @@ def _level(settings: Settings, share: Expr, runs: Expr, segments: Expr, trees: E
     return SimpleNamespace(
         summing=[_passes("sum_lists", "u", threaded)],
         scanning=[_passes("scan_lists", "s", threaded), _passes("list_runs", "r", threaded)],
-        searching=[Work("search_subsets", runs=runs, cells=runs * (3 + c)).called(Min(1, _.R))],
+        searching=[Work("search_subsets", runs=runs, cells=runs * RUN_WORDS).called(Min(1, _.R))],
         marking=[Work("mark_rows", nodes=share * S, entries=share * _.E_m)],
+        measuring=[Work("measure_sides", nodes=share * _.S_z, entries=share * _.E_z).called(Min(1, _.E_z))],
         splitting=[Work("partition_lists", segments=segments * a * S, entries=threaded * _.E_p)],
         moving=[
             Work("weigh_rows", rows=trees * n).called(trees),
@@ -102,7 +109,6 @@ def rows(settings: Settings, budget: int | None) -> Cost:
     work, own, is_many = _level(settings, 1 / p, _.R, 1), a * n / p, Min(1, p - 1)
     counted = Work("deal_values", values=own)
     dealing = [Work("as_words", values=own * _.B), counted.times(_.B), *_bucket(own - own / a, Min(1, a - 1))]
-    numeric = D * Min(1, _.a_n)
     steps: list[Program] = [
         Repeat(Superstep("splitters", [], allgather(a * _.n_s, WORD)), is_many),
         Repeat(
@@ -118,10 +124,10 @@ def rows(settings: Settings, budget: int | None) -> Cost:
             ],
             _GAPS.exchange,
         ),
-        _often("counts before", numeric, [*work.splitting, *work.summing], prefix_sum, _.a_n * S * c, WORD),
-        _often("entry before", numeric, [], prefix_sum, _.a_n * S, WORD),
+        _often("counts before", _.D_n, [*work.splitting, *work.summing], prefix_sum, _.a_n * S * c, WORD),
+        _often("entry before", _.D_n, [], prefix_sum, _.a_n * S, WORD),
         _often("missing", _.D_g, [], _summed, _.X_g, WORD),
-        _often("categories", _.D_r, [], allgather, _.X_r * (3 + c), WORD),
+        _often("categories", _.D_r, [], allgather, _.X_r * RUN_WORDS, WORD),
         _often(
             "winners",
             D,
@@ -131,6 +137,7 @@ def rows(settings: Settings, budget: int | None) -> Cost:
             WORD,
         ),
         _often("probe", D, work.marking, _summed, _.X_p, WORD),
+        _sides(work.measuring),
         _often("thresholds", T, [], _summed, _.X_t, WORD),
     ]
     return _cost(settings, steps, own + 5 * n / p * is_many, own)
@@ -145,6 +152,7 @@ def _by_lists(settings: Settings, share: Expr, *between: Program) -> Cost:
         Superstep("winners", [*_sorting(lists * n, lists), *work.moving]),
         _often("winners", D, passes, allgather, _.X_w * SPLIT, WORD),
         _often("probe", D, work.marking, _summed, _.X_p, WORD),
+        _sides(work.measuring),
         _often("thresholds", T, [], _summed, _.X_t, WORD),
         _often("subsets", _.D_u, [], allgather, _.X_u, WORD),
     ]
@@ -164,7 +172,7 @@ def subtree(settings: Settings, budget: int | None) -> Cost:
 def _alone(settings: Settings, *ending: Superstep) -> Cost:
     share = ceiling(T / p) / T
     work = _level(settings, share, share * _.R, share, share * T)
-    levels = [*work.summing, *work.scanning, *work.searching, *work.marking, *work.splitting]
+    levels = [*work.summing, *work.scanning, *work.searching, *work.marking, *work.measuring, *work.splitting]
     growing = [*_sorting(a * n, a), *work.moving, *(each.called(ceiling(share * D) * each.calls) for each in levels)]
     together = Max(1, Min(share * T, MOST_TOGETHER, TOGETHER_ENTRIES / (a * n)))
     steps: list[Program] = [_COLUMNS, Superstep(ending[0].label, growing), *ending]

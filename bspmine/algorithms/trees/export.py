@@ -39,7 +39,7 @@ def _condition(model: Model, tree: Tree, node: int) -> tuple[str, str]:
 
 def _verdicts(model: Model, tree: Tree) -> list[str]:
     """Return what each node predicts, with its rows."""
-    rows = [plural(count, "row") for count in tree.sums[:, 0].tolist()]
+    rows = [plural(count, "row") for count in tree.rows.tolist()]
     values = model.node_values(tree)
     if not model.classes:
         return [f"{value:.15g} ({count})" for value, count in zip(values[:, 0].tolist(), rows, strict=True)]

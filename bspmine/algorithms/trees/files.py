@@ -1,9 +1,10 @@
 """A model's files."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 from numba import uint64
@@ -11,10 +12,11 @@ from numba import uint64
 from bspmine.algorithms.trees import EXPORTS, export, sql
 from bspmine.algorithms.trees.kernels import WORKLOAD
 from bspmine.algorithms.trees.model import Model
-from bspmine.algorithms.trees.tree import Tree
+from bspmine.algorithms.trees.tree import Tree, with_float_sums
 from bspmine.data.tables.source import Schema
 from bspmine.data.tables.table import Column
-from bspmine.device.arrays import Array, Bytes, Int64s
+from bspmine.device.arrays import Array, Bytes, Floats, Int64s
+from bspmine.device.intrinsics import trailing_zeros
 from bspmine.device.jit import at, compiled
 from bspmine.device.kernel import kernel
 from costmodel.files import Document, PathLike, checking, writing_text
@@ -22,13 +24,20 @@ from costmodel.files import Document, PathLike, checking, writing_text
 CRITERIA = "gini", "entropy", "squared_error"
 _ZERO, _MINUS, _COMMA = b"0-,"
 _TYPES = np.int32, np.float64, bool, np.int32, np.int64, np.int32, np.int64
+_STEP = 2**16
+"""So many numbers are turned into text at a time."""
 
 
 @dataclass
 class Stored(Document):
-    """Each of `trees` has the arrays of a `Tree`. A threshold is null at a category, and "inf" above all numbers."""
+    """Each of `trees` has the arrays of a `Tree`. A threshold is null at a category, and "inf" above all numbers.
+
+    In version 2 a sum is a whole number times 2 to the power of its entry in the tree's `exponents`, which is exact and
+    quick to write. Version 1 has whole sums and a `scale`, and is written wherever it can hold the model.
+    """
 
     KIND = "trees"
+    VERSION = 2
     MADE_BY = "bspmine run"
 
     columns: list[Column]
@@ -37,8 +46,8 @@ class Stored(Document):
     criterion: str
     is_forest: bool
     offset: Any
-    scale: float
     trees: Any
+    scale: float | None = None
     decimals: list[tuple[int, str]] = field(default_factory=list)
 
 
@@ -57,30 +66,85 @@ def _spell(numbers: Int64s, out: Bytes) -> int:
     return place
 
 
-def _as_json(array: Array) -> str:
-    if array.dtype.kind == "f":
-        return json.dumps(array.tolist(), separators=(",", ":")).replace("NaN", "null").replace("Infinity", '"inf"')
-    out = np.empty(21 * len(array), np.uint8)
-    return f"[{str(out[_spell(array.astype(np.int64), out) + 1 :].data, 'ascii')}]"
+@compiled
+def _split_floats(values: Floats, mantissas: Int64s, exponents: Int64s) -> bool:
+    """Write each value as mantissa × 2**exponent. Return whether all are whole, and so have an exponent of 0."""
+    are_whole = True
+    for i in range(len(values)):
+        if abs(values[i]) < 2.0**53 and np.int64(values[i]) == values[i]:
+            mantissas[i], exponents[i] = np.int64(values[i]), 0
+            continue
+        bits = np.float64(abs(values[i])).view(np.int64)
+        biased = bits >> 52
+        mantissa = bits & 2**52 - 1 | (biased > 0) << 52
+        zeros = np.int64(trailing_zeros(uint64(mantissa)))
+        mantissas[i] = mantissa >> zeros if values[i] > 0 else -(mantissa >> zeros)
+        exponents[i] = max(biased, 1) - 1075 + zeros
+        are_whole = False
+    return are_whole
+
+
+def _steps(array: Array) -> Iterator[Array]:
+    flat = array.reshape(-1)
+    return (flat[first : first + _STEP] for first in range(0, len(flat), _STEP))
+
+
+def _split_sums(tree: Tree) -> Iterator[tuple[Int64s, Int64s, bool]]:
+    """Yield what `_split_floats` makes of each step of a tree's sums."""
+    for sums in _steps(tree.sums):
+        mantissas, exponents = np.empty((2, len(sums)), np.int64)
+        yield mantissas, exponents, _split_floats(sums, mantissas, exponents)
+
+
+def _as_text(numbers: Array) -> str:
+    """Return some numbers as JSON, with commas between them."""
+    if numbers.dtype.kind == "f":
+        text = json.dumps(numbers.tolist(), separators=(",", ":"))
+        return text[1:-1].replace("NaN", "null").replace("Infinity", '"inf"')
+    out = np.empty(21 * len(numbers), np.uint8)
+    return str(out[_spell(numbers.astype(np.int64, copy=False), out) + 1 :].data, "ascii")
+
+
+def _write_tree(file: TextIO, tree: Tree, has_exponents: bool) -> None:
+    arrays = {name: _steps(array) for name, array in tree._asdict().items()}
+    if has_exponents:
+        arrays["sums"] = (mantissas for mantissas, _, _ in _split_sums(tree))
+        arrays["exponents"] = (exponents for _, exponents, _ in _split_sums(tree))
+    else:
+        arrays["sums"] = (sums.astype(np.int64) for sums in arrays["sums"])
+    opening = "{"
+    for name, steps in arrays.items():
+        file.write(f'{opening}"{name}":[')
+        for number, step in enumerate(steps):
+            file.write("," * (number > 0) + _as_text(step))
+        opening = "],\n"
+    file.write("]}")
+
+
+def _head(model: Model, has_exponents: bool) -> str:
+    """Return a file's text up to its first tree."""
+    schema = model.schema
+    criterion = CRITERIA[model.criterion]
+    fields = Stored(
+        schema.columns, schema.names, model.classes, criterion, model.is_forest, model.offset, []
+    ).as_stored()
+    del fields["trees"], fields["scale"], fields["decimals"]
+    if not has_exponents:
+        fields |= {"format": f"bspmine-{Stored.KIND}/1", "scale": 1.0}
+    if schema.decimals:
+        fields["decimals"] = schema.decimals
+    return json.dumps(fields | {"trees": []}).removesuffix("]}")
 
 
 @kernel("cells", workload=WORKLOAD)
 def write_model(model: Model, path: PathLike) -> tuple[None, tuple[int]]:
-    schema, criterion = model.schema, CRITERIA[model.criterion]
-    stored = Stored(
-        schema.columns, schema.names, model.classes, criterion, model.is_forest, model.offset, model.scale, []
-    )
-    fields = stored.as_stored()
-    del fields["decimals"], fields["trees"]
-    if schema.decimals:
-        fields["decimals"] = schema.decimals
-    head = json.dumps(fields | {"trees": []}).removesuffix("]}")
+    are_whole = (is_whole for tree in model.trees for _, _, is_whole in _split_sums(tree))
+    has_exponents = not model.classes or not all(are_whole)
     with writing_text(path) as file:
-        file.write(head)
+        file.write(_head(model, has_exponents))
         for number, tree in enumerate(model.trees):
-            arrays = tree._replace(missing_left=tree.missing_left.view(np.uint8), sums=tree.sums.ravel())._asdict()
-            text = ",\n".join(f'"{name}":{_as_json(array)}' for name, array in arrays.items())
-            file.write(f"{',' * (number > 0)}\n{{{text}}}")
+            file.write(",\n" if number else "\n")
+            _write_tree(file, tree, has_exponents)
         file.write("]}\n")
     return None, (sum(5 * len(tree.left) + tree.sums.size for tree in model.trees),)
 
@@ -123,20 +187,33 @@ def open_model(path: PathLike) -> Model:
     """Open a file that `Model.save` wrote, or a run's model.json. A damaged file raises `FormatError`."""
     stored = Stored.load(path)
     with checking(path):
-        width, kinds = 1 + max(2, len(stored.classes or ())), [len(c.categories or ()) for c in stored.columns[:-1]]
-        trees = [
-            _checked(
-                Tree(*(np.array(each[name], kind) for name, kind in zip(Tree._fields, _TYPES, strict=True))),
-                width,
-                kinds,
-            )
-            for each in stored.trees
-        ]
-        if not trees or not stored.scale or any(column.position >= len(stored.names) for column in stored.columns):
+        trees = [_tree_of(arrays, stored) for arrays in stored.trees]
+        if not trees or any(column.position >= len(stored.names) for column in stored.columns):
             raise ValueError
-        criterion, offset = CRITERIA.index(stored.criterion), float(stored.offset)
+        criterion = CRITERIA.index(stored.criterion)
+        offset = float(stored.offset)
     schema = Schema(stored.columns, stored.names, decimals=tuple(stored.decimals))
-    return Model(schema, stored.classes, criterion, trees, stored.is_forest, offset, stored.scale)
+    return Model(schema, stored.classes, criterion, trees, stored.is_forest, offset)
+
+
+def _tree_of(arrays: Any, stored: Stored) -> Tree:
+    """Return a tree from its parsed `arrays`, which are dropped one by one."""
+    if not isinstance(arrays, dict):
+        raise TypeError
+    width = 1 + max(2, len(stored.classes or ()))
+    kinds = [len(column.categories or ()) for column in stored.columns[:-1]]
+    tree = Tree(*(np.array(arrays.pop(name), kind) for name, kind in zip(Tree._fields, _TYPES, strict=True)))
+    tree = _checked(tree, width, kinds)
+    with np.errstate(all="ignore"):
+        if stored.scale is None:
+            exponents = np.array(arrays.pop("exponents"), np.int32).reshape(tree.sums.shape)
+            tree = tree._replace(sums=np.ldexp(tree.sums, exponents, dtype=np.float64))
+        else:
+            tree = with_float_sums(tree, None if stored.classes else stored.scale)
+    weights = tree.sums[:, 1:] if stored.classes else tree.sums[:, 1:2]
+    if not np.isfinite(tree.sums).all() or weights.min() < 0 or weights.max(axis=1).min() == 0:
+        raise ValueError
+    return tree
 
 
 def _checked(tree: Tree, width: int, kinds: list[int]) -> Tree:

@@ -1,4 +1,4 @@
-"""Grow a tree breadth first: every level is one pass to evaluate, a choice of winners, and one pass to split.
+"""Grow a tree breadth first: every level is one pass to search, a choice of winners, and one pass to split.
 
 Every rank keeps the tree's shape. A `Layout` says which entries it has, and makes the exchanges that this calls for.
 """
@@ -6,27 +6,32 @@ Every rank keeps the tree's shape. A `Layout` says which entries it has, and mak
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import count
 
 import numpy as np
 
-from bspmine.algorithms.trees.kernels import categories, scan, split
-from bspmine.algorithms.trees.kernels.arrays import SQUARED_ERROR, Best, Level, Splits, Sums, Targets
+from bspmine.algorithms.trees import limits
+from bspmine.algorithms.trees.kernels import split
+from bspmine.algorithms.trees.kernels.arrays import FlagTable, Level, Splits, Targets
 from bspmine.algorithms.trees.kernels.rows import draw_attributes
-from bspmine.algorithms.trees.kernels.segments import best_splits
 from bspmine.algorithms.trees.layouts import Layout
-from bspmine.algorithms.trees.lists import Lists
+from bspmine.algorithms.trees.lists import Lists, within
+from bspmine.algorithms.trees.nodes import FramedSumming, Marked, Summing, WholeSumming
 from bspmine.algorithms.trees.schemes import Schedule
+from bspmine.algorithms.trees.search import Search
 from bspmine.algorithms.trees.settings import Settings
-from bspmine.algorithms.trees.shape import Shape
+from bspmine.algorithms.trees.shape import Shape, Sides
 from bspmine.algorithms.trees.targets import Problem, weigh_rows
 from bspmine.algorithms.trees.tree import Tree, pruned
-from bspmine.device.arrays import Array, Int32Table, Int64s, Int64Table
-from bspmine.errors import InputError
+from bspmine.device.arrays import Int32Table, Int64s, Words
 from bspmine.runtime.ledger import Ledger
 from bspmine.runtime.randomness import stream_key
 
 _log = logging.getLogger("bspmine")
+
+
+def entry_name(problem: Problem, number: int) -> str:
+    """Return the name of a tree in a ledger, which says what kind of sums it was grown from."""
+    return f"tree {number}" if problem.has_whole_sums else f"tree {number} of floats"
 
 
 @dataclass
@@ -45,90 +50,89 @@ class Grower:
     ledger: Ledger
 
     def grow(self, lists: Lists, weights: Int32Table | None, features: int, numbers: Sequence[int]) -> list[Tree]:
-        """The trees of these `numbers`, each with a row of `weights`, and with a root of its own in the `lists`.
+        """Grow the trees of these `numbers`, each with a row of `weights`, and with a root of its own in the `lists`.
 
         Those have the rows of some weight, and are used up. Each node draws so many `features`.
         """
-        world, rows = self.layout.world, len(self.problem.values)
-        keys = np.array([stream_key(self.settings.seed, "attributes", number) for number in numbers])
-        targets, roots = weigh_rows(self.problem, weights)
-        targets = Targets(*world.gpu.put(*targets)) if world.gpu else targets
-        shape = Shape(roots, self.settings, self.problem.criterion == SQUARED_ERROR)
-        lightest = float(self.settings.min_weight_fraction_leaf) * self.problem.weight_of(roots[0])
-        if 0 < len(shape.frontier) < len(roots):
+        layout, problem, settings = self.layout, self.problem, self.settings
+        world, n_rows = layout.world, len(problem.values)
+        keys = np.array([stream_key(settings.seed, "attributes", number) for number in numbers])
+        targets, root_sums = weigh_rows(problem, weights)
+        if world.gpu:
+            targets = Targets(*world.gpu.put(*targets))
+        summing: Summing = (
+            FramedSumming(problem, targets, layout, lists) if problem.needs_frames else WholeSumming(problem, targets)
+        )
+        search = Search(layout, lists, self.kinds, targets, self.schedule)
+
+        roots = summing.roots(root_sums)
+        least_weight = float(settings.min_weight_fraction_leaf) * summing.weight_of(roots)
+        shape = Shape(roots, settings)
+        if 0 < len(shape.frontier) < len(numbers):
             lists.keep_only(shape.frontier)
-        for name in (f"tree {numbers[0]} level {depth}" for depth in count()):
-            if not len(shape.frontier):
-                break
-            self._check_room(shape)
-            wanted = np.ones((len(self.kinds), len(shape.frontier)), bool)
-            if features < len(self.kinds):
-                draw_attributes(keys, shape.frontier, features, shape.is_retried, wanted)
-            has_more = ~shape.is_retried & (features < len(self.kinds))
-            if name in self.ledger.done:
-                wanted = self.ledger.done[name] == np.arange(len(self.kinds))[:, None]
-            level = Level(shape.totals, wanted, self.problem.criterion, self.settings.min_samples_leaf, lightest)
-            self.layout.before_level(lists, level)
-            own, listed = self._evaluate(lists, level, targets)
-            winners = self.layout.winners(own)
+
+        depth = 0
+        while len(shape.frontier):
+            limits.check_model(shape, settings.trees or 0, self._frontier_bytes(lists), world.room)
+            name = f"{entry_name(problem, numbers[0])} level {depth}"
+            wanted = self._wanted(shape, keys, features, name)
+            frames = summing.frames(shape.open, least_weight)
+            totals = shape.open.totals
+            level = Level(totals, wanted, frames, problem.criterion, settings.min_samples_leaf, summing.factors)
+            layout.before_level(lists, level)
+
+            own, listed = search.best(level)
+            winners = layout.winners(own)
             splits = shape.splits(winners, listed)
-            probe, right = self._probe(lists, splits, level, targets, len(roots) * rows)
-            kept = shape.advance(winners, splits, right, has_more)
+            marked = self._mark(lists, splits, level, summing.marked, len(numbers) * n_rows)
+            is_made = shape.sides_made(splits, has_more=features < len(self.kinds))
+            kept = shape.advance(winners, splits, is_made, summing.sides(shape.open, marked, is_made))
             if world.rank == 0 and name not in self.ledger.done:
                 self.ledger.add({name: splits.attribute.copy})
-            for index, piece in enumerate(lists if kept.any() else ()):
-                held = self.layout.held()
-                lists.put(index, split.partition_lists(piece, held, kept, probe, level.totals[:, 0], self.schedule))
-            self.layout.after_level(kept)
+
+            if len(shape.frontier):
+                self._partition(lists, kept, marked.probe, totals[:, 0])
+            layout.after_level(kept)
+            depth += 1
             if world.rank == 0 and _log.isEnabledFor(logging.INFO):
                 _log.info(f"tree {numbers[0] + 1}: {shape.nodes[0]:,} nodes, {len(shape.frontier):,} to split")
-        trees = shape.trees(self.kinds, lambda lists, at: self.layout.values(lists, at % rows), self.layout.subsets)
+
+        trees = shape.trees(
+            self.kinds, lambda attributes, rows: layout.values(attributes, rows % n_rows), layout.subsets
+        )
         for tree in trees:
             world.note("nodes", len(tree.left))
-        return [pruned(tree, self.kinds) for tree in trees] if self.settings.prune == "mdl" else trees
+        return [pruned(tree, self.kinds) for tree in trees] if settings.prune == "mdl" else trees
 
-    def _check_room(self, shape: Shape) -> None:
-        """For the nodes so far, those of a forest's other trees, and the frontier's segments."""
-        room, width = self.layout.world.room, self.problem.width
-        most = int(shape.nodes.max())
-        nodes = most * (len(shape.nodes) * (200 + 32 * width) + (self.settings.trees or 0) * (60 + 24 * width))
-        if nodes + len(self.kinds) * len(shape.frontier) * (120 + 24 * width) > room.bytes // (2 if room.budget else 1):
-            raise InputError(
-                f"a tree has grown to {most:,} nodes, and the model no longer fits in {room}; give "
-                "--max-depth, a larger --min-samples-leaf, fewer trees or more memory"
-            )
+    def _frontier_bytes(self, lists: Lists) -> int:
+        """Return what a level's tables take for each node: its sides' sums, and the bounds of its segments."""
+        sums = (200 + 160 * self.problem.width) if self.problem.needs_frames else 72 * self.problem.width
+        return sums + 96 * lists.tiling.block + (2 + self.layout.SEGMENT_BYTES) * len(self.kinds)
 
-    def _evaluate(self, lists: Lists, level: Level, targets: Targets) -> tuple[Int64Table, Int64Table]:
-        """This rank's best split of each node that it has one for, and the categories that go left in any."""
-        attributes, (nodes, width), held = len(self.kinds), level.totals.shape, self.layout.held()
-        best = Best(np.full((attributes, nodes), -np.inf), np.empty((attributes, nodes, 3), np.int64))
-        numeric, named, listed = held[self.kinds[held] == 0], held[self.kinds[held] > 0], np.empty((0, 3), np.int64)
-        summed = numeric if self.layout.is_spread else numeric[self.layout.has_missing[numeric]]
-        before, missing = None, None
-        if len(summed):
-            sums = Sums.zeros(attributes, nodes, width)
-            for piece in lists:
-                scan.sum_lists(piece, summed, level, targets, sums, self.schedule)
-            before, missing = self.layout.sums_before(sums, summed)
-        for index, piece in enumerate(lists if len(numeric) else ()):
-            scan.scan_lists(piece, numeric, level, targets, before, missing, best, self.schedule)
-            if index + 1 < len(lists):
-                before = before or Sums.zeros(attributes, nodes, width)
-                scan.sum_lists(piece, numeric, level, targets, before, self.schedule)
-        if len(named):
-            parts = [categories.list_runs(piece, named, self.kinds, level, targets, self.schedule) for piece in lists]
-            runs = self.layout.all_runs(parts[0] if len(parts) == 1 else categories.joined_runs(np.concatenate(parts)))
-            best.found[named] = 0
-            listed = runs[categories.search_subsets(runs, level, best.scores), :3]
-        return best_splits(best), listed
+    def _wanted(self, shape: Shape, keys: Int64s, features: int, name: str) -> FlagTable:
+        """Return, by list and node, whether the node may be split by the list."""
+        if name in self.ledger.done:
+            return self.ledger.done[name] == np.arange(len(self.kinds))[:, None]
+        wanted = np.ones((len(self.kinds), len(shape.frontier)), bool)
+        if features < len(self.kinds):
+            draw_attributes(keys, shape.frontier, features, shape.is_retried, wanted)
+        return wanted
 
-    def _probe(
-        self, lists: Lists, splits: Splits, level: Level, targets: Targets, rows: int
-    ) -> tuple[Array, Int64Table]:
-        words, is_category = -(-rows // 64), self.kinds > 0
+    def _mark(self, lists: Lists, splits: Splits, level: Level, targets: Targets, rows: int) -> Marked:
+        words = -(-rows // 64)
         both: Int64s = np.zeros(words + level.totals.size, np.int64)
-        probe, right = both[:words].view(np.uint64), both[words:].reshape(level.totals.shape)
-        for piece in lists:
-            split.mark_rows(piece, splits, is_category, targets, probe, right)
+        probe = both[:words].view(np.uint64)
+        right = both[words:].reshape(level.totals.shape)
+        for block in lists.blocks:
+            own = splits._replace(attribute=lists.in_block(splits.attribute, block))
+            for piece in lists.pieces(block):
+                split.mark_rows(piece, own, self.kinds[block] > 0, targets, probe, right)
         self.layout.share_probe(both, words)
-        return probe, right
+        return Marked(splits.attribute, probe, right)
+
+    def _partition(self, lists: Lists, kept: Sides, probe: Words, rows: Int64s) -> None:
+        held = self.layout.held()
+        for block in lists.blocks:
+            own = within(held, block)
+            for index, piece in enumerate(lists.pieces(block)):
+                lists.put(block, index, split.partition_lists(piece, own, kept, probe, rows, self.schedule))

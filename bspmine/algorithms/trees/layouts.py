@@ -6,11 +6,11 @@ import numpy as np
 
 from bspmine.algorithms.trees.kernels.arrays import Level, Piece, Sums
 from bspmine.algorithms.trees.kernels.categories import joined_runs
+from bspmine.algorithms.trees.kernels.segments import best_by_node
 from bspmine.algorithms.trees.kernels.split import copy_segments
 from bspmine.algorithms.trees.lists import Lists
-from bspmine.algorithms.trees.shape import ATTRIBUTE, NODE, RIGHT, SCORE, SIDE
 from bspmine.data.tables.table import Values
-from bspmine.device.arrays import Array, Floats, Int64s, Int64Table, to_host
+from bspmine.device.arrays import Array, Flags, Floats, FloatTable, Int64s, Int64Table, to_host
 from bspmine.runtime import World
 
 LOOKED_UP = 2**20
@@ -22,6 +22,8 @@ class Layout:
     """One rank has everything, and exchanges nothing. `columns` hold the rows from `start` up to `stop`."""
 
     is_spread, is_alone = False, True
+    SEGMENT_BYTES = 0
+    """The layout itself keeps these bytes for each list and node."""
 
     def __init__(
         self, world: World, columns: Mapping[int, Values], start: int, stop: int, has_missing: Sequence[int]
@@ -37,11 +39,11 @@ class Layout:
         self.world.note("frontier", len(level.totals))
         self.world.note("open rows", int(level.totals[:, 0].sum()))
 
-    def sums_before(self, sums: Sums, lists: Int64s) -> tuple[Sums | None, Array | None]:
+    def sums_before(self, sums: Sums, lists: Int64s, has_missing: Flags) -> tuple[Sums | None, Array | None]:
         """From this rank's own: the sums of the ranks ahead of it, and those of all missing values."""
         return None, sums.missing
 
-    def all_runs(self, runs: Int64Table) -> Int64Table:
+    def all_runs(self, runs: Int64Table, width: int) -> Int64Table:
         return runs
 
     def winners(self, own: Int64Table) -> Int64Table:
@@ -49,6 +51,12 @@ class Layout:
 
     def share_probe(self, both: Int64s, words: int) -> None:
         """`both` has the probe's words, and then the sums of the right sides."""
+
+    def share_sums(self, measured: Int64Table) -> None:
+        """Add up what the ranks have measured of some sides."""
+
+    def share_extremes(self, extremes: FloatTable) -> None:
+        """Take the highest of the ranks' extremes."""
 
     def after_level(self, kept: Array) -> None:
         pass
@@ -80,11 +88,14 @@ class _Shared(Layout):
         return self.world.allgather(own, label=label)
 
     def winners(self, own: Int64Table) -> Int64Table:
-        """By score; then by the first attribute, missing values on the right, and the lowest threshold."""
-        splits = self._joined(own, "winners")
-        scores = np.ascontiguousarray(splits[:, SCORE]).view(np.float64)
-        splits = splits[np.lexsort((splits[:, RIGHT], splits[:, SIDE], splits[:, ATTRIBUTE], -scores, splits[:, NODE]))]
-        return splits[np.diff(splits[:, NODE], prepend=-1) > 0]
+        return best_by_node(self._joined(own, "winners"))
+
+    def share_sums(self, measured: Int64Table) -> None:
+        self._summed(measured, "sides")
+
+    def share_extremes(self, extremes: FloatTable) -> None:
+        self.world.note("extremes", -(-extremes.size // self.world.size))
+        self.world.allreduce(extremes, "max", label="extremes", out=extremes)
 
     def share_probe(self, both: Int64s, words: int) -> None:
         self._summed(both, "probe")  # no two ranks set one bit, so the sum is an OR
@@ -99,18 +110,19 @@ class ByRows(_Shared):
 
     is_spread = True
 
-    def sums_before(self, sums: Sums, lists: Int64s) -> tuple[Sums | None, Array | None]:
+    def sums_before(self, sums: Sums, lists: Int64s, has_missing: Flags) -> tuple[Sums | None, Array | None]:
+        self.world.note("counts before", len(lists))
         sums.present[lists] = self.world.prefix_sum(sums.present[lists], label="counts before")
         sums.last[lists] = self.world.prefix_sum(sums.last[lists], "max", label="entry before")
-        if not len(gapped := lists[self.has_missing[lists]]):
+        if not len(gapped := lists[has_missing[lists]]):
             return sums, None
         self._summed(missing := sums.missing[gapped], "missing")
-        everywhere = np.zeros_like(sums.missing)
+        everywhere = np.zeros(sums.missing.shape, np.int64)
         everywhere[gapped] = missing
         return sums, everywhere
 
-    def all_runs(self, runs: Int64Table) -> Int64Table:
-        return joined_runs(self._joined(runs, "categories"))
+    def all_runs(self, runs: Int64Table, width: int) -> Int64Table:
+        return joined_runs(self._joined(runs, "categories"), width)
 
 
 class ByAttributes(_Shared):
@@ -127,6 +139,8 @@ class BySubtree(ByAttributes):
     out afresh, node by node, would halve the largest group or even out the load.
     """
 
+    SEGMENT_BYTES = 48
+
     def start(self, owners: Sequence[int]) -> None:
         """`owners` are the lists' ranks at the root."""
         self._owners = np.array(owners)[:, None]
@@ -141,13 +155,14 @@ class BySubtree(ByAttributes):
         old, new = (np.bincount(owners.ravel(), rows.ravel(), ranks).max() for owners in (self._owners, fresh))
         is_smaller = 2 * _largest_group(fresh) <= _largest_group(self._owners)
         if old > WORTH_MOVING * new or (is_smaller and new <= WORTH_MOVING * old):
-            for index, piece in enumerate(lists):
-                lists.put(index, self._moved(piece, fresh))
+            for block in lists.blocks:
+                for index, piece in enumerate(lists.pieces(block)):
+                    lists.put(block, index, self._moved(piece, self._owners[block], fresh[block]))
             self._owners = fresh
 
-    def _moved(self, piece: Piece, fresh: Array) -> Piece:
+    def _moved(self, piece: Piece, owners: Array, fresh: Array) -> Piece:
         """Segments travel in the order of their new rank, and each is preceded by its length."""
-        world, old, new = self.world, self._owners.ravel(), fresh.ravel()
+        world, old, new = self.world, owners.ravel(), fresh.ravel()
         leaving = np.flatnonzero(old == world.rank)
         leaving = leaving[np.argsort(new[leaving], kind="stable")]
         packed = copy_segments(to_host(piece.entries), piece.start.ravel()[leaving], piece.end.ravel()[leaving])

@@ -13,18 +13,23 @@ from bspmine.algorithms.tabular.targets import in_training
 from bspmine.algorithms.trees.kernels.rows import add_values
 from bspmine.algorithms.trees.settings import Settings
 from bspmine.algorithms.trees.targets import Problem
-from bspmine.algorithms.trees.tree import Tree, impurity_drops
+from bspmine.algorithms.trees.tree import Tree, impurity_drops, with_float_sums
 from bspmine.data.tables.source import Schema
 from bspmine.data.tables.table import Table
-from bspmine.device.arrays import Array, Floats, FloatTable, Int32s
+from bspmine.device.arrays import Array, FloatTable, Int32s
 from bspmine.lazy import resolve
 from costmodel.files import PathLike
 from costmodel.words import plural
 
+CHUNK_OUTPUTS = 2**18
+"""A chunk of outputs has at most so many numbers, however many classes there are."""
+_HUGE, _SHRINKING = 2.0**1000, 2.0**-20
+"""A forest with huge values adds them up shrunk by this factor, so that their sum does not overflow."""
+
 
 @dataclass(repr=False, eq=False)
 class Model(TableModel):
-    """`classes` are None for regression, where a node's value is `offset` + its mean target ÷ `scale`.
+    """`classes` are None for regression, where a node's value is `offset` + the mean in its sums.
 
     `scores` are what the run measured: by the names "test", "holdout" and "out_of_bag".
     """
@@ -35,18 +40,21 @@ class Model(TableModel):
     trees: list[Tree]
     is_forest: bool = False
     offset: float = 0.0
-    scale: float = 1.0
     scores: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, table: Table, problem: Problem, settings: Settings, trees: list[Tree]) -> "Model":
         schema = Schema(table.columns, table.names, decimals=table.decimals)
         is_forest = settings.trees is not None
-        return cls(schema, problem.classes, problem.criterion, trees, is_forest, problem.offset, problem.scale)
+        return cls(schema, problem.classes, problem.criterion, trees, is_forest, problem.offset)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """joblib may map the arrays read-only, which compiled code does not take."""
-        vars(self).update(state, trees=[Tree(*map(np.array, tree)) for tree in state["trees"]])
+        trees = [Tree(*map(np.array, tree)) for tree in state["trees"]]
+        if "scale" in state:  # it was pickled with the whole sums of a version 1 file
+            scale = state.pop("scale")
+            trees = [with_float_sums(tree, None if state["classes"] else scale) for tree in trees]
+        vars(self).update(state, trees=trees)
 
     @property
     def n_nodes(self) -> int:
@@ -68,29 +76,43 @@ class Model(TableModel):
             shares += drops / (drops.sum() or 1)
         return shares / (shares.sum() or 1)
 
-    def _add_values(self, tree: Tree, nodes: Int32s, total: FloatTable, voters: Floats) -> None:
-        add_values(tree.sums, nodes, not self.classes, self.offset, self.scale, total, voters)
-
     def node_values(self, tree: Tree) -> FloatTable:
         """For each node, its classes' shares or its one value."""
-        values = np.zeros((len(tree.left), len(self.classes or "1")))
-        self._add_values(tree, np.arange(len(values), dtype=np.int32), values, np.zeros(len(values)))
+        n_nodes = len(tree.left)
+        values = np.zeros((n_nodes, len(self.classes or "1")))
+        nodes = np.arange(n_nodes, dtype=np.int32)
+        add_values(tree.sums, nodes, not self.classes, self.offset, 1.0, values, np.zeros(n_nodes))
         return values
+
+    @cached_property
+    def _shrinking(self) -> float:
+        if self.classes or not self.is_forest:
+            return 1.0
+        largest = max(float(np.abs(self.offset + tree.sums[:, 2]).max()) for tree in self.trees)
+        return _SHRINKING if largest > _HUGE else 1.0
 
     def outputs(
         self, table: Table, start: int, stop: int, skipped: Callable[[int, int, int], Int32s] | None = None
     ) -> Outputs:
-        """For each chunk of these rows: its first, and the mean of the trees' values; NaN where none has a say.
+        """Yield each chunk of these rows: its first, and the mean of the trees' values, or NaN where none has a say.
 
         `skipped(tree, start, stop)` is not 0 for the rows that a tree is to leave alone.
         """
+        step = max(1, CHUNK_OUTPUTS // len(self.classes or "1"))
         for first, values in table.chunks(start, stop, range(len(self.attributes))):
-            rows = values.shape[1]
-            total, voters = np.zeros((rows, len(self.classes or "1"))), np.zeros((rows, 1))
-            for number, tree in enumerate(self.trees):
-                leaves = tree.leaves(values, skipped and skipped(number, first, first + rows))
-                self._add_values(tree, leaves, total, voters.reshape(-1))
-            yield first, np.divide(total, voters, out=np.full(total.shape, np.nan), where=voters > 0)
+            for row in range(0, values.shape[1], step):
+                part = np.ascontiguousarray(values[:, row : row + step])
+                yield first + row, self._mean_values(part, first + row, skipped)
+
+    def _mean_values(self, values: FloatTable, first: int, skipped: Callable[[int, int, int], Int32s] | None) -> Array:
+        n_rows = values.shape[1]
+        total = np.zeros((n_rows, len(self.classes or "1")))
+        voters = np.zeros(n_rows)
+        for number, tree in enumerate(self.trees):
+            leaves = tree.leaves(values, skipped and skipped(number, first, first + n_rows))
+            add_values(tree.sums, leaves, not self.classes, self.offset, self._shrinking, total, voters)
+        total /= np.where(voters > 0, voters * self._shrinking, np.nan)[:, None]
+        return total
 
     def held_out(self, table: Table, settings: TableSettings, rank: int) -> Outputs:
         return self.outputs(table, *table.own(rank), lambda _, start, stop: in_training(settings, start, stop))

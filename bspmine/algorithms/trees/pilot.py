@@ -79,11 +79,11 @@ def _followed(smaller: Counts, larger: Counts, rows: int, settings: Settings) ->
     most_levels, most_nodes = settings.max_depth * larger["T"], 2.0 ** min(settings.max_depth + 1, 60) * larger["T"]
     counts["D"] = min(most_levels, larger["D"] + steps * max(0, larger["D"] - smaller["D"]))
     growth = min(NESTING, max(1, larger["N"] / smaller["N"])) ** steps
-    for symbol in ("S", "N", "R", "X_u", "S_s", "S_u", "S_r"):
+    for symbol in ("S", "N", "R", "X_u", "S_s", "S_u", "S_r", "S_z"):
         counts[symbol] = larger[symbol] * min(growth, most_nodes / larger["N"])
     passes, before = larger["E_m"] / larger["n"], smaller["E_m"] / smaller["n"]
     deeper = min(most_levels, passes + steps * max(0, passes - before)) / passes if passes else 1
-    for symbol in WORK.keys() - {"S_s", "S_u", "S_r"}:
+    for symbol in WORK.keys() - {"S_s", "S_u", "S_r", "S_z"}:
         counts[symbol] = larger[symbol] * rows / larger["n"] * (1 if symbol == "E_c" else deeper)
     return counts
 
@@ -116,6 +116,7 @@ def _spread(alone: Counts, strategy: str, ranks: int, room: Room) -> Counts:
             "n_s": len(sorting.sampled_rows(rows, max(1, buckets * ranks))) / ranks,
             "X_s": held * others,
         }
+        counts["D_n"] = levels * (counts["a_n"] > 0)
         counts |= {"D_g": levels * bool(alone["gapped"]), "X_g": alone["gapped"] * nodes * width / ranks}
         counts |= {"D_r": levels * has_categories, "X_r": counts["R"] / min(ranks, 2)}
     elif strategy in ("trees", "restarts"):
@@ -134,6 +135,10 @@ def _spread(alone: Counts, strategy: str, ranks: int, room: Room) -> Counts:
         }
         counts |= {"X_w": nodes / min(ranks, 1 + halvings), "E_c": counts["E_c"] + 1.5 * attributes * rows * halvings}
     counts["X_p"] = (words + nodes * width) / ranks
+    if counts["E_z"]:  # each level is measured once, and about every second has some sides that are measured again
+        counts |= {"D_z": round(1.5 * levels + trees), "X_z": 4 * nodes * width / ranks}
+    if counts["D_x"]:
+        counts |= {"D_x": levels + trees, "X_x": 4 * nodes / ranks}
     wanted = attributes * (ranks if strategy in ("trees", "restarts") else 1)
     counts["D_c"] = rounds_for(rows, wanted, ranks, room.bytes if room.budget else None) * (ranks > 1)
     if pieces_for(held, room) > 1:

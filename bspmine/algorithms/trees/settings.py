@@ -12,7 +12,9 @@ from bspmine.errors import InputError
 from bspmine.parts.numbers import flag, fraction, one_of, whole_number
 
 NO_LIMIT = 2**31 - 1
-MOST_TREES = 100_000
+MOSTS = {"trees": 100_000, "restarts": 100_000}
+"""These options set how much work is done. The other whole numbers only cut it short, so any value is safe."""
+_LEASTS = {"max_depth": 0, "min_samples_leaf": 1, "min_samples_split": 2, "window": 1, "restarts": 1, "trees": 1}
 
 
 @dataclass(frozen=True)
@@ -68,26 +70,30 @@ def _class_weight(given: Any) -> str | dict[str, float] | None:
     return {label: float(weight or 0) for label, weight in sorted(weights.items())}
 
 
+def _size(name: str, given: Any) -> int | None:
+    """Check an option that is a whole number. One that only bounds a tree is taken to be no bound if it is huge."""
+    value = whole_number(flag(name), given, _LEASTS[name])
+    if value is not None and value > MOSTS.get(name, value):
+        raise InputError(f"{flag(name)} is at most {MOSTS[name]:,}, not {value:,}; give fewer")
+    return None if value is None else min(value, NO_LIMIT)
+
+
 def tree_settings(**given: Any) -> Settings:
-    get, shared = given.get, table_options(given)
-    if (lightest := fraction(get("min_weight_fraction_leaf") or 0)) is None or lightest > 0.5:
-        raise InputError(f"--min-weight-fraction-leaf must be from 0 to 50%, not {get('min_weight_fraction_leaf')}")
-    leasts = {"max_depth": 0, "min_samples_leaf": 1, "min_samples_split": 2, "window": 1, "restarts": 1, "trees": 1}
+    shared = table_options(given)
+    lightest = fraction(given.get("min_weight_fraction_leaf") or 0)
+    if lightest is None or lightest > 0.5:
+        raise InputError(f"--min-weight-fraction-leaf must be from 0 to 50%, not {given['min_weight_fraction_leaf']}")
     checked: dict[str, Any] = {
-        **{name: whole_number(flag(name), get(name), least) for name, least in leasts.items()},
-        "criterion": one_of("--criterion", get("criterion"), "gini", "entropy", "squared_error"),
-        "prune": one_of("--prune", get("prune"), "mdl", "none"),
-        "scheme": one_of("--scheme", get("scheme"), "basic", "fwk", "mwk", "subtree"),
-        "max_features": _features(get("max_features")),
-        "class_weight": _class_weight(get("class_weight")),
+        **{name: _size(name, given.get(name)) for name in _LEASTS},
+        "criterion": one_of("--criterion", given.get("criterion"), "gini", "entropy", "squared_error"),
+        "prune": one_of("--prune", given.get("prune"), "mdl", "none"),
+        "scheme": one_of("--scheme", given.get("scheme"), "basic", "fwk", "mwk", "subtree"),
+        "max_features": _features(given.get("max_features")),
+        "class_weight": _class_weight(given.get("class_weight")),
         "min_weight_fraction_leaf": lightest,
     }
-    if max(checked["trees"] or 0, checked["restarts"] or 0) > MOST_TREES:
-        raise InputError(f"more than {MOST_TREES:,} trees are not grown; give fewer")
-    kept: dict[str, Any] = {
-        name: min(value, NO_LIMIT) if name in leasts else value for name, value in checked.items() if value is not None
-    }
-    return Settings(**shared, **kept)
+    chosen: dict[str, Any] = {name: value for name, value in checked.items() if value is not None}
+    return Settings(**shared, **chosen)
 
 
 def forest_settings(trees: int | None = None, **given: Any) -> Settings:

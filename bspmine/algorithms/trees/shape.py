@@ -2,39 +2,63 @@
 
 from collections.abc import Callable
 from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bspmine.algorithms.trees.kernels.arrays import GOES_LEFT, MISSING, NONE_MISSING, Splits
+from bspmine.algorithms.trees.kernels.segments import ATTRIBUTE, LEFT, NODE, RIGHT, SIDE
 from bspmine.algorithms.trees.settings import Settings
 from bspmine.algorithms.trees.tree import Tree
-from bspmine.device.arrays import Array, Flags, Floats, Int64s, Int64Table
+from bspmine.device.arrays import Array, Flags, Floats, FloatTable, Int64s, Int64Table
 
-NODE, SCORE, ATTRIBUTE, SIDE, RIGHT, LEFT = range(6)
-"""The columns of a split: its node's place in the frontier, the bits of its score, and the two entries around it."""
+Sides = Array
+"""A flag for each node of the frontier and each of its two sides."""
+
+
+class Nodes(NamedTuple):
+    """Some nodes, each with a row in these arrays.
+
+    `totals` are the whole sums that a search uses, and `sums` those that the tree keeps. A node `is_mixed` if its rows
+    differ in class or target. If floats are added up, the totals are in `frames`, and children start in `tight_frames`.
+    """
+
+    totals: Int64Table
+    sums: Array
+    is_mixed: Flags
+    frames: FloatTable | None = None
+    tight_frames: FloatTable | None = None
+
+    def take(self, places: Int64s) -> "Nodes":
+        taken: list[Any] = [None if array is None else array.take(places, axis=0) for array in self]
+        return Nodes(*taken)
 
 
 class Shape:
-    """Of k trees at once, whose `roots` have these sums. Node i of tree t has the number i × k + t.
+    """The shape of k trees that grow at once from their `roots`. Node i of tree t has the number i × k + t.
 
-    `totals` are the frontier's sums. A node `is_retried` if the attributes that it drew had no split for it.
+    `frontier` has the numbers of the `open` nodes. One `is_retried` if the attributes that it drew had no split for it.
+    `nodes` counts each tree's, and `n_listed` the categories that go left as far as this rank knows.
     """
 
-    def __init__(self, roots: Int64Table, settings: Settings, is_regression: bool) -> None:
-        self._settings, self._is_regression = settings, is_regression
-        self._sums, self._numbers, self.nodes = [roots], [np.arange(len(roots))], np.ones(len(roots), np.int64)
+    def __init__(self, roots: Nodes, settings: Settings) -> None:
+        n_trees = len(roots.totals)
+        self._settings = settings
+        self._sums = [roots.sums]
+        self._numbers = [np.arange(n_trees)]
         self._splits: list[Int64Table] = [np.empty((0, 6), np.int64)]
         self._listed: list[Int64s] = [np.empty(0, np.int64)]
-        self.frontier = np.flatnonzero(self._may_split(roots, np.zeros(len(roots), np.int64)))
-        self._depths, self.is_retried = np.zeros_like(self.frontier), np.zeros(len(self.frontier), bool)
-        self.totals = roots[self.frontier]
+        self.nodes = np.ones(n_trees, np.int64)
+        self.n_listed = 0
+        self.frontier = np.flatnonzero(self._may_split(roots, np.zeros(n_trees, np.int64)))
+        self.open = roots.take(self.frontier)
+        self.is_retried = np.zeros(len(self.frontier), bool)
+        self._depths = np.zeros_like(self.frontier)
 
-    def _may_split(self, sums: Int64Table, depths: Int64s) -> Flags:
+    def _may_split(self, nodes: Nodes, depths: Int64s) -> Flags:
         settings = self._settings
-        fits = (sums[:, 0] >= max(settings.min_samples_split, 2 * settings.min_samples_leaf)) & (
-            depths < settings.max_depth
-        )
-        return fits if self._is_regression else fits & ((sums[:, 1:] > 0).sum(axis=1) > 1)
+        least_rows = max(settings.min_samples_split, 2 * settings.min_samples_leaf)
+        return nodes.is_mixed & (nodes.totals[:, 0] >= least_rows) & (depths < settings.max_depth)
 
     def splits(self, winners: Int64Table, listed: Int64Table) -> Splits:
         """`listed` has (attribute, node, key) for the left sides that this rank knows of."""
@@ -44,28 +68,40 @@ class Shape:
         won = listed[attribute[listed[:, 1]] == listed[:, 0]]
         return Splits(attribute, key, side, np.sort(won[:, 1] << 32 | won[:, 2]))
 
-    def advance(self, winners: Int64Table, splits: Splits, right: Int64Table, has_more: Flags) -> Array:
-        """Add the children. Returns whether each node's left and right side is in the new frontier.
+    def sides_made(self, splits: Splits, has_more: bool) -> Sides:
+        """Return the sides that a level makes.
 
-        A node that found no split, and `has_more` attributes to try, stays in it as its own left side.
+        If there are more attributes than a node drew, one that found no split is retried as its own left side.
         """
-        sides = np.stack([self.totals - right, right], axis=1)
-        is_split, again = splits.attribute >= 0, (splits.attribute < 0) & has_more
-        if self._is_regression:  # the sums cannot show that a node is pure, but its sides then have one whole mean
-            means, rests = np.divmod(sides[:, :, 2], np.maximum(sides[:, :, 1], 1))
-            is_split &= (means[:, 0] != means[:, 1]) | rests.any(axis=1)
-        made, children = winners[is_split[winners[:, NODE]]], sides[is_split].reshape(-1, sides.shape[2])
-        made[:, NODE] = self.frontier[made[:, NODE]]
-        listed = splits.listed[is_split[splits.listed >> 32]]
-        self._splits.append(made)
-        self._sums.append(children)
-        self._listed.append(self.frontier[listed >> 32] << 32 | listed & 2**32 - 1)
-        numbers, depths = (each.repeat(2).reshape(-1, 2) for each in (self.frontier, self._depths + is_split))
-        numbers[is_split] = self._numbered(self.frontier[is_split].repeat(2) % len(self.nodes)).reshape(-1, 2)
-        kept = np.zeros(numbers.shape, bool)
-        kept[is_split], kept[again, 0] = self._may_split(children, depths[is_split].ravel()).reshape(-1, 2), True
-        self.frontier, self._depths, self.totals = numbers[kept], depths[kept], sides[kept]
-        self.is_retried = again.repeat(2)[kept.ravel()]
+        is_made = (splits.attribute >= 0).repeat(2).reshape(-1, 2)
+        if has_more:
+            is_made[:, 0] |= ~self.is_retried
+        return is_made
+
+    def advance(self, winners: Int64Table, splits: Splits, is_made: Sides, sides: Nodes) -> Sides:
+        """Add the `sides` that were made, and return those that are in the new frontier."""
+        made = np.flatnonzero(is_made)
+        parents = made >> 1
+        is_child = splits.attribute[parents] >= 0
+        children = np.flatnonzero(is_child)
+        numbers = self.frontier[parents]
+        numbers[children] = self._numbered(numbers[children] % len(self.nodes))
+        depths = self._depths[parents] + is_child
+
+        numbered_winners = winners.copy()
+        numbered_winners[:, NODE] = self.frontier[winners[:, NODE]]
+        self._splits.append(numbered_winners)
+        self._sums.append(sides.sums if len(children) == len(made) else sides.sums[children])
+        self._listed.append(self.frontier[splits.listed >> 32] << 32 | splits.listed & 2**32 - 1)
+        self.n_listed += len(splits.listed)
+
+        staying = np.flatnonzero(self._may_split(sides, depths))
+        self.frontier = numbers[staying]
+        self.open = sides.take(staying)
+        self.is_retried = ~is_child[staying]
+        self._depths = depths[staying]
+        kept = np.zeros(is_made.shape, bool)
+        kept.reshape(-1)[made[staying]] = True
         return kept
 
     def _numbered(self, trees: Int64s) -> Int64s:
@@ -90,8 +126,11 @@ class Shape:
         attribute, left = np.full(total, -1, np.int32), np.zeros(total, np.int32)
         threshold, missing_left = np.zeros(total), np.zeros(total, bool)
         attribute[nodes], left[nodes], threshold[nodes] = splits[:, ATTRIBUTE], numbers[count::2] // count, np.nan
-        sums = np.empty((total, self.totals.shape[1]), np.int64)
-        sums[placed(numbers)] = np.concatenate(self._sums)
+        sums = np.empty((total, self.open.totals.shape[1]))
+        places = placed(numbers)
+        for level_sums in self._sums:
+            sums[places[: len(level_sums)]] = level_sums
+            places = places[len(level_sums) :]
         around = splits[is_number]
         rows = (around[:, [LEFT, RIGHT]].T.ravel() & 2**32 - 1) >> 1
         low, high = values(np.tile(around[:, ATTRIBUTE], 2), rows).reshape(2, -1) + 0.0

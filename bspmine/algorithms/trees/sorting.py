@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 import numpy as np
 
 from bspmine.algorithms.trees.kernels import sort
-from bspmine.algorithms.trees.lists import Lists
+from bspmine.algorithms.trees.lists import Lists, Tiling
 from bspmine.data.tables.table import Values
 from bspmine.device.arrays import Bytes, Int64s, Words, WordTable
 from bspmine.runtime import World, random_stream
@@ -87,10 +87,10 @@ class _Column:
 
 
 def sort_alone(
-    columns: Mapping[int, Values], are_categories: Sequence[bool], rows: int, classes: Bytes, pieces: int, room: Room
+    columns: Mapping[int, Values], are_categories: Sequence[bool], rows: int, classes: Bytes, tiling: Tiling, room: Room
 ) -> Lists:
     """Whole lists for some of the attributes."""
-    lists = Lists([rows * (j in columns) for j in range(len(are_categories))], pieces, room)
+    lists = Lists([rows * (j in columns) for j in range(len(are_categories))], tiling, room)
     buckets = buckets_for(rows, room)
     words = np.empty(rows * (buckets == 1), np.uint64)
     for j, values in columns.items():
@@ -135,7 +135,7 @@ def sample_sort(
     are_categories: Sequence[bool],
     bounds: list[int],
     classes: Bytes,
-    pieces: int,
+    tiling: Tiling,
 ) -> Lists:
     """Rank r gets the r-th stretch of every list."""
     rows, each = bounds[-1], buckets_for(bounds[-1] / world.size, world.room)
@@ -148,7 +148,7 @@ def sample_sort(
     samples = world.allgather(samples, label="splitters")
     mine = np.array([column.cut(samples[:, j], sample, each * world.size) for j, column in enumerate(columns)])
     sizes = world.allreduce(mine, label="bucket sizes")
-    lists = Lists(sizes[:, own].sum(axis=1), pieces, world.room)
+    lists = Lists(sizes[:, own].sum(axis=1), tiling, world.room)
     for j, column in enumerate(columns):
 
         def exchanged(number: int, j: int = j) -> WordTable:

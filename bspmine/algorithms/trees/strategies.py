@@ -1,16 +1,17 @@
 """The strategies. In `rows`, `attributes` and `subtree` the ranks grow each tree together; in the others, apart."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
-from functools import wraps
+from functools import partial, wraps
 
 import numpy as np
 
 from bspmine.algorithms.trees import sorting
-from bspmine.algorithms.trees.growth import Grower
+from bspmine.algorithms.trees.growth import Grower, entry_name
 from bspmine.algorithms.trees.layouts import ByAttributes, ByRows, BySubtree, Layout
-from bspmine.algorithms.trees.lists import Lists, pieces_for, trees_together
+from bspmine.algorithms.trees.lists import Lists, Tiling, tiling_for, trees_together
 from bspmine.algorithms.trees.model import Model
 from bspmine.algorithms.trees.schemes import Schedule
 from bspmine.algorithms.trees.settings import Settings
@@ -19,7 +20,7 @@ from bspmine.algorithms.trees.tree import Tree
 from bspmine.data.layout import Layout as Shares
 from bspmine.data.tables.columns import whole_columns
 from bspmine.data.tables.table import Table, Values
-from bspmine.device.arrays import Int32s, Int32Table
+from bspmine.device.arrays import Floats, Int32s, Int32Table
 from bspmine.errors import InputError
 from bspmine.parts.draws import drawn
 from bspmine.runtime import Checkpoints, World
@@ -41,11 +42,11 @@ def _with_ledger(strategy: Callable[[World, Table, Settings, Ledger], Model]) ->
 @_with_ledger
 def rows(world: World, table: Table, settings: Settings, ledger: Ledger) -> Model:
     problem, values = _problem(world, table, settings), table.values[:-1]
-    pieces = pieces_for(len(values) * table.rows / world.size, world.room)
+    tiling = _tiling(world, table, table.rows / world.size, len(values))
     if world.size > 1:
-        lists = sorting.sample_sort(world, values, _are_categories(table), table.bounds, problem.class_bits, pieces)
+        lists = sorting.sample_sort(world, values, _are_categories(table), table.bounds, problem.class_bits, tiling)
     else:
-        lists = _sorted(world, table, problem, dict(enumerate(values)), pieces)
+        lists = _sorted(world, table, problem, dict(enumerate(values)), tiling)
     layout = ByRows(world, dict(enumerate(values)), *table.own(world.rank), _missing_anywhere(world, lists))
     return Model.of(table, problem, settings, list(_grown(layout, table, problem, settings, lists, ledger)))
 
@@ -53,7 +54,7 @@ def rows(world: World, table: Table, settings: Settings, ledger: Ledger) -> Mode
 @_with_ledger
 def attributes(world: World, table: Table, settings: Settings, ledger: Ledger) -> Model:
     problem, (columns, _) = _problem(world, table, settings), _own_columns(world, table)
-    lists = _sorted(world, table, problem, columns, pieces_for(len(columns) * table.rows, world.room))
+    lists = _sorted(world, table, problem, columns, _tiling(world, table, table.rows, len(columns)))
     layout = ByAttributes(world, columns, 0, table.rows, lists.has_missing.tolist())
     return Model.of(table, problem, settings, list(_grown(layout, table, problem, settings, lists, ledger)))
 
@@ -61,8 +62,8 @@ def attributes(world: World, table: Table, settings: Settings, ledger: Ledger) -
 @_with_ledger
 def subtree(world: World, table: Table, settings: Settings, ledger: Ledger) -> Model:
     problem, (columns, owners) = _problem(world, table, settings), _own_columns(world, table)
-    pieces = pieces_for(int(np.bincount(owners).max()) * table.rows, world.room)
-    lists = _sorted(world, table, problem, columns, pieces)
+    tiling = _tiling(world, table, table.rows, int(np.bincount(owners).max()))
+    lists = _sorted(world, table, problem, columns, tiling)
     layout = BySubtree(world, columns, 0, table.rows, _missing_anywhere(world, lists))
     layout.start(owners)
     return Model.of(table, problem, settings, list(_grown(layout, table, problem, settings, lists, ledger)))
@@ -107,8 +108,12 @@ def _missing_anywhere(world: World, lists: Lists) -> list[int]:
     return world.allreduce(lists.has_missing, "max", label="gaps").tolist()
 
 
-def _sorted(world: World, table: Table, problem: Problem, columns: Mapping[int, Values], pieces: int) -> Lists:
-    return sorting.sort_alone(columns, _are_categories(table), table.rows, problem.class_bits, pieces, world.room)
+def _tiling(world: World, table: Table, held_rows: float, held_lists: int) -> Tiling:
+    return tiling_for(table.rows, len(table.attributes), held_rows, held_lists, world.room)
+
+
+def _sorted(world: World, table: Table, problem: Problem, columns: Mapping[int, Values], tiling: Tiling) -> Lists:
+    return sorting.sort_alone(columns, _are_categories(table), table.rows, problem.class_bits, tiling, world.room)
 
 
 def _own_columns(world: World, table: Table) -> tuple[dict[int, Values], list[int]]:
@@ -122,7 +127,7 @@ def _alone(world: World, table: Table, settings: Settings) -> tuple[Problem, Lay
     """Every rank gets all columns, and sorts them once for all of its trees."""
     problem, count = _problem(world, table, settings), len(table.attributes)
     columns = whole_columns(world, table, [range(count)] * world.size, "columns")
-    lists = _sorted(world, table, problem, columns, pieces_for(count * table.rows, world.room))
+    lists = _sorted(world, table, problem, columns, _tiling(world, table, table.rows, count))
     return problem, Layout(world, columns, 0, table.rows, lists.has_missing.tolist()), lists
 
 
@@ -151,10 +156,11 @@ def _grown(
     with closing(Schedule(settings.threads, settings.scheme, settings.window)) as schedule:
         grower = Grower(layout, problem, settings, kinds, schedule, Ledger() if is_many else ledger)
         for batch in (numbers[first : first + together] for first in range(0, len(numbers), together)):
+            names = {number: entry_name(problem, number) for number in batch}
             grown = {
-                n: Tree.unpacked(ledger.done[f"tree {n}"], problem.width)[0]
-                for n in batch
-                if f"tree {n}" in ledger.done
+                number: Tree.unpacked(ledger.done[name], problem.width, problem.sum_type)[0]
+                for number, name in names.items()
+                if name in ledger.done
             }
             if new := [number for number in batch if number not in grown]:
                 weights = _weights(problem, settings, new, learning)
@@ -162,7 +168,7 @@ def _grown(
                     working.copy_from(lists, weights)
                 grown |= zip(new, grower.grow(working, weights, features, new), strict=True)
                 if is_many and (layout.is_alone or world.rank == 0):
-                    ledger.add({f"tree {number}": grown[number].packed for number in new})
+                    ledger.add({names[number]: partial(grown[number].packed, problem.sum_type) for number in new})
             yield from map(grown.__getitem__, batch)
 
 
@@ -177,22 +183,39 @@ def _weights(problem: Problem, settings: Settings, numbers: list[int], learning:
 
 def _gathered(world: World, own: Iterable[Tree], problem: Problem, count: int) -> list[Tree]:
     """Rank r has the trees r, r + p, and so on."""
-    words = np.concatenate([np.empty(0, np.int64), *(tree.packed() for tree in own)])
+    words = np.concatenate([np.empty(0, np.int64), *(tree.packed(np.float64) for tree in own)])
     world.note("trees", len(words))
     words, found = world.allgather(words, label="trees"), {}
     for number in sorted(range(count), key=lambda number: number % world.size):
-        found[number], words = Tree.unpacked(words, problem.width)
+        found[number], words = Tree.unpacked(words, problem.width, np.float64)
     return [found[number] for number in range(count)]
 
 
 def _loss(tree: Tree, table: Table, problem: Problem, learning: Int32s) -> float:
-    """The weighted errors, or squared errors, on the rows that the tree did not learn from."""
+    """Return a number that rises with the weighted errors, or squared errors, on the rows set aside.
+
+    The same sums are taken in the same order on any machine, and none of them overflows.
+    """
+    values = tree.sums[:, 1:].argmax(axis=1) if problem.classes else problem.offset + tree.sums[:, 2]
+    heaviest = 1.0 if problem.real_weights is None else problem.real_weights.max()
+    shrinking = math.ldexp(1.0, -math.frexp(heaviest)[1] - 48)  # takes the sum of all weights below 1
     loss = 0.0
-    for first, values in table.chunks(0, table.rows, range(len(table.attributes))):
-        rows = slice(first, first + values.shape[1])
-        leaves = tree.leaves(values, learning[rows])
-        sums, truth = tree.sums[leaves[leaves >= 0]], problem.values[rows][leaves >= 0]
-        errors = sums[:, 1:].argmax(axis=1) != truth if problem.classes else (sums[:, 2] / sums[:, 1] - truth) ** 2
-        weighted = errors * (1.0 if problem.weights is None else problem.weights[rows][leaves >= 0])
-        loss += float(np.cumsum(weighted)[-1:].sum())  # in order, which no vector unit changes
+    for first, attributes in table.chunks(0, table.rows, range(len(table.attributes))):
+        rows = slice(first, first + attributes.shape[1])
+        leaves = tree.leaves(attributes, learning[rows])
+        weights = problem.weights_of(rows) * shrinking
+        counts = (leaves >= 0) & (weights > 0)
+        found, truth, weights = values[leaves[counts]], problem.values[rows][counts], weights[counts]
+        if problem.classes:
+            loss += float(np.cumsum((found != truth) * weights)[-1:].sum())
+        else:
+            loss = _norm(np.append(loss, (found / 2 - truth / 2) * np.sqrt(weights)))
     return loss
+
+
+def _norm(values: Floats) -> float:
+    """Return the root of the sum of the squares, which are added in order."""
+    largest = float(np.abs(values).max())
+    if not largest:
+        return 0.0
+    return largest * math.sqrt(np.cumsum((values / largest) ** 2)[-1])

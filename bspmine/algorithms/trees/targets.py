@@ -1,7 +1,7 @@
-"""Every row's class or target and its weight, as whole numbers that add up exactly. Every rank has them all."""
+"""Every row's class or target, and its weight. Every rank has them all."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,8 +11,8 @@ from bspmine.algorithms.trees.kernels.arrays import ENTROPY, GINI, SQUARED_ERROR
 from bspmine.algorithms.trees.kernels.rows import POISSON
 from bspmine.algorithms.trees.settings import Settings
 from bspmine.data.names import some_of
-from bspmine.data.tables.table import Table
-from bspmine.device.arrays import Array, Bytes, Int32s, Int32Table, Int64s, Int64Table
+from bspmine.data.tables.table import CHUNK_ROWS, Table
+from bspmine.device.arrays import Array, Bytes, Floats, Int32s, Int32Table, Int64s, Int64Table
 from bspmine.device.jit import at, compiled
 from bspmine.device.kernel import kernel
 from bspmine.errors import InputError
@@ -20,72 +20,124 @@ from bspmine.parts.draws import drawn
 from bspmine.runtime import World
 from costmodel.words import size
 
-_WEIGHT_BITS, _MOST_DRAWS = 16, 4
+MOST_WHOLE_WEIGHT = 2**16
+"""Weights that are all whole numbers up to this one are added up as they are."""
+_WEIGHT_EXPONENT, _LEAST_WEIGHT = 500, 2.0**-960
+"""Other weights are kept within these bounds, so that neither their sums nor their scales overflow."""
 
 
 @dataclass(frozen=True)
 class Problem:
-    """`values` are classes, or for regression (target - `offset`) × `scale`."""
+    """The rows' `values`, which are classes or targets, and what they weigh.
+
+    A row weighs its entry in `weights`, times that in `real_weights`, times its class's in `class_factors`. Each is
+    None if it would be all 1. A row that is left out of training has 0 in `weights`. `extremes` are the lowest and
+    the highest target of the others.
+    """
 
     classes: list[str] | None
     criterion: int
     values: Array
     weights: Int32s | None
-    offset: float = 0.0
-    scale: float = 1.0
+    real_weights: Floats | None = None
+    class_factors: Floats | None = None
+    extremes: tuple[float, float] = 0.0, 0.0
 
     @property
     def width(self) -> int:
+        """The number of sums for a node."""
         return 1 + max(2, len(self.classes or ()))
 
     @property
     def class_bits(self) -> Bytes:
         return self.values.view(np.uint8) if self.classes and self.width == 3 else np.empty(0, np.uint8)
 
+    @property
+    def needs_frames(self) -> bool:
+        """Whether floats have to be added up."""
+        return self.classes is None or self.real_weights is not None
+
+    @property
+    def has_whole_sums(self) -> bool:
+        """Whether a tree's sums are whole numbers."""
+        return not self.needs_frames and self.class_factors is None
+
+    @property
+    def sum_type(self) -> type:
+        """The type of a tree's sums in a checkpoint."""
+        return np.int64 if self.has_whole_sums else np.float64
+
+    @property
+    def offset(self) -> float:
+        """What a tree's means leave out. Targets within a factor of 2 lose no bit by a shift, and the means gain."""
+        low, high = self.extremes
+        if 0 < high / 2 <= low:
+            return low
+        if high <= low / 2 < 0:
+            return high
+        return 0.0
+
     def weighted(self, times: Int32s) -> Int32s:
         """The weights of one tree, in which each row is so many `times`. If that leaves none, each is in it once."""
         weights = times if self.weights is None else times * self.weights
         return weights if weights.any() else np.ones_like(times) if self.weights is None else self.weights
 
-    def weight_of(self, sums: Int64s) -> int:
-        return int(sums[1:].sum() if self.classes else sums[1])
+    def weights_of(self, rows: slice) -> Floats:
+        """Return all that some rows weigh."""
+        values = self.values[rows]
+        weights = np.ones(len(values))
+        if self.weights is not None:
+            weights *= self.weights[rows]
+        if self.real_weights is not None:
+            weights *= self.real_weights[rows]
+        if self.class_factors is not None:
+            weights *= self.class_factors[values]
+        return weights
 
 
 @compiled
-def _add_up(classes: Bytes, labels: Int32s, amounts: Int64s, weights: Int32s, sums: Int64s) -> None:
-    """One of the first three has every row's target. `amounts` are weighted already."""
+def _add_up(classes: Bytes, labels: Int32s, weights: Int32s, sums: Int64s) -> None:
+    """Set a root's sums. Every row's class is in `classes` if there are two, and otherwise in `labels`."""
     rows = whole = second = np.int64(0)
-    for row in range(len(classes) + len(labels) + len(amounts)):
+    for row in range(len(classes) + len(labels)):
         weight = np.int64(weights[row]) if len(weights) else 1
-        rows, whole = rows + (weight > 0), whole + weight
+        rows += weight > 0
+        whole += weight
         if len(labels):
             sums[at(1 + labels[row])] += weight
         else:
-            second += amounts[row] if len(amounts) else weight * classes[row]
+            second += weight * classes[row]
     sums[0] = rows
     if not len(labels):
-        sums[1], sums[2] = whole if len(amounts) else whole - second, second
+        sums[1], sums[2] = whole - second, second
 
 
 @kernel("rows", workload=WORKLOAD)
 def weigh_rows(problem: Problem, weights: Int32Table | None) -> tuple[tuple[Targets, Int64Table], tuple[int]]:
-    """The targets of some trees' rows, end to end, and each tree's sums. A tree has a row of `weights`.
+    """Return the targets of some trees' rows, end to end, and each tree's sums if those need no frame.
 
-    Rows of no weight are in no list, so weights that are otherwise 1 need no looking up.
+    A tree has a row of `weights`. Rows of no weight are in no list, so weights that are otherwise 1 need no looking up.
     """
-    values, each = problem.values, np.empty((1, 0), np.int32) if weights is None else weights
-    amounts: Array = np.empty((len(each), 0), np.int64)
-    labels = np.empty(0, np.int32)
-    if not problem.classes:
-        amounts = values[None] if weights is None else values * weights
-    elif problem.width > 3:
-        labels = values
-    roots = np.zeros((len(each), problem.width), np.int64)
-    for own in zip(amounts, each, roots, strict=True):
-        _add_up(problem.class_bits, labels, *own)
-    looked_up = each.reshape(-1) if each.max(initial=1) > 1 else np.empty(0, np.int32)
-    targets = Targets(np.tile(labels, len(each)) if len(each) > 1 else labels, looked_up, amounts.reshape(-1))
-    return (targets, roots), (len(each) * len(values),)
+    by_tree = np.empty((1, 0), np.int32) if weights is None else weights
+    n_trees = len(by_tree)
+    targets = Targets()
+    if problem.classes is None or problem.width > 3:
+        values = np.tile(problem.values, n_trees) if n_trees > 1 else problem.values
+        targets = Targets(values=values) if problem.classes is None else Targets(labels=values)
+
+    is_repeated = by_tree.max(initial=1) > 1
+    if problem.real_weights is not None:
+        real_weights = problem.real_weights * by_tree if is_repeated or n_trees > 1 else problem.real_weights
+        targets = targets._replace(real_weights=real_weights.reshape(-1))
+    elif is_repeated:
+        targets = targets._replace(weights=by_tree.reshape(-1))
+
+    roots = np.zeros((n_trees, problem.width), np.int64)
+    if not problem.needs_frames:
+        labels = targets.labels[: len(problem.values)]
+        for tree_weights, root in zip(by_tree, roots, strict=True):
+            _add_up(problem.class_bits, labels, tree_weights, root)
+    return (targets, roots), (n_trees * len(problem.values),)
 
 
 @kernel("rows", workload=WORKLOAD)
@@ -100,11 +152,7 @@ def problem_of(world: World, table: Table, settings: Settings) -> Problem:
     classes, numbers = classes_of(world, table, _task(table, settings))
     kind = np.float64 if classes is None else np.int8 if len(classes) <= 2 else np.int32
     is_weighted = table.weights is not None or settings.holdout or settings.class_weight or settings.trees
-    row_bytes = (
-        np.dtype(kind).itemsize * (1 + 2 * (classes is None))
-        + 2
-        + (24 if settings.class_weight else 12 * bool(is_weighted))
-    )
+    row_bytes = np.dtype(kind).itemsize + 2 + 12 * bool(is_weighted) + 16 * (table.weights is not None)
     if world.room.budget and 2 * row_bytes * table.rows > world.room.bytes:
         raise InputError(
             f"every rank keeps all rows' targets and weights, which is {size(row_bytes * table.rows)} and too much for "
@@ -125,9 +173,13 @@ def problem_of(world: World, table: Table, settings: Settings) -> Problem:
     if weights is not None and not weights.any():
         raise InputError(f"every row has a weight of zero, no {name!r} or is held out; give some to train on")
     criterion = _criterion(settings, classes)
+    whole_weights, real_weights = _parted(weights)
     if classes is None:
-        return _regression(values, _whole_weights(weights))
-    return Problem(classes, criterion, values, _whole_weights(_by_class(settings, classes, values, weights)))
+        is_used = True if whole_weights is None else whole_weights > 0
+        extremes = float(values.min(where=is_used, initial=np.inf)), float(values.max(where=is_used, initial=-np.inf))
+        return Problem(None, criterion, values, whole_weights, real_weights, extremes=extremes)
+    problem = Problem(classes, criterion, values, whole_weights, real_weights)
+    return _with_class_weights(problem, classes, settings) if settings.class_weight else problem
 
 
 def _task(table: Table, settings: Settings) -> str | None:
@@ -149,39 +201,45 @@ def _criterion(settings: Settings, classes: list[str] | None) -> int:
     return SQUARED_ERROR if classes is None else ENTROPY if settings.criterion == "entropy" else GINI
 
 
-def _by_class(settings: Settings, classes: list[str], labels: Array, weights: Array | None) -> Array | None:
+def _parted(weights: Array | None) -> tuple[Int32s | None, Floats | None]:
+    """Return the `weights` and the `real_weights` of a problem."""
+    if weights is None:
+        return None, None
+    largest = weights.max()
+    if largest <= MOST_WHOLE_WEIGHT and (weights.dtype.kind in "bi" or (weights == np.floor(weights)).all()):
+        return weights.astype(np.int32, copy=False), None
+    _, exponent = math.frexp(largest)
+    is_used = weights > 0
+    is_extreme = abs(exponent) > _WEIGHT_EXPONENT or weights.min(where=is_used, initial=1) < _LEAST_WEIGHT
+    real_weights = np.ldexp(weights, _WEIGHT_EXPONENT - exponent) if is_extreme else weights
+    return None if is_used.all() else is_used.astype(np.int32), np.maximum(real_weights, _LEAST_WEIGHT)
+
+
+def _class_factors(problem: Problem, classes: list[str], settings: Settings) -> Floats:
+    """Return each class's weight. There are two at least, as a node has sums for two."""
+    factors = np.ones(problem.width - 1)
     if isinstance(settings.class_weight, dict):
         if unknown := settings.class_weight.keys() - {*classes}:
             raise InputError(f"--class-weight names {min(unknown)!r}, but the classes are {some_of(classes)}")
-        factors = np.array([settings.class_weight.get(name, 1.0) for name in classes])
-    elif settings.class_weight:
-        rows = np.bincount(labels, None if weights is None else weights > 0, len(classes))
-        factors = rows.sum() / np.count_nonzero(rows) / np.maximum(rows, 1)
-    else:
-        return weights
-    weights = factors[labels] * (1 if weights is None else weights)
-    if not weights.any():
-        raise InputError("every row has a weight of zero; give some class more in --class-weight")
-    return weights
+        factors[: len(classes)] = [settings.class_weight.get(name, 1.0) for name in classes]
+        return factors
+    rows = np.zeros(len(factors), np.int64)
+    for first in range(0, len(problem.values), CHUNK_ROWS):
+        chunk = slice(first, first + CHUNK_ROWS)
+        labels = problem.values[chunk]
+        rows += np.bincount(labels if problem.weights is None else labels[problem.weights[chunk] > 0], None, len(rows))
+    return rows.sum() / np.count_nonzero(rows) / np.maximum(rows, 1)
 
 
-def _whole_weights(weights: Array | None) -> Int32s | None:
-    """Small whole numbers stay as they are. Others are rounded to a part in 2**16 of the largest, but never to 0."""
-    if weights is None:
-        return None
-    if weights.dtype.kind in "bi" and weights.max() <= 2**_WEIGHT_BITS:
-        return weights.astype(np.int32, copy=False)
-    is_whole = weights.max() <= 2**_WEIGHT_BITS and (weights % 1 == 0).all()
-    unit = 1.0 if is_whole else 2**_WEIGHT_BITS / float(weights.max())
-    return np.maximum(np.rint(weights * unit), weights > 0).astype(np.int32)
-
-
-def _regression(targets: Array, weights: Int32s | None) -> Problem:
-    """Fixed point, with as many bits as leave room for the sum of all rows in any bootstrap sample."""
-    used = targets if weights is None else targets[weights > 0]
-    low, high = float(used.min()), float(used.max())
-    offset = low / 2 + high / 2
-    bits = min(52, 62 - _MOST_DRAWS - (len(targets) if weights is None else int(weights.sum())).bit_length())
-    scale = math.ldexp(1.0, min(1000, bits - math.frexp(max(high - offset, offset - low))[1]))
-    np.rint((targets.clip(low, high, out=targets) - offset) * scale, out=targets)
-    return Problem(None, SQUARED_ERROR, targets.astype(np.int64), weights, offset, scale)
+def _with_class_weights(problem: Problem, classes: list[str], settings: Settings) -> Problem:
+    """Where the rows' own weights are whole, the classes' stay out of the sums, which are then exact."""
+    factors = _class_factors(problem, classes, settings)
+    if not factors.all():
+        is_used = (factors > 0)[problem.values]
+        weights = is_used.astype(np.int32) if problem.weights is None else problem.weights * is_used
+        if not weights.any():
+            raise InputError("every row has a weight of zero; give some class more in --class-weight")
+        problem = replace(problem, weights=weights)
+    if problem.real_weights is None:
+        return replace(problem, class_factors=factors)
+    return replace(problem, real_weights=np.maximum(problem.real_weights * factors[problem.values], _LEAST_WEIGHT))

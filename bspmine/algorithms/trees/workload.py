@@ -13,6 +13,7 @@ import numpy as np
 from bspmine.algorithms.trees import sorting, strategies
 from bspmine.algorithms.trees.evaluation import evaluate
 from bspmine.algorithms.trees.files import save
+from bspmine.algorithms.trees.lists import Tiling
 from bspmine.algorithms.trees.settings import Settings
 from bspmine.data.tables.agrawal import Agrawal
 from bspmine.data.tables.memory import from_numbers
@@ -61,7 +62,7 @@ def _dealing(world: World, table: Table) -> None:
     with world.phase("sort"):
         room = Room(table.rows * sorting.BUCKET_BYTES // 2, budget=2**40)
         columns, classes = dict(enumerate(table.values[:2])), np.zeros(table.rows, np.uint8)
-        sorting.sort_alone(columns, [False] * 2, table.rows, classes, 1, room)
+        sorting.sort_alone(columns, [False] * 2, table.rows, classes, Tiling(2, 1), room)
 
 
 @contextmanager

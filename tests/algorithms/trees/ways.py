@@ -49,6 +49,19 @@ def mixed(target, rows=1500):
     return bspmine.read_table(frame.assign(target=labels[target]), target="target")
 
 
+@functools.cache
+def skewed_table(name, rows=600):
+    """Return `mixed`, with the outliers among its targets and the heavy rows or classes that the `name` asks for."""
+    target = {"heavy rows": "two", "heavy classes": "five"}.get(name, "amount")
+    frame = mixed(target, rows).to_pandas()
+    if "outliers" in name:
+        frame.loc[:3, "target"] = 1e300, -1e40, 1e12, 1e6
+    table = bspmine.read_table(frame, target="target")
+    weights = np.random.default_rng(0).uniform(0.5, 2, rows)
+    weights[3:6] = 1e-200, 1e15, 1e40
+    return replace(table, weights=weights) if "heavy" in name else table
+
+
 def own_rows(world, table):
     """As from a file: a rank has no rows but its own."""
     bounds, values = Layout.even(world.size).boundaries(table.rows), [Values() for _ in table.values]

@@ -5,7 +5,8 @@ key is a position in the sorted list, which equal values share, and a category's
 only if there are two.
 
 A set of rows is summed up in whole numbers: their count, and then each class's weight, or for regression their
-weight and their weighted target.
+weight and their weighted target. Targets and fractional weights become whole numbers as they are looked up, in the
+frame of their node; see `frames`.
 """
 
 WORKLOAD = "bspmine.algorithms.trees.workload:growing"

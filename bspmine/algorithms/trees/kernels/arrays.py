@@ -3,10 +3,13 @@
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
+from numba import uint64
 from numpy.typing import NDArray
 
-from bspmine.device.arrays import Array, Int32s, Int64s, Int64Table
+from bspmine.device.arrays import Array, Floats, FloatTable, Int32s, Int64s, Int64Table
+from bspmine.device.intrinsics import address
 from bspmine.device.jit import at, inlined
+from bspmine.device.pointers import prefetch
 
 FlagTable = Annotated[NDArray[np.bool_], "boolean[:, ::1]"]
 Int64Cube = Annotated[NDArray[np.int64], "int64[:, :, ::1]"]
@@ -16,14 +19,28 @@ MISSING = 2**31 - 1
 """The key of a missing value."""
 GOES_RIGHT, GOES_LEFT, NONE_MISSING = range(3)
 """The `side` of a split: where its missing values go."""
+ORIGIN, TARGET_SCALE, WEIGHT_SCALE, UNIT, LEAST_WEIGHT = range(5)
+"""The columns of a node's frame.
+
+A row's whole weight is its fractional weight × the weight scale. Its amount is that × (its target - the origin) × the
+target scale. A score multiplies the sums of classes by the unit, and a side must then have the least weight.
+"""
+UNSCALED = 0.0, 1.0, 1.0
+"""The origin and the scales of a frame that changes nothing."""
+_AHEAD = 24
 
 
 class Targets(NamedTuple):
-    """By row. Each is empty if it is not needed: with two classes, with weights of 1, or for classification."""
+    """Arrays by row, each of which is empty where it is not needed.
 
-    labels: Int32s
-    weights: Int32s
-    amounts: Int64s
+    `labels` are for more than two classes, and `values` for regression. Rows have whole `weights`, or
+    `real_weights`, or a weight of 1.
+    """
+
+    labels: Int32s = np.empty(0, np.int32)
+    weights: Int32s = np.empty(0, np.int32)
+    values: Floats = np.empty(0)
+    real_weights: Floats = np.empty(0)
 
 
 class Piece(NamedTuple):
@@ -32,6 +49,12 @@ class Piece(NamedTuple):
     entries: Int64s
     start: Int64Table
     end: Int64Table
+
+    def part(self, lists: slice, nodes: slice) -> "Piece":
+        """Return the piece that has only these lists and nodes, over the same entries."""
+        start = np.ascontiguousarray(self.start[lists, nodes])
+        end = np.ascontiguousarray(self.end[lists, nodes])
+        return Piece(self.entries, start, end)
 
 
 class Sums(NamedTuple):
@@ -48,13 +71,22 @@ class Sums(NamedTuple):
 
 
 class Level(NamedTuple):
-    """The nodes that are being split: their sums, the lists that each may use, and the rules of the search."""
+    """The nodes that are being split: their sums and frames, the lists that each may use, and the rules of the search.
+
+    A score multiplies each class's sums by its entry in `factors`, unless that array is empty.
+    """
 
     totals: Int64Table
     wanted: FlagTable
+    frames: FloatTable
     criterion: int
     least_rows: int
-    least_weight: float
+    factors: Floats
+
+    def part(self, lists: slice, nodes: slice) -> "Level":
+        """Return the level that has only these lists and nodes."""
+        wanted = np.ascontiguousarray(self.wanted[lists, nodes])
+        return Level(self.totals[nodes], wanted, self.frames[nodes], self.criterion, self.least_rows, self.factors)
 
 
 class Best(NamedTuple):
@@ -82,40 +114,108 @@ def row_of(entry: Any) -> Any:
 
 
 @inlined
-def add_entry(sums: Any, entry: Any, labels: Any, weights: Any, amounts: Any) -> Any:
-    weight = np.int64(weights[row_of(entry)]) if len(weights) else np.int64(1)
-    sums[0] += 1
-    if len(amounts):
-        sums[1] += weight
-        sums[2] += amounts[row_of(entry)]
-    else:
-        sums[at(1 + (np.int64(labels[row_of(entry)]) if len(labels) else entry & 1))] += weight
+def fetch_ahead(floats: Any, entries: Any, i: Any) -> Any:
+    """Ask for the float of a row that comes some entries after the i-th, so that a sweep need not wait for it."""
+    coming = entries[min(at(i) + at(_AHEAD), at(len(entries) - 1))]
+    prefetch(address(floats) + 8 * np.int64(row_of(coming)))
 
 
 @inlined
-def two_sums(entries: Any, start: Any, stop: Any, weights: Any, amounts: Any) -> Any:
-    """The sums after the count, where there are only two."""
+def frame_of(frames: Any, node: Any) -> Any:
+    """Return a node's origin and scales as a tuple, which a loop can keep in registers."""
+    return frames[at(node), ORIGIN], frames[at(node), TARGET_SCALE], frames[at(node), WEIGHT_SCALE]
+
+
+@inlined
+def weight_of(entry: Any, targets: Any, frame: Any) -> Any:
+    """Return an entry's weight in a frame as a whole number of at least 1, and as it was before rounding."""
+    _, weights, _, real_weights = targets
+    if len(real_weights):
+        scaled = real_weights[row_of(entry)] * frame[WEIGHT_SCALE]
+        return max(np.int64(scaled), 1), scaled
+    weight = np.int64(weights[row_of(entry)]) if len(weights) else np.int64(1)
+    return weight, np.float64(weight)
+
+
+@inlined
+def amount_of(target: Any, weight: Any, frame: Any) -> Any:
+    """Return a weighted target in a frame, before it is rounded. The `weight` is in that frame already."""
+    return weight * ((target - frame[ORIGIN]) * frame[TARGET_SCALE])
+
+
+@inlined
+def label_of(entry: Any, targets: Any) -> Any:
+    labels = targets[0]
+    return np.int64(labels[row_of(entry)]) if len(labels) else entry & 1
+
+
+@inlined
+def add_to_class(sums: Any, entry: Any, targets: Any, frame: Any) -> Any:
+    """Add one entry to the sums of more than two classes."""
+    weight, _ = weight_of(entry, targets, frame)
+    sums[0] += 1
+    sums[at(1 + np.int64(targets[0][row_of(entry)]))] += weight
+
+
+@inlined
+def class_sums(entries: Any, start: Any, stop: Any, targets: Any, frame: Any) -> Any:
+    """Return the weights of two classes in a stretch of entries."""
+    _, weights, _, real_weights = targets
     whole = second = np.int64(0)
-    if len(weights) or len(amounts):
+    if len(weights):
         for i in range(at(start), at(stop)):
-            weight = np.int64(weights[row_of(entries[i])]) if len(weights) else np.int64(1)
+            weight = np.int64(weights[row_of(entries[i])])
             whole += weight
-            second += amounts[row_of(entries[i])] if len(amounts) else weight * (entries[i] & 1)
+            second += weight * (entries[i] & 1)
+    elif len(real_weights):
+        for i in range(at(start), at(stop)):
+            fetch_ahead(real_weights, entries, i)
+            weight, _ = weight_of(entries[i], targets, frame)
+            whole += weight
+            second += weight * (entries[i] & 1)
     else:
         whole = stop - start
         for i in range(at(start), at(stop)):
             second += entries[i] & 1
-    return whole if len(amounts) else whole - second, second
+    return whole - second, second
 
 
 @inlined
-def add_entries(sums: Any, entries: Any, start: Any, stop: Any, labels: Any, weights: Any, amounts: Any) -> Any:
+def target_sums(entries: Any, start: Any, stop: Any, targets: Any, frame: Any) -> Any:
+    """Return the weight and the weighted target of a stretch of entries."""
+    _, _, values, real_weights = targets
+    weights = amounts = np.int64(0)
+    for i in range(at(start), at(stop)):
+        fetch_ahead(values, entries, i)
+        if len(real_weights):
+            fetch_ahead(real_weights, entries, i)
+        weight, unrounded = weight_of(entries[i], targets, frame)
+        weights += weight
+        amounts += np.int64(amount_of(values[row_of(entries[i])], unrounded, frame))
+    return weights, amounts
+
+
+@inlined
+def add_entries(sums: Any, entries: Any, start: Any, stop: Any, targets: Any, frame: Any) -> Any:
+    labels, _, values, _ = targets
     if len(labels):
         for i in range(at(start), at(stop)):
-            add_entry(sums, entries[i], labels, weights, amounts)
+            add_to_class(sums, entries[i], targets, frame)
+        return
+    if len(values):
+        first, second = target_sums(entries, start, stop, targets, frame)
     else:
-        first, second = two_sums(entries, start, stop, weights, amounts)
-        sums[0], sums[1], sums[2] = sums[0] + stop - start, sums[1] + first, sums[2] + second
+        first, second = class_sums(entries, start, stop, targets, frame)
+    sums[0] += stop - start
+    sums[1] += first
+    sums[2] += second
+
+
+@inlined
+def goes_right(entry: Any, probe: Any) -> Any:
+    """Return the probe's bit for an entry's row."""
+    row = row_of(entry)
+    return probe[row >> uint64(6)] >> (row & uint64(63)) & uint64(1)
 
 
 @inlined

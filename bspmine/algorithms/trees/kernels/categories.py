@@ -1,148 +1,134 @@
-"""Find each node's best subset in the lists of categories.
+"""Add up the lists of categories.
 
-A *run* is a row (list, node, key, sums…) for the entries of one category in one node.
+A *run* is the entries of one category in one node. It is a row of six words: its list, its node, its key, and its
+three sums. With more than two classes, it is instead a row for each class that it has, whose last three words are
+the rows, the class and the weight. So runs never outnumber entries, however many classes there are.
 """
 
 from typing import Any
 
 import numpy as np
-from numba import uint64
 
 from bspmine.algorithms.trees.kernels import GPU, WORKLOAD
 from bspmine.algorithms.trees.kernels.arrays import (
-    SQUARED_ERROR,
     FlagTable,
     Level,
     Piece,
     Targets,
     add_entries,
     first_with_key,
+    frame_of,
+    label_of,
+    weight_of,
 )
-from bspmine.algorithms.trees.kernels.scores import score
 from bspmine.algorithms.trees.kernels.segments import work_in
 from bspmine.algorithms.trees.schemes import Schedule
-from bspmine.device.arrays import Array, Flags, FloatTable, Int32s, Int64s, Int64Table, Words
-from bspmine.device.intrinsics import trailing_zeros
+from bspmine.device.arrays import Floats, FloatTable, Int32s, Int64s, Int64Table
 from bspmine.device.jit import at, compiled, inlined
 from bspmine.device.kernel import kernel
-from bspmine.device.sorting import ordered_bits, shell_sort
+from bspmine.device.sorting import shell_sort
 
-EXHAUSTIVE = 8
-"""All subsets of up to so many categories are tried."""
-_PLACE = np.uint64(2**17 - 1)
+LIST, NODE, KEY, ROWS, LABEL, WEIGHT = range(6)
+RUN_WORDS = 6
+
+
+@inlined
+def _by_class(entries: Any, start: Any, stop: Any, targets: Any, frame: Any, scratch: Any, out: Any) -> Any:
+    """Fill in a row of `out` for each class of a run, in order, and return how many. `scratch` stays 0 for each."""
+    rows, weights, present = scratch[0], scratch[1], scratch[2]
+    count = 0
+    for i in range(at(start), at(stop)):
+        label = label_of(entries[i], targets)
+        present[at(count)] = label
+        count += rows[at(label)] == 0
+        rows[at(label)] += 1
+        weights[at(label)] += weight_of(entries[i], targets, frame)[0]
+    shell_sort(present, count)
+    for place in range(count):
+        label = present[place]
+        out[place, ROWS] = rows[at(label)]
+        out[place, LABEL] = label
+        out[place, WEIGHT] = weights[at(label)]
+        rows[at(label)] = weights[at(label)] = 0
+    return count
 
 
 @compiled
 def _runs(
     lists: Int64s, first: int, stop: int, entries: Int64s, start: Int64Table, end: Int64Table, wanted: FlagTable,
-    labels: Int32s, weights: Int32s, amounts: Int64s, out: Int64Table,
+    frames: FloatTable, labels: Int32s, weights: Int32s, values: Floats, real_weights: Floats, scratch: Int64Table,
+    out: Int64Table,
 ) -> int:  # fmt: skip
-    runs = 0
+    targets = labels, weights, values, real_weights
+    filled = 0
     for j in lists:
         for node in range(first, stop):
             begin = start[j, node]
             while wanted[j, node] and begin < end[j, node]:
                 key = entries[at(begin)] >> 32
                 close = first_with_key(entries, begin, end[j, node], key + 1)
-                out[runs, 0], out[runs, 1], out[runs, 2], out[runs, 3:] = j, node, key, 0
-                add_entries(out[runs, 3:], entries, begin, close, labels, weights, amounts)
-                runs, begin = runs + 1, close
-    return runs
+                if len(labels):
+                    count = _by_class(entries, begin, close, targets, frame_of(frames, node), scratch, out[filled:])
+                else:
+                    count = 1
+                    out[filled, ROWS:] = 0
+                    add_entries(out[filled, ROWS:], entries, begin, close, targets, frame_of(frames, node))
+                for place in range(filled, filled + count):
+                    out[at(place), LIST] = j
+                    out[at(place), NODE] = node
+                    out[at(place), KEY] = key
+                filled += count
+                begin = close
+    return filled
+
+
+def most_runs(kinds: Int64s, width: int) -> Int64s:
+    """Return the most rows that a node's runs can take in lists with so many `kinds` of category."""
+    return (kinds + 1) * (width - 1 if width > 3 else 1)
 
 
 @kernel("segments", "entries", "cells", workload=WORKLOAD, gpu=GPU)
 def list_runs(
     piece: Piece, lists: Int64s, kinds: Int64s, level: Level, targets: Targets, schedule: Schedule
 ) -> tuple[Int64Table, tuple[int, int, int]]:
-    """In order. List j has `kinds[j]` categories."""
+    """Return the runs of a piece in order. List j has `kinds[j]` categories."""
+    width = level.totals.shape[1]
     parts = {}
 
     def task(own: Int64s, first: int, stop: int) -> None:
         where = own, slice(first, stop)
-        most = np.minimum(piece.end[where] - piece.start[where], kinds[own, None] + 1)
-        out = np.empty((np.vdot(most, level.wanted[where]), 3 + level.totals.shape[1]), np.int64)
-        parts[own[0], first] = out[: _runs(own, first, stop, *piece, level.wanted, *targets, out)]
+        most = np.minimum(piece.end[where] - piece.start[where], most_runs(kinds[own, None], width))
+        out = np.empty((np.vdot(most, level.wanted[where]), RUN_WORDS), np.int64)
+        scratch = np.zeros((3, width), np.int64)
+        filled = _runs(own, first, stop, *piece, level.wanted, level.frames, *targets, scratch, out)
+        parts[own[0], first] = out[:filled]
 
     schedule.run(task, lists, level.totals[:, 0])
     runs = [parts[key] for key in sorted(parts)]
     return runs[0] if len(runs) == 1 else np.concatenate(runs), work_in(piece, lists, level, targets)
 
 
-def joined_runs(runs: Int64Table) -> Int64Table:
-    """In order, with those of one category in one node added up."""
-    runs = runs[np.lexsort(runs[:, 2::-1].T)]
-    firsts = np.flatnonzero(np.diff(runs[:, :3], axis=0, prepend=-1).any(axis=1))
-    return np.hstack([runs[firsts, :3], np.add.reduceat(runs[:, 3:], firsts)]) if len(runs) else runs
-
-
-@inlined
-def _scored(left: Any, run: Any, sign: Any, total: Any, rule: Any, least: Any) -> Any:
-    """Move a run into `left` or out of it."""
-    for column in range(len(left)):
-        left[column] += sign * run[3 + column]
-    return score(rule, left, total) if least <= left[0] <= total[0] - least else -np.inf
-
-
-@inlined
-def _try_all(runs: Any, total: Any, rule: Any, least: Any, left: Any, listed: Any) -> Any:
-    """In Gray's order, where each subset differs from the last in one category."""
-    high, chosen, left[:] = -np.inf, 0, 0
-    for step in range(1, 1 << len(runs) - 1):
-        moved, subset = trailing_zeros(uint64(step)), step ^ step >> 1
-        value = _scored(left, runs[moved], 2 * (subset >> moved & 1) - 1, total, rule, least)
-        high, chosen = (value, subset) if value > high else (high, chosen)
-    for run in range(len(runs)):
-        listed[run] = chosen >> run & 1
-    return high
-
-
-@inlined
-def _try_greedily(runs: Any, total: Any, rule: Any, least: Any, left: Any, order: Any, listed: Any) -> Any:
-    """Add the categories in the order of one class's share, or of the mean. With two classes, that is exact."""
-    high = -np.inf
-    for column in range(4 + (len(total) == 3), 3 + len(total)):
-        for run in range(len(runs) if rule[0] == SQUARED_ERROR or total[column - 3] else 0):
-            weight = runs[run, 4]
-            for other in range(5, 5 if rule[0] == SQUARED_ERROR else runs.shape[1]):
-                weight += runs[run, other]
-            order[run] = ordered_bits(runs[run, column] / weight) & ~_PLACE | uint64(run)
-        if rule[0] == SQUARED_ERROR or total[column - 3]:
-            shell_sort(order, len(runs))
-            taken, left[:] = 0, 0
-            for place in range(len(runs) - 1):
-                value = _scored(left, runs[order[place] & _PLACE], 1, total, rule, least)
-                high, taken = (value, place + 1) if value > high else (high, taken)
-            for place in range(len(runs) if taken else 0):
-                listed[order[place] & _PLACE] = place < taken
-    return high
-
-
 @compiled
-def _search(
-    runs: Int64Table, totals: Int64Table, criterion: int, least: int, lightest: float, left: Int64s, order: Words,
-    scores: FloatTable, listed: Flags,
-) -> None:  # fmt: skip
-    begin, rule = 0, (criterion, lightest)
-    while begin < len(runs):
-        end, total = begin + 1, totals[runs[begin, 1]]
-        while end < len(runs) and runs[end, 0] == runs[begin, 0] and runs[end, 1] == runs[begin, 1]:
-            end += 1
-        if end - begin <= EXHAUSTIVE:
-            high = _try_all(runs[begin:end], total, rule, least, left, listed[begin:end])
-        else:
-            high = _try_greedily(runs[begin:end], total, rule, least, left, order, listed[begin:end])
-        scores[runs[begin, 0], runs[begin, 1]], rows = high, 0
-        for run in range(begin, end):
-            rows += runs[run, 3] * listed[run]
-        for run in range(begin, end if 2 * rows > total[0] else begin):
-            listed[run] = not listed[run]
-        begin = end
+def _join(runs: Int64Table, order: Int64s, is_by_class: bool, out: Int64Table) -> int:
+    last = -1
+    for index in order:
+        run = runs[index]
+        is_same = last >= 0 and (not is_by_class or out[last, LABEL] == run[LABEL])
+        for column in range(ROWS):
+            is_same = is_same and out[last, column] == run[column]
+        last += not is_same
+        for column in range(RUN_WORDS):
+            if not is_same:
+                out[last, column] = run[column]
+            elif column >= ROWS and not (is_by_class and column == LABEL):
+                out[last, column] += run[column]
+    return last + 1
 
 
-@kernel("runs", "cells", workload=WORKLOAD)
-def search_subsets(runs: Int64Table, level: Level, scores: Array) -> tuple[Flags, tuple[int, int]]:
-    """Set the `scores`, and mark the runs that go left. That is the smaller side, as new categories go right."""
-    listed = np.zeros(len(runs), bool)
-    scratch = np.empty(level.totals.shape[1], np.int64), np.empty(min(len(runs), 2**17), np.uint64)
-    _search(runs, level.totals, *level[2:], *scratch, scores, listed)
-    return listed, (len(runs), runs.size)
+def joined_runs(runs: Int64Table, width: int) -> Int64Table:
+    """Return the runs in order, with the parts of each added up. A node has `width` sums."""
+    is_by_class = width > 3
+    columns = (LABEL, KEY, NODE, LIST) if is_by_class else (KEY, NODE, LIST)
+    order = np.lexsort([runs[:, column] for column in columns])
+    out = np.empty_like(runs)
+    return out[: _join(runs, order, is_by_class, out)]

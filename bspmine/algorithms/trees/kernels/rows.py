@@ -6,7 +6,7 @@ import numpy as np
 
 from bspmine.algorithms.trees.kernels import WORKLOAD
 from bspmine.algorithms.trees.kernels.arrays import FlagTable
-from bspmine.device.arrays import Flags, Floats, FloatTable, Int32s, Int64s, Int64Table
+from bspmine.device.arrays import Flags, Floats, FloatTable, Int32s, Int64s
 from bspmine.device.jit import at, compiled, inlined
 from bspmine.device.kernel import kernel
 from bspmine.parts.draws import uniform
@@ -76,17 +76,19 @@ def descend(values: FloatTable, tree: Any, leaves: Int32s) -> tuple[None, tuple[
 
 @compiled
 def add_values(
-    sums: Int64Table, nodes: Int32s, is_regression: bool, offset: float, scale: float, out: FloatTable, added: Floats
+    sums: FloatTable, nodes: Int32s, is_regression: bool, offset: float, scale: float, out: FloatTable, added: Floats
 ) -> None:
-    """To each row, its node's shares of the classes, or its value; and 1 to `added`. A node of -1 adds nothing."""
+    """Add to each row its node's shares of the classes, or `scale` times its value, and add 1 to `added`.
+
+    A node of -1 adds nothing.
+    """
     for row in range(len(nodes)):
         node, has_node = at(max(nodes[row], 0)), nodes[row] >= 0
         added[row] += has_node
         if is_regression:
-            whole, rest = divmod(sums[node, 2], sums[node, 1])
-            out[row, 0] += (offset + (whole + rest / sums[node, 1]) / scale) * has_node
+            out[row, 0] += (offset + sums[node, 2]) * scale * has_node
         else:
-            weight = 0
+            weight = 0.0
             for column in range(1, sums.shape[1]):
                 weight += sums[node, column]
             for column in range(out.shape[1]):

@@ -8,9 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from bspmine.algorithms.trees.kernels.arrays import ENTROPY, GINI
+from bspmine.algorithms.trees.kernels.arrays import ENTROPY, GINI, LEAST_WEIGHT, UNIT
 from bspmine.device.arrays import Floats
-from bspmine.device.jit import compiled, inlined
+from bspmine.device.jit import at, compiled, inlined
+
+_TINY = 2.0**-500
+"""This stands for the weight of an empty side, so that nothing is divided by 0."""
 
 
 @inlined
@@ -33,41 +36,106 @@ def logs_into(values: Floats, out: Floats) -> None:
 
 
 @inlined
-def _term(criterion: Any, weight: Any) -> Any:
-    if criterion == GINI:
-        return weight * weight
+def rule_of(criterion: Any, frames: Any, node: Any, factors: Any) -> Any:
+    """Return what a node's scores need: the criterion, the least weight, the unit, and two classes' multipliers."""
+    unit = frames[at(node), UNIT]
+    first = factors[0] * unit if len(factors) else 1.0
+    second = factors[1] * unit if len(factors) else 1.0
+    return criterion, frames[at(node), LEAST_WEIGHT], unit, first, second
+
+
+@inlined
+def _times_log(weight: Any) -> Any:
     return weight * log(weight) if weight > 0 else 0.0
+
+
+@inlined
+def _term(criterion: Any, weight: Any, weight_before: Any) -> Any:
+    """Return what one class adds to a side's terms.
+
+    Gini's terms are the products of pairs of classes. Unlike their squares, those do not cancel when one is heavy.
+    """
+    return weight * weight_before if criterion == GINI else _times_log(weight)
 
 
 @inlined
 def _combined(criterion: Any, left: Any, right: Any, left_weight: Any, right_weight: Any) -> Any:
     if criterion == ENTROPY:
-        return (left - _term(criterion, left_weight)) + (right - _term(criterion, right_weight))
-    left_weight, right_weight = max(left_weight, 1.0), max(right_weight, 1.0)
-    return (left * right_weight + right * left_weight) / (left_weight * right_weight)
+        return (left - _times_log(left_weight)) + (right - _times_log(right_weight))
+    left_weight = max(left_weight, _TINY)
+    right_weight = max(right_weight, _TINY)
+    return -(left * right_weight + right * left_weight) / (left_weight * right_weight)
 
 
 @inlined
 def score_of_two(rule: Any, first: Any, second: Any, all_first: Any, all_second: Any) -> Any:
-    """`rule` is the criterion, and the least weight that a side may have."""
-    criterion, lightest = rule
-    a, b, c, d = float(first), float(second), float(all_first - first), float(all_second - second)
-    if criterion > ENTROPY:
-        difference = b * c - d * a
-        return difference * difference / (a * c) if min(a, c) >= lightest else -np.inf
-    left, right = _term(criterion, a) + _term(criterion, b), _term(criterion, c) + _term(criterion, d)
-    return _combined(criterion, left, right, a + b, c + d) if min(a + b, c + d) >= lightest else -np.inf
+    """Score a split of two classes, from their weights on the left and in all."""
+    criterion, least_weight, _, first_factor, second_factor = rule
+    a = float(first) * first_factor
+    b = float(second) * second_factor
+    c = float(all_first - first) * first_factor
+    d = float(all_second - second) * second_factor
+    if criterion == GINI:
+        left, right = a * b, c * d
+    else:
+        left, right = _times_log(a) + _times_log(b), _times_log(c) + _times_log(d)
+    return _combined(criterion, left, right, a + b, c + d) if min(a + b, c + d) >= least_weight else -np.inf
 
 
 @inlined
-def score(rule: Any, left: Any, total: Any) -> Any:
-    criterion, lightest = rule
+def regression_score(rule: Any, weight: Any, amount: Any, all_weight: Any, all_amount: Any) -> Any:
+    """Score a split for regression, from the sums on the left and in all."""
+    left_weight = float(weight)
+    right_weight = float(all_weight - weight)
+    difference = float(amount) * right_weight - float(all_amount - amount) * left_weight
+    value = difference * difference / (left_weight * right_weight)
+    return value if min(left_weight, right_weight) >= rule[1] else -np.inf
+
+
+@inlined
+def score_of_terms(rule: Any, terms: Any, other_terms: Any, weight: Any, other_weight: Any) -> Any:
+    """Score a split of classes, from each side's terms and weight."""
+    value = _combined(rule[0], float(terms), float(other_terms), float(weight), float(other_weight))
+    return value if float(min(weight, other_weight)) >= rule[1] else -np.inf
+
+
+@inlined
+def _side_terms(criterion: Any, left: Any, total: Any, factors: Any, unit: Any, is_weighted: Any) -> Any:
+    terms = other_terms = weight = other_weight = 0.0
+    for column in range(at(1), at(len(total))):
+        own = float(left[column])
+        other = float(total[column] - left[column])
+        if is_weighted:
+            factor = factors[column - at(1)] * unit
+            own *= factor
+            other *= factor
+        terms += _term(criterion, own, weight)
+        other_terms += _term(criterion, other, other_weight)
+        weight += own
+        other_weight += other
+    return terms, other_terms, weight, other_weight
+
+
+@inlined
+def score_of_many(rule: Any, factors: Any, left: Any, total: Any) -> Any:
+    """Score a split of any number of classes, from the sums on the left and in all."""
+    criterion, _, unit, _, _ = rule
+    # Each call is compiled for its constants, which keeps their tests out of the loop over the classes.
+    if criterion == GINI and not len(factors):
+        sides = _side_terms(GINI, left, total, factors, unit, False)
+    elif criterion == GINI:
+        sides = _side_terms(GINI, left, total, factors, unit, True)
+    else:
+        sides = _side_terms(ENTROPY, left, total, factors, unit, len(factors) > 0)
+    terms, other_terms, weight, other_weight = sides
+    return score_of_terms(rule, terms, other_terms, weight, other_weight)
+
+
+@inlined
+def score(rule: Any, factors: Any, left: Any, total: Any) -> Any:
+    """Score a split by any criterion."""
+    if rule[0] > ENTROPY:
+        return regression_score(rule, left[1], left[2], total[1], total[2])
     if len(total) == 3:
         return score_of_two(rule, left[1], left[2], total[1], total[2])
-    terms = other_terms = weight = other_weight = 0.0
-    for column in range(1, len(total)):
-        own, other = float(left[column]), float(total[column] - left[column])
-        terms, other_terms = terms + _term(criterion, own), other_terms + _term(criterion, other)
-        weight, other_weight = weight + own, other_weight + other
-    value = _combined(criterion, terms, other_terms, weight, other_weight)
-    return value if min(weight, other_weight) >= lightest else -np.inf
+    return score_of_many(rule, factors, left, total)

@@ -1,10 +1,15 @@
 """The tables that have an entry for each list and node. On a small tree they are more work than the lists."""
 
+from typing import Any
+
 import numpy as np
 
 from bspmine.algorithms.trees.kernels.arrays import Best, FlagTable, Int64Cube, Level, Piece, Targets
 from bspmine.device.arrays import Floats, FloatTable, Int64s, Int64Table
-from bspmine.device.jit import at, compiled
+from bspmine.device.jit import at, compiled, inlined
+
+NODE, SCORE, ATTRIBUTE, SIDE, RIGHT, LEFT = range(6)
+"""The columns of a split: its node's place in the frontier, the bits of its score, and the two entries around it."""
 
 
 @compiled
@@ -20,8 +25,19 @@ def _count(start: Int64Table, end: Int64Table, lists: Int64s, wanted: FlagTable)
 def work_in(piece: Piece, lists: Int64s, level: Level, targets: Targets) -> tuple[int, int, int]:
     """The segments that are wanted; their entries; and the sums that have to be looked up for those."""
     segments, entries = _count(piece.start, piece.end, lists, level.wanted)
-    is_looked_up = len(targets.labels) + len(targets.weights) + len(targets.amounts) > 0
+    is_looked_up = any(map(len, targets))
     return segments, entries, entries * (level.totals.shape[1] - 1) * is_looked_up
+
+
+@compiled
+def marking_work(start: Int64Table, end: Int64Table, attribute: Int64s) -> tuple[int, int]:
+    """Return the nodes that have an `attribute`, and their entries in its list."""
+    nodes = entries = 0
+    for node in range(len(attribute)):
+        if attribute[node] >= 0:
+            nodes += 1
+            entries += end[attribute[node], node] - start[attribute[node], node]
+    return nodes, entries
 
 
 def longest_in(piece: Piece, rows: Int64s) -> int:
@@ -76,3 +92,34 @@ def best_splits(best: Best) -> Int64Table:
     """For each node that has a split: the node, the bits of its best score, the first list with that, and `found`."""
     out = np.empty((best.scores.shape[1], 6), np.int64)
     return out[: _best(*best, np.empty(len(out)), out)]
+
+
+@inlined
+def _precedes(split: Any, other: Any) -> Any:
+    score, other_score = np.int64(split[SCORE]).view(np.float64), np.int64(other[SCORE]).view(np.float64)
+    if score != other_score:
+        return score > other_score
+    for column in range(ATTRIBUTE, RIGHT + 1):
+        if split[column] != other[column]:
+            return split[column] < other[column]
+    return False
+
+
+@compiled
+def _choose(splits: Int64Table, chosen: Int64s) -> int:
+    """Move the index of each node's best split to the front of `chosen`, which has -1 for each node."""
+    for index in range(len(splits)):
+        node = splits[index, NODE]
+        if chosen[node] < 0 or _precedes(splits[index], splits[chosen[node]]):
+            chosen[node] = index
+    count = 0
+    for node in range(len(chosen)):
+        chosen[count] = chosen[node]
+        count += chosen[node] >= 0
+    return count
+
+
+def best_by_node(splits: Int64Table) -> Int64Table:
+    """Keep each node's best split: by score, then the first attribute, missing values right, the lowest threshold."""
+    chosen = np.full(splits[:, NODE].max(initial=0) + 1, -1)
+    return splits.take(chosen[: _choose(splits, chosen)], axis=0)

@@ -7,17 +7,19 @@ from bspmine.algorithms.trees.kernels import GPU, WORKLOAD
 from bspmine.algorithms.trees.kernels.arrays import (
     GOES_LEFT,
     MISSING,
+    UNSCALED,
     FlagTable,
     Piece,
     Splits,
     Targets,
     add_entries,
     first_with_key,
+    goes_right,
     row_of,
 )
-from bspmine.algorithms.trees.kernels.segments import children_of, longest_in
+from bspmine.algorithms.trees.kernels.segments import children_of, longest_in, marking_work
 from bspmine.algorithms.trees.schemes import Schedule
-from bspmine.device.arrays import Array, Flags, Int32s, Int32Table, Int64s, Int64Table, Words
+from bspmine.device.arrays import Array, Flags, Floats, Int32s, Int32Table, Int64s, Int64Table, Words
 from bspmine.device.jit import at, compiled
 from bspmine.device.kernel import kernel
 
@@ -25,9 +27,10 @@ from bspmine.device.kernel import kernel
 @compiled
 def _mark(
     entries: Int64s, start: Int64Table, end: Int64Table, first: int, stop: int, attribute: Int64s, keys: Int64s,
-    sides: Int64s, listed: Int64s, is_category: Flags, labels: Int32s, weights: Int32s, amounts: Int64s,
-    probe: Words, right: Int64Table,
+    sides: Int64s, listed: Int64s, is_category: Flags, labels: Int32s, weights: Int32s, values: Floats,
+    real_weights: Floats, probe: Words, right: Int64Table,
 ) -> None:  # fmt: skip
+    targets = labels, weights, values, real_weights
     for node in range(first, stop):
         j = attribute[node]
         begin, close = (start[j, node], end[j, node]) if j >= 0 else (0, 0)
@@ -41,25 +44,22 @@ def _mark(
             while place < len(listed) and listed[place] < category:
                 place += 1
             if place == len(listed) or listed[place] != category:
-                add_entries(right[node], entries, begin, run_end, labels, weights, amounts)
+                add_entries(right[node], entries, begin, run_end, targets, UNSCALED)
                 for i in range(at(begin), at(run_end)):
                     probe[row_of(entries[i]) >> uint64(6)] |= uint64(1) << (row_of(entries[i]) & uint64(63))
             begin = run_end
-
-
-def marking_work(piece: Piece, splits: Splits) -> tuple[int, int]:
-    nodes = np.flatnonzero(splits.attribute >= 0)
-    where = splits.attribute[nodes], nodes
-    return len(nodes), int((piece.end[where] - piece.start[where]).sum())
 
 
 @kernel("nodes", "entries", workload=WORKLOAD, gpu=GPU)
 def mark_rows(
     piece: Piece, splits: Splits, is_category: Flags, targets: Targets, probe: Words, right: Int64Table
 ) -> tuple[None, tuple[int, int]]:
-    """Set the probe, and add up each node's `right` side. Nodes share its words, so one thread does it all."""
+    """Set the probe, and add up each node's `right` side. Nodes share its words, so one thread does it all.
+
+    The `targets` must need no frame.
+    """
     _mark(*piece, 0, len(right), *splits, is_category, *targets, probe, right)
-    return None, marking_work(piece, splits)
+    return None, marking_work(piece.start, piece.end, splits.attribute)
 
 
 @compiled
@@ -72,7 +72,7 @@ def _partition(
             left, right = at(start[j, node]), at(0)
             for i in range(left, at(end[j, node]) if kept[node, 0] | kept[node, 1] else left):
                 entries[left] = spare[right] = entry = entries[i]
-                is_right = probe[row_of(entry) >> uint64(6)] >> (row_of(entry) & uint64(63)) & uint64(1)
+                is_right = goes_right(entry, probe)
                 left, right = left + (is_right ^ uint64(1)), right + is_right
             middle[j, node] = left
             for i in range(right if kept[node, 1] else at(0)):

@@ -7,8 +7,7 @@ import numpy as np
 
 from bspmine.algorithms.trees.kernels.arrays import Best, Level, Piece, Splits, Sums, Targets
 from bspmine.algorithms.trees.kernels.categories import joined_runs
-from bspmine.algorithms.trees.kernels.segments import children_of, work_in
-from bspmine.algorithms.trees.kernels.split import marking_work
+from bspmine.algorithms.trees.kernels.segments import children_of, marking_work, work_in
 from bspmine.device.arrays import Array
 from bspmine.device.cuda import Gpu
 
@@ -17,9 +16,9 @@ CHUNK = 64
 
 
 class _Chunks:
-    """The segments of a piece that are `chosen` and not empty, cut into chunks."""
+    """The segments of a piece that are `chosen` and not empty, cut into chunks. `frames` has a row for each node."""
 
-    def __init__(self, gpu: Gpu, piece: Piece, chosen: Array) -> None:
+    def __init__(self, gpu: Gpu, piece: Piece, chosen: Array, frames: Array | None = None) -> None:
         self.gpu, self.where = gpu, np.nonzero(chosen & (piece.end > piece.start))
         start, end = piece.start[self.where], piece.end[self.where]
         first = np.append(0, np.cumsum(-(-(end - start) // CHUNK)))
@@ -27,10 +26,13 @@ class _Chunks:
         begin = start[slot] + CHUNK * (np.arange(len(slot)) - first[slot])
         self.segments, self.count = len(start), len(slot)
         *self.arrays, self.first = gpu.put(piece.entries, begin, np.minimum(begin + CHUNK, end[slot]), slot, first)
+        self.host_first = first
+        (self.frames,) = gpu.put(np.empty(0) if frames is None else frames[self.where[1]])
 
     def launch(self, name: str, targets: Targets, *arguments: Any) -> None:
-        has = bool(len(targets.labels)) + 2 * bool(len(targets.weights)) + 4 * bool(len(targets.amounts))
-        self.gpu.launch(SOURCE, name, self.count, *self.arrays, self.count, *self.gpu.put(*targets), has, *arguments)
+        has = sum(1 << bit for bit, array in enumerate(targets) if len(array))
+        shared = *self.arrays, self.count, *self.gpu.put(*targets), has, self.frames
+        self.gpu.launch(SOURCE, name, self.count, *shared, *arguments)
 
     def zeros(self, *shape: int) -> Any:
         return self.gpu.xp.zeros(shape, np.int64)
@@ -64,7 +66,7 @@ def sort_words(gpu: Gpu, keyed: Any, _: object) -> tuple[Array, tuple[int]]:
 def sum_lists(
     gpu: Gpu, piece: Piece, lists: Array, level: Level, targets: Targets, sums: Sums, _: object
 ) -> tuple[None, tuple[int, int, int]]:
-    chunks, width = _Chunks(gpu, piece, _wanted(level, lists)), level.totals.shape[1]
+    chunks, width = _Chunks(gpu, piece, _wanted(level, lists), level.frames), level.totals.shape[1]
     scanned, missing, last = chunks.summed(targets, width)
     sums.present[chunks.where] += chunks.by_segment(scanned, width)
     sums.missing[chunks.where] += missing.get()
@@ -76,13 +78,14 @@ def scan_lists(
     gpu: Gpu, piece: Piece, lists: Array, level: Level, targets: Targets, before: Sums | None, missing: Any,
     best: Best, _: object,
 ) -> tuple[None, tuple[int, int, int]]:  # fmt: skip
-    chunks, width = _Chunks(gpu, piece, _wanted(level, lists)), level.totals.shape[1]
+    chunks, width = _Chunks(gpu, piece, _wanted(level, lists), level.frames), level.totals.shape[1]
     where, nothing = chunks.where, np.zeros((chunks.segments, width), np.int64)
     ahead = (before.present[where], before.last[where]) if before else (nothing, nothing)
     known = gpu.put(level.totals[where[1]], *ahead, nothing if missing is None else missing[where])
     scores, found = gpu.xp.empty(chunks.count, np.float64), chunks.zeros(chunks.count, 3)
     scanned, left = chunks.summed(targets, width)[0], chunks.zeros(width * chunks.count)
-    chunks.launch("scan_chunks", targets, width, scanned, chunks.first, *known, *level[2:], left, scores, found)
+    rules = level.criterion, level.least_rows, *gpu.put(level.factors), int(len(level.factors) > 0)
+    chunks.launch("scan_chunks", targets, width, scanned, chunks.first, *known, *rules, left, scores, found)
     high, chosen = gpu.xp.empty(chunks.segments, np.float64), chunks.zeros(chunks.segments, 3)
     gpu.launch(SOURCE, "best_chunks", 32 * chunks.segments, scores, found, chunks.first, chunks.segments, high, chosen)
     high, chosen, so_far = high.get(), chosen.get(), best.scores[where]
@@ -95,26 +98,52 @@ def scan_lists(
 def list_runs(
     gpu: Gpu, piece: Piece, lists: Array, kinds: Array, level: Level, targets: Targets, _: object
 ) -> tuple[Array, tuple[int, int, int]]:
-    chunks, width = _Chunks(gpu, piece, _wanted(level, lists)), level.totals.shape[1]
-    chunks.launch("chunk_runs", targets, width, 0, counts := chunks.zeros(chunks.count), counts)
+    chunks, width = _Chunks(gpu, piece, _wanted(level, lists), level.frames), level.totals.shape[1]
+    counts = chunks.zeros(chunks.count)
+    chunks.launch("chunk_runs", targets, width, 0, counts, counts)
     places = gpu.offsets(counts)
-    chunks.launch("chunk_runs", targets, width, 1, places, out := chunks.zeros(int(places[-1:].get()[0]), 2 + width))
+    out = chunks.zeros(int(places[-1:].get()[0]), 5)
+    chunks.launch("chunk_runs", targets, width, 1, places, out)
     runs = out.get()
     runs = np.column_stack([chunks.where[0][runs[:, 0]], chunks.where[1][runs[:, 0]], runs[:, 1:]])
-    return joined_runs(runs), work_in(piece, lists, level, targets)
+    return joined_runs(runs, width), work_in(piece, lists, level, targets)
 
 
 def mark_rows(
     gpu: Gpu, piece: Piece, splits: Splits, is_category: Array, targets: Targets, probe: Array, right: Array
 ) -> tuple[None, tuple[int, int]]:
-    chunks = _Chunks(gpu, piece, np.arange(len(is_category))[:, None] == splits.attribute)
+    unused_frames = np.zeros((len(right), 5))
+    chunks = _Chunks(gpu, piece, np.arange(len(is_category))[:, None] == splits.attribute, unused_frames)
     (lists, nodes), width = chunks.where, right.shape[1]
     keys = np.where(is_category[lists], -1, splits.key[nodes])
     *known, bits = gpu.put(np.ascontiguousarray(nodes), keys, splits.side[nodes], splits.listed, probe)
     chunks.launch("mark_chunks", targets, *known, len(splits.listed), bits, sums := chunks.zeros(width * chunks.count))
     probe[:] = bits.get()
     right[nodes] += chunks.by_segment(gpu.offsets(sums), width)
-    return None, marking_work(piece, splits)
+    return None, marking_work(piece.start, piece.end, splits.attribute)
+
+
+def measure_sides(
+    gpu: Gpu, piece: Piece, attribute: Array, places: Array, probe: Array, frames: Array, targets: Targets,
+    measured: Array, extremes: Array,
+) -> tuple[None, tuple[int, int]]:  # fmt: skip
+    chunks = _Chunks(gpu, piece, np.arange(len(piece.start))[:, None] == attribute, frames[places])
+    if not chunks.count:
+        return None, marking_work(piece.start, piece.end, attribute)
+    own_places = places[chunks.where[1]]
+    is_wanted = own_places >= 0
+    words = measured.shape[1]
+    sums = chunks.zeros(2 * words * chunks.count)
+    chunk_extremes = gpu.xp.empty((chunks.count, 2, 2), np.float64)
+    chunks.launch(
+        "measure_chunks", targets, words // 2, *gpu.put(is_wanted.astype(np.int64), probe), sums, chunk_extremes
+    )
+    wanted = own_places[is_wanted]
+    measured[wanted] += chunks.by_segment(gpu.offsets(sums), 2 * words).reshape(-1, 2, words)[is_wanted]
+    if len(extremes):
+        found = np.maximum.reduceat(chunk_extremes.get(), chunks.host_first[:-1])
+        extremes[wanted] = np.maximum(extremes[wanted], found[is_wanted])
+    return None, marking_work(piece.start, piece.end, attribute)
 
 
 def partition_lists(

@@ -1,0 +1,79 @@
+"""What fits in a rank's room while a tree grows. All ranks come to the same answers."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from bspmine.algorithms.trees.kernels.categories import most_runs
+from bspmine.algorithms.trees.shape import Shape
+from bspmine.device.arrays import Int64s, Int64Table
+from bspmine.errors import InputError
+from bspmine.runtime.room import Room
+from costmodel.words import size
+
+BATCH_PART = 8
+"""The search of a batch of lists and nodes may take one part in so many of the room."""
+RUN_BYTES = 144
+"""A row of runs takes these bytes, as it is joined and sorted."""
+_BEST_BYTES, _SUM_BYTES = 56, 48
+"""A search takes these bytes for a list and a node, and for each of their sums if those are added up beforehand."""
+_NODE_BYTES, _GROWN_NODE_BYTES, _LISTED_BYTES, _GROWN_LISTED_BYTES = 200, 60, 48, 24
+"""A node and a listed category take these bytes in a tree that is growing, and in a forest that is being gathered."""
+
+
+def check_model(shape: Shape, forest_trees: int, frontier_bytes: int, room: Room) -> None:
+    """Stop if the nodes so far, as many in each of a forest's trees, and the frontier's tables exceed the room."""
+    n_trees, width = len(shape.nodes), shape.open.totals.shape[1]
+    most_nodes = int(shape.nodes.max())
+    growing = n_trees * most_nodes * (_NODE_BYTES + 16 * width) + shape.n_listed * _LISTED_BYTES
+    one_grown = most_nodes * (_GROWN_NODE_BYTES + 24 * width) + shape.n_listed // n_trees * _GROWN_LISTED_BYTES
+    needed = growing + forest_trees * one_grown + len(shape.frontier) * frontier_bytes
+    if needed > room.bytes // (2 if room.budget else 1):
+        raise InputError(
+            f"a tree has grown to {most_nodes:,} nodes, and the model no longer fits in {room}; give "
+            "--max-depth, a larger --min-samples-leaf, fewer trees or more memory"
+        )
+
+
+def batches(kinds: Int64s, totals: Int64Table, is_summed: bool, room: Room) -> Iterator[tuple[slice, slice]]:
+    """Cut the search of some lists into batches of lists and nodes: whole lists where those fit, and else nodes of one.
+
+    `kinds` are the lists' categories, and `totals` the nodes' sums.
+    """
+    n_nodes, width = totals.shape
+    rows = totals[:, 0]
+    all_nodes = slice(0, n_nodes)
+    allowed = room.bytes // BATCH_PART
+    segment_bytes = _BEST_BYTES + is_summed * _SUM_BYTES * width
+    most_bytes = len(kinds) * n_nodes * segment_bytes + np.count_nonzero(kinds) * int(rows.sum()) * RUN_BYTES
+    if most_bytes <= allowed:
+        yield slice(0, len(kinds)), all_nodes
+        return
+
+    first, taken = 0, 0
+    for j, runs in enumerate(np.where(kinds > 0, most_runs(kinds, width), 0).tolist()):
+        by_node = segment_bytes + np.minimum(rows, runs) * RUN_BYTES
+        if runs and room.budget:
+            _check_runs(int(by_node.max()), room)
+        list_bytes = int(by_node.sum())
+        if first < j and taken + list_bytes > allowed:
+            yield slice(first, j), all_nodes
+            first, taken = j, 0
+        if list_bytes <= allowed:
+            taken += list_bytes
+            continue
+        starts = np.flatnonzero(np.diff(np.cumsum(by_node) // allowed, prepend=-1))
+        for start, stop in pairwise([*starts.tolist(), n_nodes]):
+            yield slice(j, j + 1), slice(start, stop)
+        first = j + 1
+    if first < len(kinds):
+        yield slice(first, len(kinds)), all_nodes
+
+
+def _check_runs(needed: int, room: Room) -> None:
+    if 2 * needed > room.bytes:
+        raise InputError(
+            f"the sums of one column's categories take {size(needed)}, which is too much for {room}; "
+            f"give {size(2 * needed - room.bytes)} more"
+        )

@@ -1,0 +1,99 @@
+"""Both versions of the model file, pickles, and the released checkpoints of regression and weighted trees."""
+
+import csv
+import json
+import pickle
+import shutil
+
+import numpy as np
+import pytest
+
+import bspmine
+from bspmine.algorithms.trees import files
+from bspmine.algorithms.trees.files import open_model
+from bspmine.algorithms.trees.model import Model
+from costmodel.files import FormatError
+from tests.algorithms.trees.ways import as_bytes, grow, mixed, skewed_table
+from tests.support import STORED, command, succeeds
+
+FOLDER = STORED / "trees"
+_BALANCED = "--target=grade", "--class-weight=balanced"
+RELEASED = {
+    "regression-tree": ("tree", "--target=price", "--max-depth=4"),
+    "regression-forest": ("forest", "--target=price", "--trees=2", "--max-depth=3"),
+    "balanced-tree": ("tree", *_BALANCED, "--max-depth=4"),
+    "balanced-forest": ("forest", *_BALANCED, "--trees=2", "--max-depth=3"),
+    "entropy-tree": ("tree", "--target=grade", "--criterion=entropy"),
+}
+
+
+def outputs_of(model, data):
+    return model.predict_proba(data).tolist() if model.classes else model.predict(data)[:, None].tolist()
+
+
+def released_outputs(name):
+    with open(FOLDER / name / "applied.csv", newline="") as file:
+        _, *rows = csv.reader(file)
+    return [[float(cell) for cell in row[1:] or row] for row in rows]
+
+
+@pytest.mark.parametrize("name", RELEASED)
+def test_a_released_model_predicts_as_it_did_and_so_does_its_copy(tmp_path, name):
+    model = open_model(FOLDER / name / "model.json")
+    assert model.importances == pytest.approx(json.loads((FOLDER / name / "importances.json").read_text()))
+    model.save(tmp_path / "copy.json")
+    for each in (model, open_model(tmp_path / "copy.json"), pickle.loads(pickle.dumps(model))):
+        assert outputs_of(each, FOLDER / "sales.csv") == released_outputs(name)
+
+
+def test_a_pickle_with_whole_sums_predicts_as_it_did():
+    path = FOLDER / "regression-tree" / "model.json"
+    stored, state = json.loads(path.read_text()), vars(open_model(path))
+    whole_sums = np.array(stored["trees"][0]["sums"]).reshape(-1, 3)
+    model = Model.__new__(Model)
+    model.__setstate__(state | {"trees": [state["trees"][0]._replace(sums=whole_sums)], "scale": stored["scale"]})
+    assert outputs_of(model, FOLDER / "sales.csv") == released_outputs("regression-tree")
+
+
+@pytest.mark.parametrize("name", RELEASED)
+def test_a_released_checkpoint_resumes_to_the_model_of_a_whole_run(tmp_path, name):
+    algorithm, *options = RELEASED[name]
+    job = "run", algorithm, "sales.csv", *options
+    cut = shutil.copytree(FOLDER / name / "interrupted", tmp_path / "cut")
+    assert "resumed from" in succeeds(command(*job, "--resume", "--out", cut, cwd=FOLDER))
+    succeeds(command(*job, "--out", tmp_path / "whole", cwd=FOLDER))
+    assert (cut / "model.json").read_bytes() == (tmp_path / "whole" / "model.json").read_bytes()
+
+
+@pytest.mark.parametrize(("name", "version"), [("outliers and heavy rows", 2), ("heavy classes", 2), ("whole", 1)])
+def test_a_file_keeps_every_bit_of_the_sums(tmp_path, monkeypatch, name, version):
+    outcome = grow(mixed("five") if name == "whole" else skewed_table(name), trees=2)
+    expected = as_bytes(outcome)
+    monkeypatch.setattr(files, "_STEP", 7)
+    outcome.result.save(path := tmp_path / "model.json")
+    assert (path.read_bytes(), json.loads(expected)["format"]) == (expected, f"bspmine-trees/{version}")
+    for tree, opened in zip(outcome.result.trees, open_model(path).trees, strict=True):
+        assert opened.sums.tobytes() == tree.sums.tobytes()
+
+
+def test_subnormal_and_huge_values_are_kept(tmp_path):
+    values, targets = np.arange(5.0)[:, None], [5e-324, -3e-310, 0.0, 2.0**70, -1.7976931348623157e308]
+    bspmine.DecisionTreeRegressor().fit(values, targets).model_.save(tmp_path / "model.json")
+    assert open_model(tmp_path / "model.json").predict(values).tolist() == targets
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda tree: tree.pop("exponents"),
+        lambda tree: tree["exponents"].pop(),
+        lambda tree: tree["exponents"].__setitem__(1, 5000),
+        lambda tree: tree["sums"].__setitem__(1, 0),
+    ],
+)
+def test_damaged_sums_are_refused(tmp_path, damage):
+    stored = json.loads(as_bytes(grow(skewed_table("outliers"), max_depth=1)))
+    damage(stored["trees"][0])
+    (path := tmp_path / "model.json").write_text(json.dumps(stored))
+    with pytest.raises(FormatError, match="is not as its run wrote it"):
+        open_model(path)

@@ -1,0 +1,165 @@
+"""Many classes, categories and columns: the subsets that are found, the work, and the memory."""
+
+import tracemalloc
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bspmine
+from bspmine.algorithms.trees import limits, lists
+from bspmine.algorithms.trees.kernels import subsets
+from bspmine.algorithms.trees.settings import forest_settings, tree_settings
+from bspmine.data.tables.memory import from_numbers
+from bspmine.runtime.room import Room
+from tests.algorithms.trees.ways import PROBLEMS, as_bytes, cramped, grow, job, mixed, own_rows
+from tests.formula_check import assert_formula_gives_trace
+
+
+def table_of(values, labels, categories=0):
+    """Return a table whose target is classes, and whose first column has so many `categories`."""
+    table = replace(from_numbers(np.column_stack([values, labels]).astype(float)), has_target=True)
+    table.columns[-1].categories = [f"c{label}" for label in range(labels.max() + 1)]
+    if categories:
+        table.columns[0].categories = [f"k{code}" for code in range(categories)]
+    return table
+
+
+def test_groups_of_many_classes_are_parted_though_no_one_class_shows_them():
+    random = np.random.default_rng(0)
+    is_odd = random.permutation(600) % 2
+    codes = random.integers(600, size=20_000)
+    labels = 2 * random.integers(100, size=len(codes)) + is_odd[codes]
+    (tree,) = grow(table_of(codes, labels, 600), max_depth=1).result.trees
+    assert len(set(is_odd[tree.listed])) == 1
+    assert len(tree.listed) == 300
+
+
+def test_among_many_classes_the_categories_of_a_heavy_one_are_found():
+    random = np.random.default_rng(0)
+    codes = random.integers(50, size=5000)
+    labels = np.where(codes % 10 == 3, 77, random.integers(70, size=len(codes)))
+    (tree,) = grow(table_of(codes, labels, 50), max_depth=1).result.trees
+    assert tree.listed.tolist() == [3, 13, 23, 33, 43]
+
+
+def test_the_work_of_a_split_by_categories_is_at_most_linear_in_the_classes(monkeypatch):
+    """The search runs as plain Python here, with a score that counts the sums which it is given."""
+    counted = []
+    for name, function in vars(subsets).items():
+        if getattr(function, "__module__", "") == subsets.__name__ and hasattr(function, "py_func"):
+            monkeypatch.setattr(subsets, name, function.py_func)
+    monkeypatch.setattr(subsets, "score", lambda _, __, left, ___: counted.append(len(left)) or 0.0)
+    monkeypatch.setattr(subsets, "ITERATIONS", 1)
+    work = []
+    for classes in (40, 400):
+        counted.clear()
+        rows = np.arange(800)
+        grow(table_of(rows % 23, rows % classes, 23), max_depth=1)
+        work.append(sum(counted))
+    assert 0 < work[1] <= 10 * work[0]
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_hundreds_of_thousands_of_categories(classes):
+    random = np.random.default_rng(0)
+    label_of = random.integers(classes, size=140_000)
+    codes = np.arange(280_000) % len(label_of)
+    table = table_of(codes, label_of[codes], len(label_of))
+    model = grow(table).result
+    found = np.concatenate([shares.argmax(axis=1) for _, shares in model.outputs(table, 0, table.rows)])
+    assert (model.n_nodes, found.tolist()) == (2 * classes - 1, label_of[codes].tolist())
+
+
+@pytest.fixture
+def small_batches(monkeypatch):
+    """Give a room in which lists come in blocks of four, and are searched a few nodes at a time."""
+    monkeypatch.setattr(lists, "LEAST_BLOCK", 4)
+    monkeypatch.setattr(lists, "BLOCK_ROW_BYTES", 2**30)
+    monkeypatch.setattr(limits, "BATCH_PART", 10_000)
+    with cramped() as room:
+        yield room
+
+
+@pytest.mark.parametrize("problem", PROBLEMS)
+def test_blocks_and_batches_give_the_same_bytes(problem, small_batches):
+    target, options = PROBLEMS[problem]
+    table, options = mixed(target, 600), options | {"max_depth": 6}
+    expected = grow(table, **options)
+    for strategy, ranks in (("rows", 1), ("rows", 3), ("attributes", 2), ("subtree", 3)):
+        outcome = grow(table, strategy, ranks, small_batches, **options)
+        assert as_bytes(outcome) == as_bytes(expected)
+        assert strategy != "rows" or len(outcome.trace.most("categories")) > 2 * outcome.result.depth
+    forests = grow(table, "trees", 2, small_batches, trees=2, **options), grow(table, "trees", trees=2, **options)
+    assert as_bytes(forests[0]) == as_bytes(forests[1])
+
+
+@pytest.mark.parametrize("strategy", ["rows", "attributes", "subtree"])
+def test_the_formula_counts_blocks_and_batches(strategy, small_batches):
+    family, chosen, settings = job(strategy, {"max_depth": 4})
+
+    def read(world):
+        return own_rows(world, mixed("amount", 600))
+
+    assert_formula_gives_trace(family, chosen, read, settings, 3, room=small_batches)
+
+
+def peak_of(work):
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def shaped(name):
+    random = np.random.default_rng(0)
+    if name == "columns":
+        return table_of(random.random((1500, 600)), random.integers(2, size=1500)), {}
+    if name == "classes by columns":
+        values = np.where(random.random((2000, 60)) < 0.05, np.nan, random.integers(4, size=(2000, 60)))
+        return table_of(values, random.integers(400, size=2000)), {"max_depth": 5}
+    codes = random.integers(2000, size=20_000)
+    return table_of(codes, random.integers(1000, size=len(codes)), 2000), {"max_depth": 4}
+
+
+@pytest.mark.parametrize("name", ["columns", "classes by columns", "classes by categories"])
+def test_training_keeps_to_its_room(name):
+    table, options = shaped(name)
+    room = Room(8 * 2**20, budget=2**30)
+    assert peak_of(lambda: grow(table, "rows", 1, room, **options)) < room.bytes
+
+
+def test_the_sums_of_a_column_that_cannot_fit_are_refused_and_the_remedy_works():
+    table, options = shaped("classes by categories")
+    with pytest.raises(bspmine.InputError, match=r"one column's categories.*give 1\.5 MiB more"):
+        grow(table, room=Room(4 * 2**20, budget=2**30), **options)
+    assert grow(table, room=Room(int(5.6 * 2**20), budget=2**30), **options).result.depth == 4
+
+
+def test_outputs_and_the_file_of_many_classes_take_a_few_megabytes(tmp_path):
+    labels = np.arange(20_000) % 1000
+    table = table_of(labels, labels)
+    model = grow(table).result
+    assert model.trees[0].sums.nbytes > 15 * 2**20
+    assert peak_of(lambda: [len(found) for _, found in model.outputs(table, 0, table.rows)]) < 6 * 2**20
+    assert peak_of(lambda: (model.save(tmp_path / "model.json"), model.importances)) < 6 * 2**20
+
+
+def test_chunks_of_outputs_leave_out_the_right_rows(monkeypatch):
+    frame = mixed("five", 300).to_pandas()
+    estimator = bspmine.RandomForestClassifier(20, oob_score=True)
+    expected = pd.DataFrame(estimator.fit(frame.iloc[:, :-1], frame.target).oob_decision_function_)
+    monkeypatch.setattr("bspmine.algorithms.trees.model.CHUNK_OUTPUTS", 35)
+    assert expected.equals(pd.DataFrame(estimator.fit(frame.iloc[:, :-1], frame.target).oob_decision_function_))
+
+
+def test_too_many_trees_are_refused_and_any_bound_is_taken():
+    for parse, name in ((forest_settings, "trees"), (tree_settings, "restarts")):
+        assert getattr(parse(**{name: 100_000}), name) == 100_000
+        with pytest.raises(bspmine.InputError, match=f"--{name} is at most 100,000"):
+            parse(**{name: 100_001})
+    huge = dict.fromkeys(["max_depth", "window", "max_features"], 10**18)
+    assert as_bytes(grow(mixed("two", 50), **huge)) == as_bytes(grow(mixed("two", 50)))
