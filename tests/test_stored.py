@@ -1,8 +1,10 @@
 """Files as format version 1 wrote them, which every release must open. Never regenerate `stored/`."""
 
 import csv
+import json
 import shutil
 
+import numpy as np
 import pytest
 
 import bspmine
@@ -54,7 +56,15 @@ def test_a_run_s_closed_sets_and_rules_open_whole():
 def test_a_model_opens_whole_and_predicts_as_it_did(tmp_path, name):
     model = bspmine.load(STORED / name)
     model.save(tmp_path / "model.json")
-    assert (tmp_path / "model.json").read_bytes() == (STORED / name / "model.json").read_bytes()
+    stored, saved = (json.loads((folder / "model.json").read_text()) for folder in (STORED / name, tmp_path))
+    if not model.classes:  # its weighted targets are saved as means, in version 2
+        stored["format"] = "bspmine-trees/2"
+        scale = stored.pop("scale")
+        for old, new in zip(stored["trees"], saved["trees"], strict=True):
+            rows, weights, amounts = np.reshape(old.pop("sums"), (-1, 3)).T
+            sums = np.ldexp(new.pop("sums"), new.pop("exponents")).reshape(-1, 3)
+            assert sums == pytest.approx(np.column_stack([rows, weights, amounts / weights / scale]), rel=1e-15)
+    assert saved == stored
     with open(STORED / name / "applied.csv", newline="") as file:
         assert list(map(str, model.predict(STORED / "cars.csv"))) == [row["prediction"] for row in csv.DictReader(file)]
 
