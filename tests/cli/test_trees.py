@@ -108,7 +108,7 @@ def test_a_forest_s_regression_is_scored_out_of_bag_and_on_held_out_rows(tmp_pat
     [
         ((), "which column is to be predicted? give --target"),
         (("--target=Cost",), "cars.csv: has no column 'Cost'"),
-        (("--target=Risk", "--task=regress"), "regression needs numbers"),
+        (("--target=Risk", "--task=regress"), "line 2 has 'High' in column 'Risk', where regression needs"),
         (("--target=Risk", "--class-weight=Mid=2"), "--class-weight names 'Mid'"),
         (("--target=Risk", "--test=absent.csv"), "absent.csv: No such file"),
         (("--target=Risk", "--holdout=20"), "--holdout must be above 0 and below 100%"),
