@@ -19,8 +19,11 @@ Beside = Callable[[int, int], Array]
 
 
 class _Coder:
-    def __init__(self, table: Table, features: Features, beside: Beside | None) -> None:
-        self.table, self.features, self._beside = table, features, beside
+    def __init__(self, table: Table, features: Features, beside: Beside | None, bound: float | None) -> None:
+        self.table = table
+        self.features = features
+        self._beside = beside
+        self._bound = bound
 
     def put_beside(self, start: int, out: Array) -> Array:
         for first in range(0, len(out), _BESIDE_ROWS):
@@ -32,6 +35,8 @@ class _Coder:
     def put(self, start: int, values: Array, beside: Array) -> None:
         encode_rows(self.features, self.table, start, values)
         self.put_beside(start, beside)
+        if self._bound is not None and values.size and max(values.max(), -values.min()) > self._bound:
+            values[(values > self._bound) | (values < -self._bound)] = 0
 
     def fill(self, rows: Rows, start: int, stop: int) -> None:
         if not isinstance(rows.parts[0], Stored):
@@ -49,15 +54,16 @@ def dense_rows(
     features: Features,
     stretches: Sequence[Stretch] | None = None,
     beside: Beside | None = None,
+    bound: float | None = None,
 ) -> Rows:
     """The features of the table that they were made from. Rank r gets the rows `stretches[r]`, by default its own.
-    `beside(start, stop)` gives more columns for a rank's own rows.
+    `beside(start, stop)` gives more columns for a rank's own rows. A scaled feature past `bound` counts as missing.
 
     With `stretches`, rows move in supersteps "rows", unless every rank has the whole table.
     """
     start, stop = stretch = stretches[world.rank] if stretches else table.own(world.rank)
     rows = Rows(world, stretch, features.width, beside(start, start).shape[1] if beside else 0, features.dtype)
-    coder, view = _Coder(table, features, beside), features.view(table)
+    coder, view = _Coder(table, features, beside, bound), features.view(table)
     if stretches and not table.is_whole:
         rows.reserve()
         _move(world, coder, stretches, rows)

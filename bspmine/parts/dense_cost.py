@@ -18,7 +18,7 @@ WORD = 8
 KEPT_ROWS = Superstep("kept rows", [], allgather(1, WORD))
 """Of `subset.only`."""
 STATISTICS = Sequence(
-    Superstep("ranges", [Work("column_ranges", in_rows=_.V_r, in_columns=_.V_c)], allreduce(2 * _.a + _.a_k, WORD)),
+    Superstep("ranges", [Work("column_ranges", in_rows=_.V_r, in_columns=_.V_c)], allreduce(3 * _.a + _.a_k, WORD)),
     Superstep("moments", [Work("column_moments", in_rows=_.V_r, in_columns=_.V_c)], allreduce(5 * _.a, WORD)),
 )
 _ENCODING = Work("encode_rows", in_rows=_.E_r, in_columns=_.E_n, categories=_.E_c, features=_.E_f)

@@ -34,12 +34,17 @@ def shrinking(bound: Any) -> Any:
 
 
 @inlined
-def limbs(value: Any, size: Any) -> Any:
+def next_limb(value: Any, size: Any) -> Any:
+    """Return the highest limb of a value from −1 to 1, and the rest, from which the next limb is cut."""
     scaled = value * size
-    high = scaled + SHIFT
-    low = (scaled - (high - SHIFT)) * size + SHIFT
-    zero = np.float64(SHIFT).view(np.int64)
-    return np.float64(high).view(np.int64) - zero, np.float64(low).view(np.int64) - zero
+    rounded = scaled + SHIFT
+    return np.float64(rounded).view(np.int64) - np.float64(SHIFT).view(np.int64), scaled - (rounded - SHIFT)
+
+
+@inlined
+def limbs(value: Any, size: Any) -> Any:
+    high, rest = next_limb(value, size)
+    return high, next_limb(rest, size)[0]
 
 
 def vector_limbs(code: VectorCode, value: Any, size: Any) -> Iterator[Any]:

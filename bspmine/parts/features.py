@@ -13,6 +13,7 @@ from bspmine.device.jit import at, compiled
 from bspmine.device.kernel import kernel
 from bspmine.errors import InputError
 from bspmine.parts.exact import WORKLOAD
+from bspmine.parts.scaling import spreads
 from bspmine.parts.statistics import Statistics
 
 MOST_FEATURES = 2**20
@@ -25,7 +26,8 @@ _AnyTable = Annotated[Array, "float64[:, :]"]
 class Features:
     """`mean`, `spread` and `gaps` have an entry for each of the `attributes`.
 
-    A number is its `mean` if it is missing; if the features are `scaled`, it then becomes (x − mean) / `spread`.
+    A number is its `mean` if it is missing; if the features are `scaled`, it then becomes (x − `shift`) / `spread`.
+    The shift is the mean, unless there are `shifts`.
     A category is a 1 among 0s, and all 0s if training never saw it. If training had `gaps` in a column of
     categories, to be missing is one more. The `unseen` features are those of categories that only other rows had.
     """
@@ -37,20 +39,25 @@ class Features:
     scaled: bool
     dtype: Any
     unseen: Sequence[int] = ()
+    shifts: Array | None = None
 
     @classmethod
     def of(cls, table: Table, statistics: Statistics, dtype: Any, scaled: bool) -> "Features":
-        low, high, mean, deviation, present = (each[: len(table.attributes)] for each in statistics[:5])
-        spread = np.where(deviation > 0, deviation, 1.0)
+        low, high, mean, _, present = (each[: len(table.attributes)] for each in statistics[:5])
+        spread = spreads(statistics)[: len(table.attributes)]
         features = cls(table.attributes, mean, spread, present < table.rows, scaled, np.dtype(dtype))
         if features.width > MOST_FEATURES:
             raise InputError(f"the table makes over {MOST_FEATURES:,} features; leave out columns with --ignore")
-        if not scaled and (sizes := np.maximum(high, -low)).max() > float(np.finfo(dtype).max) / 2:
+        if not scaled and (sizes := np.maximum(high, -low)).max() > float(np.finfo(dtype).max):
             name = table.columns[sizes.argmax()].name
             raise InputError(f"column {name!r} has values too large for {features.dtype}; scale them, or use float64")
         sizes = np.array([len(column.categories or ()) for column in table.attributes])
         places = np.repeat(features.places[:-1] - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
         return replace(features, unseen=places[~statistics.seen].tolist())
+
+    @property
+    def shift(self) -> Array:
+        return self.mean if self.shifts is None else self.shifts
 
     @cached_property
     def _numeric(self) -> Array:
@@ -85,11 +92,11 @@ class Features:
 
     def unscaled(self, values: Array) -> Array:
         """Rows of features in the table's own units, as float64."""
-        return values * self._by_feature(self.spread, 1) + self._by_feature(self.mean, 0)
+        return values * self._by_feature(self.spread, 1) + self._by_feature(self.shift, 0)
 
     def rescaled(self, values: Array) -> Array:
         """The reverse of that."""
-        return (values - self._by_feature(self.mean, 0)) * (1 / self._by_feature(self.spread, 1))
+        return (values - self._by_feature(self.shift, 0)) * (1 / self._by_feature(self.spread, 1))
 
     def view(self, table: Table) -> Array | None:
         """The table's own array, if that is its features as long as none of its values is missing."""
@@ -103,7 +110,7 @@ class Features:
         known = np.array([-1 if c.categories is None else len(c.categories) for c in self.attributes], np.int64)
         gap, ones = np.where(self._numeric, self.mean, np.where(self.gaps, known, -1)), np.ones(self.width, bool)
         ones[list(self.unseen)] = False
-        shift, factor = np.where(self.scaled, [self.mean, 1 / self.spread], [[0], [1]])
+        shift, factor = np.where(self.scaled, [self.shift, 1 / self.spread], [[0], [1]])
         return known, np.column_stack([gap, shift, factor]), ones
 
     def encode(self, table: Table, start: int, stop: int) -> Array:
@@ -121,6 +128,7 @@ class Features:
     def stored(self) -> dict[str, Any]:
         arrays = {name: getattr(self, name).tolist() for name in ("mean", "spread", "gaps")}
         arrays |= {"unseen": list(self.unseen)} if self.unseen else {}
+        arrays |= {"shift": self.shift.tolist()} if (self.shift != self.mean).any() else {}
         return {"dtype": self.dtype.name, "scaled": self.scaled, **arrays}
 
     @classmethod
@@ -128,12 +136,14 @@ class Features:
         """Raises ValueError if it is not as `stored` gave it."""
         try:
             mean, spread, gaps = np.array([stored[name] for name in ("mean", "spread", "gaps")], np.float64)
+            shift = np.array(stored.get("shift", mean), np.float64).reshape(mean.shape)
             dtype, scaled = {"float32": np.float32, "float64": np.float64}[stored["dtype"]], bool(stored["scaled"])
         except (KeyError, TypeError, OverflowError):
             raise ValueError("the features are incomplete") from None
-        if mean.shape != (len(attributes),) or not np.isfinite([mean, spread]).all() or (spread <= 0).any():
+        if mean.shape != (len(attributes),) or not np.isfinite([mean, spread, shift]).all() or (spread <= 0).any():
             raise ValueError("the features do not fit the columns")
-        features = cls(attributes, mean, spread, gaps > 0, scaled, np.dtype(dtype), unseen := stored.get("unseen", []))
+        unseen = stored.get("unseen", [])
+        features = cls(attributes, mean, spread, gaps > 0, scaled, np.dtype(dtype), unseen, shift)
         if not (isinstance(unseen, list) and all(type(each) is int and 0 <= each < features.width for each in unseen)):
             raise ValueError("the features do not fit the columns")
         return features

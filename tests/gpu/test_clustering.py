@@ -9,6 +9,7 @@ from bspmine.parts.gpu import nearest
 from bspmine.parts.kmeans.centres import mask_for, pack_centres
 from bspmine.parts.kmeans.nearest import NO_KEY
 from bspmine.parts.kmeans.nearest import nearest as on_cpu
+from tests.algorithms.clustering.test_outliers import spoilt
 from tests.algorithms.clustering.test_search import awkward
 from tests.algorithms.clustering.ways import CRAMPED, as_bytes, blobs, cluster, with_strays
 from tests.gpu.conftest import REAL
@@ -59,3 +60,16 @@ def test_the_rows_are_copied_in_once_and_an_iteration_is_one_launch(emulated):
     assert emulated.launches.count("assign_float64") == 4
     assert trace.work("copy_in", "bytes")[0] == values.nbytes > 5 * trace.work("copy_out", "bytes")[0]
     assert trace.work("search_rows", "searched")[0] < 4 * ROWS
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("strategy", ["rows", "centroids"])
+def test_the_same_bits_beside_outliers_and_a_huge_weight(cupy, dtype, strategy):
+    values = spoilt([9.969e36, -1e12], 3, rows=150, dtype=dtype)
+    weights = np.append(1e20, np.arange(1, len(values)) / 7)
+    cpu, gpu = (
+        bspmine.KMeans(5, strategy=strategy, device=device).fit(values, sample_weight=weights).model_
+        for device in ("cpu", "gpu")
+    )
+    assert np.array_equal(gpu.points, cpu.points)
+    assert np.array_equal(gpu.history["inertia"], cpu.history["inertia"])

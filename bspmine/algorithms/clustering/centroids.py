@@ -8,7 +8,8 @@ from bspmine.errors import InputError
 from bspmine.parts.batches import shares
 from bspmine.parts.kmeans.centres import pack_centres
 from bspmine.parts.kmeans.lloyd import Lloyd
-from bspmine.parts.kmeans.nearest import NO_KEY, Summing, follow_keys, measure_rows, search_rows
+from bspmine.parts.kmeans.nearest import NO_KEY, follow_keys, measure_rows, search_rows
+from bspmine.parts.kmeans.sums import Summing
 from bspmine.parts.marks import Marks, filled, weights_of
 from bspmine.parts.rows import Rows
 from bspmine.runtime import World
@@ -50,4 +51,4 @@ class ByCentroids(Lloyd):
             summing = Summing(self._all_sums, self.frame, weights_of(block, self.is_weighted))
             moved += follow_keys(block.values, labels, keys[block.first :][: len(labels)], self.mask, summing)
         self.work.append((searched, moved))
-        return to_host(self._all_sums[:-2])
+        return to_host(self._all_sums[:-1])

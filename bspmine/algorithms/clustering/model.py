@@ -46,7 +46,7 @@ class Clusters(TableModel):
         """If clusters are empty though every row is on its centre, there are too few distinct rows."""
         table, unit, clusters = problem.table, problem.weight_unit, len(found.weights)
         distinct = int(np.count_nonzero(found.weights))
-        lacks_rows = bool(distinct < clusters and found.history[-1] <= problem.frame.resolution * found.weights.sum())
+        lacks_rows = distinct < clusters and _is_all_rounding(problem, found)
         if lacks_rows and not problem.settings.for_estimator:
             raise InputError(f"--clusters {clusters:,} is more than the {plural(distinct, 'distinct row')}; give fewer")
         history = inertia_history(found.history / unit)
@@ -117,6 +117,12 @@ class Clusters(TableModel):
             lines[0] += f", after {plural(self.iterations, 'iteration')}"
             lines.append(f"training: {_inertia(self.inertia, self.sizes.sum())}")
         return "\n".join([*lines, *self.score_lines()])
+
+
+def _is_all_rounding(problem: Problem, found: Found) -> bool:
+    """Tell whether the rounding of the centres accounts for all of the inertia."""
+    squares = np.square(problem.frame.rounding(found.centres)).sum(axis=1)
+    return bool(found.history[-1] <= squares @ found.weights)
 
 
 def inertia_history(inertias: Array) -> History:

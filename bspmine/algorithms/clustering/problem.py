@@ -1,7 +1,7 @@
 """What is clustered: the rows to train on, their features and weights, and where a search starts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -17,8 +17,9 @@ from bspmine.parts.dealing import dense_rows
 from bspmine.parts.exact import shrinking
 from bspmine.parts.features import Features
 from bspmine.parts.kmeans import start
-from bspmine.parts.kmeans.centres import Frame
+from bspmine.parts.kmeans.frame import Frame, WeightRange
 from bspmine.parts.rows import Rows, Stretch
+from bspmine.parts.scaling import lossless_shifts, warn_of_flattening
 from bspmine.parts.statistics import statistics
 from bspmine.runtime import World
 from bspmine.runtime.randomness import stream_key
@@ -60,13 +61,23 @@ class Problem:
         )
         if settings.holdout:
             table = only(world, table, partial(in_training, settings))
+        unit, weights = 1.0, None
+        if table.weights is not None:
+            unit = float(shrinking(table.weights.max()))
+            weights = WeightRange.of(table.weights, unit)
+            is_single &= weights.least >= np.finfo(np.float32).tiny  # weights are held in the type of the rows
+
         found = statistics(world, table)
         features = Features.of(table, found, np.float32 if is_single else settings.dtype, settings.scale)
+        if settings.scale:
+            features = replace(features, shifts=lossless_shifts(found)[: len(table.attributes)])
+            if world.rank == 0:
+                warn_of_flattening(table, found, range(len(table.attributes)))
+        frame = Frame.of(features, found, table.rows, weights)
         _check_size(table.rows if rows is None else rows, features.width, settings, world.room.bytes)
         with world.phase("read"):
             given = given_centres(settings, features)
-        unit = 1.0 if table.weights is None else float(shrinking(table.weights.max()))
-        return cls(settings, table, features, Frame.of(features, found, table.rows), given, unit)
+        return cls(settings, table, features, frame, given, unit)
 
     @property
     def is_weighted(self) -> bool:

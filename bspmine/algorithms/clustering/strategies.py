@@ -9,7 +9,7 @@ import numpy as np
 from bspmine.algorithms.clustering.centroids import ByCentroids, check_room
 from bspmine.algorithms.clustering.model import Clusters
 from bspmine.algorithms.clustering.problem import Found, Problem
-from bspmine.algorithms.clustering.searches import Searches, better, fresh, progress
+from bspmine.algorithms.clustering.searches import Searches, better, fresh, progress, upgraded
 from bspmine.algorithms.clustering.settings import Settings
 from bspmine.data.tables.table import Table
 from bspmine.device.arrays import Array
@@ -49,10 +49,10 @@ def restarts(world: World, table: Table, settings: Settings, checkpoints: Checkp
         winner = int(world.allgather(own["best"][-1] if search < count else np.inf, label="losses").argmin())
         found = world.broadcast(own["best"], winner, label="winner")
         world.note("winner", -(-len(found) // world.size))
-        return fresh(min(count, first + world.size), better(state["best"], found))
+        return fresh(min(count, first + world.size), better(upgraded(state, problem)["best"], found))
 
     state = drive(world, step, fresh(0), until=partial(_has_made, count), describe=progress, checkpoints=checkpoints)
-    return Clusters.of(problem, Found.unpacked(state["best"], problem), None)
+    return Clusters.of(problem, Found.unpacked(upgraded(state, problem)["best"], problem), None)
 
 
 def _lloyd(world: World, problem: Problem, rows: Rows) -> Lloyd:
@@ -72,7 +72,7 @@ def _together(
     if (labels := searches.labels) is not None and world.size > 1:
         with world.phase("write"):
             labels = world.allgather(labels, label="labels")
-    return Clusters.of(problem, Found.unpacked(state["best"], problem), labels)
+    return Clusters.of(problem, Found.unpacked(upgraded(state, problem)["best"], problem), labels)
 
 
 class _Alone:

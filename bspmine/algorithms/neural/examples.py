@@ -1,5 +1,6 @@
 """A table as the rows that a network learns from and is judged by, in batches that no rank count changes."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -18,9 +19,12 @@ from bspmine.parts.batches import Batches, shares, stretch
 from bspmine.parts.dealing import dense_rows
 from bspmine.parts.draws import drawn
 from bspmine.parts.rows import Rows
+from bspmine.parts.scaling import warn_of_flattening
 from bspmine.parts.statistics import Statistics, statistics
 from bspmine.runtime import World
 from costmodel.words import plural
+
+_FAR = 1000.0
 
 Places = Callable[[int], Sequence[tuple[int, int]]]
 """For a batch size, the stretch of every batch that each rank takes."""
@@ -47,15 +51,20 @@ def split(ranks: int, multiple: int = 1, speeds: Sequence[float] | None = None) 
 
 
 class Examples:
-    """So many `rows` in all, in batches of `batch`, of which this rank takes `own`."""
+    """So many `rows` in all, in batches of `batch`, of which this rank takes `own`.
 
-    def __init__(self, world: World, table: Table, coding: Coding, settings: Training, places: Places) -> None:
+    A number that is more than `bound` deviations from its column's mean is replaced by that mean.
+    """
+
+    def __init__(
+        self, world: World, table: Table, coding: Coding, settings: Training, places: Places, bound: float | None = None
+    ) -> None:
         self.rows, self.batch = table.rows, min(settings.batch_size, table.rows)
         taken = places(self.batch)
         first, last = taken[world.rank]
         self.own, self._piece = last - first, FIXED_ROWS if settings.reproducible else self.batch
         stretches = [stretch(self.rows, self.batch, *each) for each in taken] if world.size > 1 else None
-        held = dense_rows(world, table, coding.features, stretches, beside=partial(coding.targets, table))
+        held = dense_rows(world, table, coding.features, stretches, partial(coding.targets, table, bound=bound), bound)
         is_full = self.batch == self.rows
         self._source = held if is_full else Batches(held, self.rows, self.batch, first, last, settings.seed)
 
@@ -86,8 +95,11 @@ class Lessons:
     statistics: Statistics
 
     def dealt(self, world: World, settings: Training, places: Places) -> list[Examples]:
-        tables = [table for table in (self.training, self.validation) if table is not None]
-        examples = [Examples(world, table, self.coding, settings, places) for table in tables]
+        examples = [Examples(world, self.training, self.coding, settings, places)]
+        if self.validation is not None:
+            # No training row can be over √n deviations out. One that is would be all of the validation loss.
+            bound = max(_FAR, math.sqrt(self.training.rows))
+            examples.append(Examples(world, self.validation, self.coding, settings, places, bound))
         world.note("places", examples[0].own)
         return examples
 
@@ -114,4 +126,6 @@ def lessons(world: World, table: Table, settings: Training, strategy: str) -> Le
         raise InputError(f"of {plural(training.rows + validation.rows, 'row')}, none is left to {lacking} --validation")
     world.note("examples", training.rows, 0 if validation is None else validation.rows)
     found = statistics(world, training)
+    if world.rank == 0:
+        warn_of_flattening(training, found, range(len(table.columns) - bool(classes)))
     return Lessons(Coding.of(training, classes, found, settings.dtype), training, validation, found)

@@ -14,6 +14,7 @@ from bspmine.data.tables.table import Table
 from bspmine.device.arrays import Array
 from bspmine.parts.curves import History
 from bspmine.parts.features import Features
+from bspmine.parts.scaling import is_constant
 from bspmine.parts.statistics import Statistics
 from costmodel.files import PathLike
 from costmodel.words import plural
@@ -30,7 +31,10 @@ def targets_of(table: Table, classes: list[str] | None, start: int, stop: int) -
 
 @dataclass(frozen=True)
 class Coding:
-    """How rows become a network's inputs and targets. For regression it learns (target − `offset`) ÷ `scale`."""
+    """How rows become a network's inputs and targets. For regression it learns (target − `offset`) ÷ `scale`.
+
+    A constant target has a scale of 0, so the model predicts that constant.
+    """
 
     schema: Schema
     classes: list[str] | None
@@ -40,7 +44,10 @@ class Coding:
 
     @classmethod
     def of(cls, table: Table, classes: list[str] | None, statistics: Statistics, dtype: str) -> "Coding":
-        offset, scale = (0.0, 1.0) if classes else (float(statistics.mean[-1]), float(statistics.deviation[-1]) or 1.0)
+        offset, scale = 0.0, 1.0
+        if not classes:
+            offset = float(statistics.mean[-1])
+            scale = 0.0 if is_constant(statistics)[-1] else float(statistics.deviation[-1])
         features = Features.of(table, statistics, dtype, scaled=True)
         return cls(Schema(table.columns, table.names), classes, features, offset, scale)
 
@@ -48,9 +55,12 @@ class Coding:
     def outputs(self) -> int:
         return len(self.classes) if self.classes else 1
 
-    def targets(self, table: Table, start: int, stop: int) -> Array:
-        """As one column."""
-        return ((targets_of(table, self.classes, start, stop) - self.offset) / self.scale)[:, None]
+    def targets(self, table: Table, start: int, stop: int, bound: float | None = None) -> Array:
+        """Return the targets as one column. A number that is more than `bound` deviations out becomes the mean."""
+        targets = (targets_of(table, self.classes, start, stop) - self.offset) / (self.scale or np.inf)
+        if bound is not None and not self.classes:
+            targets[np.abs(targets) > bound] = 0
+        return targets[:, None]
 
 
 @dataclass(repr=False, eq=False)

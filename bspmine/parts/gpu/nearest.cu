@@ -16,27 +16,53 @@ template <typename T> __device__ i64 key_of(const T* row, const T* centres, i64 
     return (__double_as_longlong(sums[0]) & ~mask) | (first + centre);
 }
 
+// The rounding error of a product, by the same steps as parts/compensated.py.
+__device__ inline double product_error(double left, double right) {
+    double left_spread = 134217729.0 * left, right_spread = 134217729.0 * right;
+    double left_high = left_spread - (left_spread - left), left_low = left - left_high;
+    double right_high = right_spread - (right_spread - right), right_low = right - right_high;
+    return left_high * right_high - left * right + left_high * right_low + left_low * right_high + left_low * right_low;
+}
+
+// A cluster has so many `words`, laid out as in parts/kmeans/frame.py.
 // `size` is 0 if nothing is summed, and `weighted` is 0 if all weights are 1.
 template <typename T> struct Summing {
     i64* sums;
-    const T *origin, *weights;
+    const T* weights;
     const double* factors;
+    const i64* deep;
+    i64 deep_columns, words;
     double size;
     int weighted;
 
-    __device__ void add(i64 cluster, i64 column, i64 width, Limbs parts, i64 sign) const {
-        u64* high = (u64*)sums + 2 * cluster * (width + 1) + column;
-        atomicAdd(high, (u64)(sign * parts.high));
-        atomicAdd(high + width + 1, (u64)(sign * parts.low));
+    __device__ void move_limb(i64 limb, i64 word, i64 from, i64 to) const {
+        atomicAdd((u64*)sums + to * words + word, (u64)limb);
+        if (from >= 0) atomicAdd((u64*)sums + from * words + word, (u64)-limb);
+    }
+
+    __device__ void move_limbs(double value, i64 first, i64 stop, i64 from, i64 to) const {
+        for (i64 word = first; word < stop && value != 0; word++) {
+            i64 limb = limbs(value, size).high;
+            move_limb(limb, word, from, to);
+            value = value * size - (double)limb;
+        }
+    }
+
+    __device__ double scaled(const T* row, i64 column, i64 width) const {
+        return column < width ? (double)row[column] * factors[column] : 1.0;
     }
 
     __device__ void move(const T* values, i64 row, i64 width, i64 from, i64 to) const {
         double weight = weighted ? (double)weights[row] : 1.0;
-        for (i64 f = 0; size && f <= width; f++) {
-            double value = f < width ? ((double)values[row * width + f] - (double)origin[f]) * factors[f] : 1.0;
-            Limbs parts = limbs(value * weight, size);
-            add(to, f, width, parts, 1);
-            if (from >= 0) add(from, f, width, parts, -1);
+        for (i64 column = 0; size && column <= width; column++) {
+            Limbs parts = limbs(scaled(values + row * width, column, width) * weight, size);
+            move_limb(parts.high, column, from, to);
+            move_limb(parts.low, width + 1 + column, from, to);
+        }
+        for (const i64* run = deep; run < deep + 3 * deep_columns; run += 3) {
+            double value = scaled(values + row * width, run[0], width);
+            move_limbs(value * weight, run[1], run[2], from, to);
+            move_limbs(product_error(value, weight), run[1], run[2], from, to);
         }
     }
 };
@@ -111,10 +137,10 @@ template <typename T> __device__ void follow(
 
 KERNEL assign_float32(
     const float* values, i64 rows, i64 width, int* labels, float* gaps, const float* centres, i64 count, i64 first,
-    i64 mask, const float* errors, const float* shrinks, double fading, i64* sums, const float* origin,
-    const float* weights, const double* factors, double size, int weighted, u64* counts
+    i64 mask, const float* errors, const float* shrinks, double fading, i64* sums, const float* weights,
+    const double* factors, const i64* deep, i64 deep_columns, i64 words, double size, int weighted, u64* counts
 ) {
-    Summing<float> summing = {sums, origin, weights, factors, size, weighted};
+    Summing<float> summing = {sums, weights, factors, deep, deep_columns, words, size, weighted};
     assign(values, rows, width, labels, gaps, centres, count, first, mask, errors, shrinks, fading, summing, counts);
 }
 
@@ -125,18 +151,19 @@ KERNEL measure_float32(
 }
 
 KERNEL follow_float32(
-    const float* values, i64 rows, i64 width, int* labels, const i64* keys, i64 mask, i64* sums, const float* origin,
-    const float* weights, const double* factors, double size, int weighted, u64* counts
+    const float* values, i64 rows, i64 width, int* labels, const i64* keys, i64 mask, i64* sums, const float* weights,
+    const double* factors, const i64* deep, i64 deep_columns, i64 words, double size, int weighted, u64* counts
 ) {
-    follow(values, rows, width, labels, keys, mask, {sums, origin, weights, factors, size, weighted}, counts);
+    Summing<float> summing = {sums, weights, factors, deep, deep_columns, words, size, weighted};
+    follow(values, rows, width, labels, keys, mask, summing, counts);
 }
 
 KERNEL assign_float64(
     const double* values, i64 rows, i64 width, int* labels, double* gaps, const double* centres, i64 count, i64 first,
-    i64 mask, const double* errors, const double* shrinks, double fading, i64* sums, const double* origin,
-    const double* weights, const double* factors, double size, int weighted, u64* counts
+    i64 mask, const double* errors, const double* shrinks, double fading, i64* sums, const double* weights,
+    const double* factors, const i64* deep, i64 deep_columns, i64 words, double size, int weighted, u64* counts
 ) {
-    Summing<double> summing = {sums, origin, weights, factors, size, weighted};
+    Summing<double> summing = {sums, weights, factors, deep, deep_columns, words, size, weighted};
     assign(values, rows, width, labels, gaps, centres, count, first, mask, errors, shrinks, fading, summing, counts);
 }
 
@@ -147,8 +174,9 @@ KERNEL measure_float64(
 }
 
 KERNEL follow_float64(
-    const double* values, i64 rows, i64 width, int* labels, const i64* keys, i64 mask, i64* sums, const double* origin,
-    const double* weights, const double* factors, double size, int weighted, u64* counts
+    const double* values, i64 rows, i64 width, int* labels, const i64* keys, i64 mask, i64* sums, const double* weights,
+    const double* factors, const i64* deep, i64 deep_columns, i64 words, double size, int weighted, u64* counts
 ) {
-    follow(values, rows, width, labels, keys, mask, {sums, origin, weights, factors, size, weighted}, counts);
+    Summing<double> summing = {sums, weights, factors, deep, deep_columns, words, size, weighted};
+    follow(values, rows, width, labels, keys, mask, summing, counts);
 }

@@ -7,7 +7,8 @@ import numpy as np
 
 from bspmine.device.cuda import Gpu
 from bspmine.parts.kmeans.centres import Centres
-from bspmine.parts.kmeans.nearest import FADING, Summing, assigning_work
+from bspmine.parts.kmeans.nearest import FADING, assigning_work
+from bspmine.parts.kmeans.sums import Summing
 
 SOURCE = Path(__file__).with_suffix(".cu")
 
@@ -17,10 +18,13 @@ def _launch(gpu: Gpu, name: str, values: Any, *arguments: Any) -> None:
 
 
 def _adding(gpu: Gpu, values: Any, summing: Summing | None) -> list[Any]:
+    """List the fields of the CUDA code's `Summing`."""
     if summing is None:
-        return [*gpu.put(np.empty(0, np.int64), values, values, np.empty(0)), 0.0, 0]
+        no_words = np.empty(0, np.int64)
+        return [*gpu.put(no_words, values, np.empty(0), no_words), 0, 0, 0.0, 0]
     sums, frame, weights = summing
-    return [*gpu.put(sums, frame.origin, weights, frame.factors), frame.size, weights.shape[1]]
+    arrays = gpu.put(sums, weights, frame.factors, frame.deep)
+    return [*arrays, len(frame.deep), sums.shape[1], frame.size, weights.shape[1]]
 
 
 def search_rows(

@@ -1,6 +1,5 @@
-"""Where the rows lie, and centres made ready for a search."""
+"""Centres made ready for a search."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -10,50 +9,12 @@ from bspmine.device.jit import at, compiled
 from bspmine.device.kernel import kernel
 from bspmine.device.tiles import MULTIPLY_SHORTS
 from bspmine.device.vectors import MOST_LANES
-from bspmine.parts.exact import joined, limb_size, shrinking
-from bspmine.parts.features import Features
 from bspmine.parts.kmeans import WORKLOAD
 from bspmine.parts.kmeans.coarse import error_share, packed_coarsely, pays
 from bspmine.parts.kmeans.vectors import GROUP, distance
-from bspmine.parts.statistics import Statistics
 
 MOST_CENTRES = 2**20
 _EPSILON = float(np.finfo(np.float64).eps)
-
-
-@dataclass(frozen=True)
-class Frame:
-    """Rows are summed from an `origin` in their midst, times `factors` that bring each feature within ±1, in limbs of
-    `size`. `variance` is the features' mean, with a column's categories taken as equally frequent."""
-
-    origin: Array
-    factors: Array
-    size: float
-    variance: float
-
-    @classmethod
-    def of(cls, features: Features, statistics: Statistics, rows: int) -> "Frame":
-        counts, columns = np.diff(features.places), slice(len(features.attributes))
-        ends = np.array([np.repeat(each[columns], counts) for each in statistics[:3]])
-        low, high, mean = np.where(features.is_number, features.rescaled(ends), [[0], [1], [0]]).astype(features.dtype)
-        spread = statistics.deviation[columns] / (features.spread if features.scaled else 1)
-        variances = np.repeat(spread**2 * statistics.present[columns] / rows, counts)
-        share = 1 / np.repeat(counts, counts)
-        variance = np.where(features.is_number, variances, share * (1 - share)).mean()
-        origin = mean.astype(np.float64)
-        return cls(mean, shrinking(np.maximum(high - origin, origin - low)), limb_size(rows), float(variance))
-
-    @property
-    def resolution(self) -> float:
-        """Squared distances up to this may be no more than the rounding of a mean."""
-        return float(np.square(2 * _EPSILON * (1 / self.factors + np.abs(self.origin))).sum())
-
-    def sums_shape(self, clusters: int) -> tuple[int, int]:
-        """A cluster has a row of high limbs and a row of low ones, with its weight last."""
-        return 2 * clusters, len(self.origin) + 1
-
-    def weights(self, sums: Array) -> Array:
-        return joined(sums[::2, -1], sums[1::2, -1], self.size)
 
 
 class Centres(NamedTuple):

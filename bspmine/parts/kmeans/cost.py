@@ -19,7 +19,7 @@ from costmodel.program import Program, Repeat, Sequence, Superstep, Work
 
 _ = SimpleNamespace(**{name: Symbol(name) for name in (*MEANINGS, "d")})
 k, d, n_o, R = _.k, _.d, _.n_o, _.R_s
-WORD, SUMS = 8, 2 * k * (d + 1)
+WORD, SUMS = 8, k * (2 * (d + 1) + _.d_w)
 
 
 def often(label: str, times: Expr, work: Iterable[Work], each: Exchange, first: Exchange | None = None) -> Program:
@@ -68,7 +68,7 @@ def plus_plus(before: Iterable[Work], clusters: int) -> tuple[Program, Work]:
     weighing = [*nearest(R), Work("weigh_candidates", rows=R * n_o).called(R)]
     steps = (
         *_drawing(count, [*before, *nearest(_.J - R)]),
-        often("masses", R, weighing, allreduce(ROUNDS * count, WORD)),
+        often("masses", R + _.J_m, weighing, allreduce(ROUNDS * count, WORD)),
     )
     return Sequence(*steps), Work("choose_centres", pairs=pairs, products=pairs * d).called(R)
 
@@ -79,15 +79,18 @@ def iterating(before: Iterable[Work]) -> Program:
 
 
 def ending(searched: Expr | None = None, before: Iterable[Work] = ()) -> Program:
-    """Refills of empty clusters, and the inertia, for which a rank searches so many rows again and sums as many.
+    """Measured iterations, refills of empty clusters, and the inertia.
 
-    By default it has its bounds from `iterating`.
+    For each, a rank searches so many rows again and sums as many. By default it has its bounds from `iterating`.
     """
     again = (_.A_s / Max(1, _.I) / 2, 0) if searched is None else (searched, searched)
     far = [*assigning(_.D_e, n_o, _.D_e * (searched or 0), k, 0), measuring(_.D_e, n_o)]
     far += [Work("top_rows", rows=_.D_e * n_o).called(_.D_e), averaging(Min(1, _.D_e)), *before]
     last = [*assigning(R, n_o, R * again[0], k, R * again[1]), measuring(R, n_o), averaging(R), *before]
+    measured = [*assigning(_.I_m, n_o, _.I_m * (searched or 0), k, 0), measuring(_.I_m, n_o), *before]
+    measured += [Work("bin_exactly", values=_.I_m * n_o).called(_.I_m), averaging(Min(1, _.I_m))]
     return Sequence(
+        often("distances", _.I_m, measured, allreduce(BINS, WORD)),
         often("farthest", _.D_e, far, allgather(0, WORD), allgather(_.k_e, WORD)),
         often("farthest rows", _.D_e, [], allreduce(0, WORD), allreduce(p * _.X_e, WORD)),
         often("inertia", R, [*last, Work("bin_exactly", values=R * n_o).called(R)], allreduce(BINS + SUMS, WORD)),

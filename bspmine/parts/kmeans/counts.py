@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bspmine.device.arrays import Array
-from bspmine.parts.kmeans.centres import Frame
+from bspmine.parts.kmeans.frame import Frame
 from bspmine.parts.kmeans.lloyd import Lloyd
 from bspmine.parts.kmeans.start import ROUNDS, drawn_for
 from bspmine.parts.rows import Rows
@@ -22,7 +22,10 @@ MEANINGS = {
     "R_s": "searches that a rank takes part in",
     "J": "rounds of drawing rows to start from",
     "C": "candidates drawn in those",
+    "J_m": "exchanges of their masses beyond a search's first",
+    "d_w": "words of a cluster's sums beyond two for each column",
     "I": "iterations",
+    "I_m": "iterations whose inertia is measured row by row",
     "A_s": "the most rows that a rank searches in those, as their bounds leave them in doubt",
     "A_m": "the most rows that change their cluster on a rank",
     "D_e": "iterations that have empty clusters",
@@ -35,6 +38,8 @@ _NOTED = {
     "J": "start rounds",
     "C": "candidates",
     "I": "iterations",
+    "I_m": "measured",
+    "J_m": "more masses",
     "A_s": "searched",
     "A_m": "moved",
     "D_e": "refills",
@@ -51,19 +56,21 @@ def true_counts(trace: Trace, clusters: int) -> dict[str, float]:
         "n_o": max(own, default=0),
         "R_s": len(own),
         "b_f": max(trace.most("float"), default=4),
+        "d_w": max(trace.most("deep words"), default=0),
         **noted,
     }
 
 
 class Course(NamedTuple):
     """A search's `iterations`, the rows that it `searched` and `moved` for each row, and whether it `is_fixed`: sure
-    to run to its limit. `item` is the bytes of a float."""
+    to run to its limit. `item` is the bytes of a float, and `deep_words` are the frame's."""
 
     iterations: int
     searched: float
     moved: float
     is_fixed: bool
     item: int
+    deep_words: int
 
 
 def course(sample: Rows, frame: Frame, centres: Array, rows: int, tolerance: float, limit: int) -> Course:
@@ -80,7 +87,7 @@ def course(sample: Rows, frame: Frame, centres: Array, rows: int, tolerance: flo
     iterations = min(limit, math.ceil(len(shares) * growth))
     later = (iterations - len(shares)) * shares[len(shares) * 3 // 4 :].mean(axis=0)
     searched, moved = (shares.sum(axis=0) + later).tolist()
-    return Course(iterations, searched, moved, iterations == limit, sample.dtype.itemsize)
+    return Course(iterations, searched, moved, iterations == limit, sample.dtype.itemsize, frame.deep_words)
 
 
 def estimated(course: Course, clusters: int, own: int, searches: int = 1, rounds: int = ROUNDS) -> dict[str, float]:
@@ -97,6 +104,9 @@ def estimated(course: Course, clusters: int, own: int, searches: int = 1, rounds
         "k": clusters,
         "b_f": course.item,
         "n_o": own,
+        "d_w": course.deep_words,
+        "J_m": 0,
+        "I_m": 0,
         "D_e": 0,
         "k_e": 0,
         "X_e": 0,

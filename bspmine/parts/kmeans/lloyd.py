@@ -8,22 +8,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bspmine.device.arrays import Array, Floats, Int64Table, ReadRealTable, Reals, RealTable, to_host
-from bspmine.device.jit import compiled
-from bspmine.device.kernel import kernel
+from bspmine.device.arrays import Array, to_host
 from bspmine.parts.exact import BINS, bin_exactly, total_of
-from bspmine.parts.kmeans import WORKLOAD
-from bspmine.parts.kmeans.centres import Centres, Frame, mask_for, pack_centres
-from bspmine.parts.kmeans.nearest import NO_KEY, Summing, measure_rows, search_rows
+from bspmine.parts.kmeans.centres import Centres, mask_for, pack_centres
+from bspmine.parts.kmeans.frame import Frame
+from bspmine.parts.kmeans.nearest import NO_KEY, measure_rows, search_rows
 from bspmine.parts.kmeans.picking import Measured, Picked, pick
+from bspmine.parts.kmeans.settling import has_settled
 from bspmine.parts.kmeans.start import plus_plus
+from bspmine.parts.kmeans.sums import Summing, average_clusters, averages, move_rows
 from bspmine.parts.marks import Marks, filled, weights_of
 from bspmine.parts.rows import Block, Rows
 from bspmine.runtime import World
 
 
 class Step(NamedTuple):
-    """`centres` are the new ones. `loss` is the inertia of the old ones, less a constant."""
+    """`centres` are the new ones. `loss` is the inertia of the old ones, less the rows' scatter."""
 
     centres: Array
     loss: float
@@ -39,50 +39,10 @@ class Ending(NamedTuple):
     labels: Array | None
 
 
-@compiled
-def _average(
-    sums: Int64Table,
-    weights: Floats,
-    origin: Reals,
-    units: Floats,
-    size: float,
-    centres: ReadRealTable,
-    means: RealTable,
-) -> float:
-    """Returns the loss: Σ weight × |c|² − 2 c·sum, from the origin. Empty clusters are left as they are."""
-    loss, step = 0.0, 1 / size
-    for cluster in range(len(centres)):
-        highs, lows, centre, mean = sums[2 * cluster], sums[2 * cluster + 1], centres[cluster], means[cluster]
-        for f in range(len(centre) if weights[cluster] > 0 else 0):
-            total, old = (highs[f] + lows[f] * step) * step * units[f], np.float64(centre[f]) - origin[f]
-            loss += old * (old * weights[cluster] - 2 * total)
-            mean[f] = origin[f] + total / weights[cluster]
-    return loss
-
-
-@kernel("cells", workload=WORKLOAD)
-def average_clusters(frame: Frame, sums: Array, centres: Array) -> tuple[tuple[Array, float], tuple[int]]:
-    """The means, and the loss of the old centres."""
-    return _averaged(frame, sums, centres), (centres.size,)
-
-
-def _averaged(frame: Frame, sums: Array, centres: Array) -> tuple[Array, float]:
-    means, centres = centres.copy(), np.ascontiguousarray(centres)
-    return means, _average(sums, frame.weights(sums), frame.origin, 1 / frame.factors, frame.size, centres, means)
-
-
-def _refill(means: Array, weights: Array, far: Picked) -> None:
-    """Each empty cluster takes one of the `far` rows out of the mean that it is in."""
-    for cluster, row, weight, label in zip(np.flatnonzero(weights == 0), *far, strict=False):
-        if (left := weights[label] - weight) > 1e-9 * weight:
-            means[label] += (means[label] - row) * (weight / left)
-        means[cluster], weights[label] = row, left
-
-
 class Lloyd:
     """One search on each rank's own `rows`. If it `is_weighted`, the column beside them has weights of at most 1.
 
-    It ends when the centres' squared moves add up to at most `tolerance` × the features' mean variance.
+    It ends when the centres have settled to within the `tolerance`.
     """
 
     label = "sums"
@@ -91,11 +51,13 @@ class Lloyd:
         self, world: World, rows: Rows, frame: Frame, clusters: int, tolerance: float, is_weighted: bool = False
     ) -> None:
         self.world, self.rows, self.frame, self.is_weighted = world, rows, frame, is_weighted
-        self.mask, self._least_move = mask_for(clusters), tolerance * frame.variance
+        self.mask = mask_for(clusters)
+        self._tolerance = tolerance
         self._marks = Marks(rows, labels=(np.int32, -1), gaps=(rows.dtype, 0))
         self._sums = (world.gpu.xp if world.gpu else np).zeros(frame.sums_shape(clusters + 1), np.int64)
         self._before: Array | None = None
         self._far: list[int] = []
+        self._measurements = 0
         self.work: list[tuple[int, int]] = []
         """For each iteration, the rows that this rank searched and those that changed their cluster."""
 
@@ -119,41 +81,76 @@ class Lloyd:
         packed = self._packed(centres)
         done = [self._assign(packed, *marked) for marked in self._marks]
         self.work.append((sum(searched for searched, _ in done), sum(moved for _, moved in done)))
-        return self.world.allreduce(to_host(self._sums[:-2]), label=self.label)
+        return self.world.allreduce(to_host(self._sums[:-1]), label=self.label)
 
     def step(self, centres: Array) -> Step:
-        """Where clusters are empty, they take the rows that are farthest from their centres, in a `pick`."""
-        sums, is_refilled = self.sums(centres), False
-        (means, loss), weights = average_clusters(self.frame, sums, centres), self.frame.weights(sums)
-        if empty := len(weights) - int(np.count_nonzero(weights)):
-            shape, least = (empty, self.rows.width), self.frame.resolution
-            _refill(
-                means,
-                weights,
-                far := pick(self.world, "farthest", self._measured(centres), shape, self.mask, -1, least),
-            )
+        """Move the centres to their clusters' means. Empty clusters take the rows that are farthest from theirs."""
+        sums = self.sums(centres)
+        means, weights, loss = average_clusters(self.frame, sums, centres)
+        is_refilled = False
+        if len(empty := np.flatnonzero(weights == 0)):
+            far = self._farthest(centres, len(empty))
             is_refilled = len(far.values) > 0
-            self._far.append(empty)
-        move = float(np.square(np.subtract(means, centres, dtype=np.float64)).sum())
-        return Step(means, loss, move == 0 or (move <= self._least_move and not is_refilled))
+            means = self._refilled(sums, means, empty, far)
+
+        differences = np.subtract(means, centres, dtype=np.float64)
+        moves = np.square(differences, out=differences).sum(axis=1)
+        if not moves.any():
+            return Step(means, loss, True)
+        is_last = not is_refilled and has_settled(means, weights, moves, self._tolerance, self.frame.variance)
+        return Step(means, loss, is_last)
+
+    def _farthest(self, centres: Array, count: int) -> Picked:
+        """Pick up to so many rows that are off their centres by more than rounding."""
+        far = pick(self.world, "farthest", self._measured(centres), (count, self.rows.width), self.mask, -1)
+        self._far.append(count)
+        own = centres[far.labels]
+        is_apart = (np.abs(far.values - own) > self.frame.rounding(own)).any(axis=1)
+        return Picked(*(each[is_apart] for each in far))
+
+    def _refilled(self, sums: Array, means: Array, empty: Array, far: Picked) -> Array:
+        """Return the means after each `far` row has left its cluster for one of the `empty` ones."""
+        sums = sums.copy()
+        frame = self.frame
+        values = far.values.astype(means.dtype, order="C")
+        weights = far.weights[:, None].astype(means.dtype, order="C")
+        news = empty[: len(values)].astype(np.int32)
+        olds = far.labels.astype(np.int32)
+        move_rows(values, weights, np.arange(len(values)), news, olds, sums, frame.factors, frame.size, frame.deep)
+        return averages(frame, sums, means).means
+
+    def _own_inertia(self, centres: Array, wants_labels: bool) -> tuple[Array, Array | None]:
+        """Assign this rank's rows. Return the bins of their squared distances, and their labels if those are wanted."""
+        bins = np.zeros(BINS, np.int64)
+        labels = [np.empty(0, np.int32)]
+        for _, _, weights, keys in self._measured(centres):
+            keys = to_host(keys)
+            bin_exactly(bins, keys, self.mask, to_host(weights))
+            if wants_labels:
+                labels.append(np.bitwise_and(keys, self.mask, dtype=np.int32, casting="unsafe"))
+        return bins, np.concatenate(labels) if wants_labels else None
+
+    def inertia(self, centres: Array) -> float:
+        """Measure each row's own distance, where a `Step`'s loss is too coarse. One superstep, "distances"."""
+        self._measurements += 1
+        bins, _ = self._own_inertia(centres, False)
+        return total_of(self.world.allreduce(bins, label="distances"))
 
     def end(self, centres: Array, wants_labels: bool = False) -> Ending:
-        """One more assignment, and each row's own distance. One superstep, "inertia"."""
-        bins, labels = np.zeros(BINS, np.int64), [np.empty(0, np.int32)]
-        for _, _, weights, keys in self._measured(centres):
-            bin_exactly(bins, keys := to_host(keys), self.mask, to_host(weights))
-            labels += [np.bitwise_and(keys, self.mask, dtype=np.int32, casting="unsafe")] if wants_labels else []
-        both = self.world.allreduce(np.append(bins, to_host(self._sums[:-2])), label="inertia")
+        """Assign the rows once more, and measure each one's own distance. One superstep, "inertia"."""
+        bins, labels = self._own_inertia(centres, wants_labels)
+        both = self.world.allreduce(np.append(bins, to_host(self._sums[:-1])), label="inertia")
         sums = both[BINS:].reshape(self.frame.sums_shape(len(centres)))
-        loss, weights = _averaged(self.frame, sums, centres)[1], self.frame.weights(sums)
+        _, weights, loss = averages(self.frame, sums, centres)
         self._note()
-        return Ending(total_of(both[:BINS]), loss, weights, np.concatenate(labels) if wants_labels else None)
+        return Ending(total_of(both[:BINS]), loss, weights, labels)
 
     def _note(self) -> None:
         searched, moved = np.array(self.work, np.int64).reshape(-1, 2).sum(axis=0).tolist()
         slices = sum(-(-empty * (self.rows.width + 2) // self.world.size) for empty in self._far)
         counts = {"iterations": len(self.work), "searched": searched, "moved": moved, "own rows": len(self.rows)}
         counts |= {"refills": len(self._far), "empty": sum(self._far), "far": slices, "float": self.rows.dtype.itemsize}
+        counts |= {"measured": self._measurements, "deep words": self.frame.deep_words}
         for name, count in counts.items():
             self.world.note(name, count)
 

@@ -1,4 +1,4 @@
-"""Each row's nearest centre, and the exact sums of the clusters.
+"""Each row's nearest centre.
 
 A search scores a tile of rows against all centres in the rows' own precision, or in `coarse` numbers. Where rounding
 leaves a doubt, the keys of the centres in question decide, so the answer is the same on any processor. A row keeps its
@@ -6,7 +6,7 @@ leaves a doubt, the keys of the centres in question decide, so the answer is the
 have used that up, which is Hamerly's bound.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numba import uint64
@@ -17,17 +17,16 @@ from bspmine.device.jit import at, compiled, inlined
 from bspmine.device.kernel import kernel
 from bspmine.device.pointers import prefetch
 from bspmine.device.vectors import MOST_LANES
-from bspmine.parts.exact import limbs
 from bspmine.parts.kmeans import WORKLOAD
-from bspmine.parts.kmeans.centres import Centres, Frame
+from bspmine.parts.kmeans.centres import Centres
 from bspmine.parts.kmeans.coarse import COARSE_GROUP, pays, round_tile, score_coarsely
+from bspmine.parts.kmeans.sums import Summing, move_rows
 from bspmine.parts.kmeans.vectors import (
     GROUP,
     VECTORS,
     distance,
     judge_tile,
     load_tile,
-    move_row,
     score_tile,
     settle_tile,
     tile_rows,
@@ -42,38 +41,9 @@ _GPU = "bspmine.parts.gpu.nearest"
 _CHUNK, _TILE, _LINE = 2**13, VECTORS * MOST_LANES, 64
 
 
-class Summing(NamedTuple):
-    """Where a row that changes its cluster is taken out and added. `weights` has one column, or none if all are 1.
-
-    `sums` has one cluster to spare, which rows that had none are taken out of.
-    """
-
-    sums: Array
-    frame: Frame
-    weights: Array
-
-
 @inlined
 def _key(values: Any, row: Any, centres: Any, centre: Any, first: Any, mask: Any) -> Any:
     return np.float64(distance(values, row, centres, centre, values.shape[1])).view(np.int64) & ~mask | first + centre
-
-
-@compiled
-def _move(
-    values: ReadRealTable, weights: ReadRealTable, rows: Int64s, news: Int32s, labels: Int32s,
-    sums: Int64Table, origin: Reals, factors: Floats, size: float,
-) -> None:  # fmt: skip
-    width, spare = values.shape[1], len(sums) - 2
-    for i in range(len(rows)):
-        row = at(rows[i])
-        if len(sums):
-            weight = np.float64(weights[row, 0]) if weights.shape[1] else 1.0
-            to, away = at(2 * news[i]), at(2 * labels[row] if labels[row] >= 0 else spare)
-            move_row(values[row], origin, factors, address(sums[to]), address(sums[away]), width, weight, size)
-            for limb, whole in enumerate(limbs(weight, size)):
-                sums[to + at(limb), width] += whole
-                sums[away + at(limb), width] -= whole
-        labels[row] = news[i]
 
 
 @inlined
@@ -96,7 +66,7 @@ def _list_due(labels: Any, gaps: Any, shrinks: Any, start: Any, stop: Any, due: 
 def _assign(
     values: ReadRealTable, labels: Int32s, gaps: Reals,
     centres: ReadRealTable, first: int, mask: int, origin: Reals, packed: Reals, errors: Reals, shrinks: Reals,
-    coarse: Reals, weights: ReadRealTable, sums: Int64Table, factors: Floats, size: float,
+    coarse: Reals, weights: ReadRealTable, sums: Int64Table, factors: Floats, size: float, deep: Int64Table,
     tile: Reals, rounded: Reals, scores: Reals, found: Reals, due: Int64s, movers: Int64s, news: Int32s,
 ) -> tuple[int, int]:  # fmt: skip
     (count, width), lanes = centres.shape, tile_rows(tile)
@@ -142,7 +112,7 @@ def _assign(
                     movers[changes], news[changes] = row, label
                     changes += 1
             if changes:
-                _move(values, weights, movers[:changes], news, labels, sums, origin, factors, size)
+                move_rows(values, weights, movers[:changes], news, labels, sums, factors, size, deep)
                 moved += changes
     return searched, moved
 
@@ -171,9 +141,9 @@ def search_rows(
     rows' values, pairs and fine products.
     """
     (count, width), real = centres.values.shape, values.dtype
-    adding = (values, np.empty((0, 0), np.int64), np.empty(0), 0.0)
+    adding = (values, np.empty((0, 0), np.int64), np.empty(0), 0.0, np.empty((0, 3), np.int64))
     if summing:
-        adding = summing.weights, summing.sums, summing.frame.factors, summing.frame.size
+        adding = summing.weights, summing.sums, summing.frame.factors, summing.frame.size, summing.frame.deep
     floats = (_aligned(_TILE * length, real) for length in (width + MOST_LANES, width // 2 + 2, count + GROUP, 4))
     whole = np.empty(_CHUNK + 2 * _TILE, np.int64), np.empty(_TILE + 1, np.int64), np.empty(_TILE + 1, np.int32)
     counts = _assign(values, labels, gaps, *centres, *adding, *floats, *whole)  # type: ignore[call-arg]
@@ -200,7 +170,7 @@ def follow_keys(values: Array, labels: Array, keys: Array, mask: int, summing: S
     """Move each row to the cluster that its key names. Returns how many moved."""
     (sums, frame, weights), news = summing, (keys & mask).astype(np.int32)
     rows = np.flatnonzero(news != labels)
-    _move(values, weights, rows, news[rows], labels, sums, frame.origin, frame.factors, frame.size)
+    move_rows(values, weights, rows, news[rows], labels, sums, frame.factors, frame.size, frame.deep)
     return len(rows), (len(values), len(rows), len(rows) * values.shape[1])
 
 

@@ -29,6 +29,7 @@ class Picked(NamedTuple):
     values: Array
     weights: Array
     labels: Array
+    priorities: Array
 
 
 @compiled
@@ -76,14 +77,14 @@ def pick(
     shape: tuple[int, int],
     mask: int,
     draw: int,
-    least: float = 0.0,
 ) -> Picked:
-    """Up to `shape[0]` rows, farther than `least` from their centres. Two supersteps: `label`, and that with " rows".
+    """Up to `shape[0]` rows, that are not on their centres. Two supersteps: `label`, and that with " rows".
 
     If `draw` is −1, they are the farthest. If it is the key of a random stream, they are drawn in proportion to
     weight × squared distance, by dividing that by a uniform number. A row with no centre is at distance 1.
     """
     count, width = shape
+    least = 0.0
     priorities, own = np.empty(0), np.empty((0, width + 2))
     for first, values, weights, keys in blocks:
         keys, weights = to_host(keys), to_host(weights)
@@ -94,8 +95,9 @@ def pick(
         priorities, own = priorities[best], np.vstack([own, fresh])[best]
         least = priorities[-1] if len(best) == count else least
     everyone = world.allgather(np.pad(priorities, (0, count - len(priorities))), label=label)
-    ranks, places = np.divmod(_highest(everyone, count), count)
+    winners = _highest(everyone, count)
+    ranks, places = np.divmod(winners, count)
     picks = np.zeros((count, width + 2))
     picks[np.flatnonzero(ranks == world.rank)] = own[places[ranks == world.rank]]
     picks = world.allreduce(picks, label=f"{label} rows")[: len(ranks)] + 0.0
-    return Picked(picks[:, :width], picks[:, width], picks[:, -1].astype(np.int64))
+    return Picked(picks[:, :width], picks[:, width], picks[:, -1].astype(np.int64), everyone[winners])

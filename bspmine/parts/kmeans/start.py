@@ -14,7 +14,8 @@ from bspmine.device.jit import compiled
 from bspmine.device.kernel import kernel
 from bspmine.parts.draws import uniform
 from bspmine.parts.kmeans import WORKLOAD
-from bspmine.parts.kmeans.centres import Frame, pack_centres
+from bspmine.parts.kmeans.centres import pack_centres
+from bspmine.parts.kmeans.frame import Frame
 from bspmine.parts.kmeans.nearest import NO_KEY, measure_rows, search_rows
 from bspmine.parts.kmeans.picking import Measured, pick
 from bspmine.parts.kmeans.vectors import distance
@@ -25,6 +26,8 @@ from bspmine.runtime.randomness import stream_key
 
 ROUNDS = 4
 _MASK = 2**24 - 1
+_COLLAPSE = 1000
+"""A round whose priorities are so many times lower than the last one's shows that outliers took up the last."""
 
 
 def drawn_for(clusters: int) -> int:
@@ -56,20 +59,33 @@ def _greedy(points: ReadRealTable, masses: Floats, key: int, trials: int, spare:
         near, best = best, near
 
 
+def _sorted_order(points: Array) -> Array:
+    """Order the rows as `np.lexsort` does, which takes kilobytes for each column.
+
+    >>> _sorted_order(np.array([[1.0, 2.0], [0.0, -3.0], [-1.0, 2.0], [0.0, -0.5]])).tolist()
+    [1, 3, 2, 0]
+    """
+    bits = points[:, ::-1].copy().view(f"i{points.itemsize}")
+    # With its sign flipped, and its other bits too if it is negative, a float's bytes sort as its value does.
+    np.bitwise_xor(bits, np.iinfo(bits.dtype).max, out=bits, where=bits < 0)
+    bits ^= np.iinfo(bits.dtype).min
+    return np.argsort(bits.byteswap(inplace=True).view(f"S{bits[0].nbytes}")[:, 0], kind="stable")
+
+
 @kernel("pairs", "products", workload=WORKLOAD)
 def choose_centres(points: Array, masses: Array, clusters: int, key: int) -> tuple[Array, tuple[int, int]]:
-    order, chosen = np.lexsort(points.T), np.empty(clusters, np.int64)
+    order, chosen = _sorted_order(points), np.empty(clusters, np.int64)
     points, trials = points[order], trials_for(clusters)
     _greedy(points, masses[order].astype(np.float64), key, trials, np.full((4, len(points)), np.inf), chosen)
     return points[chosen], (clusters * trials * len(points), clusters * trials * points.size)
 
 
 @kernel("rows", workload=WORKLOAD)
-def weigh_candidates(masses: Array, keys: Array, weights: Array) -> tuple[None, tuple[int]]:
-    """In whole numbers, which add up exactly. Weights are at most 1."""
+def weigh_candidates(masses: Array, keys: Array, weights: Array, scale: float) -> tuple[None, tuple[int]]:
+    """Add each row's weight times `scale` to its candidate's mass, as a whole number from 1 to 2³⁰."""
     for start in range(0, len(keys), 2**16):
         part = slice(start, start + 2**16)
-        whole = np.ceil(weights[part, 0] * 2.0**30) if weights.size else None
+        whole = np.ceil(weights[part, 0].astype(np.float64) * scale).clip(max=2.0**30) if weights.size else None
         masses += np.bincount(keys[part] & _MASK, whole, len(masses)).astype(np.int64)
     return None, (len(keys),)
 
@@ -78,10 +94,20 @@ def _distinct(values: Array) -> Array:
     return values[list({row.tobytes(): place for place, row in enumerate(values)}.values())]
 
 
+def _needs_more(cutoffs: list[float], candidates: int, clusters: int) -> bool:
+    """Tell whether another round is due. `cutoffs` are the least priority that each round drew.
+
+    Repeated rows may leave too few candidates. Repeated outliers, such as a fill value, take a round for each scale.
+    """
+    if candidates + drawn_for(clusters) > _MASK:
+        return False
+    return candidates < clusters or cutoffs[-2] > _COLLAPSE * cutoffs[-1]
+
+
 def plus_plus(world: World, rows: Rows, frame: Frame, clusters: int, seed: int, is_weighted: bool = False) -> Array:
     """If there are fewer distinct rows than clusters, the first centre stands in for the rest.
 
-    Each round has the supersteps of `pick`, and one more, "masses", ends them.
+    Each round has the supersteps of `pick`, and a superstep "masses" for every `ROUNDS` of candidates ends them.
     """
     marks, count = Marks(rows, keys=(np.int64, NO_KEY)), drawn_for(clusters)
     candidates = fresh = np.empty((0, rows.width), rows.dtype)
@@ -95,16 +121,22 @@ def plus_plus(world: World, rows: Rows, frame: Frame, clusters: int, seed: int, 
                 measure_rows(block.values, labels, keys, centres)
             yield Measured(block.first, block.values, weights_of(block, is_weighted), keys)
 
-    rounds = 0
-    while rounds < ROUNDS or (len(fresh) and len(candidates) < clusters):  # repeated rows may take more rounds
-        picked = pick(world, "drawn", measured(), (count, rows.width), _MASK, stream_key(seed, "candidates", rounds))
-        fresh, rounds = _distinct(picked.values.astype(rows.dtype)), rounds + 1
+    cutoffs: list[float] = []
+    while len(cutoffs) < ROUNDS or (len(fresh) and _needs_more(cutoffs, len(candidates), clusters)):
+        draw = stream_key(seed, "candidates", len(cutoffs))
+        picked = pick(world, "drawn", measured(), (count, rows.width), _MASK, draw)
+        cutoffs.append(picked.priorities.min(initial=np.inf))
+        fresh = _distinct(picked.values.astype(rows.dtype))
         candidates = np.vstack([candidates, fresh])
-    masses = np.zeros(ROUNDS * count, np.int64)
+
+    # One huge weight must not round all others to the same mass.
+    scale = max(2.0**30, 2.0**10 / frame.weights.median)
+    masses = np.zeros((math.ceil(len(candidates) / (ROUNDS * count)), ROUNDS * count), np.int64)
     for _, _, weights, keys in measured():
-        weigh_candidates(masses, to_host(keys), to_host(weights))
-    masses = world.allreduce(masses, label="masses")[: len(candidates)]
-    world.note("start rounds", rounds)
+        weigh_candidates(masses.reshape(-1), to_host(keys), to_host(weights), scale)
+    world.note("more masses", len(masses) - 1)
+    masses = np.concatenate([world.allreduce(part, label="masses") for part in masses])[: len(candidates)]
+    world.note("start rounds", len(cutoffs))
     world.note("candidates", len(candidates))
     chosen = choose_centres(candidates, masses, min(clusters, len(candidates)), stream_key(seed, "centres"))
     return _padded(chosen, clusters)

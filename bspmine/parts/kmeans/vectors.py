@@ -164,22 +164,20 @@ def distance(_: Any, rows: Any, row: Any, centres: Any, centre: Any, width: Any)
 
 
 @intrinsic
-def move_row(
-    _: Any, row: Any, origin: Any, factors: Any, to: Any, away: Any, width: Any, weight: Any, size: Any
-) -> Any:
-    """Add the limbs of (row − origin) × factors × weight, as `exact.limbs` has them, to a cluster's two rows of sums
-    at the address `to`, and take them from those at `away`."""
+def move_row(_: Any, row: Any, factors: Any, to: Any, away: Any, width: Any, weight: Any, size: Any) -> Any:
+    """Add the limbs of row × factors × weight, as `exact.limbs` has them, to a cluster's sums at the address `to`, and
+    take them from those at `away`."""
 
     def generate(context: Any, builder: Any, *given: Any) -> None:
         def step(code: VectorCode, first: Any) -> None:
-            row, origin, factors, to, away, width, weight, size = code.arguments
-            value = builder.fsub(*(code.widened(code.load(code.at(each, first))) for each in (row, origin)))
+            row, factors, to, away, width, weight, size = code.arguments
+            value = code.widened(code.load(code.at(row, first)))
             value = builder.fmul(builder.fmul(value, code.load_wide(code.at(factors, first))), code.splat(weight))
             for limb, whole in enumerate(vector_limbs(code, value, size)):
                 for cluster, change in ((to, builder.add), (away, builder.sub)):
                     sums = code.at(builder.inttoptr(cluster, _I64.as_pointer()), limb, builder.add(width, _I64(1)))
                     code.store_wide(change(code.load_wide(code.at(sums, first)), whole), code.at(sums, first))
 
-        by_fours(context, builder, given, given[1][5], step)
+        by_fours(context, builder, given, given[1][4], step)
 
-    return types.none(row, origin, factors, *[types.int64] * 3, types.float64, types.float64), generate
+    return types.none(row, factors, *[types.int64] * 3, types.float64, types.float64), generate

@@ -11,10 +11,11 @@ from bspmine.data.tables.memory import from_numbers
 from bspmine.data.tables.table import Table
 from bspmine.parts.dealing import dense_rows
 from bspmine.parts.features import Features
-from bspmine.parts.kmeans.centres import Frame
+from bspmine.parts.kmeans.frame import Frame
 from bspmine.parts.kmeans.lloyd import Lloyd
-from bspmine.parts.kmeans.nearest import Summing, follow_keys
+from bspmine.parts.kmeans.nearest import follow_keys
 from bspmine.parts.kmeans.start import plus_plus
+from bspmine.parts.kmeans.sums import Summing
 from bspmine.parts.marks import filled, weights_of
 from bspmine.parts.statistics import statistics
 from bspmine.runtime import World

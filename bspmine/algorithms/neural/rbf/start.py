@@ -16,7 +16,7 @@ from bspmine.device.arrays import Array, Floats, ReadRealTable
 from bspmine.device.jit import compiled
 from bspmine.device.kernel import kernel
 from bspmine.parts.dealing import dense_rows
-from bspmine.parts.kmeans.centres import Frame
+from bspmine.parts.kmeans.frame import Frame
 from bspmine.parts.kmeans.lloyd import kmeans
 from bspmine.parts.kmeans.vectors import distance
 from bspmine.parts.rows import Rows
