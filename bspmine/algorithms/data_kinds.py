@@ -21,7 +21,7 @@ BASKETS = DataKind(
     prepare=f"{_HERE}.read:prepare",
     read=f"{_HERE}.read:read_share",
     rebalance=f"{_HERE}.rebalance:rebalance",
-    kernels=(f"{_HERE}.read", f"{_HERE}.long", f"{_HERE}.cache"),
+    kernels=(f"{_HERE}.read", f"{_HERE}.tables", f"{_HERE}.cache"),
     stand_in=f"{_HERE}.stand_in:write",
 )
 

@@ -66,7 +66,7 @@ def baskets_reader(
     def from_memory(world: World, layout: Layout | None) -> Baskets:
         baskets = encode() if shared is None else shared
         if is_local and shared is None:
-            baskets = join_shares(world, baskets.blocks, baskets.names, own=False)
+            baskets = join_shares(world, baskets.blocks, baskets.names)
             baskets = rebalance(world, baskets, layout) if layout else baskets
         else:
             baskets = memory.share_of_whole(world, baskets, layout)

@@ -50,26 +50,30 @@ def spans_by_file(files: Sequence[File], spans: Sequence[Span]) -> Iterator[tupl
     return iter(sorted(pieces, key=lambda piece: piece[0]))
 
 
-def read_chunks(file: File, body: int, span: Span, cut: Cut | None = None, size: int = 0) -> Iterator[Chunk]:
+def read_chunks(
+    file: File, body: int, span: Span, cut: Cut | None = None, size: int = 0, split: Cut | None = None
+) -> Iterator[Chunk]:
     """The chunks that a span owns, leaving out the first `body` bytes of the content.
 
     A plain file is read from the span's start, in chunks of at least `size`. gzip, and a file whose records need their
     own `cut`, can only be read from the top: every rank then cuts the same chunks, and keeps those that begin in its
-    span.
+    span. With `split`, a line that fills a chunk is cut there, and goes on in the next chunk.
     """
     start, stop = span
     with file.open() as (content, stored):
         if file.kind == "text" and cut is None:
             first, last = (body if edge <= body else _line_start(file, content, edge) for edge in span)
             content.seek(first)
-            yield from _cut_up(file, content, last - first, after_last_line, size)
+            yield from _cut_up(file, content, last - first, after_last_line, size, split)
             return
         content.seek(body)
         mark = 0
-        for chunk in _cut_up(file, content, None, cut or after_last_line):
+        for chunk in _cut_up(file, content, None, cut or after_last_line, split=split):
+            ends_line = int(chunk.text[-1]) in b"\r\n"
             if mark >= start:
                 yield chunk
-            mark = min(stored.tell(), file.size - 1)
+            if ends_line:
+                mark = min(stored.tell(), file.size - 1)
             if mark >= stop:
                 return
 
@@ -98,7 +102,9 @@ def inflate(content: Any, into: memoryview) -> tuple[int, tuple[int]]:
     return count, (count,)
 
 
-def _cut_up(file: File, content: BinaryIO, left: int | None, cut: Cut, size: int = 0) -> Iterator[Chunk]:
+def _cut_up(
+    file: File, content: BinaryIO, left: int | None, cut: Cut, size: int = 0, split: Cut | None = None
+) -> Iterator[Chunk]:
     read = inflate if file.kind == "gzip" else fetch
     usual = capacity = CHUNK_BYTES if left is None else min(max(CHUNK_BYTES, size), left + 1)
     buffer, filled, position = bytearray(capacity + _PADDING), 0, content.tell()
@@ -116,6 +122,8 @@ def _cut_up(file: File, content: BinaryIO, left: int | None, cut: Cut, size: int
                 yield Chunk(np.frombuffer(buffer, np.uint8, filled + 1), position)
             return
         end = cut(buffer, filled)
+        if split and not end:
+            end = split(buffer, filled)
         if end:
             yield Chunk(np.frombuffer(buffer, np.uint8, end), position)
             buffer[: filled - end] = buffer[end:filled]

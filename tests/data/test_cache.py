@@ -135,3 +135,25 @@ def test_on_the_command_line(tmp_path):
     succeeds(command("predict", *job, 2, "--machine", STORED / "machine.json", "--out", "plan", cwd=tmp_path))
     unwritable = "run", "apriori", "sales.csv", "--cache", "sales.csv", "--min-count", 1, "--out", "three"
     assert "choose another --cache" in refusal(command(*unwritable, cwd=tmp_path))
+
+
+@pytest.mark.parametrize("kind", ["text", "json", "link"])
+def test_a_file_that_is_not_its_own_is_never_replaced(path, tmp_path, kind):
+    cache = tmp_path / "cache"
+    read(path, cache=cache)
+    (index,) = cache.glob("*.json")
+    index.unlink()
+    if kind == "link":
+        index.symlink_to(path)
+    else:
+        index.write_text("my notes" if kind == "text" else '{\n "format": "mine"}')
+    before = index.read_bytes()
+    with pytest.raises(bspmine.InputError, match="is not the cache's own file"):
+        read(path, 2, cache=cache)
+    assert index.read_bytes() == before
+
+
+def test_the_vertical_form_among_very_many_names():
+    block = Block(np.array([0, 2, 2, 3], np.int32), np.array([5, 2**30, 5], np.int32))
+    back = from_vertical(*to_vertical(block, 2**31 - 1), 3, 2**31 - 1)
+    assert (back.offsets.tolist(), back.items.tolist()) == (block.offsets.tolist(), block.items.tolist())

@@ -26,6 +26,7 @@ def copy_bytes(ranks: int) -> int:
 
 
 def mine(world: World, baskets: Baskets, settings: Settings, checkpoints: Checkpoints | None = None) -> Itemsets:
+    settings.check_names(baskets, world.room)
     min_count, limits = settings.min_count(baskets.rows), settings.limits(world)
     share = Share(world, baskets, limits)
     found, stop = level_by_level(

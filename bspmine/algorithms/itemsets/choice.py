@@ -13,18 +13,22 @@ from bspmine.algorithms.itemsets.kernels.rows import count_items
 from bspmine.algorithms.itemsets.kernels.weights import estimate_itemsets
 from bspmine.algorithms.itemsets.settings import Settings
 from bspmine.algorithms.itemsets.share import DENSE_FROM
-from bspmine.data.baskets.blocks import Baskets, in_parts
+from bspmine.data.baskets.blocks import Baskets, in_parts, size_of
 from bspmine.device.arrays import Int32s
 from bspmine.runtime import World
 from costmodel.words import duration, size
 
 REPLICATED, SEARCH = "count-distribution", "prefix-search"
+_PARTS_OF_ROOM = 16
+"""Under a budget, the rows whose items are being counted fill one part in so many of the room."""
 
 
 def choose(world: World, baskets: Baskets, settings: Settings) -> tuple[str, str]:
     """The strategy, and why."""
     counts = np.zeros(len(baskets.names), np.int32)
-    for blocks in in_parts(baskets.blocks, len(baskets.blocks) if world.room.budget else 1) if baskets.blocks else ():
+    row_bytes = 4 * sum(size_of(baskets.blocks))
+    n_parts = 1 + _PARTS_OF_ROOM * row_bytes // world.room.bytes if world.room.budget else 1
+    for blocks in in_parts(baskets.blocks, n_parts):
         counts += count_items.cpu(blocks, len(counts))[0]
     world.allreduce(counts, label="item counts", out=counts)
     min_count, limits = settings.min_count(baskets.rows), settings.limits(world)

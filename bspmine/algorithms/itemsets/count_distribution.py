@@ -35,6 +35,7 @@ def next_level(world: World, share: Share, min_count: int, found: State) -> Stat
 
 
 def mine(world: World, baskets: Baskets, settings: Settings, checkpoints: Checkpoints | None = None) -> Itemsets:
+    settings.check_names(baskets, world.room)
     share = Share(world, baskets, settings.limits(world))
     step = partial(next_level, world, share, settings.min_count(baskets.rows))
     found, stop = level_by_level(world, share, step, settings.levels, checkpoints)

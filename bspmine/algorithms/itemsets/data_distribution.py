@@ -21,6 +21,7 @@ PASSING_BYTES = 44
 
 
 def mine(world: World, baskets: Baskets, settings: Settings, checkpoints: Checkpoints | None = None) -> Itemsets:
+    settings.check_names(baskets, world.room)
     min_count, limits = settings.min_count(baskets.rows), settings.limits(world)
     share = Share(world, baskets, limits)
     rounds = share.parts_needed(PASSING_BYTES)

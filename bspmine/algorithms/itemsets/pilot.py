@@ -85,7 +85,7 @@ def survey(
         Pilot(rows, sample.rows_read, baskets.rows, time.perf_counter() - began),
         4 * (int(item_counts.sum()) * growth + rows),
         source.libraries,
-        *reading_work(world.trace(), sample, names, source),
+        *reading_work(world.trace(), sample, names, source, room),
     )
 
 

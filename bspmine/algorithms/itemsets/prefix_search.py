@@ -35,6 +35,7 @@ _log = logging.getLogger("bspmine")
 
 
 def mine(world: World, baskets: Baskets, settings: Settings, checkpoints: Checkpoints | None = None) -> Itemsets:
+    settings.check_names(baskets, world.room)
     with ledger_of(world, checkpoints) as ledger:
         codes, mined = _mine(world, baskets, settings, ledger)
         earlier = [name for name in ledger.done if name.startswith("records")][world.rank :: world.size]

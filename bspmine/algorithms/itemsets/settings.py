@@ -13,7 +13,9 @@ from costmodel.words import plural
 
 if TYPE_CHECKING:
     from bspmine.algorithms.itemsets.limits import Limits
+    from bspmine.data.baskets.blocks import Baskets
     from bspmine.runtime import World
+    from bspmine.runtime.room import Room
 
 ANY_SIZE = 2**31 - 2
 
@@ -80,6 +82,14 @@ class Settings:
     def min_count(self, rows: int) -> int:
         """The fewest rows that a frequent itemset is in."""
         return max(1, math.ceil(self.support * rows)) if self.support else self.count or 1
+
+    def check_names(self, baskets: "Baskets", room: "Room") -> None:
+        """Refuse a threshold that items may reach whose names had no room. A pilot makes do with those that had."""
+        if baskets.n_left_out and self.min_count(baskets.rows) < baskets.least_count and self.growth is None:
+            raise InputError(
+                f"the names of the frequent items do not fit in {room}; "
+                f"give --min-count {baskets.least_count} or above as the threshold, or more memory"
+            )
 
     @property
     def levels(self) -> int:

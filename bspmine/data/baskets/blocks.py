@@ -1,6 +1,6 @@
 """Baskets in memory: blocks of item codes, and the names that the codes stand for."""
 
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -38,6 +38,9 @@ class Block(NamedTuple):
     def lengths(self) -> Int32s:
         return np.diff(self.offsets)
 
+    def codes(self) -> Int32s:
+        return self.items
+
     def load(self) -> "Block":
         return self
 
@@ -73,6 +76,9 @@ class Spilled(NamedTuple):
 
     def lengths(self) -> Int32s:
         return np.diff(read_scratch(self.offsets))
+
+    def codes(self) -> Int32s:
+        return read_scratch(self.items)
 
     def load(self) -> Block:
         return Block(read_scratch(self.offsets), read_scratch(self.items), self.first_row)
@@ -112,6 +118,8 @@ class Baskets:
 
     `speeds` are the ranks' own, if they differ, and `ids` those of a long table's baskets, if one rank read it.
     `has_blank_id` is whether this rank read an id that may stand for a missing one.
+
+    Where a budget had no room for all names, `n_left_out` items are missing. Each is in under `least_count` baskets.
     """
 
     blocks: Sequence[AnyBlock]
@@ -119,8 +127,10 @@ class Baskets:
     rows: int
     description: str = ""
     speeds: Sequence[float] | None = None
-    ids: Any = None
+    ids: Iterable[str] | None = None
     has_blank_id: bool = False
+    least_count: int = 1
+    n_left_out: int = 0
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -136,7 +146,7 @@ class Baskets:
 
     def __repr__(self) -> str:
         how = f", {self.description}" if self.description else ""
-        return f"{plural(self.rows, 'basket')} of {plural(len(self.names), 'item')}{how}"
+        return f"{plural(self.rows, 'basket')} of {plural(len(self.names) + self.n_left_out, 'item')}{how}"
 
     def loaded(self) -> Iterator[Block]:
         return (block.load() for block in self.blocks)
@@ -219,15 +229,23 @@ def _recode(items: Int32s, codes: Int32s) -> None:
         items[i] = codes[at(items[i])]
 
 
-def join_shares(world: World, blocks: Sequence[AnyBlock], names: list[Hashable], own: bool) -> Baskets:
-    """Make one data set of every rank's blocks, in rank order. Blocks that are our `own` change in place."""
+def recode_in_place(block: AnyBlock, codes: Int32s) -> None:
+    items = block.codes()
+    _recode(items, codes)
+    if isinstance(block, Spilled):
+        write_scratch(block.items, items)
+
+
+def join_shares(world: World, blocks: Sequence[AnyBlock], names: list[Hashable]) -> Baskets:
+    """Make one data set of every rank's blocks, which each have codes of their own. The blocks do not change."""
     names, codes = agree_on_names(world, names)
     if codes is not None:
-        blocks = blocks if own else [Block(b.offsets, b.items.copy()) for b in (block.load() for block in blocks)]
-        for block in blocks:
-            _recode(items := block.load().items, codes)
-            if isinstance(block, Spilled):
-                write_scratch(block.items, items)
+        blocks = [Block(block.offsets, codes[block.items]) for block in (each.load() for each in blocks)]
+    return number_shares(world, blocks, names)
+
+
+def number_shares(world: World, blocks: Sequence[AnyBlock], names: list[Hashable]) -> Baskets:
+    """Make one data set of every rank's blocks, in rank order."""
     rows = world.allgather(sum(block.rows for block in blocks), label="rows").tolist()
     return Baskets(numbered(blocks, sum(rows[: world.rank])), names, checked_rows(sum(rows)))
 

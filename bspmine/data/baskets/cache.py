@@ -1,7 +1,8 @@
 """Parsed baskets, kept in a folder in vertical form, for any support and any number of ranks.
 
 An entry is an index and a file from each rank that wrote it. One that is stale, damaged or of another release is
-simply made anew. Names begin with an underscore, so that a cache inside a folder of parts is not taken for data.
+simply made anew, and a file that is no entry is never replaced. Names begin with an underscore, so that a cache
+inside a folder of parts is not taken for data.
 """
 
 import hashlib
@@ -10,6 +11,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from itertools import accumulate, chain
 from pathlib import Path
 
 import numpy as np
@@ -19,14 +21,19 @@ from bspmine.data.baskets.blocks import Baskets, numbered
 from bspmine.data.baskets.shelf import Shelf
 from bspmine.data.baskets.source import Source
 from bspmine.data.baskets.vertical import MOST_ROWS, from_vertical, to_vertical
+from bspmine.data.baskets.vocabulary import name_bytes, room_for_names
 from bspmine.data.chunks import fetch
 from bspmine.data.files import reading
 from bspmine.data.layout import Layout
 from bspmine.errors import InputError, warn
+from bspmine.runtime.room import Room
 from bspmine.runtime.world import World
 from costmodel.files import Document, FormatError, replacing
 
 _CHECKED_BYTES = 2**20
+_OPENING = b'{\n "format": "bspmine-cache/'
+_NAME_LINE = b'  "'
+"""An index begins with the first of these, and its line for an item's name with the second."""
 
 Entry = tuple[int, int, int, int, int, int]
 """Of a block: the rank that wrote it, where, its bytes and their CRC, its present items and its rows."""
@@ -69,15 +76,37 @@ def _stored(source: Source) -> Index | None:
     return index if index.token.isalnum() else None
 
 
-def current(source: Source) -> Index | None:
-    """The entry for the files as they are now."""
-    index = _stored(source)
+def _is_foreign(path: Path) -> bool:
+    """Return whether there is something at an index's path that is no index, not even one cut short by a crash."""
+    if not path.is_file():
+        return os.path.lexists(path)
+    with reading(str(path)), path.open("rb") as file:
+        return not _OPENING.startswith(file.read(len(_OPENING)).rstrip(b"\0"))
+
+
+def _names_fit(path: Path, room: Room) -> bool:
+    """Return whether the names in an index are within the budget, without holding them."""
+    if not room.budget or not path.is_file():
+        return True
+    with reading(str(path)), path.open("rb") as file:
+        sizes = accumulate(name_bytes([line]) for line in file if line.startswith(_NAME_LINE))
+        return all(size <= room_for_names(room) for size in sizes)
+
+
+def current(source: Source, room: Room) -> Index | None:
+    """Return the entry for the files as they are now, if a rank with this room can use it."""
+    index = _stored(source) if _names_fit(index_path(source), room) else None
     return index if index and index.stamp == _stamp(source) else None
 
 
 def through_cache(world: World, source: Source, layout: Layout, parse: Callable[[], Baskets]) -> Baskets:
-    looked = (_stamp(source), _stored(source), os.urandom(6).hex()) if world.rank == 0 else None
-    stamp, index, token = world.allgather_objects(looked, label="cache")[0]
+    """Return this rank's baskets from the cache, or else from `parse`, and then store them."""
+    looked = _look_up(source, world.room) if world.rank == 0 else None
+    looked = world.allgather_objects(looked, label="cache")[0]
+    if looked is None:
+        _warn_of_names(world, source)
+        return parse()
+    stamp, index, token = looked
     if index and index.stamp == stamp:
         baskets = None
         with suppress(OSError, ValueError):
@@ -90,13 +119,34 @@ def through_cache(world: World, source: Source, layout: Layout, parse: Callable[
     with _writing(source):
         index_path(source).parent.mkdir(parents=True, exist_ok=True)
     baskets = parse()
+    if baskets.n_left_out:
+        _warn_of_names(world, source)
+        return baskets
     blocks = world.allgather_objects(_store(world, source, baskets, token), label="cache blocks")
     if world.rank == 0:
         with _writing(source):
-            Index(stamp, token, list(map(str, baskets.names)), sum(blocks, [])).save(index_path(source))  # noqa: RUF017
+            entries = list(chain.from_iterable(blocks))
+            Index(stamp, token, list(map(str, baskets.names)), entries).save(index_path(source))
             for rank in {entry[0] for entry in index.blocks} if index else ():
                 _part_path(source, index.token, rank).unlink(missing_ok=True)
     return replace(baskets, description=", now cached")
+
+
+def _look_up(source: Source, room: Room) -> tuple[str, Index | None, str] | None:
+    """Return the files' stamp, their stored index and a token for a new one, or None if the index has no room."""
+    path = index_path(source)
+    if _is_foreign(path):
+        raise InputError(
+            f"{path}: is not the cache's own file, so it is not replaced; move it, or choose another --cache"
+        )
+    if not _names_fit(path, room):
+        return None
+    return _stamp(source), _stored(source), os.urandom(6).hex()
+
+
+def _warn_of_names(world: World, source: Source) -> None:
+    if world.rank == 0:
+        warn(f"{source.name}: has too many item names to use a cache within {world.room}; give more memory")
 
 
 @contextmanager

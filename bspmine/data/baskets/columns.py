@@ -90,12 +90,19 @@ def shape_of(where: str, kind: str, names: Sequence[str], reading: Reading, firs
     return Shape(kind, tuple(names), ids)
 
 
+def holds_lists(kind: Any) -> bool:
+    """Return whether an Arrow type is one of lists."""
+    import pyarrow as pa
+
+    return pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
+
+
 def shape_of_typed(where: str, schema: Any, first_column: Sequence[Any], reading: Reading) -> Shape:
     """The shape of a Parquet file or a DataFrame, from its Arrow schema."""
     import pyarrow as pa
 
     names, kinds = schema.names, schema.types
-    lists = [i for i, kind in enumerate(kinds) if pa.types.is_list(kind) or pa.types.is_large_list(kind)]
+    lists = [i for i, kind in enumerate(kinds) if holds_lists(kind)]
     if reading.format == "lines" and not lists:
         raise InputError(f"{where}: has no column of lists; give rows of items as `frame.values.tolist()`, or as CSV")
     if lists and reading.format in (None, "lines"):

@@ -14,15 +14,15 @@ def doubts(world: World, source: Source, baskets: Baskets) -> Iterator[str]:
     """All ranks go through these, and rank 0 gets them."""
     empty = blank = 0
     if source.format == "long":
-        own = sum(int(np.count_nonzero(np.diff(block.offsets) == 0)) for block in baskets.loaded())
+        own = sum(int(np.count_nonzero(block.lengths() == 0)) for block in baskets.blocks)
         empty, blank = world.allreduce(np.array([own, baskets.has_blank_id]), label="empty baskets").tolist()
     if world.rank > 0:
         return
-    if empty:
+    if empty and not baskets.n_left_out:
         yield f"{empty:,} basket ids have no item, and count as empty baskets; remove any row of totals or units"
     if blank:
         yield "a basket id is a word such as NA or NULL, and its lines count as one basket; remove them if it is no id"
-    if absent := [name for name in source.drop_items if name not in baskets.names]:
+    if source.drop_items and not baskets.n_left_out and (absent := sorted({*source.drop_items} - {*baskets.names})):
         yield f"no basket has {', '.join(map(repr, absent))}, so there is none to drop"
     if source.format == "categorical":
         first_column = f"{source.parts[0].shape.columns[0]}="

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from decimal import Decimal
 from itertools import pairwise
 
 from bspmine.data.baskets import columns
@@ -68,7 +69,7 @@ def _looks_like_baskets(table: list[list[str]], separator: str) -> bool:
     if 10 * sum(len(set(cells)) < len(cells) for cells in filled) > len(body) + 10:
         return False
     if all(map(numeric, filled)):
-        rising = all(float(a) < float(b) for cells in filled for a, b in pairwise(cells))
+        rising = all(Decimal(a) < Decimal(b) for cells in filled for a, b in pairwise(cells))
         return numeric(table[0]) and (rising or separator == " " or len(table) == 1)
     by_column = [set(column) - {""} for column in zip(*table, strict=True)]
     wandering = sum(count > 1 for count in Counter(cell for column in by_column for cell in column).values())
@@ -77,7 +78,7 @@ def _looks_like_baskets(table: list[list[str]], separator: str) -> bool:
 
 def _counts_columns(cells: list[str], below: Sequence[list[str]]) -> bool:
     """A header such as "Item 1, Item 2, …", or pandas' "0, 1, 2, …", over rows that are not like it."""
-    parts = [re.fullmatch(r"(\D*)(\d+)", cell) for cell in cells]
+    parts = [re.fullmatch(r"(\D*)(\d{1,18})", cell) for cell in cells]
     found = [(part[1], int(part[2]) - place) for place, part in enumerate(parts) if part]
     if len(cells) < 2 or len(found) < len(cells) or len(set(found)) > 1 or found[0][1] > 1 or not below:
         return False

@@ -1,15 +1,18 @@
 """Parse text that has one basket a line."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 import numpy as np
 from numba import uint64
 
 from bspmine.data.baskets.blocks import Block, Slab
+from bspmine.data.baskets.fragments import after_last_field, fragments
 from bspmine.data.baskets.shelf import Shelf
+from bspmine.data.baskets.source import Part
 from bspmine.data.baskets.tokens import FULL, STAMP, Tokens, intern, key_of, short_key
-from bspmine.data.chunks import WORKLOAD, Chunk
+from bspmine.data.baskets.vocabulary import Vocabulary
+from bspmine.data.chunks import WORKLOAD, Chunk, Span, read_chunks
 from bspmine.data.files import NOT_TEXT, File
 from bspmine.device.arrays import Bytes, Int32s, Int64s, Words
 from bspmine.device.intrinsics import address, trailing_zeros, word_at
@@ -132,6 +135,23 @@ class Lines:
         self.names: list[Hashable] = []
         self.tokens = Tokens()
         self.offsets, self.items = Slab(), Slab()
+        self.vocabulary = Vocabulary(shelf.room)
+
+    def read(self, part: Part, span: Span) -> Iterator[None]:
+        """Add the lines that begin in a span of a file, and yield after each block."""
+        has_budget = bool(self.shelf.room and self.shelf.room.budget)
+        chunks = read_chunks(part.file, part.body, span, split=after_last_field(part.separator) if has_budget else None)
+        has_row = False
+        for chunk, continues_line in fragments(part.file, chunks):
+            has_row = has_row and continues_line
+            parse_lines(self, part.file, chunk, part.separator, part.shape.basket is not None and not has_row)
+            if has_row:
+                self.shelf.continue_row()
+            has_row = has_row or self.shelf.blocks[-1].rows > 0
+            if self.vocabulary.is_full:
+                self.tokens = Tokens()
+                self.vocabulary.put_aside(self.names, self.shelf.blocks)
+            yield
 
 
 @kernel("bytes", "items", "names", workload=WORKLOAD)
@@ -154,10 +174,12 @@ def parse_lines(
         lines.tokens.grow()
     new = lines.tokens.names(len(lines.names))
     try:
-        lines.names += [name.decode() for name in new]
+        new_names = [name.decode() for name in new]
     except UnicodeDecodeError as error:
         position = max(chunk.text.tobytes().find(error.object), 0)
         raise InputError(f"{file.place(chunk.position + position)}: {NOT_TEXT}") from None
+    lines.names += new_names
+    lines.vocabulary.note(new_names)
     if lines.shelf.add(Block(offsets[: rows + 1], items[: offsets[rows]])):
         lines.offsets.keep(rows + 1)
         lines.items.keep(int(offsets[rows]))

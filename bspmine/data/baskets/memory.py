@@ -13,6 +13,7 @@ from bspmine.data.baskets.blocks import Baskets, cut_into_blocks, join_shares, w
 from bspmine.data.baskets.lists import encode_lists
 from bspmine.data.baskets.shelf import Shelf
 from bspmine.data.baskets.source import Reading
+from bspmine.data.frames import arrow_table, is_frame, is_pandas
 from bspmine.data.layout import Layout
 from bspmine.data.names import numbered_rows
 from bspmine.errors import InputError
@@ -32,8 +33,8 @@ def _is_matrix(data: object) -> bool:
 
 
 def encode(data: Any, reading: Reading) -> Baskets:
-    """All of `data`."""
-    if _is(data, "pandas", "DataFrame") or _is(data, "pyarrow", "Table"):
+    """Encode all of `data`."""
+    if is_frame(data) or _is_arrow_column(data):
         baskets = start(lambda solo: _from_table(solo, data, reading), n_ranks=1)
     elif replace(reading, drop_items=()) != Reading():
         raise InputError("of the reading options, only drop_items applies to data that is no file or DataFrame")
@@ -46,6 +47,25 @@ def encode(data: Any, reading: Reading) -> Baskets:
     else:
         raise InputError(f"cannot read baskets from a {type(data).__name__}; give lists, a DataFrame or a path")
     return baskets.without(reading.drop_items)
+
+
+def _is_arrow_column(data: object) -> bool:
+    """Whether it is one column, such as a polars Series. A pandas Series has Python objects, which may be any."""
+    is_arrow = hasattr(type(data), "__arrow_c_stream__") or hasattr(type(data), "__arrow_c_array__")
+    return is_arrow and not _is(data, "pandas", "Series")
+
+
+def _column_as_table(data: Any) -> Any:
+    import pyarrow as pa
+
+    if _is(data, "polars", "Series"):
+        table = arrow_table(data.to_frame("items"))
+    else:
+        column = pa.chunked_array(data) if hasattr(type(data), "__arrow_c_stream__") else pa.array(data)
+        table = arrow_table(pa.table({"items": column}))
+    if not columns.holds_lists(kind := table.schema.types[0]):
+        raise InputError(f"this {type(data).__name__} holds {kind}, not lists of items; give a list for each basket")
+    return table
 
 
 def _from_matrix(matrix: Any, names: list[Hashable]) -> Baskets:
@@ -64,31 +84,28 @@ def _from_matrix(matrix: Any, names: list[Hashable]) -> Baskets:
 
 
 def _from_table(world: World, frame: Any, reading: Reading) -> Baskets:
-    import pyarrow as pa
-
-    from bspmine.data.arrow import Piece, from_series
-    from bspmine.data.baskets.long import join_lines
+    from bspmine.data.arrow import Piece
     from bspmine.data.baskets.tables import Tables
 
-    table, labels = frame, {}
-    if not isinstance(frame, pa.Table):
+    labels: dict[Hashable, Hashable] = {}
+    if is_pandas(frame):
         is_plain = replace(reading, drop_items=()) in (Reading(), Reading(format="onehot"))
         if is_plain and len(frame.columns) and all(getattr(kind, "fill_value", 1) == 0 for kind in frame.dtypes):
             return _from_matrix(frame.sparse.to_coo(), list(frame.columns))
         labels = {str(label): label for label in frame.columns}
-        table = pa.Table.from_arrays([from_series(*entry) for entry in frame.items()], list(map(str, frame.columns)))
         # Where the labels are numbers, a number is a label before it is a position.
         basket, item = (c if c is None else str(c) for c in (reading.basket_column, reading.item_column))
         reading = replace(reading, basket_column=basket, item_column=item)
-    if not table.num_rows:
+    table = arrow_table(frame) if is_frame(frame) else _column_as_table(frame)
+    if not table.num_rows or not table.num_columns:
         return whole([], [])
     first_column = table.column(0)[: columns.SAMPLE_ROWS].to_pylist()
-    shape, tables = columns.shape_of_typed("the table", table.schema, first_column, reading), Tables(False, Shelf())
+    shape = columns.shape_of_typed("the table", table.schema, first_column, reading)
+    tables = Tables(False, Shelf())
     tables.add(Piece(table.select(shape.wanted), numbered_rows("the table", 0)), shape)
-    if shape.format == "long":
-        return replace(join_lines(world, tables, Layout.even(1)), description=str(shape))
-    names = [labels.get(name, name) if shape.format == "onehot" else name for name in tables.codes]  # type: ignore[call-overload]
-    return replace(whole(tables.shelf.blocks, names), description=str(shape))
+    baskets = tables.baskets(world, shape.format, Layout.even(1))
+    names = [labels.get(name, name) for name in baskets.names] if shape.format == "onehot" else baskets.names
+    return replace(baskets, names=names, description=str(shape))
 
 
 def share_of_whole(world: World, baskets: Baskets, layout: Layout | None = None) -> Baskets:
@@ -100,7 +117,7 @@ def share_of_whole(world: World, baskets: Baskets, layout: Layout | None = None)
         return share
     if len(set(world.allgather(_digest(baskets), label="same data").tolist())) > 1:
         raise InputError("the ranks were given different data; wrap each rank's own share in bspmine.local()")
-    return join_shares(world, share.blocks, share.names, own=False)  # a set's order, and so codes, may differ
+    return join_shares(world, share.blocks, share.names)  # a set's order, and so codes, may differ
 
 
 def _digest(baskets: Baskets) -> int:

@@ -5,20 +5,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from importlib import import_module
 
-from bspmine.data.baskets.blocks import Baskets, join_shares
+from bspmine.data.baskets.blocks import Baskets
 from bspmine.data.baskets.doubts import doubts
-from bspmine.data.baskets.lines import Lines, parse_lines
-from bspmine.data.baskets.shelf import ROWS_PART, Shelf
+from bspmine.data.baskets.lines import Lines
+from bspmine.data.baskets.shelf import Shelf
 from bspmine.data.baskets.source import Part, Source
-from bspmine.data.chunks import Span, read_chunks, spans_by_file
+from bspmine.data.chunks import Span, spans_by_file
 from bspmine.data.layout import Layout
 from bspmine.data.records import read_from_top
 from bspmine.errors import InputError, warn
 from bspmine.lazy import resolve
 from bspmine.runtime.world import World
-
-NAME_BYTES, LONG_LINE_BYTES = 300, 120
-"""What an item's name takes, and a line of a long table at the height of grouping."""
 
 _THROUGH_CACHE = "bspmine.data.baskets.cache:through_cache"
 _log = logging.getLogger("bspmine")
@@ -29,7 +26,7 @@ def prepare(source: Source) -> None:
     if source.cache:
         resolve(_THROUGH_CACHE)
     if source.needs_arrow:
-        import_module("bspmine.data.baskets.long")
+        import_module("bspmine.data.baskets.tables")
         import_module("pyarrow").array([0])  # on first use it loads pandas, if that is installed
 
 
@@ -57,45 +54,33 @@ def read_spans(world: World, source: Source, spans: Sequence[Span], layout: Layo
     lines = Lines(Shelf(world.room))
     for index, span in mine:
         part = source.parts[index]
-        for chunk in read_chunks(part.file, part.body, span):
-            parse_lines(lines, part.file, chunk, part.separator, part.shape.basket is not None)
-            _keep_watch(world, part, len(lines.shelf.blocks), len(lines.names))
-    return join_shares(world, lines.shelf.blocks, lines.names, own=True)
+        for _ in lines.read(part, span):
+            _log_progress(world, part, len(lines.shelf.blocks))
+    return lines.shelf.baskets(world, lines.vocabulary, lines.names, source.needed_items)
 
 
-def _keep_watch(world: World, part: Part, blocks: int, names: int, long_lines: int = 0) -> None:
-    """Rows can wait on disk, but not their items' names, nor the lines of a long table until they are grouped."""
-    room, path = world.room, part.file.path
-    if room.budget and NAME_BYTES * names > room.bytes // ROWS_PART:
-        raise InputError(f"{path}: its {names:,} or more item names do not fit in {room}; give more memory")
-    if room.budget and LONG_LINE_BYTES * long_lines > room.bytes:
-        raise InputError(
-            f"{path}: a long table is grouped in memory, and {long_lines:,} lines are too many for {room}; "
-            "give more memory or ranks, or save one basket a line"
-        )
+def _log_progress(world: World, part: Part, n_blocks: int) -> None:
     if world.rank == 0:
-        _log.info("reading %s: block %d", path, blocks)
+        _log.info("reading %s: block %d", part.file.path, n_blocks)
 
 
 def _read_tables(world: World, source: Source, mine: list[tuple[int, Span]], layout: Layout) -> Baskets:
     from bspmine.data import arrow
-    from bspmine.data.baskets.long import join_lines
     from bspmine.data.baskets.tables import Tables
 
     from_top = read_from_top(world, source.parts, mine)
     tables = Tables(True, Shelf(world.room))
+    n_pieces = 0
     for index, span in mine:
         part = source.parts[index]
         shape = part.shape
         if part.file.kind == "parquet":
-            pieces = arrow.parquet_pieces(part.file, span, [shape.columns[i] for i in shape.wanted])
+            pieces = arrow.parquet_pieces(part.file, span, [shape.columns[i] for i in shape.wanted], world.room)
         else:
             width = len(shape.columns)
             pieces = arrow.csv_pieces(part.file, part.body, span, part.separator, width, shape.wanted, from_top[index])
         for piece in pieces:
             tables.add(piece, shape)
-            blocks = len(tables.shelf.blocks or tables.line_codes)
-            _keep_watch(world, part, blocks, len(tables.codes), sum(map(len, tables.line_codes)))
-    if source.format == "long":
-        return join_lines(world, tables, layout)
-    return join_shares(world, tables.shelf.blocks, list(tables.codes), own=True)
+            n_pieces += 1
+            _log_progress(world, part, n_pieces)
+    return tables.baskets(world, source.format, layout, source.needed_items)

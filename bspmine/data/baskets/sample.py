@@ -13,6 +13,7 @@ from bspmine.data.chunks import Span
 from bspmine.data.layout import Layout
 from bspmine.data.sampling import Works, draw_rows, scaled_work
 from bspmine.runtime import World, random_stream
+from bspmine.runtime.room import Room
 from costmodel.trace import KernelTotals, Trace
 
 
@@ -44,7 +45,7 @@ def draw(world: World, source: Source, wanted: Callable[[int], int], seed: int) 
     return Sample(baskets, drawn.total, drawn.seen, drawn.fraction)
 
 
-def reading_work(trace: Trace, sample: Sample, names: int, source: Source) -> tuple[Works, Works]:
+def reading_work(trace: Trace, sample: Sample, names: int, source: Source, room: Room) -> tuple[Works, Works]:
     """From the "read" phase that drew a sample, the kernel work of reading everything: what ranks share out,
     and what each repeats. Every rank meets nearly every name."""
     shared, serial = scaled_work(trace, sample.read_fraction)
@@ -56,10 +57,10 @@ def reading_work(trace: Trace, sample: Sample, names: int, source: Source) -> tu
 
         rows, items = (each * sample.total_rows / sample.baskets.rows for each in size_of(sample.baskets.blocks))
         blocks = math.ceil((rows + items) / BLOCK_ITEMS)
-        if index := current(source):
+        if index := current(source, room):
             stored = KernelTotals(blocks, units={"bytes": sum(entry[2] for entry in index.blocks)})
             return {"fetch": stored, "from_vertical": KernelTotals(blocks, units={"items": items, "rows": rows})}, {}
-        shared["to_vertical"] = KernelTotals(blocks, units={"items": items, "names": blocks * names})
+        shared["to_vertical"] = KernelTotals(blocks, units={"items": items, "names": blocks * min(names, BLOCK_ITEMS)})
     return shared, serial
 
 

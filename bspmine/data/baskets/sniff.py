@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from bspmine.data.baskets import columns, guess
+from bspmine.data.baskets.openings import ENOUGH_BYTES, Openings, long_openings
 from bspmine.data.baskets.source import Part, Reading, Shape, Source
 from bspmine.data.files import File, find_files
 from bspmine.data.head import Row, above, guess_separator, split_rows
@@ -59,11 +60,37 @@ def _parquet_part(file: File, reading: Reading) -> Part | None:
 
 
 def _text_part(file: File, reading: Reading, first_part: Part | None) -> Part | None:
-    head, whole = file.head()
+    if (openings := long_openings(file)) and (part := _long_lines_part(file, openings, reading, first_part)):
+        return part
+    head, whole = file.head(ENOUGH_BYTES)
+    _refuse_arff(file, head)
+    separator = reading.separator or guess_separator(file, head)
+    return _part_of_rows(file, head, whole, separator, split_rows(file, head, separator or " "), reading, first_part)
+
+
+def _refuse_arff(file: File, head: str) -> None:
     if arff := re.search(r"^@relation\b", head, re.IGNORECASE | re.MULTILINE):
         raise InputError(f"{file.place(len(head[: arff.start()].encode()))}: ARFF is not read; save it as CSV")
-    separator = reading.separator or guess_separator(file, head)
-    rows = split_rows(file, head, separator or " ")
+
+
+def _long_lines_part(file: File, openings: Openings, reading: Reading, first_part: Part | None) -> Part | None:
+    """Return the part if the openings of its lines show that each is a basket. In any doubt the whole lines decide."""
+    _refuse_arff(file, openings.text)
+    try:
+        separator = reading.separator or guess_separator(file, openings.text)
+        rows = openings.rows(file, separator or " ")
+        part = _part_of_rows(file, openings.text, False, separator, rows, reading, first_part) if rows else None
+    except InputError:
+        return None
+    if part is None or part.shape.columns or any(line <= part.skipped for line in openings.cut_lines):
+        return None
+    return part
+
+
+def _part_of_rows(
+    file: File, head: str, whole: bool, separator: str, rows: list[Row], reading: Reading, first_part: Part | None
+) -> Part | None:
+    """The `rows` are those of the `head`, which may be the `whole` file."""
     if not rows:
         return None if whole else Part(file, Shape("lines"), separator)
     kind = reading.format or _format(file, rows, separator or " ", reading, first_part)

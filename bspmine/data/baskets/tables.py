@@ -1,6 +1,9 @@
 """Turn Arrow tables into blocks of baskets."""
 
-from collections.abc import Hashable, Iterator
+import math
+from collections.abc import Callable, Collection, Hashable, Iterator
+from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -9,45 +12,25 @@ import pyarrow.compute as pc
 
 from bspmine.data.arrow import Piece
 from bspmine.data.baskets import columns
-from bspmine.data.baskets.blocks import Block, cut_into_blocks
+from bspmine.data.baskets.blocks import Baskets
+from bspmine.data.baskets.grouping import group
+from bspmine.data.baskets.long import LongTable
 from bspmine.data.baskets.shelf import Shelf
 from bspmine.data.baskets.source import Shape
+from bspmine.data.baskets.vocabulary import Vocabulary
 from bspmine.data.chunks import WORKLOAD
+from bspmine.data.layout import Layout
 from bspmine.data.names import MISSING, as_text
-from bspmine.device.arrays import Array, Int32s, Int64s
-from bspmine.device.jit import at, compiled
+from bspmine.device.arrays import Array
 from bspmine.device.kernel import kernel
 from bspmine.errors import InputError
+from bspmine.runtime.world import World
 
 _BLANKS = "".join(map(chr, range(33)))  # what the reader of lines trims too
-
-
-@compiled
-def _group(rows: Int64s, codes: Int32s, offsets: Int64s, last_row: Int64s, items: Int32s) -> None:
-    """`offsets` comes in zeroed, with two entries more than there are rows."""
-    for i in range(len(rows)):
-        offsets[at(rows[i] + 2)] += 1
-    for row in range(2, len(offsets)):
-        offsets[row] += offsets[row - 1]
-    for i in range(len(rows)):
-        items[at(offsets[at(rows[i] + 1)])] = codes[i]
-        offsets[at(rows[i] + 1)] += 1
-    begin = kept = 0
-    for row in range(len(offsets) - 2):
-        for i in range(begin, offsets[row + 1]):
-            items[at(kept)] = code = items[at(i)]
-            kept += code >= 0 and last_row[at(code + 1)] != row
-            last_row[at(code + 1)] = row
-        begin, offsets[row + 1] = offsets[row + 1], kept
-
-
-@kernel("entries", workload=WORKLOAD)
-def group(rows: Array, codes: Array, total_rows: int) -> tuple[list[Block], tuple[int]]:
-    """Blocks from (row, code) entries in any order. Repeats and codes of -1 drop out."""
-    offsets, items = np.zeros(total_rows + 2, np.int64), np.empty(len(codes), np.int32)
-    last_row = np.full(int(codes.max(initial=0)) + 2, -1, np.int64)
-    _group(rows.astype(np.int64), codes.astype(np.int32), offsets, last_row, items)
-    return cut_into_blocks(offsets[:-1], items), (len(codes),)
+MOST_ENTRIES = 2**16
+"""Under a budget, so many items of lists or lines are encoded at a time. Each may bring a new name."""
+_FLAGS_PER_ENTRY = 4
+"""A one-hot cell brings none, so more of them are."""
 
 
 class Tables:
@@ -56,18 +39,66 @@ class Tables:
     def __init__(self, are_text: bool, shelf: Shelf) -> None:
         self.shelf = shelf
         self.codes: dict[Hashable, int] = {}
-        self.basket_ids: list[Any] = []  # a long table's lines wait here until all have been read
-        self.line_codes: list[Array] = []
+        self.long = LongTable(shelf.room)
+        self._vocabulary = Vocabulary(shelf.room)
         self._are_text = are_text
+        self._most_entries = MOST_ENTRIES if shelf.room and shelf.room.budget else 2**62
 
     def add(self, piece: Piece, shape: Shape) -> None:
         if not piece.table.num_rows:
             return
-        if shape.format == "long":
-            encode_long(self, piece)
+        if shape.format == "lines":
+            self._add_lists(*_lists_in(piece, shape))
+            return
+        most_cells = self._most_entries * (_FLAGS_PER_ENTRY if shape.format == "onehot" else 1)
+        for rows in _slices(piece, max(1, most_cells // piece.table.num_columns)):
+            if shape.format == "long":
+                encode_long(self, rows)
+            else:
+                for block in group(*encode_cells(self, rows, shape)):
+                    self.shelf.add(block)
+            self._make_room(is_long=shape.format == "long")
+
+    def _add_lists(self, offsets: Array, entries: Any) -> None:
+        """Take whole rows up to the most entries at a time, and a longer row in fragments."""
+        row = 0
+        while row < len(offsets) - 1:
+            stop = int(np.searchsorted(offsets, offsets[row] + self._most_entries, side="right")) - 1
+            if stop > row:
+                self._add_rows(np.diff(offsets[row : stop + 1]), entries[offsets[row] : offsets[stop]])
+            else:
+                stop = row + 1
+                for start in range(offsets[row], offsets[stop], self._most_entries):
+                    fragment = entries[start : min(start + self._most_entries, offsets[stop])]
+                    self._add_rows(np.array([len(fragment)]), fragment)
+                    if start > offsets[row]:
+                        self.shelf.continue_row()
+            row = stop
+
+    def _add_rows(self, lengths: Array, entries: Any) -> None:
+        for block in group(*encode_lists(self, lengths, entries)):
+            self.shelf.add(block)
+        self._make_room(is_long=False)
+
+    def _make_room(self, is_long: bool) -> None:
+        if self._vocabulary.is_full:
+            names = list(self.codes)
+            self.codes = {}
+            if is_long:
+                self.long.spill()
+            self._vocabulary.put_aside(names, self.long.runs if is_long else self.shelf.blocks)
+
+    def baskets(self, world: World, kind: str, layout: Layout, needed: Collection[str] | None = None) -> Baskets:
+        """Make one data set of every rank's tables, which have the format `kind`."""
+        names = list(self.codes)
+        self.codes = {}
+        if kind == "long":
+            baskets = self.long.baskets(world, layout, self._vocabulary, names, needed)
         else:
-            for block in group(*(encode_lists if shape.format == "lines" else encode_cells)(self, piece, shape)):
-                self.shelf.add(block)
+            baskets = self.shelf.baskets(world, self._vocabulary, names, needed)
+        if self.shelf.room and self.shelf.room.budget:
+            pa.default_memory_pool().release_unused()
+        return baskets
 
     def distinct(self, column: Any) -> tuple[list[Any], Array]:
         """A column's distinct values, trimmed and None where empty, and the index of each cell's."""
@@ -88,12 +119,38 @@ class Tables:
         return as_text(value) if self._are_text else value
 
     def coded(self, names: list[Any]) -> Array:
-        return np.array([-1 if n is None else self.codes.setdefault(n, len(self.codes)) for n in names], np.int32)
+        n_known = len(self.codes)
+        codes = [-1 if name is None else self.codes.setdefault(name, len(self.codes)) for name in names]
+        self._vocabulary.note(list(islice(reversed(self.codes), len(self.codes) - n_known)))
+        return np.array(codes, np.int32)
+
+
+def _slices(piece: Piece, most_rows: int) -> Iterator[Piece]:
+    n_rows = piece.table.num_rows
+    step = math.ceil(n_rows / math.ceil(n_rows / most_rows))
+    for start in range(0, n_rows, step):
+        table = piece.table.slice(start, step) if step < n_rows else piece.table
+        yield replace(piece, table=table, place=lambda row, start=start: piece.place(start + row))  # type: ignore[misc]
+
+
+def _check_exact(values: Any, place: Callable[[int], str]) -> None:
+    """Refuse floats so large that they stand for many whole numbers, as ids become in a column with a gap."""
+    if pa.types.is_floating(values.type):
+        exact_below = 2.0 ** (53 if values.type == pa.float64() else 24)
+        numbers = values.cast(pa.float64())
+        is_rounded = pc.and_(pc.is_finite(numbers), pc.greater_equal(pc.abs(numbers), exact_below))
+        if (index := pc.index(is_rounded, True).as_py()) >= 0:
+            raise InputError(
+                f"{place(index)}: {values[index].as_py()!r} is a float, too large to tell one id from the next; "
+                "read or store its column as text, or as integers that may be missing"
+            )
 
 
 @kernel("lines", workload=WORKLOAD)
 def encode_long(tables: Tables, piece: Piece) -> tuple[None, tuple[int]]:
     """A line with no item still makes its basket a row."""
+    for column in piece.table.columns:
+        _check_exact(column, piece.place)
     names, indices = tables.distinct(piece.table.column(1))
     codes = tables.coded(names)[indices]
     ids = piece.table.column(0)
@@ -106,13 +163,12 @@ def encode_long(tables: Tables, piece: Piece) -> tuple[None, tuple[int]]:
         if (orphans := np.flatnonzero(~has_id & (codes >= 0))).size:
             raise InputError(f"{piece.place(orphans[0])}: an item has no basket id; fill it in or remove the line")
         ids, codes = ids.filter(has_id), codes[has_id]
-    tables.basket_ids.append(ids)
-    tables.line_codes.append(codes)
+    tables.long.add(ids, codes)
     return None, (len(indices),)
 
 
-@kernel("entries", workload=WORKLOAD)
-def encode_lists(tables: Tables, piece: Piece, shape: Shape) -> tuple[tuple[Array, Array, int], tuple[int]]:
+def _lists_in(piece: Piece, shape: Shape) -> tuple[Array, Any]:
+    """Return where each row's items begin and the last row's end, and all the items."""
     lists = piece.table.column(0)
     if shape.inner:
         cells = pc.ascii_trim(lists, _BLANKS)
@@ -122,9 +178,17 @@ def encode_lists(tables: Tables, piece: Piece, shape: Shape) -> tuple[tuple[Arra
         entries = pc.ascii_trim(pc.list_flatten(lists), _BLANKS + "'\"" * bool(is_listing))
     else:
         entries = pc.list_flatten(lists)
+    offsets = np.append(0, np.cumsum(pc.list_value_length(lists).fill_null(0).to_numpy(), dtype=np.int64))
+    _check_exact(entries, lambda entry: piece.place(int(np.searchsorted(offsets, entry, side="right")) - 1))
+    return offsets, entries
+
+
+@kernel("entries", workload=WORKLOAD)
+def encode_lists(tables: Tables, lengths: Array, entries: Any) -> tuple[tuple[Array, Array, int], tuple[int]]:
+    """Return the row and the code of each entry, and the number of rows."""
     names, indices = tables.distinct(entries)
-    rows = np.repeat(np.arange(len(lists)), pc.list_value_length(lists).fill_null(0).to_numpy())
-    return (rows, tables.coded(names)[indices], len(lists)), (len(rows),)
+    rows = np.repeat(np.arange(len(lengths)), lengths)
+    return (rows, tables.coded(names)[indices], len(lengths)), (len(rows),)
 
 
 def _by_type(table: Any) -> Iterator[tuple[list[int], Any]]:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numba import uint64
 
-from bspmine.device.arrays import Int64s, Words
+from bspmine.device.arrays import Array, Int64s, Words
 from bspmine.device.intrinsics import address, word_at
 from bspmine.device.jit import at, compiled, inlined
 
@@ -22,6 +22,15 @@ shift that turns a hash into a slot."""
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _LONG = np.uint64(0xFF << 56)
 _LOW = np.uint64(2**32 - 1)
+_LARGE = 2**15
+"""A table for so many names grows by less at a time, as its memory begins to count."""
+
+
+def _lengthened(values: Array, factor: int) -> Array:
+    """The new entries take no memory until they are written."""
+    longer = np.empty(factor * len(values), values.dtype)
+    longer[: len(values)] = values
+    return longer
 
 
 class Tokens:
@@ -39,11 +48,12 @@ class Tokens:
     def grow(self) -> None:
         """Make room after `intern` returned FULL."""
         if self.state[CODES] < len(self.starts):
-            self.store = np.concatenate([self.store, np.empty(3 * len(self.store), np.uint64)])
+            self.store = _lengthened(self.store, 4)
             return
-        self.starts = np.concatenate([self.starts, np.empty(3 * len(self.starts), np.int64)])
-        self.state[SHIFT] -= 2
-        old, self.slots = self.slots, np.zeros(4 * len(self.slots), np.uint64)
+        doublings = 2 if len(self.starts) < _LARGE else 1
+        self.starts = _lengthened(self.starts, 2**doublings)
+        self.state[SHIFT] -= doublings
+        old, self.slots = self.slots, np.zeros(len(self.slots) << doublings, np.uint64)
         _rehash(old, self.slots, self.state[SHIFT])
 
     def names(self, first: int) -> list[bytes]:

@@ -6,7 +6,7 @@ Then come the items' rows in turn: as a bitmap if that is the shorter, and else 
 
 import numpy as np
 
-from bspmine.data.baskets.blocks import Block
+from bspmine.data.baskets.blocks import BLOCK_ITEMS, Block
 from bspmine.data.chunks import WORKLOAD
 from bspmine.device.arrays import Int32s, Int64s, Shorts
 from bspmine.device.intrinsics import trailing_zeros
@@ -31,12 +31,18 @@ def _scatter(offsets: Int32s, items: Int32s, following: Int64s, is_list: Int64s,
 @kernel("items", "names", workload=WORKLOAD)
 def to_vertical(block: Block, names: int) -> tuple[tuple[Shorts, int], tuple[int, int]]:
     """The form, and the number of items that are present."""
-    counts, width = np.bincount(block.items, minlength=names), (block.rows + 15) // 16
+    if names > BLOCK_ITEMS:  # a block's work must not grow with the names of all others
+        codes, items = np.unique(block.items, return_inverse=True)
+    else:
+        codes, items = np.arange(names), block.items
+    counts = np.bincount(items, minlength=len(codes))
+    width = (block.rows + 15) // 16
     present, sizes = np.flatnonzero(counts), np.minimum(counts, width)
     out = np.zeros(4 * len(present) + int(sizes.sum()), np.uint16)
-    out[: 4 * len(present)].view(np.int32)[:] = np.append(present, counts[present])
-    _scatter(block.offsets, block.items, np.cumsum(sizes) - sizes + 4 * len(present), (counts < width) * 1, out)
-    return (out, len(present)), (len(block.items), names)
+    out[: 4 * len(present)].view(np.int32)[:] = np.append(codes[present], counts[present])
+    starts = np.cumsum(sizes) - sizes + 4 * len(present)
+    _scatter(block.offsets, items.astype(np.int32, copy=False), starts, (counts < width) * 1, out)
+    return (out, len(present)), (len(items), min(names, BLOCK_ITEMS))
 
 
 @compiled

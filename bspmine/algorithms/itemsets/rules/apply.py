@@ -203,7 +203,7 @@ def predictions(world: World, rules: Rules, baskets: Baskets, start_file: StartF
 
 def _rows(rules: Rules, baskets: Baskets, ranking: Ranking) -> Iterator[Row]:
     sides = rules._sides
-    ids = count(1) if baskets.ids is None else iter(baskets.ids.to_pylist())
+    ids = count(1) if baskets.ids is None else iter(baskets.ids)
     names = [quoted_name(name) for name in sides.names]
 
     @functools.lru_cache(maxsize=_BATCH_ROWS)

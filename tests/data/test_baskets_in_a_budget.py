@@ -1,0 +1,136 @@
+"""Baskets are the same within any budget. Rooms are tiny here, so that small files take the ways of large ones."""
+
+import gzip
+import random
+from collections import Counter
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import bspmine
+from bspmine.algorithms.itemsets.settings import Settings
+from bspmine.data import chunks
+from bspmine.data.baskets import tables
+from bspmine.data.baskets.read import read_share
+from bspmine.data.baskets.sniff import open_source
+from bspmine.runtime import run
+from bspmine.runtime.room import Room
+
+ROOM = Room(2**17, budget=2**30)
+FORMS = ("lines", "gzip", "quoted", "long", "long parquet", "lists parquet")
+
+
+@pytest.fixture(autouse=True)
+def small_chunks(monkeypatch):
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 2**11)
+    monkeypatch.setattr(tables, "MOST_ENTRIES", 2**8)
+
+
+def drawn(n_rare):
+    """Return 300 baskets of common and rare items. Two are longer than a chunk, and have repeats."""
+    generator = random.Random(n_rare)
+    lengths = [1500 if row in (0, 200) else generator.randint(1, 5) for row in range(300)]
+    return [
+        [f"é {generator.randrange(generator.choice([8, n_rare]))}" for _ in range(length)] + ["all"]
+        for length in lengths
+    ]
+
+
+def saved(folder, form, baskets):
+    """Return the path and the reading options of baskets in one of the forms."""
+    path = folder / "baskets"
+    pairs = [(10**18 + row, item) for row, basket in enumerate(baskets) for item in basket]
+    firsts = [(10**18 + row, "all") for row in range(len(baskets))]
+    pairs = firsts + random.Random(0).sample(pairs, len(pairs))
+    if form == "long":
+        path.write_bytes("".join(f"{order},{item}\n" for order, item in [("order", "item"), *pairs]).encode())
+    elif form == "long parquet":
+        pq.write_table(pa.table(list(map(list, zip(*pairs, strict=True))), ["order", "item"]), path)
+    elif form == "lists parquet":
+        pq.write_table(pa.table({"items": baskets}), path)
+    else:
+        cell = '"{}"' if form == "quoted" else "{}"
+        text = "".join(",".join(map(cell.format, basket)) + "\r\n" for basket in baskets).encode()
+        path.write_bytes(gzip.compress(text) if form == "gzip" else text)
+        return path, {"format": "lines", "header": False}
+    return path, {}
+
+
+def read(path, ranks, room=ROOM, **options):
+    """Return the first rank's share, and all baskets as sorted lists."""
+
+    def program(world):
+        world.room = room or world.room
+        share = read_share(world, open_source(path, **options))
+        everyone = world.allgather_objects((share.names, list(map(sorted, share))), label="all")
+        assert all(names == share.names for names, _ in everyone)
+        return share, [basket for _, own in everyone for basket in own]
+
+    return run(program, n_ranks=ranks).result
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("ranks", [1, 3])
+@pytest.mark.parametrize("n_rare", [20, 100, 10**4])
+def test_only_the_rarest_names_are_left_out(tmp_path, form, ranks, n_rare):
+    baskets = drawn(n_rare)
+    path, options = saved(tmp_path, form, baskets)
+    share, found = read(path, ranks, **options)
+    counts = Counter(item for basket in baskets for item in set(basket))
+    left_out = counts.keys() - share.names
+    assert found == [sorted(set(basket) - left_out) for basket in baskets]
+    assert len(left_out) == share.n_left_out
+    assert bool(left_out) == (n_rare == 10**4)
+    assert all(counts[name] < share.least_count <= 10 for name in left_out)
+
+
+def test_a_long_table_on_disk_keeps_its_ids_in_order(tmp_path):
+    path, _ = saved(tmp_path, "long", drawn(20))
+    assert list(read(path, 1)[0].ids) == [str(10**18 + row) for row in range(300)]
+
+
+def test_more_ranks_than_lines(tmp_path):
+    baskets = drawn(10**4)[:2]
+    path, options = saved(tmp_path, "lines", baskets)
+    share, found = read(path, 5, **options)
+    assert found == [sorted(set(basket) & set(share.names)) for basket in baskets]
+    assert "all" in share.names
+
+
+def test_a_threshold_that_a_left_out_item_may_reach_is_refused(tmp_path):
+    path, options = saved(tmp_path, "lines", drawn(10**4))
+    share, _ = read(path, 1, **options)
+    Settings(count=share.least_count).check_names(share, ROOM)
+    with pytest.raises(bspmine.InputError, match=f"give --min-count {share.least_count} or above"):
+        Settings(count=share.least_count - 1).check_names(share, ROOM)
+
+
+def test_a_cache_never_lacks_items_and_never_breaks_the_budget(tmp_path, warned):
+    baskets = drawn(10**4)
+    path, options = saved(tmp_path, "lines", baskets)
+    options["cache"] = tmp_path / "cache"
+    within = read(path, 2, **options)[1]
+    assert read(path, 2, None, **options)[1] == [sorted(set(basket)) for basket in baskets]
+    assert read(path, 2, **options)[1] == within
+    assert warned.text.count("too many item names to use a cache") == 2
+    assert "from the cache" in read(path, 2, None, **options)[0].description
+
+
+@pytest.mark.parametrize("separator", [" ", ",", "\t"])
+@pytest.mark.parametrize("above", ["", "# made on Monday\n"])
+def test_a_giant_first_line_is_known_by_its_opening(tmp_path, monkeypatch, separator, above):
+    monkeypatch.setattr("bspmine.data.files.File.head", None)
+    lines = [range(100_000), (1, 2), range(150_000), *[(2, 3, 4)] * 30]
+    (tmp_path / "giant").write_text(above + "".join(separator.join(map(str, line)) + "\n" for line in lines))
+    (part,) = open_source(tmp_path / "giant").parts
+    assert (part.shape.format, part.separator, part.body) == ("lines", separator, len(above))
+
+
+@pytest.mark.parametrize("absent", ["0", ""])
+def test_a_table_with_giant_lines_is_still_a_table(tmp_path, absent):
+    names = [f"the item with the number {number}" for number in range(20_000)]
+    rows = [names, *([absent] * (19_999 - row) + ["1"] * (row + 1) for row in range(3))]
+    (tmp_path / "wide.csv").write_text("".join(",".join(row) + "\n" for row in rows))
+    shape = open_source(tmp_path / "wide.csv").parts[0].shape
+    assert (shape.format, list(shape.columns)) == ("onehot", names)
