@@ -47,6 +47,7 @@ def test_a_model_outlives_an_error_in_scoring(folder, monkeypatch, warned, ranks
     monkeypatch.setattr("bspmine.algorithms.tabular.model.TableModel.scored", fail)
     with pytest.raises(InputError, match="vanished"):
         mined(job_of(folder, "tree", test=str(folder / "test.csv")), folder / "out", ranks)
+    monkeypatch.undo()
     (kept,) = (folder / "out").glob("kept-*")
     assert str(kept) in warned.text
     assert bspmine.load(kept).predict(folder / "t.csv").tolist() == [row[-2] for row in ROWS]
