@@ -4,7 +4,6 @@ import gzip
 import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,8 +11,9 @@ from bspmine.data.csv_text import as_cell, write_csv
 from bspmine.errors import InputError
 from bspmine.runtime.room import Room
 
-_BATCH_CELLS = 2**15
-"""So many cells for a Parquet file are held as Python objects at a time."""
+_BATCH_BYTES = 2**22
+"""Rows for a Parquet file wait as Python objects until they take so much: `_CELL_BYTES` a cell, and their text."""
+_CELL_BYTES = 40
 _GROUP_BYTES = 2**25
 """The size of a Parquet file's row groups before they are encoded, where memory allows."""
 _COLUMN_BYTES = 2**9
@@ -37,6 +37,7 @@ class RowWriter(ABC):
     def __init__(self, path: Path, fields: Sequence[Field]) -> None:
         self.path = path
         self.fields = fields
+        self._text_columns = [index for index, field in enumerate(fields) if field.kind is str]
 
     @abstractmethod
     def write(self, rows: Iterable[Row]) -> None: ...
@@ -69,9 +70,8 @@ class CsvWriter(RowWriter):
         write_csv(self._file, self._guarded(rows))
 
     def _guarded(self, rows: Iterable[Row]) -> Iterator[Row]:
-        text_columns = [index for index, field in enumerate(self.fields) if field.kind is str]
         for row in rows:
-            for index in text_columns:
+            for index in self._text_columns:
                 row[index] = as_cell(row[index] or "")
             yield row
 
@@ -94,17 +94,29 @@ class ParquetWriter(RowWriter):
         self._schema = pa.schema([(name, types[field.kind]) for name, field in zip(names, fields, strict=True)])
         self._writer = pyarrow.parquet.ParquetWriter(path, self._schema)
         self._room = room
-        self._group_bytes = min(_GROUP_BYTES, room.bytes // 8)
+        self._group_bytes = min(_GROUP_BYTES, room.bytes // 4)
         self._footer_bytes = 0
+        self._rows: list[Row] = []
+        self._row_bytes = 0
         self._batches: list[Any] = []
         self._batch_bytes = 0
 
     def write(self, rows: Iterable[Row]) -> None:
+        for row in rows:
+            self._rows.append(row)
+            self._row_bytes += _CELL_BYTES * len(row)
+            for index in self._text_columns:
+                self._row_bytes += len(row[index] or "")
+            if self._row_bytes >= _BATCH_BYTES:
+                self._convert_rows()
+
+    def _convert_rows(self) -> None:
         import pyarrow as pa
 
-        remaining = iter(rows)
-        while some := list(islice(remaining, max(1, _BATCH_CELLS // len(self.fields)))):
-            self._add(pa.record_batch(list(zip(*some, strict=True)), schema=self._schema))
+        if self._rows:
+            self._add(pa.record_batch(list(zip(*self._rows, strict=True)), schema=self._schema))
+        self._rows = []
+        self._row_bytes = 0
 
     def _add(self, batch: Any) -> None:
         self._batches.append(batch)
@@ -128,12 +140,14 @@ class ParquetWriter(RowWriter):
     def append_part(self, part: Path) -> None:
         import pyarrow.parquet
 
+        self._convert_rows()
         with pyarrow.parquet.ParquetFile(part) as file:
             for group in range(file.num_row_groups):
                 for batch in file.read_row_group(group, use_threads=False).to_batches():
                     self._add(batch)
 
     def finish(self) -> None:
+        self._convert_rows()
         if self._batches:
             self._write_group()
         self.close()

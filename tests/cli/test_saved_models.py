@@ -11,7 +11,7 @@ import bspmine
 from bspmine import InputError
 from bspmine.data.writers import Field, ParquetWriter
 from bspmine.runtime.room import Room
-from tests.support import command, refusal, succeeds
+from tests.support import command, python, refusal, succeeds
 
 ESTIMATORS = {
     "DecisionTreeClassifier": {},
@@ -102,3 +102,29 @@ def test_a_parquet_index_that_outgrows_the_memory_is_refused(tmp_path):
     with pytest.raises(InputError, match="write CSV"):
         writer.write([0.0] * 100 for _ in range(10_000))
     writer.close()
+
+
+PEAK = """
+from bspmine.cli.main import main
+from bspmine.runtime.resources import peak_memory
+main()
+print(peak_memory())
+"""
+
+
+@pytest.mark.parametrize("name", ["p.csv", "p.parquet"])
+def test_apply_keeps_to_a_budget_with_many_classes_and_long_text(tmp_path, name):
+    """The outputs alone take 92 MiB, and the notes 57 MiB."""
+    classes = pd.DataFrame({"x": range(400), "y": [f"c{number}" for number in range(400)]})
+    classes = pd.concat([classes] * 3)
+    bspmine.DecisionTreeClassifier().fit(classes[["x"]], classes.y).model_.save(tmp_path / "saved")
+    new = pd.DataFrame({"note": [f"note {row:5}" * 200 for row in range(30_000)], "x": np.arange(30_000) % 400})
+    new.to_csv(tmp_path / "new.csv", index=False)
+    words = "apply", "saved", "new.csv", "--keep=note", "--memory=300M", "--out", name
+    assert int(succeeds(python("-c", PEAK, *words, cwd=tmp_path)).split()[-1]) <= 300 * 2**20
+    if name == "p.csv":
+        applied = pd.read_csv(tmp_path / name, usecols=["note", "prediction"])
+    else:
+        applied = pd.read_parquet(tmp_path / name, columns=["note", "prediction"])
+    assert applied.note.tolist() == new.note.tolist()
+    assert applied.prediction.tolist() == [f"c{number}" for number in new.x]
