@@ -50,6 +50,8 @@ def naming(path: PathLike) -> Iterator[None]:
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a hidden path beside `path`, which takes its place if the block ends well."""
     target = Path(path)
+    if target.is_dir():
+        raise IsADirectoryError(f"{path}: is a folder; give the name of a file")
     draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}.part")
     try:
         with naming(target):

@@ -97,6 +97,11 @@ def test_another_file_is_no_model(folder, name):
         bspmine.load(folder / name)
 
 
+def test_a_model_is_not_saved_over_a_folder(folder):
+    with pytest.raises(IsADirectoryError, match="run: is a folder; give the name of a file"):
+        bspmine.load(folder / "run").save(folder / "run")
+
+
 def test_a_parquet_index_that_outgrows_the_memory_is_refused(tmp_path):
     writer = ParquetWriter(tmp_path / "p", [Field(f"c{index}", float) for index in range(100)], Room(2**20))
     with pytest.raises(InputError, match="write CSV"):
