@@ -75,7 +75,7 @@ def _devices(best: Estimate, estimates: list[Estimate]) -> Iterator[str]:
     if rivals and best.gpu_ranks:
         yield f"The GPU pays: without it, the best is {duration(min(rivals))}."
     elif rivals:
-        yield f"The GPU does not pay for this data, at {duration(min(rivals))}: use --device cpu."
+        yield f"The GPU does not pay for this data, at {duration(min(rivals))}."
 
 
 def run_arguments(prediction: Prediction, estimate: Estimate) -> list[str]:

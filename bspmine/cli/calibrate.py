@@ -32,7 +32,7 @@ def calibrate(
         list[str] | None, typer.Option("--from", metavar="RUN_DIR...", help="Refine a profile by past runs instead.")
     ] = None,
     machine: Annotated[str | None, typer.Option(metavar="FILE", help="The profile that --from refines.")] = None,
-    device: flags.Device = "auto",
+    device: Annotated[str, typer.Option(metavar="NAME", help="cpu, gpu, or auto: a GPU too, if one works.")] = "auto",
     transport: flags.Transport = "auto",
 ) -> None:
     """Measure this machine's kernels and exchanges."""

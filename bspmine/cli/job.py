@@ -112,7 +112,7 @@ def job(
 def _chosen(plan: "Prediction", asked: "Job", counts: list[int] | None, site: "Site") -> "Estimate":
     from costmodel.estimates import recommended
 
-    names, device = [strategy.name for strategy in asked.strategies], asked.request.device
+    names, device = [strategy.name for strategy in asked.strategies], asked.request.for_mining().device
     listed = [
         each
         for each in plan.points[0]

@@ -18,7 +18,7 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace --out even
 Ranks = Annotated[int | None, typer.Option("-n", metavar="P", help="Start so many ranks. Leave it out under mpirun.")]
 Transport = Annotated[str, typer.Option(metavar="NAME", help="mpi, threads, or auto: mpi if there is an mpiexec.")]
 Strategy = Annotated[str, typer.Option(metavar="NAME", help="A strategy, its column's name, or auto.")]
-Device = Annotated[str, typer.Option(metavar="NAME", help="auto, cpu or gpu. auto takes a GPU where one works.")]
+Device = Annotated[str, typer.Option(metavar="NAME", help="cpu, gpu, or auto: the CPU, but for --gpu-ranks.")]
 GpuRanks = Annotated[str | None, typer.Option(metavar="0,4", help="The only ranks that take a GPU.")]
 Memory = Annotated[str | None, typer.Option(metavar="SIZE", help="The most that a rank may hold, such as 2G.")]
 Scratch = Annotated[str | None, typer.Option(metavar="DIR", help="Where --memory keeps the rest; by default TMPDIR.")]

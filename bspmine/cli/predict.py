@@ -27,7 +27,7 @@ def predict(
     pilot_seconds: Annotated[str | None, typer.Option(metavar="S", help="The time that the pilot may take.")] = None,
     figures: flags.Figures = "svg",
     strategy: flags.Strategy = "auto",
-    device: flags.Device = "auto",
+    device: Annotated[str, typer.Option(metavar="NAME", help="cpu, gpu, or auto: weigh both.")] = "auto",
     gpu_ranks: flags.GpuRanks = None,
     threads: flags.Threads = None,
     memory: flags.Memory = None,

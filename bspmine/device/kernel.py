@@ -20,12 +20,37 @@ KERNELS: dict[str, "Kernel"] = {}
 """Every kernel that has been imported, by name."""
 
 
+class Cancelled(BaseException):
+    """Unwinds a rank whose caller has left. A program's `except Exception` lets it pass."""
+
+
+class Cancellation:
+    """It ends the ranks of a run at their next kernel, since a thread cannot be killed.
+
+    A run that a rank has started ends with the `outer` one too.
+    """
+
+    def __init__(self, outer: "Cancellation | None" = None) -> None:
+        self._outer = outer
+        self._is_set = False
+
+    def set(self) -> None:
+        self._is_set = True
+
+    def check(self) -> None:
+        if self._is_set:
+            raise Cancelled
+        if self._outer:
+            self._outer.check()
+
+
 class Meter:
     """A rank's device, and the kernel work that it has done since its last exchange."""
 
     def __init__(self) -> None:
         self.gpu: Gpu | None = None
         self.pending: dict[str, KernelTotals] = {}
+        self.cancellation = Cancellation()
 
 
 class _Current(threading.local):
@@ -57,6 +82,7 @@ class Kernel(Generic[P, R]):
         meter = current.meter
         if meter is None:
             return self.cpu(*args, **kwargs)[0]
+        meter.cancellation.check()
         start = perf_counter()
         if self.gpu and meter.gpu:
             result, amounts = resolve(f"{self.gpu}:{self.name}")(meter.gpu, *args, **kwargs)

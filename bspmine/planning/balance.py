@@ -87,7 +87,7 @@ def balance(world: "World", family: Family, request: Request, shares: Shares) ->
     """All ranks call this before they read."""
     if isinstance(shares, tuple) and len(shares) != world.size:
         raise InputError(f"--shares has {len(shares)} weights for {world.size} ranks; give one for each")
-    placement = take_devices(world, request)
+    placement = take_devices(world, request.for_mining())
     if world.gpu:
         family.load_kernels()
         resolve("bspmine.device.kernel:load_gpu_forms")(world.gpu)

@@ -39,6 +39,14 @@ class Request:
             raise InputError("--gpu-ranks has no meaning under --device cpu; leave one out")
         return cls(device, ranks)
 
+    def for_mining(self) -> "Request":
+        """A GPU may be slower, or too small for the job, so under "auto" only ranks that are named take one.
+
+        >>> Request("auto").for_mining().device, Request("auto", [0]).for_mining().device
+        ('cpu', 'auto')
+        """
+        return Request("cpu") if self.device == "auto" and self.gpu_ranks is None else self
+
     def allows(self, rank: int) -> bool:
         return self.device != "cpu" and (self.gpu_ranks is None or rank in self.gpu_ranks)
 
@@ -98,5 +106,7 @@ def take_devices(world: "World", request: Request) -> Placement:
     found = world.allgather_objects((world.gpu and world.gpu.name, reason), label="devices")
     for rank, (_, why) in enumerate(found):
         if why and request.device == "gpu":
-            raise InputError(f"--device gpu, but rank {rank} has no GPU ({why}); use --device auto or --gpu-ranks")
+            raise InputError(
+                f"--device gpu, but rank {rank} has no GPU ({why}); leave out --device, or give --gpu-ranks"
+            )
     return Placement([name for name, _ in found], [why for _, why in found])

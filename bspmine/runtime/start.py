@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from bspmine.device.kernel import current
+from bspmine.device.kernel import Cancellation, current
 from bspmine.device.kernel import kernel as kernel
 from bspmine.errors import InputError
 from bspmine.lazy import resolve
@@ -79,11 +79,13 @@ def start(
         forks = forks and sharing > 1
         cores = 1 if forks else max(1, len(resources.own_cores()) // sharing)
     allowed = int(n_threads or cores)
+    cancellation = Cancellation(current.meter.cancellation if current.meter else None)
 
     def rank_main(link: Transport) -> R:
         # Half of the address space goes on libraries, and on buffers that are reserved but never filled.
         memory = min(resources.node_memory() // sharing, resources.address_space() / (2 if job else 2 * sharing))
         recorder = Recorder(link.rank, link.size, allowed, int(memory))
+        recorder.meter.cancellation = cancellation
         outer, current.meter = current.meter, recorder.meter
         try:
             with resources.limited(allowed):
@@ -95,7 +97,9 @@ def start(
         return job.run(rank_main, report)
     # The first thread to end would otherwise lift the process's cap for the others.
     with resources.limited(allowed) if sharing > 1 else nullcontext():
-        return (resolve("bspmine.runtime.processes:run") if forks else threads.run)(rank_main, sharing)
+        if forks:
+            return resolve("bspmine.runtime.processes:run")(rank_main, sharing)
+        return threads.run(rank_main, sharing, cancellation)
 
 
 def _join(n_ranks: int | None) -> Any:

@@ -7,12 +7,15 @@ from typing import Any, TypeVar
 import numpy as np
 
 from bspmine.device.arrays import Array
+from bspmine.device.kernel import Cancellation
 from bspmine.runtime.failure import GRACE_SECONDS, Astray, Ending, verdict
 from bspmine.runtime.transport import Header, Messages, Transport
 
 R = TypeVar("R")
 
 COMBINE = {"sum": np.add, "min": np.minimum, "max": np.maximum}
+UNWINDING_SECONDS = 1.0
+"""How long a caller that leaves waits for cancelled ranks to free their memory and files."""
 
 
 class _Team:
@@ -113,11 +116,11 @@ class ThreadTransport(Transport):
         pass
 
 
-def run(rank_main: Callable[[Transport], R], size: int) -> R:
+def run(rank_main: Callable[[Transport], R], size: int, cancellation: Cancellation | None = None) -> R:
     """Run `rank_main` on `size` ranks and return rank 0's result, or raise the one error that explains it.
 
-    A thread cannot be killed, so a rank that is still busy when another's grace has run out is left to end
-    at its next exchange.
+    A thread cannot be killed. A rank that is still busy when the caller is interrupted, or when another's grace has run
+    out, ends at its next exchange, or at its next kernel if its meter has the `cancellation`.
     """
     team, table = _Team(size), _Table()
     if size == 1:
@@ -137,16 +140,22 @@ def run(rank_main: Callable[[Transport], R], size: int) -> R:
             team.failed |= raised is not None
             team.changed.notify_all()
 
-    for rank in range(size):
-        threading.Thread(target=live, args=(rank,), name=f"rank {rank}", daemon=True).start()
-    with team.changed:
-        try:
+    n_started = 0
+    try:
+        for rank in range(size):
+            threading.Thread(target=live, args=(rank,), name=f"rank {rank}", daemon=True).start()
+            n_started += 1
+        with team.changed:
             team.changed.wait_for(lambda: team.failed or len(endings) == size)
             team.changed.wait_for(lambda: len(endings) == size, GRACE_SECONDS)
-        finally:
-            team.failed = True  # an interrupt of the caller ends the ranks too
+            error = verdict([endings.get(rank, Ending(position="its own work")) for rank in range(size)])
+    finally:
+        with team.changed:
+            team.failed = True
             team.changed.notify_all()
-        error = verdict([endings.get(rank, Ending(position="its own work")) for rank in range(size)])
+            if cancellation:
+                cancellation.set()
+                team.changed.wait_for(lambda: len(endings) >= n_started, UNWINDING_SECONDS)
     if error is not None:
         raise error
     return results[0]

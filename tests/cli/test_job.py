@@ -47,6 +47,15 @@ def test_gpus_come_from_the_profile(tmp_path):
     assert asked(*JOB, "--machine", "gpu", *some, cwd=tmp_path)["gres"] == "gpu:3"
 
 
+def test_a_gpu_is_asked_for_only_if_the_user_did(tmp_path):
+    plan = bspmine.predict(*JOB[:2], min_count=2, ranks=[4], machine="gpu", strategy="replicated")
+    for estimate in plan.predictions:
+        estimate.seconds.total = 1 if estimate.gpu_ranks else 1000
+    plan.save(tmp_path / "prediction.json")
+    assert "gres" not in asked(*JOB, "--prediction", tmp_path)
+    assert "gres" in asked(*JOB, "--prediction", tmp_path, "--device", "gpu")
+
+
 def test_threads_take_cores(tmp_path):
     script = asked(*JOB, "--machine", "ethernet", "--threads", 8, "--ranks", 16, cwd=tmp_path)
     assert (script["nodes"], script["cpus-per-task"]) == ("4", "8")

@@ -47,7 +47,8 @@ def small_jobs(monkeypatch):
 def test_cpu_gpu_and_mixed_jobs_write_the_same_file(folder, with_gpu):
     ways = {
         "cpu": (None, "--device", "cpu"),
-        "gpu": (None,),
+        "auto": (None,),
+        "gpu": (None, "--device", "gpu"),
         "both": (2, "--device", "gpu", "--strategy", "partitioned"),
         "mixed": (2, "--device", "gpu", "--gpu-ranks", 1, "--shares", "1,3"),
     }
@@ -57,15 +58,25 @@ def test_cpu_gpu_and_mixed_jobs_write_the_same_file(folder, with_gpu):
     }
     assert len({(folder / name / "itemsets.csv").read_bytes() for name in ways}) == 1
     runs = [record(folder / name) for name in ways]
-    assert [each["gpu_ranks"] for each in runs] == [0, 1, 2, 1]
+    assert [each["gpu_ranks"] for each in runs] == [0, 0, 1, 2, 1]
     assert runs[-1]["counts"]["shares"] == pytest.approx([0.25, 0.75], abs=0.04)
     assert "1 rank on the CPU, 1 rank on" in printed["mixed"]
 
 
 def test_without_a_gpu_auto_says_why_and_gpu_is_one_error(folder, with_gpu):
     none = {**with_gpu, "EMULATED_GPUS": "0", "CUDA_VISIBLE_DEVICES": ""}
-    assert "2 ranks on the CPU (no " in succeeds(command(*JOB, "--out", "a", ranks=2, cwd=folder, env=none))
+    printed = succeeds(command(*JOB, "--gpu-ranks", 1, "--out", "a", ranks=2, cwd=folder, env=none))
+    assert "2 ranks on the CPU (no " in printed
     assert "rank 0 has no GPU" in refusal(command(*JOB, "--device", "gpu", "--out", "b", ranks=3, cwd=folder, env=none))
+
+
+def test_python_takes_a_gpu_only_when_asked(emulated):
+    rows, labels = [[0.0], [1.0], [2.0], [3.0]], [0, 0, 1, 1]
+    bspmine.DecisionTreeClassifier().fit(rows, labels)
+    bspmine.frequent_itemsets([[1, 2], [1, 2]], min_count=2)
+    assert not emulated.launches
+    bspmine.DecisionTreeClassifier(device="gpu").fit(rows, labels)
+    assert emulated.launches
 
 
 def test_a_gpu_on_which_no_kernel_runs_is_not_taken(emulated, cupy, monkeypatch):

@@ -65,7 +65,11 @@ class Schedule:
                     task(*job)
 
         assert self._pool
-        list(self._pool.map(work, range(self._threads)))
+        try:
+            list(self._pool.map(work, range(self._threads)))
+        finally:
+            for queue in queues:  # after an interrupt, the threads finish only the tasks in hand
+                queue.clear()
 
     def _basic(self, task: Task, lists: Sequence[Int64s], rows: Int64s) -> None:
         """Threads take whole lists."""
