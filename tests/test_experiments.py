@@ -21,4 +21,4 @@ def test_the_growth_experiment_has_a_row_for_each_chosen_command():
     finished = python(ROOT / "experiments" / "growth.py", "classes", "--only", "tree", "--scale", "0.01")
     rows = [line.split(" | ") for line in finished.stdout.splitlines() if line.startswith("| classes")]
     assert [row[1:3] for row in rows] == [["2 → 20", "`run tree`"], ["2 → 20", "`apply tree`"]], finished.stderr
-    assert {row[-1] for row in rows} <= {"|", "time |"}
+    assert {row[-1].strip(" |") for row in rows} <= {"", "time"}
