@@ -3,6 +3,7 @@
 import math
 import numbers
 from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from costmodel.files import FormatError
@@ -13,6 +14,7 @@ from costmodel.timing import planned_classes, predicted_times, total
 from costmodel.words import plural, size
 
 MAX_RANKS = 2**20
+MAX_RANK_COUNTS = 4096
 WORTH_MORE_RANKS = 0.05
 """More ranks, or GPUs, are recommended only if they save this much of the time."""
 DEVIATIONS = 1.645
@@ -38,7 +40,9 @@ def rank_counts(ranks: Iterable[int] | None, profile: Profile | None = None) -> 
         is_given = profile.nominal or any(each.startswith(("nodes", "ranks_per_node")) for each in profile.overrides)
         most = profile.nodes * profile.per_node if is_given else profile.ranks
         ranks = [min(most, MAX_RANKS), *(2**i for i in range(min(most, MAX_RANKS).bit_length()))]
-    listed = list(ranks)
+    listed = list(islice(ranks, MAX_RANK_COUNTS + 1))
+    if len(listed) > MAX_RANK_COUNTS:
+        raise FormatError(f"--ranks takes at most {MAX_RANK_COUNTS:,} counts; give fewer, such as the powers of two")
     if not listed or not all(isinstance(p, numbers.Integral) and 1 <= int(p) <= MAX_RANKS for p in listed):
         raise FormatError(f"--ranks takes whole numbers from 1 to {MAX_RANKS:,}, such as 1,2,4")
     return sorted({int(p) for p in listed})

@@ -18,6 +18,7 @@ from bspmine.lazy import resolve
 from bspmine.planning.balance import balance
 from bspmine.planning.jobs import Job
 from bspmine.runtime import World
+from bspmine.runtime.launcher import check_request
 from bspmine.runtime.room import agree_on_room
 from bspmine.runtime.start import start
 
@@ -58,6 +59,7 @@ class TableEstimator(BaseEstimator):
         seed = int(seed if isinstance(seed, numbers.Integral) else check_random_state(seed).randint(2**31))
         where = given["strategy"], given["device"], None, "even", seed, None, None, given.get("n_threads")
         job = Job.of(self._FAMILY, X, options, *where)
+        check_request(given["n_ranks"], job.threads, "auto")
 
         def program(world: World) -> Any:
             with world.phase("read"):

@@ -20,6 +20,10 @@ if TYPE_CHECKING:
     from bspmine.planning.jobs import Job
     from costmodel.records import Estimate, Prediction
 
+MOST_RANKS = 2**20
+MOST_GPUS = 64
+
+MaxNodes = Annotated[int | None, typer.Option(metavar="N", min=1, max=MOST_RANKS, help="The site's limit.")]
 MaxTime = Annotated[str | None, typer.Option(metavar="TIME", help="The site's limit, such as 24h.")]
 Partition = Annotated[str | None, typer.Option(metavar="NAME", help="SLURM's partition.")]
 Account = Annotated[str | None, typer.Option(metavar="NAME", help="The account to charge.")]
@@ -47,7 +51,7 @@ def job(
     changes: flags.Set = None,
     ranks: Annotated[str | None, typer.Option(metavar="P", help="The ranks, or counts to choose from: 8,16.")] = None,
     deadline: flags.Deadline = None,
-    max_nodes: Annotated[int | None, typer.Option(metavar="N", min=1, help="The site's limit.")] = None,
+    max_nodes: MaxNodes = None,
     max_time: MaxTime = None,
     partition: Partition = None,
     account: Account = None,
@@ -87,7 +91,7 @@ def job(
     if prediction is None:
         profile = profiles.find(machine, flags.named_values("--set", changes), may_measure=False)
         prediction = out / "plan"
-        most = (spread := profile.with_threads(asked.threads)).per_node * (max_nodes or 2**20)
+        most = (spread := profile.with_threads(asked.threads)).per_node * (max_nodes or MOST_RANKS)
         counts = counts or [min(count, most) for count in rank_counts(None, spread)]
         name = family.reference or family.name
         plan = bspmine.predict(
@@ -121,7 +125,8 @@ def _chosen(plan: "Prediction", asked: "Job", counts: list[int] | None, site: "S
     ]
     if not listed:
         raise InputError("the prediction lacks that --strategy, --ranks or --device; predict them, or leave them out")
-    if not (allowed := [each for each in listed if plan.machine.nodes_for(each.ranks) <= (site.max_nodes or 2**20)]):
+    allowed = [each for each in listed if plan.machine.nodes_for(each.ranks) <= (site.max_nodes or MOST_RANKS)]
+    if not allowed:
         fewest = min(plan.machine.nodes_for(each.ranks) for each in listed)
         raise InputError(f"these ranks take {fewest} nodes, and --max-nodes is {site.max_nodes}; give fewer --ranks")
     if (best := recommended(allowed, plan.deadline)).problem:
@@ -131,11 +136,13 @@ def _chosen(plan: "Prediction", asked: "Job", counts: list[int] | None, site: "S
 
 def calibrate(
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where the profile goes.")] = Path("machine.json"),
-    nodes: Annotated[int, typer.Option(metavar="N", min=1, help="Two are enough for the network.")] = 2,
-    ranks: Annotated[int | None, typer.Option(metavar="P", min=1, help="By default one for each core.")] = None,
-    gpus: Annotated[int, typer.Option(metavar="N", min=0, help="GPUs on a node.")] = 0,
+    nodes: Annotated[int, typer.Option(metavar="N", min=1, max=MOST_RANKS, help="Two are enough for the network.")] = 2,
+    ranks: Annotated[
+        int | None, typer.Option(metavar="P", min=1, max=MOST_RANKS, help="By default one for each core.")
+    ] = None,
+    gpus: Annotated[int, typer.Option(metavar="N", min=0, max=MOST_GPUS, help="GPUs on a node.")] = 0,
     files: Annotated[Path, typer.Option(metavar="DIR", help="A folder on the data's file system.")] = Path("."),
-    max_nodes: Annotated[int | None, typer.Option(metavar="N", min=1, help="The site's limit.")] = None,
+    max_nodes: MaxNodes = None,
     max_time: MaxTime = None,
     partition: Partition = None,
     account: Account = None,

@@ -2,6 +2,7 @@
 
 import csv
 import inspect
+import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
@@ -54,7 +55,9 @@ def named_values(flag: str, given: list[str] | None) -> dict[str, str]:
 
 def whole_numbers(text: str | None) -> list[int] | None:
     """What is no number becomes -1, which the option's own check refuses in its own words."""
-    return None if text is None else [int(word) if word.strip().isdecimal() else -1 for word in text.split(",")]
+    if text is None:
+        return None
+    return [int(word) if re.fullmatch(r"\s*\d{1,18}\s*", word) else -1 for word in text.split(",")]
 
 
 def for_each_family(command: Callable[..., None], families: Iterable[Family]) -> typer.Typer:

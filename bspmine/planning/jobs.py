@@ -13,6 +13,7 @@ from bspmine.lazy import resolve
 from bspmine.parts.numbers import whole_number
 from bspmine.planning.balance import Shares, parse_shares
 from bspmine.runtime.devices import Request
+from bspmine.runtime.launcher import check_threads
 from bspmine.runtime.room import parse_budget
 from costmodel.files import PathLike
 from costmodel.records import Data
@@ -59,6 +60,7 @@ class Job:
         """Settings that have a `seed` or `threads` get the job's, and those with a `check_for` see the strategy."""
         settings, reading = family.split_options(options)
         shared = {"seed": seed, "threads": whole_number("--threads", threads) or 1}
+        check_threads(shared["threads"])
         settings = replace(settings, **{name: value for name, value in shared.items() if hasattr(settings, name)})
         request = Request.parse(device, gpu_ranks)
         strategies, weights = family.strategies_named(strategy), parse_shares(shares)

@@ -16,6 +16,8 @@ from bspmine.lazy import resolve
 
 TRANSPORTS = ("auto", "mpi", "threads")
 MAX_OWN_RANKS = 256
+MAX_THREADS = 4096
+"""The most threads of one rank, and of all the ranks that bspmine starts itself."""
 
 # Innermost launcher first: mpirun inside a SLURM step inherits the step's variables. sbatch sets
 # SLURM_NTASKS for a plain script too, so only a step's own count is taken.
@@ -68,8 +70,18 @@ def check_request(n_ranks: int | None, threads: int | None, transport: str) -> N
     for name, value in (("ranks", n_ranks), ("threads", threads)):
         if value is not None and (not isinstance(value, numbers.Integral) or value < 1):
             raise InputError(f"the number of {name} must be a whole number of 1 or more, not {value!r}")
-    if (n_ranks or 1) > MAX_OWN_RANKS and not is_one_of_many():
+    is_launched = is_one_of_many() and uses_mpi(n_ranks, transport)
+    own_ranks = 1 if is_launched else int(n_ranks or 1)
+    if own_ranks > MAX_OWN_RANKS:
         raise InputError(f"bspmine starts at most {MAX_OWN_RANKS} ranks itself; use mpirun or srun for more")
+    check_threads(int(threads or 1), own_ranks)
+
+
+def check_threads(threads: int, n_ranks: int = 1) -> None:
+    """Refuse more threads than any node has cores for. Each of `n_ranks` on one node has so many."""
+    if threads * n_ranks > MAX_THREADS:
+        whose = "a rank" if n_ranks == 1 else f"each of {n_ranks} ranks"
+        raise InputError(f"{whose} may have at most {MAX_THREADS // n_ranks:,} threads, not {threads:,}; give fewer")
 
 
 def needs_mpiexec(n_ranks: int | None, transport: str) -> bool:

@@ -25,6 +25,7 @@ CHUNK_ROWS = 2**14
 _STEP = np.uint64(0x9E3779B97F4A7C15)
 _MIXERS = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 _LIMITS = {"rows": 2**31 - 1, "items": 10**7, "patterns": 10**6, "basket_size": 500, "pattern_size": 500}
+_MOST_PATTERN_ITEMS = 10**8
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class Quest:
         for name, limit in _LIMITS.items():
             if not 1 <= (value := getattr(self, name)) <= limit:
                 raise InputError(f"--{name.replace('_', '-')} must be from 1 to {limit:,}, not {value}")
+        if self.patterns * self.pattern_size > _MOST_PATTERN_ITEMS:
+            raise InputError(f"--patterns times --pattern-size must be at most {_MOST_PATTERN_ITEMS:,}; lower one")
 
     def draw_patterns(self) -> tuple[Int32s, Int32s, Floats, Floats]:
         """Their offsets and items, their cumulative weights, and the chance of losing one more item."""
