@@ -5,6 +5,7 @@ import errno
 import json
 import os
 import re
+import sys
 import types
 import typing
 from collections.abc import Iterator
@@ -20,6 +21,54 @@ DAMAGED = "is not as its run wrote it; run the job again"
 
 class FormatError(ValueError):
     """A stored file cannot be used. The message is one line that names the file and the remedy."""
+
+
+_NO_SUCH_FILE = errno.ENOENT, errno.ENOTDIR, errno.EISDIR
+
+
+def _system_fault(error: BaseException | None, outer: BaseException | None) -> OSError | MemoryError | None:
+    """Return the system's own error behind a library's, if there is one. `outer` was being handled before."""
+    while error is not None and error is not outer:
+        if isinstance(error, MemoryError):
+            return error
+        # A damaged archive makes its reader seek to before the start, which gives EINVAL.
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL, *_NO_SUCH_FILE):
+            return error
+        error = error.__cause__ or error.__context__
+    return None
+
+
+@contextmanager
+def loading(path: PathLike) -> Iterator[None]:
+    """The block reads a file. If the system failed it, that is raised in place of whatever the block made of it.
+
+    A failing disk, a stale handle or a lack of memory may pass, and so must not be taken for damage. zipfile and
+    NumPy hide such errors behind their own.
+    """
+    outer = sys.exception()
+    try:
+        yield
+    except Exception as error:
+        fault = _system_fault(error, outer)
+        if fault is None:
+            raise
+        if isinstance(fault, MemoryError):
+            raise fault from None
+        assert fault.errno is not None
+        remedy = "check its permissions" if isinstance(fault, PermissionError) else "try again"
+        unreadable = type(fault)(f"{path}: cannot be read ({os.strerror(fault.errno)}); keep it, and {remedy}")
+        unreadable.errno = fault.errno
+        raise unreadable from None
+
+
+def exists(path: PathLike) -> bool:
+    """Return whether a file is there. Unlike `os.path.exists`, this raises an error if the system cannot tell."""
+    with loading(path):
+        try:
+            os.stat(path)
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+    return True
 
 
 @contextmanager
@@ -90,8 +139,9 @@ class Document:
     def load(cls, path: PathLike) -> Self:
         remedy = f"`{cls.MADE_BY}` writes one"
         try:
-            fields = json.loads(Path(path).read_bytes())
-        except OSError as error:
+            with loading(path):
+                fields = json.loads(Path(path).read_bytes())
+        except (FileNotFoundError, NotADirectoryError, IsADirectoryError) as error:
             raise FormatError(f"{path}: {error.strerror}; {remedy}") from None
         except json.JSONDecodeError as error:
             raise FormatError(f"{path}, line {error.lineno}: not JSON ({error.msg}); {remedy}") from None
@@ -111,7 +161,7 @@ class Document:
 def stored_kind(path: PathLike) -> str | None:
     """Return the `KIND` of the document in a file, or None if it holds none."""
     try:
-        with open(path, "rb") as file:
+        with loading(path), open(path, "rb") as file:
             start = file.read(1024)
             if b"{" not in start:  # The file may be a large table, given by mistake.
                 return None

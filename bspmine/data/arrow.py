@@ -24,6 +24,7 @@ from bspmine.device.arrays import Bytes
 from bspmine.device.kernel import kernel
 from bspmine.errors import InputError
 from bspmine.runtime.room import Room
+from costmodel.files import loading
 
 BATCH_ROWS = 2**15
 _PLAIN_TYPES = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary(), pa.float16(): pa.float32()}
@@ -77,17 +78,18 @@ def parquet(file: File, scratch: str | None = None) -> Iterator[Any]:
     """The opened file. One that is gzipped is inflated into the `scratch` folder first."""
     from pyarrow.parquet import ParquetFile
 
-    try:
-        with ExitStack() as stack:
-            source: Any = file.path
-            content, _ = stack.enter_context(file.open())
-            if file.gzipped:
-                source = stack.enter_context(tempfile.TemporaryFile(dir=scratch))
-                shutil.copyfileobj(content, source)
-            yield stack.enter_context(ParquetFile(source, buffer_size=2**20, pre_buffer=False))
-    except (pa.ArrowInvalid, OSError) as error:
-        cause = str(error).splitlines()[0].rstrip(".")
-        raise InputError(f"{file.path}: damaged Parquet ({cause}); write or copy it again") from None
+    with loading(file.path):
+        try:
+            with ExitStack() as stack:
+                source: Any = file.path
+                content, _ = stack.enter_context(file.open())
+                if file.gzipped:
+                    source = stack.enter_context(tempfile.TemporaryFile(dir=scratch))
+                    shutil.copyfileobj(content, source)
+                yield stack.enter_context(ParquetFile(source, buffer_size=2**20, pre_buffer=False))
+        except (pa.ArrowInvalid, OSError) as error:
+            cause = str(error).splitlines()[0].rstrip(".")
+            raise InputError(f"{file.path}: damaged Parquet ({cause}); write or copy it again") from None
 
 
 @kernel("cells", workload=WORKLOAD)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from bspmine.device.arrays import Array
 from bspmine.parts import HISTORY_FILES
-from costmodel.files import DAMAGED, FormatError, PathLike, write_text, writing_text
+from costmodel.files import DAMAGED, FormatError, PathLike, loading, write_text, writing_text
 
 _WIDTH, _HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 640, 340, 76, 612, 34, 296
 _COLOURS = "#0072b2", "#d55e00", "#009e73", "#cc79a7"
@@ -53,9 +53,11 @@ class History:
     def load(cls, folder: PathLike, is_log: bool = False) -> "History":
         path = Path(folder, HISTORY_FILES[0])
         try:
-            (step_name, *names), *rows = csv.reader(path.read_text(encoding="utf-8").splitlines())
+            with loading(path):
+                text = path.read_text(encoding="utf-8")
+            (step_name, *names), *rows = csv.reader(text.splitlines())
             steps, *columns = np.array(rows, np.float64).reshape(len(rows), 1 + len(names)).T
-        except (OSError, ValueError, csv.Error):
+        except (FileNotFoundError, ValueError, csv.Error):
             raise FormatError(f"{path}: {DAMAGED}") from None
         return cls(step_name, steps, dict(zip(names, columns, strict=True)), is_log)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from bspmine.algorithms import FAMILIES
 from bspmine.errors import InputError, warn
-from costmodel.files import FormatError, naming
+from costmodel.files import FormatError, exists, naming
 from costmodel.records import Run
 
 RECORD = "run.json"
@@ -21,7 +21,7 @@ _REPLACED_RECORD = ".replaced.json"
 
 def recorded_run(out: Path) -> Run | None:
     """Return the run that a folder holds, whole or partial."""
-    if not (out / RECORD).exists():
+    if not exists(out / RECORD):
         return None
     try:
         return Run.load(out / RECORD)
@@ -81,7 +81,7 @@ def claimed(out: Path) -> Iterator[None]:
 def tidy(out: Path) -> None:
     """Clear up after a run that was killed. If it had written all of its files, they move in now."""
     for draft in out.glob(f"{_DRAFT}*"):
-        if (draft / RECORD).exists() and not (out / RECORD).exists():
+        if exists(draft / RECORD) and not exists(out / RECORD):
             _move_in(draft, out)
         shutil.rmtree(draft, ignore_errors=True)
     for part in out.glob(".checkpoint*.npz.*.part"):
@@ -131,9 +131,9 @@ def _move_in(draft: Path, out: Path) -> None:
     Each step can be repeated, so `tidy` can finish what a killed run began.
     """
     replaced_record = draft / _REPLACED_RECORD
-    if (out / RECORD).exists():
+    if exists(out / RECORD):
         (out / RECORD).replace(replaced_record)
-    if replaced_record.exists():
+    if exists(replaced_record):
         for name in files_of(Run.load(replaced_record)) & set(os.listdir(out)):
             (out / name).unlink()
         replaced_record.unlink()

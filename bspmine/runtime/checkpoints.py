@@ -14,7 +14,7 @@ import numpy as np
 from bspmine.device.arrays import Array, to_host
 from bspmine.errors import InputError
 from bspmine.runtime.world import World
-from costmodel.files import PathLike, replacing
+from costmodel.files import PathLike, exists, loading, replacing
 
 FORMAT = "bspmine-checkpoint/1"
 
@@ -61,7 +61,7 @@ class Checkpoints:
 
     def load(self, world: World, start: State) -> tuple[State, int]:
         """The saved state and its step count, or `start`. Keyed arrays keep the ids that `start` gives."""
-        if not world.broadcast(Path(self.path).exists(), label="find checkpoint")[0]:
+        if not world.broadcast(world.rank == 0 and exists(self.path), label="find checkpoint")[0]:
             return start, 0
         with self.read(Path(self.path)) as (about, saved):
             return _restore(saved, start), about["steps"]
@@ -90,16 +90,20 @@ class Checkpoints:
 
 @contextmanager
 def opened(path: Path) -> Iterator[tuple[dict[str, Any], Mapping[str, Array]]]:
-    try:
-        with np.load(path, allow_pickle=False) as saved:
-            about = json.loads(saved["about"].item())
-            if about["format"] != FORMAT:
-                raise InputError(f"{path}: has format {about['format']}; upgrade bspmine")
-            yield about, saved
-    except InputError:
-        raise
-    except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
-        raise InputError(f"{path}: is not a whole checkpoint of this program; remove it") from None
+    """Yield a checkpoint's description and its arrays, which are read as they are asked for."""
+    with loading(path):
+        try:
+            with open(path, "rb") as file, np.load(file, allow_pickle=False) as saved:
+                about = json.loads(saved["about"].item())
+                if about["format"] != FORMAT:
+                    raise InputError(f"{path}: has format {about['format']}; upgrade bspmine")
+                yield about, saved
+        except InputError:
+            raise
+        except FileNotFoundError:
+            raise InputError(f"{path}: not all ranks can see it; try again, on nodes that share this folder") from None
+        except (OSError, ValueError, KeyError, TypeError, EOFError, NotImplementedError, zipfile.BadZipFile):
+            raise InputError(f"{path}: is not a whole checkpoint of this program; remove it") from None
 
 
 def _restore(saved: Mapping[str, Array], start: State) -> State:

@@ -1,6 +1,7 @@
 """Checkpoints for work that ranks finish piece by piece, with no exchange between the pieces."""
 
 import os
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from bspmine.device.arrays import Array, to_host
 from bspmine.runtime.checkpoints import Checkpoints
 from bspmine.runtime.failure import Astray
 from bspmine.runtime.world import World
+from costmodel.files import exists, loading
 
 
 class Ledger:
@@ -44,8 +46,14 @@ class Ledger:
 
 
 def files_of(path: Path) -> list[Path]:
-    """A checkpoint's own, and its ledger's."""
-    return [*[path] * path.exists(), *sorted(path.parent.glob(f"{path.stem}-{'[0-9a-f]' * 12}{path.suffix}"))]
+    """Return a checkpoint's own file and its ledger's. A glob would take a folder that it cannot read for empty."""
+    if not exists(path.parent):
+        return []
+    with loading(path.parent):
+        names = os.listdir(path.parent)
+    piece = re.compile(f"{re.escape(path.stem)}-[0-9a-f]{{12}}{re.escape(path.suffix)}")
+    pieces = [path.with_name(name) for name in sorted(names) if piece.fullmatch(name)]
+    return [path, *pieces] if path.name in names else pieces
 
 
 @contextmanager

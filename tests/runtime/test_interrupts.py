@@ -33,9 +33,10 @@ def interrupt(monkeypatch):
 
 def threads_left(before):
     """A rank that has reported its end needs a moment to leave."""
-    for thread in set(threading.enumerate()) - before:
-        thread.join(10)
-    return set(threading.enumerate()) - before
+    deadline = time.monotonic() + 20
+    while (left := set(threading.enumerate()) - before) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return left
 
 
 @pytest.mark.parametrize("inner_ranks", [None, 1, 2])

@@ -5,6 +5,7 @@ weights and the history inside it.
 """
 
 import base64
+import io
 import zlib
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -21,7 +22,7 @@ from bspmine.data.tables.table import Column
 from bspmine.device.arrays import Array
 from bspmine.parts.curves import History
 from bspmine.parts.features import Features
-from costmodel.files import Document, FormatError, PathLike, checking, replacing
+from costmodel.files import Document, FormatError, PathLike, checking, loading, replacing
 
 ARCHITECTURES: dict[str, type[Architecture]] = {"mlp": mlp.Shape, "rbf": rbf.Shape}
 
@@ -157,11 +158,16 @@ def _losses(stored: Stored) -> Array:
 
 
 def _read_array(path: Path) -> Array:
-    """Mapping the file first keeps a damaged header from asking for any amount of memory."""
+    """`np.load` takes a failed read for a short file, and lets a damaged header ask for any amount of memory."""
     try:
-        with checking(path):
-            return np.array(np.load(path, mmap_mode="r", allow_pickle=False))
-    except EOFError:
-        raise FormatError(f"{path}: is empty; run the job again") from None
-    except OSError as error:
+        with loading(path):
+            content = path.read_bytes()
+    except FileNotFoundError as error:
         raise FormatError(f"{path}: {error.strerror}; a run's model.json needs its model.npy beside it") from None
+    if not content:
+        raise FormatError(f"{path}: is empty; run the job again")
+    with checking(path):
+        header = io.BytesIO(content)
+        np.lib.format.read_magic(header)
+        shape, _, dtype = np.lib.format.read_array_header_1_0(header)
+        return np.frombuffer(content, dtype, offset=header.tell()).reshape(shape).copy()

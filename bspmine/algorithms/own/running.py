@@ -15,7 +15,7 @@ from bspmine.data.tables.table import Table
 from bspmine.device.arrays import Array, to_host
 from bspmine.errors import InputError
 from bspmine.runtime import Checkpoints, World
-from costmodel.files import replacing
+from costmodel.files import loading, replacing
 
 
 @dataclass(frozen=True)
@@ -112,8 +112,10 @@ def save(result: Result, folder: Path) -> dict[str, Any]:
 
 
 def load(folder: Path, summary: dict[str, Any]) -> dict[str, Array]:
-    try:
-        with np.load(folder / FILE, allow_pickle=False) as arrays:
-            return dict(arrays)
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile):
-        raise InputError(f"{folder / FILE}: is missing or damaged; run the job again") from None
+    path = folder / FILE
+    with loading(path):
+        try:
+            with open(path, "rb") as file, np.load(file, allow_pickle=False) as arrays:
+                return dict(arrays)
+        except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+            raise InputError(f"{path}: is missing or damaged; run the job again") from None

@@ -71,7 +71,7 @@ def _stamp(source: Source) -> str:
 def _stored(source: Source) -> Index | None:
     try:
         index = Index.load(index_path(source))
-    except FormatError:
+    except (FormatError, OSError):
         return None
     return index if index.token.isalnum() else None
 

@@ -18,7 +18,7 @@ from bspmine.lazy import resolve
 from bspmine.planning.calibration import nominal
 from bspmine.runtime import launcher, resources
 from bspmine.runtime.devices import Request
-from costmodel.files import FormatError, PathLike
+from costmodel.files import FormatError, PathLike, exists
 from costmodel.overrides import overridden
 from costmodel.profile import Profile
 
@@ -93,7 +93,7 @@ def find(
 
 
 def _named(machine: PathLike) -> Profile:
-    if os.path.exists(machine):
+    if exists(machine):
         return Profile.load(machine)
     if machine in nominal.MACHINES:
         return nominal.machine(str(machine))
@@ -109,7 +109,7 @@ def _default(may_measure: bool) -> Profile:
         if is_login_node():
             warn(f"the profile is that of this login node; {remedy}")
         return profile
-    except FormatError:
+    except (FormatError, PermissionError):  # a compute node may be kept out of the home folder
         if is_login_node():
             warn(f"this is a login node, so the cluster is a nominal one; {remedy}")
             return nominal.machine("infiniband")
