@@ -1,5 +1,7 @@
 """The kinds of input that families mine."""
 
+from dataclasses import replace
+
 from bspmine.algorithms.family import DataKind, Option
 
 _HERE, _TABLES = "bspmine.data.baskets", "bspmine.data.tables"
@@ -40,3 +42,6 @@ TABLES = DataKind(
     kernels=(f"{_TABLES}.read",),
     stand_in=f"{_TABLES}.stand_in:write",
 )
+
+ONE_HOT_TABLES = replace(TABLES, open=f"{_TABLES}.sniff:open_for_one_hot")
+"""For the families that make a feature of each category."""

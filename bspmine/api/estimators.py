@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from bspmine.algorithms.data_kinds import ONE_HOT_TABLES
 from bspmine.algorithms.family import Family
 from bspmine.api import labels, samples
 from bspmine.data.tables.table import Table
@@ -53,7 +54,8 @@ class TableEstimator(BaseEstimator):
     def _fit(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Table, Any, Any]:
         """Returns the table, the checked y and the settings. y is None only for an estimator with no target."""
         given = self.get_params()
-        table, y, weights = samples.for_fitting(self, X, y, sample_weight, given.get("categorical"))
+        is_one_hot = self._FAMILY.data is ONE_HOT_TABLES
+        table, y, weights = samples.for_fitting(self, X, y, sample_weight, given.get("categorical"), is_one_hot)
         options, seed = self._options(given, table.rows), given["random_state"]
         table = replace(table if y is None else samples.with_target(table, *self._target(y, options)), weights=weights)
         seed = int(seed if isinstance(seed, numbers.Integral) else check_random_state(seed).randint(2**31))

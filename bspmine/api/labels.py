@@ -1,6 +1,7 @@
 """An estimator's y and weights as NumPy vectors, with every digit of their whole numbers."""
 
 import math
+import sys
 from decimal import Decimal
 from typing import Any
 
@@ -21,8 +22,12 @@ def as_vector(values: Any, name: str) -> Any:
     if is_frame(values):
         columns = [column for _, column in values.items()] if is_pandas(values) else arrow_table(values).columns
         return np.column_stack([as_vector(column, name) for column in columns]) if columns else np.empty((0, 0))
-    is_arrow = hasattr(type(values), "__arrow_c_stream__") or hasattr(type(values), "__arrow_c_array__")
-    if not is_arrow or isinstance(getattr(values, "dtype", None), np.dtype):
+    kind = getattr(values, "dtype", None)
+    if isinstance(kind, np.dtype):
+        return values
+    if hasattr(kind, "na_value"):  # scikit-learn would take a pandas array or index of such a type for floats
+        values = sys.modules["pandas"].Series(values)
+    elif not (hasattr(type(values), "__arrow_c_stream__") or hasattr(type(values), "__arrow_c_array__")):
         return values
     column = arrow_column(values, name)
     if column.null_count:

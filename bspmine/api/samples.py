@@ -112,7 +112,9 @@ def checked_weights(weights: Any, rows: int) -> Array | None:
     return weights
 
 
-def for_fitting(estimator: Any, X: Any, y: Any, weights: Any, categorical: Any) -> tuple[Table, Array, Array | None]:
+def for_fitting(
+    estimator: Any, X: Any, y: Any, weights: Any, categorical: Any, is_one_hot: bool
+) -> tuple[Table, Array, Array | None]:
     """The table of X, and the checked y and weights."""
     y = checked_target(estimator, y)  # first, as this makes scikit-learn forget the names of the features
     X = _held(X)
@@ -122,7 +124,7 @@ def for_fitting(estimator: Any, X: Any, y: Any, weights: Any, categorical: Any) 
     else:
         X = _checked_for_shape(estimator, X, reset=True)
         data = _named(X, _names(estimator)) if is_frame(X) else X
-        table = whole_table(data, categorical=_columns_of(categorical), caller="estimator")
+        table = whole_table(data, categorical=_columns_of(categorical), caller="estimator", is_one_hot=is_one_hot)
     check_consistent_length(range(table.rows), y)
     return table, y, checked_weights(weights, table.rows)
 

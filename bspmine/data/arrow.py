@@ -15,7 +15,7 @@ import pyarrow.csv
 
 from bspmine.data.chunks import WORKLOAD, Span
 from bspmine.data.files import File
-from bspmine.data.names import as_text
+from bspmine.data.names import MISSING, as_text
 from bspmine.data.names import numbered_rows as numbered_rows
 from bspmine.data.records import Records, records_in, single_blanks
 from bspmine.data.records import read_from_top as read_from_top
@@ -28,6 +28,8 @@ from costmodel.files import loading
 
 BATCH_ROWS = 2**15
 _PLAIN_TYPES = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary(), pa.float16(): pa.float32()}
+_PLAIN_EXTENSIONS = {"arrow.bool8": pa.bool_(), "arrow.uuid": pa.string(), "pandas.period": pa.string()}
+"""The extension types that would mean something else as the type that stores them."""
 
 
 @dataclass
@@ -127,6 +129,8 @@ def from_series(label: object, column: Any) -> Any:
         column = column.sparse.to_dense()
     if any(word in repr(column.dtype) for word in ("interval[", "period[")):  # Arrow would keep only their numbers
         column = column.astype(object).map(str, na_action="ignore")
+    if column.dtype.name == "category" and column.dtype.categories.dtype == object:
+        return _from_categories(label, column)
     if column.dtype == object:
         column = [list(cell) if isinstance(cell, set | frozenset) else cell for cell in column]
     try:
@@ -138,10 +142,20 @@ def from_series(label: object, column: Any) -> Any:
     return mixed
 
 
+def _from_categories(label: object, column: Any) -> Any:
+    """A pandas categorical of objects, such as whole numbers that no machine type holds."""
+    codes = column.cat.codes.to_numpy()
+    return pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), from_series(label, column.cat.categories))
+
+
 def _from_mixed(cells: list[Any]) -> Any:
     """Numbers that no machine type holds as decimals, and numbers among words as text. None for any other mixture."""
     cells = [cell.item() if isinstance(cell, np.generic) else cell for cell in cells]
     cells = [None if _is_gap(cell) else cell for cell in cells]
+    if all(cell.strip().lower() in MISSING for cell in cells if isinstance(cell, str)):
+        cells = [None if isinstance(cell, str) else cell for cell in cells]
+        with suppress(pa.ArrowException, OverflowError):
+            return pa.array(cells)
     kinds = set(map(type, cells)) - {type(None)}
     if not all(issubclass(kind, str | int | float | Decimal) for kind in kinds):
         return None
@@ -174,7 +188,7 @@ def plain_column(column: Any) -> Any:
 
 def _plain_type(kind: Any) -> Any:
     if isinstance(kind, pa.BaseExtensionType):
-        return pa.bool_() if kind.extension_name == "arrow.bool8" else _plain_type(kind.storage_type)
+        return _PLAIN_EXTENSIONS.get(kind.extension_name) or _plain_type(kind.storage_type)
     if pa.types.is_run_end_encoded(kind):
         return _plain_type(kind.value_type)
     if pa.types.is_dictionary(kind):
@@ -189,6 +203,8 @@ def _plain_type(kind: Any) -> Any:
 
 
 def _plain_array(array: Any, kind: Any) -> Any:
+    if isinstance(array, pa.ExtensionArray) and array.type.extension_name == "arrow.uuid":
+        return pa.array([None if each is None else str(each) for each in array.to_pylist()], kind)
     if isinstance(array, pa.ExtensionArray):
         return _plain_array(array.storage, kind)
     if pa.types.is_run_end_encoded(array.type):

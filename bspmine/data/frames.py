@@ -1,9 +1,13 @@
 """Data frames of any library as Arrow tables. Arrow is imported only once there is a frame to convert."""
 
+import re
 import sys
 from typing import Any
 
 from bspmine.errors import InputError
+
+_PANDAS_INDEX = re.compile(r"__index_level_\d+__")
+"""The column in which Arrow stores a pandas index that has no name."""
 
 
 def is_pandas(data: object) -> bool:
@@ -46,7 +50,8 @@ def arrow_table(frame: Any) -> Any:
     except pa.ArrowException as error:
         cause = str(error).splitlines()[0]
         raise InputError(f"cannot read this {kind} ({cause}); give columns of numbers or text") from None
-    return plain_table(table)
+    columns = [place for place, name in enumerate(table.column_names) if not _PANDAS_INDEX.fullmatch(name)]
+    return plain_table(table.select(columns))
 
 
 def arrow_column(series: Any, name: str) -> Any:

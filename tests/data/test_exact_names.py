@@ -120,6 +120,7 @@ def test_a_new_id_is_not_its_neighbour(tmp_path, warned, ranks):
 COLUMNS = {
     "nullable": (BIG, lambda ids: pd.DataFrame({"id": pd.array(ids, "Int64"), "x": 0.5})),
     "objects": (HUGE, lambda ids: pd.DataFrame({"id": np.array(ids, object), "x": 0.5})),
+    "categorical": (HUGE, lambda ids: pd.DataFrame({"id": pd.Categorical(np.array(ids, object)), "x": 0.5})),
     "polars": (2**63, lambda ids: pl.DataFrame({"id": pl.Series(ids, dtype=pl.UInt64), "x": 0.5})),
     "128 bits": (HUGE, lambda ids: pl.DataFrame({"id": pl.Series(ids, dtype=pl.Int128), "x": 0.5})),
     "object array": (HUGE, lambda ids: np.array([[each, 0.5] for each in ids], object)),
@@ -141,6 +142,9 @@ LABELS = {
     "array": (2**63, lambda y: np.array(y, np.uint64)),
     "nullable": (BIG, lambda y: pd.Series(y, dtype="Int64")),
     "categorical": (BIG, lambda y: pd.Series(y, dtype="category")),
+    "long categorical": (HUGE, lambda y: pd.Series(y, dtype="category")),
+    "nullable array": (BIG, lambda y: pd.array(y, "Int64")),
+    "nullable index": (BIG, lambda y: pd.Index(y, "Int64")),
     "polars": (BIG, pl.Series),
     "decimals": (HUGE, lambda y: pa.array(map(Decimal, y))),
 }

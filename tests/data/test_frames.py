@@ -1,5 +1,7 @@
 """Frames of any library are read through the Arrow interface."""
 
+from uuid import UUID
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -33,6 +35,8 @@ def test_frames_are_told_from_columns_and_arrays():
         (pa.array([["x"], *LISTS], pa.list_view(pa.string()))[1:], LISTS, pa.large_list(pa.string())),
         (pc.run_end_encode(pa.array(WORDS)), WORDS, pa.string()),
         (pa.array(np.array([0.5], np.float16)), [0.5], pa.float32()),
+        (pa.array([UUID(int=2**100), None]), [str(UUID(int=2**100)), None], pa.string()),
+        (pa.array(pd.period_range("2020-01", periods=1, freq="M")), ["600"], pa.string()),
         (pa.chunked_array([], pa.string_view()), [], pa.large_string()),
     ],
 )
@@ -87,6 +91,7 @@ FORMS = {
     "chunks": _in_chunks,
     "batch": lambda frame: pa.RecordBatch.from_pandas(frame, preserve_index=False),
     "stream": lambda frame: Stream(_in_chunks(frame)),
+    "with an index": lambda frame: pa.Table.from_pandas(frame, preserve_index=True),
     "pandas again": lambda frame: pl.from_pandas(frame).to_pandas(),
 }
 

@@ -10,7 +10,7 @@ import pytest
 
 import bspmine
 from bspmine import InputError
-from bspmine.data.tables import agree, collector
+from bspmine.data.tables import collector, source
 from bspmine.data.tables.census import Census, Texts, distinct_values
 from bspmine.data.tables.read import read_share
 from bspmine.data.tables.sample import draw
@@ -88,6 +88,26 @@ def test_text_in_typed_sources_is_checked_unless_it_is_declared_categorical(tmp_
     assert len(bspmine.read_table(frame[:300]).columns[1].categories) == 70
 
 
+@pytest.mark.parametrize("cells", [AGES, FLOATS, ["0.5", "1.5"] * 200], ids=["ages", "floats", "halves"])
+def test_a_mark_that_made_a_typed_column_text_is_named(tmp_path, cells):
+    frame = pd.DataFrame({"x": 1, "v": with_words(cells, {3: "", 300: "?", 350: "NA"})})
+    frame.to_parquet(tmp_path / "t.parquet")
+    cause = r"row 301 has '\?' in column 'v', among 397 numbers; convert the column to numbers"
+    with pytest.raises(InputError, match=cause):
+        bspmine.read_table(pl.from_pandas(frame))
+    with pytest.raises(InputError, match=cause):
+        rows_of(tmp_path / "t.parquet", 3, target="v")
+    assert bspmine.read_table(frame, categorical="v").columns[1].categories
+    objects = np.array(with_words(list(map(float, cells)), {3: "", 300: "?", 350: "NA"}), object)
+    numbers = bspmine.read_table(frame.assign(v=objects)).to_pandas().v
+    assert numbers.equals(pd.to_numeric(frame.v, errors="coerce"))
+
+
+def test_a_few_codes_in_text_may_have_marks():
+    frame = pd.DataFrame({"v": with_words(["1", "2", "3"] * 30, {7: "NA"})})
+    assert bspmine.read_table(frame).columns[0].categories == ["1", "2", "3"]
+
+
 def test_an_estimator_names_its_own_remedies():
     X = np.array([[row % 3, row % 50] for row in range(2000)], object)
     y = X[:, 0].astype(float)
@@ -150,18 +170,44 @@ def test_many_categories_are_kept_and_ids_are_not(tmp_path, warned, ranks):
 def test_a_sample_keeps_the_columns_that_all_rows_do(tmp_path, warned):
     zips = np.random.default_rng(0).integers(30_000, size=150_000).tolist()
     (tmp_path / "t.csv").write_text("zip,id\n" + "".join(f"z{each},r{row}\n" for row, each in enumerate(zips)))
-    source = open_table(tmp_path / "t.csv", header=True)
-    table = run(lambda world: draw(world, source, lambda _: 15_000, 0)[0], n_ranks=1).result
+    opened = open_table(tmp_path / "t.csv", header=True)
+    table = run(lambda world: draw(world, opened, lambda _: 15_000, 0)[0], n_ranks=1).result
     assert ([column.name for column in table.columns], "'zip'" in warned.text) == (["zip"], False)
 
 
 @pytest.mark.parametrize("ranks", [1, 4])
 def test_past_the_most_categories_no_remedy_is_categorical(tmp_path, monkeypatch, ranks):
-    for module in (agree, collector):
+    for module in (source, collector):
         monkeypatch.setattr(module, "MOST_CATEGORIES", 40)
     path = saved(tmp_path, [f"c{row // 8}" for row in range(400)])
     with pytest.raises(InputError, match=r"column 'v' has over [\d,]+ categories; group them, or .* --ignore v$"):
         rows_of(path, ranks)
+
+
+@pytest.mark.parametrize("trial", [2**16, 20])
+def test_ids_past_the_most_categories_are_not_offered_as_such(tmp_path, monkeypatch, warned, trial):
+    monkeypatch.setattr(collector, "TRIAL_CATEGORIES", trial)
+    monkeypatch.setattr(source, "MOST_CATEGORIES", 300)
+    assert len(rows_of(saved(tmp_path, [f"c{row}" for row in range(400)]), 2)[0]) == 1
+    assert "'v' has too many categories, so it is left out; to use it, group them into 300 or fewer" in warned.text
+
+
+def test_a_column_too_wide_for_one_hot_features_is_left_out(tmp_path, warned):
+    frame = pd.DataFrame({"zip": [f"z{row // 2}" for row in range(140_000)], "x": np.arange(140_000) % 5})
+    assert bspmine.KMeans(2).fit(frame).cluster_centers_.shape == (2, 1)
+    assert "group them into 65,536 or fewer" in warned.text
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    job = "run", "mlp", "t.csv", "--target=x", "--categorical=zip", "--out=run"
+    assert "over 65,536 categories; group them, or leave it out" in refusal(command(*job, cwd=tmp_path))
+
+
+def test_python_is_told_keywords(tmp_path):
+    (tmp_path / "t.csv").write_text("a;b\n1,234;5\n")
+    with pytest.raises(InputError, match=r"give decimal=',' or decimal='\.'"):
+        bspmine.read_table(tmp_path / "t.csv")
+    (tmp_path / "t.csv").write_text("2019,2020,2021\n5,6,9\n")
+    with pytest.raises(InputError, match="give header=True or header=False"):
+        bspmine.read_table(tmp_path / "t.csv")
 
 
 def test_times_that_never_repeat_are_ids(warned):

@@ -1,7 +1,7 @@
 """k-means. The search itself is in `parts.kmeans`, which RBF networks share."""
 
 from bspmine.algorithms import tabular
-from bspmine.algorithms.data_kinds import TABLES
+from bspmine.algorithms.data_kinds import ONE_HOT_TABLES
 from bspmine.algorithms.family import Family, Option, strategies_in
 from bspmine.parts import HISTORY_FILES
 
@@ -22,7 +22,7 @@ KMEANS = Family(
         tabular.HOLDOUT,
         tabular.TEST,
     ),
-    data=TABLES,
+    data=ONE_HOT_TABLES,
     strategies=strategies_in(__name__, {"rows": "replicated", "centroids": "partitioned", "restarts": "independent"}),
     kernels=(f"{__name__}.strategies", f"{__name__}.files"),
     settings=f"{__name__}.settings:kmeans_settings",

@@ -1,6 +1,6 @@
 """How a kind of network declares itself. This module is light enough for `--help` to import."""
 
-from bspmine.algorithms.data_kinds import TABLES
+from bspmine.algorithms.data_kinds import ONE_HOT_TABLES
 from bspmine.algorithms.family import Family, Option, strategies_in
 from bspmine.algorithms.tabular import BEFORE_TRAINING, CHECK, EVALUATE, HOLDOUT, MAP_LABEL, TASK, TEST, application
 from bspmine.parts import HISTORY_FILES
@@ -36,7 +36,7 @@ def family(package: str, summary: str, options: tuple[Option, ...], partitioned:
         name=package.rpartition(".")[2],
         summary=summary,
         options=(*options, *_TRAINING),
-        data=TABLES,
+        data=ONE_HOT_TABLES,
         strategies=strategies_in(package, columns, counts=""),
         kernels=(f"{package}.strategies",),
         settings=f"{package}.settings:settings",

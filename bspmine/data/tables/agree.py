@@ -12,13 +12,13 @@ import numpy as np
 
 from bspmine.data.names import name_order, some_of
 from bspmine.data.tables import doubts, labels, remedies
-from bspmine.data.tables.categories import MOST_CATEGORIES, Categories, KnownCategories, bytes_of
+from bspmine.data.tables.categories import Categories, KnownCategories, bytes_of
 from bspmine.data.tables.census import distinct_values
-from bspmine.data.tables.collector import Collected, Collector, Types, name_allowance
+from bspmine.data.tables.collector import Collected, Collector, Place, Types, name_allowance
 from bspmine.data.tables.decimals import NUMBER
 from bspmine.data.tables.merging import Names, all_names, owned_names
-from bspmine.data.tables.source import Plan
-from bspmine.data.tables.strays import Mixture, has_stray_words
+from bspmine.data.tables.source import MOST_ONE_HOT, Plan
+from bspmine.data.tables.strays import Mixture, are_quantities, has_stray_words
 from bspmine.data.tables.table import MAX_ROWS, Column, Table, Values
 from bspmine.errors import InputError, warn
 from bspmine.runtime.world import World
@@ -67,7 +67,8 @@ class _Agreement:
                 f"{self._where}: has {bounds[-1]:,} rows; give from 1 to {MAX_ROWS:,}, and check the reading options"
             )
         self._settle_types()
-        ids, categories = self._settle_categories(_most_categories(bounds[-1], share))
+        most = _most_categories(bounds[-1], share)
+        ids, categories = self._settle_categories(min(most, MOST_ONE_HOT) if plan.is_one_hot else most)
         table = Table([], [], bounds, plan.has_target, list(self._names), world.size == 1)
         table.kept = {self._names[at]: cells for at, cells in zip(plan.kept, self._collector.kept, strict=True)}
         used = [index for index in range(len(plan.wanted)) if index not in ids]
@@ -110,9 +111,9 @@ class _Agreement:
         found = find() if find and first == world.rank else ""
         return "".join(world.allgather_objects(found, label="finding"))
 
-    def _first_word(self, index: int) -> str:
-        """The place and the text of a column's first word."""
-        if (own := self._first_words[index]) is None:
+    def _first_cell(self, own: tuple[str, Place] | None) -> str:
+        """The place and the text of the first among the ranks' `own` cells, or nothing if none has one."""
+        if own is None:
             return self._from_first_rank(None)
         word, place = own
         shown = word[:_SHOWN_LETTERS] + "…" * (len(word) > _SHOWN_LETTERS)
@@ -133,7 +134,7 @@ class _Agreement:
                 raise InputError(f"{place}: column {name!r} is infinite; give a finite number, or none")
             if plan.wanted[index] in plan.numeric:
                 user = "the model" if plan.like else "regression"
-                cell = self._first_word(index)
+                cell = self._first_cell(self._first_words[index])
                 raise InputError(f"{cell} in column {name!r}, where {user} needs a number; mend or empty it")
         words = self._positions(self._with_words)
         self._types = self._types._replace(text=plan.text | words)
@@ -159,7 +160,8 @@ class _Agreement:
             [self._may_have_strays(index) for index in range(len(plan.wanted))],
         )
         mixtures = self._mixtures(sorted(with_numbers))
-        ids = {index for index in sorted(forgotten) if self._estimated_categories(index) > _MARGIN * most}
+        estimates = {index: self._estimated_categories(index) for index in sorted(forgotten)}
+        ids = {index for index, estimate in estimates.items() if estimate > _MARGIN * most}
         self._refuse_strays(mixtures, ids)
         ids = set(filter(self._may_be_ids, ids))
         if forgotten - ids:
@@ -172,15 +174,17 @@ class _Agreement:
         counts, sizes = world.allreduce(totals, label="category counts")
         ids |= set(filter(self._may_be_ids, np.flatnonzero(counts > most).tolist()))
         self._refuse_strays(mixtures, ids)
+        id_counts = {index: counts[index] or _MARGIN * estimates[index] for index in sorted(ids)}
         counts[list(ids)] = sizes[list(ids)] = 0
-        if counts.max() > MOST_CATEGORIES:
-            raise InputError(remedies.too_many_categories(self._where, self._names, plan, int(counts.argmax())))
+        for index in np.flatnonzero(counts).tolist():
+            if counts[index] > plan.most_categories(index):
+                raise InputError(remedies.too_many_categories(self._where, self._names, plan, index))
         if sizes.sum() > name_allowance(world.room):
             raise InputError(remedies.names_too_large(self._where, self._names, plan, int(sizes.argmax()), world.room))
         categories = all_names(world, {i: names for i, names in owned.items() if i not in ids}, "all categories")
         for names in categories.values():
             names.sort(key=name_order)
-        self._warn(ids, categories)
+        self._warn(id_counts, categories)
         return ids, categories
 
     def _may_be_ids(self, index: int) -> bool:
@@ -222,34 +226,44 @@ class _Agreement:
         for index, cells in mixtures.items():
             position = plan.wanted[index]
             is_target = position == plan.target
-            has_words = cells.words > 0 or index in self._with_words
-            if not (has_words and has_stray_words(cells, is_target, index in ids)):
+            if not (cell := self._stray_cell(index, cells, index in ids)):
                 continue
-            if index not in self._with_words:  # its type is text, so no word was looked for
-                self._read_again(self._types._replace(text=self._types.text - {position}))
-                self._first_words = [column.word for column in self._collector.columns]
-            cell = self._first_word(index) or f"{self._where} has {min(cells.some_words)!r}"
-            others = "" if is_target else f", or {remedies.leave_out(self._names, plan, position)}"
+            holds = "classes" if is_target else "categories"
+            ways = [remedies.as_numbers(plan, position)]
+            ways.append(f"{remedies.as_categories(self._names, plan, position)} if it holds {holds}")
+            if not is_target:
+                ways.append(remedies.leave_out(self._names, plan, position))
             raise InputError(
-                f"{cell} in column {self._name(index)!r}, among {cells.numbers:,} numbers; mend or empty such cells, "
-                f"or {remedies.as_categories(self._names, plan, position)} if it holds "
-                f"{'classes' if is_target else 'categories'}{others}"
+                f"{cell} in column {self._name(index)!r}, among {cells.numbers:,} numbers; {', or '.join(ways)}"
             )
 
-    def _warn(self, ids: set[int], categories: Names) -> None:
-        """Say which columns are left out, and which are doubtful. All ranks help to find a cell."""
+    def _stray_cell(self, index: int, cells: Mixture, is_like_ids: bool) -> str:
+        """The place and the text of the first cell that keeps a column from being numbers, if it was meant as such."""
+        position = self._plan.wanted[index]
+        if not cells.words and index not in self._with_words:
+            return self._first_cell(self._collector.columns[index].mark) if are_quantities(cells) else ""
+        if not has_stray_words(cells, position == self._plan.target, is_like_ids):
+            return ""
+        if index not in self._with_words:  # its type is text, so no word was looked for
+            self._read_again(self._types._replace(text=self._types.text - {position}))
+            self._first_words = [column.word for column in self._collector.columns]
+        return self._first_cell(self._first_words[index]) or f"{self._where} has {min(cells.some_words)!r}"
+
+    def _warn(self, ids: dict[int, float], categories: Names) -> None:
+        """Say which columns are left out, given their numbers of categories, and which are doubtful.
+
+        All ranks help to find a cell.
+        """
         plan, where = self._plan, self._where
         if plan.like:
             return
-        undeclared = sorted(index for index in self._with_words - ids if plan.wanted[index] not in plan.insisted)
+        undeclared = sorted(index for index in self._with_words - ids.keys() if plan.wanted[index] not in plan.insisted)
         numeric = [index for index in undeclared if doubts.is_mostly_numbers(categories[index])]
-        cells = {index: self._first_word(index) for index in numeric[:_NAMED_COLUMNS]}
+        cells = {index: self._first_cell(self._first_words[index]) for index in numeric[:_NAMED_COLUMNS]}
         if self._world.rank > 0:
             return
         for index in sorted(ids)[:_NAMED_COLUMNS]:
-            remedy = remedies.as_categories(self._names, plan, plan.wanted[index])
-            name = self._name(index)
-            warn(f"{where}: column {name!r} is text, and looks like ids, so it is left out; to use it, {remedy}")
+            warn(remedies.left_out(where, self._names, plan, index, ids[index]))
         if others := [self._name(index) for index in sorted(ids)[_NAMED_COLUMNS:]]:
             warn(f"{where}: {len(others):,} more columns look like ids, and are left out: {some_of(others)}")
         for index, cell in cells.items():

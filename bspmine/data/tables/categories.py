@@ -12,8 +12,6 @@ import numpy as np
 from bspmine.data.names import MISSING, as_text, folded, name_order
 from bspmine.device.arrays import Int32s
 
-MOST_CATEGORIES = 2**20
-"""Codes are held as float32, which is exact up to 2²⁴."""
 NAME_BYTES = 220
 """What a name takes beside its text, in the dictionaries and lists that code it and put it in order."""
 SHOWN_NAMES = 13

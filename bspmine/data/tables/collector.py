@@ -10,10 +10,10 @@ import numpy as np
 from bspmine.data.scratch import Stored, read_scratch
 from bspmine.data.tables import remedies
 from bspmine.data.tables.blocks import Blocks, Places
-from bspmine.data.tables.categories import MOST_CATEGORIES, Categories, KnownCategories
+from bspmine.data.tables.categories import Categories, KnownCategories
 from bspmine.data.tables.census import Census, Texts
 from bspmine.data.tables.kept import KeptCells
-from bspmine.data.tables.source import Plan
+from bspmine.data.tables.source import MOST_CATEGORIES, Plan
 from bspmine.data.tables.table import Keeper
 from bspmine.device.arrays import Array, Int32s
 from bspmine.errors import InputError
@@ -52,9 +52,10 @@ class Collected:
     """One column. `word` is its first cell that is no number, and `infinite` the place of its first infinite one.
 
     A column of text has `categories`. If they grow too many, they are forgotten, and only its `census` goes on.
+    If its source holds it as text, `mark` is its first cell such as `?`, which may be the only reason for that.
     """
 
-    __slots__ = "categories", "census", "infinite", "is_needed", "is_text", "word"
+    __slots__ = "categories", "census", "infinite", "is_needed", "is_text", "mark", "word"
 
     def __init__(self, is_text: bool, is_needed: bool) -> None:
         self.is_text = is_text
@@ -62,6 +63,7 @@ class Collected:
         self.categories: Categories | KnownCategories | None = None
         self.census: Census | None = None
         self.word: tuple[str, Place] | None = None
+        self.mark: tuple[str, Place] | None = None
         self.infinite: Place | None = None
 
     @property

@@ -12,10 +12,14 @@ from bspmine.data.arrow import Piece
 from bspmine.data.names import MISSING, as_text
 from bspmine.data.tables.binary import holds_categories
 from bspmine.data.tables.census import Census, Texts
-from bspmine.data.tables.collector import BLANKS, TRIAL_CATEGORIES, WORKLOAD, Collector
+from bspmine.data.tables.collector import BLANKS, TRIAL_CATEGORIES, WORKLOAD, Collected, Collector
+from bspmine.data.tables.decimals import NUMBER
 from bspmine.device.arrays import Array
 from bspmine.device.kernel import kernel
 from bspmine.errors import InputError
+
+_FEW_ROWS = 2**11
+"""In a shorter piece of many columns, a call to Arrow for each column would take longer than its cells do."""
 
 
 def _trimmed(column: Any) -> Any:
@@ -120,6 +124,21 @@ def _add_text(collector: Collector, index: int, column: Any) -> None:
         collector.add_codes(index, collector.coded(index, names)[positions])
 
 
+def _note_mark(own: Collected, column: Any, place: Callable[[int], str]) -> None:
+    """Find the first cell that spells out a missing value. That matters only if the column has no words."""
+    if own.mark is not None or own.is_needed or not _is_string(column) or _begins_with_word(column):
+        return
+    marks = pa.array(MISSING - {""}, column.type)
+    row = pc.index(pc.is_in(pc.ascii_lower(pc.utf8_trim(column, BLANKS)), marks), True).as_py()
+    if row >= 0:
+        own.mark = column[row].as_py().strip(), partial(place, row)
+
+
+def _begins_with_word(column: Any) -> bool:
+    cell = (column[0].as_py() or "").strip(BLANKS)
+    return cell.lower() not in MISSING and not NUMBER.fullmatch(cell)
+
+
 def _without_blank_rows(piece: Piece) -> tuple[Any, Callable[[int], str]]:
     table, place = piece.table, piece.place
     is_blank = np.ones(table.num_rows, bool)
@@ -131,6 +150,42 @@ def _without_blank_rows(piece: Piece) -> tuple[Any, Callable[[int], str]]:
         return table, place
     rows = np.flatnonzero(~is_blank)
     return table.filter(~is_blank), lambda row: place(int(rows[row]))
+
+
+def _numbers_by_column(
+    collector: Collector, columns: Sequence[Any], decimals: Sequence[str | None], place: Callable[[int], str]
+) -> list[Array]:
+    """The values of the columns of numbers. The collector is told of each that has a word, and is one no longer."""
+    numbers = []
+    for index in list(collector.places.numbers):
+        column, decimal = columns[index], decimals[index]
+        values = numbers_of(column, decimal)
+        if values is None:
+            row = first_word(column, decimal)
+            collector.meet_word(index, as_text(column[row].as_py()), partial(place, row))
+        else:
+            collector.columns[index].check_finite(values, place)
+            numbers.append(values)
+    return numbers
+
+
+def _numbers_together(collector: Collector, columns: Sequence[Any], decimals: Sequence[str | None]) -> Array | None:
+    """As `_numbers_by_column`, with one conversion for all columns of a type. None if any cell is no finite number."""
+    places = collector.places.numbers
+    groups: dict[tuple[int, str | None], list[int]] = {}
+    for index in places:
+        groups.setdefault((columns[index].type.id, decimals[index]), []).append(index)
+    numbers = np.empty((len(places), len(columns[0])))
+    for (_, decimal), indices in groups.items():
+        first = columns[indices[0]]
+        if not (_is_string(first) or pa.types.is_integer(first.type) or pa.types.is_floating(first.type)):
+            return None
+        joined = pa.concat_arrays([chunk for index in indices for chunk in columns[index].chunks])
+        values = numbers_of(pa.chunked_array([joined]), decimal)
+        if values is None or np.isinf(values).any():
+            return None
+        numbers[[places[index] for index in indices]] = values.reshape(len(indices), -1)
+    return numbers
 
 
 @kernel("cells", workload=WORKLOAD)
@@ -145,21 +200,22 @@ def collect(collector: Collector, piece: Piece, decimals: Sequence[str | None]) 
     table, place = _without_blank_rows(piece) if piece.from_text else (piece.table, piece.place)
     if not table.num_rows:
         return None, (0,)
-    numbers = []
-    for index, (own, decimal, column) in enumerate(zip(collector.columns, decimals, table.itercolumns(), strict=False)):
+    columns = table.columns[: len(collector.columns)]
+    for index, column in enumerate(columns):
         if pa.types.is_nested(column.type):
             raise InputError(
                 f"{place(0)}: column {table.field(index).name!r} holds nested values; {collector.without(index)}"
             )
-        if not own.is_text:
-            values = numbers_of(column, decimal)
-            if values is not None:
-                own.check_finite(values, place)
-                numbers.append(values)
-                continue
-            row = first_word(column, decimal)
-            collector.meet_word(index, as_text(column[row].as_py()), partial(place, row))
-        _add_text(collector, index, column)
+    numbers: Sequence[Array] | Array | None = None
+    if table.num_rows < min(_FEW_ROWS, 8 * len(columns)):
+        numbers = _numbers_together(collector, columns, decimals)
+    if numbers is None:
+        numbers = _numbers_by_column(collector, columns, decimals, place)
+    for index, own in enumerate(collector.columns):
+        if own.is_text:
+            _add_text(collector, index, columns[index])
+            if not piece.from_text:
+                _note_mark(own, columns[index], place)
     for index, kept in enumerate(collector.kept, len(collector.columns)):
         kept.extend(["" if value is None else as_text(value).strip() for value in table.column(index).to_pylist()])
     collector.add(numbers, table.num_rows)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from bspmine.data.head import Row
 from bspmine.data.names import MISSING
+from bspmine.data.tables.source import Reading
 from bspmine.errors import InputError
 
 NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.IGNORECASE)
@@ -32,7 +33,9 @@ def _shown(cell: str) -> str | None:
     return signs[-1] if signs.count(signs[-1]) == 1 else _OTHER[signs[-1]]
 
 
-def decimal_signs(path: str, rows: Sequence[Row], columns: Sequence[int], separator: str) -> dict[int, str]:
+def decimal_signs(
+    path: str, rows: Sequence[Row], columns: Sequence[int], separator: str, reading: Reading
+) -> dict[int, str]:
     """For those of the `columns` that are not plain numbers with points.
 
     A column that shows no sign of its own takes that of the others. If they differ, or there is only a comma or a
@@ -51,7 +54,8 @@ def decimal_signs(path: str, rows: Sequence[Row], columns: Sequence[int], separa
         doubtful = [(row.line, row.cells[j]) for row in rows if _EITHER.fullmatch(row.cells[j])]
         if doubtful and len(choices) != 1 and (choices or has_comma or separator == ";"):
             line, cell = doubtful[0]
-            raise InputError(f"{path}, line {line}: cannot tell what {cell} is; give --decimal , or --decimal .")
+            options = " or ".join(reading.spelled("decimal", sign) for sign in ",.")
+            raise InputError(f"{path}, line {line}: cannot tell what {cell} is; give {options}")
         if "," in choices or has_comma:
             signs[j] = "," if "," in choices else "."
     return signs

@@ -5,7 +5,6 @@ import shlex
 from collections.abc import Sequence
 
 from bspmine.data.names import find
-from bspmine.data.tables.categories import MOST_CATEGORIES
 from bspmine.data.tables.source import Plan
 from bspmine.runtime.room import Room
 
@@ -44,9 +43,25 @@ def without(names: Sequence[str], plan: Plan, position: int) -> str:
 def too_many_categories(where: str, names: Sequence[str], plan: Plan, index: int) -> str:
     position = plan.wanted[index]
     return (
-        f"{where}: column {names[position]!r} has over {MOST_CATEGORIES:,} categories; "
+        f"{where}: column {names[position]!r} has over {plan.most_categories(index):,} categories; "
         f"group them, or {without(names, plan, position)}"
     )
+
+
+def left_out(where: str, names: Sequence[str], plan: Plan, index: int, count: float) -> str:
+    """The warning for a column that has about `count` categories, which is too many to use it unasked."""
+    position, most = plan.wanted[index], plan.most_categories(index)
+    column = f"{where}: column {names[position]!r}"
+    if count > most:
+        return f"{column} has too many categories, so it is left out; to use it, group them into {most:,} or fewer"
+    return f"{column} is text, and looks like ids, so it is left out; to use it, {as_categories(names, plan, position)}"
+
+
+def as_numbers(plan: Plan, position: int) -> str:
+    """How to make numbers of a column that has words. Without them, one whose type is text would still be text."""
+    if position in plan.text:
+        return "convert the column to numbers, with such cells as missing"
+    return "mend or empty such cells"
 
 
 def names_too_large(where: str, names: Sequence[str], plan: Plan, index: int, room: Room) -> str:

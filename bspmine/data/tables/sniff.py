@@ -31,11 +31,16 @@ def open_table(data: str | os.PathLike[str], **options: Any) -> Source:
             plan = Plan.of(file.path, part.names, part.has_header, part.text, part.strings, reading, padding)
         numbers = [j for j in plan.wanted if j not in plan.text]
         signs = dict.fromkeys(numbers, reading.decimal) if reading.decimal else None
-        part = replace(part, decimals=signs or decimal_signs(file.path, rows, numbers, part.separator))
+        part = replace(part, decimals=signs or decimal_signs(file.path, rows, numbers, part.separator, reading))
         parts.append(_sharing(part, parts[0]) if parts else part)
     if plan is None:
         raise InputError(f"{os.fspath(data)}: is empty; give a file that has rows in it")
     return Source(os.fspath(data), parts, plan)
+
+
+def open_for_one_hot(data: str | os.PathLike[str], **options: Any) -> Source:
+    """As `open_table`, for a model that makes a feature of each category."""
+    return open_table(data, is_one_hot=True, **options)
 
 
 def _sharing(part: Part, first: Part) -> Part:
@@ -65,7 +70,8 @@ def _text_part(file: File, reading: Reading, earlier: list[Part]) -> tuple[Part 
     table = table_from(rows, top)
     if (has_header := is_header(table, named) if reading.header is None else reading.header) is None:
         where = f"{file.path}, line {rows[top].line}"
-        raise InputError(f"{where}: cannot tell whether this is a header; give --header or --no-header")
+        options = f"{reading.spelled('header', True)} or {reading.spelled('header', False)}"
+        raise InputError(f"{where}: cannot tell whether this is a header; give {options}")
     names = tuple(table[0] if has_header else numbered(len(table[0])))
     if not has_header and earlier and len(names) == len(known):
         names = tuple(known)

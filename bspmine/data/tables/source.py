@@ -15,6 +15,11 @@ from bspmine.errors import InputError
 Kind = Literal["text", "arff", "parquet", "numpy"]
 Caller = Literal["command", "function", "estimator"]
 
+MOST_CATEGORIES = 2**20
+"""Codes are held as float32, which is exact up to 2²⁴."""
+MOST_ONE_HOT = 2**16
+"""The most categories of a column where each becomes a feature of every row."""
+
 
 @dataclass(frozen=True)
 class Schema:
@@ -36,7 +41,7 @@ class Reading:
     """None leaves a choice to the file. A table that is read `like` a schema gets just that schema's columns.
 
     `task` is "classify" or "regress" if that is known of the target, or "auto" if the user could have said so and did
-    not. Remedies name the options as the `caller` has them.
+    not. Remedies name the options as the `caller` has them. A model that `is_one_hot` takes fewer categories.
     """
 
     target: Named | None = None
@@ -49,12 +54,25 @@ class Reading:
     like: Schema | None = None
     task: str | None = None
     caller: Caller = "command"
+    is_one_hot: bool = False
+
+    def spelled(self, option: str, value: object = None) -> str:
+        """An option as the caller gives it, with a value if there is one.
+
+        >>> Reading().spelled("header", False), Reading(caller="function").spelled("decimal", ",")
+        ('--no-header', "decimal=','")
+        """
+        if self.caller != "command":
+            return f"`{option}`" if value is None else f"{option}={value!r}"
+        if isinstance(value, str):
+            return f"--{option} {value}"
+        return f"--no-{option}" if value is False else f"--{option}"
 
     @classmethod
     def parse(cls, **given: Any) -> "Reading":
         reading = cls(**given)
         if reading.decimal not in (None, ".", ","):
-            raise InputError(f"--decimal is `.` or `,`, not {reading.decimal!r}")
+            raise InputError(f"{reading.spelled('decimal')} is `.` or `,`, not {reading.decimal!r}")
         lists = {name: _listed(getattr(reading, name)) for name in ("ignore", "categorical", "keep")}
         return replace(reading, separator=parse_separator(reading.separator), **lists)  # type: ignore[arg-type]
 
@@ -99,11 +117,16 @@ class Plan:
     like: Schema | None = None
     task: str | None = None
     caller: Caller = "command"
+    is_one_hot: bool = False
     target_decimal: str | None = None
 
     @property
     def target(self) -> int | None:
         return self.wanted[-1] if self.has_target else None
+
+    def most_categories(self, index: int) -> int:
+        """The limit of a column, by its index in `wanted`."""
+        return MOST_ONE_HOT if self.is_one_hot and self.wanted[index] != self.target else MOST_CATEGORIES
 
     def known_categories(self, index: int) -> list[str] | None:
         """Those that a model has for an attribute, by its index in `wanted`."""
@@ -124,8 +147,7 @@ class Plan:
         finder = Finder(names)
 
         def chosen(option: str, columns: Sequence[Named]) -> list[int]:
-            spelled = f"--{option}" if reading.caller == "command" else f"`{option}`"
-            return [_one(where, spelled, column, finder, names) for column in columns]
+            return [_one(where, reading.spelled(option), column, finder, names) for column in columns]
 
         plan = cls([], False, kept=chosen("keep", reading.keep), task=reading.task, caller=reading.caller)
         if reading.like:
@@ -137,12 +159,14 @@ class Plan:
         ignored = set(chosen("ignore", reading.ignore))
         insisted = frozenset(chosen("categorical", reading.categorical))
         if ignored.intersection(target):
-            raise InputError(f"{where}: column {names[target[0]]!r} is the target; take it out of --ignore")
+            name = names[target[0]]
+            raise InputError(f"{where}: column {name!r} is the target; take it out of {reading.spelled('ignore')}")
         if names[0].lower() in ("", "unnamed: 0"):  # the index that pandas or R wrote
             ignored.add(0)
         wanted = [i for i in range(len(names)) if i not in ignored and i not in target and (i < width or i in insisted)]
         if not wanted:
-            raise InputError(f"{where}: has no column to learn from; check --separator and --ignore")
+            options = f"{reading.spelled('separator')} and {reading.spelled('ignore')}"
+            raise InputError(f"{where}: has no column to learn from; check {options}")
         declared = text - strings
         numeric = frozenset(target if reading.task == "regress" else ()) - declared - insisted
         return replace(
@@ -153,6 +177,7 @@ class Plan:
             numeric=numeric,
             insisted=insisted.union(target if reading.task == "classify" else ()),
             declared=declared,
+            is_one_hot=reading.is_one_hot,
         )
 
     def _like(self, like: Schema, wanted: list[int]) -> "Plan":
@@ -193,7 +218,7 @@ def _matched(where: str, names: Sequence[str], has_header: bool, like: Schema) -
         return [column.position - (column.position > target.position) for column in attributes]
     raise InputError(
         f"{where}: has {len(names)} columns, and the model was trained on {len(like.names)}"
-        f"{' with its target' * like.has_target}; give the same ones, and check --separator"
+        f"{' with its target' * like.has_target}; give the same ones, and check the separator"
     )
 
 

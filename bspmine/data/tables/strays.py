@@ -43,3 +43,9 @@ def has_stray_words(cells: Mixture, is_target: bool, is_like_ids: bool) -> bool:
     if has_many_numbers:
         return is_target or (is_like_ids and 2 * cells.fractions > cells.numbers)
     return cells.fractions > 0 and len(cells.some_numbers) >= 2 * len(cells.some_words)
+
+
+def are_quantities(cells: Mixture) -> bool:
+    """Whether numbers that are held as text are too many, or too fine, to be codes."""
+    has_fractions = any(re.search(r"[.,]\d*[1-9]", number) for number in cells.some_numbers)
+    return has_fractions or len(cells.some_numbers) > FEW_NUMBERS
