@@ -10,11 +10,11 @@ from costmodel.files import FormatError
 from costmodel.profile import Profile
 from costmodel.program import Program
 from costmodel.records import Choice, Estimate, Seconds, StoredCounts, Terms
-from costmodel.timing import planned_classes, predicted_times, total
+from costmodel.timing import Times, planned_classes, predicted_times, total
 from costmodel.words import plural, size
 
 MAX_RANKS = 2**20
-MAX_RANK_COUNTS = 4096
+MAX_RANK_COUNTS = 5000
 WORTH_MORE_RANKS = 0.05
 """More ranks, or GPUs, are recommended only if they save this much of the time."""
 DEVIATIONS = 1.645
@@ -59,8 +59,22 @@ def estimate(
     problem: str | None = None,
 ) -> Estimate:
     """`uncertainty` is the relative error of the counts."""
+    times = total(predicted_times(program, counts, profile, planned_classes(profile, choice.ranks, choice.gpu_ranks)))
+    return estimate_from_times(choice, times, counts, profile, around, peak_bytes, uncertainty, problem)
+
+
+def estimate_from_times(
+    choice: Choice,
+    times: Times,
+    counts: StoredCounts,
+    profile: Profile,
+    around: Around,
+    peak_bytes: int,
+    uncertainty: float = 0.0,
+    problem: str | None = None,
+) -> Estimate:
+    """As `estimate`, where the algorithm's `times` are known."""
     ranks = choice.ranks
-    times = total(predicted_times(program, counts, profile, planned_classes(profile, ranks, choice.gpu_ranks)))
     seconds = Seconds(around.startup, around.read, times.seconds, around.write, sum(around) + times.seconds)
     doublings = 0.0 if profile.nominal else max(0.0, math.log2(ranks / profile.ranks))
     error = math.hypot(

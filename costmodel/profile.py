@@ -3,6 +3,9 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from operator import itemgetter
+from typing import Any
 
 from costmodel.files import Document, FormatError
 from costmodel.network import Network
@@ -12,6 +15,7 @@ OTHER = "other"
 """Among a profile's libraries, the code of any algorithm that is not named there."""
 READ = "read"
 """In a formula, the kernel that reads so many `bytes` from the file system."""
+_place = itemgetter(0)
 
 
 @dataclass
@@ -85,12 +89,36 @@ def interpolate(points: Sequence[tuple[float, float]], x: float) -> float:
 
     >>> interpolate([(1, 10.0), (4, 20.0)], 2), interpolate([(1, 10.0), (4, 20.0)], 64)
     (15.0, 20.0)
+
+    `x` and the points' values may be arrays.
     """
-    below = max((point for point in points if point[0] <= x), default=min(points))
-    above = min((point for point in points if point[0] >= x), default=max(points))
+    if _is_array(x):
+        return _interpolate_each(sorted(points, key=_place), x)
+    below = max((point for point in points if point[0] <= x), key=_place, default=min(points, key=_place))
+    above = min((point for point in points if point[0] >= x), key=_place, default=max(points, key=_place))
     if below[0] == above[0] or not below[0]:
         return above[1]
     return below[1] + (above[1] - below[1]) * math.log(x / below[0]) / math.log(above[0] / below[0])
+
+
+def _interpolate_each(points: Sequence[tuple[float, Any]], x: Any) -> Any:
+    """The `points` are in rising order. NumPy loads only here, since a rank caps its threads before that."""
+    import numpy as np
+
+    values = np.full(len(x), points[0][1], float)
+    for (low, below), (high, above) in pairwise(points):
+        weight = np.log(x.clip(low, high) / low) / math.log(high / low) if 0 < low < high else 1
+        values = np.where(x > low, below + (above - below) * weight, values)
+    return values
+
+
+def _larger(a: Any, b: Any) -> Any:
+    """Return the larger of two numbers, or of each pair if `a` is an array."""
+    return a.clip(min=b) if _is_array(a) else max(a, b)
+
+
+def _is_array(value: Any) -> bool:
+    return getattr(value, "ndim", 0) > 0
 
 
 @dataclass
@@ -185,7 +213,7 @@ class Profile(Document):
         threads: int = 1,
     ) -> float:
         if kernel == READ:
-            return max(self.kernel_seconds("fetch", units, ranks, calls), self.file_seconds(units["bytes"], ranks))
+            return _larger(self.kernel_seconds("fetch", units, ranks, calls), self.file_seconds(units["bytes"], ranks))
         rates = [rate for rate in self.kernels if rate.kernel == kernel and rate.rank_class == rank_class]
         if not rates or any(units.keys() - rate.per_unit.keys() for rate in rates):
             raise _lacks(f"the kernel {kernel}")
@@ -195,7 +223,7 @@ class Profile(Document):
             if rate.threads == threads:
                 seconds = calls * rate.per_call + sum(rate.per_unit[unit] * n for unit, n in units.items())
                 by_load.setdefault(rate.busy_ranks, []).append((rate.working_set, seconds))
-        working_set = units.get(rates[0].sized_by or "", 0) * rates[0].unit_bytes / max(calls, 1)
+        working_set = units.get(rates[0].sized_by or "", 0) * rates[0].unit_bytes / _larger(calls, 1)
         return interpolate([(busy, interpolate(sizes, working_set)) for busy, sizes in by_load.items()], ranks)
 
     def exchange_seconds(self, collective: str, ranks: int, h_bytes: float) -> tuple[float, float]:
@@ -216,7 +244,9 @@ class Profile(Document):
             return hg, latency
         far, counted = (self.network.seconds(collective, p, self.per_node, h_bytes) for p in (ranks, measured))
         # Bytes move within a node while others cross the link.
-        return max(far[0], hg + far[0] - counted[0] if counted[0] else hg), latency + far[1] - counted[1]
+        return _larger(far[0], hg + far[0] - counted[0] if measured > self.per_node else hg), latency + far[
+            1
+        ] - counted[1]
 
     def __str__(self) -> str:
         what = f"{self.processor}, {self.cores} cores; {self.ranks} ranks over {self.transport}"

@@ -1,7 +1,7 @@
 """The seconds of a program's supersteps, by formula and by trace, in the same terms."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -89,18 +89,15 @@ def predicted_times(
     return result
 
 
-def _times(
-    program: Program, counts: Counts, profile: Profile, ranks: int, own: RankClass, share: float
-) -> dict[str, Times]:
+def step_timer(profile: Profile, ranks: int, own: RankClass) -> Callable[[Step], Times]:
+    """Return a function that times a step on one class of ranks. The step's amounts may be arrays."""
     sharing = _sharing(profile, ranks, own.ranks) if own.device == "gpu" else 1
-    gpu_memory = profile.gpus.memory_bytes // sharing if profile.gpus else 1
-    counts = {**counts, "p": ranks, "s": share, "u": int(own.device == "gpu"), "G": gpu_memory}
-
     glue, step_seconds = (profile.load_figure(name, ranks) for name in ("glue", "step_seconds"))
 
     def timed(step: Step) -> Times:
         work = [
-            (name, profile.kernel_seconds(name, units, ranks, calls, own.device)) for name, units, calls in step.work
+            (name, (calls != 0) * profile.kernel_seconds(name, units, ranks, calls, own.device))
+            for name, units, calls in step.work
         ]
         reading = sum(seconds for name, seconds in work if name == READ)
         w = sharing * sum(seconds for name, seconds in work if name != READ) * (1 + glue) + step_seconds
@@ -108,6 +105,16 @@ def _times(
         once = bool(step.collective), step.h_bytes, w, hg, latency, 0.0, reading
         return Times(*(step.times * each for each in once))  # type: ignore[arg-type]
 
+    return timed
+
+
+def _times(
+    program: Program, counts: Counts, profile: Profile, ranks: int, own: RankClass, share: float
+) -> dict[str, Times]:
+    sharing = _sharing(profile, ranks, own.ranks) if own.device == "gpu" else 1
+    gpu_memory = profile.gpus.memory_bytes // sharing if profile.gpus else 1
+    counts = {**counts, "p": ranks, "s": share, "u": int(own.device == "gpu"), "G": gpu_memory}
+    timed = step_timer(profile, ranks, own)
     by_label: dict[str, Times] = {}
     for step in program.steps(counts, lambda step: timed(step._replace(times=1)).seconds):
         by_label[step.label] = by_label.get(step.label, Times()) + timed(step)

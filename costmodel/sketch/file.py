@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import sympy
 
-from costmodel.expressions import Expr, evaluate, p
+from costmodel.expressions import Counts, Expr, evaluate, p
 from costmodel.files import FormatError, PathLike
 from costmodel.program import Program
 from costmodel.quantities import BYTES, COUNT
@@ -18,6 +19,8 @@ from costmodel.sketch.steps import Placed, Scope
 
 FORMAT = "bspmine-sketch/1"
 EXAMPLES = Path(__file__).with_name("examples")
+_MOST = {"parameters": 1000, "strategies": 100}
+"""A report doubles each parameter in turn, and compares every pair of strategies."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,19 @@ class Parameter:
     @property
     def is_list(self) -> bool:
         return isinstance(self.term.formula, sympy.IndexedBase)
+
+    def values(self, counts: Counts) -> list[float]:
+        """Return the value of each formula, given the counts of the parameters above."""
+        return self._constants or self._evaluated(counts)
+
+    @cached_property
+    def _constants(self) -> list[float] | None:
+        return self._evaluated({"p": 1}) if all(each.is_Rational and each >= 0 for each in self.formulas) else None
+
+    def _evaluated(self, counts: Counts) -> list[float]:
+        for formula in self.formulas:
+            Placed(self.entry, formula, ()).check(counts)
+        return [float(evaluate(formula, counts)) for formula in self.formulas]
 
 
 @dataclass(frozen=True)
@@ -60,12 +76,12 @@ class Sketch:
         """The parameters' values on so many ranks. Those that follow from `values` are worked out anew."""
         counts: StoredCounts = {"p": ranks}
         for name, each in self.parameters.items():
-            if name in values:
-                own = values[name] if each.is_list else [values[name]]
+            if name not in values:
+                own = each.values(counts)
+            elif each.is_list:
+                own = values[name]  # type: ignore[assignment]
             else:
-                for formula in each.formulas:
-                    Placed(each.entry, formula, ()).check(counts)
-                own = [float(evaluate(formula, counts)) for formula in each.formulas]
+                own = [values[name]]  # type: ignore[list-item]
             counts[stored_name(name)] = [0.0, *own] if each.is_list else own[0]  # type: ignore[misc,index]
         del counts["p"]
         return counts
@@ -88,6 +104,9 @@ def read_sketch(path: PathLike) -> Sketch:
     keys = top.table(("format", "title", "size", "parameters", "strategies", "general"))
     if "format" in keys and keys["format"].text() != FORMAT:
         raise keys["format"].error(f"the format is not {FORMAT}; mend it, or upgrade bspmine")
+    for table, most in _MOST.items():
+        if table in keys and len(entries := list(keys[table].table().values())) > most:
+            raise entries[most].error(f"a sketch may have {most:,} {table}; split it into several files")
     names, parameters = {"p": Term(p, COUNT)}, {}
     for name, entry in (keys["parameters"].table() if "parameters" in keys else {}).items():
         parameters[name] = _parameter(entry, names)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
-from costmodel.estimates import Around, estimate, machine_warnings, recommended
+from costmodel.estimates import Around, estimate_from_times, machine_warnings, recommended
 from costmodel.expressions import evaluate
 from costmodel.files import FormatError
 from costmodel.findings import Subject, Values, findings
@@ -17,6 +17,8 @@ from costmodel.records import Choice, Data, Estimate, Prediction
 from costmodel.sketch.entries import Entry, choices
 from costmodel.sketch.file import Sketch, definitions
 from costmodel.sketch.formulas import read_formula, stored_name
+from costmodel.sketch.timing import total_times
+from costmodel.timing import planned_classes
 from costmodel.words import number, size
 
 MOST_ESTIMATES = 5000
@@ -72,7 +74,13 @@ def predict_sketch(
         problem = None
         if choice.gpu_ranks and (gpus := profile.gpus) and memory > gpus.memory_bytes:
             problem = f"a rank needs {size(memory)} of memory, and its GPU has {size(gpus.memory_bytes)}"
-        return estimate(choice, strategy.program, counts, profile, Around(read=reading), round(memory), 0.0, problem)
+        (own,) = planned_classes(profile, choice.ranks, choice.gpu_ranks)
+        try:
+            times = total_times(strategy.program, counts, profile, own)
+        except OverflowError:
+            cause = f"the cost of {choice.strategy!r} is too large to work out"
+            raise FormatError(f"{sketch.path}: {cause}; check its loops and powers") from None
+        return estimate_from_times(choice, times, counts, profile, Around(read=reading), round(memory), 0.0, problem)
 
     swept = [name for name in points[0] if len({point[name] for point in points}) > 1]
     estimates = [

@@ -1,20 +1,21 @@
 """A sketch's supersteps as a `Program`, with each formula's place kept for messages."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+import numpy as np
 import sympy
 
 from costmodel import collectives
 from costmodel.collectives import Exchange
-from costmodel.expressions import Counts, Expr, evaluate, p
+from costmodel.expressions import Counts, Expr, p
 from costmodel.files import FormatError
 from costmodel.profile import READ
-from costmodel.program import MAX_UNROLLED, Concurrent, Program, Repeat, Sequence, Superstep, Work
+from costmodel.program import Concurrent, Program, Repeat, Sequence, Superstep, Work
 from costmodel.quantities import BYTES, COUNT, FLOPS, Unit
 from costmodel.sketch.entries import Entry
 from costmodel.sketch.formulas import Names, Term, check_name, read_formula, stored_name
+from costmodel.sketch.rounds import Rounds, TooManyRoundsError
 from costmodel.words import number
 
 _WORK = {"flops": ("flops", FLOPS), "bytes": ("bytes", BYTES), READ: ("bytes", BYTES)}
@@ -40,28 +41,33 @@ class Placed(NamedTuple):
 
     def check(self, counts: Counts) -> None:
         """Refuse a formula that has no value, or a negative one, anywhere in its loops."""
-        for rounds, own in enumerate(_rounds(self.within, counts)):
-            if rounds == MAX_UNROLLED:
-                raise self.entry.error(f"loops with an index may run {MAX_UNROLLED:,} times in all; drop an index")
-            try:
-                places = [evaluate(each.indices[0], own) for each in self.formula.atoms(sympy.Indexed)]
-                if (value := evaluate(self.formula, own)) >= 0 and min(places, default=1) >= 1:
-                    continue
-                problem = f"is {number(float(value))}" if value < 0 else "has an index under 1"
-            except FormatError:
-                problem = "has no value"
-            names = dict.fromkeys(["p", *(loop.name for loop in self.within)])
-            where = ", ".join(f"{name} = {own[name]}" for name in names)
-            raise self.entry.error(f"{self.entry.name} {problem} at {where}; check its lists and divisions, or use max")
+        rounds = Rounds(counts)
+        try:
+            for loop in self.within:
+                rounds, _ = rounds.looped(*loop)
+        except TooManyRoundsError as error:
+            raise self.entry.error(str(error)) from None
+        if self._problem(rounds) is None:
+            return
+        while rounds.size > 1:
+            earlier, later = map(rounds.chosen, np.array_split(np.arange(rounds.size), 2))
+            rounds = earlier if self._problem(earlier) else later
+        own = rounds.counts_at(0)
+        names = dict.fromkeys(["p", *(loop.name for loop in self.within)])
+        where = ", ".join(f"{name} = {own[name]}" for name in names)
+        raise self.entry.error(
+            f"{self.entry.name} {self._problem(rounds)} at {where}; check its lists and divisions, or use max"
+        )
 
-
-def _rounds(loops: tuple[Loop, ...], counts: Counts) -> Iterator[Counts]:
-    if not loops:
-        yield counts
-        return
-    first, times = (int(evaluate(each, counts)) for each in loops[0][1:])
-    for value in range(first, first + times):
-        yield from _rounds(loops[1:], {**counts, loops[0].name: value})
+    def _problem(self, rounds: Rounds) -> str | None:
+        try:
+            places = [rounds.floats(each.indices[0]) for each in self.formula.atoms(sympy.Indexed)]
+            least = float(rounds.floats(self.formula).min(initial=0))
+        except FormatError:
+            return "has no value"
+        if least < 0:
+            return f"is {number(least)}"
+        return "has an index under 1" if any((each < 1).any() for each in places) else None
 
 
 @dataclass(frozen=True)

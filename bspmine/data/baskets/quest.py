@@ -22,9 +22,10 @@ from bspmine.errors import InputError
 from bspmine.runtime.randomness import random_stream, stream_key
 
 CHUNK_ROWS = 2**14
+MOST_ITEMS = 10**7
 _STEP = np.uint64(0x9E3779B97F4A7C15)
 _MIXERS = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
-_LIMITS = {"rows": 2**31 - 1, "items": 10**7, "patterns": 10**6, "basket_size": 500, "pattern_size": 500}
+_LIMITS = {"rows": 2**31 - 1, "items": MOST_ITEMS, "patterns": 10**6, "basket_size": 500, "pattern_size": 500}
 _MOST_PATTERN_ITEMS = 10**8
 
 
