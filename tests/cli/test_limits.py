@@ -18,7 +18,7 @@ HUGE = 10**30
         (("run", *TREE, "--gpu-ranks", "9" * 5000), "rank numbers"),
         (("predict", *TREE, "--threads", 10**9), "at most 4,096 threads"),
         (("predict", *TREE, "--ranks", 2**20 + 1), "1 to 1,048,576"),
-        (("predict", *TREE, "--ranks", ",".join(map(str, range(1, 5000)))), "at most 4,096 counts"),
+        (("predict", *TREE, "--ranks", ",".join(map(str, range(1, 5002)))), "at most 5,000 counts"),
         (("job", *TREE, "--threads", 10**9), "at most 4,096 threads"),
         (("job", *TREE, "--max-nodes", HUGE), "1048576"),
         (("job", "calibrate", "--nodes", HUGE), "1048576"),
@@ -45,5 +45,5 @@ def test_python():
         bspmine.DecisionTreeClassifier(n_ranks=200, n_threads=200).fit([[0], [1]], [0, 1])
     with pytest.raises(bspmine.InputError, match="at most 256 ranks"):
         bspmine.KMeans(2, n_ranks=10**6).fit([[0], [1]])
-    with pytest.raises(bspmine.InputError, match="at most 4,096 counts"):
+    with pytest.raises(bspmine.InputError, match="at most 5,000 counts"):
         bspmine.predict(*TREE[:2], target="last", ranks=range(1, 10**12))

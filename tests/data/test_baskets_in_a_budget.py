@@ -134,3 +134,32 @@ def test_a_table_with_giant_lines_is_still_a_table(tmp_path, absent):
     (tmp_path / "wide.csv").write_text("".join(",".join(row) + "\n" for row in rows))
     shape = open_source(tmp_path / "wide.csv").parts[0].shape
     assert (shape.format, list(shape.columns)) == ("onehot", names)
+
+
+@pytest.mark.parametrize("kind", ["onehot", "categorical"])
+@pytest.mark.parametrize("first", ["id", "c"])
+@pytest.mark.parametrize("separator", [",", " "])
+def test_a_table_too_wide_for_arrow_gives_the_same_baskets(tmp_path, monkeypatch, kind, first, separator):
+    monkeypatch.setattr("bspmine.data.baskets.wide._MOST_CELLS", 100)
+    generator = random.Random(0)
+    values = ["0", "1", '"1"'] if kind == "onehot" else ["é", '"a,\n""b"""', "NA", 'c"d']
+    rows = [[first, *(f"c{column}" for column in range(20))]]
+    rows += [[str(row if first == "id" else row % 2), *generator.choices(values, k=20)] for row in range(200)]
+    (tmp_path / "wide.csv").write_bytes("\r\n \r\n".join(map(separator.join, rows)).encode())
+    options = {"format": kind, "separator": separator, "header": True}
+    expected = read(tmp_path / "wide.csv", 1, None, **options)[1]
+    monkeypatch.setattr("bspmine.data.arrow.csv_pieces", None)
+    assert read(tmp_path / "wide.csv", 3, **options)[1] == expected
+    assert len(expected) == 200
+
+
+@pytest.mark.parametrize(
+    ("last", "cause"), [(b",7", "column 'c19' has '7'"), (b"", "has 19 fields"), (b",\xff", "not UTF")]
+)
+def test_a_fault_in_such_a_table_is_placed(tmp_path, monkeypatch, last, cause):
+    monkeypatch.setattr("bspmine.data.baskets.wide._MOST_CELLS", 100)
+    header = ",".join(f"c{column}" for column in range(20)).encode()
+    row = b",".join([b"1"] * 19)
+    (tmp_path / "wide.csv").write_bytes(b"\n".join([header, *[row + b",0"] * 2000, row + last]))
+    with pytest.raises(bspmine.InputError, match=f"line 2002: {cause}"):
+        read(tmp_path / "wide.csv", 2)

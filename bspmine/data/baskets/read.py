@@ -12,7 +12,7 @@ from bspmine.data.baskets.shelf import Shelf
 from bspmine.data.baskets.source import Part, Source
 from bspmine.data.chunks import Span, spans_by_file
 from bspmine.data.layout import Layout
-from bspmine.data.records import read_from_top
+from bspmine.data.records import read_from_top, records_in
 from bspmine.errors import InputError, warn
 from bspmine.lazy import resolve
 from bspmine.runtime.world import World
@@ -66,6 +66,7 @@ def _log_progress(world: World, part: Part, n_blocks: int) -> None:
 
 def _read_tables(world: World, source: Source, mine: list[tuple[int, Span]], layout: Layout) -> Baskets:
     from bspmine.data import arrow
+    from bspmine.data.baskets import wide
     from bspmine.data.baskets.tables import Tables
 
     from_top = read_from_top(world, source.parts, mine)
@@ -74,11 +75,15 @@ def _read_tables(world: World, source: Source, mine: list[tuple[int, Span]], lay
     for index, span in mine:
         part = source.parts[index]
         shape = part.shape
+        wanted = shape.wanted
+        width = len(shape.columns)
         if part.file.kind == "parquet":
-            pieces = arrow.parquet_pieces(part.file, span, [shape.columns[i] for i in shape.wanted], world.room)
+            pieces = arrow.parquet_pieces(part.file, span, [shape.columns[i] for i in wanted], world.room)
+        elif wide.is_too_wide(len(wanted), world.room):
+            chunks = records_in(part.file, part.body, span, part.separator, width, from_top[index])
+            pieces = (piece for records in chunks for piece in wide.packed_pieces(records, wanted))
         else:
-            width = len(shape.columns)
-            pieces = arrow.csv_pieces(part.file, part.body, span, part.separator, width, shape.wanted, from_top[index])
+            pieces = arrow.csv_pieces(part.file, part.body, span, part.separator, width, wanted, from_top[index])
         for piece in pieces:
             tables.add(piece, shape)
             n_pieces += 1

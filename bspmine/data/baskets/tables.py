@@ -1,7 +1,7 @@
 """Turn Arrow tables into blocks of baskets."""
 
 import math
-from collections.abc import Callable, Collection, Hashable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -18,6 +18,7 @@ from bspmine.data.baskets.long import LongTable
 from bspmine.data.baskets.shelf import Shelf
 from bspmine.data.baskets.source import Shape
 from bspmine.data.baskets.vocabulary import Vocabulary
+from bspmine.data.baskets.wide import cells_by_column, is_packed
 from bspmine.data.chunks import WORKLOAD
 from bspmine.data.layout import Layout
 from bspmine.data.names import MISSING, as_text
@@ -191,6 +192,15 @@ def encode_lists(tables: Tables, lengths: Array, entries: Any) -> tuple[tuple[Ar
     return (rows, tables.coded(names)[indices], len(lengths)), (len(rows),)
 
 
+def _ids_and_cells(table: Any, has_ids: bool) -> tuple[Any, Iterable[tuple[Sequence[int], Any]]]:
+    """Return the first column, and all that are not ids as `_by_type` gives them."""
+    if not is_packed(table):
+        return table.column(0), _by_type(table.remove_column(0) if has_ids else table)
+    cells = cells_by_column(table)
+    items = cells[table.num_rows :] if has_ids else cells
+    return cells[: table.num_rows], [(range(len(items) // table.num_rows), items)]
+
+
 def _by_type(table: Any) -> Iterator[tuple[list[int], Any]]:
     """Columns of one type laid end to end, since a call for each of thousands would outweigh the work."""
     groups: dict[Any, list[int]] = {}
@@ -210,11 +220,12 @@ def encode_cells(tables: Tables, piece: Piece, shape: Shape) -> tuple[tuple[Arra
     table, names = piece.table, [shape.columns[column] or str(column + 1) for column in shape.wanted]
     height = table.num_rows
     rows, codes, is_row = [], [], np.full(height, not piece.from_text)
+    ids, groups = _ids_and_cells(table, shape.basket is not None)
     if shape.basket is not None:
-        values, which = tables.distinct(table.column(0))
+        values, which = tables.distinct(ids)
         is_row |= np.array([value is not None for value in values])[which]
-        table, names = table.remove_column(0), names[1:]
-    for indices, cells in _by_type(table):
+        names = names[1:]
+    for indices, cells in groups:
         values, which = tables.distinct(cells)
         is_row |= np.array([value is not None for value in values])[which].reshape(-1, height).any(axis=0)
         if shape.format == "onehot":

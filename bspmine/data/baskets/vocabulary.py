@@ -15,6 +15,7 @@ from bspmine.data.baskets.blocks import agree_on_names
 from bspmine.data.baskets.texts import Sums, Tally, Texts
 from bspmine.data.scratch import Scratch, Stored, read_scratch
 from bspmine.device.arrays import Int32s, Int64s
+from bspmine.runtime.resources import release_memory
 from bspmine.runtime.room import Room
 from bspmine.runtime.world import World
 
@@ -88,6 +89,7 @@ class Vocabulary:
         self._volumes.append(_Volume(texts, scratch.store(sizes), scratch.store(counts[:-1]), len(stretches)))
         self._held_bytes = 0
         names.clear()
+        release_memory()
 
     def agree(
         self, world: World, names: list[Hashable], stretches: Sequence[Coded], needed: Collection[str] | None = None
