@@ -48,6 +48,19 @@ def test_a_saved_model_is_one_file_that_opens_and_pickles(tmp_path, kind, name):
         assert repr(copy) == repr(model)
 
 
+@pytest.mark.parametrize("name", ["KMeans", "MLPClassifier", "MLPRegressor", "RBFClassifier", "RBFRegressor"])
+def test_a_fitted_estimator_pickles_after_it_has_predicted(name):
+    X = RATES[["x", "rate", "kind"]]
+    y = RATES.y > 9 if name.endswith("Classifier") else RATES.y
+    fitted = getattr(bspmine, name)(3, max_iter=2, n_ranks=2).fit(X, y)
+    expected = fitted.predict(X)
+    buffers = []
+    pickled = pickle.dumps(fitted, protocol=5, buffer_callback=buffers.append)
+    read_only = [bytes(buffer.raw()) for buffer in buffers]  # as joblib maps them into its workers
+    for copy in (pickle.loads(pickle.dumps(fitted)), pickle.loads(pickled, buffers=read_only)):
+        assert np.array_equal(copy.predict(X), expected)
+
+
 @pytest.mark.parametrize("kind", OPENERS)
 def test_a_released_model_predicts_as_it_did_with_or_without_its_run(tmp_path, kind):
     for path in (DENSE / kind).glob("model.*"):

@@ -8,7 +8,7 @@ from bspmine.data.scratch import Stored
 from bspmine.data.tables.table import Table
 from bspmine.device.arrays import Array
 from bspmine.parts.features import Features, encode_rows
-from bspmine.parts.rows import BLOCK_PART, Rows, Stretch, block_rows
+from bspmine.parts.rows import BLOCK_PART, Rows, Stretch, block_rows, held_bytes
 from bspmine.runtime import World
 from bspmine.runtime.room import Room
 
@@ -55,22 +55,26 @@ def dense_rows(
     stretches: Sequence[Stretch] | None = None,
     beside: Beside | None = None,
     bound: float | None = None,
+    allowance: float | None = None,
 ) -> Rows:
     """The features of the table that they were made from. Rank r gets the rows `stretches[r]`, by default its own.
     `beside(start, stop)` gives more columns for a rank's own rows. A scaled feature past `bound` counts as missing.
+    The rows stay in memory if they fit in the `allowance` of bytes, by default `held_bytes`.
 
     With `stretches`, rows move in supersteps "rows", unless every rank has the whole table.
     """
     start, stop = stretch = stretches[world.rank] if stretches else table.own(world.rank)
     rows = Rows(world, stretch, features.width, beside(start, start).shape[1] if beside else 0, features.dtype)
     coder, view = _Coder(table, features, beside, bound), features.view(table)
+    if allowance is None:
+        allowance = held_bytes(world.room)
     if stretches and not table.is_whole:
-        rows.reserve()
+        rows.reserve(allowance)
         _move(world, coder, stretches, rows)
     elif view is not None and not features.gaps.any():
         rows.parts = [view[start:stop], coder.put_beside(start, np.empty((len(rows), rows.extra), rows.dtype))]
     else:
-        rows.reserve()
+        rows.reserve(allowance)
         coder.fill(rows, start, stop)
     return rows.settle()
 

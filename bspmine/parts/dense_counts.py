@@ -66,7 +66,7 @@ def estimated(
     """For a table in files, of which a rank reads `own` rows, and then holds `held` values and goes through them so
     many times. It sends or receives `moved` values, or None if `dense_rows` has no stretches or there is one rank."""
     categories, item = sum(c.categories is not None for c in sample.attributes), features.dtype.itemsize
-    spilled = 0 if dense.fits(held * item, room) else held * item
+    spilled = 0 if held * item <= dense.held_bytes(room) else held * item
     return {
         "a": len(sample.columns),
         "a_k": categories_of(sample),

@@ -41,7 +41,7 @@ def _prepare(world: World, table: Table, on_disk: bool) -> None:
     rows = dense_rows(world, table, Features.of(table, statistics(world, table), np.float32, True))
     batches = Batches(rows, table.rows, 64, 0, 64, 0)
     world.barrier(label="rows")
-    for block, _ in batches.epoch(0):
+    for block, _, _ in batches.epoch(0):
         block.values.sum()
     world.barrier(label="epoch")
 

@@ -17,7 +17,7 @@ from bspmine.parts.scaling import spreads
 from bspmine.parts.statistics import Statistics
 
 MOST_FEATURES = 2**20
-_SCORED_VALUES = 2**18
+_SCORED_VALUES, _SCORED_ROWS = 2**18, 256
 _CHUNK_VALUES, _GROUP, _COLUMN_ROWS, _TILE = 2**14, 8, 2**13, 32
 _AnyTable = Annotated[Array, "float64[:, :]"]
 
@@ -117,9 +117,17 @@ class Features:
         encode_rows(self, table, start, out := np.empty((stop - start, self.width), self.dtype))
         return out
 
-    def chunks(self, table: Table, start: int, stop: int, widest: int = 0) -> Iterator[tuple[int, Array]]:
-        """These rows' features, few enough at a time to make `widest` values of each."""
-        view, step = self.view(table), max(256, _SCORED_VALUES // max(widest, self.width))
+    def chunks(
+        self, table: Table, start: int, stop: int, widest: int = 0, model_values: int = 0
+    ) -> Iterator[tuple[int, Array]]:
+        """Give these rows' features, few enough at a time to make `widest` values of each.
+
+        A model is read once for each chunk, so a large one gets chunks of up to an eighth of its own `model_values`.
+        """
+        view = self.view(table)
+        row_values = max(widest, self.width)
+        step = max(1, _SCORED_VALUES // row_values)
+        step = max(step, min(_SCORED_ROWS, max(2 * _SCORED_VALUES, model_values // 8) // row_values))
         for first in range(start, stop, step):
             last = min(stop, first + step)
             is_whole = view is not None and not np.isnan(view[first:last].min())

@@ -29,13 +29,15 @@ class Block(NamedTuple):
     beside: Array
 
 
-def fits(size: float, room: Room) -> bool:
-    return not room.budget or size <= room.bytes // HELD_PART
+def held_bytes(room: Room) -> int:
+    """Return the most bytes of dense rows that a rank keeps in memory."""
+    return room.bytes // HELD_PART if room.budget else room.bytes
 
 
-def block_rows(row_bytes: int, room: Room) -> int:
-    """A multiple of 32, so that a block cuts no fixed group of rows in two."""
-    return max(1, min(BLOCK_BYTES, room.bytes // BLOCK_PART) // max(1, 32 * row_bytes)) * 32
+def block_rows(row_bytes: int, room: Room, least: int = 1) -> int:
+    """Return the rows of a block. From 32 on that is a multiple of 32, so a block cuts no fixed group in two."""
+    rows = max(least, min(BLOCK_BYTES, room.bytes // BLOCK_PART) // max(1, row_bytes))
+    return rows if rows < 32 else rows // 32 * 32
 
 
 @kernel("bytes", workload=WORKLOAD)
@@ -68,10 +70,10 @@ class Rows:
     def is_held(self) -> bool:
         return self.held is not None
 
-    def reserve(self) -> None:
-        """Make room for the rows, which `write` fills and `settle` ends."""
+    def reserve(self, allowance: float) -> None:
+        """Make room for the rows, on disk if they pass the `allowance` of bytes. `write` fills it, `settle` ends."""
         shapes, room = [(len(self), self.width), (len(self), self.extra)], self.world.room
-        if fits(len(self) * self.row_bytes, room):
+        if len(self) * self.row_bytes <= allowance:
             self.parts = [np.empty(shape, self.dtype) for shape in shapes]
         else:
             scratch = Scratch(room.scratch)
@@ -106,9 +108,13 @@ class Rows:
         return some
 
     def __iter__(self) -> Iterator[Block]:
+        return self.blocks()
+
+    def blocks(self, least: int = 1) -> Iterator[Block]:
+        """Go through the rows. All blocks but the last have at `least` so many."""
         if self.held is not None:
             return iter([self.held])
-        edges = [*range(self.start, self.stop, block_rows(self.row_bytes, self.world.room)), self.stop]
+        edges = [*range(self.start, self.stop, block_rows(self.row_bytes, self.world.room, least)), self.stop]
         return self.streamed(list(pairwise(edges)))
 
     def streamed(self, stretches: Sequence[Stretch]) -> Iterator[Block]:

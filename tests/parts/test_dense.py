@@ -161,24 +161,33 @@ def test_a_subset_is_numbered_anew(is_whole):
     assert np.array_equal(np.vstack(everywhere(program, 3)), NUMBERS[np.arange(1003) % 3 > 0])
 
 
+def joined_steps(epoch):
+    pieces = []
+    for block, order, ends in epoch:
+        pieces.append(np.append(to_host(block.values), -1)[order])
+        if ends:
+            yield np.hstack(pieces)
+            pieces = []
+
+
 def shuffled(ranks, room, batch, epochs=(0, 1), **where):
     def program(world):
         table, places = share_of(world, np.arange(1003.0)[:, None]), batches.shares(batch, world.size)
         stretches = [batches.stretch(1003, batch, *places[rank : rank + 2]) for rank in range(world.size)]
         rows = dense_rows(world, table, plain(world, table), stretches)
         own = batches.Batches(rows, 1003, batch, *places[world.rank : world.rank + 2], 5)
-        return [np.vstack([np.append(to_host(b.values), -1)[order] for b, order in own.epoch(e)]) for e in epochs]
+        return [np.vstack(list(joined_steps(own.epoch(epoch)))) for epoch in epochs]
 
     return np.concatenate(everywhere(program, ranks, room, **where), axis=2)
 
 
-@pytest.mark.parametrize("batch", [1, 2, 17, 64, 1003])
+@pytest.mark.parametrize("batch", [1, 2, 17, 64, 130, 333, 600, 1003])
 def test_batches_have_every_row_once_in_the_same_order_at_any_rank_count_and_budget(monkeypatch, batch):
     monkeypatch.setattr(batches, "WINDOW_VALUES", 150)
     first, second = expected = shuffled(1, None, batch)
     assert sorted(first[first >= 0]) == sorted(second[second >= 0]) == [*range(1003)]
     assert (expected[:, :-1] >= 0).all()
-    assert batch == 1003 or (first == second).mean() < 0.3
+    assert batch == 1003 or (first == second).mean() < (0.3 if batch <= 64 else 0.75)  # few steps have few orders
     for ranks, room in ((1, CRAMPED), (3, None), (3, CRAMPED)):
         assert np.array_equal(shuffled(ranks, room, batch), expected)
 

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from bspmine.parts import HISTORY_FILES
 from bspmine.parts.curves import History
 from bspmine.parts.features import Features
 from bspmine.parts.statistics import LARGEST
-from costmodel.files import DAMAGED, Document, FormatError, PathLike, checking, write_text, writing_text
+from costmodel.files import DAMAGED, Document, FormatError, PathLike, checking, writing_text
 
 
 @dataclass
@@ -41,8 +42,13 @@ def save_model(model: Clusters, path: PathLike) -> None:
     stored = Stored(
         schema.columns, schema.names, schema.has_target, model.features.stored(), model.sizes.tolist(), None
     )
-    arrays = {"centres": model.points.tolist(), "inertias": model.history["inertia"].tolist()}
-    write_text(path, json.dumps(stored.as_stored() | arrays) + "\n")
+    fields = stored.as_stored() | {"inertias": model.history["inertia"].tolist()}
+    del fields["centres"]
+    with writing_text(path) as file:  # the centres go one by one, as their text is many times their size
+        file.write(json.dumps(fields).removesuffix("}") + ', "centres": [')
+        for number, centre in enumerate(model.points):
+            file.write((", " if number else "") + json.dumps(centre.tolist()))
+        file.write("]}\n")
 
 
 @kernel("cells", workload="bspmine.algorithms.clustering.workload:writing")
@@ -53,7 +59,7 @@ def write_centres(model: Clusters, folder: Path) -> tuple[None, tuple[int]]:
     prefix = "column " * all(c.name.lstrip("+-").replace(".", "", 1).isdecimal() for c in schema.attributes)
     with writing_text(folder / "centres.csv") as file:
         header = [as_cell(prefix + name) for name in features.names]
-        write_csv(file, [header, *model.centres.tolist()])
+        write_csv(file, chain([header], (centre.tolist() for centre in model.centres)))
     model.history.save(folder)
     return None, (model.points.size,)
 

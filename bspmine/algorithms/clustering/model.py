@@ -77,7 +77,7 @@ class Clusters(TableModel):
         """Each row's cluster, and its squared distance from that centre."""
         points, mask = np.array(self.points), mask_for(len(self.points))
         centres = pack_centres(points, points.mean(axis=0, dtype=np.float64).astype(points.dtype), mask)
-        for first, values in self.features.chunks(table, start, stop):
+        for first, values in self.features.chunks(table, start, stop, model_values=points.size):
             distances = as_distances(keys := nearest(values, centres), mask)
             if not distances.max() < 1e290:
                 raise InputError(f"row {first + distances.argmax() + 1:,} has a value too large to measure; mend it")

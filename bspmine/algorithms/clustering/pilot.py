@@ -14,6 +14,7 @@ from bspmine.data.tables.source import Source
 from bspmine.errors import InputError
 from bspmine.parts import dense_counts
 from bspmine.parts.kmeans import counts, start
+from bspmine.parts.kmeans.footprint import shortage
 from bspmine.runtime import World
 from bspmine.runtime.room import Room
 
@@ -30,6 +31,8 @@ def survey(
     table, kept = sampled.table, round(sampled.rows * (1 - (settings.holdout or 0)))
     world.room = replace(room, budget=None)
     problem = Problem.of(world, table, replace(settings, holdout=None), kept)
+    if lacking := shortage(settings.clusters, problem.features.width, room, problem.frame.deep_words):
+        raise InputError(f"{lacking}; give fewer --clusters, or more memory")
     sample, clusters = problem.rows(world), min(settings.clusters, counts.PILOT_CLUSTERS)
     centres = replace(problem, settings=replace(settings, clusters=clusters)).first_centres(world, sample, 0)
     course = counts.course(sample, problem.frame, centres, kept, settings.tolerance, settings.iterations)

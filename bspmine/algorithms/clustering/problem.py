@@ -17,27 +17,23 @@ from bspmine.parts.dealing import dense_rows
 from bspmine.parts.exact import shrinking
 from bspmine.parts.features import Features
 from bspmine.parts.kmeans import start
+from bspmine.parts.kmeans.footprint import allowance_for_rows, shortage
 from bspmine.parts.kmeans.frame import Frame, WeightRange
 from bspmine.parts.rows import Rows, Stretch
 from bspmine.parts.scaling import lossless_shifts, warn_of_flattening
 from bspmine.parts.statistics import statistics
 from bspmine.runtime import World
 from bspmine.runtime.randomness import stream_key
-from costmodel.words import plural, size
-
-CELL_BYTES = 80
-"""What a rank holds for each feature of each centre, in sums, means and their copies."""
+from bspmine.runtime.room import Room
+from costmodel.words import plural
 
 
-def _check_size(rows: int, width: int, settings: Settings, room: int) -> None:
+def _check_size(rows: int, frame: Frame, settings: Settings, room: Room) -> None:
     if rows < (1 if settings.for_estimator else settings.clusters):
         left = " left by --holdout" * bool(settings.holdout)
         raise InputError(f"--clusters {settings.clusters:,} is more than the {plural(rows, 'row')}{left}; give fewer")
-    if (needed := CELL_BYTES * settings.clusters * width) > room // 2:
-        raise InputError(
-            f"{plural(settings.clusters, 'centre')} of {plural(width, 'feature')} need {size(needed)} on each rank, "
-            f"which has {size(room // 2)} for them; give fewer --clusters, or more memory"
-        )
+    if lacking := shortage(settings.clusters, len(frame.origin), room, frame.deep_words):
+        raise InputError(f"{lacking}; give fewer --clusters, or more memory")
 
 
 @dataclass(frozen=True)
@@ -74,7 +70,7 @@ class Problem:
             if world.rank == 0:
                 warn_of_flattening(table, found, range(len(table.attributes)))
         frame = Frame.of(features, found, table.rows, weights)
-        _check_size(table.rows if rows is None else rows, features.width, settings, world.room.bytes)
+        _check_size(table.rows if rows is None else rows, frame, settings, world.room)
         with world.phase("read"):
             given = given_centres(settings, features)
         return cls(settings, table, features, frame, given, unit)
@@ -87,7 +83,9 @@ class Problem:
         """By default a rank's own."""
         weights = self.table.weights
         beside = None if weights is None else lambda start, stop: weights[start:stop, None] * self.weight_unit
-        return dense_rows(world, self.table, self.features, stretches if world.size > 1 else None, beside)
+        allowance = allowance_for_rows(self.settings.clusters, self.features.width, world.room, self.frame.deep_words)
+        stretches = stretches if world.size > 1 else None
+        return dense_rows(world, self.table, self.features, stretches, beside, allowance=allowance)
 
     def first_centres(self, world: World, rows: Rows, search: int) -> Array:
         clusters, seed = self.settings.clusters, stream_key(self.settings.seed, "search", search)

@@ -8,7 +8,7 @@ from sympy import IndexedBase, Min, Symbol, ceiling
 
 from bspmine.algorithms.costing import Cost
 from bspmine.algorithms.neural.counts import GROWING, MEANINGS
-from bspmine.algorithms.neural.footprint import network_bytes, starts_bytes
+from bspmine.algorithms.neural.footprint import TILE_PART, network_bytes, starts_bytes
 from bspmine.algorithms.neural.printed import PRINTED
 from bspmine.algorithms.neural.settings import FIXED_ROWS, Training
 from bspmine.parts import dense_cost
@@ -57,7 +57,10 @@ def _cost(
     is_split, rows = strategy not in ("exemplar", "restarts"), n + n_v
     held = settings.item * (_.d + 1) * share * rows
     memory = dense_cost.memory(rows, held, budget and max(1, budget - _IDLE - RESERVE))
-    memory += network_bytes(settings, is_split, p, W, _.W_r, _.M)
+    values = _.M
+    if budget and not is_split:  # fewer rows then pass together
+        values = Min(values, W + max(0, budget - _IDLE - RESERVE) // TILE_PART // settings.item)
+    memory += network_bytes(settings, is_split, p, W, _.W_r, values)
     algorithm = Sequence(_preparing(settings), training)
     return Cost(algorithm, Superstep("write"), memory, symbols, GROWING, PRINTED.get(strategy))
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from bspmine.algorithms.neural.model import Coding, targets_of
 from bspmine.algorithms.neural.settings import FIXED_ROWS, Training
-from bspmine.algorithms.tabular.targets import is_trained_on, own_targets
+from bspmine.algorithms.tabular.targets import classes_and_training_rows, is_trained_on
 from bspmine.data.tables.subset import only
 from bspmine.data.tables.table import Table
 from bspmine.device.arrays import Array, Int32Table
@@ -18,7 +18,7 @@ from bspmine.errors import InputError
 from bspmine.parts.batches import Batches, shares, stretch
 from bspmine.parts.dealing import dense_rows
 from bspmine.parts.draws import drawn
-from bspmine.parts.rows import Rows
+from bspmine.parts.rows import Rows, held_bytes
 from bspmine.parts.scaling import warn_of_flattening
 from bspmine.parts.statistics import Statistics, statistics
 from bspmine.runtime import World
@@ -53,36 +53,49 @@ def split(ranks: int, multiple: int = 1, speeds: Sequence[float] | None = None) 
 class Examples:
     """So many `rows` in all, in batches of `batch`, of which this rank takes `own`.
 
-    A number that is more than `bound` deviations from its column's mean is replaced by that mean.
+    A number that is more than `bound` deviations from its column's mean is replaced by that mean. This rank's rows
+    stream from disk if they take more than the `allowance` of bytes.
     """
 
     def __init__(
-        self, world: World, table: Table, coding: Coding, settings: Training, places: Places, bound: float | None = None
+        self,
+        world: World,
+        table: Table,
+        coding: Coding,
+        settings: Training,
+        places: Places,
+        allowance: float,
+        bound: float | None = None,
     ) -> None:
         self.rows, self.batch = table.rows, min(settings.batch_size, table.rows)
         taken = places(self.batch)
         first, last = taken[world.rank]
         self.own, self._piece = last - first, FIXED_ROWS if settings.reproducible else self.batch
+        self._grain = settings.grain
         stretches = [stretch(self.rows, self.batch, *each) for each in taken] if world.size > 1 else None
-        held = dense_rows(world, table, coding.features, stretches, partial(coding.targets, table, bound=bound), bound)
-        is_full = self.batch == self.rows
-        self._source = held if is_full else Batches(held, self.rows, self.batch, first, last, settings.seed)
+        targets = partial(coding.targets, table, bound=bound)
+        rows = dense_rows(world, table, coding.features, stretches, targets, bound, allowance)
+        self._source: Rows | Batches = rows
+        if self.batch < self.rows:
+            self._source = Batches(rows, self.rows, self.batch, first, last, settings.seed, self._grain)
 
     def epoch(self, number: int) -> Iterator[Steps]:
         if isinstance(self._source, Rows):
-            for block in self._source:
+            for block in self._source.blocks(self._grain):
                 ends = block.first + len(block.values) == self._source.stop
                 yield Steps(block, np.arange(len(block.values), dtype=np.int32)[None], self.rows, ends)
             return
         whole, rest = divmod(self.rows, self.batch)
-        for block, order in self._source.epoch(number):
+        for block, order, ends in self._source.epoch(number):
             if len(full := order[:whole]):
-                yield Steps(block, full, self.batch)
-            whole -= len(full)
+                yield Steps(block, full, self.batch, ends)
+            if ends:
+                whole -= len(full)
             if len(full) < len(order):  # the short batch has gaps, which must not move the bounds of its pieces
-                for first in range(0, max(1, self.own), self._piece):
+                positions = order.shape[1]
+                for first in range(0, max(1, positions), self._piece):
                     piece = order[-1, first : first + self._piece]
-                    yield Steps(block, piece[piece >= 0][None], rest, first + self._piece >= self.own)
+                    yield Steps(block, piece[piece >= 0][None], rest, ends and first + self._piece >= positions)
 
 
 @dataclass
@@ -95,11 +108,13 @@ class Lessons:
     statistics: Statistics
 
     def dealt(self, world: World, settings: Training, places: Places) -> list[Examples]:
-        examples = [Examples(world, self.training, self.coding, settings, places)]
+        row_allowance = held_bytes(world.room) / (self.training.rows + len(self.validation or ()))
+        examples = [Examples(world, self.training, self.coding, settings, places, row_allowance * self.training.rows)]
         if self.validation is not None:
             # No training row can be over √n deviations out. One that is would be all of the validation loss.
             bound = max(_FAR, math.sqrt(self.training.rows))
-            examples.append(Examples(world, self.validation, self.coding, settings, places, bound))
+            allowance = row_allowance * self.validation.rows
+            examples.append(Examples(world, self.validation, self.coding, settings, places, allowance, bound))
         world.note("places", examples[0].own)
         return examples
 
@@ -109,7 +124,7 @@ def lessons(world: World, table: Table, settings: Training, strategy: str) -> Le
         raise InputError(objection)
     if not table.has_target:
         raise InputError("a network needs a column to predict; give --target")
-    classes, own = own_targets(world, table, settings)
+    classes, training_rows = classes_and_training_rows(world, table, settings)
     share, training, validation = float(settings.validated(strategy)), table, None
 
     def keep(validates: bool, start: int, stop: int) -> Array:
@@ -117,8 +132,7 @@ def lessons(world: World, table: Table, settings: Training, strategy: str) -> Le
         return kept & (drawn(settings.seed, ("validation",), start, stop, np.array([share])) != validates)
 
     with world.phase("read"):
-        left_out = len(own) - np.count_nonzero(is_trained_on(settings, own, table.own(world.rank)[0]))
-        if world.allreduce(np.int64(left_out), label="left out").item() or share:
+        if training_rows < table.rows or share:
             training = only(world, table, partial(keep, False))
             validation = only(world, table, partial(keep, True)) if share else None
     if validation is not None and not (training.rows and validation.rows):

@@ -1,5 +1,6 @@
 """A trained network, with all that it needs to be used."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -84,16 +85,19 @@ class Model(TableModel):
 
     def outputs(self, table: Table, start: int, stop: int) -> Outputs:
         weights = self.weights.astype(np.float64)
-        for first, inputs in self.coding.features.chunks(table, start, stop, self.architecture.widest):
+        for first, inputs in self._inputs(table, start, stop):
             yield first, self._outputs(weights, inputs)
 
     def held_out(self, table: Table, settings: TableSettings, rank: int) -> Outputs:
         weights = self.weights.astype(np.float64)
-        for first, inputs in self.coding.features.chunks(table, *table.own(rank), self.architecture.widest):
+        for first, inputs in self._inputs(table, *table.own(rank)):
             found = np.full((len(inputs), self.coding.outputs), np.nan)
             is_out = in_training(settings, first, first + len(inputs)) == 0
             found[is_out] = self._outputs(weights, inputs[is_out])
             yield first, found
+
+    def _inputs(self, table: Table, start: int, stop: int) -> Iterator[tuple[int, Array]]:
+        return self.coding.features.chunks(table, start, stop, self.architecture.widest, len(self.weights))
 
     def _outputs(self, weights: Array, inputs: Array) -> Array:
         """In float64, so that how the rows are cut up shows in no digit that a float32 has."""
@@ -101,8 +105,10 @@ class Model(TableModel):
         found = self.architecture.outputs(weights, inputs.clip(-largest, largest).astype(np.float64))
         if not self.classes:
             return self.coding.offset + self.coding.scale * found
-        found = np.exp(found - found.max(axis=1, keepdims=True))
-        return found / found.sum(axis=1, keepdims=True)
+        found -= found.max(axis=1, keepdims=True)
+        np.exp(found, out=found)
+        found /= found.sum(axis=1, keepdims=True)
+        return found
 
     def save(self, path: PathLike) -> None:
         """Write the model to one file, which `bspmine.load` and `bspmine apply` open."""

@@ -36,7 +36,7 @@ class Alone(Learner):
             if not learns:
                 if order.size:
                     loss += gradient_of(optimiser.weights, block, order.ravel(), optimiser.gradient[:0], False)
-            elif order.shape[1] == rows and self.is_alone:
+            elif self.is_alone and order.shape[1] == rows and ends and not adds:
                 loss += self.network.descend(optimiser, block, order)
             else:
                 for picked in order:

@@ -86,9 +86,33 @@ def own_targets(world: World, table: Table, settings: TableSettings) -> tuple[li
         classes, numbers = classes_of(world, table, settings.task)
         targets: Array = np.empty(stop - start, np.float64 if classes is None else np.int32)
         fill_targets(table, classes, numbers, start, targets)
-        own = np.count_nonzero(~_is_known(targets)), np.count_nonzero(is_trained_on(settings, targets, start))
-        unknown, left = world.allreduce(np.array(own, np.int64), label="training rows").tolist()
+        _agree_on_rows(world, table, _counts(settings, targets, start))
+    return classes, targets
+
+
+def classes_and_training_rows(world: World, table: Table, settings: TableSettings) -> tuple[list[str] | None, int]:
+    """Do as `own_targets`, but keep no targets, and return all ranks' count of rows to train on in their place."""
+    start, stop = table.own(world.rank)
+    with world.phase("read"):
+        classes, numbers = classes_of(world, table, settings.task)
+        counts = np.zeros(2, np.int64)
+        for first in range(start, stop, CHUNK_ROWS):
+            targets: Array = np.empty(min(CHUNK_ROWS, stop - first), np.float64 if classes is None else np.int32)
+            fill_targets(table, classes, numbers, first, targets)
+            counts += _counts(settings, targets, first)
+        return classes, _agree_on_rows(world, table, counts)
+
+
+def _counts(settings: TableSettings, targets: Array, start: int) -> Array:
+    """Count the rows that have no target, and those that are trained on."""
+    unknown = np.count_nonzero(~_is_known(targets))
+    return np.array([unknown, np.count_nonzero(is_trained_on(settings, targets, start))], np.int64)
+
+
+def _agree_on_rows(world: World, table: Table, counts: Array) -> int:
+    """Add up the ranks' `_counts`, and return the rows that are trained on."""
+    unknown, left = world.allreduce(counts, label="training rows").tolist()
     say_left_out(world, table, unknown)
     if not left:
         raise InputError(f"every row has no {table.columns[-1].name!r} or is held out; give some to train on")
-    return classes, targets
+    return left

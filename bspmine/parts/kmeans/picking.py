@@ -84,20 +84,44 @@ def pick(
     weight × squared distance, by dividing that by a uniform number. A row with no centre is at distance 1.
     """
     count, width = shape
-    least = 0.0
-    priorities, own = np.empty(0), np.empty((0, width + 2))
-    for first, values, weights, keys in blocks:
-        keys, weights = to_host(keys), to_host(weights)
-        rows, found = top_rows(keys, weights, first, mask, draw, least, count)
-        chosen = to_host(values.take(np.asarray(rows, like=values) if on_device(values) else rows, axis=0))
-        fresh = np.column_stack([chosen, weights[rows, 0] if weights.size else np.ones(len(rows)), keys[rows] & mask])
-        best = _highest(priorities := np.append(priorities, found), count)
-        priorities, own = priorities[best], np.vstack([own, fresh])[best]
-        least = priorities[-1] if len(best) == count else least
+    priorities, slots, own = _own_picks(blocks, shape, mask, draw)
     everyone = world.allgather(np.pad(priorities, (0, count - len(priorities))), label=label)
     winners = _highest(everyone, count)
     ranks, places = np.divmod(winners, count)
     picks = np.zeros((count, width + 2))
-    picks[np.flatnonzero(ranks == world.rank)] = own[places[ranks == world.rank]]
-    picks = world.allreduce(picks, label=f"{label} rows")[: len(ranks)] + 0.0
+    picks[np.flatnonzero(ranks == world.rank)] = own[slots[places[ranks == world.rank]]]
+    picks = world.allreduce(picks, label=f"{label} rows", out=picks)[: len(ranks)]
+    picks += 0.0  # a sum over ranks has no −0, so one rank's must have none
     return Picked(picks[:, :width], picks[:, width], picks[:, -1].astype(np.int64), everyone[winners])
+
+
+def _own_picks(blocks: Iterable[Measured], shape: tuple[int, int], mask: int, draw: int) -> tuple[Array, Array, Array]:
+    """Return this rank's highest priorities, their slots, and each slot's row with its weight and label.
+
+    A new row takes the slot of one that it outdoes, so those that stay are never copied.
+    """
+    count, width = shape
+    priorities = np.empty(0)
+    slots = np.empty(0, np.int64)
+    own = np.empty((count, width + 2))
+    for first, values, weights, keys in blocks:
+        keys, weights = to_host(keys), to_host(weights)
+        least = priorities[-1] if len(priorities) == count else 0.0
+        rows, found = top_rows(keys, weights, first, mask, draw, least, count)
+        both = np.append(priorities, found)
+        best = _highest(both, count)
+        is_new = best >= len(priorities)
+        rows = rows[best[is_new] - len(priorities)]
+        priorities = both[best]
+
+        staying = slots[best[~is_new]]
+        is_free = np.ones(len(best), bool)
+        is_free[staying] = False
+        free = np.flatnonzero(is_free)
+        slots = np.empty(len(best), np.int64)
+        slots[~is_new] = staying
+        slots[is_new] = free
+        own[free, :width] = to_host(values.take(np.asarray(rows, like=values) if on_device(values) else rows, axis=0))
+        own[free, width] = weights[rows, 0] if weights.size else 1
+        own[free, -1] = keys[rows] & mask
+    return priorities, slots, own

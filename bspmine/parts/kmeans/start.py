@@ -26,6 +26,7 @@ from bspmine.runtime.randomness import stream_key
 
 ROUNDS = 4
 _MASK = 2**24 - 1
+_SORTED_VALUES = 2**18
 _COLLAPSE = 1000
 """A round whose priorities are so many times lower than the last one's shows that outliers took up the last."""
 
@@ -72,10 +73,24 @@ def _sorted_order(points: Array) -> Array:
     return np.argsort(bits.byteswap(inplace=True).view(f"S{bits[0].nbytes}")[:, 0], kind="stable")
 
 
+def _sort_rows(points: Array) -> Array:
+    """Sort the rows in place, and return where each was. Only some columns are copied at a time."""
+    step = max(1, max(_SORTED_VALUES, points.size // 8) // len(points))
+    parts = [points[:, left : left + step] for left in range(0, points.shape[1], step)]
+    order = np.arange(len(points))
+    for part in parts:
+        order = order[_sorted_order(part[order])]
+    for part in parts:
+        part[:] = part[order]
+    return order
+
+
 @kernel("pairs", "products", workload=WORKLOAD)
 def choose_centres(points: Array, masses: Array, clusters: int, key: int) -> tuple[Array, tuple[int, int]]:
-    order, chosen = _sorted_order(points), np.empty(clusters, np.int64)
-    points, trials = points[order], trials_for(clusters)
+    """Choose among the `points`, which are sorted first so that their order does not matter."""
+    order = _sort_rows(points)
+    chosen = np.empty(clusters, np.int64)
+    trials = trials_for(clusters)
     _greedy(points, masses[order].astype(np.float64), key, trials, np.full((4, len(points)), np.inf), chosen)
     return points[chosen], (clusters * trials * len(points), clusters * trials * points.size)
 
@@ -90,8 +105,23 @@ def weigh_candidates(masses: Array, keys: Array, weights: Array, scale: float) -
     return None, (len(keys),)
 
 
-def _distinct(values: Array) -> Array:
-    return values[list({row.tobytes(): place for place, row in enumerate(values)}.values())]
+class _Candidates:
+    """The distinct rows that have been drawn. The last round's are `fresh`."""
+
+    def __init__(self, rows: Rows, expected: int) -> None:
+        self._space = np.empty((expected, rows.width), rows.dtype)
+        self.all = self.fresh = self._space[:0]
+
+    def add(self, drawn: Array) -> None:
+        distinct = list({row.tobytes(): place for place, row in enumerate(drawn)}.values())
+        start = len(self.all)
+        stop = start + len(distinct)
+        if stop > len(self._space):
+            self._space = np.vstack([self.all, drawn[distinct]], dtype=self.all.dtype)
+        else:
+            self._space[start:stop] = drawn[distinct]
+        self.all = self._space[:stop]
+        self.fresh = self._space[start:stop]
 
 
 def _needs_more(cutoffs: list[float], candidates: int, clusters: int) -> bool:
@@ -110,10 +140,11 @@ def plus_plus(world: World, rows: Rows, frame: Frame, clusters: int, seed: int, 
     Each round has the supersteps of `pick`, and a superstep "masses" for every `ROUNDS` of candidates ends them.
     """
     marks, count = Marks(rows, keys=(np.int64, NO_KEY)), drawn_for(clusters)
-    candidates = fresh = np.empty((0, rows.width), rows.dtype)
+    candidates = _Candidates(rows, ROUNDS * count)
 
     def measured() -> Iterator[Measured]:
-        centres = len(fresh) and pack_centres(fresh, frame.origin, _MASK, len(candidates) - len(fresh))
+        fresh = candidates.fresh
+        centres = len(fresh) and pack_centres(fresh, frame.origin, _MASK, len(candidates.all) - len(fresh))
         for block, keys in marks.walk(True):
             if centres:
                 labels = filled(world, len(keys), np.int32, -1)
@@ -121,24 +152,27 @@ def plus_plus(world: World, rows: Rows, frame: Frame, clusters: int, seed: int, 
                 measure_rows(block.values, labels, keys, centres)
             yield Measured(block.first, block.values, weights_of(block, is_weighted), keys)
 
-    cutoffs: list[float] = []
-    while len(cutoffs) < ROUNDS or (len(fresh) and _needs_more(cutoffs, len(candidates), clusters)):
-        draw = stream_key(seed, "candidates", len(cutoffs))
+    def draw_round(number: int) -> float:
+        draw = stream_key(seed, "candidates", number)
         picked = pick(world, "drawn", measured(), (count, rows.width), _MASK, draw)
-        cutoffs.append(picked.priorities.min(initial=np.inf))
-        fresh = _distinct(picked.values.astype(rows.dtype))
-        candidates = np.vstack([candidates, fresh])
+        candidates.add(picked.values)
+        return picked.priorities.min(initial=np.inf)
+
+    cutoffs = [draw_round(number) for number in range(ROUNDS)]
+    while len(candidates.fresh) and _needs_more(cutoffs, len(candidates.all), clusters):
+        cutoffs.append(draw_round(len(cutoffs)))
+    points = candidates.all
 
     # One huge weight must not round all others to the same mass.
     scale = max(2.0**30, 2.0**10 / frame.weights.median)
-    masses = np.zeros((math.ceil(len(candidates) / (ROUNDS * count)), ROUNDS * count), np.int64)
+    masses = np.zeros((math.ceil(len(points) / (ROUNDS * count)), ROUNDS * count), np.int64)
     for _, _, weights, keys in measured():
         weigh_candidates(masses.reshape(-1), to_host(keys), to_host(weights), scale)
     world.note("more masses", len(masses) - 1)
-    masses = np.concatenate([world.allreduce(part, label="masses") for part in masses])[: len(candidates)]
+    masses = np.concatenate([world.allreduce(part, label="masses") for part in masses])[: len(points)]
     world.note("start rounds", len(cutoffs))
-    world.note("candidates", len(candidates))
-    chosen = choose_centres(candidates, masses, min(clusters, len(candidates)), stream_key(seed, "centres"))
+    world.note("candidates", len(points))
+    chosen = choose_centres(points, masses, min(clusters, len(points)), stream_key(seed, "centres"))
     return _padded(chosen, clusters)
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bspmine.algorithms.neural.footprint import beyond, network_bytes
-from bspmine.algorithms.neural.mlp.network import tile_of
+from bspmine.algorithms.neural.footprint import beyond, loading_values, network_bytes
+from bspmine.algorithms.neural.mlp.network import fitting_tile, tile_of
 from bspmine.algorithms.neural.mlp.placement import placed
 from bspmine.algorithms.neural.mlp.settings import Settings
 from bspmine.algorithms.neural.mlp.shape import Shape
@@ -24,7 +24,19 @@ def held(shape: Shape, settings: Settings, strategy: str, ranks: int, batch: int
 
 
 def too_large(shape: Shape, settings: Settings, strategy: str, ranks: int, batch: int, room: Room) -> str | None:
-    weights, values = held(shape, settings, strategy, ranks, batch)
-    is_split = strategy not in ("exemplar", "restarts")
-    remedy = "a smaller --batch-size or --hidden" if is_split else "a smaller --hidden, or --strategy column"
-    return beyond(network_bytes(settings, is_split, ranks, shape.size, weights, values), room, str(shape), remedy)
+    """Say why the network does not fit on a rank, if it does not."""
+    if strategy in ("exemplar", "restarts"):
+        values = fitting_tile(shape, settings, ranks, batch, room) * shape.row_values
+        values += loading_values(settings, shape.widths[0], room)
+        needed = network_bytes(settings, False, ranks, shape.size, shape.size, values)
+        remedy = "a smaller --hidden, or more memory"
+        if strategy == "exemplar" and ranks > 1 and not settings.reproducible:
+            remedy = "a smaller --hidden, or --strategy column"
+        return beyond(needed, room, str(shape), remedy)
+
+    # Placing the neurons of a huge network would itself take long, so an even share is tried first.
+    least = network_bytes(settings, True, ranks, shape.size, shape.size // ranks, 0)
+    if problem := beyond(least, room, str(shape), "a smaller --hidden, or more memory"):
+        return problem
+    needed = network_bytes(settings, True, ranks, shape.size, *held(shape, settings, strategy, ranks, batch))
+    return beyond(needed, room, str(shape), "a smaller --batch-size or --hidden")

@@ -6,6 +6,7 @@ import numpy as np
 
 from bspmine.algorithms.neural.course import arrays_of
 from bspmine.algorithms.neural.examples import Lessons
+from bspmine.algorithms.neural.footprint import tile_within
 from bspmine.algorithms.neural.kernels.steps import Optimiser, draw_weights
 from bspmine.algorithms.neural.mlp.kernels.passes import Passes, propagate
 from bspmine.algorithms.neural.mlp.settings import Settings
@@ -14,6 +15,7 @@ from bspmine.algorithms.neural.network import Network
 from bspmine.device.arrays import Array, Int32s, Int32Table
 from bspmine.runtime import World
 from bspmine.runtime.randomness import stream_key
+from bspmine.runtime.room import Room
 
 _TILE_BYTES, _LEAST_TILE, _GPU_TILE = 2**19, 512, 2**14
 
@@ -28,6 +30,12 @@ def tile_of(shape: Shape, item: int, batch: int, on_gpu: bool = False) -> int:
     return min(max(batch, 64), _GPU_TILE if on_gpu else cached)
 
 
+def fitting_tile(shape: Shape, settings: Settings, ranks: int, batch: int, room: Room, on_gpu: bool = False) -> int:
+    """Return `tile_of`, or fewer rows if the room is short."""
+    wanted = tile_of(shape, settings.item, batch, on_gpu)
+    return tile_within(room, settings, ranks, shape.size, lambda rows: rows * shape.row_values, wanted)
+
+
 def initial(shape: Shape, ids: Array, seed: int, start: int) -> Array:
     """The weights of these ids, uniform within Glorot's bound for their layer."""
     plan = shape.plan()
@@ -40,7 +48,7 @@ class Perceptron(Network):
 
     def __init__(self, world: World, shape: Shape, settings: Settings, batch: int) -> None:
         self.architecture, self.decayed, self._seed = shape, sum(shape.matrices), settings.seed
-        tile = tile_of(shape, settings.item, batch, bool(world.gpu))
+        tile = fitting_tile(shape, settings, world.size, batch, world.room, bool(world.gpu))
         self._passes = Passes(shape, settings.dtype, arrays_of(world), tile)
 
     def initial(self, start: int) -> Array:

@@ -16,6 +16,7 @@ from bspmine.device.arrays import Array, Floats, ReadRealTable
 from bspmine.device.jit import compiled
 from bspmine.device.kernel import kernel
 from bspmine.parts.dealing import dense_rows
+from bspmine.parts.kmeans.footprint import allowance_for_rows
 from bspmine.parts.kmeans.frame import Frame
 from bspmine.parts.kmeans.lloyd import kmeans
 from bspmine.parts.kmeans.vectors import distance
@@ -79,7 +80,9 @@ def unlabelled(world: World, taught: Lessons, settings: Settings) -> tuple[Rows,
     features, table = taught.coding.features, taught.training
     count = sampled_for(table.rows, settings.centres)
     sample = _sample(world, table, count, settings.seed) if count < table.rows else table
-    return dense_rows(world, sample, features), Frame.of(features, taught.statistics, table.rows)
+    frame = Frame.of(features, taught.statistics, table.rows)
+    allowance = allowance_for_rows(settings.centres, features.width, world.room, frame.deep_words)
+    return dense_rows(world, sample, features, allowance=allowance), frame
 
 
 class Start(NamedTuple):

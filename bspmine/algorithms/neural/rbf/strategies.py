@@ -26,7 +26,7 @@ def _start(world: World, taught: Lessons, settings: Settings, strategy: str) -> 
 
 def whole(settings: Settings, world: World, taught: Lessons) -> Radial:
     batch = min(settings.batch_size, taught.training.rows)
-    return Radial(world, _start(world, taught, settings, "exemplar"), settings.item, batch)
+    return Radial(world, _start(world, taught, settings, "exemplar"), settings, batch)
 
 
 def exemplar(world: World, table: Table, settings: Settings, checkpoints: Checkpoints | None = None) -> Model:

@@ -54,8 +54,10 @@ def _train(world: World, kind: Any, shape: Shape, table: Table, settings: Settin
         examples = lessons(world, table, settings, "exemplar").dealt(world, settings, split(1))
         centres = random_stream(101, "centres").standard_normal((shape.centres, shape.inputs), np.float32)
         start = Start(shape, neurons, centres, measure_gaps(centres, neurons), 0)
-        given = (start, settings, batch, batch) if kind is ByNeurons else (Radial(world, start, 4, batch), settings)
-        learner = kind(world, *given)
+        if kind is ByNeurons:
+            learner = kind(world, start, settings, batch, batch)
+        else:
+            learner = kind(world, Radial(world, start, settings, batch), settings)
     train(world, learner, examples, settings, None)
 
 
