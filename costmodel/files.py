@@ -17,6 +17,7 @@ PathLike = str | os.PathLike[str]
 
 
 DAMAGED = "is not as its run wrote it; run the job again"
+_OPENING = re.compile(rb'\{"format": "bspmine-([a-z-]+)/')
 
 
 class FormatError(ValueError):
@@ -133,14 +134,21 @@ class Document:
         return {"format": f"bspmine-{self.KIND}/{self.VERSION}", **dataclasses.asdict(self)}
 
     def save(self, path: PathLike) -> None:
-        write_text(path, json.dumps(self.as_stored(), indent=1) + "\n")
+        with writing_text(path) as file:
+            json.dump(self.as_stored(), file, indent=1)
+            file.write("\n")
+
+    @classmethod
+    def parse(cls, path: PathLike) -> Any:
+        """Return a file's JSON. A kind with long arrays may read those in a leaner way."""
+        return json.loads(Path(path).read_bytes())
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
         remedy = f"`{cls.MADE_BY}` writes one"
         try:
             with loading(path):
-                fields = json.loads(Path(path).read_bytes())
+                fields = cls.parse(path)
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError) as error:
             raise FormatError(f"{path}: {error.strerror}; {remedy}") from None
         except json.JSONDecodeError as error:
@@ -165,6 +173,8 @@ def stored_kind(path: PathLike) -> str | None:
             start = file.read(1024)
             if b"{" not in start:  # The file may be a large table, given by mistake.
                 return None
+            if opening := _OPENING.match(start):  # A model may be large too, and is not to be read twice.
+                return opening[1].decode()
             fields = json.loads(start + file.read())
     except (FileNotFoundError, NotADirectoryError) as error:
         raise FormatError(f"{path}: {error.strerror}; check the path") from None

@@ -1,7 +1,7 @@
 """What the scikit-learn estimators share: starting the ranks on X and y, and predicting."""
 
 import numbers
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -74,9 +74,12 @@ class TableEstimator(BaseEstimator):
         return table, y, job.settings
 
     def _outputs(self, X: Any) -> Array:
+        return np.concatenate(list(self._chunks(X)))
+
+    def _chunks(self, X: Any) -> Iterator[Array]:
         check_is_fitted(self)
         table: Table = samples.for_predicting(self, X, self.model_.schema)
-        return np.concatenate([found for _, found in self.model_.outputs(table, 0, table.rows)])
+        return (found for _, found in self.model_.outputs(table, 0, table.rows))
 
 
 class Regressing(RegressorMixin):
@@ -98,7 +101,7 @@ class Classifying(ClassifierMixin):
         return positions.astype(np.float32), list(map(str, self.classes_.tolist()))
 
     def predict(self, X: Any) -> Array:
-        best = self._outputs(X).argmax(axis=1)
+        best = np.concatenate([found.argmax(axis=1) for found in self._chunks(X)])
         return self.classes_[best]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

@@ -44,8 +44,10 @@ class TableModel(ABC):
 
     def predict(self, data: Any, **reading: Any) -> Array:
         """The class or the value for each row of a path, a DataFrame or an array that has the training columns."""
-        found = self._outputs_of(data, reading)
-        return np.array(self.classes)[found.argmax(axis=1)] if self.classes else found[:, 0]
+        if not self.classes:
+            return self._outputs_of(data, reading)[:, 0]
+        best = np.concatenate([found.argmax(axis=1) for found in self._chunks_of(data, reading)])
+        return np.array(self.classes)[best]
 
     def predict_proba(self, data: Any, **reading: Any) -> Array:
         """As `predict`, with a column for each of the `classes`."""
@@ -54,8 +56,11 @@ class TableModel(ABC):
         return self._outputs_of(data, reading)
 
     def _outputs_of(self, data: Any, reading: dict[str, Any]) -> Array:
+        return np.concatenate(list(self._chunks_of(data, reading)))
+
+    def _chunks_of(self, data: Any, reading: dict[str, Any]) -> Iterator[Array]:
         table = resolve("bspmine.data.tables.whole:whole_table")(data, like=self.schema, **reading)
-        return np.concatenate([found for _, found in self.outputs(table, 0, table.rows)])
+        return (found for _, found in self.outputs(table, 0, table.rows))
 
     def scored(
         self, world: World, table: Table, outputs: Iterable[tuple[int, Array]], label_map: Mapping[str, str]

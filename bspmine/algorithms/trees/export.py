@@ -40,11 +40,11 @@ def _condition(model: Model, tree: Tree, node: int) -> tuple[str, str]:
 def _verdicts(model: Model, tree: Tree) -> list[str]:
     """Return what each node predicts, with its rows."""
     rows = [plural(count, "row") for count in tree.rows.tolist()]
-    values = model.node_values(tree)
     if not model.classes:
+        values = model.node_values(tree)
         return [f"{value:.15g} ({count})" for value, count in zip(values[:, 0].tolist(), rows, strict=True)]
     labels = [plain(name) for name in model.classes]
-    best = zip(values.argmax(axis=1).tolist(), values.max(axis=1).tolist(), rows, strict=True)
+    best = zip(*model.leading_classes(tree), rows, strict=True)
     return [f"{labels[label]} ({share:.0%} of {count})" for label, share, count in best]
 
 

@@ -12,7 +12,8 @@ from numba import uint64
 from bspmine.algorithms.trees import EXPORTS, export, sql
 from bspmine.algorithms.trees.kernels import WORKLOAD
 from bspmine.algorithms.trees.model import Model
-from bspmine.algorithms.trees.tree import Tree, with_float_sums
+from bspmine.algorithms.trees.parsing import parse_with_arrays
+from bspmine.algorithms.trees.tree import Tree, float_sums
 from bspmine.data.tables.source import Schema
 from bspmine.data.tables.table import Column
 from bspmine.device.arrays import Array, Bytes, Floats, Int64s
@@ -23,9 +24,18 @@ from costmodel.files import Document, PathLike, checking, writing_text
 
 CRITERIA = "gini", "entropy", "squared_error"
 _ZERO, _MINUS, _COMMA = b"0-,"
-_TYPES = np.int32, np.float64, bool, np.int32, np.int64, np.int32, np.int64
+_TYPES = {
+    "attribute": np.int32,
+    "threshold": np.float64,
+    "missing_left": bool,
+    "left": np.int32,
+    "first": np.int64,
+    "listed": np.int32,
+    "sums": np.int64,
+    "exponents": np.int16,
+}
 _STEP = 2**16
-"""So many numbers are turned into text at a time."""
+"""So many numbers are converted at a time."""
 
 
 @dataclass
@@ -49,6 +59,10 @@ class Stored(Document):
     trees: Any
     scale: float | None = None
     decimals: list[tuple[int, str]] = field(default_factory=list)
+
+    @classmethod
+    def parse(cls, path: PathLike) -> Any:
+        return parse_with_arrays(path, _TYPES)
 
 
 @compiled
@@ -197,23 +211,26 @@ def open_model(path: PathLike) -> Model:
 
 
 def _tree_of(arrays: Any, stored: Stored) -> Tree:
-    """Return a tree from its parsed `arrays`, which are dropped one by one."""
+    """Return a tree from its parsed `arrays`. The sums become floats in place, so that they are never held twice."""
     if not isinstance(arrays, dict):
         raise TypeError
     width = 1 + max(2, len(stored.classes or ()))
     kinds = [len(column.categories or ()) for column in stored.columns[:-1]]
-    tree = Tree(*(np.array(arrays.pop(name), kind) for name, kind in zip(Tree._fields, _TYPES, strict=True)))
-    tree = _checked(tree, width, kinds)
-    with np.errstate(all="ignore"):
-        if stored.scale is None:
-            exponents = np.array(arrays.pop("exponents"), np.int32).reshape(tree.sums.shape)
-            tree = tree._replace(sums=np.ldexp(tree.sums, exponents, dtype=np.float64))
-        else:
-            tree = with_float_sums(tree, None if stored.classes else stored.scale)
-    weights = tree.sums[:, 1:] if stored.classes else tree.sums[:, 1:2]
-    if not np.isfinite(tree.sums).all() or weights.min() < 0 or weights.max(axis=1).min() == 0:
-        raise ValueError
-    return tree
+    tree = _checked(Tree(*(arrays[name] for name in Tree._fields)), width, kinds)
+    exponents = arrays.pop("exponents").reshape(tree.sums.shape) if stored.scale is None else None
+    sums = tree.sums.view(np.float64)
+    step = max(1, _STEP // width)
+    for first in range(0, len(sums), step):
+        nodes = slice(first, first + step)
+        with np.errstate(all="ignore"):
+            if exponents is None:
+                sums[nodes] = float_sums(tree.sums[nodes], None if stored.classes else stored.scale)
+            else:
+                sums[nodes] = np.ldexp(tree.sums[nodes], exponents[nodes], dtype=np.float64)
+        weights = sums[nodes, 1:] if stored.classes else sums[nodes, 1:2]
+        if not np.isfinite(sums[nodes]).all() or weights.min() < 0 or weights.max(axis=1).min() == 0:
+            raise ValueError
+    return tree._replace(sums=sums)
 
 
 def _checked(tree: Tree, width: int, kinds: list[int]) -> Tree:

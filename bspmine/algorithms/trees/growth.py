@@ -36,7 +36,7 @@ def entry_name(problem: Problem, number: int) -> str:
 
 @dataclass
 class Grower:
-    """`kinds` are the categories of each attribute, or 0 for numbers.
+    """`kinds` are the categories of each attribute, or 0 for numbers. The model may take `allowance` bytes.
 
     The `ledger` keeps the attribute that won at each node. A level that it has is grown again from just those, which
     gives the same splits under any layout.
@@ -48,6 +48,7 @@ class Grower:
     kinds: Int64s
     schedule: Schedule
     ledger: Ledger
+    allowance: int
 
     def grow(self, lists: Lists, weights: Int32Table | None, features: int, numbers: Sequence[int]) -> list[Tree]:
         """Grow the trees of these `numbers`, each with a row of `weights`, and with a root of its own in the `lists`.
@@ -73,7 +74,7 @@ class Grower:
 
         depth = 0
         while len(shape.frontier):
-            limits.check_model(shape, settings.trees or 0, self._frontier_bytes(lists), world.room)
+            self._check_model(shape, lists)
             name = f"{entry_name(problem, numbers[0])} level {depth}"
             wanted = self._wanted(shape, keys, features, name)
             frames = summing.frames(shape.open, least_weight)
@@ -97,6 +98,7 @@ class Grower:
             if world.rank == 0 and _log.isEnabledFor(logging.INFO):
                 _log.info(f"tree {numbers[0] + 1}: {shape.nodes[0]:,} nodes, {len(shape.frontier):,} to split")
 
+        self._check_model(shape, lists)
         trees = shape.trees(
             self.kinds, lambda attributes, rows: layout.values(attributes, rows % n_rows), layout.subsets
         )
@@ -104,10 +106,15 @@ class Grower:
             world.note("nodes", len(tree.left))
         return [pruned(tree, self.kinds) for tree in trees] if settings.prune == "mdl" else trees
 
-    def _frontier_bytes(self, lists: Lists) -> int:
-        """Return what a level's tables take for each node: its sides' sums, and the bounds of its segments."""
-        sums = (200 + 160 * self.problem.width) if self.problem.needs_frames else 72 * self.problem.width
-        return sums + 96 * lists.tiling.block + (2 + self.layout.SEGMENT_BYTES) * len(self.kinds)
+    def _check_model(self, shape: Shape, lists: Lists) -> None:
+        """For each node of the frontier, a level's tables have its sides' sums and the bounds of its segments."""
+        problem = self.problem
+        if problem.needs_frames:
+            sums = 344 + 112 * problem.width
+        else:
+            sums = (56 if problem.class_factors is None else 72) * problem.width
+        segments = 96 * lists.tiling.block + (2 + self.layout.SEGMENT_BYTES) * len(self.kinds)
+        limits.check_model(shape, self.settings.trees or 0, sums + segments, self.allowance, self.layout.world.room)
 
     def _wanted(self, shape: Shape, keys: Int64s, features: int, name: str) -> FlagTable:
         """Return, by list and node, whether the node may be split by the list."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from bspmine.algorithms.trees.kernels.categories import most_runs
 from bspmine.algorithms.trees.shape import Shape
+from bspmine.data.tables.table import Table
 from bspmine.device.arrays import Int64s, Int64Table
 from bspmine.errors import InputError
 from bspmine.runtime.room import Room
@@ -18,18 +19,33 @@ RUN_BYTES = 144
 """A row of runs takes these bytes, as it is joined and sorted."""
 _BEST_BYTES, _SUM_BYTES = 56, 48
 """A search takes these bytes for a list and a node, and for each of their sums if those are added up beforehand."""
-_NODE_BYTES, _GROWN_NODE_BYTES, _LISTED_BYTES, _GROWN_LISTED_BYTES = 200, 60, 48, 24
+_NODE_BYTES, _GROWN_NODE_BYTES, _LISTED_BYTES, _GROWN_LISTED_BYTES = 200, 80, 48, 24
 """A node and a listed category take these bytes in a tree that is growing, and in a forest that is being gathered."""
+_VALUE_BYTES, _NAME_BYTES = 64, 220
+"""A value of the table takes at most these bytes in all of its copies, and a category these besides its letters."""
 
 
-def check_model(shape: Shape, forest_trees: int, frontier_bytes: int, room: Room) -> None:
-    """Stop if the nodes so far, as many in each of a forest's trees, and the frontier's tables exceed the room."""
+def model_allowance(table: Table, room: Room) -> int:
+    """Return the bytes for the model. Under a budget that is half of the room, and what a small table leaves over."""
+    if not room.budget:
+        return room.bytes
+    values = _VALUE_BYTES * table.rows * len(table.columns)
+    names = sum(_NAME_BYTES + len(name) for column in table.columns for name in column.categories or ())
+    return max(room.bytes // 2, room.bytes - room.bytes // BATCH_PART - values - names)
+
+
+def check_model(shape: Shape, forest_trees: int, frontier_bytes: int, allowance: int, room: Room) -> None:
+    """Stop if the nodes so far, as many in each of a forest's trees, and the frontier's tables exceed the allowance.
+
+    The sums are held twice while a finished tree is put together, and again while a forest is gathered.
+    """
     n_trees, width = len(shape.nodes), shape.open.totals.shape[1]
     most_nodes = int(shape.nodes.max())
-    growing = n_trees * most_nodes * (_NODE_BYTES + 16 * width) + shape.n_listed * _LISTED_BYTES
-    one_grown = most_nodes * (_GROWN_NODE_BYTES + 24 * width) + shape.n_listed // n_trees * _GROWN_LISTED_BYTES
-    needed = growing + forest_trees * one_grown + len(shape.frontier) * frontier_bytes
-    if needed > room.bytes // (2 if room.budget else 1):
+    sums = n_trees * most_nodes * 8 * width
+    growing = n_trees * most_nodes * _NODE_BYTES + shape.n_listed * _LISTED_BYTES + sums
+    passing = max(sums, len(shape.frontier) * frontier_bytes)
+    one_grown = most_nodes * (_GROWN_NODE_BYTES + 16 * width) + shape.n_listed // n_trees * _GROWN_LISTED_BYTES
+    if growing + passing + forest_trees * one_grown > allowance:
         raise InputError(
             f"a tree has grown to {most_nodes:,} nodes, and the model no longer fits in {room}; give "
             "--max-depth, a larger --min-samples-leaf, fewer trees or more memory"

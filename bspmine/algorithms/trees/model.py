@@ -13,7 +13,7 @@ from bspmine.algorithms.tabular.targets import in_training
 from bspmine.algorithms.trees.kernels.rows import add_values
 from bspmine.algorithms.trees.settings import Settings
 from bspmine.algorithms.trees.targets import Problem
-from bspmine.algorithms.trees.tree import Tree, impurity_drops, with_float_sums
+from bspmine.algorithms.trees.tree import Tree, float_sums, impurity_drops
 from bspmine.data.tables.source import Schema
 from bspmine.data.tables.table import Table
 from bspmine.device.arrays import Array, FloatTable, Int32s
@@ -53,7 +53,7 @@ class Model(TableModel):
         trees = [Tree(*map(np.array, tree)) for tree in state["trees"]]
         if "scale" in state:  # it was pickled with the whole sums of a version 1 file
             scale = state.pop("scale")
-            trees = [with_float_sums(tree, None if state["classes"] else scale) for tree in trees]
+            trees = [tree._replace(sums=float_sums(tree.sums, None if state["classes"] else scale)) for tree in trees]
         vars(self).update(state, trees=trees)
 
     @property
@@ -76,13 +76,22 @@ class Model(TableModel):
             shares += drops / (drops.sum() or 1)
         return shares / (shares.sum() or 1)
 
-    def node_values(self, tree: Tree) -> FloatTable:
-        """For each node, its classes' shares or its one value."""
-        n_nodes = len(tree.left)
-        values = np.zeros((n_nodes, len(self.classes or "1")))
-        nodes = np.arange(n_nodes, dtype=np.int32)
-        add_values(tree.sums, nodes, not self.classes, self.offset, 1.0, values, np.zeros(n_nodes))
+    def node_values(self, tree: Tree, nodes: slice = slice(None)) -> FloatTable:
+        """Return, for each of some nodes, its classes' shares or its one value."""
+        numbers = np.arange(*nodes.indices(len(tree.left)), dtype=np.int32)
+        values = np.zeros((len(numbers), len(self.classes or "1")))
+        add_values(tree.sums, numbers, not self.classes, self.offset, 1.0, values, np.zeros(len(numbers)))
         return values
+
+    def leading_classes(self, tree: Tree) -> tuple[list[int], list[float]]:
+        """Return each node's class and that class's share. The shares of all classes are never held at once."""
+        step = max(1, CHUNK_OUTPUTS // len(self.classes or "1"))
+        labels, shares = [], []
+        for first in range(0, len(tree.left), step):
+            values = self.node_values(tree, slice(first, first + step))
+            labels += values.argmax(axis=1).tolist()
+            shares += values.max(axis=1).tolist()
+        return labels, shares
 
     @cached_property
     def _shrinking(self) -> float:

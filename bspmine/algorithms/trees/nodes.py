@@ -55,7 +55,10 @@ class WholeSumming:
         return self._nodes(sums)
 
     def sides(self, parents: Nodes, marked: Marked, is_made: Sides) -> Nodes:
-        return self._nodes(np.stack([parents.totals - marked.right, marked.right], axis=1)[is_made])
+        totals = np.empty((len(is_made), 2, marked.right.shape[1]), np.int64)
+        np.subtract(parents.totals, marked.right, out=totals[:, 0])
+        totals[:, 1] = marked.right
+        return self._nodes(totals.reshape(is_made.size, -1) if is_made.all() else totals[is_made])
 
     def _nodes(self, totals: Int64Table) -> Nodes:
         sums = totals * np.append(1, self.factors) if len(self.factors) else totals

@@ -66,7 +66,7 @@ def _class_weight(given: Any) -> str | dict[str, float] | None:
     pairs = given.items() if isinstance(given, Mapping) else (str(pair).rpartition("=")[::2] for pair in given)
     weights = {str(label).strip(): fraction(weight) for label, weight in pairs}
     if "" in weights or None in weights.values():
-        raise InputError("--class-weight is `balanced`, or weights of 0 or more such as yes=3,no=1")
+        raise InputError("--class-weight is `balanced`, or weights such as yes=3,no=1, each 0 or from 1e-99 to 1e99")
     return {label: float(weight or 0) for label, weight in sorted(weights.items())}
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,8 +30,9 @@ class Nodes(NamedTuple):
     tight_frames: FloatTable | None = None
 
     def take(self, places: Int64s) -> "Nodes":
-        taken: list[Any] = [None if array is None else array.take(places, axis=0) for array in self]
-        return Nodes(*taken)
+        """Return some of these nodes to be searched, which needs none of their `sums`."""
+        frames = [None if each is None else each.take(places, axis=0) for each in (self.frames, self.tight_frames)]
+        return Nodes(self.totals.take(places, axis=0), np.empty(0), self.is_mixed[places], *frames)
 
 
 class Shape:
@@ -114,7 +115,10 @@ class Shape:
     def trees(
         self, kinds: Int64s, values: Callable[[Int64s, Int64s], Floats], subsets: Callable[[Int64s], Int64s]
     ) -> list[Tree]:
-        """`values(attributes, rows)` looks those up in the table, and `subsets` gives all ranks' from this one's."""
+        """Return the finished trees, which uses the shape up.
+
+        `values(attributes, rows)` looks those up in the table, and `subsets` gives all ranks' from this one's.
+        """
         splits, numbers, listed = map(np.concatenate, (self._splits, self._numbers, self._listed))
         count, total, firsts = len(self.nodes), len(numbers), np.append(0, self.nodes.cumsum())
 
@@ -128,9 +132,11 @@ class Shape:
         attribute[nodes], left[nodes], threshold[nodes] = splits[:, ATTRIBUTE], numbers[count::2] // count, np.nan
         sums = np.empty((total, self.open.totals.shape[1]))
         places = placed(numbers)
-        for level_sums in self._sums:
-            sums[places[: len(level_sums)]] = level_sums
-            places = places[len(level_sums) :]
+        while self._sums:
+            level_sums = self._sums.pop()
+            first_place = len(places) - len(level_sums)
+            sums[places[first_place:]] = level_sums
+            places = places[:first_place]
         around = splits[is_number]
         rows = (around[:, [LEFT, RIGHT]].T.ravel() & 2**32 - 1) >> 1
         low, high = values(np.tile(around[:, ATTRIBUTE], 2), rows).reshape(2, -1) + 0.0

@@ -100,11 +100,11 @@ def _tests_of(trees: Sequence[Tree]) -> Tests:
 
 def _leaf_prediction(model: Model, tree: Tree) -> LeafValue:
     """Return what gives a leaf's class or value."""
-    values = model.node_values(tree)
     if not model.classes:
+        values = model.node_values(tree)
         return lambda leaf: sql_number(values.item(leaf, 0))
     labels = [sql_text(name) for name in model.classes]
-    best = values.argmax(axis=1).tolist()
+    best, _ = model.leading_classes(tree)
     return lambda leaf: labels[best[leaf]]
 
 

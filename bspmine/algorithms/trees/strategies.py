@@ -1,14 +1,14 @@
 """The strategies. In `rows`, `attributes` and `subtree` the ranks grow each tree together; in the others, apart."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
 from functools import partial, wraps
 
 import numpy as np
 
-from bspmine.algorithms.trees import sorting
+from bspmine.algorithms.trees import limits, sorting
 from bspmine.algorithms.trees.growth import Grower, entry_name
 from bspmine.algorithms.trees.layouts import ByAttributes, ByRows, BySubtree, Layout
 from bspmine.algorithms.trees.lists import Lists, Tiling, tiling_for, trees_together
@@ -20,7 +20,7 @@ from bspmine.algorithms.trees.tree import Tree
 from bspmine.data.layout import Layout as Shares
 from bspmine.data.tables.columns import whole_columns
 from bspmine.data.tables.table import Table, Values
-from bspmine.device.arrays import Floats, Int32s, Int32Table
+from bspmine.device.arrays import Floats, Int32s, Int32Table, Int64s
 from bspmine.errors import InputError
 from bspmine.parts.draws import drawn
 from bspmine.runtime import Checkpoints, World
@@ -73,7 +73,7 @@ def subtree(world: World, table: Table, settings: Settings, ledger: Ledger) -> M
 def trees(world: World, table: Table, settings: Settings, ledger: Ledger) -> Model:
     problem, layout, lists = _alone(world, table, settings)
     own = _grown(layout, table, problem, settings, lists, ledger, range(world.rank, settings.trees or 1, world.size))
-    return Model.of(table, problem, settings, _gathered(world, own, problem, settings.trees or 1))
+    return Model.of(table, problem, settings, _gathered(world, list(own), problem, settings.trees or 1))
 
 
 @_with_ledger
@@ -153,8 +153,9 @@ def _grown(
     working = lists.blank(world.room) if is_many else lists
     is_batched = layout.is_alone and not settings.min_weight_fraction_leaf
     together = trees_together(table.rows, len(kinds), world.room) if is_batched else 1
+    allowance = limits.model_allowance(table, world.room)
     with closing(Schedule(settings.threads, settings.scheme, settings.window)) as schedule:
-        grower = Grower(layout, problem, settings, kinds, schedule, Ledger() if is_many else ledger)
+        grower = Grower(layout, problem, settings, kinds, schedule, Ledger() if is_many else ledger, allowance)
         for batch in (numbers[first : first + together] for first in range(0, len(numbers), together)):
             names = {number: entry_name(problem, number) for number in batch}
             grown = {
@@ -170,6 +171,7 @@ def _grown(
                 if is_many and (layout.is_alone or world.rank == 0):
                     ledger.add({names[number]: partial(grown[number].packed, problem.sum_type) for number in new})
             yield from map(grown.__getitem__, batch)
+    ledger.done.clear()  # It has another copy of each tree that was resumed.
 
 
 def _weights(problem: Problem, settings: Settings, numbers: list[int], learning: Int32s | None) -> Int32Table | None:
@@ -181,14 +183,23 @@ def _weights(problem: Problem, settings: Settings, numbers: list[int], learning:
     return np.stack(each) if len(each) > 1 else each[0][None]
 
 
-def _gathered(world: World, own: Iterable[Tree], problem: Problem, count: int) -> list[Tree]:
-    """Rank r has the trees r, r + p, and so on."""
-    words = np.concatenate([np.empty(0, np.int64), *(tree.packed(np.float64) for tree in own)])
+def _gathered(world: World, own: list[Tree], problem: Problem, count: int) -> list[Tree]:
+    """Return all trees in order, where rank r has the trees r, r + p, and so on."""
+    words = _packed(own if world.size > 1 else [])
     world.note("trees", len(words))
-    words, found = world.allgather(words, label="trees"), {}
+    words = world.allgather(words, label="trees")
+    if world.size == 1:
+        return own
+    found = {}
     for number in sorted(range(count), key=lambda number: number % world.size):
-        found[number], words = Tree.unpacked(words, problem.width, np.float64)
+        tree, words = Tree.unpacked(words, problem.width)
+        is_own = bool(own) and number % world.size == world.rank
+        found[number] = own[number // world.size] if is_own else tree
     return [found[number] for number in range(count)]
+
+
+def _packed(trees: list[Tree]) -> Int64s:
+    return np.concatenate([np.empty(0, np.int64), *(tree.packed() for tree in trees)])
 
 
 def _loss(tree: Tree, table: Table, problem: Problem, learning: Int32s) -> float:

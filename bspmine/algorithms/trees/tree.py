@@ -44,14 +44,14 @@ class Tree(NamedTuple):
         _depths(self.attribute, self.left, depths)
         return depths
 
-    def packed(self, sum_type: type) -> Int64s:
+    def packed(self, sum_type: type = np.float64) -> Int64s:
         """Return the tree as one array to send or to save, which has the bits of the sums in a 64-bit `sum_type`."""
         columns = self.attribute, self.threshold.view(np.int64), self.missing_left, self.left, self.first[1:]
         sums = self.sums.astype(sum_type, copy=False).view(np.int64).ravel()
         return np.concatenate([[len(self.left), len(self.listed)], *columns, self.listed, sums], dtype=np.int64)
 
     @classmethod
-    def unpacked(cls, words: Int64s, width: int, sum_type: type) -> tuple["Tree", Int64s]:
+    def unpacked(cls, words: Int64s, width: int, sum_type: type = np.float64) -> tuple["Tree", Int64s]:
         """Return the first tree, and the words that follow it."""
         n_nodes, n_listed = words[:2].tolist()
         ends = np.cumsum([*[n_nodes] * 5, n_listed, n_nodes * width])
@@ -68,14 +68,13 @@ class Tree(NamedTuple):
         return tree, rest
 
 
-def with_float_sums(tree: Tree, scale: float | None) -> Tree:
-    """Convert a tree whose sums are whole numbers. For regression, its weighted targets are multiplied by `scale`."""
-    whole_sums: Any = tree.sums
+def float_sums(whole_sums: Array, scale: float | None) -> FloatTable:
+    """Convert sums that are whole numbers. For regression, their weighted targets are multiplied by `scale`."""
     sums = whole_sums.astype(np.float64)
     if scale is not None:
         whole, rest = np.divmod(whole_sums[:, 2], whole_sums[:, 1])
         sums[:, 2] = (whole + rest / whole_sums[:, 1]) / scale
-    return tree._replace(sums=sums)
+    return sums
 
 
 @compiled

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import bspmine
-from bspmine.algorithms.trees import files
+from bspmine.algorithms.trees import files, parsing
 from bspmine.algorithms.trees.files import open_model
 from bspmine.algorithms.trees.model import Model
 from costmodel.files import FormatError
@@ -97,3 +97,35 @@ def test_damaged_sums_are_refused(tmp_path, damage):
     (path := tmp_path / "model.json").write_text(json.dumps(stored))
     with pytest.raises(FormatError, match="is not as its run wrote it"):
         open_model(path)
+
+
+@pytest.mark.parametrize("block", [1, 7, 300])
+@pytest.mark.parametrize(("indent", "encoding"), [(None, "utf-8"), (2, "utf-8-sig"), (2, "utf-16")])
+def test_a_file_opens_whatever_its_layout_and_wherever_blocks_end(tmp_path, monkeypatch, block, indent, encoding):
+    frame = mixed("amount", 60).to_pandas().rename(columns={"smooth": '"sums":[1]', "tied": 'a "left'})
+    outcome = grow(bspmine.read_table(frame, target="target"), trees=2)
+    expected = as_bytes(outcome)
+    (path := tmp_path / "model.json").write_text(json.dumps(json.loads(expected), indent=indent), encoding)
+    monkeypatch.setattr(parsing, "BLOCK_LETTERS", block)
+    monkeypatch.setattr(files, "_STEP", 7)
+    open_model(path).save(path)
+    assert path.read_bytes() == expected
+
+
+def test_a_file_that_is_cut_short_anywhere_is_refused(tmp_path):
+    whole = as_bytes(grow(mixed("amount", 60), max_depth=1)).rstrip()
+    for length in range(len(whole)):
+        (path := tmp_path / "model.json").write_bytes(whole[:length])
+        with pytest.raises(FormatError, match=r"not JSON|is not as its run wrote it"):
+            open_model(path)
+
+
+@pytest.mark.parametrize("kind", ["DecisionTree", "RandomForest"])
+@pytest.mark.parametrize(("task", "target"), [("Classifier", "five"), ("Regressor", "amount")])
+def test_a_fitted_estimator_pickles(kind, task, target):
+    frame = mixed(target, 100).to_pandas()
+    X = frame.drop(columns="target")
+    fit = getattr(bspmine, kind + task)(max_depth=4).fit(X, frame.target)
+    copy = pickle.loads(pickle.dumps(fit))
+    assert copy.predict(X).tolist() == fit.predict(X).tolist()
+    assert copy.model_.to_text() == fit.model_.to_text()

@@ -150,6 +150,18 @@ def test_a_heavy_row_does_not_hide_the_best_split_of_the_others(criterion, heavy
     assert fit.predict(values).tolist() == labels.tolist()
 
 
+@pytest.mark.parametrize("heavy_class", [0, 1])
+def test_a_heavy_class_does_not_hide_the_best_subset_of_many_categories(heavy_class):
+    codes, places = np.divmod(np.arange(3000), 100)
+    is_rich = np.random.default_rng(0).permutation(30) < 10
+    labels = (places < np.where(is_rich[codes], 90, 10)).astype(int)
+    weights = np.where(labels == heavy_class, 1e13, 1.5)
+    fit = bspmine.DecisionTreeClassifier(max_depth=1).fit(
+        pd.DataFrame({"kind": pd.Categorical(codes)}), labels, weights
+    )
+    assert fit.model_.trees[0].listed.tolist() == np.flatnonzero(is_rich).tolist()
+
+
 @pytest.mark.parametrize("is_weighted", [False, True])
 def test_a_large_leaf_has_the_mean_of_its_rows_to_the_last_bits(is_weighted):
     random = np.random.default_rng(2)

@@ -1,7 +1,7 @@
 """Many classes, categories and columns: the subsets that are found, the work, and the memory."""
 
 import tracemalloc
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -9,10 +9,12 @@ import pytest
 
 import bspmine
 from bspmine.algorithms.trees import limits, lists
+from bspmine.algorithms.trees.files import open_model
 from bspmine.algorithms.trees.kernels import subsets
 from bspmine.algorithms.trees.settings import forest_settings, tree_settings
 from bspmine.data.tables.memory import from_numbers
 from bspmine.runtime.room import Room
+from costmodel.files import Document
 from tests.algorithms.trees.ways import PROBLEMS, as_bytes, cramped, grow, job, mixed, own_rows
 from tests.formula_check import assert_formula_gives_trace
 
@@ -146,6 +148,46 @@ def test_outputs_and_the_file_of_many_classes_take_a_few_megabytes(tmp_path):
     assert model.trees[0].sums.nbytes > 15 * 2**20
     assert peak_of(lambda: [len(found) for _, found in model.outputs(table, 0, table.rows)]) < 6 * 2**20
     assert peak_of(lambda: (model.save(tmp_path / "model.json"), model.importances)) < 6 * 2**20
+    assert peak_of(lambda: (model.to_text(), model.to_sql(), model.to_svg())) < 8 * 2**20
+    assert peak_of(lambda: open_model(tmp_path / "model.json")) < 1.3 * model.trees[0].sums.nbytes
+
+
+def test_a_forest_opens_in_little_more_than_its_own_size(tmp_path):
+    model = grow(mixed("amount"), trees=30).result
+    model.save(tmp_path / "model.json")
+    own_size = sum(array.nbytes for tree in model.trees for array in tree)
+    assert peak_of(lambda: open_model(tmp_path / "model.json")) < 1.4 * own_size + 2**20
+
+
+def test_predicting_classes_does_not_hold_all_of_their_shares():
+    values = np.arange(20_000)[:, None] % 500
+    fit = bspmine.DecisionTreeClassifier(max_depth=2).fit(values, values[:, 0])
+    assert peak_of(lambda: (fit.predict(values), fit.model_.predict(values))) < 10 * 2**20
+
+
+@pytest.mark.parametrize(
+    ("strategy", "options"),
+    [("rows", {}), ("rows", {"class_weight": "balanced"}), ("rows", {"prune": "mdl"}), ("trees", {"trees": 4})],
+)
+def test_a_model_of_many_classes_is_refused_only_near_the_room_that_it_takes(strategy, options):
+    random = np.random.default_rng(0)
+    table = table_of(random.random(1500), random.permutation(1500) % 500)
+    whole = grow(table, strategy, **options | {"prune": "none"}).result
+    own_size = sum(tree.sums.nbytes for tree in whole.trees)
+    room = Room(3 * own_size, budget=2**30)
+    assert peak_of(lambda: grow(table, strategy, 1, room, **options)) < room.bytes
+    with pytest.raises(bspmine.InputError, match="no longer fits"):
+        grow(table, strategy, 1, Room(own_size, budget=2**30), **options)
+
+
+def test_a_confusion_matrix_is_written_without_being_held_as_text(tmp_path):
+    @dataclass
+    class Scores(Document):
+        KIND = "scores"
+        confusion: list[list[int]]
+
+    scores = Scores([[0] * 200] * 200)
+    assert peak_of(lambda: scores.save(tmp_path / "run.json")) < 24 * 200**2
 
 
 def test_chunks_of_outputs_leave_out_the_right_rows(monkeypatch):

@@ -12,7 +12,7 @@ import numpy as np
 from numba import uint64
 
 from bspmine.algorithms.trees.kernels import WORKLOAD
-from bspmine.algorithms.trees.kernels.arrays import SQUARED_ERROR, Level
+from bspmine.algorithms.trees.kernels.arrays import Level
 from bspmine.algorithms.trees.kernels.categories import KEY, LABEL, LIST, NODE, ROWS, WEIGHT
 from bspmine.algorithms.trees.kernels.scores import rule_of, score
 from bspmine.device.arrays import Array, Flags, Floats, FloatTable, Int64s, Int64Table, Words
@@ -158,8 +158,9 @@ def _try_greedily(node: Any, job: Any, left: Any, keys: Any, direction: Any, ord
     for number in range(min(classes, MOST_ORDERS + 1) if len(columns) else 1):
         if not len(columns):
             for category in range(len(listed)):
+                # This is the mean, or the odds of two classes, which unlike a share do not crowd towards 1.
                 first, second = runs[category, ROWS + 1], runs[category, ROWS + 2]
-                keys[category] = second / (first if job[2][0] == SQUARED_ERROR else first + second)
+                keys[category] = second / first if first else np.inf
         else:
             if number < MOST_ORDERS:
                 column = number + 1 if has_few else _next_heaviest(job, column)
