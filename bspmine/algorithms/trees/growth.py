@@ -110,11 +110,11 @@ class Grower:
         """For each node of the frontier, a level's tables have its sides' sums and the bounds of its segments."""
         problem = self.problem
         if problem.needs_frames:
-            sums = 344 + 112 * problem.width
+            sums = 344 + 120 * problem.width
         else:
-            sums = (56 if problem.class_factors is None else 72) * problem.width
+            sums = (64 if problem.class_factors is None else 80) * problem.width
         segments = 96 * lists.tiling.block + (2 + self.layout.SEGMENT_BYTES) * len(self.kinds)
-        limits.check_model(shape, self.settings.trees or 0, sums + segments, self.allowance, self.layout.world.room)
+        limits.check_model(shape, self.settings, sums + segments, self.allowance, self.layout.world.room)
 
     def _wanted(self, shape: Shape, keys: Int64s, features: int, name: str) -> FlagTable:
         """Return, by list and node, whether the node may be split by the list."""

@@ -6,7 +6,8 @@ from itertools import pairwise
 import numpy as np
 
 from bspmine.algorithms.trees.kernels.categories import most_runs
-from bspmine.algorithms.trees.shape import Shape
+from bspmine.algorithms.trees.settings import Settings
+from bspmine.algorithms.trees.shape import SPARE_PART, Shape
 from bspmine.data.tables.table import Table
 from bspmine.device.arrays import Int64s, Int64Table
 from bspmine.errors import InputError
@@ -21,6 +22,8 @@ _BEST_BYTES, _SUM_BYTES = 56, 48
 """A search takes these bytes for a list and a node, and for each of their sums if those are added up beforehand."""
 _NODE_BYTES, _GROWN_NODE_BYTES, _LISTED_BYTES, _GROWN_LISTED_BYTES = 200, 80, 48, 24
 """A node and a listed category take these bytes in a tree that is growing, and in a forest that is being gathered."""
+_MOST_MOVED_BYTES = 2**25
+"""The C library may copy an array of up to this size when it grows. It remaps a larger one."""
 _VALUE_BYTES, _NAME_BYTES = 64, 220
 """A value of the table takes at most these bytes in all of its copies, and a category these besides its letters."""
 
@@ -34,18 +37,20 @@ def model_allowance(table: Table, room: Room) -> int:
     return max(room.bytes // 2, room.bytes - room.bytes // BATCH_PART - values - names)
 
 
-def check_model(shape: Shape, forest_trees: int, frontier_bytes: int, allowance: int, room: Room) -> None:
+def check_model(shape: Shape, settings: Settings, frontier_bytes: int, allowance: int, room: Room) -> None:
     """Stop if the nodes so far, as many in each of a forest's trees, and the frontier's tables exceed the allowance.
 
-    The sums are held twice while a finished tree is put together, and again while a forest is gathered.
+    The sums are held twice while trees are parted from each other or pruned, and while a forest is gathered.
     """
     n_trees, width = len(shape.nodes), shape.open.totals.shape[1]
     most_nodes = int(shape.nodes.max())
     sums = n_trees * most_nodes * 8 * width
-    growing = n_trees * most_nodes * _NODE_BYTES + shape.n_listed * _LISTED_BYTES + sums
-    passing = max(sums, len(shape.frontier) * frontier_bytes)
+    growing = n_trees * most_nodes * _NODE_BYTES + shape.n_listed * _LISTED_BYTES + sums + sums // SPARE_PART
+    copied = sums if n_trees > 1 or settings.prune == "mdl" else min(sums, _MOST_MOVED_BYTES)
+    passing = max(copied, len(shape.frontier) * frontier_bytes)
     one_grown = most_nodes * (_GROWN_NODE_BYTES + 16 * width) + shape.n_listed // n_trees * _GROWN_LISTED_BYTES
-    if growing + passing + forest_trees * one_grown > allowance:
+    forest = (settings.trees or 0) * one_grown
+    if max(forest, forest - n_trees * one_grown + growing + passing, growing + passing) > allowance:
         raise InputError(
             f"a tree has grown to {most_nodes:,} nodes, and the model no longer fits in {room}; give "
             "--max-depth, a larger --min-samples-leaf, fewer trees or more memory"

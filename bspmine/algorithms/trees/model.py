@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -49,8 +49,9 @@ class Model(TableModel):
         return cls(schema, problem.classes, problem.criterion, trees, is_forest, problem.offset)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """joblib may map the arrays read-only, which compiled code does not take."""
-        trees = [Tree(*map(np.array, tree)) for tree in state["trees"]]
+        """Copy only the arrays that joblib has mapped read-only, which compiled code does not take."""
+        writable = partial(np.require, requirements=["WRITEABLE", "ALIGNED", "ENSUREARRAY"])
+        trees = [Tree(*map(writable, tree)) for tree in state["trees"]]
         if "scale" in state:  # it was pickled with the whole sums of a version 1 file
             scale = state.pop("scale")
             trees = [tree._replace(sums=float_sums(tree.sums, None if state["classes"] else scale)) for tree in trees]

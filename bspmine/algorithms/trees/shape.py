@@ -14,6 +14,8 @@ from bspmine.device.arrays import Array, Flags, Floats, FloatTable, Int64s, Int6
 
 Sides = Array
 """A flag for each node of the frontier and each of its two sides."""
+SPARE_PART = 8
+"""The array of all nodes' sums grows by one part in so many more than it needs."""
 
 
 class Nodes(NamedTuple):
@@ -45,7 +47,7 @@ class Shape:
     def __init__(self, roots: Nodes, settings: Settings) -> None:
         n_trees = len(roots.totals)
         self._settings = settings
-        self._sums = [roots.sums]
+        self._sums = roots.sums.astype(np.float64)
         self._numbers = [np.arange(n_trees)]
         self._splits: list[Int64Table] = [np.empty((0, 6), np.int64)]
         self._listed: list[Int64s] = [np.empty(0, np.int64)]
@@ -92,7 +94,7 @@ class Shape:
         numbered_winners = winners.copy()
         numbered_winners[:, NODE] = self.frontier[winners[:, NODE]]
         self._splits.append(numbered_winners)
-        self._sums.append(sides.sums if len(children) == len(made) else sides.sums[children])
+        self._add_sums(sides.sums if len(children) == len(made) else sides.sums[children])
         self._listed.append(self.frontier[splits.listed >> 32] << 32 | splits.listed & 2**32 - 1)
         self.n_listed += len(splits.listed)
 
@@ -104,6 +106,13 @@ class Shape:
         kept = np.zeros(is_made.shape, bool)
         kept.reshape(-1)[made[staying]] = True
         return kept
+
+    def _add_sums(self, sums: Array) -> None:
+        """Keep the sums of the newest nodes. Their array grows in place, so that a single tree needs no copy."""
+        n_nodes = int(self.nodes.sum())
+        if n_nodes > len(self._sums):
+            self._sums.resize((n_nodes + n_nodes // SPARE_PART, sums.shape[1]), refcheck=False)
+        self._sums[n_nodes - len(sums) : n_nodes] = sums
 
     def _numbered(self, trees: Int64s) -> Int64s:
         """New nodes, given their trees in rising order."""
@@ -130,13 +139,11 @@ class Shape:
         attribute, left = np.full(total, -1, np.int32), np.zeros(total, np.int32)
         threshold, missing_left = np.zeros(total), np.zeros(total, bool)
         attribute[nodes], left[nodes], threshold[nodes] = splits[:, ATTRIBUTE], numbers[count::2] // count, np.nan
-        sums = np.empty((total, self.open.totals.shape[1]))
-        places = placed(numbers)
-        while self._sums:
-            level_sums = self._sums.pop()
-            first_place = len(places) - len(level_sums)
-            sums[places[first_place:]] = level_sums
-            places = places[:first_place]
+        sums = self._sums
+        sums.resize((total, sums.shape[1]), refcheck=False)
+        if count > 1:
+            sums = np.empty_like(sums)
+            sums[placed(numbers)] = self._sums
         around = splits[is_number]
         rows = (around[:, [LEFT, RIGHT]].T.ravel() & 2**32 - 1) >> 1
         low, high = values(np.tile(around[:, ATTRIBUTE], 2), rows).reshape(2, -1) + 0.0

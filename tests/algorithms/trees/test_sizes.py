@@ -1,5 +1,6 @@
 """Many classes, categories and columns: the subsets that are found, the work, and the memory."""
 
+import copy
 import tracemalloc
 from dataclasses import dataclass, replace
 
@@ -147,7 +148,7 @@ def test_outputs_and_the_file_of_many_classes_take_a_few_megabytes(tmp_path):
     model = grow(table).result
     assert model.trees[0].sums.nbytes > 15 * 2**20
     assert peak_of(lambda: [len(found) for _, found in model.outputs(table, 0, table.rows)]) < 6 * 2**20
-    assert peak_of(lambda: (model.save(tmp_path / "model.json"), model.importances)) < 6 * 2**20
+    assert peak_of(lambda: (model.save(tmp_path / "model.json"), model.importances, copy.copy(model))) < 6 * 2**20
     assert peak_of(lambda: (model.to_text(), model.to_sql(), model.to_svg())) < 8 * 2**20
     assert peak_of(lambda: open_model(tmp_path / "model.json")) < 1.3 * model.trees[0].sums.nbytes
 
