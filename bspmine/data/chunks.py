@@ -62,7 +62,10 @@ def read_chunks(
     start, stop = span
     with file.open() as (content, stored):
         if file.kind == "text" and cut is None:
-            first, last = (body if edge <= body else _line_start(file, content, edge) for edge in span)
+            first = body if start <= body else _line_start(file, content, start, stop)
+            if first >= stop:
+                return
+            last = _line_start(file, content, stop, file.size)
             content.seek(first)
             yield from _cut_up(file, content, last - first, after_last_line, size, split)
             return
@@ -78,10 +81,10 @@ def read_chunks(
                 return
 
 
-def _line_start(file: File, content: BinaryIO, position: int) -> int:
-    """Where the first line begins at or after `position`."""
+def _line_start(file: File, content: BinaryIO, position: int, stop: int) -> int:
+    """Return where the first line begins at or after `position`. The search ends once it has passed `stop`."""
     content.seek(position - 1)
-    while text := content.read(4096):
+    while content.tell() < stop and (text := content.read(4096)):
         if found := _LINE_END.search(text):
             return content.tell() - len(text) + found.end()
         if content.tell() - position > file.line_limit:

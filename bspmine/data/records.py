@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,9 +15,12 @@ from bspmine.device.arrays import Bytes
 from bspmine.device.jit import compiled
 from bspmine.device.kernel import kernel
 from bspmine.errors import InputError
+from bspmine.runtime.room import Room
 from bspmine.runtime.world import World
 
 QUOTE, LF, CR = b'"\n\r'
+LINE_PART = 16
+"""Under a budget, a line may take one part in so many of the room, as it is copied several times."""
 _COLUMN_BYTES, _MOST_CHUNK = 2**14, 2**22
 """Each column of a chunk has a fixed cost, so a wide table's chunks are larger."""
 
@@ -54,6 +57,12 @@ def scan_quotes(text: Bytes, separator: str) -> tuple[tuple[int, bool], tuple[in
     if (text == QUOTE).any():
         return _scan_quotes(text, ord(separator)), (len(text),)
     return (_last_line_end(text), False), (0,)
+
+
+def within_room(file: File, room: Room) -> File:
+    """Return the file with the longest line that a budget allows."""
+    mebibytes = max(2, room.bytes // LINE_PART >> 20)
+    return replace(file, line_limit=min(file.line_limit, mebibytes << 20)) if room.budget else file
 
 
 def read_from_top(world: World, parts: Sequence[Any], mine: Sequence[tuple[int, Span]]) -> list[bool]:

@@ -3,6 +3,7 @@
 import gzip
 import random
 from collections import Counter
+from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -163,3 +164,18 @@ def test_a_fault_in_such_a_table_is_placed(tmp_path, monkeypatch, last, cause):
     (tmp_path / "wide.csv").write_bytes(b"\n".join([header, *[row + b",0"] * 2000, row + last]))
     with pytest.raises(bspmine.InputError, match=f"line 2002: {cause}"):
         read(tmp_path / "wide.csv", 2)
+
+
+def test_what_arrow_can_only_hold_whole_is_refused(tmp_path):
+    pq.write_table(pa.table({f"c{column}": [True] for column in range(100)}), tmp_path / "wide.parquet")
+    with pytest.raises(bspmine.InputError, match="Parquet with 100 columns cannot be opened within --memory"):
+        read(tmp_path / "wide.parquet", 1)
+    (tmp_path / "cell.csv").write_text("order,items\n" + '1,"a,b"\n' * 30 + '2,"' + "a," * 2**21 + '"\n')
+    with pytest.raises(bspmine.InputError, match="line 32: longer than 2 MiB, the most that this --memory allows"):
+        read(tmp_path / "cell.csv", 1, format="lines", item_column="items")
+
+
+def test_a_span_inside_a_giant_line_is_not_read_beyond(tmp_path):
+    (tmp_path / "giant").write_text("1 " * 2**21 + "\n")
+    file = replace(open_source(tmp_path / "giant").parts[0].file, line_limit=2**20)
+    assert list(chunks.read_chunks(file, 0, (100, 200))) == []

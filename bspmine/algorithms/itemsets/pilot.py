@@ -56,6 +56,8 @@ def survey(
 ) -> Survey:
     """Each strategy mines the sample on one rank, within the `room` that a rank of the run will have."""
     began = time.perf_counter()
+    if room.budget:
+        world.room = room
     with world.phase("read"):
         sample = draw(
             world, replace(source, cache=None), lambda rows: sample_size(rows, settings.min_count(rows)), seed

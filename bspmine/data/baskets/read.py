@@ -12,7 +12,7 @@ from bspmine.data.baskets.shelf import Shelf
 from bspmine.data.baskets.source import Part, Source
 from bspmine.data.chunks import Span, spans_by_file
 from bspmine.data.layout import Layout
-from bspmine.data.records import read_from_top, records_in
+from bspmine.data.records import read_from_top, records_in, within_room
 from bspmine.errors import InputError, warn
 from bspmine.lazy import resolve
 from bspmine.runtime.world import World
@@ -69,15 +69,17 @@ def _read_tables(world: World, source: Source, mine: list[tuple[int, Span]], lay
     from bspmine.data.baskets import wide
     from bspmine.data.baskets.tables import Tables
 
-    from_top = read_from_top(world, source.parts, mine)
+    parts = [replace(part, file=within_room(part.file, world.room)) for part in source.parts]
+    from_top = read_from_top(world, parts, mine)
     tables = Tables(True, Shelf(world.room))
     n_pieces = 0
     for index, span in mine:
-        part = source.parts[index]
+        part = parts[index]
         shape = part.shape
         wanted = shape.wanted
         width = len(shape.columns)
         if part.file.kind == "parquet":
+            wide.check_parquet(part.file, width, world.room)
             pieces = arrow.parquet_pieces(part.file, span, [shape.columns[i] for i in wanted], world.room)
         elif wide.is_too_wide(len(wanted), world.room):
             chunks = records_in(part.file, part.body, span, part.separator, width, from_top[index])

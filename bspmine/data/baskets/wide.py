@@ -1,4 +1,4 @@
-"""Text tables with more columns than Arrow's reader can open within a budget."""
+"""Tables with more columns than Arrow's readers can open within a budget."""
 
 import csv
 from collections.abc import Iterator, Sequence
@@ -9,14 +9,25 @@ import numpy as np
 import pyarrow as pa
 
 from bspmine.data.arrow import Piece
+from bspmine.data.files import File
 from bspmine.data.head import Lines
 from bspmine.data.records import Records, single_blanks
+from bspmine.errors import InputError
 from bspmine.runtime.room import Room
 
-_COLUMN_BYTES = 12_000
-"""Arrow's reader takes about so much for a column, however few its rows."""
+_COLUMN_BYTES, _PARQUET_COLUMN_BYTES = 12_000, 5000
+"""Arrow's readers take about so much for a column, however few its rows."""
 _COLUMNS_PART = 2
 _MOST_CELLS = 2**16
+
+
+def check_parquet(file: File, n_columns: int, room: Room) -> None:
+    """Refuse a file whose description does not fit, as that can only be opened whole."""
+    if room.budget and _PARQUET_COLUMN_BYTES * n_columns > room.bytes:
+        raise InputError(
+            f"{file.path}: Parquet with {n_columns:,} columns cannot be opened within {room}; "
+            "give more memory, or save it as CSV or as lists of items"
+        )
 
 
 def is_too_wide(n_columns: int, room: Room) -> bool:

@@ -7,21 +7,16 @@ from importlib import import_module
 from typing import Any
 
 from bspmine.data.chunks import Span, spans_by_file
-from bspmine.data.files import File
 from bspmine.data.layout import Layout
 from bspmine.data.names import numbered_rows
-from bspmine.data.records import read_from_top, records_in
+from bspmine.data.records import read_from_top, records_in, within_room
 from bspmine.data.tables.agree import agreed
 from bspmine.data.tables.binary import numpy_chunks
 from bspmine.data.tables.collector import Collector
 from bspmine.data.tables.plain import Parser, collect_numbers, parse_plain
 from bspmine.data.tables.source import Part, Source
 from bspmine.data.tables.table import Table
-from bspmine.runtime.room import Room
 from bspmine.runtime.world import World
-
-LINE_PART = 16
-"""Under a budget, a line may take one part in so many of the room, as it is copied several times."""
 
 
 def _arrow() -> Any:
@@ -40,7 +35,7 @@ def read_share(world: World, source: Source, layout: Layout | None = None) -> Ta
 
 def read_spans(world: World, source: Source, spans: Sequence[Span], share: float = 1.0) -> Table:
     """The rows in this rank's spans. Those of all ranks are a `share` of the source."""
-    parts = [replace(part, file=_within(part.file, world.room)) for part in source.parts]
+    parts = [replace(part, file=within_room(part.file, world.room)) for part in source.parts]
     mine = list(spans_by_file([part.file for part in parts], spans))
     from_top = read_from_top(world, [part if part.kind == "text" else None for part in parts], mine)
 
@@ -58,12 +53,6 @@ def read_spans(world: World, source: Source, spans: Sequence[Span], share: float
     plan = replace(source.plan, target_decimal=signs.get(source.plan.wanted[-1]))
     table = agreed(world, source.name, parts[0].names, plan, read, share)
     return replace(table, description=str(source), decimals=tuple(sorted(signs.items())))
-
-
-def _within(file: File, room: Room) -> File:
-    """The file with the longest line that a budget allows."""
-    mebibytes = max(2, room.bytes // LINE_PART >> 20)
-    return replace(file, line_limit=min(file.line_limit, mebibytes << 20)) if room.budget else file
 
 
 def _collected(parser: Parser, source: Source, part: Part, span: Span, from_top: bool) -> Iterator[None]:

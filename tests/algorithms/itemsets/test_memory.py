@@ -7,9 +7,17 @@ from bspmine.data.baskets.quest import Quest, QuestText
 from bspmine.runtime.room import parse_budget
 from tests.algorithms.itemsets.naive import as_dict
 from tests.algorithms.itemsets.ways import STRATEGIES, each_strategy
-from tests.support import STORED, command, record, refusal, succeeds
+from tests.support import STORED, command, python, record, refusal, succeeds
 
 MIB = 2**20
+WITH_PEAK = """
+import atexit
+from bspmine.cli.main import main
+from bspmine.runtime.resources import peak_memory
+
+atexit.register(lambda: print(peak_memory()))
+main()
+"""
 STORED_BUDGET = "246M"
 """As `budget`, for the idle size in the stored profile."""
 
@@ -117,6 +125,43 @@ def test_a_search_on_two_ranks_samples_its_rows_within_the_budget(tmp_path, budg
     succeeds(command("run", *job, cwd=tmp_path))
     run = record(tmp_path)
     assert (run["strategy"], run["peak_memory_bytes"] <= (budget + 20) * MIB) == ("prefix-search", True)
+
+
+def _many_names():
+    return (f"a{row % 2} b{row % 2} only{row}\n" for row in range(400_000))
+
+
+def _giant_line():
+    return [" ".join(map(str, range(5, 700_000))), "\n", *["a0 b0\na1 b1\n"] * 100]
+
+
+def _long_table():
+    return ["order,item\n", *(f"{10**18 + row},{kind}{row % 2}\n" for kind in "ab" for row in range(400_000))]
+
+
+def _wide_onehot():
+    header = ",".join(["a0", "b0", "a1", "b1", *(f"c{column}" for column in range(20_000))])
+    return [f"{header}\n", *[f"{flags}{',0' * 20_000}\n" for flags in ("1,1,0,0", "0,0,1,1")] * 20]
+
+
+@pytest.mark.parametrize("lines", [_many_names, _giant_line, _long_table, _wide_onehot])
+def test_any_shape_is_mined_and_applied_within_the_budget(tmp_path, budget, lines):
+    (tmp_path / "data").write_text("".join(lines()))
+    is_table = lines in (_long_table, _wide_onehot)
+    most = budget + 60 * is_table  # Arrow is loaded for those
+    flags = "--memory", f"{most}M", *(() if is_table else ("--format", "lines"))
+    job = "run", "apriori", "data", "--min-support", "10%", "--min-confidence", 1, "--out", "run"
+    for words in (job, ("apply", "run", "data", "--out", "next.csv")):
+        printed = succeeds(python("-c", WITH_PEAK, *words, *flags, cwd=tmp_path))
+        assert int(printed.split()[-1]) <= most * MIB
+    rules = bspmine.load(tmp_path / "run").rules
+    assert sorted(rule.antecedent + rule.consequent for rule in rules) == [
+        ("a0", "b0"),
+        ("a1", "b1"),
+        ("b0", "a0"),
+        ("b1", "a1"),
+    ]
+    assert (tmp_path / "next.csv").read_text().count("\n") == 1 + rules.rows
 
 
 @pytest.mark.parametrize(
