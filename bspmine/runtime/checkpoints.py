@@ -2,28 +2,25 @@
 
 import json
 import os
+import threading
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from bspmine.device.arrays import Array, to_host
 from bspmine.errors import InputError
+from bspmine.runtime.keyed import Keyed, read_keyed, write_keyed
 from bspmine.runtime.world import World
 from costmodel.files import PathLike, exists, loading, replacing
 
 FORMAT = "bspmine-checkpoint/1"
-
-
-class Keyed(NamedTuple):
-    """This rank's rows of a spread-out array, with the global id of each."""
-
-    ids: Array
-    values: Array
+_READING = threading.Lock()
+"""Ranks that are threads read in turn, as parsing array headers side by side can fail in Python 3.11."""
 
 
 State = dict[str, Any]
@@ -45,18 +42,12 @@ class Checkpoints:
     _savers: list[Callable[[], None]] = field(default_factory=list, init=False, repr=False, compare=False)
 
     def save(self, world: World, state: State, steps: int) -> None:
-        arrays: dict[str, Any] = {}
-        for name, value in state.items():
-            if isinstance(value, Keyed):
-                ids = world.gather(to_host(value.ids), label="checkpoint ids")
-                values = world.gather(to_host(value.values), label="checkpoint values")
-                if ids is not None and values is not None:
-                    order = np.argsort(ids)
-                    arrays[f"ids:{name}"], arrays[f"values:{name}"] = ids[order], values[order]
-            elif world.rank == 0:
-                arrays[f"replicated:{name}"] = to_host(value)
-        if world.rank == 0:
-            self.write(Path(self.path), arrays, steps)
+        with self._writing(Path(self.path), steps) if world.rank == 0 else nullcontext() as archive:
+            for name, value in state.items():
+                if isinstance(value, Keyed):
+                    write_keyed(world, archive, name, value)
+                elif archive:
+                    _write_array(archive, f"replicated:{name}", to_host(value))
         world.barrier(label="checkpoint")
 
     def load(self, world: World, start: State) -> tuple[State, int]:
@@ -67,16 +58,24 @@ class Checkpoints:
             return _restore(saved, start), about["steps"]
 
     def write(self, path: Path, arrays: Mapping[str, Any], steps: int = 0) -> None:
+        with self._writing(path, steps) as archive:
+            for name, values in arrays.items():
+                _write_array(archive, name, values)
+
+    @contextmanager
+    def _writing(self, path: Path, steps: int) -> Iterator[zipfile.ZipFile]:
         """It is on the disk before it takes the last one's place, as the node may be about to fail."""
         about = json.dumps({"format": FORMAT, "identity": self.identity, "steps": steps})
         with replacing(path) as draft, draft.open("wb") as file:
-            np.savez(file, about=about, **arrays)
+            with zipfile.ZipFile(file, "w") as archive:
+                _write_array(archive, "about", about)
+                yield archive
             file.flush()
             os.fsync(file.fileno())
 
     @contextmanager
     def read(self, path: Path) -> Iterator[tuple[dict[str, Any], Mapping[str, Array]]]:
-        with opened(path) as (about, saved):
+        with _READING, opened(path) as (about, saved):
             if about["identity"] != self.identity:
                 raise InputError(f"{path}: was saved from other data or options; choose another path")
             yield about, saved
@@ -106,15 +105,18 @@ def opened(path: Path) -> Iterator[tuple[dict[str, Any], Mapping[str, Array]]]:
             raise InputError(f"{path}: is not a whole checkpoint of this program; remove it") from None
 
 
-def _restore(saved: Mapping[str, Array], start: State) -> State:
+def _write_array(archive: zipfile.ZipFile, name: str, values: Any) -> None:
+    """Add an entry as `np.savez` does."""
+    with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
+        np.save(entry, values)
+
+
+def _restore(saved: Any, start: State) -> State:
     state: State = {}
     for entry in saved:
         kind, _, name = entry.partition(":")
         if kind == "replicated":
             state[name] = saved[entry]
         elif kind == "ids":
-            ids, mine = saved[entry], to_host(start[name].ids)
-            if not np.isin(mine, ids).all():
-                raise KeyError(name)
-            state[name] = Keyed(mine, saved[f"values:{name}"][np.searchsorted(ids, mine)])
+            state[name] = read_keyed(saved.zip, name, start[name])
     return state

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import contextmanager
 from dataclasses import replace
 
 import pytest
@@ -56,15 +57,18 @@ def mined(job, out, ranks, every=600.0, **how):
 
 
 def killed_at_save(monkeypatch, number, job, out, ranks):
-    write, saves = Checkpoints.write, []
+    write, saves = Checkpoints._writing, []
 
+    @contextmanager
     def write_and_die(*arguments):
-        saves.append(write(*arguments))
+        with write(*arguments) as archive:
+            yield archive
+        saves.append(arguments)
         if len(saves) >= number:
             raise Killed
 
     with monkeypatch.context() as patch, pytest.raises(Killed):
-        patch.setattr(Checkpoints, "write", write_and_die)
+        patch.setattr(Checkpoints, "_writing", write_and_die)
         mined(job, out, ranks, every=0, resume=True)
 
 

@@ -1,13 +1,14 @@
 import os
 import signal
 import sys
+import tracemalloc
 
 import numpy as np
 import pytest
 
 from bspmine import InputError
 from bspmine.errors import StoppedError
-from bspmine.runtime import Checkpoints, Keyed, drive, run
+from bspmine.runtime import Checkpoints, Keyed, drive, keyed, run
 from tests.support import python
 
 ROWS, STEPS = 10, 6
@@ -49,6 +50,34 @@ def test_a_run_resumes_at_another_rank_count(tmp_path, before, after):
     assert resumed.result == (run(program, None).result[0], [4, 5])
     assert resumed.trace.supersteps == 2
     assert [path.name for path in tmp_path.iterdir()] == ["state.npz"]
+
+
+@pytest.mark.parametrize(("before", "after"), [(1, 3), (3, 2), (5, 1)])
+def test_keyed_rows_are_saved_and_loaded_in_pieces(tmp_path, monkeypatch, before, after):
+    monkeypatch.setattr(keyed, "PIECE_BYTES", 2**16)
+    checkpoints = Checkpoints(tmp_path / "state.npz", "job")
+    rows = np.random.default_rng(0).random((1001, 4, 250))
+    ids = 7 * np.random.default_rng(1).permutation(len(rows))
+
+    def save(world):
+        own = slice(*(len(rows) * rank // world.size for rank in (world.rank, world.rank + 1)))
+        checkpoints.save(world, {"rows": Keyed(ids[own], rows[own])}, 1)
+
+    def load(world):
+        own = slice(world.rank, None, 50)
+        state, _ = checkpoints.load(world, {"rows": Keyed(ids[own], None)})
+        assert np.array_equal(state["rows"].values, rows[own])
+
+    tracemalloc.start()
+    try:
+        run(save, n_ranks=before, transport="threads")
+        run(load, n_ranks=after, transport="threads")
+        assert tracemalloc.get_traced_memory()[1] < rows.nbytes / 2
+    finally:
+        tracemalloc.stop()
+    with np.load(checkpoints.path) as saved:
+        assert np.array_equal(saved["ids:rows"], ids)
+        assert np.array_equal(saved["values:rows"], rows)
 
 
 def test_a_signal_saves_and_stops(tmp_path):

@@ -61,7 +61,7 @@ class Problem:
         if table.weights is not None:
             unit = float(shrinking(table.weights.max()))
             weights = WeightRange.of(table.weights, unit)
-            is_single &= weights.least >= np.finfo(np.float32).tiny  # weights are held in the type of the rows
+            is_single &= weights.least >= float(np.finfo(np.float32).tiny)  # weights are held in the type of the rows
 
         found = statistics(world, table)
         features = Features.of(table, found, np.float32 if is_single else settings.dtype, settings.scale)

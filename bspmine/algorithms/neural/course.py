@@ -140,10 +140,11 @@ class Course:
         for losses in saved["losses"].tolist():
             self._record(losses)
 
-    def packed(self) -> Array:
-        """The state as one row: the arrays, the steps, the epochs, and each epoch's losses."""
+    def pack(self, row: Array) -> None:
+        """Begin the row with the state: the arrays, the steps, the epochs, and each epoch's losses."""
         counts = [self.learner.optimiser.tuning[STEPS], len(self._losses)]
-        return np.concatenate([*map(to_host, self._arrays.values()), counts, np.ravel(self._losses)])
+        parts: list[Any] = [*map(to_host, self._arrays.values()), counts, np.ravel(self._losses)]
+        np.concatenate(parts, out=row[: sum(map(len, parts))])
 
     def unpack(self, row: Array) -> None:
         *arrays, counts, losses = np.split(row, np.cumsum([*map(len, self._arrays.values()), 2]))

@@ -28,6 +28,11 @@ def starts_bytes(settings: Training, starts: Any, weights: Any) -> Any:
     return starts * settings.item * settings.copies * weights
 
 
+def saving_bytes(settings: Training, weights: int) -> int:
+    """A checkpoint takes the starts one by one, each as float64, and the first rank holds it twice."""
+    return 2 * 8 * (settings.copies - 1) * weights
+
+
 def _allowance(room: Room) -> int:
     """Under a budget, half of the room is the rows'."""
     return min(room.bytes // (2 if room.budget else 1), room.device_bytes or room.bytes)

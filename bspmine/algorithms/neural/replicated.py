@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from bspmine.algorithms.neural.course import Course, Learner, arrays_of, optimiser_of, threaded, train
 from bspmine.algorithms.neural.examples import Examples, Lessons, lessons, split
-from bspmine.algorithms.neural.footprint import beyond, starts_bytes
+from bspmine.algorithms.neural.footprint import beyond, saving_bytes, starts_bytes
 from bspmine.algorithms.neural.kernels.steps import add_parts, step_weights
 from bspmine.algorithms.neural.model import Model
 from bspmine.algorithms.neural.network import Network
@@ -118,7 +118,11 @@ def restarts(world: World, table: Table, settings: Training, build: Build, check
     taught, starts = lessons(world, table, settings, "restarts"), settings.starts
     network, own = build(world, taught), range(world.rank, starts, world.size)
     needed = starts_bytes(settings, -(-starts // world.size), size := network.architecture.size)
-    if problem := beyond(needed, world.room, f"{starts:,} starts of {network.architecture}", "fewer --restarts"):
+    if checkpoints and world.room.budget:
+        needed += saving_bytes(settings, size)
+    if problem := beyond(
+        needed, world.room, f"{starts:,} starts of {network.architecture}", "fewer --restarts, or more memory"
+    ):
         raise InputError(problem)
     examples = taught.dealt(world, settings, lambda batch: [(0, batch * (rank < starts)) for rank in range(world.size)])
     courses = [Course(Alone(world, network, settings, start), examples, settings) for start in own]

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -13,21 +12,28 @@ from bspmine.device.arrays import Array
 from bspmine.runtime import World
 from bspmine.runtime.checkpoints import Checkpoints, Keyed, State
 from bspmine.runtime.driver import drive
+from bspmine.runtime.keyed import LazyRows
 
 
 @dataclass
-class _Packed:
-    """A row of so many numbers for each course. It is made only if a checkpoint asks for it."""
+class _Packed(LazyRows):
+    """A row of so many numbers for each course."""
 
     courses: Sequence[Course]
     width: int
 
-    def __array__(self, *_: Any, **__: Any) -> Array:
-        rows = np.zeros((len(self.courses), self.width))
-        for row, course in zip(rows, self.courses, strict=True):
-            packed = course.packed()
-            row[: len(packed)] = packed
+    def __len__(self) -> int:
+        return len(self.courses)
+
+    def __getitem__(self, places: slice) -> Array:
+        rows = np.zeros((len(self.courses[places]), self.width))
+        for row, course in zip(rows, self.courses[places], strict=True):
+            course.pack(row)
         return rows
+
+    def __setitem__(self, places: Array, rows: Array) -> None:
+        for place, row in zip(places.tolist(), rows, strict=True):
+            self.courses[place].unpack(row)
 
 
 def best_of(
@@ -37,13 +43,10 @@ def best_of(
     own = np.arange(world.rank, settings.starts, world.size)
 
     def state_after(epochs: int, running: float, lowest: float) -> State:
-        packed: Any = _Packed(courses, (settings.copies - 1) * weights + 2 + 2 * epochs)
+        packed = _Packed(courses, (settings.copies - 1) * weights + 2 + 2 * epochs)
         return {"starts": Keyed(own, packed), "progress": np.array([epochs, running, lowest])}
 
     def is_over(state: State) -> bool:
-        if not isinstance(saved := state["starts"].values, _Packed):
-            for course, row in zip(courses, saved, strict=True):
-                course.unpack(row)
         return not state["progress"][1]
 
     def epoch(world: World, state: State) -> State:
