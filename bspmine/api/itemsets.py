@@ -124,7 +124,13 @@ def association_rules(
     def program(world: World) -> tuple[Rules | None, str | None]:
         agree_on_room(world, None, None)
         return find_rules(
-            world, names, tables[: settings.max_length], subsets, itemsets.rows, settings, Limits(world.room)
+            world,
+            names,
+            tables[: settings.max_length],
+            subsets,
+            itemsets.rows,
+            settings,
+            Limits(world.room.in_memory()),
         )
 
     rules, why = start(program, n_ranks)

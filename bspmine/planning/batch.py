@@ -116,7 +116,8 @@ def run_script(
         ("--requeue", ""),
         ("--open-mode=append", ""),
     ]
-    run = shlex.join([*arguments, "--resume", f"--out={out}"])
+    # With the prediction, the run knows that it fits in the memory asked for, and sends nothing to the disk.
+    run = shlex.join([*arguments, f"--prediction={plan}", "--resume", f"--out={out}"])
     body = f"""
 # On the warning the ranks save a checkpoint. The job goes back into the queue, at most {MOST_REQUEUES} times.
 requeue() {{

@@ -40,9 +40,10 @@ def _as_predicted(job: Job, source: Any, folder: Path, ranks: int) -> Estimate:
     if not estimates:
         raise InputError(f"{folder}: does not predict {names[0]}; leave out --strategy or --prediction")
 
-    def preference(estimate: Estimate) -> tuple[float, bool, float]:
+    def preference(estimate: Estimate) -> tuple[float, bool, bool, float]:
         distance = abs(math.log(estimate.ranks / ranks))
-        return distance, estimate.problem is not None, estimate.seconds.total
+        is_elsewhere = bool(estimate.gpu_ranks) == (job.request.for_mining().device == "cpu")
+        return distance, is_elsewhere, estimate.problem is not None, estimate.seconds.total
 
     return min(estimates, key=preference)
 
@@ -64,9 +65,13 @@ def execute(world: "World", job: Job, order: Order, say: Callable[[str], None]) 
         return None
 
 
-def _settle_strategy(world: "World", job: Job, order: Order, admission: Admission) -> tuple[Job, str | None]:
-    """Narrow the job to the strategy of its checkpoint or its prediction. Return that job, and the reason."""
+def _settle_strategy(world: "World", job: Job, order: Order, admission: Admission) -> tuple[Job, str | None, float]:
+    """Narrow the job to the strategy of its checkpoint or its prediction.
+
+    Return that job, the reason, and a rank's predicted peak memory, which is infinite if it is not known.
+    """
     reason = None
+    peak = math.inf
     if admission.saved:
         job = replace(job, strategies=job.family.strategies_named(admission.saved["strategy"]))
         reason = "resumed from the checkpoint"
@@ -75,7 +80,9 @@ def _settle_strategy(world: "World", job: Job, order: Order, admission: Admissio
         job = replace(job, strategies=job.family.strategies_named(best.strategy))
         speed = f"on {plural(best.ranks, 'rank')}, at {duration(best.seconds.total)}"
         reason = reason or f"predicted to be the fastest {speed}"
-    return job, reason
+        if best.ranks == world.size and not best.problem:
+            peak = best.peak_memory_bytes
+    return job, reason, peak
 
 
 def _run(world: "World", job: Job, order: Order, admission: Admission, say: Callable[[str], None]) -> str | None:
@@ -83,11 +90,13 @@ def _run(world: "World", job: Job, order: Order, admission: Admission, say: Call
     source = admission.source
     resumed = admission.saved is not None
     with world.phase("startup"):
-        job, settled = _settle_strategy(world, job, order, admission)
+        job, settled, predicted_peak = _settle_strategy(world, job, order, admission)
         balanced = balance(world, family, job.request, job.shares)
         resolve(family.data.prepare)(source)
         read, save, *_ = map(resolve, (family.data.read, family.save, *(each.program for each in job.strategies)))
         agree_on_room(world, job.budget, job.scratch)
+        if world.room.budget and predicted_peak <= world.room.budget:
+            world.room = world.room.in_memory()
         world.barrier(label="loaded")
     loaded = time.time()
 
@@ -150,6 +159,7 @@ def _run(world: "World", job: Job, order: Order, admission: Admission, say: Call
                 "seed": job.seed,
                 "chosen": why,
                 "resumed": resumed,
+                "room": str(world.room),
                 "devices": str(balanced.placement),
                 "libraries": source.libraries,
                 "hosts": sorted({rank.host for rank in trace.ranks}),

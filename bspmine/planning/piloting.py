@@ -12,7 +12,7 @@ from bspmine.lazy import resolve
 from bspmine.planning.jobs import Job, describe
 from bspmine.planning.prediction import Question, check_devices, predicted
 from bspmine.planning.stand_ins import standing_in
-from bspmine.runtime import resources
+from bspmine.runtime import cgroups, resources
 from bspmine.runtime.room import Room, check_scratch
 from bspmine.runtime.start import start
 from costmodel.profile import Profile
@@ -74,7 +74,8 @@ def predict(job: Job, given: Any, machine: Profile, wishes: Wishes) -> Predictio
 def _survey(job: Job, source: Any, machine: Profile, wishes: Wishes) -> tuple[Survey, Scope]:
     """Given seconds, the sample grows for as long as the pilot wants more and the last one's pace says that it fits."""
     pilot, room, seconds = resolve(job.family.pilot), _room(job, source, machine), wishes.pilot_seconds
-    most = min(job.budget or resources.node_memory(), resources.node_memory() // 4) // MEMORY_A_BYTE
+    usable = int(min(resources.node_memory(), cgroups.own_allowance()))
+    most = min(job.budget or usable, usable // 4) // MEMORY_A_BYTE
     began, length = time.perf_counter(), min(MOST_BYTES, most, (seconds or MOST_BYTES) * FIRST_BYTES_A_SECOND)
     while True:
         limited = replace(source, scope=(scope := Scope(max(2**17, int(length)), wishes.rows)))
@@ -86,8 +87,10 @@ def _survey(job: Job, source: Any, machine: Profile, wishes: Wishes) -> tuple[Su
 
 
 def _room(job: Job, source: Any, machine: Profile) -> Room:
-    """A sample is mined here, so it gets no more room than this machine has."""
+    """A sample is mined here, so it gets no more room than this machine and this cgroup have."""
     if job.budget is None:
-        return Room.of_node(min(resources.node_memory(), machine.node_memory_bytes or resources.node_memory()))
+        share = min(resources.node_memory(), machine.node_memory_bytes or resources.node_memory())
+        allowance = int(min(resources.node_memory(), cgroups.own_allowance()))
+        return Room.of_node(share, allowance if allowance < share else None, resources.resident_memory())
     check_scratch(job.scratch)
     return Room.within(job.budget, machine.starting(machine.ranks, job.family.name, source.libraries)[1], job.scratch)

@@ -64,7 +64,7 @@ class Group:
 
     @property
     def memory(self) -> int:
-        """This rank's share, in bytes, of its GPU's memory or else of its node's."""
+        """This rank's share, in bytes, of its GPU's memory or else of its node's, within its cgroup's limit."""
         return self.gpu.memory if self.gpu else self._recorder.memory
 
     @property

@@ -13,11 +13,13 @@ TIMELINE_ENTRIES = 16384
 
 
 class Recorder:
-    def __init__(self, rank: int, size: int, threads: int, memory: int) -> None:
+    def __init__(self, rank: int, size: int, threads: int, memory: int, allowance: int | None, idle: int) -> None:
+        """`memory` is the rank's share of its node, and `allowance` of its cgroups' limits, if that is less."""
         self.rank = rank
         self.threads = threads
-        self.memory = memory
-        self.room = Room.of_node(memory)
+        self.memory = allowance or memory
+        self.allowance = allowance
+        self.room = Room.of_node(memory, allowance, idle)
         self.notes: dict[str, list[float]] = {}
         self.meter = Meter()
         self.phase = ALGORITHM

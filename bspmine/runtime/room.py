@@ -3,7 +3,9 @@
 import numbers
 import re
 import tempfile
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from bspmine.errors import InputError
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
 RESERVE = 40 * 2**20
 """Of a budget, what is left for code that is loaded later, for buffers and for the allocator's waste."""
 LEAST = 16 * 2**20
+_UNLIMITED = 2**62
 _SIZE = re.compile(r"(\d{1,15}(?:\.\d{1,9})?) ?(?:([KMGT])(?:i?B)?|B)", re.IGNORECASE)
 
 
@@ -23,17 +26,20 @@ _SIZE = re.compile(r"(\d{1,15}(?:\.\d{1,9})?) ?(?:([KMGT])(?:i?B)?|B)", re.IGNOR
 class Room:
     """The `bytes` that every rank has for data, and the least that one has on a GPU, if any has one.
 
-    Under a `budget`, what does not fit goes to files in `scratch`.
+    Under a `budget`, what does not fit goes to files in `scratch`. A budget `is_implied` if the user gave none,
+    and it is what the job's cgroup allows.
     """
 
     bytes: int
     device_bytes: int | None = None
     budget: int | None = None
     scratch: str | None = None
+    is_implied: bool = False
 
     @classmethod
-    def of_node(cls, share: int) -> "Room":
-        return cls(2 * share // 3)
+    def of_node(cls, share: int, allowance: int | None = None, idle: int = 0) -> "Room":
+        """Return the room in a `share` of the node, or in a cgroup's smaller `allowance`, less the `idle` bytes."""
+        return cls(2 * share // 3 if allowance is None else _left_of(allowance, idle))
 
     @classmethod
     def within(cls, budget: int, idle: int, scratch: str | None = None) -> "Room":
@@ -44,8 +50,23 @@ class Room:
             )
         return cls(budget - idle - RESERVE, None, budget, scratch)
 
+    def in_memory(self, held: int = 0) -> "Room":
+        """Return the room for work that is known to fit, less what that has `held`. A user's own budget stays."""
+        if not self.is_implied:
+            return self
+        return replace(self, bytes=self.bytes - held, budget=None, is_implied=False)
+
     def __str__(self) -> str:
-        return f"--memory {size(self.budget)}" if self.budget else f"a rank's {size(self.bytes)} of free memory"
+        if not self.budget:
+            return f"a rank's {size(self.bytes)} of free memory"
+        if self.is_implied:
+            return f"a rank's {size(self.budget)} of the job's cgroup"
+        return f"--memory {size(self.budget)}"
+
+
+def _left_of(allowance: int, idle: int) -> int:
+    """A tight cgroup is no reason to refuse a job, since ranks share the pages of code that count as idle in each."""
+    return max(LEAST, allowance - idle - RESERVE)
 
 
 def parse_budget(memory: Any) -> int | None:
@@ -76,13 +97,34 @@ def check_scratch(scratch: str | None, flag: str = "--scratch") -> None:
 def agree_on_room(world: "World", budget: int | None, scratch: str | None) -> None:
     """Set `world.room` to what all ranks can keep to, so that they cut their work alike.
 
-    Ranks that are threads pool their budgets, as they share one process.
+    Without a `budget`, the least that a rank's cgroup allows is implied as one. Ranks that are threads pool their
+    budgets, as they share one process.
     """
     sharing = world.size if world.transport == "threads" else 1
-    idle = resources.resident_memory() // sharing if budget else 0
-    own = [-world.room.bytes, -(world.gpu.memory if world.gpu else 2**62), idle]
-    free, device, idle = map(abs, world.allreduce(own, "max", label="room").tolist() if world.size > 1 else own)
+    own_allowance = world._recorder.allowance
+    idle = resources.resident_memory() // sharing if budget or own_allowance else 0
+    own_device = world.gpu.memory if world.gpu else _UNLIMITED
+    agreed = [-world.room.bytes, -own_device, -(own_allowance or _UNLIMITED), idle]
+    if world.size > 1:
+        agreed = world.allreduce(agreed, "max", label="room").tolist()
+    free, device, allowance, idle = map(abs, agreed)
+
+    is_limited = allowance < _UNLIMITED
+    if is_limited:
+        free = min(free, _left_of(allowance, idle))
     if budget:
         check_scratch(scratch)
         free = min(free, Room.within(budget, idle).bytes)
-    world.room = Room(free, None if device == 2**62 else 2 * device // 3, budget, scratch)
+    device_bytes = None if device == _UNLIMITED else 2 * device // 3
+    is_implied = is_limited and not budget
+    world.room = Room(free, device_bytes, allowance if is_implied else budget, scratch, is_implied)
+
+
+@contextmanager
+def using_room(world: "World", room: Room) -> Iterator[None]:
+    """Give the ranks another room for the time of a block."""
+    before, world.room = world.room, room
+    try:
+        yield
+    finally:
+        world.room = before

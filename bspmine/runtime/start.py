@@ -10,7 +10,7 @@ from bspmine.device.kernel import Cancellation, current
 from bspmine.device.kernel import kernel as kernel
 from bspmine.errors import InputError
 from bspmine.lazy import resolve
-from bspmine.runtime import launcher, resources, threads
+from bspmine.runtime import cgroups, launcher, resources, threads
 from bspmine.runtime.devices import Request, take_devices
 from bspmine.runtime.recorder import Recorder
 from bspmine.runtime.room import agree_on_room
@@ -52,6 +52,7 @@ def run(
             with world.phase("startup"):
                 take_devices(world, request)
                 agree_on_room(world, None, None)
+                world.room = world.room.in_memory()
         return Outcome(program(world, *args), world.trace())
 
     return start(traced, n_ranks, threads, transport)
@@ -73,18 +74,21 @@ def start(
     launcher.check_request(n_ranks, n_threads, transport)
     if launcher.uses_mpi(n_ranks, transport):
         job = _join(n_ranks)
-        cores, sharing = job.share_of_node()
+        cores, sharing, allowed_bytes = job.share_of_node()
     else:
         job, sharing = None, int(n_ranks or 1)
         forks = forks and sharing > 1
         cores = 1 if forks else max(1, len(resources.own_cores()) // sharing)
+        allowed_bytes = cgroups.own_allowance() / sharing
+    # Half of the address space goes on libraries, and on buffers that are reserved but never filled.
+    memory = int(min(resources.node_memory() // sharing, resources.address_space() / (2 if job else 2 * sharing)))
+    allowance = int(allowed_bytes) if allowed_bytes < memory else None
+    idle = resources.resident_memory() // (1 if job else sharing) if allowance else 0
     allowed = int(n_threads or cores)
     cancellation = Cancellation(current.meter.cancellation if current.meter else None)
 
     def rank_main(link: Transport) -> R:
-        # Half of the address space goes on libraries, and on buffers that are reserved but never filled.
-        memory = min(resources.node_memory() // sharing, resources.address_space() / (2 if job else 2 * sharing))
-        recorder = Recorder(link.rank, link.size, allowed, int(memory))
+        recorder = Recorder(link.rank, link.size, allowed, memory, allowance, idle)
         recorder.meter.cancellation = cancellation
         outer, current.meter = current.meter, recorder.meter
         try:

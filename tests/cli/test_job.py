@@ -41,6 +41,10 @@ def test_it_asks_for_the_upper_bound_within_the_site_s_limits(plan):
     assert [limited[name] for name in ("nodes", "ntasks", "time")] == ["1", "64", "4:00:00"]
 
 
+def test_the_run_is_given_the_prediction_that_its_memory_comes_from(plan):
+    assert f" --prediction={plan} --resume " in succeeds(command("job", *JOB, "--prediction", plan))
+
+
 def test_gpus_come_from_the_profile(tmp_path):
     assert asked(*JOB, "--machine", "gpu", "--device", "gpu", "--ranks", 8, cwd=tmp_path)["gres"] == "gpu:4"
     some = "--device", "gpu", "--gpu-ranks", "0,1,2", "--ranks", 16

@@ -9,6 +9,7 @@ from functools import partial, wraps
 import numpy as np
 
 from bspmine.algorithms.trees import limits, sorting
+from bspmine.algorithms.trees.footprint import room_for_growing
 from bspmine.algorithms.trees.growth import Grower, entry_name
 from bspmine.algorithms.trees.layouts import ByAttributes, ByRows, BySubtree, Layout
 from bspmine.algorithms.trees.lists import Lists, Tiling, tiling_for, trees_together
@@ -25,23 +26,29 @@ from bspmine.errors import InputError
 from bspmine.parts.draws import drawn
 from bspmine.runtime import Checkpoints, World
 from bspmine.runtime.ledger import Ledger, ledger_of
+from bspmine.runtime.room import using_room
 
 VALIDATING = 0.2
 """The share of the rows by which `restarts` chooses."""
 
 
-def _with_ledger(strategy: Callable[[World, Table, Settings, Ledger], Model]) -> Callable[..., Model]:
+def _strategy(strategy: Callable[[World, Table, Problem, Settings, Ledger], Model]) -> Callable[..., Model]:
+    """Give a strategy its targets, its ledger and its room."""
+
     @wraps(strategy)
     def program(world: World, table: Table, settings: Settings, checkpoints: Checkpoints | None = None) -> Model:
         with ledger_of(world, checkpoints) as ledger:
-            return strategy(world, table, settings, ledger)
+            problem = _problem(world, table, settings)
+            room = room_for_growing(world.room, table, settings, problem.width, strategy.__name__, world.size)
+            with using_room(world, room):
+                return strategy(world, table, problem, settings, ledger)
 
     return program
 
 
-@_with_ledger
-def rows(world: World, table: Table, settings: Settings, ledger: Ledger) -> Model:
-    problem, values = _problem(world, table, settings), table.values[:-1]
+@_strategy
+def rows(world: World, table: Table, problem: Problem, settings: Settings, ledger: Ledger) -> Model:
+    values = table.values[:-1]
     tiling = _tiling(world, table, table.rows / world.size, len(values))
     if world.size > 1:
         lists = sorting.sample_sort(world, values, _are_categories(table), table.bounds, problem.class_bits, tiling)
@@ -51,17 +58,17 @@ def rows(world: World, table: Table, settings: Settings, ledger: Ledger) -> Mode
     return Model.of(table, problem, settings, list(_grown(layout, table, problem, settings, lists, ledger)))
 
 
-@_with_ledger
-def attributes(world: World, table: Table, settings: Settings, ledger: Ledger) -> Model:
-    problem, (columns, _) = _problem(world, table, settings), _own_columns(world, table)
+@_strategy
+def attributes(world: World, table: Table, problem: Problem, settings: Settings, ledger: Ledger) -> Model:
+    columns, _ = _own_columns(world, table)
     lists = _sorted(world, table, problem, columns, _tiling(world, table, table.rows, len(columns)))
     layout = ByAttributes(world, columns, 0, table.rows, lists.has_missing.tolist())
     return Model.of(table, problem, settings, list(_grown(layout, table, problem, settings, lists, ledger)))
 
 
-@_with_ledger
-def subtree(world: World, table: Table, settings: Settings, ledger: Ledger) -> Model:
-    problem, (columns, owners) = _problem(world, table, settings), _own_columns(world, table)
+@_strategy
+def subtree(world: World, table: Table, problem: Problem, settings: Settings, ledger: Ledger) -> Model:
+    columns, owners = _own_columns(world, table)
     tiling = _tiling(world, table, table.rows, int(np.bincount(owners).max()))
     lists = _sorted(world, table, problem, columns, tiling)
     layout = BySubtree(world, columns, 0, table.rows, _missing_anywhere(world, lists))
@@ -69,17 +76,17 @@ def subtree(world: World, table: Table, settings: Settings, ledger: Ledger) -> M
     return Model.of(table, problem, settings, list(_grown(layout, table, problem, settings, lists, ledger)))
 
 
-@_with_ledger
-def trees(world: World, table: Table, settings: Settings, ledger: Ledger) -> Model:
-    problem, layout, lists = _alone(world, table, settings)
+@_strategy
+def trees(world: World, table: Table, problem: Problem, settings: Settings, ledger: Ledger) -> Model:
+    layout, lists = _alone(world, table, problem)
     own = _grown(layout, table, problem, settings, lists, ledger, range(world.rank, settings.trees or 1, world.size))
     return Model.of(table, problem, settings, _gathered(world, list(own), problem, settings.trees or 1))
 
 
-@_with_ledger
-def restarts(world: World, table: Table, settings: Settings, ledger: Ledger) -> Model:
+@_strategy
+def restarts(world: World, table: Table, problem: Problem, settings: Settings, ledger: Ledger) -> Model:
     """Trees that draw half of the attributes at each node. The one that errs least on some rows set aside wins."""
-    problem, layout, lists = _alone(world, table, settings)
+    layout, lists = _alone(world, table, problem)
     learning = drawn(settings.seed, ("validation",), 0, table.rows, np.array([VALIDATING]))
     if not (learning if problem.weights is None else learning * problem.weights).any():
         learning[:] = 1
@@ -123,12 +130,12 @@ def _own_columns(world: World, table: Table) -> tuple[dict[int, Values], list[in
     return whole_columns(world, table, wanted, "columns"), [rank for rank, own in enumerate(wanted) for _ in own]
 
 
-def _alone(world: World, table: Table, settings: Settings) -> tuple[Problem, Layout, Lists]:
+def _alone(world: World, table: Table, problem: Problem) -> tuple[Layout, Lists]:
     """Every rank gets all columns, and sorts them once for all of its trees."""
-    problem, count = _problem(world, table, settings), len(table.attributes)
+    count = len(table.attributes)
     columns = whole_columns(world, table, [range(count)] * world.size, "columns")
     lists = _sorted(world, table, problem, columns, _tiling(world, table, table.rows, count))
-    return problem, Layout(world, columns, 0, table.rows, lists.has_missing.tolist()), lists
+    return Layout(world, columns, 0, table.rows, lists.has_missing.tolist()), lists
 
 
 def _grown(

@@ -13,6 +13,7 @@ from typing import NoReturn, TypeVar
 from mpi4py import MPI
 
 from bspmine.errors import InputError, StoppedError, SuperstepMismatchError
+from bspmine.runtime import cgroups
 from bspmine.runtime.failure import GRACE_SECONDS, STOPPING_SECONDS, Astray, Ending, blame, verdict
 from bspmine.runtime.launcher import Launcher, srun_mpi
 from bspmine.runtime.mpi import library, stalls
@@ -47,14 +48,16 @@ def check_ranks(launcher: Launcher | None, wanted: int | None) -> None:
         raise InputError(f"{wanted} ranks were asked for, but this MPI job has {size}; give the count once")
 
 
-def share_of_node() -> tuple[int, int]:
-    """This rank's share of the cores that it may use, and the number of ranks on its node."""
+def share_of_node() -> tuple[int, int, float]:
+    """Return this rank's share of its cores, the number of ranks on its node, and the bytes that its cgroups allow."""
     node = MPI.COMM_WORLD.Split_type(MPI.COMM_TYPE_SHARED)
     mine = own_cores()
-    everyone = node.allgather(mine)
+    own_limits = cgroups.memory_limits()
+    everyone, limits = zip(*node.allgather((mine, own_limits)), strict=True)
     node.Free()
     users = Counter(core for cores in everyone for core in cores)
-    return max(1, int(sum(1 / users[core] for core in mine) + 1e-9)), len(everyone)
+    n_cores = max(1, int(sum(1 / users[core] for core in mine) + 1e-9))
+    return n_cores, len(everyone), cgroups.allowance(own_limits, limits)
 
 
 def run(rank_main: Callable[[Transport], R], report: Reporter | None) -> R:
