@@ -25,6 +25,7 @@ class FormatError(ValueError):
 
 
 _NO_SUCH_FILE = errno.ENOENT, errno.ENOTDIR, errno.EISDIR
+_FULL_DISK = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 
 
 def _system_fault(error: BaseException | None, outer: BaseException | None) -> OSError | MemoryError | None:
@@ -32,8 +33,8 @@ def _system_fault(error: BaseException | None, outer: BaseException | None) -> O
     while error is not None and error is not outer:
         if isinstance(error, MemoryError):
             return error
-        # A damaged archive makes its reader seek to before the start, which gives EINVAL.
-        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL, *_NO_SUCH_FILE):
+        # A damaged archive makes its reader seek to before the start, which gives EINVAL. No read fills a disk.
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL, *_NO_SUCH_FILE, *_FULL_DISK):
             return error
         error = error.__cause__ or error.__context__
     return None
@@ -87,7 +88,7 @@ def naming(path: PathLike) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        if error.errno not in _FULL_DISK:
             raise
         full = OSError(
             f"{path}: {os.strerror(error.errno)}; free some space or write elsewhere, as nothing was replaced"

@@ -7,8 +7,10 @@ import itertools
 import os
 import shutil
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import bspmine
@@ -148,6 +150,15 @@ def test_a_finished_run_that_cannot_be_read_is_not_in_the_way(tmp_path, monkeypa
         Fault(patch, out / "run.json", 0, failure(errno.EIO))
         assert "keep it, and try again" in command(*job).stderr
     assert "holds a finished run" in refusal(command(*job))
+
+
+@pytest.mark.parametrize("code", [errno.EIO, errno.ENOSPC])
+def test_parquet(tmp_path, monkeypatch, code):
+    pd.DataFrame({"x": [1, 2]}).to_parquet(tmp_path / "table.parquet")
+    monkeypatch.setattr("pyarrow.parquet.ParquetFile", Mock(side_effect=failure(code)))
+    with pytest.raises((OSError, bspmine.InputError), match=os.strerror(code)) as raised:
+        bspmine.read_table(tmp_path / "table.parquet")
+    assert "damaged" not in str(raised.value)
 
 
 def test_damage_is_still_damage_while_another_error_is_handled(tmp_path):

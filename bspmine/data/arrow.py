@@ -90,6 +90,8 @@ def parquet(file: File, scratch: str | None = None) -> Iterator[Any]:
                     shutil.copyfileobj(content, source)
                 yield stack.enter_context(ParquetFile(source, buffer_size=2**20, pre_buffer=False))
         except (pa.ArrowInvalid, OSError) as error:
+            if any(isinstance(each, OSError) and each.errno for each in (error, error.__context__)):
+                raise  # Arrow's own errors have no number, so this is the system's, perhaps from a scratch file.
             cause = str(error).splitlines()[0].rstrip(".")
             raise InputError(f"{file.path}: damaged Parquet ({cause}); write or copy it again") from None
 
