@@ -82,7 +82,7 @@ class Sketch:
                 own = values[name]  # type: ignore[assignment]
             else:
                 own = [values[name]]  # type: ignore[list-item]
-            counts[stored_name(name)] = [0.0, *own] if each.is_list else own[0]  # type: ignore[misc,index]
+            counts[stored_name(name)] = [0.0, *own] if each.is_list else own[0]
         del counts["p"]
         return counts
 

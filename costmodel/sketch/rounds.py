@@ -20,7 +20,7 @@ from costmodel.program import MAX_UNROLLED
 Column = NDArray[Any]
 """A value for each round."""
 
-_whole = np.frompyfunc(int, 1, 1)
+_whole: Any = np.frompyfunc(int, 1, 1)
 _IN_FLOATS = {log2: np.frompyfunc(math.log2, 1, 1), power: np.frompyfunc(math.pow, 2, 1)}
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from bspmine.data.baskets.blocks import BLOCK_ITEMS, Block
 from bspmine.data.chunks import WORKLOAD
-from bspmine.device.arrays import Int32s, Int64s, Shorts
+from bspmine.device.arrays import Array, Int32s, Int64s, Shorts
 from bspmine.device.intrinsics import trailing_zeros
 from bspmine.device.jit import at, compiled
 from bspmine.device.kernel import kernel
@@ -31,6 +31,8 @@ def _scatter(offsets: Int32s, items: Int32s, following: Int64s, is_list: Int64s,
 @kernel("items", "names", workload=WORKLOAD)
 def to_vertical(block: Block, names: int) -> tuple[tuple[Shorts, int], tuple[int, int]]:
     """The form, and the number of items that are present."""
+    codes: Array
+    items: Array
     if names > BLOCK_ITEMS:  # a block's work must not grow with the names of all others
         codes, items = np.unique(block.items, return_inverse=True)
     else:

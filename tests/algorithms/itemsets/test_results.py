@@ -81,9 +81,10 @@ def test_released_checkpoints_resume(tmp_path, name, ranks):
     assert list(bspmine.load(cut)) == list(bspmine.frequent_itemsets(RELEASED / f"{name}.csv", min_count=2))
 
 
-def test_a_bad_ranking_is_refused_before_the_data_is_looked_at(tmp_path):
+def test_a_bad_ranking_is_refused_before_the_data_is_read(tmp_path):
+    (tmp_path / "bad.csv").write_bytes(b"\xff")
     for option, cause in [("--top=0", "--top must be"), ("--lift-above=-1", "--lift-above must be")]:
-        assert cause in refusal(command("apply", RELEASED / "rules", "absent.csv", option, "--out", tmp_path / "o.csv"))
+        assert cause in refusal(command("apply", RELEASED / "rules", "bad.csv", option, "--out", "o.csv", cwd=tmp_path))
 
 
 def everything_in(sets):

@@ -70,7 +70,9 @@ def _is_in(row: Any, length: Any, item: Any) -> Any:
 @inlined
 def _long_visits(listed: Any) -> Any:
     """Return the number of long visits and their cells, or zeros where they make little of the work."""
-    visits, n_long, long_cells = int32s_at(listed), 0, 0
+    visits = int32s_at(listed)
+    n_long: Any = 0
+    long_cells: Any = 0
     if visits[1] >= max(LONG_VISIT, _MEAN_CELLS * np.int64(visits[0])):
         for row in range(visits[0]):
             length = np.int64(visits[2 * row + 3] - visits[2 * row + 2])
