@@ -93,7 +93,7 @@ def _split_floats(values: Floats, mantissas: Int64s, exponents: Int64s) -> bool:
         mantissa = bits & 2**52 - 1 | (biased > 0) << 52
         zeros = np.int64(trailing_zeros(uint64(mantissa)))
         mantissas[i] = mantissa >> zeros if values[i] > 0 else -(mantissa >> zeros)
-        exponents[i] = max(biased, 1) - 1075 + zeros
+        exponents[i] = biased + (biased == 0) - 1075 + zeros
         are_whole = False
     return are_whole
 

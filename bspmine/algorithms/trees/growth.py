@@ -61,9 +61,11 @@ class Grower:
         targets, root_sums = weigh_rows(problem, weights)
         if world.gpu:
             targets = Targets(*world.gpu.put(*targets))
-        summing: Summing = (
-            FramedSumming(problem, targets, layout, lists) if problem.needs_frames else WholeSumming(problem, targets)
-        )
+        summing: Summing
+        if problem.needs_frames:
+            summing = FramedSumming(problem, targets, layout, lists, is_bagged=bool(settings.trees))
+        else:
+            summing = WholeSumming(problem, targets)
         search = Search(layout, lists, self.kinds, targets, self.schedule)
 
         roots = summing.roots(root_sums)

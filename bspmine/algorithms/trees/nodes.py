@@ -83,20 +83,21 @@ class FramedSumming:
     is left with fewer bits than a float has, as when an outlier has gone the other way, is measured again.
     """
 
-    def __init__(self, problem: Problem, targets: Targets, layout: Layout, lists: Lists) -> None:
+    def __init__(self, problem: Problem, targets: Targets, layout: Layout, lists: Lists, is_bagged: bool) -> None:
         self.factors = np.ones(0 if problem.classes is None else problem.width - 1)
         self.marked = Targets()
         self._problem = problem
         self._targets = targets
         self._layout = layout
         self._lists = lists
+        self._most_repeats = len(POISSON) if is_bagged else 1
 
     def roots(self, sums: Int64Table) -> Nodes:
         """Measure each root as the left side of a split that sends no row right."""
         problem, n_trees = self._problem, len(sums)
         weights = problem.weights if problem.real_weights is None else problem.real_weights
         heaviest = 1.0 if weights is None else float(weights.max())
-        most_weight = heaviest * len(POISSON) * len(problem.values)
+        most_weight = heaviest * self._most_repeats * len(problem.values)
         frame = first_frame(most_weight, problem.real_weights is not None, *problem.extremes)
         probe = np.zeros(-(-n_trees * len(problem.values) // 64), np.uint64)
         is_made = np.tile([True, False], (n_trees, 1))

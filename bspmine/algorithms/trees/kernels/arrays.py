@@ -42,6 +42,12 @@ class Targets(NamedTuple):
     values: Floats = np.empty(0)
     real_weights: Floats = np.empty(0)
 
+    @property
+    def present(self) -> int:
+        """A bit for each of the arrays, in their order, which is set unless that array is empty."""
+        arrays: tuple[Array, ...] = self.labels, self.weights, self.values, self.real_weights
+        return sum(1 << bit for bit, array in enumerate(arrays) if len(array))
+
 
 class Piece(NamedTuple):
     """A stretch of the attribute lists. Node i's part of list j is `entries[start[j, i]:end[j, i]]`."""

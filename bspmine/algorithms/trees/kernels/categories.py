@@ -100,7 +100,8 @@ def list_runs(
         most = np.minimum(piece.end[where] - piece.start[where], most_runs(kinds[own, None], width))
         out = np.empty((np.vdot(most, level.wanted[where]), RUN_WORDS), np.int64)
         scratch = np.zeros((3, width), np.int64)
-        filled = _runs(own, first, stop, *piece, level.wanted, level.frames, *targets, scratch, out)
+        given: Any = *piece, level.wanted, level.frames, *targets, scratch, out
+        filled = _runs(own, first, stop, *given)
         parts[own[0], first] = out[:filled]
 
     schedule.run(task, lists, level.totals[:, 0])

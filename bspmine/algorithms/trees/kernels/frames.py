@@ -109,6 +109,25 @@ def _measure_classes(entries: Any, start: Any, stop: Any, targets: Any, frame: A
         measured[at(width + column)] += _remainder(unrounded, weight)
 
 
+@inlined
+def _measure_two_classes(entries: Any, start: Any, stop: Any, targets: Any, frame: Any, measured: Any) -> Any:
+    """Do as `_measure_classes`, with the sums in registers."""
+    weights = second_weights = remainders = second_remainders = np.int64(0)
+    for i in range(at(start), at(stop)):
+        fetch_ahead(targets[3], entries, i)
+        weight, unrounded = weight_of(entries[i], targets, frame)
+        remainder = _remainder(unrounded, weight)
+        weights += weight
+        second_weights += weight * (entries[i] & 1)
+        remainders += remainder
+        second_remainders += remainder * (entries[i] & 1)
+    measured[0] += stop - start
+    measured[1] += weights - second_weights
+    measured[2] += second_weights
+    measured[4] += remainders - second_remainders
+    measured[5] += second_remainders
+
+
 @compiled
 def _measure(
     entries: Int64s, start: Int64Table, end: Int64Table, attribute: Int64s, places: Int64Table, probe: Words,
@@ -126,8 +145,10 @@ def _measure(
             if place >= 0 and len(values):
                 frame = frame_of(frames, place)
                 _measure_targets(entries, begin, stop, targets, frame, measured[at(place)], extremes[at(place)])
-            elif place >= 0:
+            elif place >= 0 and len(labels):
                 _measure_classes(entries, begin, stop, targets, frame_of(frames, place), measured[at(place)])
+            elif place >= 0:
+                _measure_two_classes(entries, begin, stop, targets, frame_of(frames, place), measured[at(place)])
             begin = stop
 
 
@@ -141,7 +162,8 @@ def measure_sides(
     `places` has, by node and side, the side's row in `frames`, `measured` and `extremes`, or -1 to pass it over.
     For regression, `extremes` are raised to the negated lowest and to the highest target.
     """
-    _measure(*piece, attribute, places, probe, frames, *targets, measured, extremes)
+    given: Any = *piece, attribute, places, probe, frames, *targets, measured, extremes
+    _measure(*given)
     return None, marking_work(piece.start, piece.end, attribute)
 
 

@@ -25,7 +25,7 @@ def _count(start: Int64Table, end: Int64Table, lists: Int64s, wanted: FlagTable)
 def work_in(piece: Piece, lists: Int64s, level: Level, targets: Targets) -> tuple[int, int, int]:
     """The segments that are wanted; their entries; and the sums that have to be looked up for those."""
     segments, entries = _count(piece.start, piece.end, lists, level.wanted)
-    is_looked_up = any(map(len, targets))
+    is_looked_up = bool(targets.present)
     return segments, entries, entries * (level.totals.shape[1] - 1) * is_looked_up
 
 

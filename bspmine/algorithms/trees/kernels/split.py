@@ -1,5 +1,7 @@
 """Split the lists: the winning lists set the probe, a bit for each row that goes right, and all lists follow it."""
 
+from typing import Any
+
 import numpy as np
 from numba import uint64
 
@@ -58,7 +60,8 @@ def mark_rows(
 
     The `targets` must need no frame.
     """
-    _mark(*piece, 0, len(right), *splits, is_category, *targets, probe, right)
+    given: Any = *splits, is_category, *targets, probe, right
+    _mark(*piece, 0, len(right), *given)
     return None, marking_work(piece.start, piece.end, splits.attribute)
 
 

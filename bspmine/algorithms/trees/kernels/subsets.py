@@ -240,5 +240,6 @@ def search_subsets(runs: Int64Table, level: Level, scores: Array) -> tuple[Flags
     by_category: Any = [np.empty(len(runs) + 1, kind) for kind in (np.int64, np.float64, np.uint64, bool)]
     rules: Any = level.totals, level.frames, level.criterion, level.least_rows, level.factors
     listed = np.zeros(len(runs), bool)
-    _search(runs, *rules, *by_class, *by_category, scores, listed)
+    found: Any = scores, listed
+    _search(runs, *rules, *by_class, *by_category, *found)
     return listed, (len(runs), runs.size)

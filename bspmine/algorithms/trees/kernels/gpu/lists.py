@@ -30,8 +30,7 @@ class _Chunks:
         (self.frames,) = gpu.put(np.empty(0) if frames is None else frames[self.where[1]])
 
     def launch(self, name: str, targets: Targets, *arguments: Any) -> None:
-        has = sum(1 << bit for bit, array in enumerate(targets) if len(array))
-        shared = *self.arrays, self.count, *self.gpu.put(*targets), has, self.frames
+        shared = *self.arrays, self.count, *self.gpu.put(*targets), targets.present, self.frames
         self.gpu.launch(SOURCE, name, self.count, *shared, *arguments)
 
     def zeros(self, *shape: int) -> Any:
