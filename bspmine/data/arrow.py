@@ -59,6 +59,7 @@ def csv_piece(records: Records, wanted: Sequence[int]) -> Piece:
 @kernel("bytes", "cells", workload=WORKLOAD)
 def parse_csv(text: Bytes, separator: str, width: int, wanted: Sequence[int]) -> tuple[Any, tuple[int, int]]:
     names, size = [str(column) for column in range(width)], len(text)
+    included = [names[column] for column in wanted]
     text = single_blanks(text) if separator == " " else text
     table = pa.csv.read_csv(
         pa.py_buffer(text),
@@ -68,9 +69,7 @@ def parse_csv(text: Bytes, separator: str, width: int, wanted: Sequence[int]) ->
             newlines_in_values=True,
             invalid_row_handler=lambda row: "error" if row.text.strip(f"{separator} \t") else "skip",
         ),
-        pa.csv.ConvertOptions(
-            column_types=dict.fromkeys(names, pa.string()), include_columns=[names[i] for i in wanted]
-        ),
+        pa.csv.ConvertOptions(column_types=dict.fromkeys(included, pa.string()), include_columns=included),
     )
     return table, (size, table.num_rows * len(wanted))
 

@@ -201,6 +201,11 @@ def test_a_column_too_wide_for_one_hot_features_is_left_out(tmp_path, warned):
     assert "over 65,536 categories; group them, or leave it out" in refusal(command(*job, cwd=tmp_path))
 
 
+def test_amounts_that_look_like_ids_are_named_as_numbers(tmp_path, warned):
+    rows_of(saved(tmp_path, [f"${row}.50" for row in range(60)]), header=True)
+    assert "if it holds numbers, remove the units and spaces of those like '$0.50'" in warned.text
+
+
 def test_python_is_told_keywords(tmp_path):
     (tmp_path / "t.csv").write_text("a;b\n1,234;5\n")
     with pytest.raises(InputError, match=r"give decimal=',' or decimal='\.'"):

@@ -15,7 +15,7 @@ from bspmine.data.tables import doubts, labels, remedies
 from bspmine.data.tables.categories import Categories, KnownCategories, bytes_of
 from bspmine.data.tables.census import distinct_values
 from bspmine.data.tables.collector import Collected, Collector, Place, Types, name_allowance
-from bspmine.data.tables.decimals import NUMBER
+from bspmine.data.tables.decimals import NUMBER, is_numeral
 from bspmine.data.tables.merging import Names, all_names, owned_names
 from bspmine.data.tables.source import MOST_ONE_HOT, Plan
 from bspmine.data.tables.strays import Mixture, are_quantities, has_stray_words
@@ -263,7 +263,11 @@ class _Agreement:
         if self._world.rank > 0:
             return
         for index in sorted(ids)[:_NAMED_COLUMNS]:
-            warn(remedies.left_out(where, self._names, plan, index, ids[index]))
+            word, _ = self._first_words[index] or ("", None)
+            warning = remedies.left_out(where, self._names, plan, index, ids[index])
+            if is_numeral(word):
+                warning += f"; if it holds numbers, remove the units and spaces of those like {word[:_SHOWN_LETTERS]!r}"
+            warn(warning)
         if others := [self._name(index) for index in sorted(ids)[_NAMED_COLUMNS:]]:
             warn(f"{where}: {len(others):,} more columns look like ids, and are left out: {some_of(others)}")
         for index, cell in cells.items():

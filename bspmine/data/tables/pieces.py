@@ -1,5 +1,6 @@
 """Any part of a table through Arrow."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -13,9 +14,14 @@ from bspmine.data.records import Records
 from bspmine.data.tables import arff
 from bspmine.data.tables.collector import Collector
 from bspmine.data.tables.convert import collect, collect_typed
-from bspmine.data.tables.source import Part, Plan
+from bspmine.data.tables.source import Part, Plan, numbered
 from bspmine.device.arrays import Array
 from bspmine.runtime.room import Room
+
+PARSER_COLUMN_BYTES, PARSER_PART = 10_000, 8
+"""Arrow's CSV parser holds about so much for each column, and may take one part in so many of the room."""
+_MOST_BANDS = 32
+"""Each band takes a pass over the chunk, so their number must not grow with the columns."""
 
 
 def prepare() -> None:
@@ -37,10 +43,24 @@ def _selected(piece: arrow.Piece, present: list[int], wanted: list[int]) -> arro
     return replace(piece, table=piece.table.select([place[position] for position in wanted]))
 
 
-def of_text(plan: Plan, records: Records) -> arrow.Piece:
+def of_text(plan: Plan, records: Records, room: Room) -> arrow.Piece:
     """The columns that are left out come last, to see if a row is blank."""
     wanted, fields = plan.wanted + plan.kept, list(range(records.width))
-    return _selected(arrow.csv_piece(records, fields), fields, wanted + sorted({*fields} - {*wanted}))
+    is_wide = room.budget and PARSER_COLUMN_BYTES * records.width > room.bytes // PARSER_PART
+    piece = _in_bands(records, room) if is_wide else arrow.csv_piece(records, fields)
+    return _selected(piece, fields, wanted + sorted({*fields} - {*wanted}))
+
+
+def _in_bands(records: Records, room: Room) -> arrow.Piece:
+    """All fields, parsed some at a time. Each band's cells are moved to one buffer, which has no slack."""
+    step = max(room.bytes // PARSER_PART // PARSER_COLUMN_BYTES, math.ceil(records.width / _MOST_BANDS))
+    columns = []
+    for first in range(0, records.width, step):
+        band = arrow.csv_piece(records, range(first, min(first + step, records.width))).table
+        cells = pa.chunked_array([chunk for column in band.columns for chunk in column.chunks], pa.string())
+        joined, rows = cells.combine_chunks(), band.num_rows
+        columns += [joined.slice(place * rows, rows) for place in range(band.num_columns)]
+    return arrow.Piece(pa.table(columns, numbered(records.width)), records.place, from_text=True)
 
 
 def of_array(plan: Plan, part: Part, first: int, chunk: Array) -> arrow.Piece:

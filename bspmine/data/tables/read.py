@@ -62,7 +62,7 @@ def _collected(parser: Parser, source: Source, part: Part, span: Span, from_top:
         for records in records_in(part.file, part.body, span, part.separator, len(part.names), from_top):
             collector.bytes += len(records.chunk.text)
             if not (is_plain and parse_plain(parser, records)):
-                _arrow().take(collector, plan, part, _arrow().of_text(plan, records))
+                _arrow().take(collector, plan, part, _arrow().of_text(plan, records, collector.room))
             yield
     elif part.kind == "numpy":
         for first, chunk in numpy_chunks(part.file, span, collector.room):
