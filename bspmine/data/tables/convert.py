@@ -120,7 +120,10 @@ def _add_text(collector: Collector, index: int, column: Any) -> None:
     if own.census is not None:
         own.census.add(_texts(distinct), np.bincount(positions, minlength=len(distinct)))
     if own.categories is not None:
-        names = ("" if name is None else as_text(name) for name in distinct.to_pylist())
+        if _is_string(distinct):
+            names = distinct.fill_null("").to_numpy(zero_copy_only=False).tolist()
+        else:
+            names = ["" if name is None else as_text(name) for name in distinct.to_pylist()]
         collector.add_codes(index, collector.coded(index, names)[positions])
 
 
