@@ -87,7 +87,7 @@ def test_apply_goes_by_the_training_columns(tmp_path):
     for text, flags, cause in [
         ("Age,Car\n1,a\n", (), "has no column 'CarType', which the model needs"),
         ("Age,CarType\n1,a\nold,b\n", (), "line 3 has 'old' in column 'Age', where the model needs a number"),
-        (CARS, ("--top", 2), "--top has no meaning for a run of tree"),
+        (CARS, ("--top", 2), "--top has no meaning for a model of tree"),
     ]:
         (tmp_path / "new.csv").write_text(text)
         assert cause in refusal(command("apply", "run", "new.csv", *flags, "--out", "out.csv", cwd=tmp_path))
