@@ -236,3 +236,15 @@ def test_a_census_tells_numbers_from_words():
     census = Census()
     census.add(Texts.of([*numbers, *words, "", "NA"]))
     assert (census.some_numbers, census.some_words, census.fractions) == ({*numbers}, {*words}, 5)
+
+
+@pytest.mark.parametrize("spelling", ["{}%", "${}", "{} €"])
+def test_a_target_of_numbers_with_units_starts_no_classification_unasked(tmp_path, spelling):
+    path = tmp_path / "t.csv"
+    path.write_text("x,y\n" + "".join(f"{row},{spelling.format(row / 4)}\n" for row in range(200)), encoding="utf-8")
+    job = "run", "tree", path, "--target=y", "--max-depth=1", "--out", tmp_path / "out"
+    message = refusal(command(*job, "-n", 3, "--transport=threads"))
+    assert f"line 2 has '{spelling.format(0.0)}' in column 'y', which has 200 such values" in message
+    assert "--task classify" in message
+    succeeds(command(*job, "--task=classify"))
+    assert len(bspmine.load(tmp_path / "out").classes) == 200

@@ -18,7 +18,7 @@ from bspmine.data.tables.collector import Collected, Collector, Place, Types, na
 from bspmine.data.tables.decimals import NUMBER, is_numeral
 from bspmine.data.tables.merging import Names, all_names, owned_names
 from bspmine.data.tables.source import MOST_ONE_HOT, Plan
-from bspmine.data.tables.strays import Mixture, are_quantities, has_stray_words
+from bspmine.data.tables.strays import Mixture, are_quantities, has_stray_words, have_units
 from bspmine.data.tables.table import MAX_ROWS, Column, Table, Values
 from bspmine.errors import InputError, warn
 from bspmine.runtime.world import World
@@ -184,8 +184,23 @@ class _Agreement:
         categories = all_names(world, {i: names for i, names in owned.items() if i not in ids}, "all categories")
         for names in categories.values():
             names.sort(key=name_order)
+        self._refuse_units(categories)
         self._warn(id_counts, categories)
         return ids, categories
+
+    def _refuse_units(self, categories: Names) -> None:
+        """A target of numbers with units would start a classification in as many classes."""
+        plan = self._plan
+        index = len(plan.wanted) - 1
+        if plan.target is None or plan.target in plan.insisted or index not in self._with_words:
+            return
+        if have_units(categories.get(index, [])):
+            cell = self._first_cell(self._first_words[index])
+            remedy = remedies.as_categories(self._names, plan, plan.target)
+            raise InputError(
+                f"{cell} in column {self._name(index)!r}, which has {len(categories[index]):,} such values; "
+                f"remove the units to predict a number, or {remedy} if it holds classes"
+            )
 
     def _may_be_ids(self, index: int) -> bool:
         position = self._plan.wanted[index]

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from bspmine.data.tables.census import FEW_NUMBERS, FEW_WORDS
+from bspmine.data.tables.decimals import NUMBER, is_numeral
 
 _RANGE = re.compile(
     r"[<>≤≥]=? ?\d+|\d+ ?\+|\d+ ?[-–] ?\d+|(\d+[ _-]?)?((or|and)[ _-]?)?(more|less|fewer|plus|over|under|up)", re.I
@@ -43,6 +44,12 @@ def has_stray_words(cells: Mixture, is_target: bool, is_like_ids: bool) -> bool:
     if has_many_numbers:
         return is_target or (is_like_ids and 2 * cells.fractions > cells.numbers)
     return cells.fractions > 0 and len(cells.some_numbers) >= 2 * len(cells.some_words)
+
+
+def have_units(categories: Collection[str]) -> bool:
+    """Whether the names are many numbers with units, such as 12.5% or $30, which are hardly meant as classes."""
+    with_units = sum(is_numeral(name) and not NUMBER.fullmatch(name) for name in categories)
+    return with_units > FEW_NUMBERS and 2 * with_units > len(categories)
 
 
 def are_quantities(cells: Mixture) -> bool:
