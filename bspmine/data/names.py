@@ -86,10 +86,10 @@ def numbered_rows(name: str, first: int) -> Callable[[int], str]:
 
 
 def printable(text: str) -> str:
-    """Spell out what a terminal would obey rather than show: control characters, and changes of direction.
+    r"""Spell out what a terminal would obey rather than show: control characters, and changes of direction.
 
-    >>> print(printable("caf\xe9\r\x1b[2J\u202e"))
-    café\\r\\x1b[2J\\u202e
+    >>> print(printable("café\r\x1b[2J\u202e"))
+    café\r\x1b[2J\u202e
     """
     return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 

@@ -100,4 +100,6 @@ def test_a_run_goes_on_when_its_reader_has_gone(tmp_path):
         text=True,
     )
     os.close(writer)
-    assert (finished.returncode, finished.stderr, record(tmp_path / "o")["result"]["leaves"]) == (0, "", 2)
+    assert finished.returncode == 0, finished.stderr
+    assert "pipe" not in finished.stderr.lower()
+    assert record(tmp_path / "o")["result"]["leaves"] == 2

@@ -33,7 +33,9 @@ def _read(settings: Settings) -> tuple[str, Array, list[str]]:
         try:
             where, table = settings.centres, whole_table(settings.centres)
         except InputError as error:
-            cause = re.sub(r"; give --.*", "; save it like centres.csv, with a header, commas and points", str(error))
+            cause = re.sub(
+                r"; give (--|\w+=).*", "; save it like centres.csv, with a header, commas and points", str(error)
+            )
             raise InputError(f"--init is {', '.join(STARTS)} or a table of centres: {cause}") from None
         names = [column.name for column in table.columns]
         if words := [column.name for column in table.columns if column.categories is not None]:

@@ -52,7 +52,7 @@ def test_a_population_of_impossible_individuals_leaves_the_mean_of_the_others(ra
 
 
 def test_the_default_populations_of_islands_count_towards_the_room(monkeypatch):
-    monkeypatch.setattr("bspmine.runtime.room.Room.of_node", lambda share: bspmine.runtime.room.Room(10**7))
+    monkeypatch.setattr("bspmine.runtime.room.Room.of_node", lambda *_: bspmine.runtime.room.Room(10**7))
     options = {"population": 100, "generations": 0}
     assert bspmine.evolve(np.sum, "bit", 2000, **options).generations == 0
     with pytest.raises(bspmine.InputError, match="fewer islands"):
