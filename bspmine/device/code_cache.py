@@ -1,5 +1,6 @@
 """The cache of machine code on disk. An entry that is out of date or damaged counts as missing, and is rebuilt."""
 
+import functools
 import hashlib
 import os
 import pickle
@@ -9,7 +10,8 @@ from pathlib import Path
 from types import FunctionType
 from typing import Any
 
-from numba.core.caching import FunctionCache
+from llvmlite import binding
+from numba.core.caching import CompileResultCacheImpl, FunctionCache
 from numba.core.serialize import dumps
 
 from bspmine.device.fingerprint import fingerprint
@@ -60,10 +62,40 @@ class _Entries:
                 draft.unlink()
 
 
+class _WithLateBitcode(CompileResultCacheImpl):
+    """Stores a function so that its bitcode is parsed only if other code is compiled against it.
+
+    numba parses it at every load, merely to list its symbols. That is a third of the time that loading takes.
+    """
+
+    def reduce(self, compiled: Any) -> Any:
+        (name, kind, (machine_code, bitcode)), *description = super().reduce(compiled)
+        module = binding.parse_bitcode(bitcode)
+        symbols = [value.name for value in (*module.functions, *module.global_variables) if not value.is_declaration]
+        empty_bitcode = binding.parse_assembly("").as_bitcode()
+        library = name, kind, (machine_code, empty_bitcode)
+        return symbols, bitcode, (library, *description)
+
+    def rebuild(self, target_context: Any, stored: Any) -> Any:
+        symbols, bitcode, without_bitcode = stored
+        target_context.codegen()._engine._defined_symbols.update(symbols)
+        compiled = super().rebuild(target_context, without_bitcode)
+        compiled.library._get_module_for_linking = functools.cache(lambda: binding.parse_bitcode(bitcode))
+        return compiled
+
+
+@functools.cache
+def _layout() -> bytes:
+    """Return a digest of this file, which decides what an entry holds."""
+    return hashlib.sha256(Path(__file__).read_bytes()).digest()
+
+
 class CodeCache(FunctionCache):
     """numba's cache, keyed on all the sources of a function rather than on the date of its own file."""
 
+    _impl_class = _WithLateBitcode
+
     def __init__(self, function: FunctionType, options: dict[str, Any]) -> None:
         super().__init__(function)
-        sources = fingerprint(function) + repr(options).encode()
+        sources = fingerprint(function) + repr(options).encode() + _layout()
         self._cache_file = _Entries(self.cache_path, self._impl.filename_base, sources)

@@ -68,6 +68,14 @@ def test_a_change_in_another_file_is_compiled(folder, name, old, new, expected):
     assert run_job(folder) == (expected, True)
 
 
+def test_new_code_can_call_a_function_from_the_cache(folder):
+    caller = "from bspmine.device.jit import compiled\nfrom job import answer\n"
+    caller += "@compiled\ndef both(n: int) -> int:\n    return answer(n) + answer(n - 1)\nprint(both(1))\n"
+    (folder / "caller.py").write_text(caller)
+    for _ in range(2):
+        assert succeeds(python("-B", folder / "caller.py")).split() == ["2104", "3206"]
+
+
 def flip_a_bit(contents):
     middle = len(contents) // 2
     return contents[:middle] + bytes([contents[middle] ^ 1]) + contents[middle + 1 :]
