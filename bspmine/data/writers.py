@@ -1,9 +1,10 @@
 """Write rows of results as CSV, gzipped CSV or Parquet. Each rank writes a part, and the first joins them."""
 
+import csv
 import gzip
 import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -67,13 +68,19 @@ class CsvWriter(RowWriter):
             write_csv(self._file, [[as_cell(field.name) for field in fields]])
 
     def write(self, rows: Iterable[Row]) -> None:
-        write_csv(self._file, self._guarded(rows))
-
-    def _guarded(self, rows: Iterable[Row]) -> Iterator[Row]:
+        # The plain writer is faster than `write_csv`, but it does not quote a carriage return.
+        write_plain = csv.writer(self._file, lineterminator="\n").writerow
         for row in rows:
+            has_return = False
             for index in self._text_columns:
-                row[index] = as_cell(row[index] or "")
-            yield row
+                text = row[index]
+                if text and not text.isalnum():
+                    row[index] = as_cell(text)
+                    has_return |= "\r" in text
+            if has_return:
+                write_csv(self._file, [row])
+            else:
+                write_plain(row)
 
     def append_part(self, part: Path) -> None:
         with self._open(part, "rt", encoding="utf-8", newline="") as rows:
