@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 from costmodel.files import FormatError
 from costmodel.profile import Profile
-from costmodel.program import Program
 from costmodel.records import Choice, Estimate, Seconds, StoredCounts, Terms
-from costmodel.timing import Times, planned_classes, predicted_times, total
+from costmodel.timing import Times
 from costmodel.words import plural, size
 
 MAX_RANKS = 2**20
@@ -50,21 +49,6 @@ def rank_counts(ranks: Iterable[int] | None, profile: Profile | None = None) -> 
 
 def estimate(
     choice: Choice,
-    program: Program,
-    counts: StoredCounts,
-    profile: Profile,
-    around: Around,
-    peak_bytes: int,
-    uncertainty: float = 0.0,
-    problem: str | None = None,
-) -> Estimate:
-    """`uncertainty` is the relative error of the counts."""
-    times = total(predicted_times(program, counts, profile, planned_classes(profile, choice.ranks, choice.gpu_ranks)))
-    return estimate_from_times(choice, times, counts, profile, around, peak_bytes, uncertainty, problem)
-
-
-def estimate_from_times(
-    choice: Choice,
     times: Times,
     counts: StoredCounts,
     profile: Profile,
@@ -73,7 +57,7 @@ def estimate_from_times(
     uncertainty: float = 0.0,
     problem: str | None = None,
 ) -> Estimate:
-    """As `estimate`, where the algorithm's `times` are known."""
+    """Add what lies `around` the algorithm to its `times`. `uncertainty` is the relative error of the counts."""
     ranks = choice.ranks
     seconds = Seconds(around.startup, around.read, times.seconds, around.write, sum(around) + times.seconds)
     doublings = 0.0 if profile.nominal else max(0.0, math.log2(ranks / profile.ranks))

@@ -244,9 +244,8 @@ class Profile(Document):
             return hg, latency
         far, counted = (self.network.seconds(collective, p, self.per_node, h_bytes) for p in (ranks, measured))
         # Bytes move within a node while others cross the link.
-        return _larger(far[0], hg + far[0] - counted[0] if measured > self.per_node else hg), latency + far[
-            1
-        ] - counted[1]
+        within_node = hg + far[0] - counted[0] if measured > self.per_node else hg
+        return _larger(far[0], within_node), latency + far[1] - counted[1]
 
     def __str__(self) -> str:
         what = f"{self.processor}, {self.cores} cores; {self.ranks} ranks over {self.transport}"

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array
 
-from bspmine.data.frames import arrow_column, arrow_table, is_frame, is_pandas
+from bspmine.data.frames import arrow_column, arrow_table, is_arrow, is_frame, is_pandas
 from bspmine.data.tables.memory import exact_array
 from bspmine.device.arrays import Array
 from bspmine.errors import InputError
@@ -27,7 +27,7 @@ def as_vector(values: Any, name: str) -> Any:
         return values
     if hasattr(kind, "na_value"):  # scikit-learn would take a pandas array or index of such a type for floats
         values = sys.modules["pandas"].Series(values)
-    elif not (hasattr(type(values), "__arrow_c_stream__") or hasattr(type(values), "__arrow_c_array__")):
+    elif not is_arrow(values):
         return values
     column = arrow_column(values, name)
     if column.null_count:

@@ -15,6 +15,11 @@ def is_pandas(data: object) -> bool:
     return "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame)
 
 
+def is_arrow(data: object) -> bool:
+    """Whether `data` offers the Arrow interface, as a stream or as an array."""
+    return hasattr(type(data), "__arrow_c_stream__") or hasattr(type(data), "__arrow_c_array__")
+
+
 def is_frame(data: object) -> bool:
     """Whether `data` has named columns, which `arrow_table` either converts or refuses with a remedy.
 

@@ -2,9 +2,7 @@
 
 import functools
 import hashlib
-import os
 import pickle
-import uuid
 from contextlib import suppress
 from pathlib import Path
 from types import FunctionType
@@ -15,6 +13,7 @@ from numba.core.caching import CompileResultCacheImpl, FunctionCache
 from numba.core.serialize import dumps
 
 from bspmine.device.fingerprint import fingerprint
+from costmodel.files import replacing
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
@@ -53,13 +52,8 @@ class _Entries:
     def save(self, key: object, code: Any) -> None:
         """Store a compiled function. If the disk is full, the job goes on and the next one compiles again."""
         contents = dumps(code)
-        draft = self._folder / f"{uuid.uuid4().hex}.tmp"
-        try:
+        with suppress(OSError), replacing(self._path(key)) as draft:
             draft.write_bytes(self._checksum(key, contents) + contents)
-            os.replace(draft, self._path(key))
-        except OSError:
-            with suppress(OSError):
-                draft.unlink()
 
 
 class _WithLateBitcode(CompileResultCacheImpl):

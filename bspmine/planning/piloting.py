@@ -74,7 +74,7 @@ def predict(job: Job, given: Any, machine: Profile, wishes: Wishes) -> Predictio
 def _survey(job: Job, source: Any, machine: Profile, wishes: Wishes) -> tuple[Survey, Scope]:
     """Given seconds, the sample grows for as long as the pilot wants more and the last one's pace says that it fits."""
     pilot, room, seconds = resolve(job.family.pilot), _room(job, source, machine), wishes.pilot_seconds
-    usable = int(min(resources.node_memory(), cgroups.own_allowance()))
+    usable = _usable_memory()
     most = min(job.budget or usable, usable // 4) // MEMORY_A_BYTE
     began, length = time.perf_counter(), min(MOST_BYTES, most, (seconds or MOST_BYTES) * FIRST_BYTES_A_SECOND)
     while True:
@@ -86,11 +86,16 @@ def _survey(job: Job, source: Any, machine: Profile, wishes: Wishes) -> tuple[Su
             return replace(survey, pilot=replace(survey.pilot, seconds=spent)), scope
 
 
+def _usable_memory() -> int:
+    """Return the bytes that this process may take of its node, within its cgroup."""
+    return int(min(resources.node_memory(), cgroups.own_allowance()))
+
+
 def _room(job: Job, source: Any, machine: Profile) -> Room:
     """A sample is mined here, so it gets no more room than this machine and this cgroup have."""
     if job.budget is None:
         share = min(resources.node_memory(), machine.node_memory_bytes or resources.node_memory())
-        allowance = int(min(resources.node_memory(), cgroups.own_allowance()))
+        allowance = _usable_memory()
         return Room.of_node(share, allowance if allowance < share else None, resources.resident_memory())
     check_scratch(job.scratch)
     return Room.within(job.budget, machine.starting(machine.ranks, job.family.name, source.libraries)[1], job.scratch)

@@ -143,7 +143,7 @@ def _estimate(
     peak = idle + round(float(evaluate(cost.memory, counts)) - spared)
     found = estimates.estimate(
         choice,
-        cost.algorithm,
+        total(predicted_times(cost.algorithm, outlook.counts, profile, classes)),
         outlook.counts,
         profile,
         estimates.Around(startup, growth * reading, writing),

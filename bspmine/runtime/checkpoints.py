@@ -47,7 +47,7 @@ class Checkpoints:
                 if isinstance(value, Keyed):
                     write_keyed(world, archive, name, value)
                 elif archive:
-                    _write_array(archive, f"replicated:{name}", to_host(value))
+                    write_array(archive, f"replicated:{name}", to_host(value))
         world.barrier(label="checkpoint")
 
     def load(self, world: World, start: State) -> tuple[State, int]:
@@ -60,7 +60,7 @@ class Checkpoints:
     def write(self, path: Path, arrays: Mapping[str, Any], steps: int = 0) -> None:
         with self._writing(path, steps) as archive:
             for name, values in arrays.items():
-                _write_array(archive, name, values)
+                write_array(archive, name, values)
 
     @contextmanager
     def _writing(self, path: Path, steps: int) -> Iterator[zipfile.ZipFile]:
@@ -68,7 +68,7 @@ class Checkpoints:
         about = json.dumps({"format": FORMAT, "identity": self.identity, "steps": steps})
         with replacing(path) as draft, draft.open("wb") as file:
             with zipfile.ZipFile(file, "w") as archive:
-                _write_array(archive, "about", about)
+                write_array(archive, "about", about)
                 yield archive
             file.flush()
             os.fsync(file.fileno())
@@ -105,7 +105,7 @@ def opened(path: Path) -> Iterator[tuple[dict[str, Any], Mapping[str, Array]]]:
             raise InputError(f"{path}: is not a whole checkpoint of this program; remove it") from None
 
 
-def _write_array(archive: zipfile.ZipFile, name: str, values: Any) -> None:
+def write_array(archive: zipfile.ZipFile, name: str, values: Any) -> None:
     """Add an entry as `np.savez` does."""
     with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
         np.save(entry, values)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
-from costmodel.estimates import Around, estimate_from_times, machine_warnings, recommended
+from costmodel.estimates import Around, estimate, machine_warnings, recommended
 from costmodel.expressions import evaluate
 from costmodel.files import FormatError
 from costmodel.findings import Subject, Values, findings
@@ -80,7 +80,7 @@ def predict_sketch(
         except OverflowError:
             cause = f"the cost of {choice.strategy!r} is too large to work out"
             raise FormatError(f"{sketch.path}: {cause}; check its loops and powers") from None
-        return estimate_from_times(choice, times, counts, profile, Around(read=reading), round(memory), 0.0, problem)
+        return estimate(choice, times, counts, profile, Around(read=reading), round(memory), 0.0, problem)
 
     swept = [name for name in points[0] if len({point[name] for point in points}) > 1]
     estimates = [

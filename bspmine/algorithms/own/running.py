@@ -15,6 +15,7 @@ from bspmine.data.tables.table import Table
 from bspmine.device.arrays import Array, to_host
 from bspmine.errors import InputError
 from bspmine.runtime import Checkpoints, World
+from bspmine.runtime.checkpoints import write_array
 from costmodel.files import loading, replacing
 
 
@@ -106,8 +107,7 @@ def mine(
 def save(result: Result, folder: Path) -> dict[str, Any]:
     with replacing(folder / FILE) as draft, zipfile.ZipFile(draft, "w") as archive:
         for name, value in result.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
-                np.save(file, value)
+            write_array(archive, name, value)
     return {"arrays": {name: list(value.shape) for name, value in result.items()}}
 
 

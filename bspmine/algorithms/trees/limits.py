@@ -8,6 +8,7 @@ import numpy as np
 from bspmine.algorithms.trees.kernels.categories import most_runs
 from bspmine.algorithms.trees.settings import Settings
 from bspmine.algorithms.trees.shape import SPARE_PART, Shape
+from bspmine.data.tables.categories import NAME_BYTES
 from bspmine.data.tables.table import Table
 from bspmine.device.arrays import Int64s, Int64Table
 from bspmine.errors import InputError
@@ -24,8 +25,8 @@ _NODE_BYTES, _GROWN_NODE_BYTES, _LISTED_BYTES, _GROWN_LISTED_BYTES = 200, 80, 48
 """A node and a listed category take these bytes in a tree that is growing, and in a forest that is being gathered."""
 _MOST_MOVED_BYTES = 2**25
 """The C library may copy an array of up to this size when it grows. It remaps a larger one."""
-_VALUE_BYTES, _NAME_BYTES = 64, 220
-"""A value of the table takes at most these bytes in all of its copies, and a category these besides its letters."""
+_VALUE_BYTES = 64
+"""A value of the table takes at most these bytes in all of its copies."""
 
 
 def model_allowance(table: Table, room: Room) -> int:
@@ -33,7 +34,7 @@ def model_allowance(table: Table, room: Room) -> int:
     if not room.budget:
         return room.bytes
     values = _VALUE_BYTES * table.rows * len(table.columns)
-    names = sum(_NAME_BYTES + len(name) for column in table.columns for name in column.categories or ())
+    names = sum(NAME_BYTES + len(name) for column in table.columns for name in column.categories or ())
     return max(room.bytes // 2, room.bytes - room.bytes // BATCH_PART - values - names)
 
 

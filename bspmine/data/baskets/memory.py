@@ -13,7 +13,7 @@ from bspmine.data.baskets.blocks import Baskets, cut_into_blocks, join_shares, w
 from bspmine.data.baskets.lists import encode_lists
 from bspmine.data.baskets.shelf import Shelf
 from bspmine.data.baskets.source import Reading
-from bspmine.data.frames import arrow_table, is_frame, is_pandas
+from bspmine.data.frames import arrow_table, is_arrow, is_frame, is_pandas
 from bspmine.data.layout import Layout
 from bspmine.data.names import numbered_rows
 from bspmine.errors import InputError
@@ -51,8 +51,7 @@ def encode(data: Any, reading: Reading) -> Baskets:
 
 def _is_arrow_column(data: object) -> bool:
     """Whether it is one column, such as a polars Series. A pandas Series has Python objects, which may be any."""
-    is_arrow = hasattr(type(data), "__arrow_c_stream__") or hasattr(type(data), "__arrow_c_array__")
-    return is_arrow and not _is(data, "pandas", "Series")
+    return is_arrow(data) and not _is(data, "pandas", "Series")
 
 
 def _column_as_table(data: Any) -> Any:
