@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from costmodel.expressions import Counts, MissingCountError
 from costmodel.files import FormatError, PathLike
+from costmodel.inference import states_exchange
 from costmodel.measuring import StepTimes, measured_times, total
 from costmodel.prediction_record import Estimate, PredictionRecord
 from costmodel.profile import Profile
@@ -62,6 +63,7 @@ class ComparedRun:
     with_true_counts: dict[str, StepTimes]
     measured: dict[str, StepTimes]
     miscounts: list[Miscount]
+    mismatches: list[str]
 
     @property
     def error(self) -> float:
@@ -127,9 +129,8 @@ class ComparedRun:
 
     @property
     def formula_is_exact(self) -> bool:
-        """Whether the formula, with the true counts, gives exactly the traced supersteps and bytes."""
-        by_formula = total(self.with_true_counts)
-        return (by_formula.supersteps, by_formula.h_bytes) == (self.trace.supersteps, self.trace.h_bytes)
+        """Whether the stated formula, with the true counts, gives exactly the traced supersteps and bytes."""
+        return not self.mismatches
 
     def __str__(self) -> str:
         predicted = duration(self.estimate.seconds.algorithm)
@@ -171,7 +172,15 @@ def compare_run(prediction: PredictionRecord, folder: PathLike) -> ComparedRun:
     if not run.gpu_ranks:
         counts_of_largest = {**true_counts, "p": run.ranks, "s": max(fractions)}
         miscounts = _miscounts(program, counts_of_largest, trace, profile, MISS * run.seconds.algorithm)
-    return ComparedRun(str(folder), run, trace, estimate, predicted, with_true_counts, measured_times(trace), miscounts)
+    counts_on_ranks = {**true_counts, "p": run.ranks}
+    if run.strategy in prediction.stated:
+        wrong = mismatches(from_json(prediction.stated[run.strategy]), counts_on_ranks, trace, is_partial=True)
+    else:
+        by_formula = total(with_true_counts)
+        is_exact = (by_formula.supersteps, by_formula.h_bytes) == (trace.supersteps, trace.h_bytes)
+        wrong = [] if is_exact else mismatches(program, counts_on_ranks, trace)
+    measured = measured_times(trace)
+    return ComparedRun(str(folder), run, trace, estimate, predicted, with_true_counts, measured, miscounts, wrong)
 
 
 def _miscounts(
@@ -230,8 +239,11 @@ def _estimate_for(prediction: PredictionRecord, run: RunRecord, folder: Path) ->
     return estimate
 
 
-def mismatches(program: Program, counts: Counts, trace: Trace) -> list[str]:
-    """Return a sentence for each label whose supersteps or bytes differ between a formula and a trace."""
+def mismatches(program: Program, counts: Counts, trace: Trace, is_partial: bool = False) -> list[str]:
+    """Return a sentence for each label whose supersteps or bytes differ between a formula and a trace.
+
+    If the formula `is_partial`, the labels that it does not state are passed over.
+    """
     by_formula: dict[str, tuple[int, int]] = {}
     for step in program.steps({**ANY_RANK, **counts}, lambda step: step.h_bytes):
         if step.collective:
@@ -240,6 +252,8 @@ def mismatches(program: Program, counts: Counts, trace: Trace) -> list[str]:
     traced = {
         label: (times.supersteps, times.h_bytes) for label, times in measured_times(trace).items() if times.supersteps
     }
+    if is_partial:
+        traced = {label: traffic for label, traffic in traced.items() if states_exchange(program, label)}
 
     def traffic_text(by_label: dict[str, tuple[int, int]], label: str) -> str:
         supersteps, h_bytes = by_label.get(label, (0, 0))

@@ -141,6 +141,8 @@ class PredictionRecord(Document):
         The estimates, by point, strategy and allocation.
     symbols, formulas
         The meaning of each symbol, and each strategy's program as `program_json` stores it.
+    stated
+        The part of a strategy's program that its author wrote, if the rest was inferred from dry runs.
     machine, borrowed, overhead
         The profile, the rates of kernels that it lacks, and the algorithm's time outside kernels.
     basis
@@ -174,10 +176,12 @@ class PredictionRecord(Document):
     findings: Findings | None = None
     remarks: list[str] = field(default_factory=list)
     printed: dict[str, tuple[str, str]] = field(default_factory=dict)
+    stated: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     @classmethod
     def upgrade_fields(cls, stored: dict[str, Any]) -> None:
         rename_in_formulas(stored.get("formulas"))
+        rename_in_formulas(stored.get("stated"))
         rename_in_rates(stored.get("borrowed"))
         if isinstance(stored.get("machine"), dict):
             _add_placements(stored)

@@ -266,6 +266,13 @@ class Profile(Document):
             return at_least(from_page_cache, self.file_seconds(units["bytes"], ranks))
         return seconds_on_node(self.rates_of(kernel, units, rank_class), units, calls, self.share_for(ranks)).elapsed
 
+    def has_rates(self, kernel: str, units: Collection[str], rank_class: str) -> bool:
+        """Return whether `rates_of` would succeed."""
+        try:
+            return bool(self.rates_of(kernel, units, rank_class))
+        except FormatError:
+            return False
+
     def rates_of(self, kernel: str, units: Collection[str], rank_class: str) -> list[KernelRate]:
         """Return a kernel's rates on one kind of device. Refuse if there are none for one of these units."""
         rates = [rate for rate in self.kernels if rate.kernel == kernel and rate.rank_class == rank_class]

@@ -62,7 +62,10 @@ class EvaluatedWork(NamedTuple):
 
 
 class EvaluatedStep(NamedTuple):
-    """A `Superstep` with numbers in place of its formulas. It runs on so many `ranks`, so many `times`."""
+    """A `Superstep` with numbers in place of its formulas. It runs on so many `ranks`, so many `times`.
+
+    The busiest rank does `imbalance` times the work. A step is no superstep if it is only the work of other steps.
+    """
 
     label: str
     work: list[EvaluatedWork]
@@ -70,6 +73,8 @@ class EvaluatedStep(NamedTuple):
     ranks: int
     h_bytes: int
     times: int = 1
+    imbalance: float = 1.0
+    is_superstep: bool = True
 
 
 Measure = Callable[[EvaluatedStep], float]
@@ -94,6 +99,10 @@ class Program(ABC):
     @abstractmethod
     def walk(self, within: str = "") -> Iterator[tuple[str, "Superstep"]]:
         """Yield each superstep once, after a description of the loops and groups that it is `within`."""
+
+    def on(self, ranks: int) -> "Program":
+        """Return the program as it is on so many ranks."""
+        return self
 
     @property
     def supersteps(self) -> Expr:

@@ -9,6 +9,7 @@ from costmodel.collectives import Exchange
 from costmodel.expressions import parse
 from costmodel.files import FormatError
 from costmodel.program import Concurrent, Program, Repeat, Sequence, Superstep, Work
+from costmodel.traced import ByRanks, TracedLabel
 
 
 def to_json(program: Program) -> dict[str, Any]:
@@ -18,6 +19,11 @@ def to_json(program: Program) -> dict[str, Any]:
     {'superstep': 'scan', 'work': [['count', {'rows': 'n/p'}, '1']], 'exchange': None}
     """
     match program:
+        case TracedLabel(label, work, exchange, times, imbalance):
+            totals = to_json(Superstep(label, work, exchange))
+            return {"traced": totals, "times": str(times), "imbalance": str(imbalance)}
+        case ByRanks(ranges=ranges):
+            return {"by_ranks": [[first_ranks, to_json(body)] for first_ranks, body in ranges]}
         case Superstep(label, work, exchange):
             stored_exchange = [exchange.collective, str(exchange.h)] if exchange else None
             return {"superstep": label, "work": list(map(_work_to_json, work)), "exchange": stored_exchange}
@@ -45,15 +51,27 @@ def from_json(stored: Mapping[str, Any]) -> Program:
 
 def _program(stored: Mapping[str, Any]) -> Program:
     if "superstep" in stored:
-        work = [_work(*fields) for fields in stored["work"]]
-        exchange = _exchange(*stored["exchange"]) if stored["exchange"] else None
-        return Superstep(str(stored["superstep"]), work, exchange)
+        return _superstep(stored)
+    if "traced" in stored:
+        totals = _superstep(stored["traced"])
+        return TracedLabel(
+            totals.label, totals.work, totals.exchange, parse(stored["times"]), parse(stored["imbalance"])
+        )
+    if "by_ranks" in stored:
+        first, *later = [(int(first_ranks), _program(body)) for first_ranks, body in stored["by_ranks"]]
+        return ByRanks(first, *later)
     if "repeat" in stored:
         index = sympy.Symbol(stored["index"]) if stored["index"] else None
         return Repeat(_program(stored["repeat"]), parse(stored["times"]), index, parse(stored["first"]))
     if "sequence" in stored:
         return Sequence(*map(_program, stored["sequence"]))
     return Concurrent(*((parse(ranks), _program(body)) for ranks, body in stored["concurrent"]))
+
+
+def _superstep(stored: Mapping[str, Any]) -> Superstep:
+    work = [_work(*fields) for fields in stored["work"]]
+    exchange = _exchange(*stored["exchange"]) if stored["exchange"] else None
+    return Superstep(str(stored["superstep"]), work, exchange)
 
 
 def _work(kernel: str, units: Mapping[str, str], calls: str) -> Work:

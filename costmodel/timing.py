@@ -80,9 +80,11 @@ class StepTimer:
                 in_kernels = in_kernels + is_done * seconds.elapsed
                 on_one_core = on_one_core + is_done * seconds.on_one_core
         # The code between the kernels runs on one thread, and does not wait for the memory.
-        w = self._ranks_per_device * (in_kernels + self._glue * on_one_core) + self._step_seconds
+        working = self._ranks_per_device * (in_kernels + self._glue * on_one_core)
+        w = step.imbalance * working + step.is_superstep * self._step_seconds
 
         times = StepTimes(h_bytes=step.times * step.h_bytes, w=step.times * w, reading=step.times * reading)
+        times.waiting = step.times * max(0.0, step.imbalance - 1) * working
         if step.collective:
             hg, latency = self._profile.exchange_seconds(step.collective, step.ranks, step.h_bytes)
             times.supersteps = step.times
@@ -120,7 +122,8 @@ def predicted_times(
             on_average = timer.by_label(program, counts, rank_class.total_fraction / rank_class.ranks)
 
         for label, times in on_largest.items():
-            average_w = on_average.get(label, times).w
+            average = on_average.get(label, times)
+            average_w = average.w - average.waiting
             mean_w[label] = mean_w.get(label, 0.0) + average_w * rank_class.ranks / ranks
             # The slowest rank is the one that has the most data, or else one that noise has delayed.
             so_far = slowest.setdefault(label, times)

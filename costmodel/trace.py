@@ -14,6 +14,8 @@ from costmodel.renaming import rename_in_rank_traces
 
 ALGORITHM = "algorithm"
 """The phase whose exchanges count as a run's supersteps and h."""
+CHECKPOINT = "checkpoint"
+"""The phase in which a run saves or loads its state."""
 READ = "read"
 """The phase in which a run reads its data. In a formula, the kernel of this name reads so many `bytes` from files."""
 

@@ -1,6 +1,7 @@
 """The check that every strategy passes: with a run's true counts, its formula gives the traced traffic."""
 
 from bspmine.runtime import run
+from costmodel.comparison import mismatches
 
 
 def assert_formula_gives_trace(
@@ -36,4 +37,24 @@ def assert_formula_gives_trace(
     if budget or not with_kernels:  # which kernels a budget adds under which label depends on how the work is cut
         by_formula, by_trace = ({k: v[:2] for k, v in each.items() if v[0]} for each in (by_formula, by_trace))
     assert by_formula == by_trace
+    return counts
+
+
+def assert_stated_gives_trace(family, strategy, read, settings, ranks, program=None, budget=None, **where):
+    """The check for a strategy whose formula states only some labels. At least one of them must have run."""
+    mine = program or strategy.load().program
+
+    def job(world):
+        world.budget = budget or world.budget
+        with world.phase("read"):
+            share = read(world)
+        return share, mine(world, share, settings)
+
+    outcome = run(job, n_ranks=ranks, **where)
+    share, result = outcome.result
+    counts = {**family.true_counts(strategy.name, outcome.trace, share, settings, result), "p": ranks}
+    stated = strategy.load().cost(settings, budget and budget.limit).algorithm
+    assert mismatches(stated, counts, outcome.trace, is_partial=True) == []
+    supersteps, _ = stated.traffic(counts)
+    assert supersteps > 0 or ranks == 1
     return counts

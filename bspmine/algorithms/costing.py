@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from bspmine.errors import InputError
 from bspmine.runtime.memory_budget import MemoryBudget
 from costmodel import program
-from costmodel.expressions import Expr
+from costmodel.expressions import Expr, s
+from costmodel.inference import RankRange, n
 from costmodel.profile import KernelRate, Overhead
 from costmodel.program import Program
 from costmodel.records import PilotSummary, StoredCounts
@@ -40,7 +41,8 @@ class Cost:
     Attributes
     ----------
     algorithm, writing
-        The supersteps of mining, and the work of writing the result, which the first rank does alone.
+        The supersteps of mining, and the work of writing the result, which the first rank does alone. If the pilot
+        makes dry runs, `algorithm` has only what its author chooses to state, and all else is inferred from those.
     memory
         A rank's peak memory above its idle size, in bytes.
     symbols
@@ -54,6 +56,9 @@ class Cost:
     unfilled
         The bytes that a rank allocates beyond its `memory`, and may never fill. They are not in its peak, but a
         simulation and a limit on the address space count them, so a run must have room for them.
+    sizes, fractions
+        What inferred amounts may grow with, and the parts of them that the busiest rank may have, as in
+        `costmodel.inference.Hints`.
     """
 
     algorithm: Program
@@ -64,6 +69,8 @@ class Cost:
     paper_formula: tuple[str, Expr] | None = None
     scoring: Program = field(default_factory=program.Sequence)
     unfilled: Expr | int = 0
+    sizes: Sequence[Expr] = (n,)
+    fractions: Sequence[Expr] = (s,)
 
 
 @dataclass(frozen=True)
@@ -118,6 +125,9 @@ class PilotResult:
         as `growing` grow in step with the rows, and the others stay.
     about_variants
         A sentence on what the pilot learnt about the `variants` of the counts.
+    dry_runs
+        Makes a strategy's dry runs, given its name and the most ranks to predict for. Without it, the strategy's `cost`
+        states everything.
     """
 
     estimate_counts: CountEstimator
@@ -137,3 +147,4 @@ class PilotResult:
     is_cut_short: bool = False
     for_more_rows: Callable[[float], CountEstimator] | None = None
     about_variants: str | None = None
+    dry_runs: Callable[[str, int], Sequence[RankRange]] | None = None

@@ -6,6 +6,7 @@ whole data. The *rates* are the seconds that the machine takes for each unit of 
 
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 
 from bspmine.algorithms.costing import Cost, PilotResult
@@ -15,6 +16,7 @@ from bspmine.prediction.run_estimator import ROWS, JobToPredict, RunEstimator
 from bspmine.runtime.devices import DeviceRequest
 from costmodel.estimates import machine_warnings
 from costmodel.findings import JobModel, ParameterValues, findings
+from costmodel.inference import Hints, inferred_program
 from costmodel.prediction_record import Estimate
 from costmodel.profile import KernelRate, Profile
 from costmodel.program_json import to_json
@@ -44,6 +46,13 @@ def make_prediction(job: JobToPredict, costs: Mapping[str, Cost], pilot: PilotRe
     overhead = (nominal.overheads() | machine.overheads).get(job.algorithm, pilot.overhead)
     profile = machine.with_rates(pilot_rates + nominal_rates, overhead)
 
+    stated = {}
+    if pilot.dry_runs:
+        for name, cost in costs.items():
+            stated[name] = to_json(cost.algorithm)
+            ranges = pilot.dry_runs(name, max(job.space.rank_counts))
+            hints = Hints(cost.algorithm, cost.sizes, cost.fractions)
+            costs[name] = replace(cost, algorithm=inferred_program(ranges, hints, profile.placed(threads=1)))
     estimator = RunEstimator(job, costs, pilot)
 
     def estimate(configuration: Configuration, profile: Profile, values: ParameterValues) -> Estimate:
@@ -66,6 +75,7 @@ def make_prediction(job: JobToPredict, costs: Mapping[str, Cost], pilot: PilotRe
         pilot=pilot.pilot,
         symbols={name: meaning for cost in costs.values() for name, meaning in cost.symbols.items() if name in used},
         formulas={name: to_json(cost.algorithm) for name, cost in costs.items()},
+        stated=stated,
         machine=machine,
         borrowed=pilot_rates + nominal_rates,
         overhead=overhead,

@@ -4,7 +4,7 @@ import logging
 import os
 import time
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 from bspmine.algorithms.costing import Cost, CountEstimator, EstimatedCounts, PilotResult, refusal_by
 from bspmine.algorithms.data_kinds import Source
@@ -50,7 +50,7 @@ def predict(
     job.family.load_kernels()
     logging.getLogger("bspmine").info("running the pilot")
     with pilot_input(job, source, options) as given:
-        run = _run_pilot(job, given, machine, options.pilot_seconds)
+        run = _run_pilot(job, given, space, options.pilot_seconds)
 
     result = run.result
     costs = {strategy.name: strategy.load().cost(job.settings, job.resources.memory) for strategy in job.strategies}
@@ -143,9 +143,9 @@ def _most_sample_bytes(job: Job) -> int:
     return min(job.resources.memory or usable, usable // 4) // MEMORY_A_BYTE
 
 
-def _run_pilot(job: Job, given: PilotInput, machine: Profile, seconds: float | None) -> PilotRun:
+def _run_pilot(job: Job, given: PilotInput, space: SearchSpace, seconds: float | None) -> PilotRun:
     """Run the pilot. Given `seconds`, repeat it on a larger sample while it wants more and its pace allows that."""
-    wanted_budget = _largest_budget(job, given.source, machine)
+    wanted_budget = _largest_budget(job, given.source, space.machine)
     budget = replace(wanted_budget, bytes=min(wanted_budget.bytes, _bytes_free_here()))
     most_bytes = _most_sample_bytes(job)
     sample_bytes: float = min(MOST_BYTES, most_bytes)
@@ -156,6 +156,7 @@ def _run_pilot(job: Job, given: PilotInput, machine: Profile, seconds: float | N
     while True:
         limit = SampleLimit(max(_LEAST_SAMPLE_BYTES, int(sample_bytes)), given.rows)
         result = _pilot_once(job, given.source.limited_to(limit), budget)
+        result = _with_dry_runs_made(result, job, max(space.rank_counts))
         spent = time.perf_counter() - began
         seconds_left = (seconds or 0) - spent
         sample_bytes = min(most_bytes, sample_bytes * 0.6 * seconds_left / result.pilot.seconds)
@@ -190,6 +191,19 @@ def _pilot_once(job: Job, source: Source, budget: MemoryBudget) -> PilotResult:
     return replace(
         result, estimate_counts=partial(estimate_by, result.estimate_counts), remarks=remarks, skipped=skipped
     )
+
+
+def _with_dry_runs_made(result: PilotResult, job: Job, most_ranks: int) -> PilotResult:
+    """Make each strategy's dry runs now, so that their time is the pilot's. The result keeps them."""
+    if result.dry_runs is None:
+        return result
+    began = time.perf_counter()
+    dry_runs = cache(result.dry_runs)
+    for name in job.strategy_names:
+        if name not in result.skipped:
+            dry_runs(name, most_ranks)
+    seconds = result.pilot.seconds + time.perf_counter() - began
+    return replace(result, dry_runs=dry_runs, pilot=replace(result.pilot, seconds=seconds))
 
 
 def _usable_memory() -> int:

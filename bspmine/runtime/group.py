@@ -8,7 +8,7 @@ position, and also carries the arrays' lengths, the trace's totals and the drive
 import functools
 import hashlib
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 from bspmine.backend.cuda import Gpu
@@ -18,6 +18,7 @@ from bspmine.runtime.recorder import TraceRecorder
 from bspmine.runtime.resources import limited
 from bspmine.runtime.thread_pool import Task, ThreadPool
 from bspmine.runtime.transport import REDUCTIONS, Transport
+from costmodel.trace import CHECKPOINT
 
 Position = tuple[Any, ...]
 """The collective, the label, the dtype if there is one, and whatever else all ranks must agree on."""
@@ -158,13 +159,15 @@ class RankGroup:
         """Trace the block under another phase than "algorithm". It is timed, but adds nothing to supersteps and h."""
         recorder = self.recorder
         outer = recorder.phase
-        recorder.record_local_work()
-        recorder.phase = name
-        try:
-            yield
-        finally:
+        # The work around a checkpoint has the label that it would have without one.
+        with recorder.work_set_aside() if name == CHECKPOINT else nullcontext():
             recorder.record_local_work()
-            recorder.phase = outer
+            recorder.phase = name
+            try:
+                yield
+            finally:
+                recorder.record_local_work()
+                recorder.phase = outer
 
     def _meet(self, position: Position, length: int = 0) -> tuple[int, int]:
         """Wait at the barrier, and check that all ranks are at this position. Return the least and the most `length`.

@@ -5,6 +5,8 @@ barrier, *waits* until all ranks have met there, and *exchanges* until it resume
 exact. The *timeline* has the times of single supersteps, and keeps only an even sample of them in a long run.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from bspmine.backend.kernel import Meter
@@ -125,6 +127,20 @@ class TraceRecorder:
         self.arrived_at = self.clock()
         self.met_at = self.arrived_at
         self.record(None, "finish", 0)
+
+    @contextmanager
+    def work_set_aside(self) -> Iterator[None]:
+        """Keep the work since the last exchange out of the block's records. It goes to the first record after them."""
+        kernels = dict(self.meter.pending)
+        self.meter.pending.clear()
+        now = self.clock()
+        seconds = now - self.resumed_at
+        self.resumed_at = now
+        try:
+            yield
+        finally:
+            self.meter.pending.update(kernels)
+            self.resumed_at -= seconds
 
     def snapshot(self) -> RankTrace:
         """Return the live records, to be pickled at once. The timeline is in seconds from the rank's start."""

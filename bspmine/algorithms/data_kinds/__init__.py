@@ -76,6 +76,10 @@ class DataKind(ABC, Generic[SourceT, DataT]):
         """Return this rank's shard under a layout whose weights are the ranks' speeds."""
 
     @abstractmethod
+    def shard_of_sample(self, world: "World", sample: DataT) -> DataT:
+        """Return this rank's even shard of a sample that the process holds whole, as `read` would give it."""
+
+    @abstractmethod
     def load_kernels(self) -> None:
         """Import every kernel that reading may call, so that calibration times it."""
 

@@ -50,6 +50,11 @@ class BasketKind(DataKind["BasketSource", "Baskets"]):
             baskets = read(world, layout)
         return replace(baskets, speeds=layout.weights)
 
+    def shard_of_sample(self, world: "World", sample: "Baskets") -> "Baskets":
+        from bspmine.data.layout import Layout
+
+        return sample.stretch(*Layout.even(world.size).local_range(sample.rows, world.rank))
+
     def load_kernels(self) -> None:
         from bspmine.data.baskets import cache, read, tables  # noqa: F401
 

@@ -31,6 +31,9 @@ class ObjectKind(DataKind[Any, Any]):
         """Every rank holds the whole object, so the layout has no bearing on it."""
         return read(world, None)
 
+    def shard_of_sample(self, world: "World", sample: Any) -> Any:
+        return sample
+
     def _refuse(self, *arguments: object, **keywords: object) -> NoReturn:
         raise InputError(f"{self.noun} cannot be kept in a file; pass it from Python")
 

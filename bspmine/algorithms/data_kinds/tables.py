@@ -46,6 +46,11 @@ class TableKind(DataKind["TableSource", "Table"]):
     ) -> "Table":
         return replace(read(world, layout), speeds=layout.weights)
 
+    def shard_of_sample(self, world: "World", sample: "Table") -> "Table":
+        from bspmine.data.tables.sample import shard_of
+
+        return shard_of(sample, world.rank, world.size)
+
     def load_kernels(self) -> None:
         from bspmine.data import wide_csv  # noqa: F401
         from bspmine.data.tables import arrow_pieces, cell_kinds, read, typed_csv  # noqa: F401

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from bspmine.data.chunks import Span
+from bspmine.data.layout import Layout
 from bspmine.data.sampling import draw_rows
 from bspmine.data.tables.read import read_share, read_spans
 from bspmine.data.tables.source import TableSource
@@ -53,3 +54,15 @@ def thinned(table: Table, factor: float) -> Table:
         column.add(0, values.between(0, table.rows)[rows])
         columns.append(column)
     return replace(table, values=columns, bounds=[0, len(rows)])
+
+
+def shard_of(table: Table, rank: int, n_ranks: int) -> Table:
+    """Return one of so many ranks' even shards of a table that this process holds whole. No value is copied."""
+    layout = Layout.even(n_ranks)
+    bounds = [0, *(layout.local_range(table.rows, number)[1] for number in range(n_ranks))]
+    columns = []
+    for values in table.values:
+        column = ColumnValues()
+        column.add(bounds[rank], values.between(bounds[rank], bounds[rank + 1]))
+        columns.append(column)
+    return replace(table, values=columns, bounds=bounds, is_whole=n_ranks == 1)

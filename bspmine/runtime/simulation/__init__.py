@@ -36,6 +36,9 @@ class Simulation:
         Each rank's laps in the last pass that used this object. The next pass counts none of them as longer.
     n_passes
         The number of passes that have used this object.
+    cut_arrays
+        For each label of the algorithm whose collective cuts an array among all ranks, the entries of all its arrays
+        and the bytes of one entry.
     """
 
     machine: "Profile | None" = None
@@ -45,3 +48,4 @@ class Simulation:
     peak_bytes: list[int] | None = None
     laps: dict[int, Laps] = field(default_factory=dict)
     n_passes: int = 0
+    cut_arrays: dict[str, tuple[int, int]] = field(default_factory=dict)

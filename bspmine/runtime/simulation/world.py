@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TypeVar
 
+from bspmine.backend.arrays import Array
 from bspmine.backend.kernel import Cancellation
 from bspmine.runtime.group import Position
 from bspmine.runtime.recorder import TraceRecorder
@@ -17,7 +18,7 @@ from bspmine.runtime.simulation.usage import SimulatedUsage
 from bspmine.runtime.transport import Transport
 from bspmine.runtime.usage import Usage
 from bspmine.runtime.world import World
-from costmodel.trace import READ
+from costmodel.trace import ALGORITHM, READ
 
 R = TypeVar("R")
 
@@ -29,7 +30,8 @@ class _Charges:
 
     def __init__(self, simulation: Simulation, n_ranks: int) -> None:
         self._machine = simulation.machine
-        self._n_ranks = n_ranks
+        self.n_ranks = n_ranks
+        self.cut_arrays = simulation.cut_arrays
         self.exchange = functools.lru_cache(maxsize=1024)(self._exchange)  # Every rank asks for the same.
 
     def _exchange(self, collective: str, n_ranks: int, h_bytes: int) -> tuple[float, float]:
@@ -41,7 +43,7 @@ class _Charges:
 
     def reading(self, n_bytes: int) -> float:
         """Return the least time in which the file system gives every rank so many bytes."""
-        return self._machine.file_seconds(n_bytes, self._n_ranks) if self._machine else 0.0
+        return self._machine.file_seconds(n_bytes, self.n_ranks) if self._machine else 0.0
 
 
 class SimulatedWorld(World):
@@ -73,6 +75,14 @@ class SimulatedWorld(World):
         self.recorder.met_at -= self._file_wait
         self._file_wait = 0.0
         self.recorder.record(collective, label, h_bytes)
+
+    def _two_phase_h(self, values: Array) -> int:
+        """Note the array's size too, from which a dry run works out h on other numbers of ranks."""
+        if self.rank == 0 and self.size == self._charges.n_ranks and self.recorder.phase == ALGORITHM:
+            label = str(self.recorder.position[1])
+            n_entries, _ = self._charges.cut_arrays.get(label, (0, 0))
+            self._charges.cut_arrays[label] = (n_entries + values.size, values.itemsize)
+        return super()._two_phase_h(values)
 
     @contextmanager
     def phase(self, name: str) -> Iterator[None]:
