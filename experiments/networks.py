@@ -18,7 +18,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import least_squares
 
-from bspmine.prediction.calibration import networks, nominal
+from bspmine.machines import nominal
+from bspmine.prediction.calibration import networks
 from bspmine.prediction.calibration.benchmark_files import Measurements, Timing, read_measurements
 from costmodel.curves import Curve
 from costmodel.estimates import DEVIATIONS
@@ -137,7 +138,7 @@ def renew_nominal(machines: dict[str, list[Timing]]) -> None:
             spread = max(spread, FIGURES_ERROR)
         stored[name] = {"origin": origin, "credit": credit, "spread": spread, "curves": list(map(asdict, curves))}
     text = json.dumps(stored).replace('{"call"', '\n{"call"')
-    networks.NOMINAL_PATH.write_text(text + "\n", encoding="utf-8")
+    nominal.NETWORKS_PATH.write_text(text + "\n", encoding="utf-8")
 
 
 def main() -> None:

@@ -9,7 +9,8 @@ import json
 import sys
 from dataclasses import asdict, replace
 
-from bspmine.prediction.calibration import nominal, profiles
+from bspmine.machines import nominal
+from bspmine.prediction.calibration import profiles
 from costmodel import Profile
 
 

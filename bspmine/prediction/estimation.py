@@ -11,7 +11,7 @@ from functools import partial
 
 from bspmine.algorithms.costing import Cost, PilotResult
 from bspmine.errors import InputError
-from bspmine.prediction.calibration import nominal
+from bspmine.machines import nominal
 from bspmine.prediction.run_estimator import ROWS, JobToPredict, RunEstimator
 from bspmine.runtime.devices import DeviceRequest
 from costmodel.estimates import machine_warnings

@@ -13,9 +13,10 @@ from bspmine.errors import InputError
 from bspmine.execution.destinations import writable_folder
 from bspmine.execution.jobs import Job
 from bspmine.execution.resources import Resources
+from bspmine.machines import nominal
 from bspmine.options import given_for
 from bspmine.options.values import positive
-from bspmine.prediction.calibration import nominal, profiles
+from bspmine.prediction.calibration import profiles
 from bspmine.prediction.estimation import check_devices
 from bspmine.prediction.options import PilotOptions
 from bspmine.runtime.devices import DeviceRequest

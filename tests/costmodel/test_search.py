@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 import bspmine
-from bspmine.prediction.calibration import nominal
+from bspmine.machines import nominal
 from costmodel import estimates as estimating
 from costmodel.recommendation import cheapest, efficiency, quickest, smallest
 from costmodel.records import Configuration

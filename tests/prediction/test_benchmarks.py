@@ -8,7 +8,8 @@ import pytest
 
 import bspmine
 from bspmine.errors import InputError
-from bspmine.prediction.calibration import exchanges, networks, nominal
+from bspmine.machines import nominal
+from bspmine.prediction.calibration import exchanges, networks
 from bspmine.prediction.calibration.benchmark_files import Measurements, read_measurements
 from bspmine.runtime import run
 from costmodel.estimates import DEVIATIONS
@@ -175,7 +176,7 @@ def test_64_nodes_predict_fugaku_s_thousands():
 
 
 def test_the_nominal_cluster_is_near_the_machine_that_it_was_fitted_to():
-    cluster = networks.with_nominal_curves(nominal.machine("infiniband"))
+    cluster = nominal.with_nominal_curves(nominal.machine("infiniband"))
     timings = [timing for timing in public("archer2-ofi.csv").timings if timing.nodes > 1]
     errors = [abs(cluster.collective_seconds(*timing[:4]) / timing.seconds - 1) for timing in timings]
     assert statistics.median(errors) < 0.12

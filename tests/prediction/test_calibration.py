@@ -3,7 +3,8 @@ import pytest
 import bspmine
 from bspmine.algorithms import FAMILIES
 from bspmine.backend.kernel import KERNELS
-from bspmine.prediction.calibration import kernels, machine, nominal, profiles
+from bspmine.machines import nominal
+from bspmine.prediction.calibration import kernels, machine, profiles
 from bspmine.prediction.calibration.exchanges import measure_exchanges
 from bspmine.runtime import run
 from costmodel import Profile

@@ -9,7 +9,8 @@ from bspmine.algorithms import find_family
 from bspmine.algorithms.neural.rbf.kernels.units import RBFSizes
 from bspmine.backend import gemm
 from bspmine.backend.kernel import KERNELS
-from bspmine.prediction.calibration import install, kernels, node_memory, nominal, startup, threads
+from bspmine.machines import nominal
+from bspmine.prediction.calibration import install, kernels, node_memory, startup, threads
 from bspmine.runtime import resources, run
 from costmodel import Profile, kernel_demands
 from costmodel.profile import KernelRate

@@ -9,7 +9,7 @@ import pytest
 
 from bspmine.backend.kernel import Kernel
 from bspmine.errors import InputError, SuperstepMismatchError
-from bspmine.prediction.calibration import nominal
+from bspmine.machines import nominal
 from bspmine.runtime import resources, run
 from bspmine.runtime.simulation import Simulation
 from bspmine.runtime.start import start

@@ -1,7 +1,5 @@
-"""Give a profile a network from measured MPI calls: a site's own benchmarks, or a nominal machine's fitted curves."""
+"""Give a profile a network from the MPI calls that a site's own benchmarks have timed."""
 
-import functools
-import json
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -11,12 +9,8 @@ from statistics import median
 from bspmine.errors import InputError
 from bspmine.prediction.calibration.benchmark_files import Measurements, Timing, read_measurements
 from costmodel.curves import Curve
-from costmodel.decoding import decode
 from costmodel.network import Interconnect, fitted_figures
 from costmodel.profile import Profile
-
-NOMINAL_PATH = Path(__file__).with_name("networks.json")
-"""The networks of the nominal machines, with their credits. experiments/networks.py fits them."""
 
 
 def curves_of(timings: Iterable[Timing]) -> list[Curve]:
@@ -62,18 +56,3 @@ def with_benchmarks(base: Profile, paths: Sequence[Path], keeps_node: bool) -> P
     if base.nominal:  # Its name and title describe the network that is being replaced.
         base = replace(base, host="site", processor=f"the benchmarks' network, with the nodes of {base.host}")
     return replace(base, network=network, nodes=nodes, cores_per_node=cores, gpus=gpus)
-
-
-def with_nominal_curves(profile: Profile) -> Profile:
-    """Return a nominal machine with the curves that were fitted for it, if there are any."""
-    stored = _nominal_networks().get(profile.host)
-    if stored is None or profile.network is None:
-        return profile
-    curves = decode(list[Curve], stored["curves"], NOMINAL_PATH.name)
-    network = replace(profile.network, curves=curves, origin=stored["origin"], spread=stored["spread"])
-    return replace(profile, network=network)
-
-
-@functools.cache
-def _nominal_networks() -> dict[str, dict]:
-    return json.loads(NOMINAL_PATH.read_text(encoding="utf-8"))

@@ -5,21 +5,18 @@ work. *Calibrating* measures them. The *default profile* is the one in the cache
 machine. A *nominal* machine has typical figures, which were not measured.
 """
 
-import hashlib
 import logging
 import os
 import shutil
-import socket
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
 from functools import partial
-from pathlib import Path
 
-from bspmine import version
 from bspmine.algorithms import find_family
 from bspmine.errors import InputError, warn
-from bspmine.prediction.calibration import nominal
+from bspmine.machines import nominal
+from bspmine.machines.cache import cache_path
 from bspmine.runtime import launcher, resources
 from bspmine.runtime.devices import DeviceRequest
 from costmodel.files import FormatError, PathLike, exists
@@ -97,14 +94,6 @@ def _default_profile(may_measure: bool) -> Profile:
 def is_login_node() -> bool:
     """Return whether this host can submit SLURM jobs, and this process is not in one."""
     return shutil.which("sbatch") is not None and "SLURM_JOB_ID" not in os.environ
-
-
-def cache_path() -> Path:
-    """Return the file of the default profile. It depends on the machine and the release, as homes are often shared."""
-    identity = (version.__version__, socket.gethostname(), resources.processor(), os.cpu_count())
-    digest = hashlib.sha256(repr(identity).encode()).hexdigest()[:12]
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return cache / "bspmine" / f"machine-{digest}.json"
 
 
 def check_may_be_default(out: PathLike | None, algorithms: Sequence[str], machine: Profile | PathLike | None) -> None:

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from bspmine.errors import InputError
 from bspmine.execution.destinations import check_profile_file
-from bspmine.prediction.calibration import networks, nominal, profiles
+from bspmine.machines import nominal
+from bspmine.prediction.calibration import networks, profiles
 from costmodel.files import PathLike
 from costmodel.profile import Profile
 from costmodel.records import RunRecord, load_run

@@ -5,6 +5,7 @@ experiments/nominal_rates.py renews it. machines.toml changes some of its figure
 """
 
 import functools
+import json
 import statistics
 import tomllib
 from dataclasses import replace
@@ -12,12 +13,15 @@ from pathlib import Path
 
 from bspmine.backend.kernel import KERNELS
 from bspmine.data.tables.libraries import ARROW_CSV
-from bspmine.prediction.calibration.networks import with_nominal_curves
+from costmodel.curves import Curve
+from costmodel.decoding import decode
 from costmodel.kernel_demands import TYPICAL_SERIAL_FRACTIONS
 from costmodel.overrides import LAUNCH_SECONDS, overridden
 from costmodel.profile import KernelRate, Overhead, Profile
 
 PATH = Path(__file__).with_name("nominal.json")
+NETWORKS_PATH = PATH.with_name("networks.json")
+"""The networks of the nominal machines, with their credits. experiments/networks.py fits them."""
 MACHINES = tomllib.loads(PATH.with_name("machines.toml").read_text(encoding="utf-8"))
 SPREAD = 0.35
 """The relative error of a time on a nominal machine. It allows for how machines of one kind differ."""
@@ -41,6 +45,21 @@ def machine(name: str) -> Profile:
     ranks = profile.nodes * profile.per_node
     profile = with_nominal_curves(profile)
     return replace(profile, cores=ranks, ranks=ranks, serial_fractions=dict(TYPICAL_SERIAL_FRACTIONS), overrides=[])
+
+
+def with_nominal_curves(profile: Profile) -> Profile:
+    """Return a nominal machine with the curves that were fitted for it, if there are any."""
+    stored = _nominal_networks().get(profile.host)
+    if stored is None or profile.network is None:
+        return profile
+    curves = decode(list[Curve], stored["curves"], NETWORKS_PATH.name)
+    network = replace(profile.network, curves=curves, origin=stored["origin"], spread=stored["spread"])
+    return replace(profile, network=network)
+
+
+@functools.cache
+def _nominal_networks() -> dict[str, dict]:
+    return json.loads(NETWORKS_PATH.read_text(encoding="utf-8"))
 
 
 def overheads() -> dict[str, Overhead]:
