@@ -41,6 +41,8 @@ class Candidates:
     ----------
     counts_nodes
         Whether costs are node-hours. If all the estimates are for one node, they are core-hours.
+    cost
+        It returns an estimate's cost in those hours.
     baseline
         The quickest estimate on the smallest allocation that fits. Speedup and efficiency are measured against it.
     """
@@ -49,6 +51,7 @@ class Candidates:
         self.estimates = estimates
         self.machine = machine
         self.counts_nodes = recommendation.counts_nodes(estimates)
+        self.cost = recommendation.cost_function(estimates)
         self.baseline = recommendation.smallest(estimates)
         busiest_node = max(estimate.ranks_per_node * estimate.threads for estimate in estimates)
         self._node_cores = max(machine.node_cores, busiest_node)
@@ -61,9 +64,6 @@ class Candidates:
     @property
     def cost_name(self) -> str:
         return "node-hours" if self.counts_nodes else "core-hours"
-
-    def cost(self, estimate: Estimate) -> float:
-        return estimate.node_hours if self.counts_nodes else estimate.core_hours
 
     def speedup(self, estimate: Estimate) -> float:
         return self.baseline.seconds.total / estimate.seconds.total if estimate.seconds.total else 1.0

@@ -92,7 +92,7 @@ def exchange_seconds(profile: ExchangeProfile, collective: str, ranks: int, h_by
 
 def _seconds_before(network: Interconnect, collective: str, nodes: int, per_node: int) -> float:
     """Return the time of the short calls that an exchange makes before it moves its data."""
-    calls = _CALLS_BEFORE.get(collective, ("barrier",))
+    calls = _calls_before(collective)
     return sum(float(network.curve(call, nodes, per_node).seconds(_SHORT_CALL_BYTES[call])) for call in calls)
 
 
@@ -145,7 +145,7 @@ def collective_seconds(profile: ExchangeProfile, call: str, nodes: int, per_node
     h_bytes = nbytes * _h_per_byte(collective, nodes * per_node)
     local_hg, local_latency = _within_node(profile, collective, per_node, h_bytes)
     _, own_seconds = _within_node(profile, collective, 1, 0)
-    n_calls = 1 + len(_CALLS_BEFORE.get(collective, ("barrier",)))
+    n_calls = 1 + len(_calls_before(collective))
     between_nodes = network.seconds_by_figures(call, nodes, per_node, nbytes) if network else 0.0
     return max(0.0, local_latency - own_seconds) / n_calls + max(local_hg, between_nodes)
 
@@ -155,7 +155,7 @@ def exchange_error(profile: ExchangeProfile, ranks: int) -> float:
     return profile.network.error(profile.nodes_for(ranks)) if profile.network else 0.0
 
 
-def subtract_network(profile: ExchangeProfile) -> None:
+def move_remote_rates_to_network(profile: ExchangeProfile) -> None:
     """Take the exchanges that were timed across nodes out of a profile's rates, and give them to its network as curves.
 
     Each curve has the part of its exchange's time that the runtime and the earlier calls leave unexplained. So
@@ -203,6 +203,11 @@ def _curves_of(rate: ExchangeRate, seconds_in_calls: float, network: Interconnec
 
 def _without_network(rate: ExchangeRate, network: Interconnect, own_seconds: float) -> ExchangeRate:
     """Return the rate of two ranks on two nodes, less what the network's figures explain."""
-    n_calls = 1 + len(_CALLS_BEFORE.get(rate.collective, ("barrier",)))
+    n_calls = 1 + len(_calls_before(rate.collective))
     latency = max(own_seconds, rate.latency - n_calls * network.latency)
     return ExchangeRate(rate.collective, 2, latency, [(h_bytes, max(0.0, g - network.g)) for h_bytes, g in rate.g])
+
+
+def _calls_before(collective: str) -> tuple[str, ...]:
+    """Return the short calls that an exchange makes before it moves its data. Most make only the barrier."""
+    return _CALLS_BEFORE.get(collective, ("barrier",))

@@ -36,6 +36,8 @@ _OF_BYTES = (1, 1 / p, DOUBLING_STEPS, (p - 1) / p, p, power(p, -_HALF), DOUBLIN
 _IMBALANCES = (1 - 1 / p, log2(p), power(p * log2(p) / sympy.Max(1, n), _HALF))
 """An imbalance may level off, or grow with each doubling of the ranks, or be due to chance and fade with more rows."""
 _LEAST_IMBALANCE = 0.01
+_WEIGHT_OF_TREND = 6
+"""A fraction is judged mostly by how it changes with the ranks, since an imbalance makes up for a constant ratio."""
 
 _EXCHANGE_OF: dict[str, Callable[[Expr, int], Exchange]] = {
     "allreduce": collectives.allreduce,
@@ -132,7 +134,8 @@ class _RangeFitter:
         trials = [number for number, trial in enumerate(rank_range.trials) for _ in trial]
         counts = [{**ANY_RANK, **run.counts, "p": run.ranks, "s": 1 / run.ranks} for run in self._runs]
         self._laws = LawFitter(Observations(counts, trials), hints.sizes)
-        self._is_anchor = np.array(trials) == 0
+        self._is_anchor = self._laws.is_anchor
+        self._is_widest = self._laws.is_widest
         self._stated_kernels = {work.kernel for _, step in hints.stated.walk() for work in step.work}
 
         # A run on one rank may take another path, so in a range of several it only adds to what the others show.
@@ -188,12 +191,16 @@ class _RangeFitter:
     def _fraction(self, seconds_by_run: list[Values]) -> Expr:
         """Return the formula that is nearest to the busiest rank's part of a kernel's time. It is 1 if one does all."""
         totals = np.array([seconds.sum() for seconds in seconds_by_run])
-        is_used = self._is_anchor & (totals > 0)
+        is_used = self._is_widest & (totals > 0)
+        if not is_used.any():
+            is_used = self._is_anchor & (totals > 0)
+        if not is_used.any():
+            return self._hints.fractions[0]
         busiest_parts = np.array([seconds.max(initial=0) for seconds in seconds_by_run])[is_used] / totals[is_used]
 
         def distance(fraction: Expr) -> float:
-            ratios = self._laws.values(fraction)[is_used].clip(1e-9) / busiest_parts
-            return round(float(np.abs(np.log(ratios)).sum()), 3)
+            log_ratios = np.log(self._laws.values(fraction)[is_used].clip(1e-9) / busiest_parts)
+            return round(float(_WEIGHT_OF_TREND * log_ratios.std() + abs(log_ratios.mean())), 3)
 
         return min((*self._hints.fractions, sympy.Integer(1)), key=distance)
 

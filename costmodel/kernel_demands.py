@@ -5,6 +5,7 @@ every profile, however old.
 """
 
 from collections.abc import Callable, Mapping
+from functools import partial
 
 from costmodel.interpolation import Numbers, at_least
 
@@ -107,26 +108,21 @@ def _products_per(unit: str, units: Units) -> Numbers:
     return units[PRODUCTS] / at_least(units.get(unit, 0), 1)
 
 
-def _is_large_layer(units: Units, calls: Numbers) -> Numbers:
-    """Judge the average call of one layer of a perceptron."""
+def _is_large_call(side_from: str, units: Units, calls: Numbers) -> Numbers:
+    """Judge the average call that multiplies a batch with one layer, or with a rank's centres of an RBF network.
+
+    The products for each of the unit `side_from` are the side that may be too short, beside the rows.
+    """
     n_rows = _products_per("weights", units)
-    n_neurons = _products_per("inputs", units)
+    side = _products_per(side_from, units)
     multiply_adds = units[PRODUCTS] / at_least(calls, 1)
-    return (n_rows >= LARGE_SIDE) & (n_neurons >= LARGE_SIDE) & (multiply_adds >= LARGE_MULTIPLY_ADDS)
+    return (n_rows >= LARGE_SIDE) & (side >= LARGE_SIDE) & (multiply_adds >= LARGE_MULTIPLY_ADDS)
 
 
 def _is_large_pass(units: Units, _calls: Numbers) -> Numbers:
     """Judge the average layer of a pass through a whole perceptron."""
     n_rows = _products_per("weights", units)
     return (n_rows >= LARGE_SIDE) & (_products_per("layers", units) >= LARGE_MULTIPLY_ADDS)
-
-
-def _is_large_rbf_batch(units: Units, calls: Numbers) -> Numbers:
-    """Judge the product of a batch with a rank's centres of an RBF network."""
-    n_rows = _products_per("weights", units)
-    n_inputs = _products_per("activations", units)
-    multiply_adds = units[PRODUCTS] / at_least(calls, 1)
-    return (n_rows >= LARGE_SIDE) & (n_inputs >= LARGE_SIDE) & (multiply_adds >= LARGE_MULTIPLY_ADDS)
 
 
 def _is_large_rbf_pass(units: Units, _calls: Numbers) -> Numbers:
@@ -139,10 +135,10 @@ def _is_large_rbf_pass(units: Units, _calls: Numbers) -> Numbers:
 
 
 _HAS_LARGE_PRODUCTS: dict[str, Callable[[Units, Numbers], Numbers]] = {
-    "forward_layer": _is_large_layer,
-    "backward_layer": _is_large_layer,
+    "forward_layer": partial(_is_large_call, "inputs"),
+    "backward_layer": partial(_is_large_call, "inputs"),
     "propagate": _is_large_pass,
-    "forward_gaussians": _is_large_rbf_batch,
-    "backward_gaussians": _is_large_rbf_batch,
+    "forward_gaussians": partial(_is_large_call, "activations"),
+    "backward_gaussians": partial(_is_large_call, "activations"),
     "pass_gaussians": _is_large_rbf_pass,
 }

@@ -53,6 +53,7 @@ class LawFitter:
     """It fits formulas to amounts that were counted in the same runs, with these candidates for a term's size.
 
     Of sizes that the runs cannot tell apart, the first is taken. A constant is always a candidate, and comes last.
+    `is_anchor` marks the runs of trial 0, and `is_widest` those of the trial that ran on the most numbers of ranks.
 
     >>> n, p = sympy.symbols("n p")
     >>> grid = [{"n": rows, "p": ranks} for rows in (400, 100) for ranks in (2, 4)]
@@ -65,12 +66,12 @@ class LawFitter:
         self._runs = runs
         self._known_values: dict[Expr, Values] = {}
         trials = np.array(runs.trials)
-        self._is_anchor = trials == 0
-        self._is_widest = trials == np.bincount(trials).argmax()  # This trial ran on the most numbers of ranks.
+        self.is_anchor = trials == 0
+        self.is_widest = trials == np.bincount(trials).argmax()
         candidates = [sympy.sympify(size, strict=True) for size in (*sizes, 1)]
-        self._sizes = [size for size in candidates if self.values(size)[self._is_widest].all()]
+        self._sizes = [size for size in candidates if self.values(size)[self.is_widest].all()]
         size_values = np.array([self.values(size) for size in self._sizes])
-        self._widest_sizes = size_values[:, self._is_widest].mean(axis=1)
+        self._widest_sizes = size_values[:, self.is_widest].mean(axis=1)
         self._growth = size_values / self._widest_sizes[:, None]  # This has the shape (sizes, runs).
 
     def values(self, formula: Expr) -> Values:
@@ -87,19 +88,19 @@ class LawFitter:
         counted = np.asarray(amounts, float)
         is_known = ~np.isnan(counted)
         counted = np.where(is_known, counted, 0.0)
-        if not counted[self._is_anchor].any():
+        if not counted[self.is_anchor].any():
             return sympy.Integer(0)
-        weights = is_known / (counted + _NEGLIGIBLE * counted[self._is_anchor].max())
+        weights = is_known / (counted + _NEGLIGIBLE * counted[self.is_anchor].max())
 
-        is_shown = self._is_widest & is_known
+        is_shown = self.is_widest & is_known
         if not counted[is_shown].any():  # Only the larger trial has this amount.
-            is_shown = self._is_anchor & is_known
+            is_shown = self.is_anchor & is_known
         chosen, numbers = self._choose_factors(counted[is_shown], is_shown, factors)
         parts = numbers[:, None] * np.array([self.values(factor) for factor in chosen])
         mixture = self._choose_sizes(parts, counted, weights)
 
         fitted = (parts * (mixture @ self._growth)).sum(axis=0)
-        anchor_weights = (weights * self._is_anchor) ** 2
+        anchor_weights = (weights * self.is_anchor) ** 2
         scale = (anchor_weights @ (fitted * counted)) / (anchor_weights @ fitted**2 or 1)
         coefficients = scale * numbers[:, None] * mixture / self._widest_sizes
         terms = [
@@ -140,12 +141,12 @@ class LawFitter:
         targets = counted * weights
 
         def error_of(fitted: Values) -> Values:
-            return np.abs(fitted - targets)[..., ~self._is_widest].max(axis=-1, initial=0).round(6)
+            return np.abs(fitted - targets)[..., ~self.is_widest].sum(axis=-1).round(6)
 
         choices = np.array(list(product(range(n_sizes), repeat=n_factors)))
         errors = error_of(columns[np.arange(n_factors), choices].sum(axis=1))
         unmixed = np.eye(n_sizes)[choices[errors.argmin()]]
-        if errors.min() <= _SAME_BY_SIZE:
+        if errors.min() <= _SAME_BY_SIZE * np.count_nonzero(~self.is_widest):
             return unmixed
         mixture = self._best_mixture(columns, targets)
         mixed_error = error_of((mixture[:, :, None] * columns).sum(axis=(0, 1)))

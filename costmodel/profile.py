@@ -155,7 +155,7 @@ class Profile(Document):
     refined_from: int = 0
 
     def __post_init__(self) -> None:
-        exchange_times.subtract_network(self)
+        exchange_times.move_remote_rates_to_network(self)
 
     @classmethod
     def upgrade_fields(cls, stored: dict[str, Any]) -> None:

@@ -25,7 +25,7 @@ def recommended(estimates: Sequence[Estimate], deadline: float | None = None) ->
     fitting = _fitting(estimates)
     if deadline is not None:
         return cheapest_in_time(estimates, deadline) or smallest_of_quickest(fitting)
-    cost = _cost_function(estimates)
+    cost = cost_function(estimates)
     most_cost = cost(smallest(estimates)) / LEAST_EFFICIENCY
     return smallest_of_quickest([estimate for estimate in fitting if cost(estimate) <= most_cost])
 
@@ -56,12 +56,6 @@ def smallest(estimates: Sequence[Estimate]) -> Estimate:
     return min(_fitting(estimates), key=size_and_time)
 
 
-def efficiency(estimate: Estimate, estimates: Sequence[Estimate]) -> float:
-    """Return the cost of the `smallest` of the estimates, as a fraction of this estimate's cost."""
-    cost = _cost_function(estimates)
-    return cost(smallest(estimates)) / cost(estimate) if cost(estimate) else 1.0
-
-
 def counts_nodes(estimates: Sequence[Estimate]) -> bool:
     """Return whether these estimates are sized in nodes and costed in node-hours, and not in cores and core-hours."""
     return any(estimate.nodes > 1 for estimate in estimates)
@@ -82,12 +76,13 @@ def _resources(estimate: Estimate) -> tuple[int, int, int, int]:
     return estimate.nodes, estimate.cores, estimate.gpu_ranks, estimate.threads
 
 
-def _cost_function(estimates: Sequence[Estimate]) -> Callable[[Estimate], float]:
+def cost_function(estimates: Sequence[Estimate]) -> Callable[[Estimate], float]:
+    """Return what gives the cost of one of these estimates, in node-hours or in core-hours."""
     if counts_nodes(estimates):
         return lambda estimate: estimate.node_hours
     return lambda estimate: estimate.core_hours
 
 
 def _cheapest_of(candidates: Sequence[Estimate], estimates: Sequence[Estimate]) -> Estimate:
-    cost = _cost_function(estimates)
+    cost = cost_function(estimates)
     return min(candidates, key=lambda estimate: (cost(estimate), _resources(estimate)))

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ import numpy as np
 import pandas as pd
 from common import generate
 
+from bspmine.algorithms import FAMILIES
 from bspmine.data.tables.agrawal import Agrawal
 from bspmine.data.tables.blobs import Blobs
 
@@ -95,6 +97,23 @@ JOBS = (
     Job("ga", "F5.npy", {**_LAST, "generations": 40, "population": 300}, most_simulated=1024),
     Job("ga", FLIGHTS, _LATE, most_simulated=16),
 )
+
+LONG_JOBS = (
+    Job("mlp", "F6.npy", {**_LAST, "hidden": "256,256", "epochs": 100, "batch_size": 512}),
+    Job("forest", "F5.npy", {**_LAST, "trees": 400}),
+)
+"""These take about two minutes on two cores."""
+
+
+def requests_of(job: Job) -> Iterator[tuple[list[str], dict[str, object]]]:
+    """Yield the strategies that one call of `predict` covers, with that call's options."""
+    strategies = FAMILIES[job.algorithm].strategies
+    if not job.for_all:
+        yield [strategies[0].name], {**job.options, "strategy": strategies[0].name}
+        return
+    yield [strategy.name for strategy in strategies if not strategy.has_own_answer], job.options
+    for name, options in job.own.items():
+        yield [name], {**job.options, **options, "strategy": name}
 
 
 def _loans(*shape: Any, **options: Any) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Every formula against real MPI runs of more ranks than there are cores. Only the counts mean anything."""
+"""Every stated formula against real MPI runs of more ranks than there are cores. Only the counts mean anything."""
 
 import subprocess
 import sys
@@ -11,6 +11,7 @@ from bspmine.data.tables.agrawal import Agrawal
 from bspmine.execution.jobs import Job
 from bspmine.runtime import World, run
 from bspmine.runtime.launcher import find_mpiexec, is_first
+from costmodel.comparison import mismatches
 
 _TABLE = {"target": "class"}
 OPTIONS = {
@@ -39,10 +40,7 @@ def check(folder: Path) -> None:
         trace, (share, result) = outcome.trace, outcome.result
         if is_first():
             counts = {**family.true_counts(strategy.name, trace, share, job.settings, result), "p": len(trace.ranks)}
-            if strategy.load().cost(job.settings, None).algorithm.traffic(counts) != (
-                trace.supersteps,
-                trace.h_bytes,
-            ):
+            if mismatches(strategy.load().cost(job.settings, None).algorithm, counts, trace, is_partial=True):
                 wrong.append(f"{family.name} {strategy.name}")
     if is_first():
         print(

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from accuracy_cases import Job, data_of
+from accuracy_cases import Job, data_of, requests_of
 
 import bspmine
 from bspmine.algorithms import FAMILIES
@@ -51,17 +51,6 @@ class WorkCase:
     @property
     def w_error(self) -> float:
         return total(self.predicted).w / total(self.priced).w - 1
-
-
-def requests_of(job: Job) -> Iterator[tuple[list[str], dict[str, object]]]:
-    """Yield the strategies that one call of `predict` covers, with that call's options."""
-    strategies = FAMILIES[job.algorithm].strategies
-    if not job.for_all:
-        yield [strategies[0].name], {**job.options, "strategy": strategies[0].name}
-        return
-    yield [strategy.name for strategy in strategies if not strategy.has_own_answer], job.options
-    for name, options in job.own.items():
-        yield [name], {**job.options, **options, "strategy": name}
 
 
 def cases_of(job: Job, folder: Path, public: Path) -> Iterator[WorkCase]:

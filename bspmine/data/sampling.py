@@ -4,6 +4,7 @@ A pilot is a short run on a sample, from which a job's cost is predicted. The sa
 of the stored bytes of all files laid end to end. A first, tiny sample, the *probe*, tells how many rows there are.
 """
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
@@ -15,6 +16,7 @@ from bspmine.data.chunks import CHUNK_BYTES, Span
 from bspmine.data.files import File
 from bspmine.data.records import MAX_CHUNK_BYTES
 from bspmine.data.sample_limit import SampleLimit
+from bspmine.errors import InputWarning
 from bspmine.runtime import World, random_stream
 from costmodel.trace import KernelTotals, Trace
 
@@ -123,7 +125,8 @@ def draw_rows(
 
     is_worth_sampling = size > WHOLE_BELOW and is_plain and is_in_order
     if size > most_bytes or is_worth_sampling:
-        with world.phase("probe"):
+        # So few rows may mislead. Whatever is amiss with the data, the sample warns of it.
+        with world.phase("probe"), warnings.catch_warnings(action="ignore", category=InputWarning):
             probe, probe_fraction = read_sample(max(PROBE_BYTES, _PROBE_WINDOWS * least_window))
         n_probed = probe.rows
         estimated_rows = max(1, round(n_probed / probe_fraction))

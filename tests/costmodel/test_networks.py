@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from costmodel.curves import Curve
-from costmodel.exchange_times import ExchangeRate, exchange_error, subtract_network
+from costmodel.exchange_times import ExchangeRate, exchange_error, move_remote_rates_to_network
 from costmodel.files import FormatError
 from costmodel.mpi_algorithms import ALGORITHMS
 from costmodel.network import CALL_OF_EXCHANGE, Interconnect, fitted_figures
@@ -79,7 +79,7 @@ def test_what_was_timed_across_nodes_is_given_back_until_another_network_is_set(
         for nodes in (2, 8)
     ]
     profile = replace(profile, exchanges=local + remote, network=Interconnect(2e-6, G / 2), cores_per_node=1)
-    subtract_network(profile)
+    move_remote_rates_to_network(profile)
     for rate in remote:
         for h_bytes, g in rate.g or [(0, 0)]:
             assert profile.exchange_seconds(rate.collective, rate.ranks, h_bytes) == pytest.approx(

@@ -9,7 +9,8 @@ import pytest
 import bspmine
 from bspmine.machines import nominal
 from costmodel import estimates as estimating
-from costmodel.recommendation import cheapest, efficiency, quickest, smallest
+from costmodel.candidates import Candidates
+from costmodel.recommendation import cheapest, quickest, smallest
 from costmodel.records import Configuration
 from costmodel.search import DEFAULT_MAX_NODES, SearchSpace
 from tests.costmodel.machines import LATENCY, G, textbook
@@ -46,7 +47,7 @@ AMDAHL = "flops = '320*n/p + 10*n'"
 def test_the_quickest_that_is_half_efficient_is_recommended(predicted):
     plan = predicted(AMDAHL, threads=1)
     full = [estimate for estimate in plan.predictions if estimate.ranks_per_node == 8]
-    assert [efficiency(estimate, plan.predictions) for estimate in full] == pytest.approx(
+    assert [Candidates.of(plan).efficiency(estimate) for estimate in full] == pytest.approx(
         [50 / (10 * nodes + 40) for nodes in (1, 2, 4, 8, 16)]
     )
     assert allocation(plan.best) == (4, 8, 1)
@@ -57,7 +58,7 @@ def test_the_quickest_that_is_half_efficient_is_recommended(predicted):
 
 def test_on_one_node_the_cores_are_counted(predicted):
     plan = predicted("flops = '2*n/p + n'", machine=cluster(nodes=1), threads=1)
-    assert [efficiency(estimate, plan.predictions) for estimate in plan.predictions] == pytest.approx(
+    assert [Candidates.of(plan).efficiency(estimate) for estimate in plan.predictions] == pytest.approx(
         [1, 3 / 4, 3 / 6, 3 / 10]
     )
     assert plan.best.ranks == 4

@@ -8,7 +8,7 @@ import pytest
 
 from bspmine import InputError
 from bspmine.errors import StoppedError
-from bspmine.runtime import Checkpoints, Keyed, drive, keyed, run
+from bspmine.runtime import Checkpoints, Keyed, drive, kernel, keyed, run
 from tests.support import python
 
 ROWS, STEPS = 10, 6
@@ -165,3 +165,26 @@ def test_a_foreign_or_damaged_checkpoint_is_refused(tmp_path):
 
 if __name__ == "__main__":
     run(program, Checkpoints(sys.argv[1], "job"), send_signal)
+
+
+def test_a_checkpoint_leaves_the_work_under_the_label_of_the_next_exchange(tmp_path, monkeypatch):
+    monkeypatch.setattr("bspmine.backend.kernel.KERNELS", {})
+
+    @kernel("rows")
+    def scan(n_rows):
+        return None, (n_rows,)
+
+    def step(world, state):
+        total = world.allreduce(state["total"] + 1, label="total")
+        scan(10)
+        return {"total": total}
+
+    def program(world):
+        scan(100)
+        checkpoints = Checkpoints(tmp_path / "state.npz", "job", every_seconds=0)
+        drive(world, step, {"total": np.zeros(1)}, until=lambda state: state["total"][0] > 10, checkpoints=checkpoints)
+
+    trace = run(program, n_ranks=2).trace
+    assert trace.supersteps == 3
+    assert trace.work("scan", "rows", "total") == [120, 120]
+    assert trace.work("scan", "rows", "finish") == [10, 10]

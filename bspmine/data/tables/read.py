@@ -111,7 +111,7 @@ def read_spans(
         return reader.read(partial(collect_spans, new_collector))
 
     plan = replace(source.plan, target_decimal=source.decimals.get(source.plan.wanted[-1]))
-    table = agreed_table(world, source.name, source.parts[0].names, plan, read_rows, fraction)
+    table = agreed_table(world, source.name, source.parts[0].names, plan, read_rows, fraction, source.sample_limit.rows)
     return replace(table, description=str(source), decimals=tuple(sorted(source.decimals.items())))
 
 

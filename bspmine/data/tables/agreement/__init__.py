@@ -28,6 +28,7 @@ def agreed_table(
     plan: ColumnPlan,
     read_rows: ReadRows,
     fraction: float = 1.0,
+    planned_rows: int | None = None,
 ) -> Table:
     """Return the table of all ranks' rows, of which this rank holds its own. All ranks call this together.
 
@@ -41,6 +42,8 @@ def agreed_table(
         Collects this rank's rows. It is called again, perhaps on some ranks only, if a column had the wrong type.
     fraction
         How much of the source all ranks' rows are, if they are a sample.
+    planned_rows
+        The rows of the data that the source stands for, if it is itself a sample.
     """
     messages = ColumnMessages(where, names, plan)
     passes = TablePasses(world, messages, read_rows)
@@ -50,6 +53,8 @@ def agreed_table(
     if not 0 < n_rows <= MAX_ROWS:
         raise InputError(f"{where}: has {n_rows:,} rows; give from 1 to {MAX_ROWS:,}, and check the reading options")
 
+    if planned_rows:
+        fraction = min(1.0, n_rows / planned_rows)
     settle_types(passes)
     id_columns, categories = settle_categories(passes, n_rows, fraction)
 

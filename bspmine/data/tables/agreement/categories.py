@@ -31,6 +31,8 @@ _MARGIN = 1.1
 """An estimate decides that a column is ids only if it is past the threshold by this factor, or six standard errors."""
 _ROWS_PER_NAME = 1.5936
 """Rows that are drawn evenly from a set of names are half distinct when there are so many rows for each name."""
+_MOST_DISTINCT = 0.95
+"""Even in a tiny sample, a column is ids if this fraction of its cells differ. Some ids may be missing."""
 
 
 def settle_categories(passes: TablePasses, n_rows: int, fraction: float) -> tuple[set[int], NamesByColumn]:
@@ -85,7 +87,7 @@ def _id_threshold(plan: ColumnPlan, n_rows: int, fraction: float) -> float:
         # A sample repeats its names less often than all rows do. This is how many distinct names it is expected to
         # have, if all rows are half distinct.
         rows_per_name = _ROWS_PER_NAME * fraction
-        expected = -n_rows * math.expm1(-rows_per_name) / rows_per_name
+        expected = n_rows * min(_MOST_DISTINCT, -math.expm1(-rows_per_name) / rows_per_name)
     threshold = max(ID_LIKE_FROM, expected)
     return min(threshold, MAX_ONE_HOT_CATEGORIES) if plan.is_one_hot else threshold
 
