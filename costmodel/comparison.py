@@ -1,69 +1,71 @@
 """Compare a prediction with a run of its job, and find the cause of any error.
 
 A prediction puts *counts*, which a pilot estimates from a sample, and a machine's *rates* into a formula. A run records
-its true counts. So evaluating the formula again with those shows how much of the error is due to the pilot.
+its true counts, and its trace has the work that was really done. So the formula is evaluated again with the true
+counts, and the trace is priced at the same rates. Each step removes one source of error.
 """
 
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
 
+from costmodel import blame, trace_checks
+from costmodel.blame import TimesByLabel
 from costmodel.expressions import Counts, MissingCountError
 from costmodel.files import FormatError, PathLike
 from costmodel.inference import states_exchange
 from costmodel.measuring import StepTimes, measured_times, total
 from costmodel.prediction_record import Estimate, PredictionRecord
+from costmodel.pricing import priced_times
 from costmodel.profile import Profile
-from costmodel.program import ANY_RANK, Program
+from costmodel.program import Program
 from costmodel.program_json import from_json
-from costmodel.records import RunRecord, StoredCounts, load_run
-from costmodel.timing import planned_classes, predicted_times, true_classes
-from costmodel.trace import ALGORITHM, KernelTotals, RankTrace, Trace
-from costmodel.words import duration, number
+from costmodel.records import RunRecord, load_run
+from costmodel.timing import RankClass, planned_classes, predicted_times, true_classes
+from costmodel.trace import KernelTotals, Trace
+from costmodel.trace_checks import UNCOUNTED_KERNELS, Miscount, mismatches
+from costmodel.words import duration, size
 
 MISS = 0.1
 """A prediction whose relative error is larger than this has missed, and a cause is named."""
-_MISCOUNT_FACTOR = 2
-"""A formula miscounts a kernel's work if it is further than this factor from what every rank did."""
-
-
-class Miscount(NamedTuple):
-    """A `unit` of a `kernel`, with its amount by the formula and as traced on the busiest rank."""
-
-    kernel: str
-    unit: str
-    by_formula: float
-    traced: float
-
-    def __str__(self) -> str:
-        amounts = f"{number(self.by_formula)} {self.unit}, where the busiest rank did {number(self.traced)}"
-        return f"the formula gives the kernel {self.kernel!r} {amounts}"
+CAUSES = ("counts", "formula", "rates", "imbalance", "network")
+_WORTH_NAMING = 0.02
+"""A miscounted unit is named only if the difference is worth this fraction of the algorithm's time."""
 
 
 @dataclass
 class ComparedRun:
-    """A run beside its estimate. All errors are fractions of the algorithm's measured time.
+    """A run beside its estimate. All errors of times are fractions of the algorithm's measured time.
 
     Attributes
     ----------
     name
         The run's folder.
-    predicted, with_true_counts, measured
-        The times of each label: by the formula with the pilot's counts, by the formula with the run's, and as traced.
+    predicted, with_true_counts
+        The times of each label by the formula, with the pilot's counts and with the run's. If the run has no count for
+        one of the formula's symbols, the second is None, and `missing_count` names the symbol.
+    priced, measured
+        The times of each label as the trace's own amounts give them at the predicted rates, and as they were traced.
     miscounts
-        The work that the formula itself gets wrong. The time of that work is part of the error of the rates.
+        The work that the formula gets wrong, with the costliest first. Without true counts, it has the pilot's.
+    mismatches
+        A sentence for each label whose stated supersteps or bytes are not the trace's, or None without true counts.
+    unpriced_labels
+        The labels whose work a sketch states and no kernel counts. Their formula is taken to be right.
     """
 
     name: str
     run: RunRecord
     trace: Trace
     estimate: Estimate
-    predicted: dict[str, StepTimes]
-    with_true_counts: dict[str, StepTimes]
-    measured: dict[str, StepTimes]
+    predicted: TimesByLabel
+    with_true_counts: TimesByLabel | None
+    priced: TimesByLabel
+    measured: TimesByLabel
     miscounts: list[Miscount]
-    mismatches: list[str]
+    mismatches: list[str] | None
+    missing_count: str | None
+    unpriced_labels: list[str]
 
     @property
     def error(self) -> float:
@@ -71,36 +73,38 @@ class ComparedRun:
         return self.estimate.seconds.algorithm / self.run.seconds.algorithm - 1
 
     @property
-    def rate_error(self) -> float:
-        """The error that remains when the formula is given the true counts."""
+    def rate_error(self) -> float | None:
+        """The error that remains when the formula is given the true counts, if the run has those."""
+        if self.with_true_counts is None:
+            return None
         return total(self.with_true_counts).seconds / self.run.seconds.algorithm - 1
 
     @property
-    def count_error(self) -> float:
-        """The error that the true counts remove."""
-        return self.error - self.rate_error
+    def count_error(self) -> float | None:
+        """The error that the true counts remove, if the run has those."""
+        return None if self.rate_error is None else self.error - self.rate_error
 
     @property
     def causes(self) -> dict[str, float]:
-        """The error in four parts that add up to it.
+        """The error in the parts that `CAUSES` names, which add up to it.
 
-        They are the errors in the pilot's counts, in the rates of the average rank's work, in the time that this rank
-        waits for the slowest, and in the time of the exchanges.
+        They are the errors in the pilot's counts, in the formula's amounts of work and of bytes, in the rates of that
+        work, in the time that ranks wait for the slowest, and in the time of the exchanges. Without true counts there
+        is no part "counts", and that error is in the formula's.
         """
-        by_formula = total(self.with_true_counts)
-        measured = total(self.measured)
         seconds = self.run.seconds.algorithm
-        network = (by_formula.hg + by_formula.latency - measured.hg - measured.latency) / seconds
-
-        waiting = 0.0
+        of_priced = total(self.priced).seconds / seconds - 1
+        network = blame.error_of_network(self.priced, self.measured) / seconds
+        rates = of_priced - network  # One rank waits for no other.
+        uneven_amounts = 0.0
         if self.run.ranks > 1:
-            all_totals = [totals for by_rank in self.trace.by_label().values() for totals in by_rank]
-            mean_computing = sum(totals.computing for totals in all_totals) / self.run.ranks
-            waiting = max(0.0, seconds - mean_computing - measured.hg - measured.latency)
-        imbalance = (by_formula.waiting - waiting) / seconds
+            rates = blame.error_of_rates(self.priced, self.measured, self.trace) / seconds
+            uneven_amounts = blame.imbalance_of_amounts(self.with_true_counts or self.predicted, self.priced) / seconds
+        uneven_speeds = of_priced - rates - network
 
-        rates = self.rate_error - network - imbalance
-        return {"counts": self.count_error, "rates": rates, "imbalance": imbalance, "network": network}
+        causes = {} if self.count_error is None else {"counts": self.count_error}
+        causes["formula"] = self.error - (self.count_error or 0.0) - of_priced - uneven_amounts
+        return causes | {"rates": rates, "imbalance": uneven_amounts + uneven_speeds, "network": network}
 
     @property
     def cause(self) -> str | None:
@@ -109,6 +113,12 @@ class ComparedRun:
             return None
         causes = self.causes
         return max(causes, key=lambda name: causes[name] * self.error)
+
+    @property
+    def main_miscount(self) -> Miscount | None:
+        """The costliest of the `miscounts` that errs in the same direction as the whole prediction."""
+        alike = (each for each in self.miscounts if (each.by_formula - each.traced) * self.error > 0)
+        return next(alike, None)
 
     @property
     def seconds(self) -> float:
@@ -128,100 +138,123 @@ class ComparedRun:
         return low <= self.seconds <= high
 
     @property
-    def formula_is_exact(self) -> bool:
-        """Whether the stated formula, with the true counts, gives exactly the traced supersteps and bytes."""
-        return not self.mismatches
+    def memory_error(self) -> float | None:
+        """The error of a rank's predicted peak memory as a fraction of the measured, or None if there is no such pair.
+
+        A sketch leaves out an idle rank's memory, and ranks that are threads have only their process's peak.
+        """
+        is_of_process = self.run.provenance.get("transport") == "threads" and self.run.ranks > 1
+        is_sketched = not self.estimate.seconds.startup
+        if is_of_process or is_sketched or not self.run.peak_memory_bytes:
+            return None
+        return self.estimate.peak_memory_bytes / self.run.peak_memory_bytes - 1
+
+    @property
+    def formula_is_exact(self) -> bool | None:
+        """Whether the stated formula gives exactly the traced supersteps and bytes. It is None without true counts."""
+        return None if self.mismatches is None else not self.mismatches
 
     def __str__(self) -> str:
-        predicted = duration(self.estimate.seconds.algorithm)
-        measured = duration(self.run.seconds.algorithm)
-        causes = ", ".join(f"{name} {part:+.0%}" for name, part in self.causes.items())
-        clauses = [
-            f"algorithm predicted {predicted}, {self.run.how_timed} {measured} ({self.error:+.0%}: {causes})",
-            f"total {duration(self.seconds)}, {'within' if self.interval_held else 'outside'} the interval",
-        ]
-        if self.cause == "rates" and self.miscounts:
-            clauses.append(f"the error comes mostly from the work, and {self.miscounts[0]}")
+        return "\n  ".join([f"{self.name}: {self.run.title}", *self._lines()])
+
+    def _lines(self) -> Iterator[str]:
+        how_timed = self.run.how_timed
+        times = f"{duration(self.estimate.seconds.algorithm)}, {how_timed} {duration(self.run.seconds.algorithm)}"
+        causes = ", ".join(f"{name} {part:+z.0%}" for name, part in self.causes.items())
+        yield f"algorithm predicted {times} ({self.error:+z.0%}: {causes})"
+        yield f"total {duration(self.seconds)}, {'within' if self.interval_held else 'outside'} the interval"
+        if self.memory_error is not None:
+            sizes = f"{size(self.estimate.peak_memory_bytes)}, {how_timed} {size(self.run.peak_memory_bytes)}"
+            yield f"memory a rank predicted {sizes} ({self.memory_error:+z.0%})"
+        if self.cause == "formula" and self.main_miscount:
+            yield f"the error comes mostly from the formula: {self.main_miscount}"
         elif self.cause:
-            clauses.append(f"the error comes mostly from the {self.cause}")
-        if not self.formula_is_exact:
-            clauses.append("the formula does not give the traced supersteps and bytes")
-        return f"{self.name}: {self.run.title}: {'; '.join(clauses)}"
+            yield f"the error comes mostly from the {self.cause}"
+        yield from self.limits()
+        if self.mismatches:
+            yield f"the formula does not give the traced supersteps and bytes: {self.mismatches[0]}"
+
+    def limits(self) -> Iterator[str]:
+        """Yield a clause for each pair of causes that cannot be told apart in this run."""
+        if self.missing_count:
+            lack = f"the run has no count for {self.missing_count!r}, so true counts are not available"
+            yield f"{lack}, and the formula's part of the error includes the pilot's"
+        if self.unpriced_labels:
+            lack = f"no kernel counts the work of {self.unpriced_labels[0]!r}"
+            yield f"{lack}, so the rates' part of the error includes the formula's for it"
 
 
 def compare_run(prediction: PredictionRecord, folder: PathLike) -> ComparedRun:
     """Read the run in a folder, and compare it with the prediction. Refuse a run that the prediction is not about."""
     folder = Path(folder)
-    run, trace = load_run(folder, expected_counts=_expected_counts(prediction))
+    run, trace = load_run(folder)
+    if not run.strategy:
+        run = replace(run, strategy=_strategy_of(prediction, trace, folder))
     estimate = _estimate_for(prediction, run, folder)
-    fractions = run.counts.get("shares")
-    if not (isinstance(fractions, list) and len(fractions) == len(trace.ranks) == run.ranks and run.seconds.algorithm):
-        raise FormatError(f"{folder}: run.json and trace.json are not of one run; run the job again")
-
-    program = from_json(prediction.formulas[run.strategy])
     profile = estimate.place(prediction.rates)
-    predicted = predicted_times(program, estimate.counts, profile, planned_classes(profile, run.ranks, run.gpu_ranks))
+    planned = planned_classes(profile, run.ranks, run.gpu_ranks)
+    classes = _true_classes(run, trace, folder) or planned
+    program = from_json(prediction.formulas[run.strategy])
+    predicted = predicted_times(program, estimate.counts, profile, planned)
+
     # A sketch may be compared with any job, so it keeps its own value for each parameter that the run does not count.
     true_counts = estimate.counts | run.counts if prediction.is_sketch else run.counts
+    best_counts = true_counts
+    with_true_counts = None
+    missing_count = None
     try:
-        with_true_counts = predicted_times(program, true_counts, profile, true_classes(trace, fractions))
+        with_true_counts = predicted_times(program, true_counts, profile, classes)
     except MissingCountError as error:
-        cause = f"the run has no count for {error.symbol!r}, which the prediction's formula needs"
-        raise FormatError(f"{folder / 'run.json'}: {cause}; predict and run the job with the same code") from None
-    miscounts = []
-    if not run.gpu_ranks:
-        counts_of_largest = {**true_counts, "p": run.ranks, "s": max(fractions)}
-        miscounts = _miscounts(program, counts_of_largest, trace, profile, MISS * run.seconds.algorithm)
-    counts_on_ranks = {**true_counts, "p": run.ranks}
-    if run.strategy in prediction.stated:
-        wrong = mismatches(from_json(prediction.stated[run.strategy]), counts_on_ranks, trace, is_partial=True)
-    else:
-        by_formula = total(with_true_counts)
-        is_exact = (by_formula.supersteps, by_formula.h_bytes) == (trace.supersteps, trace.h_bytes)
-        wrong = [] if is_exact else mismatches(program, counts_on_ranks, trace)
-    measured = measured_times(trace)
-    return ComparedRun(str(folder), run, trace, estimate, predicted, with_true_counts, measured, miscounts, wrong)
+        best_counts = estimate.counts
+        missing_count = error.symbol
+
+    priced = priced_times(trace, profile)
+    unpriced_labels = _unpriced_labels(program, with_true_counts or predicted, trace)
+    for label in unpriced_labels:
+        stated = (with_true_counts or predicted)[label]
+        exchanges = priced.get(label, StepTimes())
+        priced[label] = replace(exchanges, w=stated.w, waiting=stated.waiting, reading=stated.reading)
+    return ComparedRun(
+        str(folder),
+        run,
+        trace,
+        estimate,
+        predicted,
+        with_true_counts,
+        priced,
+        measured_times(trace),
+        _costly_miscounts(program, best_counts, trace, profile, _WORTH_NAMING * run.seconds.algorithm),
+        _stated_mismatches(prediction, run.strategy, true_counts, with_true_counts, trace),
+        missing_count,
+        unpriced_labels,
+    )
 
 
-def _miscounts(
-    program: Program, counts: Counts, trace: Trace, profile: Profile, least_seconds: float
-) -> list[Miscount]:
-    """Return the units of work that a formula gets far wrong with the true counts, if that costs `least_seconds`."""
-    by_formula: dict[str, KernelTotals] = {}
-    for step in program.steps({**ANY_RANK, **counts}, lambda step: step.h_bytes):
-        for kernel, units, calls in step.work:
-            in_all_repeats = {unit: step.times * amount for unit, amount in units.items()}
-            by_formula.setdefault(kernel, KernelTotals()).add(KernelTotals(step.times * calls, 0.0, in_all_repeats))
+def _strategy_of(prediction: PredictionRecord, trace: Trace, folder: Path) -> str:
+    """Return the sketch's strategy that a trace without a record is of. That has the most of the trace's exchanges."""
+    if not prediction.is_sketch:
+        raise FormatError(
+            f"{folder}: a trace alone does not say what its job was; compare it with a sketch's prediction"
+        )
+    collectives = {label: by_rank[0].collective for label, by_rank in trace.by_label().items()}
 
-    by_rank = [_kernel_totals(rank) for rank in trace.ranks]
-    found = []
-    for kernel, totals in by_formula.items():
-        seconds_for = partial(profile.kernel_seconds, kernel, ranks=len(trace.ranks), calls=totals.calls)
-        traced_units = [kernels[kernel].units for kernels in by_rank if kernel in kernels]
-        for unit, amount in totals.units.items():
-            traced = [units[unit] for units in traced_units if unit in units]
-            if not traced or min(traced) / _MISCOUNT_FACTOR <= amount <= max(traced) * _MISCOUNT_FACTOR:
-                continue
-            if abs(seconds_for({**totals.units, unit: max(traced)}) - seconds_for(totals.units)) > least_seconds:
-                found.append(Miscount(kernel, unit, amount, max(traced)))
-    return found
+    def likeness(strategy: str) -> tuple[int, int]:
+        program = from_json(prediction.formulas[strategy])
+        steps = [step for _, step in program.on(len(trace.ranks)).walk() if step.exchange]
+        n_labels = 0
+        n_collectives = 0
+        for label, collective in collectives.items():
+            stating = [step for step in steps if states_exchange(step, label)]
+            n_labels += bool(stating)
+            n_collectives += any(step.collective == collective for step in stating)
+        return n_labels, n_collectives
 
-
-def _kernel_totals(rank: RankTrace) -> dict[str, KernelTotals]:
-    """Return what a rank did in each kernel during the algorithm."""
-    kernels: dict[str, KernelTotals] = {}
-    for label_totals in rank.labels:
-        if label_totals.phase == ALGORITHM:
-            for kernel, totals in label_totals.kernels.items():
-                kernels.setdefault(kernel, KernelTotals()).add(totals)
-    return kernels
-
-
-def _expected_counts(prediction: PredictionRecord) -> StoredCounts | None:
-    """Return a value for every symbol that the pilot estimated, under any strategy. A sketch has no pilot."""
-    if prediction.is_sketch:
-        return None
-    return {name: value for estimate in prediction.predictions for name, value in estimate.counts.items()}
+    scores = {strategy: likeness(strategy) for strategy in prediction.formulas}
+    likeliest = [strategy for strategy, score in scores.items() if score == max(scores.values())]
+    if len(likeliest) > 1:
+        cause = f"the trace's labels fit the strategies {likeliest[0]!r} and {likeliest[1]!r} equally well"
+        raise FormatError(f"{folder}: {cause}; predict a sketch that has only the one that was run")
+    return likeliest[0]
 
 
 def _estimate_for(prediction: PredictionRecord, run: RunRecord, folder: Path) -> Estimate:
@@ -239,28 +272,67 @@ def _estimate_for(prediction: PredictionRecord, run: RunRecord, folder: Path) ->
     return estimate
 
 
-def mismatches(program: Program, counts: Counts, trace: Trace, is_partial: bool = False) -> list[str]:
-    """Return a sentence for each label whose supersteps or bytes differ between a formula and a trace.
+def _true_classes(run: RunRecord, trace: Trace, folder: Path) -> list[RankClass] | None:
+    """Return the run's classes of ranks, or None if it has not recorded their fractions of the data."""
+    fractions = run.counts.get("shares")
+    fits_shares = fractions is None or (isinstance(fractions, list) and len(fractions) == run.ranks)
+    if not (fits_shares and len(trace.ranks) == run.ranks and run.seconds.algorithm):
+        raise FormatError(f"{folder}: run.json and trace.json are not of one run; run the job again")
+    return true_classes(trace, fractions) if isinstance(fractions, list) else None
 
-    If the formula `is_partial`, the labels that it does not state are passed over.
-    """
-    by_formula: dict[str, tuple[int, int]] = {}
-    for step in program.steps({**ANY_RANK, **counts}, lambda step: step.h_bytes):
-        if step.collective:
-            supersteps, h_bytes = by_formula.get(step.label, (0, 0))
-            by_formula[step.label] = (supersteps + step.times, h_bytes + step.times * step.h_bytes)
-    traced = {
-        label: (times.supersteps, times.h_bytes) for label, times in measured_times(trace).items() if times.supersteps
-    }
-    if is_partial:
-        traced = {label: traffic for label, traffic in traced.items() if states_exchange(program, label)}
 
-    def traffic_text(by_label: dict[str, tuple[int, int]], label: str) -> str:
-        supersteps, h_bytes = by_label.get(label, (0, 0))
-        return f"{supersteps:,} supersteps and {h_bytes:,} bytes"
+def _unpriced_labels(program: Program, by_formula: TimesByLabel, trace: Trace) -> list[str]:
+    """Return the labels for which a sketch states flops or bytes, and the trace has no kernels to set against those."""
+    steps = [step for _, step in program.on(len(trace.ranks)).walk()]
+    if not any(work.kernel in UNCOUNTED_KERNELS for step in steps for work in step.work):
+        return []
+    has_kernels = {label: any(totals.kernels for totals in by_rank) for label, by_rank in trace.by_label().items()}
+    # If the trace has kernels at all, a label that it lacks is the formula's mistake.
+    by_default = any(has_kernels.values())
+    return [label for label in by_formula if not has_kernels.get(label, by_default)]
 
-    return [
-        f"{label!r} has {traffic_text(by_formula, label)} by formula, and {traffic_text(traced, label)} as run"
-        for label in by_formula | traced
-        if by_formula.get(label) != traced.get(label)
-    ]
+
+def _stated_mismatches(
+    prediction: PredictionRecord, strategy: str, counts: Counts, with_true_counts: TimesByLabel | None, trace: Trace
+) -> list[str] | None:
+    """Return the stated formula's `mismatches`, or None if the counts lack one of its symbols."""
+    is_partial = strategy in prediction.stated
+    if with_true_counts is not None and not is_partial:
+        by_formula = total(with_true_counts)
+        if (by_formula.supersteps, by_formula.h_bytes) == (trace.supersteps, trace.h_bytes):
+            return []  # A sketch need not have the labels of the program.
+    stated = from_json(prediction.stated[strategy] if is_partial else prediction.formulas[strategy])
+    try:
+        return mismatches(stated, {**counts, "p": len(trace.ranks)}, trace, is_partial)
+    except MissingCountError:
+        return None
+
+
+def _costly_miscounts(
+    program: Program, counts: Counts, trace: Trace, profile: Profile, least_seconds: float
+) -> list[Miscount]:
+    """Return the units of work that a formula gets wrong or lacks, if that costs `least_seconds`."""
+    if profile.gpus:
+        counts = {**counts, "G": profile.gpus.memory_bytes}
+    seconds: dict[Miscount, float] = {}
+    for device in dict.fromkeys(rank.device for rank in trace.ranks):
+        stated = trace_checks.work_by_formula(program, counts, trace, device)
+        traced = trace_checks.work_as_traced(trace, device)
+        if stated.keys() & UNCOUNTED_KERNELS:  # A sketch's flops and bytes stand for the kernels that it does not name.
+            traced = {kernel: work for kernel, work in traced.items() if kernel in stated}
+        for miscount in trace_checks.differences(stated, traced, trace_checks.WORK_TOLERANCE):
+            work = traced.get(miscount.kernel) or stated[miscount.kernel]
+            seconds[miscount] = _seconds_of(miscount, work, profile, len(trace.ranks), device)
+    costliest_first = sorted(seconds, key=lambda miscount: seconds[miscount], reverse=True)
+    return [miscount for miscount in costliest_first if seconds[miscount] > least_seconds]
+
+
+def _seconds_of(miscount: Miscount, work: KernelTotals, profile: Profile, n_ranks: int, device: str) -> float:
+    """Return how much a miscount changes the time of its kernel's `work`. Without rates, it is the traced time."""
+    if not profile.has_rates(miscount.kernel, [*work.units, miscount.unit], device):
+        return work.seconds
+    by_formula, traced = (
+        profile.kernel_seconds(miscount.kernel, {**work.units, miscount.unit: amount}, n_ranks, work.calls, device)
+        for amount in (miscount.by_formula, miscount.traced)
+    )
+    return abs(by_formula - traced)

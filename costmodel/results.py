@@ -11,6 +11,7 @@ from costmodel.prediction_record import PredictionRecord
 
 if TYPE_CHECKING:
     from costmodel.comparison import ComparedRun
+    from costmodel.ranking import Ranking
 
 
 class Prediction(PredictionRecord):
@@ -50,8 +51,18 @@ class Comparison:
     prediction: Prediction
     cases: list["ComparedRun"]
 
+    @property
+    def ranking(self) -> "Ranking | None":
+        """Whether the predicted order `held`, and the recommendation's `regret`. It is None for one configuration."""
+        from costmodel.ranking import Ranking
+
+        return Ranking.of(self.prediction, self.cases)
+
     def __str__(self) -> str:
-        return "\n".join(map(str, self.cases))
+        lines = [str(case) for case in self.cases]
+        if self.ranking:
+            lines.append(str(self.ranking))
+        return "\n".join(lines)
 
     def _repr_html_(self) -> str:
         from costmodel.report.comparison_report import comparison_report

@@ -1,5 +1,6 @@
 """Typeset formulas with sympy's printers: as LaTeX, and as the MathML that browsers display without a script."""
 
+import functools
 import re
 from html import escape
 from xml.dom.minidom import Element
@@ -8,19 +9,47 @@ import sympy
 from sympy.printing.latex import LatexPrinter, greek_letters_set
 from sympy.printing.mathml import MathMLPresentationPrinter
 
-from costmodel.expressions import Expr, ell
+from costmodel.expressions import Expr, ell, power
 
 _LARGEST_DENOMINATOR = 100
 """In MathML, a number whose denominator is larger than this is written as a decimal."""
 _MOST_TERM_OPERATIONS = 14
 """A term with more operations may be wider than a page."""
+_FITTED_DIGITS = 3
 
 
+def with_decimals(formula: Expr) -> Expr:
+    """Return a fitted formula with each coefficient rounded to three digits. Exponents stay as they are.
+
+    >>> from costmodel.expressions import parse
+    >>> print(latex(with_decimals(parse("722343*n/(1000000*p) + 12*p + 1234568"))))
+    \\frac{0.722 n}{p} + 12 p + 1.23 \\cdot 10^{6}
+    """
+    # Terms that `tidy` finds to be alike are added up, so their coefficient has to be rounded again.
+    return _rounded(tidy(_rounded(sympy.sympify(formula, strict=True))))
+
+
+def _rounded(node: Expr) -> Expr:
+    if node.is_Number:
+        rounded = sympy.Rational(f"{float(node):.{_FITTED_DIGITS}g}")
+        is_short_integer = rounded.is_Integer and abs(rounded) < 10**_FITTED_DIGITS
+        return rounded if is_short_integer else sympy.Float(rounded)
+    if node.is_Atom or isinstance(node, sympy.Indexed):
+        return node
+    if isinstance(node, sympy.Pow | power):
+        base, exponent = node.args
+        return node.func(_rounded(base), exponent)
+    # Max and Min would try to order their arguments again, which is slow.
+    options = {"evaluate": False} if isinstance(node, sympy.Max | sympy.Min) else {}
+    return node.func(*map(_rounded, node.args), **options)
+
+
+@functools.lru_cache(maxsize=4096, typed=True)
 def tidy(formula: Expr) -> Expr:
     """Take the common factors out of each term, since sympy turns 8*(p - 1) into 8*p - 8."""
     terms = []
     for term in sympy.Add.make_args(sympy.sympify(formula, strict=True)):
-        may_have_factors = term.is_Mul or term.has(sympy.Sum)
+        may_have_factors = term.has(sympy.Sum) or (term.is_Mul and term.has(sympy.Add))
         terms.append(sympy.factor_terms(term) if may_have_factors else term)
     return sympy.Add(*terms).replace(_is_constant_sum, _as_product)
 
@@ -118,6 +147,12 @@ def _is_negated_sum(node: Expr) -> bool:
     return node.is_Mul and len(node.args) == 2 and node.args[0] == -1 and node.args[1].is_Add
 
 
+def _decimal_parts(value: Expr) -> tuple[str, int]:
+    """Return a decimal's digits, of which there are up to six, and its power of ten if it is very large or small."""
+    digits, _, exponent = f"{float(value):g}".partition("e")
+    return digits, int(exponent or 0)
+
+
 # A sympy printer calls the method `_print_NAME` for an expression of the class NAME. `log2` and `power` are the classes
 # of `costmodel.expressions`.
 
@@ -128,6 +163,10 @@ class _LatexPrinter(LatexPrinter):
     def _print_Symbol(self, symbol: Expr, style: str = "plain") -> str:
         subscript = symbol.name.partition("_")[2]
         return f"{_stem(symbol.name)}_{{{_word(subscript, 'mathrm')}}}" if subscript else _stem(symbol.name)
+
+    def _print_Float(self, value: Expr) -> str:
+        digits, exponent = _decimal_parts(value)
+        return rf"{digits} \cdot 10^{{{exponent}}}" if exponent else digits
 
     def _print_Sum(self, total: Expr) -> str:
         """Write one sign for each index, since sympy's stack of indices under one sign needs amsmath."""
@@ -153,6 +192,22 @@ class _MathMLPrinter(MathMLPresentationPrinter):
     def _print_Symbol(self, symbol: Expr) -> Element:
         """Escape the name, which may be a user's. sympy writes it into the markup as it is."""
         return super()._print_Symbol(sympy.Symbol(escape(symbol.name)))
+
+    def _print_Float(self, value: Expr) -> Element:
+        digits, exponent = _decimal_parts(value)
+        number = self.dom.createElement("mn")
+        number.appendChild(self.dom.createTextNode(digits))
+        if not exponent:
+            return number
+        dot = self.dom.createElement("mo")
+        dot.appendChild(self.dom.createTextNode("\N{MIDDLE DOT}"))
+        scale = self.dom.createElement("msup")
+        scale.appendChild(self._print(sympy.Integer(10)))
+        scale.appendChild(self._print(sympy.Integer(exponent)))
+        row = self.dom.createElement("mrow")
+        for child in (number, dot, scale):
+            row.appendChild(child)
+        return row
 
     def _print_Sum(self, total: Expr) -> Element:
         """Write one sign for each index, since sympy writes only that of the innermost."""

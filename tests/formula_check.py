@@ -1,7 +1,7 @@
 """The check that every strategy passes: with a run's true counts, its formula gives the traced traffic."""
 
 from bspmine.runtime import run
-from costmodel.comparison import mismatches
+from costmodel.trace_checks import WORK_TOLERANCE, miscounts, mismatches
 
 
 def assert_formula_gives_trace(
@@ -40,8 +40,15 @@ def assert_formula_gives_trace(
     return counts
 
 
-def assert_stated_gives_trace(family, strategy, read, settings, ranks, program=None, budget=None, **where):
-    """The check for a strategy whose formula states only some labels. At least one of them must have run."""
+def assert_stated_gives_trace(
+    family, strategy, read, settings, ranks, program=None, budget=None, tolerance=WORK_TOLERANCE, **where
+):
+    """Run a strategy, hold its stated formula to the trace, and return the run's counts.
+
+    The stated labels must have exactly the traced supersteps and bytes, and at least one of them must have run. Each
+    stated amount of work must be within `tolerance` of the busiest rank's. `read(world)` gives a rank's share, and
+    `program` stands in for the strategy's own.
+    """
     mine = program or strategy.load().program
 
     def job(world):
@@ -55,6 +62,7 @@ def assert_stated_gives_trace(family, strategy, read, settings, ranks, program=N
     counts = {**family.true_counts(strategy.name, outcome.trace, share, settings, result), "p": ranks}
     stated = strategy.load().cost(settings, budget and budget.limit).algorithm
     assert mismatches(stated, counts, outcome.trace, is_partial=True) == []
+    assert list(map(str, miscounts(stated, counts, outcome.trace, tolerance))) == []
     supersteps, _ = stated.traffic(counts)
     assert supersteps > 0 or ranks == 1
     return counts

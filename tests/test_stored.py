@@ -70,7 +70,9 @@ def test_a_profile_predicts():
     assert prediction.machine == bspmine.load(STORED / "machine.json")
     assert [estimate.h_bytes for estimate in prediction.predictions[:2]] == [0, 48]
     assert (len(prediction.predictions), "whose rates are nominal" in prediction.warnings[0]) == (8, True)
-    assert bspmine.compare(prediction, STORED / "run").cases[0].formula_is_exact
+    (case,) = bspmine.compare(prediction, STORED / "run").cases
+    assert not case.mismatches
+    assert sum(case.causes.values()) == pytest.approx(case.error)
 
 
 def test_a_checkpoint_resumes():

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from costmodel.expressions import Expr
-from costmodel.program import Superstep
 from costmodel.report.charts import Chart
 
 
@@ -35,11 +34,48 @@ class ReportTable:
     n_key_numbers: int = 0
 
 
+class ListedStep(NamedTuple):
+    """The formulas of a superstep, or of all the supersteps that have one label.
+
+    Attributes
+    ----------
+    loops
+        A description of the loops that it is in.
+    work
+        The amount of each unit, by kernel.
+    collective, h
+        The exchange and its bytes, if there is one.
+    supersteps, imbalance
+        For a label that was inferred: its number of exchanges, and the factor on the busiest rank's work. Each is None
+        where there is nothing to say.
+    """
+
+    label: str
+    loops: str
+    work: list[tuple[str, dict[str, Expr]]]
+    collective: str | None
+    h: Expr
+    supersteps: Expr = None
+    imbalance: Expr = None
+
+    def phrases(self) -> Iterator[tuple[str, Expr]]:
+        """Yield each formula after the words that name it, for the formats that list them in running text."""
+        for kernel, units in self.work:
+            for unit, amount in units.items():
+                yield unit if unit == kernel else f"{kernel} {unit}", amount
+        if self.imbalance is not None:
+            yield "imbalance", self.imbalance
+        if self.supersteps is not None:
+            yield "supersteps", self.supersteps
+        if self.collective:
+            yield f"{self.collective}, h =", self.h
+
+
 @dataclass
 class SuperstepListing:
-    """A strategy's supersteps with their formulas. Each comes after a description of the loops that it is in."""
+    """A strategy's supersteps with their formulas."""
 
-    steps: list[tuple[str, Superstep]]
+    steps: list[ListedStep]
 
 
 @dataclass

@@ -1,20 +1,16 @@
-"""What the report of a prediction and that of a comparison have in common: some wording, and their last sections."""
+"""What the reports of a prediction and of a comparison have in common: some wording, and the machine's section."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from matplotlib.axes import Axes
 
-from costmodel.allocation_words import configuration_text, is_past_calibration
+from costmodel.allocation_words import is_past_calibration
 from costmodel.candidates import Candidates
-from costmodel.expressions import parse, s, u
 from costmodel.measuring import StepTimes
 from costmodel.prediction_record import Estimate, PredictionRecord
-from costmodel.program import Superstep
-from costmodel.program_json import from_json
-from costmodel.records import StoredCounts
-from costmodel.report.blocks import Paragraph, ReportBlock, ReportSection, ReportTable, SuperstepListing
+from costmodel.report.blocks import Paragraph, ReportBlock, ReportSection
 from costmodel.report.charts import BLUE, GREEN, ORANGE, log_axis
-from costmodel.words import number, size
+from costmodel.words import size
 
 COMPUTING = "computing (w)"
 SENDING = "sending (h·g)"
@@ -94,76 +90,3 @@ def machine_section(prediction: PredictionRecord) -> ReportSection:
     if machine.created:
         blocks.append(Paragraph(f"calibrated {machine.created}", "note"))
     return ReportSection("Machine", blocks)
-
-
-def formulas_section(
-    prediction: PredictionRecord, unfolded: Collection[str], count_columns: dict[str, StoredCounts], counted: Estimate
-) -> ReportSection:
-    """Return the section with each strategy's formulas, and with a table of their symbols.
-
-    The strategies in `unfolded` are shown at once. The table has a column for each set of counts in `count_columns`,
-    which are all for the configuration that was `counted`.
-    """
-    introduction = (
-        "A superstep costs w + h·g + ℓ, for computing, sending and synchronising. w adds up each kernel's counts times "
-        "the machine's rates, and h is the most bytes that one rank sends or receives. There are p ranks."
-    )
-    if prediction.is_sketch:
-        introduction += " A rate r is the time of one unit of work. The whole time is written with one g and one ℓ."
-    elif _uses_fraction(prediction):
-        introduction += " s is the fraction of the data that one of them holds."
-    blocks: list[ReportBlock] = [Paragraph(introduction)]
-    for strategy in prediction.formulas:
-        blocks.append(ReportSection(strategy, _formulas(prediction, strategy), is_folded=strategy not in unfolded))
-    symbols = _symbols_table(prediction, count_columns, counted)
-    if symbols.rows:
-        blocks.append(symbols)
-    return ReportSection("Formulas", blocks)
-
-
-def _uses_fraction(prediction: PredictionRecord) -> bool:
-    steps = [step for stored in prediction.formulas.values() for _, step in from_json(stored).walk()]
-    return any(amount.has(s) for step in steps for work in step.work for amount in work.units.values())
-
-
-def _formulas(prediction: PredictionRecord, strategy: str) -> list[ReportBlock]:
-    """Return a strategy's totals, and then its supersteps. Only a sketch's whole cost is short enough to read."""
-    program = from_json(prediction.formulas[strategy])
-    if prediction.is_sketch:
-        totals = {"time": program.plain_cost}
-    else:
-        totals = {"supersteps": program.supersteps, "bytes (h)": program.h}
-    if strategy in prediction.printed:
-        name, paper_formula = prediction.printed[strategy]
-        totals[f"In the paper, and in its symbols, {name}"] = parse(paper_formula)
-
-    steps = list(program.walk())
-    if not any(estimate.gpu_ranks for estimate in prediction.predictions):
-        steps = [(loops, _without_gpu_work(step)) for loops, step in steps]
-    return [*(Paragraph(f"{name} =", formula=formula) for name, formula in totals.items()), SuperstepListing(steps)]
-
-
-def _without_gpu_work(step: Superstep) -> Superstep:
-    """Leave out the work that has no calls where u, which says whether a rank has a GPU, is 0."""
-    on_cpu = [work for work in step.work if work.calls.xreplace({u: 0}) != 0]
-    return Superstep(step.label, on_cpu, step.exchange)
-
-
-def _symbols_table(
-    prediction: PredictionRecord, count_columns: dict[str, StoredCounts], counted: Estimate
-) -> ReportTable:
-    rows = []
-    for symbol, meaning in prediction.symbols.items():
-        values = [counts.get(symbol) for counts in count_columns.values()]
-        if any(value is not None for value in values):
-            rows.append([symbol, meaning, *map(_count_text, values)])
-    caption = f"The symbols of the formulas, for {configuration_text(counted)}."
-    return ReportTable("symbols", caption, ["symbol", "meaning", *count_columns], rows, n_text_columns=2)
-
-
-def _count_text(count: float | list[float] | None) -> str:
-    if count is None:
-        return ""
-    if isinstance(count, list):
-        return f"{number(sum(count))} in all"
-    return number(count)

@@ -1,6 +1,7 @@
 """What the report of a comparison says: how far a prediction was from each run, and why.
 
 The *true counts* are the values that a formula's symbols had in a run, where the prediction had a pilot's estimates.
+The *priced* trace is the run's own amounts of work and of bytes, at the rates of the prediction.
 """
 
 from collections.abc import Sequence
@@ -15,24 +16,29 @@ from costmodel.allocation_words import (
     starred,
 )
 from costmodel.candidates import series_name
-from costmodel.comparison import ComparedRun
+from costmodel.comparison import CAUSES, ComparedRun
 from costmodel.measuring import StepTimes, total
 from costmodel.prediction_record import Estimate, PredictionRecord
+from costmodel.ranking import TIE, Ranking
 from costmodel.records import RunRecord
 from costmodel.report import common
 from costmodel.report import comparison_figures as figures
 from costmodel.report.blocks import Paragraph, ReportBlock, ReportSection, ReportTable
 from costmodel.report.common import signed_percent
+from costmodel.report.formulas import Subject, formulas_section
 from costmodel.words import duration, number, plural, size
 
 MOST_DRAWN = 6
 """If there are more runs, only so many of those with the largest errors get charts of their own."""
 _MOST_UNFOLDED = 2
+_MOST_WARNINGS = 5
+"""A run's section names at most so many miscounted units, and so many labels whose traffic is wrong."""
+_NOT_AVAILABLE = "n/a"
 
 _EXPLANATIONS = {
     "rates": (
-        "the work: it took {amount} time than the formula and the machine's rates give. "
-        "If the formula is right, bspmine calibrate --from corrects the rates."
+        "the rates: the work that was done took {amount} time than the machine's profile gives. "
+        "bspmine calibrate --from corrects them."
     ),
     "imbalance": "imbalance: the ranks waited {amount} for the slowest than predicted. See the timeline.",
     "network": "the network: the exchanges took {amount} time than predicted. Calibrate on the run's nodes.",
@@ -51,16 +57,20 @@ def comparison_report(prediction: PredictionRecord, cases: Sequence[ComparedRun]
     worst = worst_first[0]
     drawn = [case.name for case in worst_first[:MOST_DRAWN]]
     is_folded = len(cases) > _MOST_UNFOLDED
-    count_columns = {"predicted": worst.estimate.counts, "true": worst.run.counts}
+    subjects = [
+        Subject(case.estimate, {"predicted": case.estimate.counts, "true": case.run.counts}) for case in worst_first
+    ]
     blocks: list[ReportBlock] = [
         Paragraph(_verdict(prediction, cases, worst), "lead"),
         *common.warning_paragraphs(prediction),
         common.job_note(prediction),
         _errors_table(prediction, cases),
         _causes_table(cases),
+        *_memory_tables(cases),
+        *_ranking_blocks(prediction, cases),
         figures.scaling(prediction, cases),
         ReportSection("The runs", [_run_section(case, case.name in drawn, is_folded) for case in cases]),
-        common.formulas_section(prediction, [case.run.strategy for case in cases], count_columns, worst.estimate),
+        formulas_section(prediction, subjects),
         common.machine_section(prediction),
     ]
     caveat = common.caveat(prediction, [case.estimate for case in cases])
@@ -74,9 +84,12 @@ def _explanation(prediction: PredictionRecord, case: ComparedRun, cause: str) ->
     amount = "more" if case.error < 0 else "less"
     if cause == "counts":
         return _WRONG_COUNTS.get(prediction.basis, _WRONG_COUNTS["data"]).format(amount=amount)
-    if cause == "rates" and case.miscounts:
-        return f"the work: {case.miscounts[0]}. Check the formula."
-    return _EXPLANATIONS[cause].format(amount=amount)
+    if cause != "formula":
+        return _EXPLANATIONS[cause].format(amount=amount)
+    fault = case.main_miscount or f"the run did {amount} work or exchanging than it gives"
+    if case.run.strategy in prediction.stated:
+        return f"the formula: {fault}. What is not stated was inferred from samples, which may differ from the whole."
+    return f"the formula: {fault}."
 
 
 def _verdict(prediction: PredictionRecord, cases: Sequence[ComparedRun], worst: ComparedRun) -> str:
@@ -96,6 +109,7 @@ def _verdict(prediction: PredictionRecord, cases: Sequence[ComparedRun], worst: 
     )
     if worst.cause:
         sentences.append(f"The main cause is {_explanation(prediction, worst, worst.cause)}")
+        sentences += map(_sentence, worst.limits())
     n_simulated = sum(case.run.simulated for case in cases)
     if n_simulated:
         sentences.append(
@@ -103,6 +117,10 @@ def _verdict(prediction: PredictionRecord, cases: Sequence[ComparedRun], worst: 
             "start-up and the exchanges were modelled."
         )
     return " ".join(sentences)
+
+
+def _sentence(clause: str) -> str:
+    return f"{clause[0].upper()}{clause[1:]}."
 
 
 def _run_name(case: ComparedRun) -> str:
@@ -131,22 +149,55 @@ def _errors_table(prediction: PredictionRecord, cases: Sequence[ComparedRun]) ->
 
 
 def _causes_table(cases: Sequence[ComparedRun]) -> ReportTable:
-    rows = [
-        [
-            _run_name(case),
-            duration(total(case.with_true_counts).seconds),
-            *map(signed_percent, case.causes.values()),
-            signed_percent(case.error),
-            case.cause or "",
-        ]
-        for case in cases
-    ]
-    header = ["run", "predicted with true counts", *cases[0].causes, "error", "main cause"]
+    rows = []
+    for case in cases:
+        with_true_counts = duration(total(case.with_true_counts).seconds) if case.with_true_counts else _NOT_AVAILABLE
+        times = [with_true_counts, duration(total(case.priced).seconds)]
+        causes = case.causes
+        parts = [signed_percent(causes[name]) if name in causes else _NOT_AVAILABLE for name in CAUSES]
+        rows.append([_run_name(case), *times, *parts, signed_percent(case.error), case.cause or ""])
+    header = ["run", "predicted with true counts", "priced trace", *CAUSES, "error", "main cause"]
     caption = (
-        "The error in four parts that add up to it: wrong counts of the work, wrong rates for that work, "
-        "the ranks' waiting for the slowest, and the exchanges."
+        "The error in five parts that add up to it: wrong counts from the pilot, wrong amounts of work and of bytes "
+        "from the formula, wrong rates for the work, the ranks' waiting for the slowest, and the exchanges. "
+        "The priced trace is what the run really did, at the predicted rates."
     )
+    if any(case.missing_count for case in cases):
+        caption += " Where a run lacks a true count, the formula's part includes that of the counts."
     return ReportTable("causes", caption, header, rows)
+
+
+def _memory_tables(cases: Sequence[ComparedRun]) -> list[ReportTable]:
+    """Return the table of the runs whose peak memory can be compared, or no table if there are none."""
+    rows = []
+    for case in cases:
+        if case.memory_error is not None:
+            sizes = [size(case.estimate.peak_memory_bytes), size(case.run.peak_memory_bytes)]
+            rows.append([_run_name(case), *sizes, signed_percent(case.memory_error)])
+    header = ["run", "predicted", "measured", "error"]
+    return [ReportTable("memory", "The peak memory of the largest rank.", header, rows)] if rows else []
+
+
+def _ranking_blocks(prediction: PredictionRecord, cases: Sequence[ComparedRun]) -> list[ReportBlock]:
+    """Say whether the predicted ranking held, and list it. Runs of one configuration have no ranking."""
+    ranking = Ranking.of(prediction, cases)
+    if ranking is None:
+        return []
+    rows = []
+    for run in ranking.runs:
+        name = series_name(run.estimate) + (" (recommended)" if run == ranking.recommended else "")
+        times = [duration(run.estimate.seconds.total), duration(run.seconds)]
+        place = 1 + sum(other.seconds < run.seconds for other in ranking.runs)
+        over_quickest = signed_percent(run.seconds / ranking.quickest.seconds - 1)
+        rows.append([name, *placement_cells(run.estimate), *times, str(place), over_quickest, number(run.core_hours)])
+    header = ["strategy", *PLACEMENT_HEADER, "predicted", "measured", "place", "over the quickest", "core-hours"]
+    caption = (
+        "The total times in their predicted order. Several runs of one configuration count with their median. "
+        f"Times within {TIE:.0%} of each other are a tie."
+    )
+    highlighted_row = ranking.runs.index(ranking.recommended) if ranking.recommended else None
+    table = ReportTable("ranking", caption, header, rows, 1, highlighted_row, n_key_numbers=len(PLACEMENT_HEADER))
+    return [Paragraph(str(ranking), "plain" if ranking.held else "warning"), table]
 
 
 def _run_section(case: ComparedRun, has_charts: bool, is_folded: bool) -> ReportSection:
@@ -154,8 +205,7 @@ def _run_section(case: ComparedRun, has_charts: bool, is_folded: bool) -> Report
     sides = sorted((case.measured, case.predicted), key=len, reverse=True)
     labels = list(dict.fromkeys(label for side in sides for label in side))
 
-    blocks: list[ReportBlock] = [_phases_table(case), _checks_paragraph(case)]
-    blocks += [Paragraph(f"Even with the true counts, {miscount}.", "warning") for miscount in case.miscounts]
+    blocks: list[ReportBlock] = [_phases_table(case), _checks_paragraph(case), *_formula_warnings(case)]
     if case.run.nodes != case.estimate.nodes:
         nodes = f"The run was on {plural(case.run.nodes, 'node')}, and the estimate is for {case.estimate.nodes:,}."
         blocks.append(Paragraph(nodes, "warning"))
@@ -177,34 +227,38 @@ def _phases_table(case: ComparedRun) -> ReportTable:
 
 
 def _checks_paragraph(case: ComparedRun) -> Paragraph:
-    """Say whether the interval held, and whether the formula is exact. If either fails, it is a warning."""
+    """Say whether the interval held, and that the formula is exact if it is."""
     side = "within" if case.interval_held else "outside"
     interval = interval_text(case.estimate)
     subject = "The run" if case.seconds == case.run.seconds.total else "The phases that were predicted"
-    about_time = f"{subject} took {duration(case.seconds)}, which is {side} the predicted range of {interval}."
-
-    traced = f"the traced {plural(case.trace.supersteps, 'superstep')} and {plural(case.trace.h_bytes, 'byte')}"
+    text = f"{subject} took {duration(case.seconds)}, which is {side} the predicted range of {interval}."
     if case.formula_is_exact:
-        gives = f"exactly {traced}"
-    else:
-        by_formula = total(case.with_true_counts)
-        gives = f"{by_formula.supersteps:,} supersteps and {by_formula.h_bytes:,} bytes, not {traced}"
-    text = f"{about_time} With the true counts, the formula gives {gives}."
-    return Paragraph(text, "plain" if case.interval_held and case.formula_is_exact else "warning")
+        text += " With the true counts, the stated formula gives exactly the traced supersteps and bytes."
+    return Paragraph(text, "plain" if case.interval_held else "warning")
+
+
+def _formula_warnings(case: ComparedRun) -> list[Paragraph]:
+    """Return a warning for each of the formula's worst faults, and for the causes that cannot be told apart."""
+    opening = "With the pilot's counts" if case.missing_count else "Even with the true counts"
+    sentences = [_sentence(clause) for clause in case.limits()]
+    sentences += [f"With the true counts, {mismatch}." for mismatch in (case.mismatches or [])[:_MOST_WARNINGS]]
+    sentences += [f"{opening}, {miscount}." for miscount in case.miscounts[:_MOST_WARNINGS]]
+    return [Paragraph(sentence, "warning") for sentence in sentences]
 
 
 def _supersteps_table(case: ComparedRun, labels: list[str]) -> ReportTable:
-    def row(label: str, predicted: StepTimes, measured: StepTimes) -> list[str]:
+    def row(label: str, predicted: StepTimes, priced: StepTimes, measured: StepTimes) -> list[str]:
         pairs = zip(common.term_seconds(predicted), common.term_seconds(measured), strict=True)
         times = [" / ".join(map(duration, pair)) for pair in pairs]
-        return [label, f"{size(predicted.h_bytes)} / {size(measured.h_bytes)}", *times]
+        return [label, f"{size(predicted.h_bytes)} / {size(measured.h_bytes)}", *times, duration(priced.w)]
 
-    absent = StepTimes()
-    rows = [row(label, case.predicted.get(label, absent), case.measured.get(label, absent)) for label in labels]
-    rows.append(row("all", total(case.predicted), total(case.measured)))
+    sides = (case.predicted, case.priced, case.measured)
+    rows = [row(label, *(side.get(label, StepTimes()) for side in sides)) for label in labels]
+    rows.append(row("all", *map(total, sides)))
     caption = (
         f"The supersteps of {case.name}, as predicted / {case.run.how_timed}. Computing is the slowest rank's work, "
-        "and waiting is the part of it in which the average rank was idle."
+        "and waiting is the part of it in which the average rank was idle. "
+        "The priced work is the traced work at the predicted rates."
     )
-    header = ["superstep", "bytes (h)", *common.TERM_NAMES]
+    header = ["superstep", "bytes (h)", *common.TERM_NAMES, "priced work"]
     return ReportTable("supersteps", caption, header, rows, highlighted_row=len(rows) - 1)

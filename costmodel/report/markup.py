@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from costmodel.program import Superstep
-from costmodel.report.blocks import Paragraph, ReportBlock, ReportSection, ReportTable, SuperstepListing
+from costmodel.report.blocks import ListedStep, Paragraph, ReportBlock, ReportSection, ReportTable, SuperstepListing
 from costmodel.report.charts import Chart
 from costmodel.typesetting import latex
 
@@ -35,7 +34,7 @@ def _markdown_paragraphs(block: ReportBlock, chart_paths: Mapping[int, str], dep
             yield _escape_markdown(block.caption)
             yield _markdown_table(block)
         case SuperstepListing():
-            yield "\n".join(_markdown_superstep(loops, step) for loops, step in block.steps)
+            yield "\n".join(map(_markdown_superstep, block.steps))
 
 
 def _markdown_table(table: ReportTable) -> str:
@@ -44,16 +43,11 @@ def _markdown_table(table: ReportTable) -> str:
     return "\n".join(f"| {' | '.join(cells)} |" for cells in rows)
 
 
-def _markdown_superstep(loops: str, step: Superstep) -> str:
+def _markdown_superstep(step: ListedStep) -> str:
     """Return a list item with a superstep's label and loops, the units of its work, and its exchange."""
-    parts = [_escape_markdown(", ".join(text for text in (step.label, loops) if text))]
-    for work in step.work:
-        for unit, amount in work.units.items():
-            counted = unit if unit == work.kernel else f"{work.kernel} {unit}"
-            parts.append(f"{_escape_markdown(counted)} ${latex(amount)}$")
-    if step.exchange:
-        parts.append(f"{_escape_markdown(step.exchange.collective)}, $h = {latex(step.h_bytes)}$")
-    return "- " + "; ".join(parts)
+    name = _escape_markdown(", ".join(text for text in (step.label, step.loops) if text))
+    formulas = [f"{_escape_markdown(words)} ${latex(formula)}$" for words, formula in step.phrases()]
+    return "- " + "; ".join([name, *formulas])
 
 
 def _escape_markdown(text: str) -> str:

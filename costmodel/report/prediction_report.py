@@ -15,6 +15,7 @@ from costmodel.report import common
 from costmodel.report import prediction_figures as figures
 from costmodel.report import prediction_tables as tables
 from costmodel.report.blocks import Paragraph, ReportBlock, ReportSection
+from costmodel.report.formulas import Subject, formulas_section
 from costmodel.report.superstep_tables import superstep_tables
 from costmodel.words import number, plural
 
@@ -33,7 +34,7 @@ def prediction_report(prediction: PredictionRecord) -> ReportSection:
         blocks.append(_memory_section(candidates))
     if prediction.findings:
         blocks += _findings_sections(prediction, candidates, prediction.findings)
-    blocks.append(common.formulas_section(prediction, [best.strategy], {"value": best.counts}, best))
+    blocks.append(formulas_section(prediction, [Subject(best, {"value": best.counts})]))
     blocks.append(common.machine_section(prediction))
     return ReportSection(
         f"Prediction: {common.job_title(prediction)}", blocks, caveat=common.caveat(prediction, prediction.predictions)

@@ -10,7 +10,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 
-from costmodel.report.blocks import Paragraph, ReportSection, ReportTable
+from costmodel.expressions import Expr
+from costmodel.report.blocks import ListedStep, Paragraph, ReportSection, ReportTable, SuperstepListing
 from costmodel.typesetting import latex_terms
 
 _LINE_POINTS = 345
@@ -78,20 +79,35 @@ def latex_tables(report: ReportSection) -> str:
                 parts.append(_float(panels, f"{block.caption} {report.caveat}".strip(), label))
                 if uses_of_name.total() % _MOST_WAITING_FLOATS == 0:
                     parts.append(r"\clearpage")
+        elif isinstance(block, SuperstepListing):
+            parts += [_listed_step(section.title, step) for step in block.steps]
         elif block.formula is not None:
-            terms = [rf"\bspminefit{{$\displaystyle {{}}{term}$}}" for term in latex_terms(block.formula)]
-            parts.append(_ragged([_escape_words(f"{section.title}: {block.text}"), *terms]))
+            parts.append(_ragged(_formula_lines(f"{section.title}: {block.text}", block.formula)))
         elif block.style == "warning":
             parts.append(_ragged([_escape_words(block.text)]))
     return "\n\n".join(parts) + "\n"
 
 
-def _walk(section: ReportSection) -> Iterator[tuple[ReportSection, Paragraph | ReportTable]]:
+def _walk(section: ReportSection) -> Iterator[tuple[ReportSection, Paragraph | ReportTable | SuperstepListing]]:
     for block in section.blocks:
         if isinstance(block, ReportSection):
             yield from _walk(block)
-        elif isinstance(block, Paragraph | ReportTable):
+        elif isinstance(block, Paragraph | ReportTable | SuperstepListing):
             yield section, block
+
+
+def _formula_lines(words: str, formula: Expr) -> list[str]:
+    """Return some words, and then each term of a formula, so that a line can break between the terms."""
+    terms = [rf"\bspminefit{{$\displaystyle {{}}{term}$}}" for term in latex_terms(formula)]
+    return [_escape_words(words), *terms]
+
+
+def _listed_step(title: str, step: ListedStep) -> str:
+    name = ", ".join(text for text in (f"{title}: {step.label}", step.loops) if text)
+    lines = [_escape_words(name)]
+    for words, formula in step.phrases():
+        lines += [r"\par", *_formula_lines(words, formula)]
+    return _ragged(lines)
 
 
 def _slug(title: str) -> str:

@@ -50,23 +50,41 @@ def test_the_cause_of_a_miss_is_named(tmp_path, cause):
     assert sum(case.causes.values()) == pytest.approx(case.error)
 
 
-def without_count(folder, symbol, release):
-    """Copy the stored run, as if this release had made it and had not counted one symbol."""
-    copy = shutil.copytree(STORED / "run", folder / release)
+def without_count(folder, symbol):
+    """Copy the stored run, as if it had not counted one symbol."""
+    copy = shutil.copytree(STORED / "run", folder / "run")
     run, _ = load_run(copy)
     del run.counts[symbol]
-    run.provenance["versions"]["bspmine"] = release
     run.save(copy / "run.json")
     return copy
 
 
 @pytest.mark.parametrize("symbol", ["Q", "W"], ids=["a number", "a list"])
-def test_an_absent_count_is_zero_only_in_a_run_of_an_early_release(tmp_path, symbol):
+def test_a_run_that_lacks_a_count_is_compared_without_true_counts(tmp_path, symbol):
     (whole,) = bspmine.compare(STORED / "plan", STORED / "run").cases
-    (early,) = bspmine.compare(STORED / "plan", without_count(tmp_path, symbol, "0.4.0")).cases
-    assert early.with_true_counts == whole.with_true_counts  # Both counts are 0 in the stored run.
-    with pytest.raises(bspmine.InputError, match=f"run.json: the run has no count for '{symbol}'"):
-        bspmine.compare(STORED / "plan", without_count(tmp_path, symbol, bspmine.__version__))
+    (case,) = bspmine.compare(STORED / "plan", without_count(tmp_path, symbol)).cases
+    assert (case.with_true_counts, case.count_error, case.rate_error, case.formula_is_exact) == (None,) * 4
+    expected = whole.causes
+    expected["formula"] += expected.pop("counts")
+    assert case.causes["formula"] + case.causes["imbalance"] == pytest.approx(
+        expected["formula"] + expected["imbalance"]
+    )
+    assert (case.causes["rates"], case.causes["network"]) == (expected["rates"], expected["network"])
+    assert "counts" not in case.causes
+    assert f"the run has no count for '{symbol}', so true counts are not available" in str(case)
+
+
+def test_a_run_with_no_counts_at_all_is_reported(tmp_path):
+    copy = shutil.copytree(STORED / "run", tmp_path / "run")
+    run, _ = load_run(copy)
+    run.counts = {}
+    run.save(copy / "run.json")
+    (case,) = bspmine.compare(STORED / "plan", copy, out=tmp_path / "report").cases
+    assert sum(case.causes.values()) == pytest.approx(case.error)
+    for name in ("report.html", "report.md", "tables.tex"):
+        text = (tmp_path / "report" / name).read_text()
+        assert "true counts are not available" in text
+        assert "n/a" in text
 
 
 def test_the_counts_of_an_early_prediction_go_to_each_estimate_and_are_saved_again(tmp_path):

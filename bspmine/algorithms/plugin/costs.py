@@ -8,13 +8,13 @@ import numpy as np
 
 from bspmine.algorithms.costing import Cost
 from bspmine.errors import InputError, warn
-from costmodel.comparison import mismatches
 from costmodel.files import FormatError
 from costmodel.program import Sequence
 from costmodel.records import StoredCounts
 from costmodel.sketch.entries import choices
 from costmodel.sketch.file import Sketch, definitions, read_sketch
 from costmodel.trace import Trace
+from costmodel.trace_checks import mismatches
 
 _SHOWN_MISMATCHES = 3
 
