@@ -11,7 +11,7 @@ from bspmine.data.tables.agrawal import Agrawal
 from bspmine.execution.jobs import Job
 from bspmine.runtime import World, run
 from bspmine.runtime.launcher import find_mpiexec, is_first
-from costmodel.comparison import mismatches
+from costmodel.trace_checks import mismatches
 
 _TABLE = {"target": "class"}
 OPTIONS = {

@@ -9,7 +9,6 @@ from bspmine.runtime import kernel
 from bspmine.runtime.simulation import Simulation
 from bspmine.runtime.start import start
 from costmodel.collectives import allreduce
-from costmodel.comparison import mismatches
 from costmodel.expressions import p, s
 from costmodel.inference import DryRun, Hints, RankRange, inferred_program, n
 from costmodel.measuring import total
@@ -18,6 +17,7 @@ from costmodel.profile import KernelRate, Overhead
 from costmodel.program import Repeat, Superstep, Work
 from costmodel.program_json import from_json, to_json
 from costmodel.timing import planned_classes, predicted_times
+from costmodel.trace_checks import mismatches
 
 COLUMNS = 5
 iterations, columns = sympy.symbols("I a")
