@@ -24,6 +24,7 @@ from bspmine.runtime.world import World
 from costmodel.trace import Trace
 
 if TYPE_CHECKING:
+    from bspmine.runtime.mpi.job import Communicator
     from costmodel.profile import Profile
 
 R = TypeVar("R")
@@ -36,7 +37,7 @@ class Outcome(Generic[R]):
     Attributes
     ----------
     result
-        What the program returned: on this rank under a launcher, and otherwise on rank 0.
+        What the program returned: on this rank under MPI, and otherwise on rank 0.
     trace
         The supersteps, the bytes and the kernel work of all ranks.
     """
@@ -54,6 +55,7 @@ def run(
     device: str = "cpu",
     gpu_ranks: Iterable[int] | None = None,
     machine: "Profile | None" = None,
+    comm: "Communicator | None" = None,
 ) -> Outcome[R]:
     """Call `program(world, *args)` on every rank. If a rank fails, every caller gets its exception.
 
@@ -73,6 +75,8 @@ def run(
         With "auto" or "gpu", all ranks, or only the `gpu_ranks`, take a GPU each as `world.gpu`.
     machine
         The profile from which a simulation charges its exchanges. Without one, they take no time.
+    comm
+        An intracommunicator of mpi4py, whose ranks run the program. All of them call `run`, and no other rank need.
 
     Returns
     -------
@@ -102,7 +106,7 @@ def run(
         trace = world.trace() if world.transport == "mpi" else world.trace_on_first_rank()
         return Outcome(result, trace) if trace else None
 
-    outcome = start(traced_program, n_ranks, threads, transport, simulation=Simulation(machine))
+    outcome = start(traced_program, n_ranks, threads, transport, simulation=Simulation(machine), comm=comm)
     assert outcome
     return outcome
 
@@ -114,25 +118,31 @@ def start(
     transport: str = "auto",
     report: Callable[[BaseException], int] | None = None,
     simulation: Simulation | None = None,
+    comm: "Communicator | None" = None,
 ) -> R:
     """Do as `run`, but return only the result, and collect no trace.
 
     If an MPI job has to be aborted, `report(error)` prints the error and returns the exit status. The transport
     "simulated" follows the `simulation`.
     """
-    launcher.check_request(n_ranks, n_threads, transport)
+    if comm is not None and transport not in ("auto", "mpi"):
+        raise InputError(f"the ranks of comm are MPI's, so the transport cannot be {transport!r}; leave one of them out")
+    launcher.check_request(n_ranks if comm is None else None, n_threads, transport)
     # A run that a rank starts is cancelled together with that rank's own.
     cancellation = Cancellation(current.meter.cancellation if current.meter else None)
     if transport == "simulated":
         return _simulate(program, int(n_ranks or 1), int(n_threads or 1), simulation or Simulation(), cancellation)
-    if launcher.uses_mpi(n_ranks, transport):
+    if comm is not None or launcher.uses_mpi(n_ranks, transport):
         _start_mpi()
         from bspmine.runtime.mpi import job
 
-        job.check_size(launcher.detect(), n_ranks)
-        n_cores, n_node_ranks, allowance = job.part_of_node()
+        if comm is None:
+            job.check_size(launcher.detect(), n_ranks)
+        else:
+            job.check_communicator(comm, n_ranks)
+        n_cores, n_node_ranks, allowance = job.part_of_node(comm)
         limits = _rank_limits(int(n_threads or n_cores), n_node_ranks, allowance, n_process_ranks=1)
-        return job.run(partial(_rank_main, program, limits, cancellation, usage=Usage()), report)
+        return job.run(partial(_rank_main, program, limits, cancellation), report, comm)
 
     size = int(n_ranks or 1)
     n_cores = max(1, len(resources.own_cores()) // size)
