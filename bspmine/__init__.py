@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from bspmine.api.calibration import calibrate as calibrate
     from bspmine.api.clustering import KMeans as KMeans
     from bspmine.api.evolution import evolve as evolve
+    from bspmine.api.exporting import export as export
     from bspmine.api.genetic_rules import GeneticRuleClassifier as GeneticRuleClassifier
     from bspmine.api.itemsets import association_rules as association_rules
     from bspmine.api.itemsets import frequent_itemsets as frequent_itemsets
@@ -57,6 +58,7 @@ _MODULE_OF = {
     "calibrate": "api.calibration",
     "compare": "api.prediction",
     "evolve": "api.evolution",
+    "export": "api.exporting",
     "frequent_itemsets": "api.itemsets",
     "load": "api.loading",
     "local": "api.local_data",

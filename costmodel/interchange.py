@@ -116,7 +116,9 @@ def _call_trees(exported: list[_ExportedRun]) -> dict[str, list[_ExportedRun]]:
 def _root(runs: list[RunRecord], all_options: list[dict[str, str]]) -> str:
     """Name some runs of one job by their strategies, and by all else that sets them apart from other runs."""
     strategies = dict.fromkeys(run.strategy for run in runs)
-    words = [runs[0].algorithm, " or ".join(strategies)]
+    words = [runs[0].algorithm]
+    if not runs[0].is_only_trace:
+        words.append(" or ".join(strategies))
     for name, value in _job_options(runs[0]).items():
         if any(options.get(name) != value for options in all_options):
             words.append(f"{name}={value}")
@@ -133,7 +135,9 @@ def _path_element(name: str) -> str:
 
 def _measurements(run: RunRecord, trace: Trace) -> dict[tuple[str, str], float]:
     """Return the values for the whole run, for each phase, and for the largest rank under each label."""
-    values = {("", "time"): run.seconds.total, ("", "memory"): run.peak_memory_bytes}
+    values = {("", "time"): run.seconds.total}
+    if run.peak_memory_bytes:  # A program's own trace has none.
+        values["", "memory"] = run.peak_memory_bytes
     for phase, seconds in vars(run.seconds).items():
         if phase != "total":
             values[f"->{phase}", "time"] = seconds

@@ -4,11 +4,11 @@ import math
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from costmodel.files import Document, PathLike
+from costmodel.files import Document, FormatError, PathLike, exists
 from costmodel.profile import Profile
-from costmodel.trace import Trace
+from costmodel.trace import ALGORITHM, READ, Trace
 from costmodel.words import duration, number, plural, significant, size
 
 StoredCounts = dict[str, float | list[float]]
@@ -177,6 +177,33 @@ class RunRecord(Document):
         if hosts and isinstance(hosts, list):
             stored.setdefault("nodes", len(hosts))
 
+    @classmethod
+    def of_trace(cls, trace: Trace) -> Self:
+        """Return what a program's trace alone says of its run. It names no job, and its `strategy` is empty."""
+        hosts = sorted({rank.host for rank in trace.ranks})
+        return cls(
+            algorithm="program",
+            strategy="",
+            ranks=len(trace.ranks),
+            gpu_ranks=sum(rank.device == "gpu" for rank in trace.ranks),
+            supersteps=trace.supersteps,
+            h_bytes=trace.h_bytes,
+            seconds=_traced_seconds(trace),
+            peak_memory_bytes=max(rank.peak_memory_bytes or 0 for rank in trace.ranks),
+            result={},
+            data=DataDescription("its own data", 0, "the program read it"),
+            options={},
+            counts={},
+            provenance={"hosts": hosts},
+            simulated=all(re.fullmatch(r"simulated-\d+", host) for host in hosts),
+            nodes=len(hosts),
+        )
+
+    @property
+    def is_only_trace(self) -> bool:
+        """Whether the record was made from a program's trace, and not by the command."""
+        return not self.strategy
+
     @property
     def configuration(self) -> Configuration:
         return Configuration(self.strategy, self.ranks, self.gpu_ranks, nodes=self.nodes, threads=self.threads)
@@ -189,7 +216,8 @@ class RunRecord(Document):
     @property
     def title(self) -> str:
         """The configuration, and whether it was simulated."""
-        return f"{self.configuration}, simulated" if self.simulated else str(self.configuration)
+        title = self.configuration.placement if self.is_only_trace else str(self.configuration)
+        return f"{title}, simulated" if self.simulated else title
 
     @property
     def job(self) -> str:
@@ -200,6 +228,19 @@ class RunRecord(Document):
         traffic = f"{plural(self.supersteps, 'superstep')}, h = {size(self.h_bytes)}"
         times = ", ".join(f"{phase} {duration(seconds)}" for phase, seconds in vars(self.seconds).items())
         return f"{self.title}: {traffic}, peak memory {size(self.peak_memory_bytes)}\n{times}"
+
+
+def _traced_seconds(trace: Trace) -> PhaseSeconds:
+    """Return the longest time that a rank spent in each phase. The total has the program's own phases too."""
+
+    def longest(phase: str | None) -> float:
+        by_rank = []
+        for rank in trace.ranks:
+            in_phase = [totals for totals in rank.labels if phase in (None, totals.phase)]
+            by_rank.append(sum(totals.computing + totals.waiting + totals.exchanging for totals in in_phase))
+        return max(by_rank)
+
+    return PhaseSeconds(longest("startup"), longest(READ), longest(ALGORITHM), longest("write"), total=longest(None))
 
 
 def threads_in(options: Any) -> int:
@@ -217,13 +258,26 @@ def describe_job(algorithm: str, options: dict[str, str], data: DataDescription)
 def load_run(folder: PathLike, expected_counts: StoredCounts | None = None) -> tuple[RunRecord, Trace]:
     """Read the record and the trace in a run's folder.
 
+    A trace that a program has saved stands for a run too, as a file, or as the trace.json of a folder with no record.
+
     A run of an early release has no count for work that only later releases do. For such a run, and for no other, each
     of the `expected_counts` that it lacks is filled in as 0.
     """
+    if Path(folder).is_file():
+        return _load_saved_trace(Path(folder))
+    if not exists(Path(folder, "run.json")) and exists(Path(folder, "trace.json")):
+        return _load_saved_trace(Path(folder, "trace.json"))
     run = RunRecord.load(Path(folder, "run.json"))
     if expected_counts and _is_from_early_release(run):
         run.counts = _zeros_like(expected_counts, run.counts) | run.counts
     return run, Trace.load(Path(folder, "trace.json"))
+
+
+def _load_saved_trace(path: Path) -> tuple[RunRecord, Trace]:
+    trace = Trace.load(path)
+    if not trace.by_label():
+        raise FormatError(f"{path}: has no work of an algorithm; save the trace again")
+    return RunRecord.of_trace(trace), trace
 
 
 def _is_from_early_release(run: RunRecord) -> bool:

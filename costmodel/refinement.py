@@ -56,9 +56,10 @@ def refined(profile: Profile, borrowed: list[KernelRate], runs: PastRuns) -> Pro
     profile = copy.deepcopy(profile.with_rates([rate for rate in borrowed if rate.kernel in used]))
     _refine_kernels(profile, runs)
     _refine_exchanges(profile, runs)
-    _refine_overheads(profile, runs)
-    if len(runs) >= _LEAST_RUNS_FOR_STARTUP:
-        _refine_startup(profile, [run for run, _ in runs])
+    of_jobs = [(run, trace) for run, trace in runs if not run.is_only_trace]  # A program has no name and no start-up.
+    _refine_overheads(profile, of_jobs)
+    if len(of_jobs) >= _LEAST_RUNS_FOR_STARTUP:
+        _refine_startup(profile, [run for run, _ in of_jobs])
     profile.refined_from += len(runs)
     return profile
 

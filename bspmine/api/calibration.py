@@ -41,7 +41,7 @@ def calibrate(
     files
         A folder whose file system is timed too.
     from_runs, machine
-        The folders of past runs, and the profile to refine by their traces. Nothing is measured then.
+        The folders of past runs or saved traces, and the profile to refine by them. Nothing is measured then.
     collectives
         Files with the times of MPI's collectives, which give the `machine` its network. Nothing is measured then.
 

@@ -23,7 +23,9 @@ if TYPE_CHECKING:
 @click.option("--out", metavar="FILE", help="Where the profile goes; by default to predict's cache.")
 @click.option("--algorithm", multiple=True, metavar="NAME", help="Time only this algorithm's kernels. May be repeated.")
 @click.option("--files", metavar="DIR", help="Also time the file system of this folder.")
-@click.option("--from", "from_runs", multiple=True, metavar="RUN_DIR...", help="Refine a profile by past runs instead.")
+@click.option(
+    "--from", "from_runs", multiple=True, metavar="RUN_DIR...", help="Refine a profile by runs or traces instead."
+)
 @click.option("--collectives", multiple=True, metavar="FILE...", help="Take the network from MPI benchmarks instead.")
 @click.option("--machine", metavar="FILE", help="The profile that --from or --collectives changes.")
 @click.option("--device", default="auto", metavar="NAME", help="cpu, gpu, or auto: a GPU too, if one works.")

@@ -126,7 +126,9 @@ def start(
     "simulated" follows the `simulation`.
     """
     if comm is not None and transport not in ("auto", "mpi"):
-        raise InputError(f"the ranks of comm are MPI's, so the transport cannot be {transport!r}; leave one of them out")
+        raise InputError(
+            f"the ranks of comm are MPI's, so the transport cannot be {transport!r}; leave one of them out"
+        )
     launcher.check_request(n_ranks if comm is None else None, n_threads, transport)
     # A run that a rank starts is cancelled together with that rank's own.
     cancellation = Cancellation(current.meter.cancellation if current.meter else None)
