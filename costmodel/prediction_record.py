@@ -143,6 +143,8 @@ class PredictionRecord(Document):
         The meaning of each symbol, and each strategy's program as `program_json` stores it.
     stated
         The part of a strategy's program that its author wrote, if the rest was inferred from dry runs.
+    sketch
+        The formulas as the text of a sketch, if the algorithm's author left them to be inferred.
     machine, borrowed, overhead
         The profile, the rates of kernels that it lacks, and the algorithm's time outside kernels.
     basis
@@ -177,6 +179,7 @@ class PredictionRecord(Document):
     remarks: list[str] = field(default_factory=list)
     printed: dict[str, tuple[str, str]] = field(default_factory=dict)
     stated: dict[str, dict[str, Any]] = field(default_factory=dict)
+    sketch: str | None = None
 
     @classmethod
     def upgrade_fields(cls, stored: dict[str, Any]) -> None:

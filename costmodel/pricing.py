@@ -12,7 +12,7 @@ from costmodel.measuring import StepTimes
 from costmodel.profile import Profile
 from costmodel.program import EvaluatedStep, EvaluatedWork
 from costmodel.timing import RankClass, StepTimer
-from costmodel.trace import ALGORITHM, KernelTotals, LabelTotals, Trace
+from costmodel.trace import ALGORITHM, TIMED, KernelTotals, LabelTotals, Trace
 
 
 def priced_times(trace: Trace, profile: Profile) -> dict[str, StepTimes]:
@@ -44,6 +44,8 @@ def priced_times(trace: Trace, profile: Profile) -> dict[str, StepTimes]:
 def _work_seconds(by_rank: list[LabelTotals], timer: StepTimer, profile: Profile, device: str) -> list[float]:
     """Return the time of each rank's kernels under one label. All ranks are priced at once, as arrays."""
     seconds = np.zeros(len(by_rank))
+    if profile.has_rates(TIMED, [TIMED], device):  # The formula has the time outside kernels as its work.
+        seconds += [totals.outside_kernels for totals in by_rank]
     units_by_kernel = {kernel: work.units for totals in by_rank for kernel, work in totals.kernels.items()}
     for kernel, units in units_by_kernel.items():
         done = [totals.kernels.get(kernel, KernelTotals()) for totals in by_rank]

@@ -18,6 +18,8 @@ CHECKPOINT = "checkpoint"
 """The phase in which a run saves or loads its state."""
 READ = "read"
 """The phase in which a run reads its data. In a formula, the kernel of this name reads so many `bytes` from files."""
+TIMED = "seconds"
+"""In a formula, the kernel of this name stands for so many `seconds` of work outside the declared kernels."""
 
 
 @dataclass(slots=True)
@@ -61,6 +63,11 @@ class LabelTotals:
     waiting: float = 0.0
     exchanging: float = 0.0
     kernels: dict[str, KernelTotals] = field(default_factory=dict)
+
+    @property
+    def outside_kernels(self) -> float:
+        """The seconds of computing that no declared kernel took."""
+        return max(0.0, self.computing - sum(work.seconds for work in self.kernels.values()))
 
 
 @dataclass

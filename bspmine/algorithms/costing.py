@@ -1,6 +1,6 @@
 """What a family hands to prediction: each strategy's formulas, and the counts that its pilot estimates."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from bspmine.errors import InputError
@@ -56,6 +56,8 @@ class Cost:
     unfilled
         The bytes that a rank allocates beyond its `memory`, and may never fill. They are not in its peak, but a
         simulation and a limit on the address space count them, so a run must have room for them.
+    exact
+        If `algorithm` has estimates in it, this has only the exchanges that a trace must show exactly.
     sizes, fractions
         What inferred amounts may grow with, and the parts of them that the busiest rank may have, as in
         `costmodel.inference.Hints`.
@@ -69,6 +71,7 @@ class Cost:
     paper_formula: tuple[str, Expr] | None = None
     scoring: Program = field(default_factory=program.Sequence)
     unfilled: Expr | int = 0
+    exact: Program | None = None
     sizes: Sequence[Expr] = (n,)
     fractions: Sequence[Expr] = (s,)
 
@@ -125,6 +128,8 @@ class PilotResult:
         as `growing` grow in step with the rows, and the others stay.
     about_variants
         A sentence on what the pilot learnt about the `variants` of the counts.
+    costs, sketch
+        The formulas that the pilot has inferred itself, by strategy, and the same as the text of a sketch.
     dry_runs
         Makes a strategy's dry runs, given its name and the most ranks to predict for. Without it, the strategy's `cost`
         states everything.
@@ -147,4 +152,6 @@ class PilotResult:
     is_cut_short: bool = False
     for_more_rows: Callable[[float], CountEstimator] | None = None
     about_variants: str | None = None
+    costs: Mapping[str, Cost] = field(default_factory=dict)
+    sketch: str | None = None
     dry_runs: Callable[[str, int], Sequence[RankRange]] | None = None

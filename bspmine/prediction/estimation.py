@@ -23,6 +23,7 @@ from costmodel.program_json import to_json
 from costmodel.recommendation import recommended
 from costmodel.records import Configuration
 from costmodel.results import Prediction
+from costmodel.trace import TIMED
 from costmodel.words import plural
 
 
@@ -44,9 +45,11 @@ def make_prediction(job: JobToPredict, costs: Mapping[str, Cost], pilot: PilotRe
     pilot_rates = [rate for rate in pilot.rates if rate.kernel not in calibrated]
     nominal_rates = nominal.missing_from(machine.with_rates(pilot_rates))
     overhead = (nominal.overheads() | machine.overheads).get(job.algorithm, pilot.overhead)
+    if any(rate.kernel == TIMED for rate in pilot_rates):  # The formulas have the time outside kernels as work.
+        overhead = pilot.overhead
     profile = machine.with_rates(pilot_rates + nominal_rates, overhead)
 
-    stated = {}
+    stated = {name: to_json(cost.exact) for name, cost in costs.items() if cost.exact}
     if pilot.dry_runs:
         for name, cost in costs.items():
             stated[name] = to_json(cost.algorithm)
@@ -76,6 +79,7 @@ def make_prediction(job: JobToPredict, costs: Mapping[str, Cost], pilot: PilotRe
         symbols={name: meaning for cost in costs.values() for name, meaning in cost.symbols.items() if name in used},
         formulas={name: to_json(cost.algorithm) for name, cost in costs.items()},
         stated=stated,
+        sketch=pilot.sketch,
         machine=machine,
         borrowed=pilot_rates + nominal_rates,
         overhead=overhead,

@@ -53,7 +53,10 @@ def predict(
         run = _run_pilot(job, given, space, options.pilot_seconds)
 
     result = run.result
-    costs = {strategy.name: strategy.load().cost(job.settings, job.resources.memory) for strategy in job.strategies}
+    costs = {
+        strategy.name: result.costs.get(strategy.name) or strategy.load().cost(job.settings, job.resources.memory)
+        for strategy in job.strategies
+    }
     if given.is_in_memory:
         result, costs = _without_files(result, costs)
     to_predict = JobToPredict(
