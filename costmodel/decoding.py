@@ -8,6 +8,7 @@ import typing
 from typing import Any
 
 _annotations_of = functools.cache(typing.get_type_hints)  # A trace has the same few classes many thousand times.
+_SCALARS = (float, int, str, bool)
 
 
 class DecodingError(ValueError):
@@ -25,6 +26,8 @@ def decode(annotation: Any, value: Any, place: str) -> Any:
     """
     if annotation is Any:
         return value
+    if annotation in _SCALARS:
+        return _decode_scalar(annotation, value, place)
     container = typing.get_origin(annotation)
     arguments = typing.get_args(annotation)
     if container is types.UnionType:
@@ -37,7 +40,10 @@ def decode(annotation: Any, value: Any, place: str) -> Any:
         return tuple(decode(argument, entry, place) for argument, entry in zip(arguments, value, strict=True))
     if container is dict and isinstance(value, dict):
         return {key: decode(arguments[1], entry, f"{place}.{key}") for key, entry in value.items()}
+    return _decode_scalar(annotation, value, place)
 
+
+def _decode_scalar(annotation: Any, value: Any, place: str) -> Any:
     if type(value) in (int, float) and not 0 <= value < math.inf:
         raise DecodingError(f"{place} is {value}, but must be a finite number of 0 or more")
     is_whole_float = annotation is float and type(value) is int

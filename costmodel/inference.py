@@ -8,7 +8,7 @@ each of those amounts. What the strategy's author has stated by hand is kept, an
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -97,20 +97,46 @@ class Hints:
         The formulas to which an amount may be in proportion, such as n or I·n. None depends on the ranks.
     fractions
         The parts of a kernel's work that its busiest rank may have, such as ⌈a/p⌉/a. The first is an even part.
+    sizes_by_label, fraction_by_label
+        They say what cheap dry runs cannot show. A label's own sizes take the place of `sizes`, and its own fraction is
+        preferred to any other that fits no better.
+    added
+        Work that no dry run does, such as that of spilling. Unlike `stated` work, it adds to what is inferred.
     """
 
     stated: Program = field(default_factory=program.Sequence)
     sizes: Sequence[Expr] = (n,)
     fractions: Sequence[Expr] = (s,)
+    sizes_by_label: Mapping[str, Sequence[Expr]] = field(default_factory=dict)
+    fraction_by_label: Mapping[str, Expr] = field(default_factory=dict)
+    added: Program = field(default_factory=program.Sequence)
+
+    def for_label(self, label: str) -> "Hints":
+        """Return the hints whose `sizes` and `fractions` are those of one label."""
+        hints = replace(self, sizes=self.sizes_by_label.get(label, self.sizes))
+        if label in self.fraction_by_label:
+            return replace(hints, fractions=(self.fraction_by_label[label], *self.fractions))
+        return hints
 
 
 def inferred_program(ranges: Sequence[RankRange], hints: Hints, profile: Profile) -> Program:
     """Return the stated program together with all else that the dry runs did. `profile` weighs the kernels."""
     programs = []
     for rank_range in ranges:
-        traced = _RangeFitter(rank_range, hints, profile).labels()
-        programs.append((rank_range.first_ranks, program.Sequence(*traced, hints.stated)))
+        traced = _traced_labels(rank_range, hints, profile)
+        programs.append((rank_range.first_ranks, program.Sequence(*traced, hints.stated, hints.added)))
     return ByRanks(*programs)
+
+
+def _traced_labels(rank_range: RankRange, hints: Hints, profile: Profile) -> list[TracedLabel]:
+    """Return the formulas of each label that the first trial has, in the order of their first use."""
+    usual_fitter = _RangeFitter(rank_range, hints, profile)
+    labels = []
+    for name in usual_fitter.label_names:
+        has_own_hints = name in hints.sizes_by_label or name in hints.fraction_by_label
+        fitter = _RangeFitter(rank_range, hints.for_label(name), profile) if has_own_hints else usual_fitter
+        labels.append(fitter.label(name))
+    return [label for label in labels if label.work or label.exchange]
 
 
 def states_exchange(stated: Program, label: str) -> bool:
@@ -143,13 +169,12 @@ class _RangeFitter:
         self._anchors = np.flatnonzero(self._is_anchor & self._is_inside).tolist()
         self._is_one_rank = self._ranks.max() == 1
 
-    def labels(self) -> list[TracedLabel]:
-        """Return the formulas of each label that the first trial has, in the order of their first use."""
-        names = dict.fromkeys(label for number in self._anchors for label in self._by_label[number])
-        fitted = [self._label(name) for name in names]
-        return [label for label in fitted if label.work or label.exchange]
+    @property
+    def label_names(self) -> list[str]:
+        return list(dict.fromkeys(label for number in self._anchors for label in self._by_label[number]))
 
-    def _label(self, name: str) -> TracedLabel:
+    def label(self, name: str) -> TracedLabel:
+        """Return the formulas of the supersteps that have this label."""
         by_run = [labels.get(name, []) for labels in self._by_label]
         anchor_totals = [totals for number in self._anchors for totals in by_run[number]]
         kernels = {kernel: list(work.units) for totals in anchor_totals for kernel, work in totals.kernels.items()}

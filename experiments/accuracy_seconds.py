@@ -118,9 +118,11 @@ def _print_cases(cases: list[TimedCase]) -> None:
     print("|---|---|" + "--:|" * 8)
     for case in cases:
         estimate = case.median.estimate
+        shortest = case.runs[0].run.seconds.algorithm
+        longest = case.runs[-1].run.seconds.algorithm
         print(
             f"| {case.job.name} | {case.strategy} | {case.ranks} | {estimate.seconds.algorithm:.2f} "
-            f"| {case.seconds:.2f} | {case.runs[0].run.seconds.algorithm:.2f}–{case.runs[-1].run.seconds.algorithm:.2f} "
+            f"| {case.seconds:.2f} | {shortest:.2f}–{longest:.2f} "
             f"| {case.error:+.0%} | {case.phase_error('total'):+.0%} | {'held' if case.interval_held else 'missed'} "
             f"| {case.memory_error:+.0%} |"
         )

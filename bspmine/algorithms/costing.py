@@ -7,7 +7,7 @@ from bspmine.errors import InputError
 from bspmine.runtime.memory_budget import MemoryBudget
 from costmodel import program
 from costmodel.expressions import Expr, s
-from costmodel.inference import RankRange, n
+from costmodel.inference import Hints, RankRange, n
 from costmodel.profile import KernelRate, Overhead
 from costmodel.program import Program
 from costmodel.records import PilotSummary, StoredCounts
@@ -58,9 +58,8 @@ class Cost:
         simulation and a limit on the address space count them, so a run must have room for them.
     exact
         If `algorithm` has estimates in it, this has only the exchanges that a trace must show exactly.
-    sizes, fractions
-        What inferred amounts may grow with, and the parts of them that the busiest rank may have, as in
-        `costmodel.inference.Hints`.
+    sizes, fractions, sizes_by_label, fraction_by_label, added
+        What guides the inference from dry runs. `costmodel.inference.Hints` explains each.
     """
 
     algorithm: Program
@@ -74,6 +73,15 @@ class Cost:
     exact: Program | None = None
     sizes: Sequence[Expr] = (n,)
     fractions: Sequence[Expr] = (s,)
+    sizes_by_label: Mapping[str, Sequence[Expr]] = field(default_factory=dict)
+    fraction_by_label: Mapping[str, Expr] = field(default_factory=dict)
+    added: Program = field(default_factory=program.Sequence)
+
+    @property
+    def hints(self) -> Hints:
+        return Hints(
+            self.algorithm, self.sizes, self.fractions, self.sizes_by_label, self.fraction_by_label, self.added
+        )
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from bspmine.prediction.run_estimator import ROWS, JobToPredict, RunEstimator
 from bspmine.runtime.devices import DeviceRequest
 from costmodel.estimates import machine_warnings
 from costmodel.findings import JobModel, ParameterValues, findings
-from costmodel.inference import Hints, inferred_program
+from costmodel.inference import inferred_program
 from costmodel.prediction_record import Estimate
 from costmodel.profile import KernelRate, Profile
 from costmodel.program_json import to_json
@@ -54,8 +54,7 @@ def make_prediction(job: JobToPredict, costs: Mapping[str, Cost], pilot: PilotRe
         for name, cost in costs.items():
             stated[name] = to_json(cost.algorithm)
             ranges = pilot.dry_runs(name, max(job.space.rank_counts))
-            hints = Hints(cost.algorithm, cost.sizes, cost.fractions)
-            costs[name] = replace(cost, algorithm=inferred_program(ranges, hints, profile.placed(threads=1)))
+            costs[name] = replace(cost, algorithm=inferred_program(ranges, cost.hints, profile.placed(threads=1)))
     estimator = RunEstimator(job, costs, pilot)
 
     def estimate(configuration: Configuration, profile: Profile, values: ParameterValues) -> Estimate:
