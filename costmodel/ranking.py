@@ -7,6 +7,7 @@ from statistics import median
 from typing import NamedTuple
 
 from costmodel.allocation_words import configuration_text
+from costmodel.candidates import Candidates
 from costmodel.comparison import ComparedRun
 from costmodel.prediction_record import Estimate, PredictionRecord
 from costmodel.words import duration, plural
@@ -16,39 +17,40 @@ TIE = 0.05
 
 
 class RankedRun(NamedTuple):
-    """A configuration that was run, by its `estimate`. `seconds` is the median total time of its runs."""
+    """A configuration that was run: its estimate, the median total time of its runs, and what that time cost."""
 
     estimate: Estimate
     seconds: float
-
-    @property
-    def core_hours(self) -> float:
-        """The cores of all ranks, times the hours that they were held for."""
-        return self.estimate.cores * self.seconds / 3600
+    cost: float
 
 
 @dataclass
 class Ranking:
     """The configurations that were run, with the one predicted to be quickest first.
 
-    `recommended` is the one that the prediction recommended, or None if that was not run.
+    `recommended` is the one that the prediction recommended, or None if that was not run. `cost_name` says whether
+    costs are node-hours or core-hours, as they are in the prediction.
     """
 
     runs: list[RankedRun]
     recommended: RankedRun | None
+    cost_name: str
 
     @staticmethod
     def of(prediction: PredictionRecord, cases: Sequence[ComparedRun]) -> "Ranking | None":
         """Return the ranking of some runs, or None if they all have one configuration."""
+        candidates = Candidates.of(prediction)
         runs = []
-        for estimate in prediction.points[0]:
-            seconds = [case.seconds for case in cases if case.estimate == estimate]
-            if seconds:
-                runs.append(RankedRun(estimate, median(seconds)))
+        for estimate in candidates.estimates:
+            times = [case.seconds for case in cases if case.estimate == estimate]
+            if times:
+                held = estimate.nodes if candidates.counts_nodes else estimate.cores
+                runs.append(RankedRun(estimate, median(times), cost=held * median(times) / 3600))
         if len(runs) < 2:
             return None
         runs.sort(key=lambda run: run.estimate.seconds.total)
-        return Ranking(runs, next((run for run in runs if run.estimate == prediction.best), None))
+        recommended = next((run for run in runs if run.estimate == prediction.best), None)
+        return Ranking(runs, recommended, candidates.cost_name)
 
     @property
     def swapped(self) -> list[tuple[RankedRun, RankedRun]]:
@@ -90,10 +92,10 @@ class Ranking:
             return f"The recommended one was not run, and the quickest was {_timed_text(quickest)}."
         if self.recommended == quickest:
             return f"The recommended one, {_timed_text(quickest)}, was the quickest."
-        cost = self.recommended.core_hours / quickest.core_hours
+        cost = self.recommended.cost / quickest.cost
         return (
             f"The recommended one, {_timed_text(self.recommended)}, took {self.regret:.0%} longer than the quickest, "
-            f"{_timed_text(quickest)}, for {cost:.0%} of its core-hours."
+            f"{_timed_text(quickest)}, for {cost:.0%} of its {self.cost_name}."
         )
 
 

@@ -61,8 +61,9 @@ def assert_stated_gives_trace(
     share, result = outcome.result
     counts = {**family.true_counts(strategy.name, outcome.trace, share, settings, result), "p": ranks}
     stated = strategy.load().cost(settings, budget and budget.limit).algorithm
-    assert mismatches(stated, counts, outcome.trace, is_partial=True) == []
-    assert list(map(str, miscounts(stated, counts, outcome.trace, tolerance))) == []
+    faults = mismatches(stated, counts, outcome.trace, is_partial=True)
+    faults += map(str, miscounts(stated, counts, outcome.trace, tolerance))
+    assert not faults, "; ".join(faults)
     supersteps, _ = stated.traffic(counts)
     assert supersteps > 0 or ranks == 1
     return counts

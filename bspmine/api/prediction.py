@@ -135,7 +135,8 @@ def compare(
     Returns
     -------
     Comparison
-        It prints as a table, and shows as a report in a notebook.
+        Its `cases` have each run's errors and their causes, and its `ranking` says whether the predicted order held.
+        It prints as text, and shows as a report in a notebook.
     """
     with naming_keywords(_KEYWORDS), as_input_errors():
         return requests.compare(prediction, runs, out, figures)

@@ -189,8 +189,8 @@ def _ranking_blocks(prediction: PredictionRecord, cases: Sequence[ComparedRun]) 
         times = [duration(run.estimate.seconds.total), duration(run.seconds)]
         place = 1 + sum(other.seconds < run.seconds for other in ranking.runs)
         over_quickest = signed_percent(run.seconds / ranking.quickest.seconds - 1)
-        rows.append([name, *placement_cells(run.estimate), *times, str(place), over_quickest, number(run.core_hours)])
-    header = ["strategy", *PLACEMENT_HEADER, "predicted", "measured", "place", "over the quickest", "core-hours"]
+        rows.append([name, *placement_cells(run.estimate), *times, str(place), over_quickest, number(run.cost)])
+    header = ["strategy", *PLACEMENT_HEADER, "predicted", "measured", "place", "over the quickest", ranking.cost_name]
     caption = (
         "The total times in their predicted order. Several runs of one configuration count with their median. "
         f"Times within {TIE:.0%} of each other are a tie."

@@ -416,5 +416,6 @@ def test_a_formula_that_miscounts_its_work_is_not_blamed_on_the_machine():
     plan.formulas[case.run.strategy] = to_json(program)
     case = compare_run(plan, stored / "run")
     assert {miscount.kernel for miscount in case.miscounts} == {slowest}
+    assert case.cause == "formula"
     texts = [block.text for block in blocks_of(comparison_report(plan, [case])) if isinstance(block, Paragraph)]
     assert any(f"the formula gives the kernel {slowest!r}" in text for text in texts)

@@ -7,14 +7,23 @@ import os
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 
 import pytest
 from matplotlib.figure import Figure
 
 import bspmine
+from costmodel.collectives import allgather, allreduce
+from costmodel.expressions import parse
+from costmodel.program import Sequence, Superstep, Work
+from costmodel.program_json import to_json
 from costmodel.report.blocks import ReportSection, ReportTable
 from costmodel.report.charts import log_axis
+from costmodel.report.formulas import Subject, formulas_section
+from costmodel.report.markup import markdown
+from costmodel.report.pages import page
 from costmodel.report.tex import latex_tables
+from costmodel.traced import ByRanks, TracedLabel
 from costmodel.words import duration, number
 from tests.support import STORED, need
 
@@ -92,6 +101,45 @@ def test_the_tables_fit_an_article_s_page(folder, tmp_path):
     run = shutil.copytree(stored / "run", tmp_path / ("Übung_試験" + "x" * 80))
     bspmine.compare(stored / "plan", run, out=tmp_path)
     assert typeset(tmp_path) == []
+    (tmp_path / "tables.tex").write_text(latex_tables(inferred_formulas(2, STATED)))
+    assert typeset(tmp_path) == []
+
+
+def inferred_formulas(ranks, stated):
+    """Return the formulas' section of a prediction whose program was inferred for three ranges of ranks."""
+    prediction = bspmine.load(STORED / "plan")
+    estimate = replace(prediction.best, ranks=ranks)
+    work = [Work("count_items", items=parse("722343*n*s/1000000 + 1234568"))]
+    ragged = TracedLabel("ragged", work, allgather(parse("n/(3*p)"), 4), parse("501/100"), parse("1 + log2(p)/81"))
+    alone = TracedLabel("alone", work)
+    program = ByRanks((1, Sequence(alone, stated)), (2, Sequence(ragged, stated)), (64, Sequence(alone, stated)))
+    prediction.formulas = {estimate.strategy: to_json(program)}
+    prediction.stated = {estimate.strategy: to_json(stated)}
+    prediction.printed = {estimate.strategy: ("T", "N*m/P")}
+    return ReportSection("Title", [formulas_section(prediction, [Subject(estimate, {"value": estimate.counts})])])
+
+
+STATED = Superstep("totals", [], allreduce(parse("n"), 4))
+
+
+def test_what_is_stated_comes_first_and_what_was_inferred_has_three_digits():
+    report = inferred_formulas(2, STATED)
+    for text in (page(report), markdown(report, {}), latex_tables(report)):
+        parts = ["stated supersteps", "In the paper", "totals", "meaning", "as inferred for 2 to 63 ranks", "ragged"]
+        places = [text.index(part) for part in parts]
+        assert places == sorted(places)
+        inferred = text[places[-1] :]
+        assert all(number in inferred for number in ("0.722", "1.23", "5.01", "0.0123", "imbalance", "allgather"))
+        assert not re.search("7223|12345|alone", inferred)
+    assert "<details><summary>count-distribution, as inferred" in page(report)
+    assert r"count\_items items $0.722 n s + 1.23 \cdot 10^{6}$" in markdown(report, {})
+
+
+@pytest.mark.parametrize(("ranks", "words"), [(1, "1 rank"), (100, "64 or more ranks")])
+def test_only_the_range_of_ranks_that_matters_is_shown_even_if_nothing_is_stated(ranks, words):
+    text = markdown(inferred_formulas(ranks, Sequence()), {})
+    assert f"as inferred for {words}\n" in text
+    assert ("alone" in text, "ragged" in text, "stated supersteps" in text) == (True, False, False)
 
 
 def test_a_wide_and_long_table_is_cut_up_and_loses_no_cell():
