@@ -14,16 +14,15 @@ from costmodel.blame import TimesByLabel
 from costmodel.expressions import Counts, MissingCountError
 from costmodel.files import FormatError, PathLike
 from costmodel.inference import states_exchange
-from costmodel.measuring import StepTimes, measured_times, total
+from costmodel.measuring import measured_times, total
 from costmodel.prediction_record import Estimate, PredictionRecord
-from costmodel.pricing import priced_times
 from costmodel.profile import Profile
 from costmodel.program import Program
 from costmodel.program_json import from_json
 from costmodel.records import RunRecord, load_run
 from costmodel.timing import RankClass, planned_classes, predicted_times, true_classes
 from costmodel.trace import KernelTotals, Trace
-from costmodel.trace_checks import UNCOUNTED_KERNELS, Miscount, mismatches
+from costmodel.trace_checks import Miscount, mismatches
 from costmodel.words import duration, size
 
 MISS = 0.1
@@ -51,7 +50,7 @@ class ComparedRun:
     mismatches
         A sentence for each label whose stated supersteps or bytes are not the trace's, or None without true counts.
     unpriced_labels
-        The labels whose work a sketch states and no kernel counts. Their formula is taken to be right.
+        The labels with work that the formula has and no kernel counts. For that work, the formula is taken to be right.
     """
 
     name: str
@@ -179,8 +178,9 @@ class ComparedRun:
         if self.missing_count:
             lack = f"the run has no count for {self.missing_count!r}, so true counts are not available"
             yield f"{lack}, and the formula's part of the error includes the pilot's"
-        if self.unpriced_labels:
-            lack = f"no kernel counts the work of {self.unpriced_labels[0]!r}"
+        if self.unpriced_labels and self.cause == "rates":
+            label = max(self.unpriced_labels, key=lambda label: self.priced[label].w)
+            lack = f"{label!r} has work that no kernel counts"
             yield f"{lack}, so the rates' part of the error includes the formula's for it"
 
 
@@ -188,12 +188,12 @@ def compare_run(prediction: PredictionRecord, folder: PathLike) -> ComparedRun:
     """Read the run in a folder, and compare it with the prediction. Refuse a run that the prediction is not about."""
     folder = Path(folder)
     run, trace = load_run(folder)
-    if not run.strategy:
+    if run.is_only_trace:
         run = replace(run, strategy=_strategy_of(prediction, trace, folder))
     estimate = _estimate_for(prediction, run, folder)
     profile = estimate.place(prediction.rates)
     planned = planned_classes(profile, run.ranks, run.gpu_ranks)
-    classes = _true_classes(run, trace, folder) or planned
+    best_classes = _true_classes(run, trace, folder) or planned
     program = from_json(prediction.formulas[run.strategy])
     predicted = predicted_times(program, estimate.counts, profile, planned)
 
@@ -203,17 +203,13 @@ def compare_run(prediction: PredictionRecord, folder: PathLike) -> ComparedRun:
     with_true_counts = None
     missing_count = None
     try:
-        with_true_counts = predicted_times(program, true_counts, profile, classes)
+        with_true_counts = predicted_times(program, true_counts, profile, best_classes)
     except MissingCountError as error:
         best_counts = estimate.counts
+        best_classes = planned
         missing_count = error.symbol
 
-    priced = priced_times(trace, profile)
-    unpriced_labels = _unpriced_labels(program, with_true_counts or predicted, trace)
-    for label in unpriced_labels:
-        stated = (with_true_counts or predicted)[label]
-        exchanges = priced.get(label, StepTimes())
-        priced[label] = replace(exchanges, w=stated.w, waiting=stated.waiting, reading=stated.reading)
+    priced, unpriced_labels = blame.priced_beside(program, best_counts, best_classes, trace, profile)
     return ComparedRun(
         str(folder),
         run,
@@ -281,17 +277,6 @@ def _true_classes(run: RunRecord, trace: Trace, folder: Path) -> list[RankClass]
     return true_classes(trace, fractions) if isinstance(fractions, list) else None
 
 
-def _unpriced_labels(program: Program, by_formula: TimesByLabel, trace: Trace) -> list[str]:
-    """Return the labels for which a sketch states flops or bytes, and the trace has no kernels to set against those."""
-    steps = [step for _, step in program.on(len(trace.ranks)).walk()]
-    if not any(work.kernel in UNCOUNTED_KERNELS for step in steps for work in step.work):
-        return []
-    has_kernels = {label: any(totals.kernels for totals in by_rank) for label, by_rank in trace.by_label().items()}
-    # If the trace has kernels at all, a label that it lacks is the formula's mistake.
-    by_default = any(has_kernels.values())
-    return [label for label in by_formula if not has_kernels.get(label, by_default)]
-
-
 def _stated_mismatches(
     prediction: PredictionRecord, strategy: str, counts: Counts, with_true_counts: TimesByLabel | None, trace: Trace
 ) -> list[str] | None:
@@ -318,7 +303,7 @@ def _costly_miscounts(
     for device in dict.fromkeys(rank.device for rank in trace.ranks):
         stated = trace_checks.work_by_formula(program, counts, trace, device)
         traced = trace_checks.work_as_traced(trace, device)
-        if stated.keys() & UNCOUNTED_KERNELS:  # A sketch's flops and bytes stand for the kernels that it does not name.
+        if stated.keys() & blame.GUESSED_KERNELS:  # They stand for the kernels that the sketch does not name.
             traced = {kernel: work for kernel, work in traced.items() if kernel in stated}
         for miscount in trace_checks.differences(stated, traced, trace_checks.WORK_TOLERANCE):
             work = traced.get(miscount.kernel) or stated[miscount.kernel]

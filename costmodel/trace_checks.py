@@ -6,13 +6,13 @@ from costmodel.expressions import Counts
 from costmodel.inference import states_exchange
 from costmodel.measuring import measured_times
 from costmodel.program import ANY_RANK, EvaluatedStep, Program
-from costmodel.trace import READ, KernelTotals, LabelTotals, Trace
+from costmodel.trace import READ, TIMED, KernelTotals, LabelTotals, Trace
 from costmodel.words import number
 
 WORK_TOLERANCE = 0.1
 """A stated amount of work may differ from the busiest rank's by this fraction of the larger of the two."""
-UNCOUNTED_KERNELS = ("flops", "bytes", READ)
-"""A sketch states work under these names. They are no kernels of a program, so no trace counts them."""
+UNCOUNTED_KERNELS = ("flops", "bytes", READ, TIMED)
+"""A formula may state work under these names. They are no kernels of a program, so no trace counts them."""
 
 _AMPLE_GPU_BYTES = 2**60
 

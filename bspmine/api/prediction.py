@@ -128,7 +128,7 @@ def compare(
     prediction
         A `Prediction`, or the folder that holds one.
     *runs
-        The folders of runs of the predicted job.
+        The folders of runs of the predicted job. For a sketch, they may be traces that a program has saved.
     out, figures
         A folder for the report, and the format of its figures.
 

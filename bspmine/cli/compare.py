@@ -8,7 +8,7 @@ from bspmine.cli import options as flags
 from bspmine.cli import terminal
 
 
-@click.command()
+@click.command(epilog="For a sketch, a trace that a program has saved may take the place of a run's folder.")
 @click.argument("prediction", metavar="PREDICTION_DIR")
 @click.argument("runs", nargs=-1, required=True, metavar="RUN_DIR...")
 @flags.out_folder

@@ -5,14 +5,19 @@ from dataclasses import replace
 import pytest
 
 import bspmine
+from costmodel.collectives import allgather
 from costmodel.comparison import CAUSES
+from costmodel.expressions import parse
 from costmodel.profile import KernelRate
+from costmodel.program import Superstep, Work
+from costmodel.program_json import to_json
 from costmodel.records import DataDescription, PhaseSeconds, RunRecord, load_run
+from costmodel.report.blocks import Paragraph, ReportTable
 from costmodel.report.comparison_report import comparison_report
 from costmodel.report.markup import markdown
 from costmodel.report.pages import page
 from costmodel.report.tex import latex_tables
-from costmodel.trace import ALGORITHM, KernelTotals, LabelTotals, RankTrace, Trace
+from costmodel.trace import ALGORITHM, TIMED, KernelTotals, LabelTotals, RankTrace, Trace
 from tests.costmodel.machines import LATENCY, G, textbook
 from tests.support import STORED
 
@@ -71,9 +76,9 @@ def assert_blamed(case, **parts):
 
 
 def texts_of_report(prediction, cases):
-    """Return the report in each of its formats. Its charts are left out, as they are slow to draw."""
+    """Return the opening of the report in each format. Charts are left out, as they are slow to draw."""
     report = comparison_report(prediction, cases)
-    report.blocks = [block for block in report.blocks if not hasattr(block, "uri") and not hasattr(block, "blocks")]
+    report.blocks = [block for block in report.blocks if isinstance(block, Paragraph | ReportTable)]
     return page(report), markdown(report, {}), latex_tables(report)
 
 
@@ -141,7 +146,37 @@ def test_wrong_bytes_are_blamed_on_the_formula_and_not_on_the_network(tmp_path):
 def test_work_that_no_kernel_counts_is_not_blamed_on_the_formula_and_that_is_said(tmp_path):
     case = compared(tmp_path, predict(tmp_path, "flops = '1000 * n/p'"), kernel=None, slowness=2)
     assert_blamed(case, rates=-1 / 2)
-    assert "no kernel counts the work of 'scan'" in str(case)
+    assert "'scan' has work that no kernel counts, so the rates' part" in str(case)
+
+
+def test_time_outside_the_kernels_on_a_slow_machine_is_blamed_on_the_rates(tmp_path):
+    prediction = predict(tmp_path, "kernels = { scan = { rows = 'n/p' }, sort = { rows = 'n/p' } }")
+    prediction.borrowed.append(KernelRate(TIMED, "cpu", 1, 1, 0.0, {TIMED: 1.0}))
+    work = [Work("scan", rows=parse("n/p")), Work(TIMED, seconds=parse("n/p/1000000"))]
+    prediction.formulas["gathered"] = to_json(Superstep("scan", work, allgather(ENTRIES, 8)))
+
+    _, trace = load_run(save_run(tmp_path / "run", slowness=4))
+    for totals in trace.by_label()["scan"]:
+        totals.kernels["scan"].seconds /= 2
+    trace.save(tmp_path / "run" / "trace.json")
+    (case,) = bspmine.compare(prediction, tmp_path / "run").cases
+    assert_blamed(case, rates=-1 / 2)
+    assert case.miscounts == []
+
+
+@pytest.mark.parametrize("strategy", EXCHANGES)
+def test_a_trace_alone_is_compared_with_the_strategy_that_has_its_exchanges(tmp_path, strategy):
+    trace = save_run(tmp_path / "run", slowness=2, strategy=strategy) / "trace.json"
+    prediction = predict(tmp_path)
+    (case,) = bspmine.compare(prediction, trace).cases
+    assert (case.estimate.strategy, case.formula_is_exact, case.memory_error) == (strategy, True, None)
+    assert_blamed(case, rates=-1 / 2)
+
+    prediction.formulas["twin"] = prediction.formulas[strategy]
+    with pytest.raises(bspmine.InputError, match=f"fit the strategies '{strategy}' and 'twin' equally well"):
+        bspmine.compare(prediction, trace)
+    with pytest.raises(bspmine.InputError, match="a trace alone does not say what its job was"):
+        bspmine.compare(STORED / "plan", trace)
 
 
 def test_peak_memory_is_set_beside_the_prediction(tmp_path):
