@@ -415,6 +415,7 @@ def test_a_formula_that_miscounts_its_work_is_not_blamed_on_the_machine():
             work.units.update({unit: amount * 10**9 for unit, amount in work.units.items()})
     plan.formulas[case.run.strategy] = to_json(program)
     case = compare_run(plan, stored / "run")
+    case.estimate.seconds.algorithm = sum(times.seconds for times in case.predicted.values())
     assert {miscount.kernel for miscount in case.miscounts} == {slowest}
     assert case.cause == "formula"
     texts = [block.text for block in blocks_of(comparison_report(plan, [case])) if isinstance(block, Paragraph)]
