@@ -51,6 +51,12 @@ ENCODING = [
 LOADING = [Work("await_block", bytes=loaded_bytes).called(loaded_blocks)]
 """The waiting in all passes over rows that stream. A formula lists it once."""
 
+STREAMING = [
+    Work("write_scratch", bytes=spilled_bytes).called(ceiling(spilled_bytes / BLOCK_BYTES)),
+    Work("await_block", bytes=loaded_bytes).called(loaded_blocks),
+]
+"""The work on rows that do not fit in memory: writing them, and waiting for them in all passes. List it once."""
+
 
 def moving(value_bytes: int) -> Program:
     """Return the supersteps in which `dense_rows` moves rows between ranks. There are none if no rows move."""
@@ -82,14 +88,15 @@ def encoding_for_scores(n_rows: Expr, n_features: Expr) -> Work:
     return Work("encode_rows", in_rows=0, in_columns=n_rows * n_columns, categories=0, features=n_rows * n_features)
 
 
-def memory(n_rows: Expr, dense_bytes: Expr, budget_bytes: int | None) -> Expr:
+def memory(n_rows: Expr, dense_bytes: Expr, budget_bytes: int | None, moved_bytes: Expr = WORD * moved_values) -> Expr:
     """Return the bytes of a rank's shard of the table, of its dense rows, and of the buffers that those pass through.
 
     The table has `n_rows` in all, with any that are held out. A rank's dense rows take `dense_bytes` if they are in
     memory. `budget_bytes` is None if there is no memory limit. The limit itself is a good enough value for it.
+    `moved_bytes` are those of the rows that a rank receives from the others.
     """
     shard_bytes = WORD * n_columns * n_rows / p
-    exchange_buffers = 2 * Min(ROUND_BYTES, WORD * moved_values)
+    exchange_buffers = 2 * Min(ROUND_BYTES, moved_bytes)
     if budget_bytes is None:
         return shard_bytes + dense_bytes + exchange_buffers
     is_on_disk = Min(1, loaded_blocks)

@@ -33,6 +33,12 @@ MEANINGS = {
 GROWING = frozenset(MEANINGS) - {"a", "a_k", "d"}
 """The counts that grow in step with the rows."""
 
+STREAMING_MEANINGS = {
+    "F_w": "the most bytes that a rank writes to scratch files",
+    "F_r": "the most bytes of blocks that a rank loads",
+    "B_r": "the most blocks that a rank loads",
+}
+
 _KERNEL_UNITS = {
     "V_r": ("column_ranges", "in_rows"),
     "V_c": ("column_ranges", "in_columns"),
@@ -121,3 +127,20 @@ def estimated(
         "F_r": spilled_bytes * n_passes,
         "B_r": math.ceil(spilled_bytes / block_bytes) * n_passes,
     }
+
+
+def traced_streaming(trace: Trace) -> dict[str, float]:
+    """Return the values that the counts had in a finished run."""
+    written = _totals_by_rank(trace, "write_scratch")
+    loaded = _totals_by_rank(trace, "await_block")
+    return {
+        "F_w": max(totals.units.get("bytes", 0) for totals in written),
+        "F_r": max(totals.units.get("bytes", 0) for totals in loaded),
+        "B_r": max(totals.calls for totals in loaded),
+    }
+
+
+def estimated_streaming(spilled_bytes: float, n_passes: float, budget: MemoryBudget) -> dict[str, float]:
+    """Estimate the counts of a rank that has so many bytes of dense rows on disk, and goes through them so often."""
+    n_blocks = math.ceil(spilled_bytes / rows_per_block(1, budget))
+    return {"F_w": spilled_bytes, "F_r": spilled_bytes * n_passes, "B_r": n_blocks * n_passes}

@@ -34,14 +34,10 @@ def program(world: World, table: Table, settings: KMeansSettings, checkpoints: C
 
 
 def cost(settings: KMeansSettings, memory_limit: int | None) -> "Cost":
-    """Return the formulas, which differ from those of `rows` only in the exchange of the sums."""
-    from bspmine.algorithms.clustering.cost import starting, whole_cost
-    from bspmine.algorithms.lloyd.cost import SUM_WORDS, finishing, iterating_by_rows, local_rows
+    """Return the formulas. Each iteration is an allgather of the sums, which leaves p copies of them on a rank."""
+    from bspmine.algorithms.clustering.cost import SUM_WORDS, n_iterations, whole_cost
+    from costmodel import Repeat, Superstep, p
     from costmodel.collectives import allgather
-    from costmodel.expressions import p
-    from costmodel.program import Sequence
 
-    start, work_after_start = starting(settings)
-    iterations = iterating_by_rows(work_after_start, exchange=allgather(SUM_WORDS, 8))
-    searches = Sequence(start, iterations, finishing())
-    return whole_cost(settings, memory_limit, searches, rows_in_memory=local_rows, more_bytes=8 * p * SUM_WORDS)
+    iteration = Superstep("sums", exchange=allgather(SUM_WORDS, 8))
+    return whole_cost(settings, memory_limit, Repeat(iteration, n_iterations), more_bytes=8 * p * SUM_WORDS)

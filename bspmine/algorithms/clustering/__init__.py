@@ -76,7 +76,7 @@ class KMeansFamily(TableFamily[KMeansSettings, "Clusters"]):
     ) -> "StoredCounts":
         from bspmine.algorithms.clustering.counts import true_counts
 
-        return true_counts(trace, data, settings, result)
+        return true_counts(strategy, trace, data, settings, result)
 
     def pilot(
         self,

@@ -65,39 +65,14 @@ def program(world: World, table: Table, settings: KMeansSettings, checkpoints: C
 
 
 def cost(settings: KMeansSettings, memory_limit: int | None) -> "Cost":
-    """Return the formulas: the start, an allreduce of n keys for each iteration, and the final inertia.
-
-    There are n rows, d features, k centres and p ranks. `searched_rows` are the rows that a rank compares with all of
-    its centres, and `moved_rows` are those that change their cluster. Both, and `n_iterations`, are totals over all
-    searches.
-    """
-    from sympy import ceiling
-
-    from bspmine.algorithms.clustering.cost import n, starting, whole_cost
-    from bspmine.algorithms.lloyd import cost as lloyd
-    from bspmine.algorithms.lloyd.cost import d, k, moved_rows, n_iterations, n_searches, searched_rows
-    from bspmine.preprocessing.dense_cost import WORD
+    """Return the formulas. Each iteration is an allreduce of n keys, and a rank holds all n rows."""
+    from bspmine.algorithms.clustering.cost import n, n_iterations, whole_cost
     from costmodel.collectives import allreduce
-    from costmodel.expressions import p
-    from costmodel.program import Sequence, Work
-    from costmodel.repetition import repeated_superstep
+    from costmodel.program import Repeat, Superstep
 
-    start, work_after_start = starting(settings)
-    summing = Work("follow_keys", rows=n_iterations * n, moved=moved_rows, summed=moved_rows * d)
-    work = [
-        *work_after_start,
-        *lloyd.assigning(n_iterations, n, searched_rows, centres=ceiling(k / p), moved=0),
-        lloyd.measuring(n_iterations, n),
-        summing.called(n_iterations - n_searches),
-        lloyd.averaging(n_iterations - n_searches),
-    ]
-    iterations = repeated_superstep("keys", n_iterations, work, allreduce(n, WORD))
-
-    # A search's last summing falls into whichever superstep comes next. Its units are counted above.
-    last_summing = Work("follow_keys", rows=0, moved=0, summed=0)
-    searches = Sequence(start, iterations, lloyd.finishing(has_bounds=False, earlier_work=[last_summing]))
+    iteration = Superstep("keys", exchange=allreduce(n, 8))
     row_bytes = _KEY_BYTES + _ROW_STATE_BYTES
-    return whole_cost(settings, memory_limit, searches, rows_in_memory=n, more_bytes=row_bytes * n)
+    return whole_cost(settings, memory_limit, Repeat(iteration, n_iterations), row_fraction=1, more_bytes=row_bytes * n)
 
 
 def check_keys_fit(n_rows: int, budget: MemoryBudget) -> None:

@@ -1,74 +1,91 @@
-"""The pieces of cost formula that the strategies of k-means share: the start, and all that surrounds the searches.
+"""What the costs of all k-means strategies have in common. Each strategy adds the supersteps of its own loop.
 
-A `Work` names a kernel and how many of each of its units the busiest rank does. A `Superstep` is some work and then an
-exchange. `counts.MEANINGS` says what each symbol counts: there are n rows, d features, k clusters and p ranks.
+The kernels' work and the other exchanges are inferred from the dry runs in `trials`. `counts.MEANINGS` says what each
+symbol counts: there are n rows, d features, k clusters and p ranks.
 """
 
-from fractions import Fraction
-
 import numpy as np
-from sympy import Symbol
+from sympy import Max, Min, Rational, Symbol, ceiling, floor
 
 from bspmine.algorithms.clustering.counts import GROWING, MEANINGS
 from bspmine.algorithms.clustering.settings import KMeansSettings
 from bspmine.algorithms.costing import Cost
 from bspmine.algorithms.lloyd import cost as lloyd
+from bspmine.algorithms.lloyd.coarse import LEAST_CENTRES, LEAST_WIDTH, MOST_WIDTH
 from bspmine.algorithms.lloyd.cost import d, k
+from bspmine.algorithms.lloyd.tiles import GROUP_CENTRES
 from bspmine.preprocessing import dense_cost
-from costmodel.expressions import Expr, p
+from costmodel.expressions import Expr, log2, p, s
 from costmodel.program import Program, Sequence, Superstep, Work
 
 n = Symbol("n")
-winner_values_per_rank = Symbol("X_w")
+n_searches = Symbol("R_s")
+n_candidates = Symbol("C")
+n_iterations = Symbol("I")
+searches_per_row = Symbol("A")
+moves_per_row = Symbol("M")
 
+SUM_WORDS = k * (2 * (d + 1) + Symbol("d_w"))
+"""The words of the clusters' exact sums: two for each feature and for the weight, and more if there are outliers."""
 
-def starting(settings: KMeansSettings) -> tuple[Program, list[Work]]:
-    """Return the supersteps that find the first centres, and the work that then falls into the first iteration."""
-    preparing_rows = [*dense_cost.ENCODING, *dense_cost.LOADING]
-    if settings.init == "given":
-        return Sequence(), preparing_rows
-    if settings.init == "random":
-        return lloyd.random_start(preparing_rows), []
-    supersteps, choosing = lloyd.plus_plus_start(preparing_rows, settings.clusters)
-    return supersteps, [choosing]
+_TRIALS_PER_CENTRE = 2 + floor(Rational("0.693") * log2(k))
+_LATER_ITERATIONS = Max(1, n_iterations - n_searches)
+_START_SIZES = (n_searches * n, n_candidates * n, n_candidates, n_candidates * k * _TRIALS_PER_CENTRE)
+_ROW_SIZES = (
+    n_iterations * n,
+    _LATER_ITERATIONS * n,
+    searches_per_row * n,
+    searches_per_row * n * k,
+    moves_per_row * n,
+)
+_CENTRE_SIZES = (n_iterations, n_iterations * k, _LATER_ITERATIONS, _LATER_ITERATIONS * k)
+_END_SIZES = (n_searches * n * k, n_searches, n_searches * k)
+SIZES = (n, *_START_SIZES, *_ROW_SIZES, *_CENTRE_SIZES, *_END_SIZES)
+"""All that an amount of work or of bytes may be in proportion to. The dry runs show which it is."""
 
 
 def whole_cost(
-    settings: KMeansSettings, memory_limit: int | None, searches: Program, rows_in_memory: Expr, more_bytes: Expr = 0
+    settings: KMeansSettings, memory_limit: int | None, loop: Program, row_fraction: Expr = s, more_bytes: Expr = 0
 ) -> Cost:
-    """Complete a strategy's formulas with the preprocessing, the writing and the memory.
+    """Complete a strategy's `loop` with what no dry run shows: memory, scratch files, writing and scoring.
 
-    Parameters
-    ----------
-    searches
-        The supersteps of all searches, from their starts to their final inertias.
-    rows_in_memory
-        The rows whose features a rank holds.
-    more_bytes
-        The memory that only this strategy needs.
+    A rank holds the features of `row_fraction` of the rows. `more_bytes` is the memory that only this strategy needs.
     """
     float_bytes = np.dtype(settings.dtype).itemsize
-    preprocessing = [dense_cost.STATISTICS, dense_cost.moving(float_bytes)]
+    all_rows = dense_cost.with_held_out(n, settings.holdout)
+    algorithm = Sequence(loop, Superstep("scratch", dense_cost.STREAMING))
     scoring: Program = Sequence()
     if settings.holdout:
-        preprocessing.insert(0, dense_cost.KEPT_ROWS)
-        scoring = Superstep("scores", _scoring_holdout(settings.holdout))
+        algorithm = Sequence(dense_cost.KEPT_ROWS, algorithm)
+        scoring = _scoring(all_rows / p, float_bytes)
 
-    all_rows = dense_cost.with_held_out(n, settings.holdout)
-    table_and_rows = dense_cost.memory(all_rows, float_bytes * rows_in_memory * d, memory_limit)
+    dense_bytes = float_bytes * d * n * row_fraction
+    received_bytes = float_bytes * d * n * (row_fraction - s)
+    table_and_rows = dense_cost.memory(all_rows, dense_bytes, memory_limit, received_bytes)
     return Cost(
-        algorithm=Sequence(*preprocessing, searches, Superstep("finish")),
+        algorithm=algorithm,
         writing=Superstep("write", [Work("write_centres", cells=k * d)]),
-        memory=table_and_rows + lloyd.memory(float_bytes, memory_limit) + more_bytes,
+        memory=table_and_rows + lloyd.memory(float_bytes, memory_limit, n * row_fraction) + more_bytes,
         symbols=MEANINGS,
         growing=GROWING,
         scoring=scoring,
+        sizes=SIZES,
     )
 
 
-def _scoring_holdout(holdout: Fraction) -> list[Work]:
-    """Return the work of scoring the held-out rows. A rank assigns its whole shard, and then keeps only those."""
-    shard_rows = dense_cost.with_held_out(n, holdout) / p
-    encoding = dense_cost.encoding_for_scores(shard_rows, d)
-    assigning = lloyd.assigning(1, shard_rows, searched=shard_rows, centres=k, moved=0)
-    return [encoding, *assigning, lloyd.measuring(1, shard_rows)]
+def _scoring(rows: Expr, float_bytes: int) -> Program:
+    """Return the work of scoring the held-out rows. A rank assigns all `rows` of its shard, and keeps only those."""
+    float32_rows = rows * float_bytes / 4
+    padded_cells = GROUP_CENTRES * ceiling(k / GROUP_CENTRES) * d
+    is_coarse = Min(1, floor(k / LEAST_CENTRES), floor(d / LEAST_WIDTH), floor(MOST_WIDTH / d))
+    searching = Work(
+        "search_rows",
+        rows=rows,
+        searched=rows,
+        values=float32_rows * d,
+        pairs=float32_rows * k,
+        products=(1 - is_coarse) * float32_rows * padded_cells,
+        coarse=is_coarse * rows * padded_cells,
+    )
+    measuring = Work("measure_rows", rows=rows, bytes=rows * d * float_bytes)
+    return Superstep("scores", [dense_cost.encoding_for_scores(rows, d), searching, measuring])

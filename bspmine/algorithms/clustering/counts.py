@@ -1,34 +1,65 @@
 """The counts on which the cost of k-means depends, by their symbols in the formulas, and their true values in a run.
 
-Most are those of preprocessing and of Lloyd's algorithm, which RBF networks have too.
+A count is a total over the searches that the busiest rank takes part in.
 """
+
+from collections.abc import Sequence
+from itertools import zip_longest
 
 from bspmine.algorithms.clustering.model import Clusters
 from bspmine.algorithms.clustering.settings import KMeansSettings
-from bspmine.algorithms.lloyd import counts as lloyd_counts
 from bspmine.data.tables.table import Table
-from bspmine.preprocessing import dense_counts
+from bspmine.preprocessing.dense_counts import STREAMING_MEANINGS, traced_streaming
 from costmodel.records import StoredCounts
 from costmodel.trace import Trace
 
 MEANINGS = {
     "n": "rows that are clustered",
-    **dense_counts.MEANINGS,
-    **lloyd_counts.MEANINGS,
-    "X_w": "a p-th of the values of a round's best search, rounded up for each round",
+    "a": "columns, with the target",
+    "d": "features",
+    "k": "clusters",
+    "R_s": "searches that a rank takes part in",
+    "C": "candidates that are drawn for their starts",
+    "I": "iterations",
+    "A": "iterations in which a row is compared with the centres, as its bound leaves it in doubt",
+    "M": "iterations in which a row changes its cluster",
+    "d_w": "words of a cluster's sums beyond two for each column",
+    **STREAMING_MEANINGS,
 }
-GROWING = dense_counts.GROWING | lloyd_counts.GROWING | {"n"}
+GROWING = frozenset({"n", *STREAMING_MEANINGS})
 """The counts that grow in step with the rows."""
 
 
-def true_counts(trace: Trace, table: Table, settings: KMeansSettings, model: Clusters) -> StoredCounts:
+def true_counts(strategy: str, trace: Trace, table: Table, settings: KMeansSettings, model: Clusters) -> StoredCounts:
     """Return the values that the counts had in a finished run. "shares" is each rank's fraction of the rows."""
     shards = [table.local_range(rank) for rank in range(len(trace.ranks))]
-    n_training_rows = round(model.sizes.sum()) if settings.holdout else table.rows
+    n_rows = round(model.sizes.sum()) if settings.holdout else table.rows
+
+    def per_row(note: str) -> float:
+        by_search = zip_longest(*(rank.notes.get(note, ()) for rank in trace.ranks), fillvalue=0)
+        return sum(_of_all_rows(strategy, by_rank) for by_rank in by_search) / n_rows
+
+    iterations_by_search = trace.most("iterations")
     return {
-        "n": n_training_rows,
-        **dense_counts.true_counts(trace, table, model.features),
-        **lloyd_counts.true_counts(trace, settings.clusters),
-        "X_w": sum(trace.most("winner")),
+        "n": n_rows,
+        "a": len(table.columns),
+        "d": model.features.width,
+        "k": settings.clusters,
+        "R_s": len(iterations_by_search),
+        "C": sum(trace.most("candidates")),
+        "I": sum(iterations_by_search),
+        "A": per_row("searched"),
+        "M": per_row("moved"),
+        "d_w": max(trace.most("deep words"), default=0),
+        **traced_streaming(trace),
         "shares": [(stop - start) / table.rows for start, stop in shards],
     }
+
+
+def _of_all_rows(strategy: str, by_rank: Sequence[float]) -> float:
+    """Return a search's count for all rows, from those of the ranks."""
+    if strategy == "restarts":  # Each rank has made a search of its own, and the round waits for the longest.
+        return max(by_rank)
+    if strategy == "centroids":  # Each rank that has centres goes through all rows.
+        return sum(by_rank) / max(1, sum(map(bool, by_rank)))
+    return sum(by_rank)

@@ -7,6 +7,7 @@ inertias, and the winner sends its centres to all. Checkpoints are saved between
 A search's start depends only on its number, so `rows` gives the same result for the same number of searches.
 """
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,7 +17,8 @@ from bspmine.algorithms.clustering.problem import KMeansProblem
 from bspmine.algorithms.clustering.result import LloydResult, better_result
 from bspmine.algorithms.clustering.searches import KMeansSearch, drive_searches, state_before_search
 from bspmine.algorithms.clustering.settings import KMeansSettings
-from bspmine.algorithms.independent_search import IndependentSearch, search_supersteps
+from bspmine.algorithms.independent_search import IndependentSearch
+from bspmine.algorithms.lloyd.start import ROUNDS
 from bspmine.data.tables.table import Table
 from bspmine.preprocessing.rows import DenseRows
 from bspmine.runtime import Checkpoints, State, World
@@ -41,8 +43,6 @@ def program(world: World, table: Table, settings: KMeansSettings, checkpoints: C
             result = _search_alone(searches.solo, problem, all_rows, number)
             searches.offer(loss=result.inertia, result=result.packed())
         winner = searches.best()  # This is an allgather of the inertias, and a broadcast from the winning rank.
-        values_per_rank = -(-len(winner) // world.size)  # The formula takes a p-th of the broadcast, rounded up.
-        world.note("winner", values_per_rank)
         return state_before_search(numbers.stop, best=better_result(state["best"], winner))
 
     best = drive_searches(world, problem, make_round, n_searches, checkpoints)
@@ -59,20 +59,35 @@ def _search_alone(solo: World, problem: KMeansProblem, all_rows: DenseRows, numb
 
 
 def cost(settings: KMeansSettings, memory_limit: int | None) -> "Cost":
-    """Return the formulas: each round is the work of one whole search, and the two exchanges that find its winner.
+    """Return the formulas. Each round of searches ends in an allgather of their inertias, and a rank holds all rows.
 
-    There are n rows and p ranks. `n_searches` are those of the busiest rank, and so equal the rounds.
-    `winner_values_per_rank` is a p-th of the values that the winners broadcast in all rounds.
+    `n_searches` are those of the busiest rank, and so equal the rounds.
     """
-    from bspmine.algorithms.clustering.cost import n, starting, whole_cost, winner_values_per_rank
-    from bspmine.algorithms.lloyd.cost import finishing, iterating_by_rows, n_searches
-    from bspmine.preprocessing.dense_cost import WORD
-    from costmodel.expressions import p
-    from costmodel.program import Sequence
+    from sympy import Min
 
-    # A search does the work that it would under `rows` on one rank, but none of its exchanges are supersteps.
-    start, work_after_start = starting(settings)
-    as_under_rows = Sequence(start, iterating_by_rows(work_after_start), finishing())
-    work = [kernel_work for _, superstep in as_under_rows.walk() for kernel_work in superstep.work]
-    rounds = search_supersteps(work, p * winner_values_per_rank, WORD, n_rounds=n_searches)
-    return whole_cost(settings, memory_limit, rounds, rows_in_memory=n)
+    from bspmine.algorithms.clustering.cost import (
+        k,
+        n,
+        n_candidates,
+        n_iterations,
+        n_searches,
+        searches_per_row,
+        whole_cost,
+    )
+    from costmodel.collectives import allgather
+    from costmodel.program import Repeat, Superstep
+
+    comparison = Superstep("losses", exchange=allgather(1, 8))
+    cost = whole_cost(settings, memory_limit, Repeat(comparison, n_searches), row_fraction=1)
+
+    # A search makes no exchange, so its start, its iterations and its last pass all add to one label's amounts.
+    start_passes = ROUNDS * Min(n_searches, n_candidates)
+    passes = n_iterations + n_searches
+    searched = searches_per_row + n_searches
+    of_whole_search = [
+        (start_passes + passes) * n,
+        (start_passes + searched) * n,
+        (n_candidates + searched * k) * n,
+        n_candidates + passes * k,
+    ]
+    return replace(cost, sizes_by_label={"losses": [*cost.sizes, *of_whole_search]})

@@ -41,11 +41,10 @@ def program(world: World, table: Table, settings: KMeansSettings, checkpoints: C
 
 
 def cost(settings: KMeansSettings, memory_limit: int | None) -> "Cost":
-    """Return the formulas: the start, an allreduce of the sums for each iteration, and the final inertia."""
-    from bspmine.algorithms.clustering.cost import starting, whole_cost
-    from bspmine.algorithms.lloyd.cost import finishing, iterating_by_rows, local_rows
-    from costmodel.program import Sequence
+    """Return the formulas. Each iteration is an allreduce of the sums, and a rank holds only its own shard."""
+    from bspmine.algorithms.clustering.cost import SUM_WORDS, n_iterations, whole_cost
+    from costmodel.collectives import allreduce
+    from costmodel.program import Repeat, Superstep
 
-    start, work_after_start = starting(settings)
-    searches = Sequence(start, iterating_by_rows(work_after_start), finishing())
-    return whole_cost(settings, memory_limit, searches, rows_in_memory=local_rows)
+    iteration = Superstep("sums", exchange=allreduce(SUM_WORDS, 8))
+    return whole_cost(settings, memory_limit, Repeat(iteration, n_iterations))

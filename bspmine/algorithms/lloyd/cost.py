@@ -172,9 +172,9 @@ def searching(earlier_work: Iterable[Work], n_clusters: int) -> Program:
     return Sequence(start, iterating_by_rows([choosing]), finishing())
 
 
-def memory(float_bytes: int, memory_limit: int | None) -> Expr:
-    """Return a rank's bytes beside its rows: each row's label, bound and key, and the centres with their sums."""
-    row_state = local_rows * (_LABEL_AND_KEY_BYTES + float_bytes)
+def memory(float_bytes: int, memory_limit: int | None, rows: Expr = local_rows) -> Expr:
+    """Return a rank's bytes beside its `rows`: each row's label, bound and key, and the centres with their sums."""
+    row_state = rows * (_LABEL_AND_KEY_BYTES + float_bytes)
     if memory_limit is not None:
         row_state = Min(row_state, memory_limit // ROW_STATE_DIVISOR)
     return row_state + CELL_BYTES * k * d

@@ -11,7 +11,7 @@ import bspmine
 from bspmine.algorithms.clustering import KMEANS
 from bspmine.algorithms.clustering.settings import KMeansSettings
 from tests.algorithms.clustering.ways import CRAMPED, as_bytes, cluster
-from tests.formula_check import assert_formula_gives_trace
+from tests.formula_check import assert_stated_gives_trace
 from tests.preprocessing.test_dense import share_of
 from tests.support import command, succeeds
 
@@ -134,15 +134,18 @@ def test_the_same_bits_in_any_layout_and_the_traffic_of_the_formula(strategy):
     few = values[[0, 1, 2, -1, -31]]
     assert as_bytes(cluster(few, strategy.name, 7, clusters=3, restarts=1)) == as_bytes(cluster(few, clusters=3))
     settings = KMeansSettings.parse(clusters=8, restarts=2)
-    counts = assert_formula_gives_trace(
-        KMEANS, strategy, lambda world: share_of(world, values), settings, 3, with_kernels=False
-    )
-    assert min(counts["d_w"], counts["I_m"]) > 0
+    counts = assert_stated_gives_trace(KMEANS, strategy, lambda world: share_of(world, values), settings, 3)
+    assert counts["d_w"] > 0
+    trace = cluster(values, clusters=8).trace
+    assert "distances" in trace.by_label()
 
 
 def test_ordinary_data_takes_two_limbs_and_no_more_supersteps():
     trace = cluster(spoilt([], rows=20_000, columns=12), clusters=5).trace
-    assert [trace.most(note) for note in ("deep words", "measured", "start rounds")] == [[0], [0], [4]]
+    by_label = trace.by_label()
+    assert trace.most("deep words") == [0]
+    assert "distances" not in by_label
+    assert by_label["drawn rows"][0].supersteps == 4
 
 
 @pytest.mark.slow

@@ -9,7 +9,7 @@ from bspmine.algorithms.clustering.settings import KMeansSettings
 from bspmine.runtime import Checkpoints
 from bspmine.runtime.memory_budget import MemoryBudget
 from tests.algorithms.clustering.ways import CRAMPED, as_bytes, blobs, cluster, with_strays
-from tests.formula_check import assert_formula_gives_trace
+from tests.formula_check import assert_stated_gives_trace
 from tests.preprocessing.test_dense import share_of
 
 VALUES = blobs(2500)
@@ -69,7 +69,7 @@ def test_an_iteration_is_one_exchange():
 )  # fmt: skip
 def test_the_formula_gives_the_trace(strategy, problem, ranks, budget):
     settings = KMeansSettings.parse(clusters=6, **OPTIONS[problem])
-    assert_formula_gives_trace(KMEANS, strategy, lambda world: share_of(world, VALUES), settings, ranks, budget=budget)
+    assert_stated_gives_trace(KMEANS, strategy, lambda world: share_of(world, VALUES), settings, ranks, budget=budget)
 
 
 @pytest.mark.parametrize(("strategy", "steps"), [("rows", 4), ("centroids", 13), ("restarts", 1)])
