@@ -5,10 +5,11 @@ kernels with their units, the imbalance between the ranks, and the supersteps wi
 each of those amounts. What the strategy's author has stated by hand is kept, and is not inferred.
 """
 
+import functools
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ from costmodel.trace import KernelTotals, LabelTotals, Trace
 from costmodel.traced import ByRanks, TracedLabel
 
 n = sympy.Symbol("n")
+CALLS = "calls"
 
 _HALF = sympy.Rational(1, 2)
 _OF_OTHERS = ((p - 1) / p**2, (p - 1) / p, p - 1)
@@ -52,6 +54,8 @@ _EXCHANGE_OF: dict[str, Callable[[Expr, int], Exchange]] = {
     "scatter": lambda entries, item: collectives.scatter(entries * (p - 1), item),
 }
 """Each collective's exchange, by the entries that one rank has for it. A rank keeps a p-th of those in an alltoall."""
+_MOST_BY_CHANCE = 0.2
+"""A ragged h is the most of any rank. So much of it may be chance, which a term of its own would blow up."""
 _MANY_ENTRIES = math.factorial(20)
 
 
@@ -97,9 +101,10 @@ class Hints:
         The formulas to which an amount may be in proportion, such as n or I·n. None depends on the ranks.
     fractions
         The parts of a kernel's work that its busiest rank may have, such as ⌈a/p⌉/a. The first is an even part.
-    sizes_by_label, fraction_by_label
-        They say what cheap dry runs cannot show. A label's own sizes take the place of `sizes`, and its own fraction is
-        preferred to any other that fits no better.
+    sizes_by_label, sizes_by_unit, fraction_by_label
+        They say what cheap dry runs cannot show. The sizes of a label, or else those of a unit, take the place of
+        `sizes`. The unit "calls" stands for kernel calls and supersteps, and "h of LABEL" for a label's bytes. A
+        label's own fraction is preferred to any other that fits no better.
     added
         Work that no dry run does, such as that of spilling. Unlike `stated` work, it adds to what is inferred.
     """
@@ -108,35 +113,28 @@ class Hints:
     sizes: Sequence[Expr] = (n,)
     fractions: Sequence[Expr] = (s,)
     sizes_by_label: Mapping[str, Sequence[Expr]] = field(default_factory=dict)
+    sizes_by_unit: Mapping[str, Sequence[Expr]] = field(default_factory=dict)
     fraction_by_label: Mapping[str, Expr] = field(default_factory=dict)
     added: Program = field(default_factory=program.Sequence)
 
-    def for_label(self, label: str) -> "Hints":
-        """Return the hints whose `sizes` and `fractions` are those of one label."""
-        hints = replace(self, sizes=self.sizes_by_label.get(label, self.sizes))
+    def sizes_of(self, label: str, unit: str) -> tuple[Expr, ...]:
+        """Return the sizes to which one unit under one label may be in proportion."""
+        return tuple(self.sizes_by_label.get(label, self.sizes_by_unit.get(unit, self.sizes)))
+
+    def fractions_of(self, label: str) -> tuple[Expr, ...]:
+        """Return the fractions that the busiest rank may have under a label, with the likeliest first."""
         if label in self.fraction_by_label:
-            return replace(hints, fractions=(self.fraction_by_label[label], *self.fractions))
-        return hints
+            return (self.fraction_by_label[label], *self.fractions)
+        return tuple(self.fractions)
 
 
 def inferred_program(ranges: Sequence[RankRange], hints: Hints, profile: Profile) -> Program:
     """Return the stated program together with all else that the dry runs did. `profile` weighs the kernels."""
     programs = []
     for rank_range in ranges:
-        traced = _traced_labels(rank_range, hints, profile)
+        traced = _RangeFitter(rank_range, hints, profile).labels()
         programs.append((rank_range.first_ranks, program.Sequence(*traced, hints.stated, hints.added)))
     return ByRanks(*programs)
-
-
-def _traced_labels(rank_range: RankRange, hints: Hints, profile: Profile) -> list[TracedLabel]:
-    """Return the formulas of each label that the first trial has, in the order of their first use."""
-    usual_fitter = _RangeFitter(rank_range, hints, profile)
-    labels = []
-    for name in usual_fitter.label_names:
-        has_own_hints = name in hints.sizes_by_label or name in hints.fraction_by_label
-        fitter = _RangeFitter(rank_range, hints.for_label(name), profile) if has_own_hints else usual_fitter
-        labels.append(fitter.label(name))
-    return [label for label in labels if label.work or label.exchange]
 
 
 def states_exchange(stated: Program, label: str) -> bool:
@@ -159,7 +157,8 @@ class _RangeFitter:
         self._by_label = [run.trace.by_label() for run in self._runs]
         trials = [number for number, trial in enumerate(rank_range.trials) for _ in trial]
         counts = [{**ANY_RANK, **run.counts, "p": run.ranks, "s": 1 / run.ranks} for run in self._runs]
-        self._laws = LawFitter(Observations(counts, trials), hints.sizes)
+        self._laws_with = functools.cache(functools.partial(LawFitter, Observations(counts, trials)))
+        self._laws = self._laws_with(tuple(hints.sizes))
         self._is_anchor = self._laws.is_anchor
         self._is_widest = self._laws.is_widest
         self._stated_kernels = {work.kernel for _, step in hints.stated.walk() for work in step.work}
@@ -169,12 +168,13 @@ class _RangeFitter:
         self._anchors = np.flatnonzero(self._is_anchor & self._is_inside).tolist()
         self._is_one_rank = self._ranks.max() == 1
 
-    @property
-    def label_names(self) -> list[str]:
-        return list(dict.fromkeys(label for number in self._anchors for label in self._by_label[number]))
+    def labels(self) -> list[TracedLabel]:
+        """Return the formulas of each label that the first trial has, in the order of their first use."""
+        names = dict.fromkeys(label for number in self._anchors for label in self._by_label[number])
+        fitted = [self._label(name) for name in names]
+        return [label for label in fitted if label.work or label.exchange]
 
-    def label(self, name: str) -> TracedLabel:
-        """Return the formulas of the supersteps that have this label."""
+    def _label(self, name: str) -> TracedLabel:
         by_run = [labels.get(name, []) for labels in self._by_label]
         anchor_totals = [totals for number in self._anchors for totals in by_run[number]]
         kernels = {kernel: list(work.units) for totals in anchor_totals for kernel, work in totals.kernels.items()}
@@ -187,8 +187,8 @@ class _RangeFitter:
                 continue
             amounts = [_amounts(by_rank, kernel, units) for by_rank in by_run]
             seconds = [self._seconds(kernel, units, table) for table in amounts]
-            fraction = self._fraction(seconds)
-            work.append(self._work(kernel, units, amounts, fraction))
+            fraction = self._fraction(seconds, self._hints.fractions_of(name))
+            work.append(self._work(name, kernel, units, amounts, fraction))
             fitted_seconds += self._laws.values(fraction) * [of_run.sum() for of_run in seconds]
             seconds_by_rank = [so_far + more for so_far, more in zip(seconds_by_rank, seconds, strict=True)]
         imbalance = self._imbalance(np.array([of_run.max(initial=0) for of_run in seconds_by_rank]), fitted_seconds)
@@ -197,11 +197,12 @@ class _RangeFitter:
         if collective is None or states_exchange(self._hints.stated, name):
             return TracedLabel(name, work, imbalance=imbalance)
         supersteps = np.array([max((totals.supersteps for totals in by_rank), default=0) for by_rank in by_run], float)
-        times = self._fit(self._unless_absent(supersteps), (*_OF_SUPERSTEPS, *self._hints.fractions[1:]))
+        times = self._fit(name, CALLS, self._unless_absent(supersteps), (*_OF_SUPERSTEPS, *self._hints.fractions[1:]))
         return TracedLabel(name, work, self._exchange(name, collective, by_run, times), times, imbalance)
 
-    def _fit(self, amounts: Values, factors: Sequence[Expr]) -> Expr:
-        return self._laws.fit(amounts, [1] if self._is_one_rank else list(dict.fromkeys(factors)))
+    def _fit(self, label: str, unit: str, amounts: Values, factors: Sequence[Expr], least_part: float = 0.0) -> Expr:
+        laws = self._laws_with(self._hints.sizes_of(label, unit))
+        return laws.fit(amounts, [1] if self._is_one_rank else list(dict.fromkeys(factors)), least_part)
 
     def _unless_absent(self, amounts: Values) -> Values:
         """Return the amounts, with NaN for a run from outside the range that has none."""
@@ -213,29 +214,31 @@ class _RangeFitter:
         seconds = self._profile.kernel_seconds(kernel, dict(zip(units, table[:, 1:].T, strict=True)), 1, calls)
         return np.where(calls > 0, seconds, 0.0)
 
-    def _fraction(self, seconds_by_run: list[Values]) -> Expr:
+    def _fraction(self, seconds_by_run: list[Values], fractions: Sequence[Expr]) -> Expr:
         """Return the formula that is nearest to the busiest rank's part of a kernel's time. It is 1 if one does all."""
         totals = np.array([seconds.sum() for seconds in seconds_by_run])
         is_used = self._is_widest & (totals > 0)
         if not is_used.any():
             is_used = self._is_anchor & (totals > 0)
         if not is_used.any():
-            return self._hints.fractions[0]
+            return fractions[0]
         busiest_parts = np.array([seconds.max(initial=0) for seconds in seconds_by_run])[is_used] / totals[is_used]
 
         def distance(fraction: Expr) -> float:
             log_ratios = np.log(self._laws.values(fraction)[is_used].clip(1e-9) / busiest_parts)
             return round(float(_WEIGHT_OF_TREND * log_ratios.std() + abs(log_ratios.mean())), 3)
 
-        return min((*self._hints.fractions, sympy.Integer(1)), key=distance)
+        return min((*fractions, sympy.Integer(1)), key=distance)
 
-    def _work(self, kernel: str, units: list[str], amounts: list[Values], fraction: Expr) -> Work:
+    def _work(self, label: str, kernel: str, units: list[str], amounts: list[Values], fraction: Expr) -> Work:
         """Fit the `fraction` of all ranks' amounts. Unlike any one rank's amounts, their sums do not vary by chance."""
         totals = np.array([table.sum(axis=0) for table in amounts])
         is_known = self._is_inside | (totals[:, 0] > 0)
         parts = np.where(is_known, self._laws.values(fraction) * totals.T, np.nan)
         factors = (fraction, *_OF_WORK)
-        calls, *formulas = (self._fit(amount, factors) for amount in parts)
+        calls, *formulas = (
+            self._fit(label, unit, part, factors) for unit, part in zip((CALLS, *units), parts, strict=True)
+        )
         return Work(kernel, **dict(zip(units, formulas, strict=True))).called(calls)
 
     def _imbalance(self, busiest_seconds: Values, fitted_seconds: Values) -> Expr:
@@ -268,7 +271,9 @@ class _RangeFitter:
                 entries[number], _ = run.cut_arrays[label]
             elif run.ranks > 1:
                 entries[number] = max((totals.h_bytes for totals in by_run[number]), default=0) / h_per_entry[number]
-        all_entries = self._fit(entries, (*_OF_BYTES, *self._hints.fractions[1:]))
+        factors = (*_OF_BYTES, *self._hints.fractions[1:])
+        is_ragged = label not in self._runs[self._anchors[-1]].cut_arrays
+        all_entries = self._fit(label, f"h of {label}", entries, factors, _MOST_BY_CHANCE if is_ragged else 0.0)
         return exchange_of(all_entries / times, item_bytes)
 
 

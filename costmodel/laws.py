@@ -29,6 +29,7 @@ _WORTH_MIXING = 2
 """A mixture of sizes is taken only if it divides the error by this. A needless size may outgrow the right one."""
 _NEGLIGIBLE = 0.02
 """An amount below this fraction of the largest gains no more weight by being smaller still."""
+_EXACT = 1e-9
 _LEAST_WEIGHT = 0.01
 _DIGITS = 6
 
@@ -80,22 +81,26 @@ class LawFitter:
             self._known_values[formula] = np.array([float(evaluate(formula, counts)) for counts in self._runs.counts])
         return self._known_values[formula]
 
-    def fit(self, amounts: Sequence[float] | Values, factors: Sequence[Expr]) -> Expr:
+    def fit(self, amounts: Sequence[float] | Values, factors: Sequence[Expr], least_part: float = 0.0) -> Expr:
         """Return the formula for an amount, given its value in each run. The likeliest `factors` come first.
 
-        A run whose amount is NaN says nothing about it.
+        A run whose amount is NaN says nothing about it. A second factor is taken only if its term is more than
+        `least_part` of the amount in some run.
         """
         counted = np.asarray(amounts, float)
         is_known = ~np.isnan(counted)
         counted = np.where(is_known, counted, 0.0)
         if not counted[self.is_anchor].any():
             return sympy.Integer(0)
+        exact = self._exact_term(counted, is_known, factors)
+        if exact is not None:
+            return exact
         weights = is_known / (counted + _NEGLIGIBLE * counted[self.is_anchor].max())
 
         is_shown = self.is_widest & is_known
         if not counted[is_shown].any():  # Only the larger trial has this amount.
             is_shown = self.is_anchor & is_known
-        chosen, numbers = self._choose_factors(counted[is_shown], is_shown, factors)
+        chosen, numbers = self._choose_factors(counted[is_shown], is_shown, factors, least_part)
         parts = numbers[:, None] * np.array([self.values(factor) for factor in chosen])
         mixture = self._choose_sizes(parts, counted, weights)
 
@@ -108,8 +113,17 @@ class LawFitter:
         ]
         return sympy.Add(*terms)
 
+    def _exact_term(self, counted: Values, is_known: NDArray[np.bool_], factors: Sequence[Expr]) -> Expr | None:
+        """Return the first single term that gives every run's amount. Here a size may even change with the ranks."""
+        for factor, size in product(factors, self._sizes):
+            column = (self.values(factor) * self.values(size))[is_known]
+            number = counted.sum() / (column.sum() or 1)
+            if np.abs(number * column - counted[is_known]).max() <= _EXACT * counted.max():
+                return rounded(number) * size * factor
+        return None
+
     def _choose_factors(
-        self, counted: Values, is_shown: NDArray[np.bool_], factors: Sequence[Expr]
+        self, counted: Values, is_shown: NDArray[np.bool_], factors: Sequence[Expr], least_part: float
     ) -> tuple[list[Expr], Values]:
         """Return the one or two factors that explain one trial's amounts, and a number for each."""
         weights = 1 / (counted + _NEGLIGIBLE * counted.max())
@@ -123,7 +137,8 @@ class LawFitter:
         for subset in (*combinations(numbers, 1), *pairs):
             coefficients, residual = nnls(columns[:, subset], targets)
             error = residual / np.sqrt(len(targets))
-            if coefficients.all() and error < best_error:
+            largest_parts = (columns[:, subset] * coefficients).max(axis=0)
+            if (largest_parts > least_part).all() and error < best_error:
                 best_error = error
                 best = ([factors[number] for number in subset], coefficients)
             if best_error < _SAME_BY_RANKS:

@@ -58,7 +58,7 @@ class Cost:
         simulation and a limit on the address space count them, so a run must have room for them.
     exact
         If `algorithm` has estimates in it, this has only the exchanges that a trace must show exactly.
-    sizes, fractions, sizes_by_label, fraction_by_label, added
+    sizes, fractions, sizes_by_label, sizes_by_unit, fraction_by_label, added
         What guides the inference from dry runs. `costmodel.inference.Hints` explains each.
     """
 
@@ -74,13 +74,20 @@ class Cost:
     sizes: Sequence[Expr] = (n,)
     fractions: Sequence[Expr] = (s,)
     sizes_by_label: Mapping[str, Sequence[Expr]] = field(default_factory=dict)
+    sizes_by_unit: Mapping[str, Sequence[Expr]] = field(default_factory=dict)
     fraction_by_label: Mapping[str, Expr] = field(default_factory=dict)
     added: Program = field(default_factory=program.Sequence)
 
     @property
     def hints(self) -> Hints:
         return Hints(
-            self.algorithm, self.sizes, self.fractions, self.sizes_by_label, self.fraction_by_label, self.added
+            self.algorithm,
+            self.sizes,
+            self.fractions,
+            self.sizes_by_label,
+            self.sizes_by_unit,
+            self.fraction_by_label,
+            self.added,
         )
 
 
