@@ -52,7 +52,7 @@ def make_prediction(job: JobToPredict, costs: Mapping[str, Cost], pilot: PilotRe
     stated = {name: to_json(cost.exact) for name, cost in costs.items() if cost.exact}
     if pilot.dry_runs:
         for name, cost in costs.items():
-            stated[name] = to_json(cost.algorithm)
+            stated[name] = to_json(cost.exact or cost.algorithm)
             ranges = pilot.dry_runs(name, max(job.space.rank_counts))
             costs[name] = replace(cost, algorithm=inferred_program(ranges, cost.hints, profile.placed(threads=1)))
     estimator = RunEstimator(job, costs, pilot)
