@@ -4,51 +4,44 @@ Most follow from the network's sizes and a `TrainingExtent`. A prediction estima
 knows it.
 """
 
-from itertools import pairwise
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from bspmine.algorithms.neural.model import NetworkModel
 from bspmine.algorithms.neural.settings import NetworkSettings
 from bspmine.data.tables.table import Table
 from bspmine.preprocessing import dense_counts
-from bspmine.preprocessing.batches import shares, stretch, windows_for
+from bspmine.preprocessing.batches import shares, windows_for
 from costmodel.trace import Trace
 
 Counts = dict[str, Any]
 """The value of each symbol, by its name. An indexed symbol has a list."""
 
 MEANINGS = {
-    **dense_counts.MEANINGS,
+    **dense_counts.STREAMING_MEANINGS,
     "n": "training rows",
     "n_v": "validation rows",
+    "a": "columns, with the target",
+    "d": "features",
+    "c": "outputs",
     "B": "rows in a batch",
     "E": "epochs; for restarts, those of the longest start",
     "E_s": "the most starts that a rank still trains, summed over the epochs",
-    "E_b": "epochs of the best start",
     "N_w": "windows of rows, each of which is shuffled on its own",
     "W": "weights",
     "W_r": "the most weights that a rank has",
     "M": "the most values that a rank keeps for a batch",
-    "S": "starts",
     "R": "rows in each kind of batch: whole and short, for training and then for validation",
     "K": "batches of each kind in an epoch",
     "b": "the most rows that a rank has of each kind of batch",
     "o": "the rows of each kind of batch that the first rank does not have",
 }
-GROWING = dense_counts.GROWING | {"n", "n_v", "N_w", "K"}
+GROWING = frozenset({"n", "n_v", "N_w", "K", *dense_counts.STREAMING_MEANINGS})
 """The symbols that grow in step with the rows."""
 
 N_TRAINING_KINDS = 2
 """Of the four kinds of batch, the first two are trained on, and the others are validated on."""
-
-
-class _BatchKind(NamedTuple):
-    """The values that R, K, b and o have for one kind of batch."""
-
-    size: int
-    n_batches: int
-    most_local_rows: int
-    rows_off_first_rank: int
 
 
 class TrainingExtent(NamedTuple):
@@ -60,6 +53,14 @@ class TrainingExtent(NamedTuple):
     n_epochs: int
     n_ranks: int
 
+    @classmethod
+    def of_run(cls, trace: Trace, settings: NetworkSettings, model: NetworkModel) -> "TrainingExtent":
+        """Return the extent of a finished run, from the notes that it left in its trace."""
+        n_training_rows, n_validation_rows = map(int, trace.most("examples"))
+        # Only the strategy restarts notes "starts", once an epoch. Its model's history may be shorter than the run.
+        n_epochs = len(trace.most("starts")) or len(model.history)
+        return cls(n_training_rows, n_validation_rows, settings.batch_size, n_epochs, len(trace.ranks))
+
     @property
     def batch_size(self) -> int:
         """The rows of a whole training batch."""
@@ -70,6 +71,7 @@ class TrainingExtent(NamedTuple):
         return {
             "n": self.n_training_rows,
             "n_v": self.n_validation_rows,
+            "d": n_inputs,
             "B": self.batch_size,
             "E": self.n_epochs,
             "N_w": windows_for(self.n_training_rows, self.batch_size, n_inputs),
@@ -77,47 +79,27 @@ class TrainingExtent(NamedTuple):
 
     def batch_counts(self) -> Counts:
         """Return the counts of the four kinds of batch, which a strategy needs if it exchanges a batch's rows."""
-        kinds = [*self._whole_and_short(self.n_training_rows), *self._whole_and_short(self.n_validation_rows)]
-        return {
-            "R": [kind.size for kind in kinds],
-            "K": [kind.n_batches for kind in kinds],
-            "b": [kind.most_local_rows for kind in kinds],
-            "o": [kind.rows_off_first_rank for kind in kinds],
-        }
-
-    def _whole_and_short(self, n_rows: int) -> tuple[_BatchKind, _BatchKind]:
-        """Describe the whole batches of so many rows, and the short batch that takes the rest."""
-        batch_size = max(1, min(self.asked_batch_size, n_rows))
-        n_whole, short_size = divmod(n_rows, batch_size)
-        bounds = shares(batch_size, min(batch_size, self.n_ranks))
-        first_rank_rows = bounds[1]  # No other rank has more.
-        whole = _BatchKind(batch_size, n_whole, first_rank_rows, batch_size - first_rank_rows)
-
-        # A rank brings to the short batch the rows that the whole batches have left over.
-        leftovers = []
-        for first_position, stop_position in pairwise(bounds):
-            start, stop = stretch(n_rows, batch_size, first_position, stop_position)
-            leftovers.append(stop - start - n_whole * (stop_position - first_position))
-        short = _BatchKind(short_size, 1 if short_size else 0, max(leftovers), short_size - leftovers[0])
-        return whole, short
+        counts: Counts = {"R": [], "K": [], "b": [], "o": []}
+        for n_rows in (self.n_training_rows, self.n_validation_rows):
+            whole_size = max(1, min(self.asked_batch_size, n_rows))
+            n_whole, short_size = divmod(n_rows, whole_size)
+            positions = np.array(shares(whole_size, min(whole_size, self.n_ranks)))
+            for size, n_batches in ((whole_size, n_whole), (short_size, min(1, short_size))):
+                rows_by_rank = np.diff(positions * size // whole_size).tolist()
+                counts["R"].append(size)
+                counts["K"].append(n_batches)
+                counts["b"].append(max(rows_by_rank))
+                counts["o"].append(size - rows_by_rank[0])
+        return counts
 
 
-def traced_extent(trace: Trace, settings: NetworkSettings, model: NetworkModel) -> TrainingExtent:
-    """Return the extent of a finished run, from the notes that it left in its trace."""
-    n_training_rows, n_validation_rows = map(int, trace.most("examples"))
-    # Only the strategy restarts notes "starts", once an epoch. Its model's history may be shorter than the run.
-    n_epochs = len(trace.most("starts")) or len(model.history)
-    return TrainingExtent(n_training_rows, n_validation_rows, settings.batch_size, n_epochs, len(trace.ranks))
-
-
-def traced_counts(trace: Trace, table: Table, settings: NetworkSettings, model: NetworkModel) -> Counts:
+def traced_counts(trace: Trace, table: Table) -> Counts:
     """Return a finished run's counts that do not follow from its extent and its network's sizes."""
     local_batch_sizes = [rank.notes["places"][0] for rank in trace.ranks]
     all_local_rows = sum(local_batch_sizes)
     return {
-        **dense_counts.true_counts(trace, table, model.encoding.features),
-        "S": settings.n_starts,
+        **dense_counts.traced_streaming(trace),
+        "a": len(table.columns),
         "E_s": sum(trace.most("starts")),
-        "E_b": len(model.history),
         "shares": [local_rows / all_local_rows for local_rows in local_batch_sizes],
     }

@@ -1,8 +1,8 @@
 """The pieces from which every network strategy composes its cost formula.
 
-A formula lists supersteps under the labels that the program gives them. Each has the kernel work that comes before
-its exchange. `counts.MEANINGS` explains the symbols, and p is the number of ranks. A `row_fraction` is the fraction
-of all rows that the busiest rank holds.
+A formula states training, under the labels that the program gives its supersteps. What comes before training is
+inferred from dry runs. `counts.MEANINGS` explains the symbols, and p is the number of ranks. A `row_fraction` is the
+fraction of all rows that the busiest rank holds.
 """
 
 from collections.abc import Callable
@@ -23,7 +23,7 @@ from costmodel.program import Program, Repeat, Sequence, Superstep, Work
 
 n, n_v, d, c = symbols("n n_v d c")  # Training rows, validation rows, inputs and outputs.
 B, N_w = symbols("B N_w")  # The batch size, and the windows in which rows are shuffled.
-E, E_s, E_b, S = symbols("E E_s E_b S")  # Epochs; and for restarts, the busiest rank's, the winner's, and the starts.
+E, E_s = symbols("E E_s")  # The epochs; and for restarts, those of all the busiest rank's starts.
 W, W_r, M = symbols("W W_r M")  # All weights, and the most weights and working values of a rank.
 
 j = Symbol("j")
@@ -36,7 +36,6 @@ N_BATCHES = ceiling(n / B)
 EVEN_ROW_FRACTION = ceiling(B / p) / B
 """The `row_fraction` if every batch is split evenly among the ranks."""
 
-LOSS_BYTES = 8
 _SCORING_WEIGHT_FLOPS = 4
 """Scoring multiplies and adds in float64, each of which counts as two flops."""
 _IDLE_BYTES = 150 * 2**20
@@ -55,13 +54,13 @@ def score_work(n_rows: Expr) -> Work:
 
 def shuffle_work(row_fraction: Expr) -> Work:
     """Return the work of shuffling a rank's rows for an epoch. A full batch is not shuffled."""
-    return dense_cost.shuffling(row_fraction * (n + n_v), N_w * Min(1, N_BATCHES - 1))
+    return Work("shuffle_strata", rows=row_fraction * (n + n_v)).called(N_w * Min(1, N_BATCHES - 1))
 
 
 def losses_superstep(settings: NetworkSettings, strategy: str, work: list[Work]) -> Superstep:
     """Return the allreduce that ends an epoch, with the `work` that no earlier superstep of the epoch has."""
     n_losses = 2 if settings.validation_fraction(strategy) else 1
-    return Superstep("losses", work, allreduce(n_losses, LOSS_BYTES))
+    return Superstep("losses", work, allreduce(n_losses, dense_cost.WORD))
 
 
 def partitioned_epoch(settings: NetworkSettings, strategy: str, batch: Callable[[bool], Program]) -> Program:
@@ -84,21 +83,20 @@ def network_cost(
     meanings: dict[str, str],
     row_operations: int,
 ) -> Cost:
-    """Return a strategy's whole cost: preparing the rows, then its `training`, and a rank's peak memory.
+    """Return a strategy's whole cost: its `training`, the traffic of rows that stream from disk, and a rank's memory.
 
     Scoring a row takes so many `row_operations` on single values, beside its matrix products.
     """
-    # Encoding the rows ends in no exchange of its own. It is listed once, under the label that ends an epoch.
-    encoding = Superstep("losses", [*dense_cost.ENCODING, *dense_cost.LOADING])
-    preparation = Sequence(dense_cost.STATISTICS, dense_cost.moving(settings.itemsize), encoding)
     return Cost(
-        algorithm=Sequence(preparation, training),
+        algorithm=Sequence(training, Superstep("losses", dense_cost.STREAMING)),
         writing=Superstep("write"),
         memory=_peak_memory(settings, memory_limit, strategy, row_fraction),
         symbols=meanings,
         growing=GROWING,
         paper_formula=PAPER_FORMULAS.get(strategy),
         scoring=_scoring(settings, row_operations),
+        sizes=[n + n_v],
+        sizes_by_label={"ranges": [n], "moments": [n]},  # Only the training rows decide the encoding.
     )
 
 
@@ -123,7 +121,8 @@ def _scoring(settings: NetworkSettings, row_operations: int) -> Program:
 def _peak_memory(settings: NetworkSettings, memory_limit: int | None, strategy: str, row_fraction: Expr) -> Expr:
     budget = max(LEAST, memory_limit - _IDLE_BYTES - RESERVE) if memory_limit else None
     encoded_bytes = settings.itemsize * (d + 1) * row_fraction * (n + n_v)
-    memory = dense_cost.memory(table_rows(settings), encoded_bytes, budget)
+    moved_bytes = encoded_bytes * (1 - 1 / p) if strategy == "restarts" else 0
+    memory = dense_cost.memory(table_rows(settings), encoded_bytes, budget, moved_bytes)
     if strategy not in ("exemplar", "restarts"):
         return memory + part_bytes(settings, W, W_r, M)
 
@@ -132,6 +131,6 @@ def _peak_memory(settings: NetworkSettings, memory_limit: int | None, strategy: 
         working_values = Min(M, W + budget // TILE_PART // settings.itemsize)
     memory += replica_bytes(settings, p, W_r, working_values)
     if strategy == "restarts":
-        n_further_starts = ceiling(S / p) - 1
+        n_further_starts = ceiling(settings.n_starts / p) - 1
         memory += starts_bytes(settings, n_further_starts, W)
     return memory

@@ -2,6 +2,7 @@
 
 Nearly all counts follow from the sizes of the table and the network. Only two things need *trials*, which are short
 trainings on the sample: the epochs of a job that may stop early, and the epochs that other batch sizes would take.
+What a strategy does before it trains comes from dry runs.
 """
 
 import math
@@ -12,12 +13,14 @@ from functools import partial
 from typing import Generic, TypeVar
 
 from bspmine.algorithms.costing import EstimatedCounts, PilotResult, refusal_by
-from bspmine.algorithms.family import AnyStrategy
+from bspmine.algorithms.dry_runs import DryRunner, Trial
+from bspmine.algorithms.family import AnyFamily, AnyStrategy
 from bspmine.algorithms.neural.architectures.base import Architecture
 from bspmine.algorithms.neural.batches import split_among
 from bspmine.algorithms.neural.convergence import BatchSizeLaw, compare_batch_sizes
 from bspmine.algorithms.neural.counts import Counts, TrainingExtent
 from bspmine.algorithms.neural.devices import threaded_products
+from bspmine.algorithms.neural.dry_runs import RANKS
 from bspmine.algorithms.neural.memory import check_starts_fit
 from bspmine.algorithms.neural.network import Network
 from bspmine.algorithms.neural.settings import NetworkSettings
@@ -29,8 +32,10 @@ from bspmine.data.tables.sample import thinned
 from bspmine.data.tables.source import TableSource
 from bspmine.preprocessing import dense_counts
 from bspmine.preprocessing.batches import shares
+from bspmine.preprocessing.rows import held_bytes
 from bspmine.runtime import World
 from bspmine.runtime.memory_budget import MemoryBudget
+from costmodel.inference import RankRange
 
 SettingsT = TypeVar("SettingsT", bound=NetworkSettings)
 
@@ -65,8 +70,14 @@ class NetworkPilot(ABC, Generic[SettingsT]):
     """
 
     def __init__(
-        self, world: World, source: TableSource, settings: SettingsT, strategies: Sequence[AnyStrategy]
+        self,
+        family: AnyFamily,
+        world: World,
+        source: TableSource,
+        settings: SettingsT,
+        strategies: Sequence[AnyStrategy],
     ) -> None:
+        self._family = family
         self.world = world
         self.settings = settings
         suited = [strategy.name for strategy in strategies if not settings.why_unsuited(strategy.name)]
@@ -88,10 +99,12 @@ class NetworkPilot(ABC, Generic[SettingsT]):
         """Return the network for a trial with these rows and settings."""
 
     @abstractmethod
-    def add_network_counts(
-        self, row_counts: Counts, strategy: str, extent: TrainingExtent, budget: MemoryBudget
-    ) -> Counts:
-        """Return all counts of a strategy, given those of preparing the rows."""
+    def dry_run_trials(self, strategy: str, n_training_rows: int) -> list[Trial]:
+        """Return the trials of a strategy's dry runs, for a job with so many rows."""
+
+    @abstractmethod
+    def network_counts(self, strategy: str, extent: TrainingExtent) -> Counts:
+        """Return the counts that follow from the network and the extent of its training."""
 
     @abstractmethod
     def why_too_large(self, strategy: str, extent: TrainingExtent, budget: MemoryBudget) -> str | None:
@@ -119,9 +132,14 @@ class NetworkPilot(ABC, Generic[SettingsT]):
                 extent = extent._replace(n_epochs=n_epochs)
 
         result = self._sample.pilot_result(partial(self._estimate_counts, extent, law), uncertainty)
+        result = replace(result, dry_runs=partial(self._dry_runs, extent.n_training_rows))
         if advises_batch_size:
             return replace(result, about_variants=law.remark if law else _NO_ADVICE)
         return result
+
+    def _dry_runs(self, n_training_rows: int, strategy: str, most_ranks: int) -> list[RankRange]:
+        trials = self.dry_run_trials(strategy, n_training_rows)
+        return DryRunner(self._family).ranges(strategy, trials, most_ranks, RANKS)
 
     def _whole_extent(self) -> TrainingExtent:
         """Return the extent of the job on one rank, if it runs all its epochs."""
@@ -180,39 +198,21 @@ class NetworkPilot(ABC, Generic[SettingsT]):
         return refusal_by(partial(check, saves_checkpoints=True))
 
     def _counts(self, strategy: str, extent: TrainingExtent, budget: MemoryBudget) -> Counts:
-        return self.add_network_counts(self._row_counts(strategy, extent, budget), strategy, extent, budget)
-
-    def _row_counts(self, strategy: str, extent: TrainingExtent, budget: MemoryBudget) -> Counts:
-        """Return the counts of what the busiest rank does with rows. All ranks read equally many."""
-        n_ranks = extent.n_ranks
-        n_rows = extent.n_training_rows + extent.n_validation_rows
-        features = self.data.encoding.features
-        n_values = (features.width + 1) * n_rows
-        read_fraction = 1 / n_ranks
-
+        settings = self.settings
+        n_passes = extent.n_epochs
+        row_fraction = shares(extent.batch_size, extent.n_ranks, settings.row_multiple)[1] / extent.batch_size
         if strategy == "restarts":
-            n_passes = extent.n_epochs * math.ceil(self.settings.n_starts / n_ranks)
-            held_fraction = 1.0
-            moved_fraction = held_fraction - read_fraction
-        else:
-            n_passes = extent.n_epochs
-            held_fraction = shares(extent.batch_size, n_ranks, self.settings.row_multiple)[1] / extent.batch_size
-            # Where ranks hold a little more than they read, the offsets between the two add up from rank to rank.
-            moved_fraction = min(held_fraction, (held_fraction - read_fraction) * (n_ranks / 2))
-
-        moved_values = n_values * moved_fraction if n_ranks > 1 else None
-        counts = dense_counts.estimated(
-            self.data.training,
-            features,
-            n_rows * read_fraction,
-            n_values * held_fraction,
-            moved_values,
-            n_passes,
-            budget,
-        )
-        if n_ranks > 1 and extent.n_validation_rows:
-            counts["D_x"] += 1  # The validation rows move in a round of their own.
-        return counts | {"S": self.settings.n_starts, "E_s": n_passes, "E_b": extent.n_epochs}
+            n_passes *= math.ceil(settings.n_starts / extent.n_ranks)
+            row_fraction = 1
+        local_rows = row_fraction * (extent.n_training_rows + extent.n_validation_rows)
+        local_bytes = local_rows * (self.data.encoding.n_inputs + 1) * settings.itemsize
+        spilled_bytes = local_bytes if local_bytes > held_bytes(budget) else 0
+        return {
+            **self.network_counts(strategy, extent),
+            **dense_counts.estimated_streaming(spilled_bytes, n_passes, budget),
+            "a": len(self.data.training.columns),
+            "E_s": n_passes,
+        }
 
 
 def _estimate_epochs(

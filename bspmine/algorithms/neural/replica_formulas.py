@@ -4,35 +4,28 @@ The symbols are those of formulas.py: n training rows and n_v validation rows, b
 s is the fraction of the rows that the busiest rank is meant to have.
 """
 
-from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
 
 from sympy import Min, ceiling
 
-from bspmine.algorithms.neural.formulas import N_BATCHES, B, E, E_s, W, n, n_v, shuffle_work, step_work
+from bspmine.algorithms.neural.formulas import N_BATCHES, B, E, E_s, N_w, W, n, n_v, shuffle_work, step_work
 from bspmine.algorithms.neural.settings import REPRODUCIBLE_ROWS, NetworkSettings
-from bspmine.preprocessing import dense_cost
-from costmodel.collectives import Exchange, allgather, allreduce
+from bspmine.preprocessing.dense_cost import WORD
+from costmodel.collectives import allgather, allreduce
 from costmodel.expressions import Expr, p, s
-from costmodel.program import Work
+from costmodel.program import Program, Repeat, Superstep, Work
+
+PassWork = Callable[[int, Expr, Expr, bool, Expr], Work]
+"""Takes a weight's bytes, rows, the batches that those make, whether to find the gradient, and the values stepped."""
 
 
-class ReplicaFormulas(ABC):
-    """Each kind of network supplies the work of its two passes, and gets the strategies' pieces from those."""
+@dataclass(frozen=True)
+class ReplicaFormulas:
+    """The two strategies' pieces, given the work of taking rows through one kind of network."""
 
-    def __init__(self, settings: NetworkSettings) -> None:
-        self.settings = settings
-
-    @abstractmethod
-    def pass_work(self, n_rows: Expr, n_calls: Expr, with_gradient: bool) -> Work:
-        """Return the work of `Network.loss_and_gradient` on `n_rows` in all, with the gradient or without."""
-
-    @abstractmethod
-    def descent_work(self, stepped: Expr) -> Work:
-        """Return the work of `Network.descend` for a whole epoch, whose steps update `stepped` values in all."""
-
-    def _epoch_alone(self) -> Work:
-        values_per_step = 2 * W if self.settings.is_adam else W
-        return self.descent_work(N_BATCHES * values_per_step)
+    settings: NetworkSettings
+    pass_work: PassWork
 
     @property
     def row_fraction(self) -> Expr:
@@ -40,41 +33,44 @@ class ReplicaFormulas(ABC):
         multiple = self.settings.row_multiple
         return Min(1, ceiling(s * B / multiple) * multiple / B)
 
-    @property
-    def _does_exchange(self) -> Expr:
-        """1 if gradients are exchanged, and 0 if not. One rank alone skips that, unless it must add them exactly."""
-        return 1 if self.settings.reproducible else Min(1, p - 1)
-
-    @property
-    def n_gradient_exchanges(self) -> Expr:
-        """The supersteps "gradient" in an epoch of `exemplar`."""
-        return N_BATCHES * self._does_exchange
-
-    def gradient_work_and_exchange(self) -> tuple[list[Work], Exchange]:
-        """Return a rank's work for one batch of `exemplar`, and the exchange that adds up the gradients."""
+    def gradient_supersteps(self) -> Program:
+        """Return an epoch's supersteps "gradient" under `exemplar`, of which each batch has one."""
         settings = self.settings
-        local_rows = self.row_fraction * n / N_BATCHES
-        step = step_work(settings, W)
+        n_runs = ceiling(self.row_fraction * B / REPRODUCIBLE_ROWS) if settings.reproducible else 1
+        work = [self._passes(self.row_fraction * n / N_BATCHES, n_runs, True), step_work(settings, W)]
+        exchange = allreduce(W, settings.itemsize)
         if settings.reproducible:
-            n_runs = ceiling(self.row_fraction * B / REPRODUCIBLE_ROWS)
-            exact_adding, exchange = dense_cost.summing(W, n_runs)
-            return [self.pass_work(local_rows, n_runs, True), *exact_adding, step], exchange
-        gradient = self.pass_work(local_rows, 1, True)
-        if settings.exchange == "total":
-            return [gradient, Work("add_parts", values=p * W), step], allgather(W, settings.itemsize)
-        return [gradient, step], allreduce(W, settings.itemsize)
+            work += [Work("add_exactly", values=W).times(n_runs), Work("round_exact", values=W)]
+            exchange = allreduce(2 * W + 1, WORD)
+        elif settings.exchange == "total":
+            work.append(Work("add_parts", values=p * W))
+            exchange = allgather(W, settings.itemsize)
+        return Repeat(Superstep("gradient", work, exchange), N_BATCHES * self._does_exchange)
 
     def exemplar_epoch_work(self) -> list[Work]:
         """Return the rest of an epoch of `exemplar`: validation, the shuffle, and all batches if none is exchanged."""
         validation_rows = self.row_fraction * n_v
-        n_calls = ceiling(validation_rows / REPRODUCIBLE_ROWS) if self.settings.reproducible else Min(1, n_v)
+        n_runs = ceiling(validation_rows / REPRODUCIBLE_ROWS) if self.settings.reproducible else Min(1, n_v)
         return [
             self._epoch_alone().times(1 - self._does_exchange),
-            self.pass_work(validation_rows, n_calls, False),
+            self._passes(validation_rows, n_runs, False),
             shuffle_work(self.row_fraction),
         ]
 
     def restarts_epoch_work(self) -> list[Work]:
         """Return the busiest rank's work in a mean epoch of `restarts`, in which it trains E_s / E starts."""
-        one_start = [self._epoch_alone(), self.pass_work(n_v, 1, False), shuffle_work(1)]
+        one_start = [self._epoch_alone(), self._passes(n_v, 1, False), shuffle_work(1)]
         return [work.times(E_s / E) for work in one_start]
+
+    @property
+    def _does_exchange(self) -> Expr:
+        """1 if gradients are exchanged, and 0 if not. One rank alone skips that, unless it must add them exactly."""
+        return 1 if self.settings.reproducible else Min(1, p - 1)
+
+    def _passes(self, n_rows: Expr, n_calls: Expr, with_gradient: bool) -> Work:
+        return self.pass_work(self.settings.itemsize, n_rows, n_calls, with_gradient, 0).called(n_calls)
+
+    def _epoch_alone(self) -> Work:
+        """Return the work of `Network.descend` for an epoch. It is called once for each window of rows."""
+        values_per_step = 2 * W if self.settings.is_adam else W
+        return self.pass_work(self.settings.itemsize, n, N_BATCHES, True, N_BATCHES * values_per_step).called(N_w)

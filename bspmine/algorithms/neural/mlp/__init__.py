@@ -59,7 +59,7 @@ class MLPFamily(NetworkFamily[MLPSettings]):
     ) -> "PilotResult":
         from bspmine.algorithms.neural.mlp.pilot import MLPPilot
 
-        return MLPPilot(world, source, settings, strategies).run()
+        return MLPPilot(self, world, source, settings, strategies).run()
 
     def probe(self, scale: int) -> SampleJob:
         from bspmine.algorithms.neural.mlp.workload import probe

@@ -9,7 +9,7 @@ import numpy as np
 
 from bspmine.algorithms.neural import counts as network_counts
 from bspmine.algorithms.neural.architectures.mlp import ACTIVATION, N_INPUTS, N_NEURONS, MLPArchitecture
-from bspmine.algorithms.neural.counts import N_TRAINING_KINDS, Counts, TrainingExtent, traced_counts, traced_extent
+from bspmine.algorithms.neural.counts import N_TRAINING_KINDS, Counts, TrainingExtent, traced_counts
 from bspmine.algorithms.neural.mlp.kernels.units import MLPRowWork, value_cost
 from bspmine.algorithms.neural.mlp.memory import best_tile_rows, weights_and_working_values
 from bspmine.algorithms.neural.mlp.placement import neuron_counts, pipeline_stages
@@ -23,7 +23,6 @@ from costmodel.trace import Trace
 MEANINGS = {
     **network_counts.MEANINGS,
     "L": "layers of weights",
-    "c": "outputs",
     "A_f": "multiply-adds for a row forwards, with those in float64 counted twice",
     "A_b": "multiply-adds for a row backwards, counted in the same way",
     "V": "values of hidden neurons for a row, with costly ones counted several times",
@@ -48,8 +47,8 @@ MEANINGS = {
 def true_counts(strategy: str, trace: Trace, table: Table, settings: MLPSettings, model: NetworkModel) -> Counts:
     """Return the counts of a finished run."""
     architecture = cast(MLPArchitecture, model.architecture)
-    extent = traced_extent(trace, settings, model)
-    return traced_counts(trace, table, settings, model) | counts_for(architecture, settings, strategy, extent)
+    extent = TrainingExtent.of_run(trace, settings, model)
+    return traced_counts(trace, table) | counts_for(architecture, settings, strategy, extent)
 
 
 def counts_for(architecture: MLPArchitecture, settings: MLPSettings, strategy: str, extent: TrainingExtent) -> Counts:

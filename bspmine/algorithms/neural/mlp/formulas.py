@@ -8,32 +8,10 @@ from sympy import IndexedBase, Max, ceiling, symbols
 
 from bspmine.algorithms.costing import Cost
 from bspmine.algorithms.neural.architectures.mlp import ACTIVATIONS, IDENTITY
-from bspmine.algorithms.neural.formulas import (
-    N_BATCHES,
-    B,
-    N_w,
-    R,
-    W_r,
-    b,
-    c,
-    d,
-    j,
-    n,
-    network_cost,
-    score_work,
-    step_work,
-)
+from bspmine.algorithms.neural.formulas import R, W_r, b, c, d, j, network_cost, score_work, step_work
 from bspmine.algorithms.neural.mlp.counts import MEANINGS
-from bspmine.algorithms.neural.mlp.kernels.units import (
-    LAYER_UNITS,
-    LOSS_OUTPUTS,
-    PASS_UNITS,
-    MLPRowWork,
-    layer_units,
-    value_cost,
-)
+from bspmine.algorithms.neural.mlp.kernels import units
 from bspmine.algorithms.neural.mlp.settings import MLPSettings
-from bspmine.algorithms.neural.replica_formulas import ReplicaFormulas
 from costmodel.expressions import Expr
 from costmodel.program import Program, Work
 
@@ -60,22 +38,12 @@ Z = IndexedBase("Z")  # The rows that it could.
 L_s, N_s, A_s, V_s, I_s, A_t, I_t = symbols("L_s N_s A_s V_s I_s A_t I_t")
 
 
-class MLPReplicaFormulas(ReplicaFormulas):
-    """The work of a whole perceptron on one rank. It is all done by the kernel `propagate`."""
-
-    def pass_work(self, n_rows: Expr, n_calls: Expr, with_gradient: bool) -> Work:
-        n_tiles = Max(n_calls, ceiling(n_rows / T))
-        return self._propagate(n_rows, n_tiles, with_gradient, stepped=0).called(n_calls)
-
-    def descent_work(self, stepped: Expr) -> Work:
-        n_tiles = N_BATCHES * ceiling(B / T)
-        return self._propagate(n, n_tiles, True, stepped).called(N_w)
-
-    def _propagate(self, n_rows: Expr, n_tiles: Expr, with_gradient: bool, stepped: Expr) -> Work:
-        words = self.settings.itemsize // 4
-        row_work = MLPRowWork(A_f, A_b, V, inputs=words * d, outputs=LOSS_OUTPUTS + c, n_layers=L)
-        units = row_work.pass_units(n_rows, n_tiles, with_gradient, stepped)
-        return Work("propagate", **dict(zip(PASS_UNITS, units, strict=True)))
+def pass_work(itemsize: int, n_rows: Expr, n_batches: Expr, with_gradient: bool, stepped: Expr) -> Work:
+    """Return the work of taking rows through a whole perceptron. Each batch passes in tiles of T rows."""
+    row_work = units.MLPRowWork(A_f, A_b, V, inputs=itemsize // 4 * d, outputs=units.LOSS_OUTPUTS + c, n_layers=L)
+    n_tiles = n_batches * ceiling(n_rows / Max(1, n_batches) / T)
+    amounts = row_work.pass_units(n_rows, n_tiles, with_gradient, stepped)
+    return Work("propagate", **dict(zip(units.PASS_UNITS, amounts, strict=True)))
 
 
 def perceptron_cost(
@@ -86,8 +54,8 @@ def perceptron_cost(
     return network_cost(settings, memory_limit, strategy, training, row_fraction, MEANINGS, row_operations)
 
 
-def _layer_work(kernel: str, units: tuple[Expr, ...]) -> Work:
-    return Work(kernel, **dict(zip(LAYER_UNITS, units, strict=True)))
+def _layer_work(kernel: str, amounts: tuple[Expr, ...]) -> Work:
+    return Work(kernel, **dict(zip(units.LAYER_UNITS, amounts, strict=True)))
 
 
 def batch_start_work(settings: MLPSettings, learns: bool, after_last_exchange: list[Work]) -> list[Work]:
@@ -103,17 +71,17 @@ def batch_start_work(settings: MLPSettings, learns: bool, after_last_exchange: l
 
 def slice_forward(settings: MLPSettings, layer: Expr) -> list[Work]:
     """Return the work of taking a batch through a rank's neurons of a layer, and of joining all ranks' outputs."""
-    cost_of_value = value_cost(ACTIVATIONS.index(settings.activation), settings.itemsize)
-    units = layer_units(w[layer - 1], m[layer], R[j], settings.itemsize, 1, cost_of_value)
-    return [_layer_work("forward_layer", units), Work("move_columns", values=R[j] * w[layer])]
+    cost_of_value = units.value_cost(ACTIVATIONS.index(settings.activation), settings.itemsize)
+    amounts = units.layer_units(w[layer - 1], m[layer], R[j], settings.itemsize, 1, cost_of_value)
+    return [_layer_work("forward_layer", amounts), Work("move_columns", values=R[j] * w[layer])]
 
 
 def slice_backward(settings: MLPSettings, layer: Expr) -> list[Work]:
     """Return the work of splitting a layer's deltas by rank, and of taking them back through a rank's neurons."""
     n_products = 1 if layer == 1 else 2  # The network's inputs need no deltas.
-    cost_of_value = value_cost(IDENTITY, settings.itemsize)
-    units = layer_units(w[layer - 1], m[layer], R[j], settings.itemsize, n_products, cost_of_value)
-    return [_layer_work("backward_layer", units), Work("move_columns", values=R[j] * w[layer])]
+    cost_of_value = units.value_cost(IDENTITY, settings.itemsize)
+    amounts = units.layer_units(w[layer - 1], m[layer], R[j], settings.itemsize, n_products, cost_of_value)
+    return [_layer_work("backward_layer", amounts), Work("move_columns", values=R[j] * w[layer])]
 
 
 def stage_work(settings: MLPSettings, learns: bool) -> list[Work]:
@@ -122,8 +90,8 @@ def stage_work(settings: MLPSettings, learns: bool) -> list[Work]:
     n_calls = ceiling(Y[j] * L_s)
 
     def one_way(kernel: str, multiply_adds: Expr, values: Expr, inputs: Expr) -> Work:
-        units = Z[j] * words * multiply_adds, Z[j] * values, Z[j] * words * inputs, Y[j] * words * multiply_adds
-        return _layer_work(kernel, units).called(n_calls)
+        amounts = Z[j] * words * multiply_adds, Z[j] * values, Z[j] * words * inputs, Y[j] * words * multiply_adds
+        return _layer_work(kernel, amounts).called(n_calls)
 
     work = [one_way("forward_layer", A_s, V_s, I_s)]
     if learns:

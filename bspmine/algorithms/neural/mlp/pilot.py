@@ -3,8 +3,10 @@
 `NetworkPilot` does the work. This file only tells it about the network.
 """
 
+from bspmine.algorithms.dry_runs import Trial
 from bspmine.algorithms.neural.architectures.mlp import MLPArchitecture
 from bspmine.algorithms.neural.counts import Counts, TrainingExtent
+from bspmine.algorithms.neural.dry_runs import preparation_trials
 from bspmine.algorithms.neural.mlp.counts import counts_for
 from bspmine.algorithms.neural.mlp.memory import why_too_large
 from bspmine.algorithms.neural.mlp.network import MLPNetwork, architecture_for, whole_perceptron
@@ -12,6 +14,8 @@ from bspmine.algorithms.neural.mlp.settings import MLPSettings
 from bspmine.algorithms.neural.pilot import NetworkPilot
 from bspmine.algorithms.neural.training_data import NetworkTrainingData
 from bspmine.runtime.memory_budget import MemoryBudget
+
+_DRY_RUN_ROWS = 256
 
 
 class MLPPilot(NetworkPilot[MLPSettings]):
@@ -24,10 +28,11 @@ class MLPPilot(NetworkPilot[MLPSettings]):
     def trial_network(self, data: NetworkTrainingData, settings: MLPSettings) -> MLPNetwork:
         return whole_perceptron(self.world, data, settings)
 
-    def add_network_counts(
-        self, row_counts: Counts, strategy: str, extent: TrainingExtent, budget: MemoryBudget
-    ) -> Counts:
-        return row_counts | counts_for(self.architecture, self.settings, strategy, extent)
+    def dry_run_trials(self, strategy: str, n_training_rows: int) -> list[Trial]:
+        return preparation_trials(self.data, self.settings, strategy, _DRY_RUN_ROWS, hidden=(1,))
+
+    def network_counts(self, strategy: str, extent: TrainingExtent) -> Counts:
+        return counts_for(self.architecture, self.settings, strategy, extent)
 
     def why_too_large(self, strategy: str, extent: TrainingExtent, budget: MemoryBudget) -> str | None:
         return why_too_large(self.architecture, self.settings, strategy, extent.n_ranks, extent.batch_size, budget)

@@ -61,23 +61,13 @@ def program(world: World, table: Table, settings: MLPSettings, checkpoints: Chec
 
 
 def cost(settings: MLPSettings, memory_limit: int | None) -> "Cost":
-    """Return the formula of E epochs of one superstep each.
-
-    E counts the epochs of the longest start. The ranks then gather their lowest losses. The winner broadcasts the
-    losses of its E_b epochs, and then its W weights.
-    """
-    from bspmine.algorithms.independent_search import search_supersteps
-    from bspmine.algorithms.neural.formulas import LOSS_BYTES, E, E_b, W
-    from bspmine.algorithms.neural.mlp.formulas import MLPReplicaFormulas, perceptron_cost
-    from costmodel.collectives import allreduce, broadcast
+    """Return the formula of the longest start's E epochs, of one superstep each. The winner then sends its W weights."""
+    from bspmine.algorithms.neural.formulas import E, W, losses_superstep
+    from bspmine.algorithms.neural.mlp.formulas import pass_work, perceptron_cost
+    from bspmine.algorithms.neural.replica_formulas import ReplicaFormulas
+    from costmodel.collectives import broadcast
     from costmodel.program import Repeat, Sequence, Superstep
 
-    epoch_work = MLPReplicaFormulas(settings).restarts_epoch_work()
-    # The history has two losses for each epoch, the epoch whose weights are kept, and the start's number.
-    history_length = 2 * E_b + 2
-    training = Sequence(
-        Repeat(Superstep("losses", epoch_work, allreduce(2, LOSS_BYTES)), E),
-        search_supersteps([], history_length, LOSS_BYTES, loss_label="scores", result_label="history"),
-        Superstep("weights", [], broadcast(W, settings.itemsize)),
-    )
+    epoch = losses_superstep(settings, "restarts", ReplicaFormulas(settings, pass_work).restarts_epoch_work())
+    training = Sequence(Repeat(epoch, E), Superstep("weights", [], broadcast(W, settings.itemsize)))
     return perceptron_cost(settings, memory_limit, "restarts", training, row_fraction=1)

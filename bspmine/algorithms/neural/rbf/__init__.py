@@ -57,7 +57,7 @@ class RBFFamily(NetworkFamily[RBFSettings]):
     ) -> "PilotResult":
         from bspmine.algorithms.neural.rbf.pilot import RBFPilot
 
-        return RBFPilot(world, source, settings, strategies).run()
+        return RBFPilot(self, world, source, settings, strategies).run()
 
     def probe(self, scale: int) -> SampleJob:
         from bspmine.algorithms.neural.rbf.workload import probe

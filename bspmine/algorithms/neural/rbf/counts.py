@@ -1,14 +1,10 @@
-"""The *counts* of an RBF network: the values of the symbols in its cost formulas.
-
-Only those of the k-means that it starts from depend on the data's values. The others follow from sizes alone.
-"""
+"""The *counts* of an RBF network: the values of the symbols in its cost formulas. All follow from sizes alone."""
 
 from typing import cast
 
-from bspmine.algorithms.lloyd import counts as kmeans_counts
 from bspmine.algorithms.neural import counts as network_counts
 from bspmine.algorithms.neural.architectures.rbf import RBFArchitecture
-from bspmine.algorithms.neural.counts import Counts, TrainingExtent, traced_counts, traced_extent
+from bspmine.algorithms.neural.counts import Counts, TrainingExtent, traced_counts
 from bspmine.algorithms.neural.model import NetworkModel
 from bspmine.algorithms.neural.rbf.memory import holdings
 from bspmine.algorithms.neural.rbf.settings import RBFSettings
@@ -17,23 +13,17 @@ from costmodel.trace import Trace
 
 MEANINGS = {
     **network_counts.MEANINGS,
-    **kmeans_counts.MEANINGS,
-    "I": "iterations of k-means",
-    "n_o": "the most rows that a rank has of k-means' sample",
+    "k": "clusters of the k-means that the centres start from",
     "m": "neurons",
     "m_r": "the most neurons that a rank has",
-    "c": "outputs",
 }
 
 
 def true_counts(strategy: str, trace: Trace, table: Table, settings: RBFSettings, model: NetworkModel) -> Counts:
     """Return the counts of a finished run."""
     architecture = cast(RBFArchitecture, model.architecture)
-    return {
-        **traced_counts(trace, table, settings, model),
-        **kmeans_counts.true_counts(trace, settings.centres),
-        **counts_for(architecture, settings, strategy, traced_extent(trace, settings, model)),
-    }
+    extent = TrainingExtent.of_run(trace, settings, model)
+    return traced_counts(trace, table) | counts_for(architecture, settings, strategy, extent)
 
 
 def counts_for(architecture: RBFArchitecture, settings: RBFSettings, strategy: str, extent: TrainingExtent) -> Counts:
@@ -42,6 +32,7 @@ def counts_for(architecture: RBFArchitecture, settings: RBFSettings, strategy: s
     held = holdings(architecture, settings, strategy, extent.n_ranks, extent.batch_size)
     counts = {
         **extent.counts(architecture.n_inputs),
+        "k": settings.centres,
         "m": architecture.n_centres,
         "m_r": held.n_neurons,
         "c": architecture.n_outputs,

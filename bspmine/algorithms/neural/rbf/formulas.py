@@ -1,41 +1,43 @@
-"""The kernel work in an RBF network's cost formulas, and the k-means that comes before every strategy's training.
+"""The kernel work in an RBF network's cost formulas, and what the k-means before its training grows with.
 
 `counts.MEANINGS` explains every symbol. There are n training rows and n_v validation rows, of d inputs and c outputs.
 A batch of the kind j has R[j] rows.
 """
 
+import math
 from dataclasses import replace
 
-from sympy import Max, symbols
+from sympy import Max, Min, ceiling, floor, symbols
 
 from bspmine.algorithms.costing import Cost
 from bspmine.algorithms.lloyd import cost as kmeans
-from bspmine.algorithms.neural.formulas import N_BATCHES, N_w, R, c, d, j, n, network_cost, table_rows
+from bspmine.algorithms.lloyd.cost import k
+from bspmine.algorithms.neural.formulas import R, c, d, j, n, network_cost, table_rows
 from bspmine.algorithms.neural.rbf.counts import MEANINGS
+from bspmine.algorithms.neural.rbf.initialisation import MIN_SAMPLE_ROWS, SAMPLE_ROWS_PER_CENTRE
 from bspmine.algorithms.neural.rbf.kernels.units import RBFSizes
 from bspmine.algorithms.neural.rbf.settings import RBFSettings
-from bspmine.algorithms.neural.replica_formulas import ReplicaFormulas
 from bspmine.preprocessing import dense_cost
-from costmodel.expressions import Expr
+from costmodel.expressions import Expr, log2, p
+from costmodel.laws import rounded
 from costmodel.program import Program, Sequence, Superstep, Work
 
 m, m_r = symbols("m m_r")  # All neurons, and the most that a rank has.
-n_o = symbols("n_o")  # The most rows that a rank has of k-means' sample.
+
+_KMEANS_ROWS = Min(n, Max(MIN_SAMPLE_ROWS, SAMPLE_ROWS_PER_CENTRE * k))
+_KMEANS_LABELS = "drawn", "drawn rows", "masses", "sums", "farthest", "farthest rows", "inertia"
+_TRIALS_PER_CENTRE = 2 + floor(rounded(math.log(2)) * log2(k))
+_KMEANS_SIZES = _KMEANS_ROWS, k * _KMEANS_ROWS, k, k**2 * _TRIALS_PER_CENTRE
+"""The last is that of greedy k-means++, which sets each centre's trials against all candidates."""
 
 _NEURON_OPERATIONS = 8
 """Scoring takes so many operations for a neuron and a row. The exponential counts as several."""
 
 
-class RBFReplicaFormulas(ReplicaFormulas):
-    """The work of a whole RBF network on one rank. It is all done by the kernel `pass_gaussians`."""
-
-    def pass_work(self, n_rows: Expr, n_calls: Expr, with_gradient: bool) -> Work:
-        units = RBFSizes(d, m, c, self.settings.itemsize).pass_units(n_rows, n_calls, with_gradient)
-        return Work("pass_gaussians", **units._asdict()).called(n_calls)
-
-    def descent_work(self, stepped: Expr) -> Work:
-        units = RBFSizes(d, m, c, self.settings.itemsize).pass_units(n, N_BATCHES, True, stepped)
-        return Work("pass_gaussians", **units._asdict()).called(N_w)
+def pass_work(itemsize: int, n_rows: Expr, n_batches: Expr, with_gradient: bool, stepped: Expr) -> Work:
+    """Return the work of taking rows through a whole RBF network."""
+    units = RBFSizes(d, m, c, itemsize).pass_units(n_rows, n_batches, with_gradient, stepped)
+    return Work("pass_gaussians", **units._asdict())
 
 
 def block_forward(settings: RBFSettings) -> Work:
@@ -53,7 +55,7 @@ def block_backward(settings: RBFSettings) -> Work:
 def rbf_cost(
     settings: RBFSettings, memory_limit: int | None, strategy: str, training: Program, row_fraction: Expr
 ) -> Cost:
-    """Return a strategy's whole cost: k-means, the initial widths, preparing the rows, and then its `training`.
+    """Return a strategy's whole cost: the initial widths, and then its `training`.
 
     `row_fraction` is the fraction of all rows that the busiest rank trains on.
     """
@@ -62,11 +64,15 @@ def rbf_cost(
     )
     # Measuring the widths ends in no exchange of its own. It is listed once, under the label that ends an epoch.
     widths = Superstep("losses", [Work("measure_gaps", pairs=m_r * m, products=m_r * m * d)])
-    algorithm = Sequence(kmeans.searching([], settings.centres), widths, cost.algorithm)
 
     # The sample of k-means is gone when training begins, so the peak is the larger of the two.
-    sample_bytes = settings.itemsize * d * n_o
-    kmeans_memory = dense_cost.memory(table_rows(settings), sample_bytes, memory_limit)
-    kmeans_memory += kmeans.memory(settings.itemsize, memory_limit)
-    # Skillicorn's formulas are for perceptrons only.
-    return replace(cost, algorithm=algorithm, memory=Max(kmeans_memory, cost.memory), paper_formula=None)
+    local_rows = ceiling(_KMEANS_ROWS / p)
+    kmeans_memory = dense_cost.memory(table_rows(settings), settings.itemsize * d * local_rows, memory_limit, 0)
+    kmeans_memory += kmeans.memory(settings.itemsize, memory_limit, local_rows)
+    return replace(
+        cost,
+        algorithm=Sequence(widths, cost.algorithm),
+        memory=Max(kmeans_memory, cost.memory),
+        paper_formula=None,  # Skillicorn's formulas are for perceptrons only.
+        sizes_by_label={**cost.sizes_by_label, **dict.fromkeys(_KMEANS_LABELS, _KMEANS_SIZES)},
+    )

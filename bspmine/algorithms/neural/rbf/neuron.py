@@ -66,7 +66,7 @@ def forward_pass(world: World, neurons: NeuronBlock, batch: MiniBatch) -> float:
 
 
 def cost(settings: RBFSettings, memory_limit: int | None) -> "Cost":
-    """Return the formulas: k-means, E epochs, and an allgather of up to W_r weights from each rank.
+    """Return the formula of E epochs, and of an allgather of up to W_r weights from each rank.
 
     The index j is the kind of a batch: full or short, and for training or for validation. Such a batch has R[j] rows of
     d inputs and c outputs, and a rank brings up to b[j] of them. A row travels as d + 2 values, since the kernel

@@ -65,21 +65,13 @@ def program(world: World, table: Table, settings: RBFSettings, checkpoints: Chec
 
 
 def cost(settings: RBFSettings, memory_limit: int | None) -> "Cost":
-    """Return the formulas: k-means, E epochs of one superstep each, and the choice of the winner.
-
-    The winner has trained for E_b epochs, and has W weights. `row_fraction` is 1, since a rank holds all rows.
-    """
-    from bspmine.algorithms.independent_search import search_supersteps
-    from bspmine.algorithms.neural.formulas import LOSS_BYTES, E, E_b, W
-    from bspmine.algorithms.neural.rbf.formulas import RBFReplicaFormulas, rbf_cost
-    from costmodel.collectives import allreduce, broadcast
+    """Return the formula of the longest start's E epochs, of one superstep each. The winner then sends its W weights."""
+    from bspmine.algorithms.neural.formulas import E, W, losses_superstep
+    from bspmine.algorithms.neural.rbf.formulas import pass_work, rbf_cost
+    from bspmine.algorithms.neural.replica_formulas import ReplicaFormulas
+    from costmodel.collectives import broadcast
     from costmodel.program import Repeat, Sequence, Superstep
 
-    epoch_work = RBFReplicaFormulas(settings).restarts_epoch_work()
-    history_length = 2 * E_b + 2  # Two losses for each epoch, the kept epoch, and the start's number.
-    training = Sequence(
-        Repeat(Superstep("losses", epoch_work, allreduce(2, LOSS_BYTES)), E),
-        search_supersteps([], history_length, LOSS_BYTES, loss_label="scores", result_label="history"),
-        Superstep("weights", [], broadcast(W, settings.itemsize)),
-    )
+    epoch = losses_superstep(settings, "restarts", ReplicaFormulas(settings, pass_work).restarts_epoch_work())
+    training = Sequence(Repeat(epoch, E), Superstep("weights", [], broadcast(W, settings.itemsize)))
     return rbf_cost(settings, memory_limit, "restarts", training, row_fraction=1)
