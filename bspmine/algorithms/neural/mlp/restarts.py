@@ -61,7 +61,7 @@ def program(world: World, table: Table, settings: MLPSettings, checkpoints: Chec
 
 
 def cost(settings: MLPSettings, memory_limit: int | None) -> "Cost":
-    """Return the formula of the longest start's E epochs, of one superstep each. The winner then sends its W weights."""
+    """Return the formula of the longest start's E epochs, of one superstep each. The winner sends its W weights."""
     from bspmine.algorithms.neural.formulas import E, W, losses_superstep
     from bspmine.algorithms.neural.mlp.formulas import pass_work, perceptron_cost
     from bspmine.algorithms.neural.replica_formulas import ReplicaFormulas

@@ -65,7 +65,7 @@ def program(world: World, table: Table, settings: RBFSettings, checkpoints: Chec
 
 
 def cost(settings: RBFSettings, memory_limit: int | None) -> "Cost":
-    """Return the formula of the longest start's E epochs, of one superstep each. The winner then sends its W weights."""
+    """Return the formula of the longest start's E epochs, of one superstep each. The winner sends its W weights."""
     from bspmine.algorithms.neural.formulas import E, W, losses_superstep
     from bspmine.algorithms.neural.rbf.formulas import pass_work, rbf_cost
     from bspmine.algorithms.neural.replica_formulas import ReplicaFormulas
