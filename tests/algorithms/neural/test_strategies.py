@@ -20,7 +20,7 @@ from tests.algorithms.neural.ways import (
     work_by_formula_and_trace,
 )
 from tests.algorithms.trees.ways import own_rows
-from tests.formula_check import assert_formula_gives_trace
+from tests.formula_check import assert_stated_gives_trace
 
 PROBLEMS = {
     "classes": (table_of(), {"early_stopping": True, "weight_decay": 0.01}),
@@ -143,7 +143,7 @@ def test_the_formula_gives_the_trace(strategy, problem, options, ranks):
     table, usual = PROBLEMS[problem]
     chosen = MLP.strategies_named(strategy)[0]
     settings = settings_of(**usual | options)
-    counts = assert_formula_gives_trace(MLP, chosen, lambda w: own_rows(w, table), settings, ranks, with_kernels=False)
+    counts = assert_stated_gives_trace(MLP, chosen, lambda w: own_rows(w, table), settings, ranks)
     assert counts.keys() - {*"psuG", "shares"} <= MEANINGS.keys()
 
 

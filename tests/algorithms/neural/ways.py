@@ -7,6 +7,7 @@ import numpy as np
 
 from bspmine.algorithms.neural.mlp import MLP
 from bspmine.algorithms.neural.mlp.settings import MLPSettings
+from bspmine.algorithms.neural.rbf.formulas import KMEANS_LABELS
 from bspmine.data.tables.memory import from_numbers
 from bspmine.runtime import run
 from bspmine.runtime.memory_budget import MemoryBudget
@@ -14,6 +15,8 @@ from tests.algorithms.trees.ways import own_rows
 
 SAME_STEPS = "exemplar", "layer", "column", "neuron"
 """The strategies that train one and the same perceptron."""
+PREPARING = "column_ranges", "column_moments", "encode_rows"
+"""The kernels that prepare the rows."""
 CRAMPED = MemoryBudget(2**18, limit=2**28)
 
 
@@ -63,7 +66,10 @@ def train(table, strategy="exemplar", ranks=1, budget=None, where=None, checkpoi
 
 
 def work_by_formula_and_trace(family, strategy, table, settings, outcome, rank):
-    """Return the amount of each kernel's each unit: by the strategy's formula, and as one rank's trace has it."""
+    """Return the amount of each kernel's each unit: by the strategy's formula, and as one rank's trace has it.
+
+    The kernels that only dry runs show are left out. test_predicted_work.py checks those.
+    """
     n_ranks = len(outcome.trace.ranks)
     counts = family.true_counts(strategy, outcome.trace, table, settings, outcome.result)
     counts |= {"p": n_ranks, "s": 1 / n_ranks}
@@ -76,7 +82,8 @@ def work_by_formula_and_trace(family, strategy, table, settings, outcome, rank):
     by_trace = Counter()
     for totals in outcome.trace.ranks[rank].labels:
         for kernel, work in totals.kernels.items():
-            by_trace.update({(kernel, unit): amount for unit, amount in work.units.items()})
+            if kernel not in PREPARING and totals.label not in KMEANS_LABELS:
+                by_trace.update({(kernel, unit): amount for unit, amount in work.units.items()})
     return by_formula, by_trace
 
 

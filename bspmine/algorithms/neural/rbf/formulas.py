@@ -25,7 +25,7 @@ from costmodel.program import Program, Sequence, Superstep, Work
 m, m_r = symbols("m m_r")  # All neurons, and the most that a rank has.
 
 _KMEANS_ROWS = Min(n, Max(MIN_SAMPLE_ROWS, SAMPLE_ROWS_PER_CENTRE * k))
-_KMEANS_LABELS = "drawn", "drawn rows", "masses", "sums", "farthest", "farthest rows", "inertia"
+KMEANS_LABELS = "drawn", "drawn rows", "masses", "sums", "farthest", "farthest rows", "inertia"
 _TRIALS_PER_CENTRE = 2 + floor(rounded(math.log(2)) * log2(k))
 _KMEANS_SIZES = _KMEANS_ROWS, k * _KMEANS_ROWS, k, k**2 * _TRIALS_PER_CENTRE
 """The last is that of greedy k-means++, which sets each centre's trials against all candidates."""
@@ -74,5 +74,5 @@ def rbf_cost(
         algorithm=Sequence(widths, cost.algorithm),
         memory=Max(kmeans_memory, cost.memory),
         paper_formula=None,  # Skillicorn's formulas are for perceptrons only.
-        sizes_by_label={**cost.sizes_by_label, **dict.fromkeys(_KMEANS_LABELS, _KMEANS_SIZES)},
+        sizes_by_label={**cost.sizes_by_label, **dict.fromkeys(KMEANS_LABELS, _KMEANS_SIZES)},
     )

@@ -1,0 +1,106 @@
+"""A prediction's work, stated and inferred, against the priced trace of a job that is larger than its dry runs."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+
+import bspmine
+from bspmine.algorithms import FAMILIES
+from bspmine.algorithms.dry_runs import DryRunner
+from bspmine.execution.jobs import Job
+from bspmine.prediction.calibration import profiles
+from bspmine.prediction.simulating import rehearse
+from bspmine.runtime.simulation import Simulation
+from costmodel.measuring import total
+from costmodel.pricing import priced_times
+from costmodel.program_json import from_json
+from costmodel.timing import planned_classes, predicted_times
+from tests.algorithms.neural.ways import PREPARING
+
+N_ROWS = 30_000
+JOBS = {
+    "mlp": {"target": "last", "hidden": "12,6", "epochs": 1, "batch_size": 16384},
+    "rbf": {"target": "last", "centres": 220, "epochs": 1, "batch_size": 16384},
+}
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    values = np.random.default_rng(0).normal(size=(N_ROWS, 7))
+    values[:, -1] = values[:, 0] * values[:, 1] > values[:, -1]
+    path = tmp_path_factory.mktemp("work") / "table.npy"
+    np.save(path, values)
+    return path
+
+
+def units_of(program, counts, kernel):
+    """Return the amount of each of a kernel's units in a whole program."""
+    amounts = Counter()
+    for step in program.steps(counts, lambda step: 0):
+        for work in step.work:
+            if work.kernel == kernel:
+                amounts.update({unit: step.times * amount for unit, amount in work.units.items()})
+    return amounts
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "strategy", "ranks", "options"),
+    [
+        ("mlp", "exemplar", 1, {"holdout": 0.2}),
+        ("mlp", "exemplar", 24, {"validation": 0.3}),
+        ("mlp", "layer", 24, {}),
+        ("mlp", "column", 24, {}),
+        ("mlp", "restarts", 12, {"restarts": 12}),
+        ("rbf", "exemplar", 1, {}),
+        pytest.param("rbf", "exemplar", 24, {}, marks=pytest.mark.slow),
+        pytest.param("rbf", "neuron", 24, {"centres": 20}, marks=pytest.mark.slow),
+        pytest.param("rbf", "restarts", 12, {"restarts": 12}, marks=pytest.mark.slow),
+    ],
+)
+def test_the_predicted_work_is_that_of_the_whole_job(path, algorithm, strategy, ranks, options):
+    options = {**JOBS[algorithm], **options, "strategy": strategy}
+    plan = bspmine.predict(algorithm, path, ranks=[ranks], machine="infiniband", **options)
+    trace = rehearse(Job.of(FAMILIES[algorithm], path, **options), ranks, Simulation(profiles.find("infiniband"))).trace
+    program = from_json(plan.formulas[strategy])
+    profile = plan.best.place(plan.rates)
+
+    predicted = predicted_times(program, plan.best.counts, profile, planned_classes(profile, ranks))
+    assert total(predicted).seconds == pytest.approx(total(priced_times(trace, profile)).seconds, rel=0.1)
+
+    counts = {**plan.best.counts, "p": ranks, "s": 1 / ranks}
+    for kernel in PREPARING if algorithm == "mlp" else (*PREPARING, "choose_centres", "measure_rows"):
+        amounts = +units_of(program, counts, kernel)
+        assert amounts
+        for unit, amount in amounts.items():
+            assert amount == pytest.approx(np.mean(trace.work(kernel, unit)), rel=0.1), (kernel, unit)
+
+
+def test_k_means_does_not_grow_with_the_rows_beyond_its_sample(path):
+    products = []
+    for rows in (10**5, 10**10):
+        plan = bspmine.predict("rbf", path, rows=rows, ranks=[1], machine="infiniband", strategy="neuron", **JOBS["rbf"])
+        counts = {**plan.best.counts, "p": 1, "s": 1}
+        products.append(units_of(from_json(plan.formulas["neuron"]), counts, "search_rows")["products"])
+    assert products[0] == products[1] > 0
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "options"),
+    [("mlp", {"hidden": "20000,20000"}), ("rbf", {"centres": 60_000})],
+)
+def test_dry_runs_stay_small_for_a_huge_network(path, monkeypatch, algorithm, options):
+    sizes = []
+    run = DryRunner.run
+
+    def noting_sizes(runner, strategy, trial, n_ranks):
+        finished = run(runner, strategy, trial, n_ranks)
+        sizes.append((len(finished.result.weights), finished.trace.supersteps))
+        return finished
+
+    monkeypatch.setattr(DryRunner, "run", noting_sizes)
+    job = {"target": "last", "strategy": "neuron", "batch_size": 1, "rows": 10**9, **options}
+    bspmine.predict(algorithm, path, ranks=[1024], machine="infiniband", **job)
+    most_weights, most_supersteps = np.max(sizes, axis=0)
+    assert most_weights < 1000
+    assert most_supersteps < 50
