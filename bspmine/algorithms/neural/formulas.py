@@ -17,7 +17,7 @@ from bspmine.algorithms.neural.settings import NetworkSettings
 from bspmine.algorithms.tabular.scoring_cost import array_operations, tallying
 from bspmine.preprocessing import dense_cost
 from bspmine.runtime.memory_budget import LEAST, RESERVE
-from costmodel.collectives import allreduce
+from costmodel.collectives import allreduce, alltoall
 from costmodel.expressions import Expr, p
 from costmodel.program import Program, Repeat, Sequence, Superstep, Work
 
@@ -97,7 +97,18 @@ def network_cost(
         scoring=_scoring(settings, row_operations),
         sizes=[n + n_v],
         sizes_by_label={"ranges": [n], "moments": [n]},  # Only the training rows decide the encoding.
+        added=_setting_rows_aside(settings, strategy),
     )
+
+
+def _setting_rows_aside(settings: NetworkSettings, strategy: str) -> Program:
+    """Return the supersteps that held-out and validation rows add. Only the dry runs of `restarts` have those."""
+    if strategy == "restarts":
+        return Sequence()
+    if settings.validation_fraction(strategy):
+        moving_validation_rows = Repeat(Superstep("rows", [], alltoall(0, settings.itemsize)), Min(1, p - 1))
+        return Sequence(Repeat(dense_cost.KEPT_ROWS, 2), moving_validation_rows)
+    return dense_cost.KEPT_ROWS if settings.holdout else Sequence()
 
 
 def table_rows(settings: NetworkSettings) -> Expr:

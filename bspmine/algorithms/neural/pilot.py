@@ -30,8 +30,8 @@ from bspmine.algorithms.neural.training_data import NetworkTrainingData, prepare
 from bspmine.algorithms.tabular.pilot import TableSample
 from bspmine.data.tables.sample import thinned
 from bspmine.data.tables.source import TableSource
-from bspmine.preprocessing import dense_counts
 from bspmine.preprocessing.batches import shares
+from bspmine.preprocessing.dense_counts import estimated_streaming
 from bspmine.preprocessing.rows import held_bytes
 from bspmine.runtime import World
 from bspmine.runtime.memory_budget import MemoryBudget
@@ -198,21 +198,23 @@ class NetworkPilot(ABC, Generic[SettingsT]):
         return refusal_by(partial(check, saves_checkpoints=True))
 
     def _counts(self, strategy: str, extent: TrainingExtent, budget: MemoryBudget) -> Counts:
-        settings = self.settings
         n_passes = extent.n_epochs
-        row_fraction = shares(extent.batch_size, extent.n_ranks, settings.row_multiple)[1] / extent.batch_size
         if strategy == "restarts":
-            n_passes *= math.ceil(settings.n_starts / extent.n_ranks)
-            row_fraction = 1
-        local_rows = row_fraction * (extent.n_training_rows + extent.n_validation_rows)
-        local_bytes = local_rows * (self.data.encoding.n_inputs + 1) * settings.itemsize
+            n_passes *= math.ceil(self.settings.n_starts / extent.n_ranks)
+        counts = self.network_counts(strategy, extent) | self.streaming_counts(strategy, extent, n_passes, budget)
+        return counts | {"a": len(self.data.training.columns), "E_s": n_passes}
+
+    def streaming_counts(self, strategy: str, extent: TrainingExtent, n_passes: int, budget: MemoryBudget) -> Counts:
+        """Return the counts of the busiest rank's scratch traffic, if it trains on its rows so many times."""
+        local_rows: float = extent.n_training_rows + extent.n_validation_rows
+        if strategy != "restarts":
+            local_rows *= shares(extent.batch_size, extent.n_ranks, self.settings.row_multiple)[1] / extent.batch_size
+        local_bytes = local_rows * (self.data.encoding.n_inputs + 1) * self.settings.itemsize
         spilled_bytes = local_bytes if local_bytes > held_bytes(budget) else 0
-        return {
-            **self.network_counts(strategy, extent),
-            **dense_counts.estimated_streaming(spilled_bytes, n_passes, budget),
-            "a": len(self.data.training.columns),
-            "E_s": n_passes,
-        }
+        if extent.batch_size == extent.n_training_rows:
+            return estimated_streaming(spilled_bytes, n_passes, budget)
+        # Rows that are shuffled are first read and written once more, to sort them by their windows.
+        return estimated_streaming(spilled_bytes, n_passes + 1, budget) | {"F_w": 2 * spilled_bytes}
 
 
 def _estimate_epochs(

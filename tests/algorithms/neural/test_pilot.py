@@ -45,10 +45,8 @@ def test_with_the_epochs_fixed_the_traffic_is_known_beforehand(path, strategy):
     job = job_of(path, strategy, **options)
     plan = bspmine.predict("mlp", path, ranks=[3], machine="workstation", strategy=strategy, **options)
     trace = ran(job, 3).trace
-    assert piloted(job).uncertainty == 0
-    # Dry runs set no rows aside unless they must. So they lack two "kept rows", and the validation rows' own "rows".
-    assert plan.best.supersteps == trace.supersteps - (0 if strategy == "restarts" else 3)
-    assert plan.best.h_bytes == pytest.approx(trace.h_bytes, rel=0.05)
+    traffic = plan.best.supersteps, plan.best.h_bytes
+    assert (piloted(job).uncertainty, *traffic) == (0, trace.supersteps, pytest.approx(trace.h_bytes, rel=0.05))
 
 
 def test_each_batch_size_reaches_the_loss_in_about_the_epochs_that_are_advised(path):

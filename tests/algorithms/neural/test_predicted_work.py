@@ -79,7 +79,9 @@ def test_the_predicted_work_is_that_of_the_whole_job(path, algorithm, strategy, 
 def test_k_means_does_not_grow_with_the_rows_beyond_its_sample(path):
     products = []
     for rows in (10**5, 10**10):
-        plan = bspmine.predict("rbf", path, rows=rows, ranks=[1], machine="infiniband", strategy="neuron", **JOBS["rbf"])
+        plan = bspmine.predict(
+            "rbf", path, rows=rows, ranks=[1], machine="infiniband", strategy="neuron", **JOBS["rbf"]
+        )
         counts = {**plan.best.counts, "p": 1, "s": 1}
         products.append(units_of(from_json(plan.formulas["neuron"]), counts, "search_rows")["products"])
     assert products[0] == products[1] > 0

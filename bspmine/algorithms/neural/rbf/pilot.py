@@ -6,17 +6,23 @@
 from dataclasses import replace
 
 from bspmine.algorithms.dry_runs import Trial
+from bspmine.algorithms.lloyd.footprint import allowance_for_rows
+from bspmine.algorithms.lloyd.start import ROUNDS
 from bspmine.algorithms.neural.architectures.rbf import RBFArchitecture
 from bspmine.algorithms.neural.counts import Counts, TrainingExtent
 from bspmine.algorithms.neural.dry_runs import preparation_trials
 from bspmine.algorithms.neural.pilot import NetworkPilot
 from bspmine.algorithms.neural.rbf.counts import counts_for
-from bspmine.algorithms.neural.rbf.initialisation import largest_architecture
+from bspmine.algorithms.neural.rbf.initialisation import KMEANS_ITERATIONS, kmeans_sample_size, largest_architecture
 from bspmine.algorithms.neural.rbf.memory import why_too_large
 from bspmine.algorithms.neural.rbf.network import RBFNetwork, whole_network_from_kmeans
 from bspmine.algorithms.neural.rbf.settings import RBFSettings
 from bspmine.algorithms.neural.training_data import NetworkTrainingData
+from bspmine.preprocessing.dense_counts import estimated_streaming
 from bspmine.runtime.memory_budget import MemoryBudget
+
+_KMEANS_PASSES = ROUNDS + KMEANS_ITERATIONS + 2
+"""Beside its rounds and iterations, k-means goes through its rows to weigh the candidates, and for the inertia."""
 
 _DRY_RUN_ROWS = 4096
 _DRY_RUN_CENTRES = 64
@@ -53,6 +59,17 @@ class RBFPilot(NetworkPilot[RBFSettings]):
 
     def network_counts(self, strategy: str, extent: TrainingExtent) -> Counts:
         return counts_for(self.architecture, self.settings, strategy, extent)
+
+    def streaming_counts(self, strategy: str, extent: TrainingExtent, n_passes: int, budget: MemoryBudget) -> Counts:
+        """Add the traffic of k-means, which has its own copy of its rows."""
+        n_centres = self.settings.centres
+        n_inputs = self.data.encoding.n_inputs
+        local_rows = kmeans_sample_size(extent.n_training_rows, n_centres) / extent.n_ranks
+        local_bytes = local_rows * n_inputs * self.settings.itemsize
+        spilled_bytes = local_bytes if local_bytes > allowance_for_rows(n_centres, n_inputs, budget) else 0
+        of_kmeans = estimated_streaming(spilled_bytes, _KMEANS_PASSES, budget)
+        of_training = super().streaming_counts(strategy, extent, n_passes, budget)
+        return {name: amount + of_kmeans[name] for name, amount in of_training.items()}
 
     def why_too_large(self, strategy: str, extent: TrainingExtent, budget: MemoryBudget) -> str | None:
         return why_too_large(self.architecture, self.settings, strategy, extent.n_ranks, extent.batch_size, budget)
