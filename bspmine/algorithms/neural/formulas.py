@@ -7,11 +7,11 @@ fraction of all rows that the busiest rank holds.
 
 from collections.abc import Callable
 
-from sympy import IndexedBase, Min, Symbol, ceiling, symbols
+from sympy import IndexedBase, Max, Min, Symbol, ceiling, symbols
 
 from bspmine.algorithms.costing import Cost
 from bspmine.algorithms.neural.counts import GROWING, N_TRAINING_KINDS
-from bspmine.algorithms.neural.memory import TILE_PART, part_bytes, replica_bytes, starts_bytes
+from bspmine.algorithms.neural.memory import ID_BYTES, TILE_PART, part_bytes, replica_bytes, starts_bytes
 from bspmine.algorithms.neural.paper_formulas import PAPER_FORMULAS
 from bspmine.algorithms.neural.settings import NetworkSettings
 from bspmine.algorithms.tabular.scoring_cost import array_operations, tallying
@@ -53,8 +53,9 @@ def score_work(n_rows: Expr) -> Work:
 
 
 def shuffle_work(row_fraction: Expr) -> Work:
-    """Return the work of shuffling a rank's rows for an epoch. A full batch is not shuffled."""
-    return Work("shuffle_strata", rows=row_fraction * (n + n_v)).called(N_w * Min(1, N_BATCHES - 1))
+    """Return a rank's work in shuffling for an epoch. A short batch counts whole. A lone one needs none."""
+    n_batches = sum(count * Min(1, Max(0, count - 1)) for count in (N_BATCHES, ceiling(n_v / B)))
+    return Work("shuffle_strata", rows=row_fraction * B * n_batches).called(N_w * Min(1, n_batches))
 
 
 def losses_superstep(settings: NetworkSettings, strategy: str, work: list[Work]) -> Superstep:
@@ -87,6 +88,8 @@ def network_cost(
 
     Scoring a row takes so many `row_operations` on single values, beside its matrix products.
     """
+    # Validation rows move in a round of their own, which only the dry runs of restarts have.
+    more_rounds = 0 if strategy == "restarts" else Min(1, n_v, p - 1)
     return Cost(
         algorithm=Sequence(training, Superstep("losses", dense_cost.STREAMING)),
         writing=Superstep("write"),
@@ -97,18 +100,8 @@ def network_cost(
         scoring=_scoring(settings, row_operations),
         sizes=[n + n_v],
         sizes_by_label={"ranges": [n], "moments": [n]},  # Only the training rows decide the encoding.
-        added=_setting_rows_aside(settings, strategy),
+        added=Repeat(Superstep("rows", [], alltoall(0, settings.itemsize)), more_rounds),
     )
-
-
-def _setting_rows_aside(settings: NetworkSettings, strategy: str) -> Program:
-    """Return the supersteps that held-out and validation rows add. Only the dry runs of `restarts` have those."""
-    if strategy == "restarts":
-        return Sequence()
-    if settings.validation_fraction(strategy):
-        moving_validation_rows = Repeat(Superstep("rows", [], alltoall(0, settings.itemsize)), Min(1, p - 1))
-        return Sequence(Repeat(dense_cost.KEPT_ROWS, 2), moving_validation_rows)
-    return dense_cost.KEPT_ROWS if settings.holdout else Sequence()
 
 
 def table_rows(settings: NetworkSettings) -> Expr:
@@ -135,7 +128,9 @@ def _peak_memory(settings: NetworkSettings, memory_limit: int | None, strategy: 
     moved_bytes = encoded_bytes * (1 - 1 / p) if strategy == "restarts" else 0
     memory = dense_cost.memory(table_rows(settings), encoded_bytes, budget, moved_bytes)
     if strategy not in ("exemplar", "restarts"):
-        return memory + part_bytes(settings, W, W_r, M)
+        # To put the gathered weights in order, it makes each rank's indices in two copies, beside the previous rank's.
+        ordering_bytes = ID_BYTES * W_r * Min(3, p + 1)
+        return memory + part_bytes(settings, W, W_r, M) + ordering_bytes
 
     working_values = M
     if budget:  # Fewer rows then pass through the network together.

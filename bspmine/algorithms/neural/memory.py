@@ -17,7 +17,7 @@ from costmodel.words import size
 TILE_PART = 8
 """Under --memory, a tile's working values take at most one part in so many of the budget."""
 
-_ID_BYTES = 8
+ID_BYTES = 8
 _FLOAT64_BYTES = 8
 _EXACT_SUM_BYTES = 32
 """An exact sum has two 64-bit words for each weight, and its allreduce needs as many again."""
@@ -43,7 +43,7 @@ def part_bytes(settings: NetworkSettings, n_weights: Amount, n_local_weights: Am
     It keeps the index of each of its weights. At the end it holds all weights twice: as they arrive, and in order.
     """
     itemsize = settings.itemsize
-    training_bytes = (itemsize * settings.held_per_weight + _ID_BYTES) * n_local_weights
+    training_bytes = (itemsize * settings.held_per_weight + ID_BYTES) * n_local_weights
     return training_bytes + itemsize * (working_values + 2 * n_weights)
 
 

@@ -20,7 +20,7 @@ from tests.algorithms.neural.ways import PREPARING
 
 N_ROWS = 30_000
 JOBS = {
-    "mlp": {"target": "last", "hidden": "12,6", "epochs": 1, "batch_size": 16384},
+    "mlp": {"target": "last", "hidden": "96,48", "epochs": 3, "batch_size": 16384},
     "rbf": {"target": "last", "centres": 220, "epochs": 1, "batch_size": 16384},
 }
 
@@ -47,7 +47,7 @@ def units_of(program, counts, kernel):
 @pytest.mark.parametrize(
     ("algorithm", "strategy", "ranks", "options"),
     [
-        ("mlp", "exemplar", 1, {"holdout": 0.2}),
+        ("mlp", "exemplar", 1, {"early_stopping": True}),
         ("mlp", "exemplar", 24, {"validation": 0.3}),
         ("mlp", "layer", 24, {}),
         ("mlp", "column", 24, {}),
@@ -77,11 +77,10 @@ def test_the_predicted_work_is_that_of_the_whole_job(path, algorithm, strategy, 
 
 
 def test_k_means_does_not_grow_with_the_rows_beyond_its_sample(path):
+    job = {**JOBS["rbf"], "strategy": "neuron", "ranks": [1], "machine": "infiniband"}
     products = []
     for rows in (10**5, 10**10):
-        plan = bspmine.predict(
-            "rbf", path, rows=rows, ranks=[1], machine="infiniband", strategy="neuron", **JOBS["rbf"]
-        )
+        plan = bspmine.predict("rbf", path, rows=rows, **job)
         counts = {**plan.best.counts, "p": 1, "s": 1}
         products.append(units_of(from_json(plan.formulas["neuron"]), counts, "search_rows")["products"])
     assert products[0] == products[1] > 0

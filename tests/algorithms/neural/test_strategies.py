@@ -143,7 +143,9 @@ def test_the_formula_gives_the_trace(strategy, problem, options, ranks):
     table, usual = PROBLEMS[problem]
     chosen = MLP.strategies_named(strategy)[0]
     settings = settings_of(**usual | options)
-    counts = assert_stated_gives_trace(MLP, chosen, lambda w: own_rows(w, table), settings, ranks)
+    # Here each superstep waits for another rank, so the formula's work is that of no one rank.
+    tolerance = 0.5 if strategy in ("layer", "neuron") and ranks > 1 else 0.1
+    counts = assert_stated_gives_trace(MLP, chosen, lambda w: own_rows(w, table), settings, ranks, tolerance=tolerance)
     assert counts.keys() - {*"psuG", "shares"} <= MEANINGS.keys()
 
 

@@ -4,7 +4,7 @@
 brings up to b[j] of them. The layers of weights count from 1.
 """
 
-from sympy import IndexedBase, Max, ceiling, symbols
+from sympy import IndexedBase, Max, Min, ceiling, symbols
 
 from bspmine.algorithms.costing import Cost
 from bspmine.algorithms.neural.architectures.mlp import ACTIVATIONS, IDENTITY
@@ -71,7 +71,9 @@ def batch_start_work(settings: MLPSettings, learns: bool, after_last_exchange: l
 
 def slice_forward(settings: MLPSettings, layer: Expr) -> list[Work]:
     """Return the work of taking a batch through a rank's neurons of a layer, and of joining all ranks' outputs."""
-    cost_of_value = units.value_cost(ACTIVATIONS.index(settings.activation), settings.itemsize)
+    hidden_cost = units.value_cost(ACTIVATIONS.index(settings.activation), settings.itemsize)
+    output_cost = units.value_cost(IDENTITY, settings.itemsize)
+    cost_of_value = output_cost + (hidden_cost - output_cost) * Min(1, L - layer)
     amounts = units.layer_units(w[layer - 1], m[layer], R[j], settings.itemsize, 1, cost_of_value)
     return [_layer_work("forward_layer", amounts), Work("move_columns", values=R[j] * w[layer])]
 
