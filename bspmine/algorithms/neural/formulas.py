@@ -90,9 +90,10 @@ def network_cost(
     """
     # Validation rows move in a round of their own, which only the dry runs of restarts have.
     more_rounds = 0 if strategy == "restarts" else Min(1, n_v, p - 1)
+    checksum = array_operations(W)
     return Cost(
         algorithm=Sequence(training, Superstep("losses", dense_cost.STREAMING)),
-        writing=Superstep("write"),
+        writing=Superstep("write", [checksum, Work("write_scratch", bytes=settings.itemsize * W)]),
         memory=_peak_memory(settings, memory_limit, strategy, row_fraction),
         symbols=meanings,
         growing=GROWING,

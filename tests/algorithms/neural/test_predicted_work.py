@@ -48,7 +48,7 @@ def units_of(program, counts, kernel):
     ("algorithm", "strategy", "ranks", "options"),
     [
         ("mlp", "exemplar", 1, {"early_stopping": True}),
-        ("mlp", "exemplar", 24, {"validation": 0.3}),
+        ("mlp", "exemplar", 24, {"validation": 0.3, "epochs": 10}),
         ("mlp", "layer", 24, {}),
         ("mlp", "column", 24, {}),
         ("mlp", "restarts", 12, {"restarts": 12}),
