@@ -10,7 +10,7 @@ from costmodel.allocation_words import configuration_text
 from costmodel.candidates import Candidates
 from costmodel.comparison import ComparedRun
 from costmodel.prediction_record import Estimate, PredictionRecord
-from costmodel.words import duration, plural
+from costmodel.words import duration
 
 TIE = 0.05
 """Two times within this fraction of each other are a tie, and either order of them is right."""
@@ -82,7 +82,8 @@ class Ranking:
             yield f"{subject} held, apart from any ties within {TIE:.0%}."
             return
         n_pairs = len(self.runs) * (len(self.runs) - 1) // 2
-        yield f"{subject} did not hold in {len(self.swapped)} of {plural(n_pairs, 'pair')}."
+        extent = f" in {len(self.swapped):,} of {n_pairs:,} pairs" if n_pairs > 1 else ""
+        yield f"{subject} did not hold{extent}."
         slower, quicker = self.swapped[0]
         yield f"It put {_timed_text(slower)} before {_timed_text(quicker)}."
 

@@ -60,7 +60,8 @@ def assert_stated_gives_trace(
     outcome = run(job, n_ranks=ranks, **where)
     share, result = outcome.result
     counts = {**family.true_counts(strategy.name, outcome.trace, share, settings, result), "p": ranks}
-    stated = strategy.load().cost(settings, budget and budget.limit).algorithm
+    cost = strategy.load().cost(settings, budget and budget.limit)
+    stated = cost.exact or cost.algorithm
     faults = mismatches(stated, counts, outcome.trace, is_partial=True)
     faults += map(str, miscounts(stated, counts, outcome.trace, tolerance))
     assert not faults, "; ".join(faults)

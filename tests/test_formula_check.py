@@ -34,7 +34,7 @@ def check(monkeypatch):
 
     def check(*work, entries=6, times=iterations, **options):
         stated = Sequence(Repeat(Superstep("sums", work, allreduce(entries, 8)), times))
-        code = SimpleNamespace(program=program, cost=lambda *_: SimpleNamespace(algorithm=stated))
+        code = SimpleNamespace(program=program, cost=lambda *_: SimpleNamespace(algorithm=stated, exact=None))
         strategy = SimpleNamespace(name="toy", load=lambda: code)
         family = SimpleNamespace(true_counts=lambda *_: {"n": 1000, "I": 5, "shares": SHARES})
         assert_stated_gives_trace(family, strategy, lambda world: 1000 * SHARES[world.rank], None, 3, **options)
