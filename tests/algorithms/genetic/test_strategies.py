@@ -10,9 +10,9 @@ import bspmine
 from bspmine.algorithms.genetic.rules import GA
 from bspmine.runtime import run
 from bspmine.runtime.memory_budget import MemoryBudget
-from tests.algorithms.genetic.ways import PROBLEMS, as_bytes, evolved, expected, job, solved
+from tests.algorithms.genetic.ways import PADDING_TOLERANCE, PROBLEMS, as_bytes, evolved, expected, job, solved
 from tests.algorithms.trees.ways import mixed, own_rows
-from tests.formula_check import assert_formula_gives_trace
+from tests.formula_check import assert_stated_gives_trace
 
 STRATEGIES = [strategy.name for strategy in GA.strategies]
 STRATEGY_OPTIONS = {"restarts": {"restarts": 5, "generations": 27}, "islands": {"islands": 5, "migrate_every": 5}}
@@ -72,7 +72,14 @@ def test_a_rank_has_only_its_shard():
 )
 def test_the_formula_gives_the_traced_supersteps_bytes_and_kernels(strategy, ranks, problem, options):
     chosen, settings = job(strategy, **PROBLEMS[problem] | STRATEGY_OPTIONS.get(strategy, {}) | options)
-    assert_formula_gives_trace(GA, chosen, functools.partial(own_rows, table=mixed(problem)), settings, ranks)
+    read = functools.partial(own_rows, table=mixed(problem))
+    assert_stated_gives_trace(GA, chosen, read, settings, ranks, tolerance=PADDING_TOLERANCE)
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_on_many_vectors_the_formula_gives_the_work_closely(strategy):
+    chosen, settings = job(strategy, population=100, **STRATEGY_OPTIONS.get(strategy, {}))
+    assert_stated_gives_trace(GA, chosen, functools.partial(own_rows, table=mixed("two", 140_000)), settings, 2)
 
 
 @pytest.mark.parametrize(

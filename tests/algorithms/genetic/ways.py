@@ -11,6 +11,8 @@ from bspmine.runtime import run
 from tests.algorithms.trees.ways import mixed, own_rows
 
 SMALL = {"population": 24, "generations": 12}
+PADDING_TOLERANCE = 0.4
+"""The formula pads each class by half a vector, which is only roughly right for a bitmap of a few vectors."""
 PROBLEMS = {
     "two": {},
     "five": {"holdout": 0.2, "selection": "proportional", "bins": 9, "penalty": 0, "mutations": 3},

@@ -89,7 +89,7 @@ class RuleListFamily(SupervisedFamily[RuleListSettings, "RuleList"]):
     ) -> "PilotResult":
         from bspmine.algorithms.genetic.rules.pilot import run_pilot
 
-        return run_pilot(world, source, settings, strategies, budget)
+        return run_pilot(self, world, source, settings, strategies)
 
     def probe(self, scale: int) -> SampleJob:
         from bspmine.algorithms.genetic.workload import rules_probe

@@ -64,11 +64,10 @@ def program(world: World, table: Table, settings: RuleListSettings, checkpoints:
         # A rank holds the whole bitmaps of its own pieces, and its block of every piece's bitmap.
         n_held_bitmaps = most_local_pieces + len(pieces) // world.size
         data.block_sizes.check_pieces_fit(n_held_bitmaps, n_vectors)
+        world.note("held pieces", n_held_bitmaps)
 
         sent = match_pieces(local_pieces, bitmaps, block_bounds)
-        received, received_words = world.alltoall(sent, block_words * len(local_pieces), label="pieces")
-        words_exchanged = max(len(sent), len(received)) - received_words[world.rank]
-        world.note("pieces", words_exchanged)  # The trace keeps this for the formula's X_p.
+        received, _ = world.alltoall(sent, block_words * len(local_pieces), label="pieces")
 
         # `cut_genomes` name each piece as if it were an attribute with one bitmap, so they are counted as any list is.
         piece_bitmaps = CodeBitmaps(received, np.arange(len(pieces)), local_class_bounds)
@@ -87,29 +86,25 @@ def program(world: World, table: Table, settings: RuleListSettings, checkpoints:
 def cost(settings: RuleListSettings, memory_limit: int | None) -> "Cost":
     """Return the formulas for p ranks, each of which holds all n rows of a p-th of the a attributes.
 
-    A rank reads up to n_o rows, and bins their values into codes. The ranks gather the rows' classes, and each sends or
-    receives up to X_c codes. There are c classes, n_t training rows, and B bitmaps: one per code of each attribute.
-
     The first generation has P lists of L words. Each of the T later ones keeps E lists as the elite, and scores the
-    other P − E. A *batch* of lists is scored together: it is Q of them under a memory limit, and else a generation's.
+    other P − E, in batches of Q.
 
     Over the whole search, a rank makes X_m words of pieces' bitmaps and exchanges X_p. The formula spreads those evenly
-    over the batches and the count of the best list, which takes the remainder.
+    over the batches and the count of the best list, which takes the remainder. It holds at most X_h such bitmaps.
     """
-    from sympy import ceiling, floor
+    from sympy import ceiling, floor, symbols
 
     from bspmine.algorithms.genetic.cost import WORD_BYTES, E, L, P, T, all_generations
     from bspmine.algorithms.genetic.rules import cost as shared
-    from bspmine.algorithms.genetic.rules.cost import B, Q, X_c, X_m, X_p, a, c, n, n_o, n_t
-    from costmodel.collectives import allgather, alltoall
+    from bspmine.algorithms.genetic.rules.cost import B, Q, a, c, n, n_t
+    from costmodel.collectives import alltoall
     from costmodel.expressions import p
     from costmodel.program import Sequence, Superstep, Work
 
+    X_m, X_p, X_h = symbols("X_m X_p X_h")
     n_local_attributes = ceiling(a / p)
     bitmap_words = shared.bitmap_words(n_t)
-    n_batches = T + 1
-    if memory_limit:
-        n_batches = ceiling(P / Q) + T * ceiling((P - E) / Q)
+    n_batches = ceiling(P / Q) + T * ceiling((P - E) / Q)
     words_made = X_m / (n_batches + 1)
     words_per_batch = floor(X_p / (n_batches + 1))
 
@@ -122,15 +117,9 @@ def cost(settings: RuleListSettings, memory_limit: int | None) -> "Cost":
         )
 
     steps = [
-        Superstep("labels", shared.CODING, allgather(n_o, shared.LABEL_BYTES)),
-        Superstep("codes", [], alltoall(X_c, shared.CODE_BYTES)),
-        Superstep("pieces", [shared.building_bitmaps(n_local_attributes, n)]),
-        all_generations(shared.BREEDING, shared.scoring_by(count, memory_limit), next_label="pieces"),
+        all_generations(shared.BREEDING, shared.scoring_by(count), next_label="pieces"),
         count([], 1, X_p - n_batches * words_per_batch),  # The best list is counted once more, for the model.
     ]
-    attribute_words = B * n_local_attributes / a * bitmap_words
-    # The factor allows for holding the pieces both as sent and as received, and for batches far above the mean.
-    piece_words = 5 * words_made
-    held_words = attribute_words + piece_words
+    held_words = (B * n_local_attributes / a + X_h) * bitmap_words
     held_bytes = n * (shared.LABEL_BYTES + n_local_attributes) + WORD_BYTES * held_words
     return shared.whole_cost(settings, "columns", steps, last_work=[], held_bytes=held_bytes, memory_limit=memory_limit)

@@ -3,9 +3,12 @@
 The table has n rows, of which n_t are trained on, a attributes and c classes, and a rank has the fraction s of the
 rows. There are B bitmaps. A list has R rules, and takes A ANDs and C counts of a bitmap. `counts.MEANINGS` explains all
 symbols.
+
+A strategy states its generations, whose work is known once the lists are. All that comes before them is inferred from
+dry runs: the exchanges and the work that choose the codes, move the rows and build the bitmaps.
 """
 
-from sympy import Max, Min, ceiling, floor, symbols
+from sympy import Max, Min, ceiling, symbols
 
 from bspmine.algorithms.costing import Cost
 from bspmine.algorithms.genetic.cost import (
@@ -21,23 +24,20 @@ from bspmine.algorithms.genetic.cost import (
     m,
 )
 from bspmine.algorithms.genetic.kernels.bitmaps import VECTOR_ROWS
-from bspmine.algorithms.genetic.kernels.coding import MOST_CODES
 from bspmine.algorithms.genetic.kernels.matching import TILE_BYTES, TILE_WORDS
 from bspmine.algorithms.genetic.kernels.rule_lists import INITIAL_RULES
 from bspmine.algorithms.genetic.rules.counts import GROWING, MEANINGS
-from bspmine.algorithms.genetic.rules.footprint import SAMPLE_ATTRIBUTES
+from bspmine.algorithms.genetic.rules.footprint import SAMPLE_ATTRIBUTES, SAMPLE_ROWS
 from bspmine.algorithms.genetic.settings import RuleListSettings
 from bspmine.algorithms.tabular.scoring_cost import array_operations, tallying
 from bspmine.backend.intrinsics import LANES
-from costmodel.collectives import Exchange, allgather, allreduce
+from costmodel.collectives import Exchange, allreduce
 from costmodel.expressions import Expr, p, s
 from costmodel.program import Program, Repeat, Sequence, Superstep, Work
 
-n, n_t, n_o, n_s, n_r, a, c, R, B, A, C, F = symbols("n n_t n_o n_s n_r a c R B A C F")
-X_c, X_p, X_m, Q, n_b, F_r, F_w = symbols("X_c X_p X_m Q n_b F_r F_w")
+n, n_t, a, c, R, B, A, C, F, Q, F_r, F_w = symbols("n n_t a c R B A C F Q F_r F_w")
 
 LABEL_BYTES = 4
-CODE_BYTES = 1
 _COUNT_BYTES = 4
 _RULE_OPERATIONS = 4
 """Scoring is taken to need so many operations for a row and each rule that a list may have."""
@@ -49,27 +49,10 @@ BREEDING = BreedingWork(
 
 LOCAL_POPULATIONS_BYTES = WORD_BYTES * LOCAL_POPULATIONS * P * L
 
-
-def _choosing_codes(n_attributes: Expr) -> Program:
-    """Return the supersteps that gather the sample of so many attributes, and then share the codes that ranks chose."""
-    n_own = ceiling(n_attributes / p)
-    choosing = Work("choose_codes", attributes=n_own, values=n_s * n_own)
-    record_words = MOST_CODES + ceiling(Max(1, n_s) / WORD_BYTES)
-    return Sequence(
-        Superstep("sample", [], allgather(n_r * n_attributes, WORD_BYTES)),
-        Superstep("codings", [choosing], allreduce(n_attributes * record_words, WORD_BYTES)),
-    )
-
-
-_FULL_BLOCKS = floor((a - 1) / SAMPLE_ATTRIBUTES)
-_PREPARATION = (
-    Superstep("totals", [], allreduce(c, WORD_BYTES)),
-    Repeat(_choosing_codes(SAMPLE_ATTRIBUTES), _FULL_BLOCKS),
-    _choosing_codes(a - SAMPLE_ATTRIBUTES * _FULL_BLOCKS),
-)
-
-CODING = [Work("code_rows", values=s * n * a)]
-"""The work after the last "codings", which belongs to a strategy's first superstep."""
+_CODING_ROWS = Min(n, SAMPLE_ROWS)
+_CODING_ATTRIBUTES = Min(a, SAMPLE_ATTRIBUTES)
+_ATTRIBUTES_FRACTION = ceiling(a / p) / a
+_PREPARATION_SIZES = (a * n, B * Max(n_t, VECTOR_ROWS * c), a * _CODING_ROWS, n, a)
 
 
 def bitmap_words(n_rows: Expr) -> Expr:
@@ -79,12 +62,6 @@ def bitmap_words(n_rows: Expr) -> Expr:
 
 ALL_ROWS_BYTES = n * (LABEL_BYTES + a) + WORD_BYTES * B * bitmap_words(n_t)
 """The labels, the codes and the bitmaps of a rank that holds all rows."""
-
-
-def building_bitmaps(n_attributes: Expr, n_rows: Expr) -> Work:
-    """Return the work of building the bitmaps of so many attributes and rows."""
-    n_words = B * n_attributes / a * bitmap_words(n_rows * n_t / n)
-    return Work("build_code_bitmaps", values=n_attributes * n_rows, words=n_words)
 
 
 def counting(n_lists: Expr, n_words: Expr, n_classes: Expr = c) -> list[Work]:
@@ -117,8 +94,8 @@ def scoring_on_all_rows(n_lists: Expr) -> list[Work]:
     return [*counting(n_lists, bitmap_words(n_t)), _judging(n_lists)]
 
 
-def scoring_by(count: ScoringSupersteps, memory_limit: int | None) -> ScoringSupersteps:
-    """Return the scoring of lists whose matches `count` counts. Under a memory limit, Q are scored at a time."""
+def scoring_by(count: ScoringSupersteps) -> ScoringSupersteps:
+    """Return the scoring of lists whose matches `count` counts, in batches of Q."""
 
     def one_batch(earlier_work: list[Work], n_lists: Expr) -> Program:
         return count([*earlier_work, _judging(n_lists)], n_lists)
@@ -127,26 +104,7 @@ def scoring_by(count: ScoringSupersteps, memory_limit: int | None) -> ScoringSup
         n_full_batches = ceiling(n_lists / Q) - 1
         return Sequence(one_batch(earlier_work, n_lists - n_full_batches * Q), Repeat(one_batch([], Q), n_full_batches))
 
-    return all_batches if memory_limit else one_batch
-
-
-def gathering_all_rows(next_label: str, memory_limit: int | None) -> list[Program]:
-    """Return the steps by which every rank gets the bitmaps of all rows. They are built under the label that follows.
-
-    Under a memory limit, n_b of each rank's rows are gathered at a time.
-    """
-
-    def gather(earlier_work: list[Work], n_rows: Expr) -> Program:
-        return Sequence(
-            Superstep("labels", earlier_work, allgather(n_rows, LABEL_BYTES)),
-            Superstep("codes", [], allgather(n_rows * a, CODE_BYTES)),
-        )
-
-    building = Superstep(next_label, [building_bitmaps(a, n)])
-    if not memory_limit:
-        return [gather(CODING, n_o), building]
-    n_full_blocks = ceiling(n_o / n_b) - 1
-    return [gather(CODING, n_o - n_full_blocks * n_b), Repeat(gather([], n_b), n_full_blocks), building]
+    return all_batches
 
 
 def counting_best_list() -> list[Work]:
@@ -170,16 +128,26 @@ def whole_cost(
 
     scoring = Superstep("scores", [array_operations(_RULE_OPERATIONS * R * n / p), tallying(n / p)])
 
-    # A row has its values, its target, two more words and its codes. A list is held seven times, and its counts thrice.
+    # A row has its values, its target, two more words and its codes.
     row_bytes = WORD_BYTES * (a + 3) + a
-    sample_row_bytes = 2 * WORD_BYTES * Min(a, SAMPLE_ATTRIBUTES) + a
-    list_bytes = 7 * WORD_BYTES * L + 3 * _COUNT_BYTES * R * c + TILE_BYTES * A
+    sample_row_bytes = 2 * WORD_BYTES * _CODING_ATTRIBUTES + a
+    genome_bytes = 3 * WORD_BYTES * L
+    # While a list is scored, it has a tile for each AND, and three copies of its counts. Random lists share the fewest.
+    scoring_bytes = TILE_BYTES * Max(A, INITIAL_RULES) + 3 * _COUNT_BYTES * R * c
+    batch_size = Min(Q, ceiling(P / p)) if strategy == "population" else Q
+    search_bytes = P * genome_bytes + batch_size * scoring_bytes
     return Cost(
-        algorithm=Sequence(*_PREPARATION, *steps, Superstep("finish", last_work)),
+        algorithm=Sequence(*steps, Superstep("finish", last_work)),
         writing=Superstep("write", [Work("write_evolved_rules", generations=T + 1)]),
-        memory=s * n * row_bytes + n_s * sample_row_bytes + held_bytes + P * list_bytes,
+        memory=s * n * row_bytes + _CODING_ROWS * sample_row_bytes + held_bytes + search_bytes,
         symbols=MEANINGS,
         growing=GROWING,
         paper_formula=PAPER_FORMULAS.get(strategy),
         scoring=scoring if settings.holdout else Sequence(),
+        sizes=_PREPARATION_SIZES,
+        fractions=(s, _ATTRIBUTES_FRACTION),
+        fraction_by_label={
+            "codings": ceiling(_CODING_ATTRIBUTES / p) / _CODING_ATTRIBUTES,
+            "pieces": _ATTRIBUTES_FRACTION,
+        },
     )

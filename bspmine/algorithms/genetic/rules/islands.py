@@ -59,7 +59,7 @@ def program(world: World, table: Table, settings: RuleListSettings, checkpoints:
 
 
 def cost(settings: RuleListSettings, memory_limit: int | None) -> "Cost":
-    """Return the formulas for ranks that gather all rows, evolve and migrate in turn, and agree on the winner.
+    """Return the formulas for ranks that evolve and migrate in turn, and agree on the winner.
 
     Each of the p ranks evolves a p-th of the N populations. An epoch of M generations ends in an allgather of two
     numbers for each population and generation. A migration sends k lists of L words, each with its fitness.
@@ -68,10 +68,6 @@ def cost(settings: RuleListSettings, memory_limit: int | None) -> "Cost":
     from bspmine.algorithms.genetic.cost import all_epochs, migration_superstep, winner_supersteps
     from bspmine.algorithms.genetic.rules import cost as shared
 
-    steps = [
-        *shared.gathering_all_rows("progress", memory_limit),
-        all_epochs(shared.BREEDING, shared.scoring_on_all_rows, migration_superstep()),
-        winner_supersteps(),
-    ]
+    steps = [all_epochs(shared.BREEDING, shared.scoring_on_all_rows, migration_superstep()), winner_supersteps()]
     held_bytes = shared.ALL_ROWS_BYTES + shared.LOCAL_POPULATIONS_BYTES
     return shared.whole_cost(settings, "islands", steps, shared.counting_best_list(), held_bytes, memory_limit)

@@ -45,8 +45,7 @@ def bitmaps_of_local_attributes(
     local_codes = _codes_between(table, data, *table.local_range(world.rank))
     labels = world.allgather(data.labels, label="labels")
     send_lengths = np.diff(attribute_bounds) * len(data.labels)
-    codes, received_lengths = world.alltoall(local_codes.ravel(), send_lengths, label="codes")
-    world.note("codes", max(local_codes.size, codes.size) - received_lengths[world.rank])
+    codes, _ = world.alltoall(local_codes.ravel(), send_lengths, label="codes")
 
     bitmaps = _build_from_all_ranks(table, data, codes, labels, data.n_bitmaps[start:stop])
     # Conditions name an attribute by its number in the whole table, so the earlier attributes get unused entries.

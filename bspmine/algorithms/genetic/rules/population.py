@@ -59,7 +59,7 @@ def cost(settings: RuleListSettings, memory_limit: int | None) -> "Cost":
         work = [*earlier_work, *shared.scoring_on_all_rows(n_local_lists)]
         return Superstep("fitness", work, allgather(n_local_lists, WORD_BYTES))
 
-    steps = [*shared.gathering_all_rows("fitness", memory_limit), all_generations(shared.BREEDING, score)]
+    steps = [all_generations(shared.BREEDING, score)]
     return shared.whole_cost(
         settings, "population", steps, shared.counting_best_list(), shared.ALL_ROWS_BYTES, memory_limit
     )

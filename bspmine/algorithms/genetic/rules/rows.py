@@ -53,7 +53,7 @@ def cost(settings: RuleListSettings, memory_limit: int | None) -> "Cost":
     """
     from bspmine.algorithms.genetic.cost import WORD_BYTES, all_generations
     from bspmine.algorithms.genetic.rules import cost as shared
-    from bspmine.algorithms.genetic.rules.cost import B, a, n, n_t
+    from bspmine.algorithms.genetic.rules.cost import B, n_t
     from costmodel.expressions import s
     from costmodel.program import Superstep, Work
 
@@ -64,10 +64,7 @@ def cost(settings: RuleListSettings, memory_limit: int | None) -> "Cost":
         return Superstep("counts", work, shared.summing_counts(n_lists))
 
     steps = [
-        # Binning the rows and building their bitmaps take no exchange, so they have the label of the first allreduce.
-        Superstep("counts", shared.CODING),
-        Superstep("counts", [shared.building_bitmaps(a, s * n)]),
-        all_generations(shared.BREEDING, shared.scoring_by(count, memory_limit), next_label="counts"),
+        all_generations(shared.BREEDING, shared.scoring_by(count), next_label="counts"),
         count([], 1),  # The best list is counted once more, for the model.
     ]
     held_bytes = WORD_BYTES * B * local_words

@@ -126,7 +126,7 @@ def prepare_training_data(world: World, table: Table, settings: RuleListSettings
     shape = RuleJobShape.of(strategy, world.size, table.rows, most_local_rows(table), len(classes), n_bitmaps)
     block_sizes = block_sizes_for(world.budget, settings, shape)
     world.note("bitmaps", *(n_bitmaps.tolist() if world.rank == 0 else ()))
-    world.note("blocks", block_sizes.lists_per_batch, block_sizes.rows_per_block)
+    world.note("blocks", block_sizes.lists_per_batch)
 
     n_rules = settings.n_rules_for(len(classes))
     penalty = settings.penalty_for(int(class_sizes.sum()))
@@ -168,7 +168,6 @@ def _choose_codes(
     world: World, table: Table, settings: RuleListSettings, sample_rows: Int64s
 ) -> tuple[list[AttributeCoding], RuleSpace]:
     """Gather all ranks' sampled rows, for a block of attributes at a time, and choose each attribute's codes."""
-    world.note("sample", len(sample_rows))
     attributes = table.attributes
     codings: list[AttributeCoding] = []
     examples = np.empty((0, 0), np.uint8)
