@@ -34,7 +34,8 @@ from bspmine.errors import InputError
 from bspmine.runtime import World
 from bspmine.runtime.memory_budget import MemoryBudget
 
-# These limit the pilot's work. A list's *size* is its words, its counts and the random draws that select its parents.
+# These limit the pilot's work. A list's *size* is its words and counts, and the draws and mutations that breed it.
+_MUTATION_SIZE = 20
 _MOST_ROWS = 50_000
 _MOST_VALUES = 2_000_000
 _MOST_SEARCHES = 4
@@ -61,7 +62,8 @@ def run_pilot(
     data = prepare_training_data(world, sample.table, smallest, "rows")
     n_training_rows = int(data.class_sizes.sum()) * sample.rows // sample.table.rows
     data.penalty = settings.penalty_for(n_training_rows)
-    list_size = data.n_words + data.n_rules * len(data.classes) + math.ceil(draws_per_child(settings))
+    breeding_size = math.ceil(draws_per_child(settings) + _MUTATION_SIZE * settings.mutations)
+    list_size = data.n_words + data.n_rules * len(data.classes) + breeding_size
     short = _shortened(settings, list_size)
     data.block_sizes = replace(data.block_sizes, lists_per_batch=short.population)
     count = partial(data.count_matches, bitmaps=bitmaps_of_local_rows(world, sample.table, data))
