@@ -6,7 +6,6 @@ are not scored again. With N populations, an epoch of M generations passes betwe
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 from sympy import Max, Min, ceiling, symbols
 
@@ -27,64 +26,43 @@ PAPER_FORMULAS = {
 }
 """Skillicorn's general costs, with their names in his paper. He has none for islands."""
 
-ScoringSupersteps = Callable[[list[Work], Expr], Program]
-"""A function that returns the supersteps which do some earlier work and then score so many individuals."""
-
-ScoringWork = Callable[[Expr], list[Work]]
-"""A function that returns the work of one rank that scores so many individuals by itself."""
-
-_SUMMING_UP = Work("sum_up_fitness", individuals=P)
+Scoring = Callable[[Expr], Program]
+"""A function that returns the supersteps which score so many individuals."""
 
 
-class BreedingWork(NamedTuple):
-    """The work of creating the first generation, and of crossing and mutating a later one."""
-
-    creation: Work
-    recombination: Work
-
-    @property
-    def later_generation(self) -> list[Work]:
-        """All work of a generation after the first, but for its scoring."""
-        return [Work("select_parents", individuals=P, draws=P * d), self.recombination, _SUMMING_UP]
+def breeding_work(creation: Work, recombination: Work) -> list[Work]:
+    """Return all work on one population but its scoring, given that of the first generation and of a later one."""
+    selection = Work("select_parents", individuals=P, draws=P * d)
+    summing_up = Work("sum_up_fitness", individuals=P)
+    return [creation, selection.times(T), recombination.times(T), summing_up.times(T + 1)]
 
 
-def all_generations(breeding: BreedingWork, scoring: ScoringSupersteps, next_label: str = "finish") -> Program:
-    """Return the generations of one population. The last is summed up under the label that follows them."""
-    return Sequence(
-        scoring([breeding.creation], P),
-        Repeat(scoring(breeding.later_generation, P - E), T),
-        Superstep(next_label, [_SUMMING_UP]),
-    )
+def all_generations(label: str, breeding: list[Work], scoring: Scoring) -> Program:
+    """Return the generations of one population. All its `breeding` is under one label."""
+    return Sequence(Superstep(label, breeding), scoring(P), Repeat(scoring(P - E), T))
 
 
-def all_epochs(breeding: BreedingWork, scoring: ScoringWork, *between_epochs: Program) -> Program:
-    """Return the epochs of N populations, each of which ends in an allgather of two numbers for each generation.
+def all_epochs(breeding: list[Work], scoring: Callable[[Expr], list[Work]], *between_epochs: Program) -> Program:
+    """Return the search of N populations, which ends when all ranks have the best genome of all.
 
-    All epochs have M generations but one, which has the remainder. The random first generation is counted with that
-    one.
+    An epoch ends in an allgather of two numbers for each population and generation. All epochs have M generations but
+    one, which has the remainder and the random first generation. `scoring` returns the work for so many individuals.
     """
-    per_generation = [*breeding.later_generation, *scoring(P - E)]
-    first_generation = [breeding.creation, *scoring(P), _SUMMING_UP]
-    n_full_epochs = Max(0, ceiling(T / M) - 1)
-    remainder = T - M * n_full_epochs
 
-    full_epoch = Superstep(
-        "progress",
-        [work.times(LOCAL_POPULATIONS * M) for work in per_generation],
-        allgather(2 * LOCAL_POPULATIONS * M, WORD_BYTES),
+    def progress(n_generations: Expr) -> Program:
+        return Superstep("progress", [], allgather(2 * LOCAL_POPULATIONS * n_generations, WORD_BYTES))
+
+    one_population = [*breeding, *scoring(P), *(work.times(T) for work in scoring(P - E))]
+    n_full_epochs = Max(0, ceiling(T / M) - 1)
+    return Sequence(
+        Superstep("progress", [work.times(LOCAL_POPULATIONS) for work in one_population]),
+        Repeat(Sequence(progress(M), *between_epochs), n_full_epochs),
+        progress(T + 1 - M * n_full_epochs),
+        search_supersteps([], L, WORD_BYTES, loss_label="progress"),
     )
-    remaining_work = [work.times(LOCAL_POPULATIONS * remainder) for work in per_generation]
-    remaining_work += [work.times(LOCAL_POPULATIONS) for work in first_generation]
-    last_epoch = Superstep("progress", remaining_work, allgather(2 * LOCAL_POPULATIONS * (remainder + 1), WORD_BYTES))
-    return Sequence(Repeat(Sequence(full_epoch, *between_epochs), n_full_epochs), last_epoch)
 
 
 def migration_superstep() -> Program:
     """Return the exchange of k genomes with their fitness. No bytes move if there is one rank or one island."""
     leaves_rank = Min(1, p - 1, N - 1)
     return Superstep("migrants", [], sync(k * (L + 1) * leaves_rank, WORD_BYTES))
-
-
-def winner_supersteps() -> Program:
-    """Return the two exchanges by which all ranks get the best genome of all populations."""
-    return search_supersteps([], L, WORD_BYTES, loss_label="progress")

@@ -7,7 +7,7 @@ child has m mutations. The fitness is summed over b blocks of rows.
 from sympy import Symbol
 
 from bspmine.algorithms.costing import Cost
-from bspmine.algorithms.genetic.cost import PAPER_FORMULAS, WORD_BYTES, BreedingWork, E, L, P, m, x
+from bspmine.algorithms.genetic.cost import PAPER_FORMULAS, WORD_BYTES, E, L, P, breeding_work, m, x
 from bspmine.algorithms.genetic.custom_fitness.counts import MEANINGS
 from costmodel.expressions import Expr
 from costmodel.program import Program, Sequence, Superstep, Work
@@ -15,7 +15,7 @@ from costmodel.program import Program, Sequence, Superstep, Work
 b = Symbol("b")
 
 
-def breeding(genome_kind: str) -> BreedingWork:
+def breeding(genome_kind: str) -> list[Work]:
     """Return the work of the kernels that breed this kind of genome."""
     n_genes = P * L
     n_crossed_genes = (P - E) * L * x
@@ -25,7 +25,7 @@ def breeding(genome_kind: str) -> BreedingWork:
     else:
         kernel = "breed_reals" if genome_kind == "real" else "breed_integers"
         recombination = Work(kernel, genes=n_genes, crossed=n_crossed_genes, changes=n_mutations)
-    return BreedingWork(Work("draw_genes", genes=n_genes), recombination)
+    return breeding_work(Work("draw_genes", genes=n_genes), recombination)
 
 
 def scoring(n_individuals: Expr, n_blocks: Expr = b) -> list[Work]:

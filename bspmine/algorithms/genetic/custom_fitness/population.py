@@ -50,10 +50,10 @@ def cost(settings: FitnessSettings, memory_limit: int | None) -> "Cost":
     from bspmine.algorithms.genetic.custom_fitness.cost import breeding, scoring, whole_cost
     from costmodel.collectives import allgather
     from costmodel.expressions import p
-    from costmodel.program import Superstep, Work
+    from costmodel.program import Superstep
 
-    def score(earlier_work: list[Work], n_individuals: "Expr") -> "Program":
+    def score(n_individuals: "Expr") -> "Program":
         n_local = ceiling(n_individuals / p)
-        return Superstep("fitness", [*earlier_work, *scoring(n_local)], allgather(n_local, WORD_BYTES))
+        return Superstep("fitness", scoring(n_local), allgather(n_local, WORD_BYTES))
 
-    return whole_cost("population", all_generations(breeding(settings.genome), score))
+    return whole_cost("population", all_generations("fitness", breeding(settings.genome), score))

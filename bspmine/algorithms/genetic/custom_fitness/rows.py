@@ -52,12 +52,12 @@ def cost(settings: FitnessSettings, memory_limit: int | None) -> "Cost":
     from bspmine.algorithms.genetic.custom_fitness.cost import b, breeding, scoring, whole_cost
     from costmodel.collectives import allgather
     from costmodel.expressions import p
-    from costmodel.program import Superstep, Work
+    from costmodel.program import Superstep
 
     n_local_blocks = ceiling(b / p)
 
-    def score(earlier_work: list[Work], n_individuals: "Expr") -> "Program":
-        work = [*earlier_work, *scoring(n_individuals, n_local_blocks)]
-        return Superstep("fitness", work, allgather(n_local_blocks * n_individuals, WORD_BYTES))
+    def score(n_individuals: "Expr") -> "Program":
+        n_values = n_local_blocks * n_individuals
+        return Superstep("fitness", scoring(n_individuals, n_local_blocks), allgather(n_values, WORD_BYTES))
 
-    return whole_cost("rows", all_generations(breeding(settings.genome), score))
+    return whole_cost("rows", all_generations("fitness", breeding(settings.genome), score))

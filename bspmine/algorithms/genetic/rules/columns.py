@@ -94,7 +94,7 @@ def cost(settings: RuleListSettings, memory_limit: int | None) -> "Cost":
     """
     from sympy import ceiling, floor, symbols
 
-    from bspmine.algorithms.genetic.cost import WORD_BYTES, E, L, P, T, all_generations
+    from bspmine.algorithms.genetic.cost import WORD_BYTES, E, L, P, T
     from bspmine.algorithms.genetic.rules import cost as shared
     from bspmine.algorithms.genetic.rules.cost import B, Q, a, c, n, n_t
     from costmodel.collectives import alltoall
@@ -104,22 +104,21 @@ def cost(settings: RuleListSettings, memory_limit: int | None) -> "Cost":
     X_m, X_p, X_h = symbols("X_m X_p X_h")
     n_local_attributes = ceiling(a / p)
     bitmap_words = shared.bitmap_words(n_t)
+    block_words = LANES * ceiling(bitmap_words / LANES / p)
     n_batches = ceiling(P / Q) + T * ceiling((P - E) / Q)
     words_made = X_m / (n_batches + 1)
     words_per_batch = floor(X_p / (n_batches + 1))
 
-    def count(earlier_work: list[Work], n_lists: "Expr", words_exchanged: "Expr" = words_per_batch) -> "Program":
+    def count(n_lists: "Expr", words_exchanged: "Expr" = words_per_batch) -> "Program":
         matching = [Work("cut_rules", words=n_lists * L), Work("match_pieces", words=words_made)]
-        joining = shared.counting(n_lists, bitmap_words / p, n_classes=ceiling(c / p))
+        joining = shared.counting(n_lists, block_words, n_classes=ceiling(c / p))
         return Sequence(
-            Superstep("pieces", [*earlier_work, *matching], alltoall(words_exchanged, WORD_BYTES)),
+            Superstep("pieces", matching, alltoall(words_exchanged, WORD_BYTES)),
             Superstep("counts", joining, shared.summing_counts(n_lists)),
         )
 
-    steps = [
-        all_generations(shared.BREEDING, shared.scoring_by(count), next_label="pieces"),
-        count([], 1, X_p - n_batches * words_per_batch),  # The best list is counted once more, for the model.
-    ]
+    # The best list is counted once more, for the model.
+    search = Sequence(shared.generations_in_batches("pieces", count), count(1, X_p - n_batches * words_per_batch))
     held_words = (B * n_local_attributes / a + X_h) * bitmap_words
     held_bytes = n * (shared.LABEL_BYTES + n_local_attributes) + WORD_BYTES * held_words
-    return shared.whole_cost(settings, "columns", steps, last_work=[], held_bytes=held_bytes, memory_limit=memory_limit)
+    return shared.whole_cost(settings, "columns", search, held_bytes, memory_limit)

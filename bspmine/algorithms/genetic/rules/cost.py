@@ -12,15 +12,15 @@ from sympy import Max, Min, ceiling, symbols
 
 from bspmine.algorithms.costing import Cost
 from bspmine.algorithms.genetic.cost import (
-    LOCAL_POPULATIONS,
     PAPER_FORMULAS,
     WORD_BYTES,
-    BreedingWork,
     E,
     L,
     P,
-    ScoringSupersteps,
+    Scoring,
     T,
+    all_generations,
+    breeding_work,
     m,
 )
 from bspmine.algorithms.genetic.kernels.bitmaps import VECTOR_ROWS
@@ -42,12 +42,10 @@ _COUNT_BYTES = 4
 _RULE_OPERATIONS = 4
 """Scoring is taken to need so many operations for a row and each rule that a list may have."""
 
-BREEDING = BreedingWork(
+BREEDING = breeding_work(
     creation=Work("breed_rules", individuals=P, words=P * L, changes=INITIAL_RULES * P),
     recombination=Work("breed_rules", individuals=P, words=P * L, changes=(P - E) * m),
 )
-
-LOCAL_POPULATIONS_BYTES = WORD_BYTES * LOCAL_POPULATIONS * P * L
 
 _CODING_ROWS = Min(n, SAMPLE_ROWS)
 _CODING_ATTRIBUTES = Min(a, SAMPLE_ATTRIBUTES)
@@ -58,10 +56,6 @@ _PREPARATION_SIZES = (a * n, B * Max(n_t, VECTOR_ROWS * c), a * _CODING_ROWS, n,
 def bitmap_words(n_rows: Expr) -> Expr:
     """Return the words of a bitmap of so many training rows. Each class pads its last vector, on average by half."""
     return LANES * Max(c, n_rows / VECTOR_ROWS + c / 2)
-
-
-ALL_ROWS_BYTES = n * (LABEL_BYTES + a) + WORD_BYTES * B * bitmap_words(n_t)
-"""The labels, the codes and the bitmaps of a rank that holds all rows."""
 
 
 def counting(n_lists: Expr, n_words: Expr, n_classes: Expr = c) -> list[Work]:
@@ -94,37 +88,33 @@ def scoring_on_all_rows(n_lists: Expr) -> list[Work]:
     return [*counting(n_lists, bitmap_words(n_t)), _judging(n_lists)]
 
 
-def scoring_by(count: ScoringSupersteps) -> ScoringSupersteps:
-    """Return the scoring of lists whose matches `count` counts, in batches of Q."""
+def generations_in_batches(label: str, count: Scoring) -> Program:
+    """Return the generations of a strategy whose ranks `count` the matches of Q lists at a time together."""
 
-    def one_batch(earlier_work: list[Work], n_lists: Expr) -> Program:
-        return count([*earlier_work, _judging(n_lists)], n_lists)
-
-    def all_batches(earlier_work: list[Work], n_lists: Expr) -> Program:
+    def score(n_lists: Expr) -> Program:
         n_full_batches = ceiling(n_lists / Q) - 1
-        return Sequence(one_batch(earlier_work, n_lists - n_full_batches * Q), Repeat(one_batch([], Q), n_full_batches))
+        return Sequence(Repeat(count(Q), n_full_batches), count(n_lists - n_full_batches * Q))
 
-    return all_batches
+    return all_generations(label, [*BREEDING, _judging(P), _judging(P - E).times(T)], score)
 
 
-def counting_best_list() -> list[Work]:
-    """Return the work of a rank that holds all rows and counts the matches of the winning list."""
-    return counting(1, bitmap_words(n_t))
+def cost_on_all_rows(
+    settings: RuleListSettings, strategy: str, search: Program, memory_limit: int | None, n_stored_populations: Expr = 0
+) -> Cost:
+    """Return the cost of a strategy whose ranks hold the labels, the codes and the bitmaps of all rows."""
+    counting_best_list = Superstep("finish", counting(1, bitmap_words(n_t)))
+    held_bytes = n * (LABEL_BYTES + a) + WORD_BYTES * (B * bitmap_words(n_t) + n_stored_populations * P * L)
+    return whole_cost(settings, strategy, Sequence(search, counting_best_list), held_bytes, memory_limit)
 
 
 def whole_cost(
-    settings: RuleListSettings,
-    strategy: str,
-    steps: list[Program],
-    last_work: list[Work],
-    held_bytes: Expr,
-    memory_limit: int | None,
+    settings: RuleListSettings, strategy: str, search: Program, held_bytes: Expr, memory_limit: int | None
 ) -> Cost:
-    """Add what all strategies share to one's own `steps`, to the work after its last exchange, and to what it holds."""
+    """Add what all strategies share to one's own `search`, and to the bytes that it holds."""
+    spilling = []
     if memory_limit:
-        reading = Work("read_scratch", bytes=F_r).called(Min(1, F_r))
-        writing = Work("write_scratch", bytes=F_w).called(Min(1, F_w))
-        last_work = [*last_work, reading, writing]
+        spilling.append(Work("read_scratch", bytes=F_r).called(Min(1, F_r)))
+        spilling.append(Work("write_scratch", bytes=F_w).called(Min(1, F_w)))
 
     scoring = Superstep("scores", [array_operations(_RULE_OPERATIONS * R * n / p), tallying(n / p)])
 
@@ -137,7 +127,7 @@ def whole_cost(
     batch_size = Min(Q, ceiling(P / p)) if strategy == "population" else Q
     search_bytes = P * genome_bytes + batch_size * scoring_bytes
     return Cost(
-        algorithm=Sequence(*steps, Superstep("finish", last_work)),
+        algorithm=Sequence(search, Superstep("finish", spilling)),
         writing=Superstep("write", [Work("write_evolved_rules", generations=T + 1)]),
         memory=s * n * row_bytes + _CODING_ROWS * sample_row_bytes + held_bytes + search_bytes,
         symbols=MEANINGS,

@@ -52,14 +52,11 @@ def cost(settings: RuleListSettings, memory_limit: int | None) -> "Cost":
     from bspmine.algorithms.genetic.rules import cost as shared
     from costmodel.collectives import allgather
     from costmodel.expressions import p
-    from costmodel.program import Superstep, Work
+    from costmodel.program import Superstep
 
-    def score(earlier_work: list[Work], n_lists: "Expr") -> "Program":
+    def score(n_lists: "Expr") -> "Program":
         n_local_lists = ceiling(n_lists / p)
-        work = [*earlier_work, *shared.scoring_on_all_rows(n_local_lists)]
-        return Superstep("fitness", work, allgather(n_local_lists, WORD_BYTES))
+        return Superstep("fitness", shared.scoring_on_all_rows(n_local_lists), allgather(n_local_lists, WORD_BYTES))
 
-    steps = [all_generations(shared.BREEDING, score)]
-    return shared.whole_cost(
-        settings, "population", steps, shared.counting_best_list(), shared.ALL_ROWS_BYTES, memory_limit
-    )
+    search = all_generations("fitness", shared.BREEDING, score)
+    return shared.cost_on_all_rows(settings, "population", search, memory_limit)

@@ -55,9 +55,8 @@ def cost(settings: RuleListSettings, memory_limit: int | None) -> "Cost":
     numbers for each population and generation.
     At the end, the ranks gather their best fitness, and the winner broadcasts its list.
     """
-    from bspmine.algorithms.genetic.cost import all_epochs, winner_supersteps
+    from bspmine.algorithms.genetic.cost import LOCAL_POPULATIONS, all_epochs
     from bspmine.algorithms.genetic.rules import cost as shared
 
-    steps = [all_epochs(shared.BREEDING, shared.scoring_on_all_rows), winner_supersteps()]
-    held_bytes = shared.ALL_ROWS_BYTES + shared.LOCAL_POPULATIONS_BYTES
-    return shared.whole_cost(settings, "restarts", steps, shared.counting_best_list(), held_bytes, memory_limit)
+    search = all_epochs(shared.BREEDING, shared.scoring_on_all_rows)
+    return shared.cost_on_all_rows(settings, "restarts", search, memory_limit, LOCAL_POPULATIONS)

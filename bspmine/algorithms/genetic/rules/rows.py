@@ -49,23 +49,19 @@ def cost(settings: RuleListSettings, memory_limit: int | None) -> "Cost":
     """Return the formulas for a rank with the fraction s of the n rows, of which n_t are trained on.
 
     The values of the a attributes are binned into codes, and there are B bitmaps, one for each code of each attribute.
-    The allreduce has a count for each list, rule and class.
+    The allreduce has a count for each rule and class of each of the Q lists that are scored at a time.
     """
-    from bspmine.algorithms.genetic.cost import WORD_BYTES, all_generations
+    from bspmine.algorithms.genetic.cost import WORD_BYTES
     from bspmine.algorithms.genetic.rules import cost as shared
     from bspmine.algorithms.genetic.rules.cost import B, n_t
     from costmodel.expressions import s
-    from costmodel.program import Superstep, Work
+    from costmodel.program import Sequence, Superstep
 
     local_words = shared.bitmap_words(s * n_t)
 
-    def count(earlier_work: list[Work], n_lists: "Expr") -> "Program":
-        work = [*earlier_work, *shared.counting(n_lists, local_words)]
-        return Superstep("counts", work, shared.summing_counts(n_lists))
+    def count(n_lists: "Expr") -> "Program":
+        return Superstep("counts", shared.counting(n_lists, local_words), shared.summing_counts(n_lists))
 
-    steps = [
-        all_generations(shared.BREEDING, shared.scoring_by(count), next_label="counts"),
-        count([], 1),  # The best list is counted once more, for the model.
-    ]
-    held_bytes = WORD_BYTES * B * local_words
-    return shared.whole_cost(settings, "rows", steps, last_work=[], held_bytes=held_bytes, memory_limit=memory_limit)
+    # The best list is counted once more, for the model.
+    search = Sequence(shared.generations_in_batches("counts", count), count(1))
+    return shared.whole_cost(settings, "rows", search, WORD_BYTES * B * local_words, memory_limit)

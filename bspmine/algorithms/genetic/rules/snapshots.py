@@ -43,7 +43,7 @@ class Snapshots:
         self._planned: dict[tuple[int, int], FloatTable] = {}
 
     def add_search(self, settings: RuleListSettings, number: int, count: MatchCounter, job_generations: int) -> int:
-        """Evolve the population of this number, for no longer than the job. Return the job's generations, if alike."""
+        """Evolve the population of this number. Return the generations that the job would make if it went alike."""
         # The snapshots are closest together at the start, where the lists change fastest.
         wanted = np.rint(settings.generations * np.linspace(0, 1, _SNAPSHOTS_OF_A_SEARCH) ** 2)
         operators = self._data.operators
