@@ -17,10 +17,10 @@ from baskets import Case, public_cases, quest_cases, title
 from common import machine
 
 from bspmine.algorithms.itemsets import APRIORI
-from bspmine.algorithms.itemsets.choice import choose
 from bspmine.algorithms.itemsets.settings import AprioriSettings
 from bspmine.data.baskets.read import read_share
 from bspmine.data.baskets.sniff import open_source
+from bspmine.execution.pipeline import settled
 from bspmine.runtime import World, run
 from bspmine.runtime.launcher import is_first
 
@@ -38,7 +38,8 @@ def race(world: World, case: Case | None, rounds: int) -> tuple[dict[str, float]
         times[strategy.name].append(time.perf_counter() - began)
     if len(found) > 1:
         raise SystemExit(f"the strategies differ on {case['file']}")
-    return {name: statistics.median(each) for name, each in times.items()}, choose(world, share, settings)[0]
+    chosen, _ = settled(world, APRIORI.name, APRIORI.choose(world, share, settings))
+    return {name: statistics.median(each) for name, each in times.items()}, chosen
 
 
 def main() -> None:

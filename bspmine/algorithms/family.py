@@ -18,6 +18,7 @@ from bspmine.errors import InputError
 from bspmine.options import Option
 
 if TYPE_CHECKING:
+    from bspmine.algorithms.choosing import StrategyChoice
     from bspmine.algorithms.costing import PilotResult
     from bspmine.runtime import World
     from bspmine.runtime.memory_budget import MemoryBudget
@@ -122,8 +123,11 @@ class Family(ABC, Generic[SettingsT, SourceT, DataT, ResultT]):
             strategy.load()
         self.load_writer()
 
-    def choose(self, world: "World", data: DataT, settings: SettingsT) -> tuple[str, str]:
-        """Return the name of the strategy that "auto" takes without a prediction, and the reason."""
+    def choose(self, world: "World", data: DataT, settings: SettingsT) -> "StrategyChoice":
+        """Say what "auto" takes without a prediction: a strategy and the reason, or candidates for a profile to price.
+
+        All ranks call this together, and must all return a strategy or all return candidates.
+        """
         return self.strategies[0].name, "listed first; --prediction chooses by the formulas"
 
     def check_data(self, world: "World", data: DataT, settings: SettingsT, reading: Reading) -> None:

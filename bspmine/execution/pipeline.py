@@ -9,12 +9,15 @@ import math
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from bspmine.algorithms.choosing import CandidateStrategies, StrategyChoice
 from bspmine.algorithms.data_kinds import Reader
 from bspmine.algorithms.family import AnyStrategy
 from bspmine.execution.balance import Balance, balance
 from bspmine.execution.jobs import Job
+from bspmine.execution.weighing import fastest
 from bspmine.runtime.budget_agreement import agree_on_budget
 from bspmine.runtime.resources import limited
 
@@ -85,8 +88,12 @@ def mine(world: "World", job: Job, plan: Plan) -> Mined:
 
     with ExitStack() as stack:
         with world.phase("startup"):
-            strategy, reason = _choose(world, job, data)
-            reason = reason or plan.reason
+            choice = _choose(world, job, data)
+            read_so_far = world.recorder.usage.read_bytes()
+            name, why = settled(world, job.family.name, choice)
+            read_before += world.recorder.usage.read_bytes() - read_so_far  # A profile is no data.
+            (strategy,) = job.family.strategies_named(name)
+            reason = why or plan.reason
             job.settings.check_strategy(strategy.name)
             job.family.check_data(world, data, job.settings, job.reading)
             checkpoints = plan.checkpoints_for(data, strategy.name) if plan.checkpoints_for else None
@@ -113,12 +120,18 @@ def _start_up(world: "World", job: Job, plan: Plan) -> Balance:
     return balanced
 
 
-def _choose(world: "World", job: Job, data: Any) -> tuple[AnyStrategy, str | None]:
-    """Return the strategy, and the reason for it if several were open."""
+def _choose(world: "World", job: Job, data: Any) -> StrategyChoice:
+    """Return the family's choice. If only one strategy is open, there is no reason to give."""
     if len(job.strategies) == 1:
-        return job.strategies[0], None
-    name, reason = job.family.choose(world, data, job.settings)
-    return job.family.strategies_named(name)[0], reason
+        return job.strategies[0].name, ""
+    return job.family.choose(world, data, job.settings)
+
+
+def settled(world: "World", algorithm: str, choice: StrategyChoice) -> tuple[str, str]:
+    """Return a strategy's name and the reason. The first rank prices any candidates, as profiles differ by node."""
+    if isinstance(choice, CandidateStrategies):
+        return on_first_rank(world, partial(fastest, world, algorithm, choice), "choice")
+    return choice
 
 
 def _announce(plan: Plan, data: Any, balanced: Balance, strategy: AnyStrategy, reason: str | None) -> None:

@@ -2,8 +2,12 @@
 
 import socket
 from time import perf_counter
+from typing import TYPE_CHECKING
 
 from bspmine.runtime import resources
+
+if TYPE_CHECKING:
+    from costmodel.profile import Profile
 
 
 class Usage:
@@ -15,9 +19,12 @@ class Usage:
         Each returns the rank's time in seconds, from an arbitrary origin. The second is read around each kernel's call.
     is_simulated
         Whether the rank belongs to a simulation, whose subclass has its own figures.
+    simulated_machine
+        The profile of the machine that is being simulated, if there is one.
     """
 
     is_simulated = False
+    simulated_machine: "Profile | None" = None
 
     def __init__(self, n_process_ranks: int = 1) -> None:
         self.clock = perf_counter

@@ -17,6 +17,7 @@ from bspmine.algorithms.tabular import HISTORY_FILES
 from bspmine.algorithms.tabular.family import TableFamily
 
 if TYPE_CHECKING:
+    from bspmine.algorithms.choosing import StrategyChoice
     from bspmine.algorithms.clustering.model import Clusters
     from bspmine.algorithms.costing import PilotResult
     from bspmine.data.tables.source import TableSource
@@ -51,7 +52,7 @@ class KMeansFamily(TableFamily[KMeansSettings, "Clusters"]):
     def load_writer(self) -> None:
         from bspmine.algorithms.clustering import files  # noqa: F401
 
-    def choose(self, world: "World", data: "Table", settings: KMeansSettings) -> tuple[str, str]:
+    def choose(self, world: "World", data: "Table", settings: KMeansSettings) -> "StrategyChoice":
         from bspmine.algorithms.clustering.choice import choose
 
         return choose(world, data, settings)

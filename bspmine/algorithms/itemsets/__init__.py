@@ -15,6 +15,7 @@ from bspmine.algorithms.itemsets.settings import AprioriSettings
 from bspmine.algorithms.strategy import Strategy
 
 if TYPE_CHECKING:
+    from bspmine.algorithms.choosing import StrategyChoice
     from bspmine.algorithms.costing import PilotResult
     from bspmine.algorithms.itemsets.model import Itemsets
     from bspmine.data.baskets.blocks import Baskets
@@ -41,7 +42,7 @@ class AprioriFamily(Family[AprioriSettings, "BasketSource", "Baskets", "Itemsets
     files = ("itemsets.csv", "rules.csv")
     inference = RuleInference()
 
-    def choose(self, world: "World", data: "Baskets", settings: AprioriSettings) -> tuple[str, str]:
+    def choose(self, world: "World", data: "Baskets", settings: AprioriSettings) -> "StrategyChoice":
         from bspmine.algorithms.itemsets.choice import choose
 
         return choose(world, data, settings)

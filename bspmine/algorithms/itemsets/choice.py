@@ -1,15 +1,15 @@
-"""Choose a strategy without a pilot or a machine's profile, either of which can take longer than the job.
+"""What "auto" weighs for itemsets: the leading terms of count distribution and of prefix search.
 
-The choice is between count distribution and prefix search. It weighs the leading terms of their formulas at nominal
-rates, with counts that are estimated from the items' own. The partitioned strategies are left to `predict`, since they
-repeat count distribution's work and move the rows as well.
+The amounts follow from the items' own counts, as if the items were independent. The partitioned strategies are left to
+`predict`, since they repeat count distribution's work and move the rows as well.
 """
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from bspmine.algorithms.choosing import CandidateStrategies, StrategyChoice
 from bspmine.algorithms.itemsets.counting import DENSE_FROM
 from bspmine.algorithms.itemsets.kernels.class_sizes import estimate_itemsets
 from bspmine.algorithms.itemsets.kernels.rows import count_items
@@ -20,22 +20,33 @@ from bspmine.algorithms.itemsets.settings import AprioriSettings
 from bspmine.backend.arrays import Int32s
 from bspmine.data.baskets.blocks import Baskets, in_parts, size_of
 from bspmine.runtime import World
-from costmodel.words import duration, size
+from costmodel.leading_terms import LeadingTerms
+from costmodel.words import size
 
 COUNT_DISTRIBUTION = "count-distribution"
 PREFIX_SEARCH = "prefix-search"
 
 _BUDGET_DIVISOR = 16
 """Under a limit on memory, the rows whose items are being counted take the budget divided by this."""
-
-_NANOSECOND = 1e-9
-_SENT_BYTE_NANOSECONDS = 0.5
-_CACHED_COUNTERS = 2**20
+_CANDIDATES_PER_SPARSE_SET = 20
+"""Among sparse items, about so many candidates are counted for each that is frequent."""
 _MIN_CLASSES_PER_RANK = 5
+"""Classes differ in size, so a rank needs about so many for the load to be even."""
 
 
-def choose(world: World, baskets: Baskets, settings: AprioriSettings) -> tuple[str, str]:
-    """Return the name of a strategy, and the reason for it. All ranks call this together, and get the same."""
+class _RoughJob(NamedTuple):
+    """`item_counts` has the rows of each frequent item, and `n_entries` counts all items of all rows."""
+
+    item_counts: Int32s
+    n_entries: int
+    n_rows: int
+    min_count: int
+    n_itemsets: float
+    n_ranks: int
+
+
+def choose(world: World, baskets: Baskets, settings: AprioriSettings) -> StrategyChoice:
+    """Apply the rules on memory, condensed sets and GPUs, and else return the two candidates."""
     code_counts = _count_codes(world, baskets)
     min_count = settings.threshold(baskets.rows)
     item_counts = np.sort(code_counts[code_counts >= min_count])
@@ -51,10 +62,12 @@ def choose(world: World, baskets: Baskets, settings: AprioriSettings) -> tuple[s
     if world.budget.device_bytes:
         return COUNT_DISTRIBUTION, "it keeps a GPU busiest, and sends no baskets"
 
-    job = _RoughMiningJob(item_counts, int(code_counts.sum()), baskets.rows, min_count, world.size)
-    seconds = job.seconds_by_strategy()
-    best, other = sorted(seconds, key=seconds.__getitem__)
-    return best, f"roughly {duration(seconds[best])} at nominal rates, against {duration(seconds[other])} for {other}"
+    # All itemsets are one class whose head is in every row.
+    offsets = np.array([0, len(item_counts)], np.int32)
+    (n_itemsets,), _ = estimate_itemsets.cpu(offsets, item_counts, np.array([baskets.rows], np.int32), min_count)
+    job = _RoughJob(item_counts, int(code_counts.sum()), baskets.rows, min_count, float(n_itemsets), world.size)
+    terms = {COUNT_DISTRIBUTION: _count_distribution(job, memory), PREFIX_SEARCH: _prefix_search(job)}
+    return CandidateStrategies(terms)
 
 
 def _count_codes(world: World, baskets: Baskets) -> Int32s:
@@ -70,73 +83,65 @@ def _count_codes(world: World, baskets: Baskets) -> Int32s:
     return world.allreduce(counts, label="item counts", out=counts)
 
 
-@dataclass(frozen=True)
-class _RoughMiningJob:
-    """A job as the counts of its frequent items describe it, if items are independent.
+def _count_distribution(job: _RoughJob, memory: MiningMemory) -> LeadingTerms:
+    item_counts, n_entries, n_rows, min_count, n_itemsets, p = job
+    dense_counts = item_counts[item_counts >= n_rows / DENSE_FROM]
+    n_pairs = _pair_occurrences(item_counts, n_rows) - _pair_occurrences(dense_counts, n_rows)
+    n_counters = len(item_counts) ** 2 / 2
+    scan = {"rows": n_rows / p, "items": n_entries / p, "pairs": n_pairs / p}
 
-    `n_entries` is the number of items in all rows. In the methods, a bare factor is the nominal nanoseconds for one of
-    the things that it multiplies.
-    """
+    terms = LeadingTerms(p)
+    if memory.lists_pairs(len(item_counts), int(item_counts.sum()), n_rows):
+        terms.work("list_pairs", visits=n_entries / p, cells=n_pairs / p)
+        terms.work("sum_pairs", pairs=2 * n_pairs / p)
+        terms.exchange("alltoall", 3 * INT32_BYTES * n_pairs / p)
+        terms.work("project_by_class", **scan)
+    else:
+        terms.work("build_dense", items=n_entries / p)
+        terms.work("count_dense_pairs", words=len(dense_counts) ** 2 / 2 * n_rows / WORD_BITS / p)
+        terms.exchange("allreduce", INT32_BYTES * n_counters)
+        if len(dense_counts) < len(item_counts):
+            terms.work("count_sparse_pairs", **scan, counters=n_counters)
+            terms.work("project", **scan)
 
-    item_counts: Int32s
-    n_entries: int
-    n_rows: int
-    min_count: int
-    n_ranks: int
+    n_candidates = n_itemsets * (1 if 2 * len(dense_counts) > len(item_counts) else _CANDIDATES_PER_SPARSE_SET)
+    n_levels = math.log2(n_itemsets + 1)
+    terms.work("join_and_prune", n_levels, prefixes=n_itemsets / 2, probes=n_candidates)
+    terms.work("count_support", n_levels, candidates=n_candidates, words=n_candidates * min_count / WORD_BITS / p)
+    terms.exchange("allreduce", INT32_BYTES * n_candidates / n_levels, times=n_levels)
+    terms.work("plan_level", n_levels, nodes=n_itemsets)
+    terms.work("select_level", n_levels, nodes=n_itemsets, candidates=n_candidates, itemsets=n_itemsets)
+    return terms
 
-    def seconds_by_strategy(self) -> dict[str, float]:
-        # All itemsets are one class whose head is in every row.
-        offsets = np.array([0, len(self.item_counts)], np.int32)
-        head_counts = np.array([self.n_rows], np.int32)
-        (n_itemsets,), _ = estimate_itemsets.cpu(offsets, self.item_counts, head_counts, self.min_count)
-        return {
-            COUNT_DISTRIBUTION: _NANOSECOND * self._count_distribution(n_itemsets),
-            PREFIX_SEARCH: _NANOSECOND * self._prefix_search(n_itemsets),
-        }
 
-    def _count_distribution(self, n_itemsets: float) -> float:
-        dense_counts = self.item_counts[self.item_counts >= self.n_rows / DENSE_FROM]
-        n_pairs = self._pair_occurrences(self.item_counts)
-        n_sparse_pairs = n_pairs - self._pair_occurrences(dense_counts)
-        n_counters = min(len(self.item_counts) ** 2 / 2, 2 * n_pairs)
+def _prefix_search(job: _RoughJob) -> LeadingTerms:
+    item_counts, n_entries, n_rows, min_count, n_itemsets, p = job
+    n_items = len(item_counts)
+    n_busy = min(p, max(1, n_items / _MIN_CLASSES_PER_RANK))
+    n_words = n_itemsets * min_count / WORD_BITS
 
-        scanning = 8 * self.n_entries
-        sparse_pairs = (4 if n_counters < _CACHED_COUNTERS else 8) * n_sparse_pairs
-        dense_pairs = 0.4 * self._pair_words(len(dense_counts))
-        class_bitmaps = 500 * n_itemsets if n_sparse_pairs > n_pairs / 2 else 0
-        divided = scanning + sparse_pairs + dense_pairs + self._anding(n_itemsets) + class_bitmaps
+    terms = LeadingTerms(p)
+    terms.exchange("allreduce", 2 * INT32_BYTES * n_items, times=2)  # The items' counts, and the classes' weights.
+    if starts_from_bitmaps(item_counts, n_rows, condenses=False):
+        terms.work("build_dense", items=n_entries / p)
+        terms.exchange("allgather", n_items * n_rows / 8)
+        n_words += n_items**2 / 2 * n_rows / WORD_BITS
+        visiting = {}
+    else:
+        n_cells = float(item_counts.sum()) + n_rows  # A packed row begins with its length.
+        terms.work("pack_rows", rows=n_rows / p, items=n_entries / p, cells=n_cells / p)
+        terms.exchange("allgather", INT32_BYTES * n_cells)
+        terms.work("measure_visits", cells=n_cells)
+        # A class is never divided among ranks.
+        n_visits = float(max(item_counts.sum() / n_busy, item_counts.max(initial=0)))
+        terms.work("index_rows", cells=n_cells, visits=n_visits)
+        visiting = {"visits": n_visits, "cells": _pair_occurrences(item_counts, n_rows) / n_busy}
+    terms.work("search_classes", **visiting, words=n_words / n_busy, nodes=n_itemsets / n_busy)
+    terms.exchange("allgather", 2 * INT32_BYTES * n_itemsets)
+    terms.work("expand_nodes", itemsets=n_itemsets)
+    return terms
 
-        summing_pairs = (2 + self._sending(2 * INT32_BYTES)) * n_counters
-        joining = 25 * n_itemsets
-        start_up = 1.5e6
-        return divided / self.n_ranks + summing_pairs + joining + start_up
 
-    def _prefix_search(self, n_itemsets: float) -> float:
-        n_items = len(self.item_counts)
-        if starts_from_bitmaps(self.item_counts, self.n_rows, condenses=False):
-            searching = 2 * self.n_entries + 0.5 * self._pair_words(n_items)
-            bitmap_bytes = n_items * self.n_rows / 8
-            gathering = (0.3 + self._sending(1)) * bitmap_bytes
-        else:
-            n_cells = float(self.item_counts.sum())
-            searching = 4 * self.n_entries + 12 * n_cells + 4 * self._pair_occurrences(self.item_counts)
-            gathering = (6 + self._sending(INT32_BYTES)) * n_cells
-
-        n_busy_ranks = min(self.n_ranks, max(1, n_items / _MIN_CLASSES_PER_RANK))
-        expanding = 6 * n_itemsets
-        start_up = 0.5e6
-        return (searching + self._anding(n_itemsets)) / n_busy_ranks + gathering + expanding + start_up
-
-    def _pair_occurrences(self, counts: Int32s) -> float:
-        """Return how often any two of the items with these counts are in the same row."""
-        return float(counts.sum()) ** 2 / (2 * self.n_rows)
-
-    def _pair_words(self, n_items: int) -> float:
-        """Return the words that are ANDed for all pairs of so many bitmaps."""
-        return n_items**2 / 2 * self.n_rows / WORD_BITS
-
-    def _anding(self, n_itemsets: float) -> float:
-        return n_itemsets * (0.6 * self.min_count / WORD_BITS + 20)
-
-    def _sending(self, n_bytes: int) -> float:
-        return _SENT_BYTE_NANOSECONDS * n_bytes if self.n_ranks > 1 else 0
+def _pair_occurrences(item_counts: Int32s, n_rows: int) -> float:
+    """Return how often any two of the items with these counts are in the same row."""
+    return float(item_counts.sum()) ** 2 / (2 * n_rows)

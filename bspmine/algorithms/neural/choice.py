@@ -1,11 +1,13 @@
 """What perceptrons and RBF networks share when "auto" has to choose a strategy without a prediction."""
 
-from collections.abc import Mapping
+from collections.abc import Collection
 
+from bspmine.algorithms.choosing import CandidateStrategies, StrategyChoice
 from bspmine.algorithms.neural.settings import NetworkSettings
 from bspmine.data.tables.table import Column, Table
 from bspmine.options.values import flag
-from costmodel.words import duration
+from bspmine.runtime.memory_budget import MemoryBudget
+from costmodel.leading_terms import LeadingTerms
 
 
 def forced_choice(settings: NetworkSettings, n_ranks: int) -> tuple[str, str] | None:
@@ -30,6 +32,9 @@ def _one_hot_width(column: Column) -> int:
     return len(column.categories) if column.categories else 1
 
 
-def why_faster(seconds: Mapping[str, float], best: str, other: str) -> str:
-    """Return the reason for the `best` of two strategies, given each one's seconds for a batch."""
-    return f"roughly {duration(seconds[best])} a batch, against {duration(seconds[other])} for {other}"
+def among_fitting(terms: dict[str, LeadingTerms], too_large: Collection[str], budget: MemoryBudget) -> StrategyChoice:
+    """Return the one of two strategies that fits in the budget, or else both as candidates."""
+    first, second = sorted(terms, key=lambda name: name in too_large)
+    if len(too_large) == 1:
+        return first, f"{second} would not fit in {budget}"
+    return CandidateStrategies(terms, per="a batch", changes_result=True)

@@ -15,6 +15,7 @@ from bspmine.algorithms.tabular.family import SupervisedFamily
 from bspmine.algorithms.trees.settings import ForestSettings, SingleTreeSettings, TreeSettings
 
 if TYPE_CHECKING:
+    from bspmine.algorithms.choosing import StrategyChoice
     from bspmine.algorithms.costing import PilotResult
     from bspmine.algorithms.trees.model import TreeModel
     from bspmine.data.tables.source import TableSource
@@ -44,7 +45,7 @@ class _TreesFamily(SupervisedFamily[TreeSettings, "TreeModel"]):
     def load_writer(self) -> None:
         from bspmine.algorithms.trees import files  # noqa: F401
 
-    def choose(self, world: "World", data: "Table", settings: TreeSettings) -> tuple[str, str]:
+    def choose(self, world: "World", data: "Table", settings: TreeSettings) -> "StrategyChoice":
         from bspmine.algorithms.trees.choice import choose
 
         return choose(world, data, settings)

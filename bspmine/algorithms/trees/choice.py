@@ -1,76 +1,88 @@
-"""Choose a strategy without a pilot, by the leading terms of the formulas at nominal rates.
-
-An *entry* is one row of one attribute. The rates below are nanoseconds.
-"""
+"""What "auto" weighs for a tree or a forest: the leading terms of the strategies that give the same model."""
 
 import math
 
+from bspmine.algorithms.choosing import CandidateStrategies, StrategyChoice
+from bspmine.algorithms.trees.kernels.candidates import CANDIDATE_WORDS
 from bspmine.algorithms.trees.row_share import spreads_rows
+from bspmine.algorithms.trees.segment_owners import WORTH_MOVING
 from bspmine.algorithms.trees.settings import TreeSettings
-from bspmine.algorithms.trees.tiling import lists_per_block, trees_per_batch
+from bspmine.algorithms.trees.tiling import lists_per_block
 from bspmine.data.tables.table import Table
 from bspmine.runtime import World
-from bspmine.runtime.memory_budget import MemoryBudget
-from costmodel.words import duration
+from costmodel.leading_terms import LeadingTerms
 
-_SORTING_NS = 20
-_SENDING_NS = 10
-"""The time to sort an entry, and to send it to another rank."""
-_PASS_NS = {"attributes": 3, "rows": 3.5, "subtree": 3.3, "trees": 3}
-"""The time that one level spends on an entry, under each strategy."""
-_SUPERSTEP_NS = 150_000
-_PROBE_ROW_NS = 0.25
-"""The fixed time of one of a level's two main supersteps, and what it takes for each row on several ranks."""
-_ANSWER_NS = 1
-"""The time that a level spends on an entry's bit of the probe, if that is spread over the ranks."""
-_SOLO_LEVEL_NS = 250_000
-"""The fixed time of a level that has no exchange."""
-_SAMPLE_SORT_SENDS = 4
-"""A sample sort costs as much as sending each entry so many times."""
+_ROWS_PER_SPLIT = 20
+"""A tree that nothing limits is taken to have one split for so many rows. Noisy data has more, and clean data fewer."""
 
 
-def choose(world: World, table: Table, settings: TreeSettings) -> tuple[str, str]:
-    """Return the strategy that looks fastest, and the reason. Those that it weighs all give the same model."""
-    n_attributes = len(table.attributes)
-    seconds = rough_seconds(table.rows, n_attributes, world.size, settings, table.is_whole)
-    if lists_per_block(table.rows, n_attributes, world.budget) < n_attributes:
-        seconds.pop("subtree", None)  # It alone keeps a table of all lists and nodes in memory.
-    best, other, *_ = sorted(seconds, key=seconds.__getitem__)
-    return best, f"roughly {duration(seconds[best])} at nominal rates, against {duration(seconds[other])} for {other}"
+def choose(world: World, table: Table, settings: TreeSettings) -> StrategyChoice:
+    """There are n rows, a attributes and p ranks. An *entry* is one row of one attribute, in 8 bytes."""
+    p = world.size
+    n = table.rows
+    a = len(table.attributes)
+    if p == 1:
+        return "trees" if settings.is_forest else "attributes", "one rank has nothing to share"
 
+    # An uneven tree has about 2 log₂ n levels, and a row passes a third of them. These are sums over all trees.
+    levels = settings.trees * max(1, min(settings.max_depth, 2 * math.log2(n + 1)))
+    passes = settings.trees * min(settings.max_depth, 2 / 3 * math.log2(n + 1))
+    rows_per_split = max(_ROWS_PER_SPLIT, 2 * settings.min_samples_leaf)
+    nodes = settings.trees * min(2 ** min(settings.max_depth, 64), n / rows_per_split)
+    n_classes = len(table.columns[-1].categories or ()) or 2
+    local_lists = math.ceil(a / p)
 
-def rough_seconds(
-    n_rows: int, n_attributes: int, n_ranks: int, settings: TreeSettings, is_whole: bool
-) -> dict[str, float]:
-    """Return each strategy's time. A row is taken to pass half of log₂ n levels of each tree.
+    def growing(lists: float, segmented_lists: float, tree_fraction: float = 1) -> LeadingTerms:
+        """Pass over the entries of so many lists. For each node, a rank has a segment of the `segmented_lists`."""
+        terms = LeadingTerms(p)
+        entries = tree_fraction * passes * lists * n
+        cells = entries * n_classes if n_classes > 2 else 0
+        terms.work("scan_lists", entries=entries, cells=cells, segments=tree_fraction * nodes * segmented_lists)
+        terms.work("partition_lists", entries=entries)
+        return terms
 
-    If the table `is_whole` on every rank, no columns have to be collected.
-    """
-    entries = n_rows * n_attributes
-    levels = settings.trees * min(settings.max_depth, math.log2(n_rows + 1) / 2)
-    sending = _SENDING_NS if n_ranks > 1 else 0
-    probe = n_rows * _PROBE_ROW_NS if n_ranks > 1 else 0
-    supersteps = 2 * levels * (_SUPERSTEP_NS + probe)
-    making_lists = _SORTING_NS if is_whole else _SORTING_NS + sending
-    column_fraction = math.ceil(n_attributes / n_ranks) / n_attributes
+    def sorting_columns(terms: LeadingTerms, n_columns: int) -> None:
+        if not table.is_whole:
+            terms.exchange("alltoall", 8 * n * n_columns)
+        for kernel in ("key_words", "sort_words", "make_list"):
+            terms.work(kernel, n_columns, entries=n * n_columns)
 
-    sample_sorting = _SORTING_NS + _SAMPLE_SORT_SENDS * sending
-    nanoseconds = {
-        "attributes": entries * column_fraction * (making_lists + _PASS_NS["attributes"] * levels) + supersteps,
-        # The prefix sums add half as much again to the fixed time of a level.
-        "rows": entries / n_ranks * (sample_sorting + _PASS_NS["rows"] * levels) + 1.5 * supersteps,
-    }
-    if spreads_rows(n_ranks, n_attributes):
-        # No rank has the whole probe, but a level has twice the supersteps, and its entries are answered.
-        growing = (_PASS_NS["rows"] + _ANSWER_NS) * levels
-        nanoseconds["rows"] = entries / n_ranks * (sample_sorting + sending + growing) + 6 * levels * _SUPERSTEP_NS
-    if settings.is_forest:
-        batch_trees = trees_per_batch(n_rows, n_attributes, MemoryBudget(0))
-        local_levels = math.ceil(settings.trees / n_ranks) / settings.trees * levels
-        growing = local_levels * (_PASS_NS["trees"] * entries + _SOLO_LEVEL_NS / batch_trees)
-        nanoseconds["trees"] = entries * making_lists + growing
+    def agreeing(terms: LeadingTerms, n_splits: float) -> None:
+        terms.exchange("allgather", 8 * CANDIDATE_WORDS * n_splits / levels, times=levels)
+        terms.exchange("allreduce", n / 8, times=levels)
+
+    attributes = growing(local_lists, local_lists)
+    sorting_columns(attributes, local_lists)
+    agreeing(attributes, p * nodes)
+
+    rows = growing(a / p, a)
+    rows.work("find_buckets", a, values=n * a / p, steps=n * a / p * math.log2(p))
+    rows.work("distribute_values", a, values=n * a / p)
+    rows.exchange("allreduce", 0, times=2 * a)  # The splitters and the buckets' sizes are short.
+    rows.exchange("alltoall", 16 * n / p, times=a)
+    for kernel in ("unzip_pairs", "key_words", "sort_words", "make_bucket_list"):
+        rows.work(kernel, a, entries=n * a / p)
+    rows.work("sum_lists", entries=passes * n * a / p)
+    rows.exchange("prefix_sum", 4 * a * (n_classes + 1) * nodes / levels, times=2 * levels)
+    if spreads_rows(p, a):
+        rows.work("answer_marks", slots=levels * n * a / p)
+        rows.exchange("allreduce", 8 * nodes / levels, times=4 * levels)
+        rows.exchange("alltoall", n * a / p / 8, times=2 * levels)
     else:
-        # Every entry moves once for each halving of the groups, and the moves add to the fixed time of a level.
-        growing = sending * math.log2(n_ranks) + _PASS_NS["subtree"] * levels
-        nanoseconds["subtree"] = entries * (column_fraction * making_lists + growing / n_ranks) + 1.3 * supersteps
-    return {name: value * 1e-9 for name, value in nanoseconds.items()}
+        agreeing(rows, p * nodes)
+
+    terms = {"attributes": attributes, "rows": rows}
+    if settings.is_forest:
+        terms["trees"] = growing(a, a, tree_fraction=math.ceil(settings.trees / p) / settings.trees)
+        sorting_columns(terms["trees"], a)
+    elif lists_per_block(n, a, world.budget) == a:  # `subtree` keeps a table of all lists and nodes in memory.
+        # The load is evened out after about two levels. Half of the entries move each time that the groups are halved.
+        even_lists = min(local_lists, WORTH_MOVING * a / p)
+        lists = even_lists + (local_lists - even_lists) * 2 / max(2, passes)
+        moved = local_lists * n * math.log2(p) / 2
+        terms["subtree"] = subtree = growing(lists, a / p)
+        sorting_columns(subtree, local_lists)
+        agreeing(subtree, nodes)
+        subtree.work("copy_segments", levels / 2, entries=2 * moved)
+        subtree.exchange("alltoall", 8 * moved / levels, times=levels)
+    return CandidateStrategies(terms)

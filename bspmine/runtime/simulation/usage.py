@@ -122,6 +122,7 @@ class SimulatedUsage(Usage):
     def __init__(self, simulation: Simulation, rank: int, n_ranks: int) -> None:
         self.clock = self._virtual_time
         self.kernel_clock = self._end_lap
+        self.simulated_machine = simulation.machine
         self._simulation = simulation
         self._rank = rank
         self.place = ("", "")

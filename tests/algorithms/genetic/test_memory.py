@@ -8,12 +8,13 @@ import pandas as pd
 import pytest
 
 import bspmine
+from bspmine.algorithms import FAMILIES
 from bspmine.algorithms.genetic.rules import GA
-from bspmine.algorithms.genetic.rules.choice import choose
 from bspmine.runtime import run
 from bspmine.runtime.memory_budget import MemoryBudget
 from tests.algorithms.genetic.ways import PADDING_TOLERANCE, as_bytes, evolved, job
 from tests.algorithms.trees.ways import mixed, own_rows
+from tests.choosing import auto_choice
 from tests.formula_check import assert_stated_gives_trace
 from tests.support import command, record, succeeds
 
@@ -125,7 +126,7 @@ def test_outputs_come_in_small_chunks_whatever_the_classes():
 def test_auto_avoids_holding_all_rows_in_a_small_budget():
     def chosen(world, budget):
         world.budget = budget
-        return choose(world, of_classes(20_000, 4, 2000), job("rows")[1])[0]
+        return auto_choice(world, FAMILIES["ga"], of_classes(20_000, 4, 2000), job("rows")[1])[0]
 
     assert run(chosen, memory_limit(10**9), n_ranks=2).result == "population"
     assert run(chosen, memory_limit(10**6), n_ranks=2).result == "rows"

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import bspmine
+from bspmine.algorithms import FAMILIES
 from bspmine.algorithms.itemsets import APRIORI, count_distribution, redistribution
-from bspmine.algorithms.itemsets.choice import choose
 from bspmine.algorithms.itemsets.settings import AprioriSettings
 from bspmine.data.baskets.blocks import whole
 from bspmine.data.baskets.memory import share_of_whole
@@ -14,6 +14,7 @@ from bspmine.runtime import run
 from bspmine.runtime.memory_budget import MemoryBudget
 from tests.algorithms.itemsets.naive import as_dict
 from tests.algorithms.itemsets.ways import STRATEGIES, cramped, listing
+from tests.choosing import auto_choice
 
 QUEST = Quest(20_000, 10, 4, items=500, patterns=600)
 
@@ -92,8 +93,8 @@ def test_a_hundred_thousand_frequent_items_need_no_table_of_pairs(ranks):
 @pytest.mark.parametrize(
     ("quest", "options", "ranks", "budget", "strategy", "reason"),
     [
-        (Quest(3000, 24, 8, 60, 40), {"min_support": "9%"}, 1, None, "prefix-search", "at nominal rates, against"),
-        (Quest(400_000), {"min_support": "0.5%"}, 16, None, "count-distribution", "at nominal rates, against"),
+        (Quest(3000, 24, 8, 60, 40), {"min_support": "9%"}, 1, None, "prefix-search", ", against"),
+        (Quest(400_000), {"min_support": "0.5%"}, 16, None, "count-distribution", ", against"),
         (Quest(400_000), {"min_support": "0.5%", "closed": True}, 16, None, "prefix-search", "without making all"),
         (
             QUEST,
@@ -109,7 +110,7 @@ def test_a_hundred_thousand_frequent_items_need_no_table_of_pairs(ranks):
 def test_auto(quest, options, ranks, budget, strategy, reason):
     def program(world):
         world.budget = budget or world.budget
-        return choose(world, share_of_whole(world, baskets), AprioriSettings.parse(**options))
+        return auto_choice(world, FAMILIES["apriori"], share_of_whole(world, baskets), AprioriSettings.parse(**options))
 
     baskets = quest_baskets(quest)
     chosen, why = run(program, n_ranks=ranks).result

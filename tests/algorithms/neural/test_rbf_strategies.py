@@ -4,14 +4,15 @@ from functools import cache
 
 import pytest
 
+from bspmine.algorithms import FAMILIES
 from bspmine.algorithms.neural.rbf import RBF, initialisation
-from bspmine.algorithms.neural.rbf.choice import choose
 from bspmine.algorithms.neural.rbf.counts import MEANINGS
 from bspmine.preprocessing import batches
 from bspmine.runtime import run
 from tests.algorithms.neural.test_rbf_training import settings_of, train
 from tests.algorithms.neural.ways import CRAMPED, assert_agree, table_of, work_by_formula_and_trace
 from tests.algorithms.trees.ways import own_rows
+from tests.choosing import auto_choice
 from tests.formula_check import assert_stated_gives_trace
 
 PROBLEMS = {
@@ -130,4 +131,4 @@ def test_the_formula_gives_the_work_of_training(strategy, ranks):
     ],
 )
 def test_auto_splits_the_neurons_only_if_they_are_many(options, chosen):
-    assert run(choose, table_of(10_000), settings_of(**options), n_ranks=2).result[0] == chosen
+    assert run(auto_choice, FAMILIES["rbf"], table_of(10_000), settings_of(**options), n_ranks=2).result[0] == chosen

@@ -13,11 +13,12 @@ from sklearn.model_selection import train_test_split
 from sklearn.utils.estimator_checks import check_estimator
 
 import bspmine
+from bspmine.algorithms import FAMILIES
 from bspmine.algorithms.neural import files
-from bspmine.algorithms.neural.mlp.choice import choose
 from bspmine.runtime import run
 from costmodel.files import FormatError
 from tests.algorithms.neural.ways import settings_of, table_of
+from tests.choosing import auto_choice
 from tests.support import STORED
 
 
@@ -62,7 +63,7 @@ def test_one_class_is_certain():
     ],
 )
 def test_auto_splits_the_weights_only_for_a_large_network_and_a_small_batch(options, chosen):
-    assert run(choose, table_of(1000), settings_of(**options), n_ranks=2).result[0] == chosen
+    assert run(auto_choice, FAMILIES["mlp"], table_of(1000), settings_of(**options), n_ranks=2).result[0] == chosen
 
 
 @pytest.mark.parametrize("kind", ["mlp", "rbf"])

@@ -16,6 +16,7 @@ from bspmine.algorithms.tabular import HISTORY_FILES
 from bspmine.algorithms.tabular.family import SupervisedFamily
 
 if TYPE_CHECKING:
+    from bspmine.algorithms.choosing import StrategyChoice
     from bspmine.algorithms.costing import PilotResult
     from bspmine.algorithms.genetic.rules.model import RuleList
     from bspmine.data.tables.source import TableSource
@@ -52,7 +53,7 @@ class RuleListFamily(SupervisedFamily[RuleListSettings, "RuleList"]):
 
         super().load_kernels()
 
-    def choose(self, world: "World", data: "Table", settings: RuleListSettings) -> tuple[str, str]:
+    def choose(self, world: "World", data: "Table", settings: RuleListSettings) -> "StrategyChoice":
         from bspmine.algorithms.genetic.rules.choice import choose
 
         return choose(world, data, settings)

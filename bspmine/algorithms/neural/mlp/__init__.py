@@ -13,6 +13,7 @@ from bspmine.algorithms.neural.mlp.settings import MLPSettings
 from bspmine.algorithms.strategy import Strategy
 
 if TYPE_CHECKING:
+    from bspmine.algorithms.choosing import StrategyChoice
     from bspmine.algorithms.costing import PilotResult
     from bspmine.algorithms.neural.model import NetworkModel
     from bspmine.data.tables.source import TableSource
@@ -37,7 +38,7 @@ class MLPFamily(NetworkFamily[MLPSettings]):
         Strategy("restarts", "independent", __name__, has_own_answer=True),
     )
 
-    def choose(self, world: "World", data: "Table", settings: MLPSettings) -> tuple[str, str]:
+    def choose(self, world: "World", data: "Table", settings: MLPSettings) -> "StrategyChoice":
         from bspmine.algorithms.neural.mlp.choice import choose
 
         return choose(world, data, settings)

@@ -1,59 +1,63 @@
-"""How "auto" chooses a perceptron's strategy without a prediction: by the formulas' leading terms, at typical rates.
+"""What "auto" weighs for a perceptron: the leading terms of a batch under `exemplar` and under `column`.
 
-It weighs `exemplar` against `column`, since `layer` and `neuron` never have less to do than `column`.
+`layer` and `neuron` never have less to do than `column`.
 """
 
+import math
+from itertools import pairwise
+
+from bspmine.algorithms.choosing import StrategyChoice
 from bspmine.algorithms.neural.architectures.mlp import MLPArchitecture
-from bspmine.algorithms.neural.choice import forced_choice, rough_widths, why_faster
+from bspmine.algorithms.neural.choice import among_fitting, forced_choice, rough_widths
 from bspmine.algorithms.neural.mlp.memory import why_too_large
 from bspmine.algorithms.neural.mlp.settings import MLPSettings
 from bspmine.data.tables.table import Table
 from bspmine.runtime import World
-
-_MULTIPLY_ADD_SECONDS = 0.03e-9
-_WEIGHT_STEP_SECONDS = 0.7e-9
-_BYTE_SECONDS = 0.5e-9
-_SUPERSTEP_SECONDS = 20e-6
-
-_PRODUCTS_PER_LAYER = 3
-"""A layer takes one matrix product forwards, and two backwards."""
-_COLUMN_PENALTY = 2
-"""Under `column`, an exchange counts double, for the reordering of columns and the calls that come with it."""
+from costmodel.leading_terms import LeadingTerms
 
 
-def choose(world: World, table: Table, settings: MLPSettings) -> tuple[str, str]:
-    """Return the name of a strategy, and the reason for it."""
+def choose(world: World, table: Table, settings: MLPSettings) -> StrategyChoice:
     forced = forced_choice(settings, world.size)
     if forced:
         return forced
 
+    p = world.size
     n_inputs, n_outputs = rough_widths(table)
     architecture = MLPArchitecture((n_inputs, *settings.hidden, n_outputs), settings.activation)
-    batch_size = min(settings.batch_size, table.rows)
-    seconds = _batch_seconds(architecture, batch_size, world.size, settings.itemsize)
-    too_large = {
-        name for name in seconds if why_too_large(architecture, settings, name, world.size, batch_size, world.budget)
+    n_rows = min(settings.batch_size, table.rows)
+    terms = {
+        "exemplar": _exemplar(architecture, n_rows, p, settings.itemsize),
+        "column": _column(architecture, n_rows, p, settings.itemsize),
     }
-    best, other = sorted(seconds, key=lambda name: (name in too_large, seconds[name]))
-    if too_large == {other}:
-        return best, f"{other} would not fit in {world.budget}"
-    return best, why_faster(seconds, best, other)
+    too_large = [name for name in terms if why_too_large(architecture, settings, name, p, n_rows, world.budget)]
+    return among_fitting(terms, too_large, world.budget)
 
 
-def _batch_seconds(architecture: MLPArchitecture, batch_size: int, n_ranks: int, itemsize: int) -> dict[str, float]:
-    """Return the rough seconds of one batch under each of the two strategies."""
-    n_weights = architecture.n_weights
-    widths = architecture.widths
-    row_seconds = _PRODUCTS_PER_LAYER * n_weights * _MULTIPLY_ADD_SECONDS * itemsize / 4
-    step_seconds = n_weights * _WEIGHT_STEP_SECONDS
-    value_seconds = itemsize * _BYTE_SECONDS * (n_ranks - 1) / n_ranks  # A rank's own values need not be sent.
+def _exemplar(architecture: MLPArchitecture, n_rows: int, p: int, itemsize: int) -> LeadingTerms:
+    """A layer takes one matrix product forwards, and two backwards."""
+    local_rows = math.ceil(n_rows / p)
+    weights = architecture.n_weights
+    values = local_rows * sum(architecture.widths[1:])
+    terms = LeadingTerms(p)
+    terms.work("propagate", products=3 * local_rows * weights, values=3 * values, weights=3 * weights)
+    terms.exchange("allreduce", weights * itemsize)
+    terms.work("step_weights", weights=weights, moments=weights)
+    return terms
 
-    # An allreduce moves the gradient twice.
-    local_rows = -(-batch_size // n_ranks)
-    exemplar = local_rows * row_seconds + step_seconds + 2 * n_weights * value_seconds + _SUPERSTEP_SECONDS
 
-    # The inputs move once, and every layer's values move forwards and backwards.
-    moved_values = batch_size * (widths[0] + 2 * sum(widths[1:]))
-    exchange_seconds = moved_values * value_seconds + 2 * len(widths) * _SUPERSTEP_SECONDS
-    column = (batch_size * row_seconds + step_seconds) / n_ranks + _COLUMN_PENALTY * exchange_seconds
-    return {"exemplar": exemplar, "column": column}
+def _column(architecture: MLPArchitecture, n_rows: int, p: int, itemsize: int) -> LeadingTerms:
+    """Each layer's inputs are gathered, and each hidden layer's deltas return. So do the outputs and the targets."""
+    terms = LeadingTerms(p)
+    for layer, (n_inputs, n_neurons) in enumerate(pairwise(architecture.widths)):
+        weights = n_inputs * math.ceil(n_neurons / p)
+        inputs = n_rows * n_inputs
+        n_products = 2 if layer else 1  # The first layer passes no deltas back.
+        terms.exchange("allgather", inputs * itemsize)
+        terms.work("forward_layer", products=n_rows * weights, inputs=inputs, weights=weights)
+        terms.work("backward_layer", products=n_products * n_rows * weights, inputs=n_products * inputs)
+        terms.work("step_weights", weights=weights, moments=weights)
+        if layer:
+            terms.work("move_columns", 2, values=2 * inputs)
+            terms.exchange("alltoall", inputs * itemsize)
+    terms.exchange("allgather", n_rows * architecture.widths[-1] * itemsize, times=2)
+    return terms

@@ -13,6 +13,7 @@ from bspmine.algorithms.neural.rbf.settings import RBFSettings
 from bspmine.algorithms.strategy import Strategy
 
 if TYPE_CHECKING:
+    from bspmine.algorithms.choosing import StrategyChoice
     from bspmine.algorithms.costing import PilotResult
     from bspmine.algorithms.neural.model import NetworkModel
     from bspmine.data.tables.source import TableSource
@@ -35,7 +36,7 @@ class RBFFamily(NetworkFamily[RBFSettings]):
         Strategy("restarts", "independent", __name__, has_own_answer=True),
     )
 
-    def choose(self, world: "World", data: "Table", settings: RBFSettings) -> tuple[str, str]:
+    def choose(self, world: "World", data: "Table", settings: RBFSettings) -> "StrategyChoice":
         from bspmine.algorithms.neural.rbf.choice import choose
 
         return choose(world, data, settings)

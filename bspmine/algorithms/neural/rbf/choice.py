@@ -1,58 +1,55 @@
-"""How "auto" chooses between `exemplar` and `neuron` for an RBF network, when there is no prediction.
+"""What "auto" weighs for an RBF network: the leading terms of a batch under `exemplar` and under `neuron`."""
 
-It compares the leading terms of their formulas, at typical rates.
-"""
+import math
 
+from bspmine.algorithms.choosing import StrategyChoice
 from bspmine.algorithms.neural.architectures.rbf import RBFArchitecture
-from bspmine.algorithms.neural.choice import forced_choice, rough_widths, why_faster
+from bspmine.algorithms.neural.choice import among_fitting, forced_choice, rough_widths
 from bspmine.algorithms.neural.rbf.memory import why_too_large
 from bspmine.algorithms.neural.rbf.settings import RBFSettings
 from bspmine.data.tables.table import Table
 from bspmine.runtime import World
-
-_MULTIPLY_ADD_SECONDS = 0.03e-9
-_WEIGHT_STEP_SECONDS = 1.5e-9
-_ROW_SECONDS = 20e-9
-_BYTE_SECONDS = 0.5e-9
-_SUPERSTEP_SECONDS = 30e-6
-
-_ACTIVATION_MULTIPLY_ADDS = 40
-"""A Gaussian activation and its derivative cost as much as so many multiply-adds."""
+from costmodel.leading_terms import LeadingTerms
 
 
-def choose(world: World, table: Table, settings: RBFSettings) -> tuple[str, str]:
-    """Return the name of a strategy, and the reason for it."""
+def choose(world: World, table: Table, settings: RBFSettings) -> StrategyChoice:
     forced = forced_choice(settings, world.size)
     if forced:
         return forced
 
+    p = world.size
     n_inputs, n_outputs = rough_widths(table)
     architecture = RBFArchitecture(n_inputs, settings.centres, n_outputs).for_rows(table.rows)
-    batch_size = min(settings.batch_size, table.rows)
-    seconds = _batch_seconds(architecture, batch_size, world.size, settings.itemsize)
-    faster, slower = sorted(seconds, key=seconds.__getitem__)
-    if why_too_large(architecture, settings, faster, world.size, batch_size, world.budget):
-        return slower, f"{faster} would not fit in {world.budget}"
-    return faster, why_faster(seconds, faster, slower)
+    n_rows = min(settings.batch_size, table.rows)
+    terms = {
+        "exemplar": _exemplar(architecture, n_rows, p, settings.itemsize),
+        "neuron": _neuron(architecture, n_rows, p, settings.itemsize),
+    }
+    too_large = [name for name in terms if why_too_large(architecture, settings, name, p, n_rows, world.budget)]
+    return among_fitting(terms, too_large, world.budget)
 
 
-def _batch_seconds(architecture: RBFArchitecture, batch_size: int, n_ranks: int, itemsize: int) -> dict[str, float]:
-    """Return the rough seconds of one batch under each strategy."""
-    n_neurons = architecture.n_centres
-    # For a row, a neuron takes two products with its centre, and three with its weights to the outputs.
-    multiply_adds = 2 * architecture.n_inputs + 3 * architecture.n_outputs + _ACTIVATION_MULTIPLY_ADDS
-    neuron_seconds = multiply_adds * _MULTIPLY_ADD_SECONDS * itemsize / 4
-    step_seconds = architecture.n_weights * _WEIGHT_STEP_SECONDS
-    value_seconds = itemsize * _BYTE_SECONDS * (n_ranks - 1) / n_ranks  # A rank's own values need not be sent.
+def _exemplar(architecture: RBFArchitecture, n_rows: int, p: int, itemsize: int) -> LeadingTerms:
+    """One kernel takes a rank's rows forwards and backwards."""
+    local_rows = math.ceil(n_rows / p)
+    weights = architecture.n_weights
+    activations = local_rows * architecture.n_centres
+    terms = LeadingTerms(p)
+    terms.work("pass_gaussians", products=2 * local_rows * weights, activations=2 * activations, weights=2 * weights)
+    terms.exchange("allreduce", weights * itemsize)
+    terms.work("step_weights", weights=weights, moments=weights)
+    return terms
 
-    # An allreduce moves the gradient twice.
-    local_rows = -(-batch_size // n_ranks)
-    exemplar = local_rows * (n_neurons * neuron_seconds + _ROW_SECONDS) + step_seconds
-    exemplar += 2 * architecture.n_weights * value_seconds + _SUPERSTEP_SECONDS
 
-    # Each row is gathered with its squared norm and its target, and an allreduce moves its outputs twice.
-    local_neurons = -(-n_neurons // n_ranks)
-    moved_values = batch_size * (architecture.n_inputs + 2 + 2 * architecture.n_outputs)
-    neuron = batch_size * (local_neurons * neuron_seconds + _ROW_SECONDS) + step_seconds * local_neurons / n_neurons
-    neuron += moved_values * value_seconds + 2 * _SUPERSTEP_SECONDS
-    return {"exemplar": exemplar, "neuron": neuron}
+def _neuron(architecture: RBFArchitecture, n_rows: int, p: int, itemsize: int) -> LeadingTerms:
+    """Each row is gathered with its squared norm and its target, and the ranks add up their parts of its outputs."""
+    local_neurons = math.ceil(architecture.n_centres / p)
+    weights = architecture.n_weights * local_neurons / architecture.n_centres
+    one_way = {"products": n_rows * weights, "activations": n_rows * local_neurons, "weights": weights}
+    terms = LeadingTerms(p)
+    terms.exchange("allgather", n_rows * (architecture.n_inputs + 2) * itemsize)
+    terms.work("forward_gaussians", **one_way)
+    terms.exchange("allreduce", n_rows * architecture.n_outputs * itemsize)
+    terms.work("backward_gaussians", **one_way)
+    terms.work("step_weights", weights=weights, moments=weights)
+    return terms
