@@ -14,9 +14,6 @@ from costmodel.words import duration, number, plural, significant, size
 StoredCounts = dict[str, float | list[float]]
 """The value of each symbol in a strategy's cost formula, by its name. An indexed symbol has a list."""
 
-_FIRST_RELEASE_WITH_ALL_COUNTS = (0, 5)
-"""No formula has gained a symbol since this release. A release that adds one must put its own number here."""
-
 
 @dataclass
 class PhaseSeconds:
@@ -255,22 +252,18 @@ def describe_job(algorithm: str, options: dict[str, str], data: DataDescription)
     return f"{algorithm}, {listed}, {data.bytes:,} bytes as {data.read_as}"
 
 
-def load_run(folder: PathLike, expected_counts: StoredCounts | None = None) -> tuple[RunRecord, Trace]:
+def load_run(path: PathLike) -> tuple[RunRecord, Trace]:
     """Read the record and the trace in a run's folder.
 
     A trace that a program has saved stands for a run too, as a file, or as the trace.json of a folder with no record.
-
-    A run of an early release has no count for work that only later releases do. For such a run, and for no other, each
-    of the `expected_counts` that it lacks is filled in as 0.
     """
-    if Path(folder).is_file():
-        return _load_saved_trace(Path(folder))
-    if not exists(Path(folder, "run.json")) and exists(Path(folder, "trace.json")):
-        return _load_saved_trace(Path(folder, "trace.json"))
-    run = RunRecord.load(Path(folder, "run.json"))
-    if expected_counts and _is_from_early_release(run):
-        run.counts = _zeros_like(expected_counts, run.counts) | run.counts
-    return run, Trace.load(Path(folder, "trace.json"))
+    if Path(path).is_file():
+        return _load_saved_trace(Path(path))
+    record_file = Path(path, "run.json")
+    trace_file = Path(path, "trace.json")
+    if exists(trace_file) and not exists(record_file):
+        return _load_saved_trace(trace_file)
+    return RunRecord.load(record_file), Trace.load(trace_file)
 
 
 def _load_saved_trace(path: Path) -> tuple[RunRecord, Trace]:
@@ -278,15 +271,3 @@ def _load_saved_trace(path: Path) -> tuple[RunRecord, Trace]:
     if not trace.by_label():
         raise FormatError(f"{path}: has no work of an algorithm; save the trace again")
     return RunRecord.of_trace(trace), trace
-
-
-def _is_from_early_release(run: RunRecord) -> bool:
-    versions = run.provenance.get("versions")
-    release = re.match(r"(\d+)\.(\d+)", str(versions.get("bspmine"))) if isinstance(versions, dict) else None
-    return release is not None and (int(release[1]), int(release[2])) < _FIRST_RELEASE_WITH_ALL_COUNTS
-
-
-def _zeros_like(expected: StoredCounts, recorded: StoredCounts) -> StoredCounts:
-    """Return 0 for each expected count. A list is made longer than any recorded one, so that any loop can index it."""
-    length = 1 + max((len(value) for value in recorded.values() if isinstance(value, list)), default=0)
-    return {name: [0.0] * length if isinstance(value, list) else 0 for name, value in expected.items()}

@@ -55,6 +55,16 @@ def test_the_record_has_what_the_trace_shows(tmp_path):
         assert vars(record.seconds) == {"startup": 0, "read": 1, "algorithm": 4, "write": 0, "total": 5}
 
 
+@pytest.mark.slow
+def test_comparison_with_the_strategy_of_a_sketch_that_has_the_trace_s_labels(folder):
+    plan = bspmine.predict("sketch", folder / "sums.toml", ranks=[1, 2], machine="workstation", out=folder / "plan")
+    alone, together = bspmine.compare(plan, folder / "one", folder / "two.json").cases
+    assert (alone.run.ranks, together.run.strategy, together.formula_is_exact) == (1, "summed", True)
+    assert together.estimate.h_bytes == together.run.h_bytes == 240
+    assert "two.json: summed on 2 ranks" in succeeds(command("compare", "plan", "two.json", "--out=both", cwd=folder))
+    assert "compare it with a sketch" in refusal(command("compare", STORED / "plan", "one", "--out=x", cwd=folder))
+
+
 def test_export(folder):
     succeeds(command("export", "two.json", "--out", "timeline.json", cwd=folder))
     events = json.loads((folder / "timeline.json").read_text())["traceEvents"]
