@@ -27,7 +27,7 @@ from costmodel.sketch.entries import TomlEntry, choices
 from costmodel.sketch.file import Sketch, definitions
 from costmodel.sketch.formulas import read_formula, symbol_name
 from costmodel.timing import planned_classes
-from costmodel.trace import READ
+from costmodel.trace import READ, TIMED
 from costmodel.words import number, size
 
 MOST_ESTIMATES = 5000
@@ -74,7 +74,7 @@ def predict_sketch(
 ) -> Prediction:
     """Search the allocations for every strategy at every point. The recommendation is for the first point.
 
-    `borrowed` has nominal rates for the kernels that the machine's profile lacks. A sketch has no code, so it has no
+    `borrowed` has rates for the kernels that the machine's profile lacks. A sketch has no code, so it has no
     start-up, no idle memory and no time outside its kernels.
     """
     _check_size(len(points) * len(sketch.strategies) * len(space.rank_counts))
@@ -170,9 +170,8 @@ def _check_kernels(sketch: Sketch, profile: Profile) -> None:
 
 def _borrowing_warnings(sketch: Sketch, machine: Profile, borrowed: list[KernelRate]) -> list[str]:
     """Warn if the sketch uses nominal rates on a machine that was measured."""
-    supersteps = [step for strategy in sketch.strategies.values() for _, step in strategy.program.walk()]
-    used = {work.kernel for step in supersteps for work in step.work}
-    lacking = sorted(used & {rate.kernel for rate in borrowed})
+    used = {kernel for strategy in sketch.strategies.values() for kernel in strategy.kernels}
+    lacking = sorted((used - {TIMED, *sketch.rates}) & {rate.kernel for rate in borrowed})
     if machine.nominal or not lacking:
         return []
     return [f"the profile lacks {', '.join(lacking)}, whose rates are nominal; calibrate again"]

@@ -5,7 +5,6 @@ and each method imports the code that it calls.
 """
 
 import copy
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
@@ -37,8 +36,10 @@ Summary = dict[str, Any]
 SampleJob = Callable[["World"], object]
 """A short job for a World of one rank, which is run to be timed."""
 
+_PROBE_ROWS = 50_000
 
-class Family(ABC, Generic[SettingsT, SourceT, DataT, ResultT]):
+
+class Family(Generic[SettingsT, SourceT, DataT, ResultT]):
     """An algorithm with its strategies. From it, the framework makes the commands, prediction and checkpoints.
 
     A source is the input before it is read, the data is a rank's shard of it, and the result is what a strategy
@@ -155,13 +156,17 @@ class Family(ABC, Generic[SettingsT, SourceT, DataT, ResultT]):
         """Read a file of the `model_kind`."""
         raise InputError(f"{path}: {self.name} has no model file")
 
-    @abstractmethod
     def true_counts(
         self, strategy: str, trace: "Trace", data: DataT, settings: SettingsT, result: ResultT
     ) -> "StoredCounts":
-        """Return the values that the symbols of a strategy's formula had in a finished run."""
+        """Return the values that the symbols of a strategy's formula had in a finished run.
 
-    @abstractmethod
+        By default they are those of the formulas that the default `pilot` infers.
+        """
+        from bspmine.algorithms.inferred.counts import options_of, run_counts
+
+        return run_counts(strategy, trace, data, options_of(settings))
+
     def pilot(
         self,
         world: "World",
@@ -173,15 +178,26 @@ class Family(ABC, Generic[SettingsT, SourceT, DataT, ResultT]):
         """Estimate the symbols' values from a sample, on a World of one rank. The sample is mined within `budget`.
 
         That is no budget to refuse the job by. Each rank's own is given to the result's `estimate_counts`.
+
+        By default all formulas are inferred from dry runs, and the strategies have no `cost`.
         """
+        from bspmine.algorithms.inferred.pilot import default_pilot
+
+        return default_pilot(world, self.name, self.data, source, settings, strategies, budget)
 
     def synthetic_task(self, settings: SettingsT, reading: Reading) -> str | None:
         """Return "classify" or "regress" if made-up data for this job needs a target, and else None."""
         return "classify" if reading.get("target") else None
 
-    @abstractmethod
     def probe(self, scale: int) -> SampleJob:
-        """Return a typical job, by which a rank's speed is judged. `scale` multiplies its rows."""
+        """Return a typical job, by which a rank's speed is judged. `scale` multiplies its rows.
+
+        By default it is a few passes of NumPy through a table.
+        """
+        import numpy as np
+
+        values = np.random.default_rng(0).random((_PROBE_ROWS * scale, 8))
+        return lambda world: np.square(values - values.mean(axis=0)).sum()
 
 
 AnyFamily = Family[Any, Any, Any, Any]

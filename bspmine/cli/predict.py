@@ -36,13 +36,15 @@ def predict(
     figures: str,
 ) -> None:
     """Predict a run's time and memory from a sample, and recommend an allocation."""
-    from bspmine.prediction.requests import PredictRequest, predict_job
+    from bspmine.prediction.requests import SKETCH, PredictRequest, predict_job
 
     machine_changes = flags.named_values("--set", changes)
     counts = flags.whole_numbers(ranks)
     request = PredictRequest.parse(counts, machine, machine_changes, deadline, out, figures, max_nodes)
     prediction = predict_job(family, data, request, **options)
     terminal.say(f"{prediction.data.name}: {prediction.data.read_as}\n{prediction}\n{out / 'report.html'}")
+    if prediction.sketch:
+        terminal.say(f"{out / SKETCH} has the formulas that were inferred")
 
 
 @click.command(epilog="In place of a file, name one of the examples networks, apriori and pagerank.")

@@ -21,13 +21,16 @@ from bspmine.prediction.estimation import check_devices
 from bspmine.prediction.options import PilotOptions
 from bspmine.runtime.devices import DeviceRequest
 from costmodel.comparison import compare_run
-from costmodel.files import PathLike
+from costmodel.files import PathLike, write_text
 from costmodel.profile import Profile
 from costmodel.quantities import SECONDS
 from costmodel.report import check_figures
-from costmodel.report.ownership import PAGES, PREDICTION, check_report_folder
+from costmodel.report.ownership import PAGES, PREDICTION, check_report_folder, record_contents
 from costmodel.results import Comparison, Prediction
 from costmodel.search import MAX_RANKS, SearchSpace, rank_counts
+
+SKETCH = "sketch.toml"
+"""A prediction's folder has the sketch that was inferred under this name."""
 
 Predictor = Callable[[SearchSpace, float | None], Prediction]
 """A function that makes a prediction for the allocations of a machine, and a deadline in seconds."""
@@ -75,10 +78,20 @@ class PredictRequest:
         space = SearchSpace.of(profile, self.ranks, self.max_nodes, chooses_threads=is_threaded and threads is None)
         prediction = predictor(space, self.deadline)
         if folder is not None:
-            from costmodel.report.folders import write_prediction
-
-            write_prediction(prediction, folder, self.figures)
+            _write_folder(prediction, folder, self.figures)
         return prediction
+
+
+def _write_folder(prediction: Prediction, folder: Path, figures: str) -> None:
+    """Write a prediction with its report and any inferred sketch. Nothing is written if the user has edited one."""
+    from costmodel.report.folders import write_prediction
+
+    if prediction.sketch:
+        check_report_folder(folder, [SKETCH])
+    write_prediction(prediction, folder, figures)
+    if prediction.sketch:
+        record_contents(folder, {SKETCH: prediction.sketch.encode()})
+        write_text(folder / SKETCH, prediction.sketch)
 
 
 def _checked_count(flag: str, given: object) -> int | None:
@@ -122,6 +135,7 @@ def predict_sketch(
     """Predict the strategies of a sketch. `params` sets its parameters, or sweeps them over several values."""
     from costmodel import sketch_prediction
     from costmodel.sketch.file import read_sketch
+    from costmodel.sketching.rates import sketch_rates
 
     sketch = read_sketch(path)
     points = sketch_prediction.sweep_points(sketch, params or {})
@@ -129,7 +143,9 @@ def predict_sketch(
 
     def predictor(space: SearchSpace, deadline: float | None) -> Prediction:
         check_devices(devices, space.machine)
-        borrowed = nominal.missing_from(space.machine)
+        calibrated = {rate.kernel for rate in space.machine.kernels}
+        own_rates = [rate for rate in sketch_rates(sketch) if rate.kernel not in calibrated]
+        borrowed = own_rates + nominal.missing_from(space.machine.with_rates(own_rates))
         return sketch_prediction.predict_sketch(sketch, points, space, borrowed, device == "gpu", deadline)
 
     return request.answer(predictor, _checked_count("--threads", threads), is_threaded=True, may_measure=False)

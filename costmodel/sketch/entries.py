@@ -13,6 +13,7 @@ from typing import Any
 from costmodel.files import FormatError, PathLike
 
 MOST_BYTES = 2**18
+_NOT_TOML = "not TOML in UTF-8; save it as that"
 
 _PASTED_CHARACTER = re.compile(r"[\u00a0\u200b\u202f\u2018\u2019\u201c-\u201e]")
 """The spaces and quotes that come with text from a web page or a word processor."""
@@ -66,6 +67,20 @@ class TomlEntry:
             raise self.error(f"there is no {self.name} {self.value!r}; {choices(self.value, known)}")
         return self.value
 
+    def flag(self) -> bool:
+        """Return the value, which must be true or false."""
+        if not isinstance(self.value, bool):
+            raise self.error(f"{self.name} must be true or false, without quotes")
+        return self.value
+
+    def plain(self) -> Any:
+        """Return the value as dicts, lists, text and numbers."""
+        if isinstance(self.value, dict):
+            return {name: entry.plain() for name, entry in self.value.items()}
+        if isinstance(self.value, list):
+            return [entry.plain() for entry in self.value]
+        return self.value
+
 
 def choices(given: str, known: Collection[str]) -> str:
     """Return the remedy for an unknown name: the known one that is most like it, or else all of them.
@@ -81,23 +96,31 @@ def choices(given: str, known: Collection[str]) -> str:
 
 
 def read_entries(path: PathLike) -> TomlEntry:
-    """Return the entry of a file's top-level table.
+    """Return the entry of a file's top-level table."""
+    try:
+        with Path(path).open(encoding="utf-8-sig") as file:
+            text = file.read(MOST_BYTES + 1)
+    except OSError as error:
+        raise FormatError(f"{path}: {error.strerror}; check the path") from None
+    except UnicodeDecodeError:
+        raise FormatError(f"{path}: {_NOT_TOML}") from None
+    if len(text) > MOST_BYTES:
+        raise FormatError(f"{path}: a sketch may have {MOST_BYTES // 1024} KiB; check the path")
+    return parse_entries(text, path)
+
+
+def parse_entries(text: str, path: PathLike) -> TomlEntry:
+    """Return the entry of a text's top-level table. Errors name the `path`.
 
     tomllib does not report lines. So the text is parsed twice: as it is, to check it, and then with the number of each
     key's line added to the key's name.
     """
     try:
-        with Path(path).open(encoding="utf-8-sig") as file:
-            text = file.read(MOST_BYTES + 1)
-        if len(text) > MOST_BYTES:
-            raise FormatError(f"{path}: a sketch may have {MOST_BYTES // 1024} KiB; check the path")
         tomllib.loads(text)
         numbered = tomllib.loads(_TOKEN.sub(_with_line_number, text))
         return _entry(str(path), "the file", 1, numbered)
-    except OSError as error:
-        raise FormatError(f"{path}: {error.strerror}; check the path") from None
-    except (UnicodeDecodeError, RecursionError):
-        raise FormatError(f"{path}: not TOML in UTF-8; save it as that") from None
+    except RecursionError:
+        raise FormatError(f"{path}: {_NOT_TOML}") from None
     except tomllib.TOMLDecodeError as error:
         raise _syntax_error(path, text, error) from None
 

@@ -7,31 +7,35 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import sympy
 
 from costmodel.expressions import Counts, Expr, evaluate, p
 from costmodel.files import FormatError, PathLike
 from costmodel.program import Program
-from costmodel.quantities import BYTES, COUNT, Unit
+from costmodel.quantities import BYTES, COUNT, SECONDS, Unit
 from costmodel.sketch.checks import LocatedFormula
-from costmodel.sketch.entries import TomlEntry, read_entries
+from costmodel.sketch.entries import TomlEntry, parse_entries, read_entries
 from costmodel.sketch.formulas import (
     FormulaWithUnit,
     Namespace,
     check_name,
     distinct_units,
+    read_formula,
     read_with_unit,
     symbol_name,
 )
 from costmodel.sketch.general import general_strategies
 from costmodel.sketch.steps import StepReader
+from costmodel.trace import TIMED
 
 FORMAT = "bspmine-sketch/1"
 EXAMPLES = Path(__file__).with_name("examples")
 
-_MOST_ENTRIES = {"parameters": 1000, "strategies": 100}
+_MOST_ENTRIES = {"parameters": 1000, "rates": 1000, "strategies": 100}
 """These limits bound the work of a report, which doubles each parameter, and compares every pair of strategies."""
+_LONGEST_RATE = 86400
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,8 @@ class SketchedStrategy:
     ----------
     program
         Its supersteps.
+    exact
+        The same without the exchanges that are marked as approximate, or None if it has no such.
     read, memory
         The bytes that a rank reads once before it starts, and a rank's peak memory.
     formulas, kernel_units
@@ -84,17 +90,40 @@ class SketchedStrategy:
     memory: Expr
     formulas: list[LocatedFormula]
     kernel_units: list[tuple[TomlEntry, TomlEntry]]
+    exact: Program | None = None
+
+    @cached_property
+    def kernels(self) -> set[str]:
+        """The names of all the work that its steps state, such as "flops" or a kernel's."""
+        return {work.kernel for _, step in self.program.walk() for work in step.work}
+
+    @property
+    def has_timed_work(self) -> bool:
+        """Whether any of its work is stated in seconds."""
+        return TIMED in self.kernels
 
 
 @dataclass(frozen=True)
 class Sketch:
-    """The content of a sketch's file. `size` names the parameter that is the size of the data, if there is one."""
+    """The content of a sketch's file.
+
+    Attributes
+    ----------
+    size
+        The name of the parameter that is the size of the data, if there is one.
+    rates
+        For each kernel that the sketch brings rates for, the seconds of each unit and of its "calls".
+    document
+        The file's tables, as they were written.
+    """
 
     path: str
     title: str
     size: str | None
     parameters: dict[str, SketchParameter]
     strategies: dict[str, SketchedStrategy]
+    rates: dict[str, dict[str, float]]
+    document: dict[str, Any]
 
     @property
     def meanings(self) -> dict[str, str]:
@@ -133,9 +162,16 @@ def read_sketch(path: PathLike) -> Sketch:
         return replace(read_sketch(EXAMPLES / f"{path}.toml"), path=str(path))
     if not Path(path).exists():
         raise FormatError(f"{path}: no such file; give a sketch's path, or one of the examples {', '.join(examples)}")
+    return _sketch_of(read_entries(path))
 
-    top = read_entries(path)
-    keys = top.table(("format", "title", "size", "parameters", "strategies", "general"))
+
+def parse_sketch(text: str, path: PathLike) -> Sketch:
+    """Read a sketch that is in no file yet. Errors name the `path`."""
+    return _sketch_of(parse_entries(text, path))
+
+
+def _sketch_of(top: TomlEntry) -> Sketch:
+    keys = top.table(("format", "title", "size", "parameters", "rates", "strategies", "general"))
     if "format" in keys and keys["format"].text() != FORMAT:
         raise keys["format"].error(f"the format is not {FORMAT}; correct it, or upgrade bspmine")
     parameter_entries = _limited_table(keys, "parameters")
@@ -156,8 +192,20 @@ def read_sketch(path: PathLike) -> Sketch:
         raise top.error("there is no strategy; add a [strategies.NAME] table, or a [general] one")
 
     size = _size_parameter(keys.get("size"), parameters)
-    title = keys["title"].text() if "title" in keys else Path(path).stem
-    return Sketch(str(path), title, size, parameters, strategies)
+    title = keys["title"].text() if "title" in keys else Path(top.path).stem
+    rates = {kernel: _read_rates(entry) for kernel, entry in _limited_table(keys, "rates").items()}
+    return Sketch(top.path, title, size, parameters, strategies, rates, top.plain())
+
+
+def _read_rates(kernel: TomlEntry) -> dict[str, float]:
+    """Read an entry such as `gradient = { calls = "5 us", cells = "0.4 ns" }`."""
+    rates = {}
+    for unit, entry in kernel.table().items():
+        seconds = read_formula(entry, {}, SECONDS)
+        if not 0 <= seconds <= _LONGEST_RATE:
+            raise entry.error(f'{unit} must be a time from 0 to a day, such as "2 ns"')
+        rates[unit] = float(seconds)
+    return rates
 
 
 def _limited_table(keys: dict[str, TomlEntry], name: str) -> dict[str, TomlEntry]:
@@ -201,7 +249,14 @@ def _read_strategy(entry: TomlEntry, names: Namespace) -> SketchedStrategy:
     read = reader.formula(keys.get("read"), BYTES)
     memory = reader.formula(keys.get("memory"), BYTES)
     program = reader.steps(keys["steps"])
-    return SketchedStrategy(program, read, memory, reader.formulas, reader.kernel_units)
+    exact = None
+    if _has_approximate(keys["steps"].plain()):
+        exact = StepReader(names, keeps_approximate=False).steps(keys["steps"])
+    return SketchedStrategy(program, read, memory, reader.formulas, reader.kernel_units, exact)
+
+
+def _has_approximate(steps: list[dict[str, Any]]) -> bool:
+    return any(step.get("approximate") or _has_approximate(step.get("steps", step.get("groups", []))) for step in steps)
 
 
 def _read_general(

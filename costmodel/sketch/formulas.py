@@ -48,9 +48,18 @@ def symbol_name(name: str) -> str:
     return f"{name}_" if name in _RESERVED_SYMBOLS else name
 
 
+def _is_well_formed(name: str) -> bool:
+    return bool(_NAME.fullmatch(name)) and not keyword.iskeyword(name) and name != "ℓ"
+
+
+def is_free_name(name: str) -> bool:
+    """Return whether a parameter may have this name, and its symbol then has the same."""
+    return _is_well_formed(name) and name not in ("p", *_FUNCTIONS, *_RESERVED_SYMBOLS)
+
+
 def check_name(entry: TomlEntry, name: str, taken: Namespace) -> None:
     """Refuse a name for a new parameter or loop index if it is malformed or in use."""
-    if not _NAME.fullmatch(name) or keyword.iskeyword(name) or name == "ℓ":
+    if not _is_well_formed(name):
         remedy = "use letters, digits and inner underscores, and no Python keyword"
         raise entry.error(f"{name!r} cannot be a name; {remedy}")
     if name in taken or name in _FUNCTIONS:

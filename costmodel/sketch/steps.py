@@ -4,24 +4,25 @@ A step is a TOML table. It is either a superstep, with work and an exchange, or 
 Any step may also have `repeat`, which makes it a loop, and `ranks`, which runs it in groups of so many ranks.
 """
 
+import math
 from dataclasses import dataclass, field, replace
 
 import sympy
 
 from costmodel import collectives
 from costmodel.collectives import Exchange
-from costmodel.expressions import Expr, p
+from costmodel.expressions import Expr, evaluate, p
 from costmodel.program import Concurrent, Program, Repeat, Sequence, Superstep, Work
-from costmodel.quantities import BYTES, COUNT, FLOPS, Unit
+from costmodel.quantities import BYTES, COUNT, FLOPS, SECONDS, Unit
 from costmodel.renaming import present_kernel, present_unit
 from costmodel.sketch.checks import EnclosingLoop, LocatedFormula
 from costmodel.sketch.entries import TomlEntry
 from costmodel.sketch.formulas import FormulaWithUnit, Namespace, check_name, read_formula, symbol_name
-from costmodel.trace import READ
+from costmodel.trace import READ, TIMED
 
 StepKeys = dict[str, TomlEntry]
 
-_BASIC_WORK = {"flops": ("flops", FLOPS), "bytes": ("bytes", BYTES), READ: ("bytes", BYTES)}
+_BASIC_WORK = {"flops": ("flops", FLOPS), "bytes": ("bytes", BYTES), READ: ("bytes", BYTES), TIMED: (TIMED, SECONDS)}
 """Each of these keys is the name of a kernel. It has the name of that kernel's one unit, and its dimension."""
 _SIZED_BY_ARRAY = {
     "allreduce": collectives.allreduce,
@@ -40,7 +41,8 @@ _SIZED_BY_PAIR = {
 }
 """For these, it is what passes between two ranks."""
 _LOOP_KEYS = ("repeat", "index", "first", "ranks")
-_SUPERSTEP_KEYS = ("label", *_BASIC_WORK, "kernels", "collective", "size", "item", "h")
+_SUPERSTEP_KEYS = ("label", *_BASIC_WORK, "kernels", "imbalance", "collective", "size", "item", "h", "approximate")
+_LARGE_SIZE = math.factorial(20)
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,8 @@ class StepReader:
         Every formula that was read. Their values can be checked once p is known.
     kernel_units
         The entries of each kernel and unit that was named. They can be checked once the machine is known.
+    keeps_approximate
+        Whether the exchanges that are marked as approximate are part of the program.
 
     The readers of a strategy's inner steps add to the same two lists.
     """
@@ -63,6 +67,7 @@ class StepReader:
     loops: tuple[EnclosingLoop, ...] = ()
     formulas: list[LocatedFormula] = field(default_factory=list)
     kernel_units: list[tuple[TomlEntry, TomlEntry]] = field(default_factory=list)
+    keeps_approximate: bool = True
 
     def formula(self, entry: TomlEntry | None, unit: Unit = COUNT, default: int = 0) -> Expr:
         """Return an entry's formula in this `unit`, or the `default` if the entry is absent."""
@@ -111,7 +116,10 @@ class StepReader:
                 group.table(needed=["ranks"])
             return Concurrent(*((p, self._step(group, position)) for group in groups))  # Each sets its own p.
         label = keys["label"].text() if "label" in keys else f"step {position}"
-        return Superstep(label, self._work(keys), self._exchange(keys))
+        exchange = self._exchange(keys)
+        if "approximate" in keys and keys["approximate"].flag() and not self.keeps_approximate:
+            exchange = None
+        return Superstep(label, self._work(keys), exchange)
 
     def _work(self, keys: StepKeys) -> list[Work]:
         work = []
@@ -119,10 +127,11 @@ class StepReader:
             if kernel in keys:
                 work.append(Work(kernel, **{unit_name: self.formula(keys[kernel], unit)}))
         if "kernels" in keys:
-            work += map(self._kernel_work, keys["kernels"].table().values())
+            imbalance = self.formula(keys.get("imbalance"), default=1)
+            work += [self._kernel_work(kernel, imbalance) for kernel in keys["kernels"].table().values()]
         return work
 
-    def _kernel_work(self, kernel: TomlEntry) -> Work:
+    def _kernel_work(self, kernel: TomlEntry, imbalance: Expr) -> Work:
         """Read an entry such as `count_support = { words = "n/64", calls = 2 }`."""
         keys = kernel.table()
         renamed_kernel = replace(kernel, name=present_kernel(kernel.name))
@@ -131,7 +140,7 @@ class StepReader:
             if name != "calls":
                 unit = replace(entry, name=present_unit(kernel.name, name))
                 self.kernel_units.append((renamed_kernel, unit))
-                amounts[unit.name] = self.formula(entry, BYTES if name == "bytes" else COUNT)
+                amounts[unit.name] = imbalance * self.formula(entry, BYTES if name == "bytes" else COUNT)
         return Work(renamed_kernel.name, **amounts).called(self.formula(keys.get("calls"), default=1))
 
     def _exchange(self, keys: StepKeys) -> Exchange | None:
@@ -146,9 +155,22 @@ class StepReader:
 
         size = self.formula(keys["size"], COUNT if "item" in keys else BYTES)
         item = self.formula(keys.get("item"), BYTES, default=1)
-        if collective in _SIZED_BY_PAIR:
-            return _SIZED_BY_PAIR[collective](size * (p - 1), item)
-        return _SIZED_BY_ARRAY[collective](size, item)
+        return _sized_exchange(collective, size, item)
+
+
+def _sized_exchange(collective: str, size: Expr, item: Expr) -> Exchange:
+    if collective in _SIZED_BY_PAIR:
+        return _SIZED_BY_PAIR[collective](size * (p - 1), item)
+    return _SIZED_BY_ARRAY[collective](size, item)
+
+
+def bytes_per_size(collective: str, ranks: int) -> float:
+    """Return the bytes of h for each byte of a step's `size`, in a group of so many ranks.
+
+    >>> bytes_per_size("allreduce", 4), bytes_per_size("gather", 4)
+    (1.5, 3.0)
+    """
+    return evaluate(_sized_exchange(collective, _LARGE_SIZE, 1).h, {"p": ranks}) / _LARGE_SIZE
 
 
 def _checked_keys(step: TomlEntry) -> StepKeys:
@@ -156,7 +178,7 @@ def _checked_keys(step: TomlEntry) -> StepKeys:
     nesting = [key for key in ("steps", "groups") if key in step.table()]
     known = (*_LOOP_KEYS, nesting[0]) if nesting else (*_SUPERSTEP_KEYS, *_LOOP_KEYS, "steps", "groups")
     keys = step.table(known)
-    for key, needed in (("index", "repeat"), ("first", "index")):
+    for key, needed in (("index", "repeat"), ("first", "index"), ("imbalance", "kernels")):
         if key in keys and needed not in keys:
             raise keys[key].error(f"{key} has no meaning without {needed}; add it")
     return keys

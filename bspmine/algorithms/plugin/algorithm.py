@@ -1,6 +1,7 @@
-"""`bspmine.Algorithm`: a family that is made from a few functions and a sketch of their cost."""
+"""`bspmine.Algorithm`: a family that is made from a few functions, and perhaps a sketch of their cost."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -29,13 +30,15 @@ class Algorithm(Family[PluginSettings, Source, Any, "PluginResult"]):
 
     Parameters
     ----------
-    sketch
-        The TOML file with the formulas of its cost, as a path from the folder of the file that declares this.
     strategies
-        A function `program(world, share, options)` for each strategy of the sketch that is written. All return the same
-        dict of arrays on every rank. One that also takes `checkpoints` gets them, to hand on to `drive`.
+        A function `program(world, share, options)` for each strategy, by its name. All return the same dict of arrays
+        on every rank. One that also takes `checkpoints` gets them, to hand on to `drive`.
+    sketch
+        A TOML file with the formulas of its cost, as a path from the folder of the file that declares this. Without
+        one, and for what it leaves out, `predict` infers the formulas from dry runs.
     counts
-        A function `counts(share, options, result)` that returns the sketch's parameters that depend on the job.
+        A function `counts(share, options, result)` that returns the sketch's parameters that depend on the job. By
+        default those are the rows n, the columns or items m, and the options that are numbers.
     options
         The options with their defaults. They become flags.
     data
@@ -49,14 +52,14 @@ class Algorithm(Family[PluginSettings, Source, Any, "PluginResult"]):
     def __init__(
         self,
         *,
-        sketch: str,
         strategies: Mapping[str, Program],
-        counts: Callable[..., Mapping[str, Any]],
+        sketch: str | None = None,
+        counts: Callable[..., Mapping[str, Any]] | None = None,
         options: Mapping[str, Default] | None = None,
         data: str = "table",
         apply: Callable[..., Mapping[str, Any]] | None = None,
     ) -> None:
-        self._sketch = Path(sketch)
+        self._sketch = None if sketch is None else Path(sketch)
         self._programs = strategies
         self._counts = counts
         self._defaults = options or {}
@@ -67,14 +70,15 @@ class Algorithm(Family[PluginSettings, Source, Any, "PluginResult"]):
         """Check the declaration, and complete it, now that its name and its folder are known."""
         if self._data_name not in _DATA_KINDS or not self._programs:
             raise InputError(f"{reference}: give it a strategy, and as its data 'table' or 'baskets'")
+        if self._counts and not self._sketch:
+            raise InputError(f"{reference}: `counts` sets the parameters of a sketch; give it a `sketch`, or neither")
         plugin = super().as_plugin(reference, code_file)
-        plugin._sketch = code_file.parent / self._sketch
+        if self._sketch:
+            plugin._sketch = code_file.parent / self._sketch
         plugin.summary = f"Run {plugin.name}."
         plugin.settings = settings_class(reference, self._defaults)
         plugin.data = _DATA_KINDS[self._data_name]
-        plugin.strategies = [
-            PluginStrategy.of(name, program, plugin._sketch) for name, program in self._programs.items()
-        ]
+        plugin.strategies = [PluginStrategy.of(name, program) for name, program in self._programs.items()]
         if self._apply:
             from bspmine.algorithms.plugin.inference import PluginInference
 
@@ -82,10 +86,11 @@ class Algorithm(Family[PluginSettings, Source, Any, "PluginResult"]):
         return plugin
 
     def open(self, path: str | Path, settings: PluginSettings, reading: Reading) -> Source:
-        from bspmine.algorithms.plugin.costs import check_sketched
-
         source = super().open(path, settings, reading)
-        check_sketched(self._sketch, list(self._programs))
+        if self._sketch:
+            from bspmine.algorithms.plugin.costs import check_sketched
+
+            check_sketched(self._sketch, list(self._programs))
         return source
 
     def save(self, result: "PluginResult", folder: Path) -> Summary:
@@ -101,11 +106,16 @@ class Algorithm(Family[PluginSettings, Source, Any, "PluginResult"]):
     def true_counts(
         self, strategy: str, trace: "Trace", data: Any, settings: PluginSettings, result: "PluginResult"
     ) -> "StoredCounts":
+        from bspmine.algorithms.inferred.counts import run_counts
+
+        by_default = run_counts(strategy, trace, data, settings.values)
+        if self._sketch is None:
+            return by_default
+
         from bspmine.algorithms.plugin.costs import true_counts
 
-        return true_counts(
-            self._sketch, strategy, trace, lambda: self._counts(result.share, settings.for_user(), result)
-        )
+        user_counts = partial(self._counts, result.share, settings.for_user(), result) if self._counts else None
+        return true_counts(self._sketch, strategy, trace, by_default, user_counts)
 
     def pilot(
         self,
@@ -115,10 +125,10 @@ class Algorithm(Family[PluginSettings, Source, Any, "PluginResult"]):
         strategies: Sequence[AnyStrategy],
         budget: "MemoryBudget",
     ) -> "PilotResult":
-        from bspmine.algorithms.plugin.pilot import pilot
+        from bspmine.algorithms.plugin.pilot import PluginPilot
 
         programs = {strategy.name: self._programs[strategy.name] for strategy in strategies}
-        return pilot(world, source, settings, programs, self._counts, self._sketch)
+        return PluginPilot(world, source, settings, programs, budget).result(self.name, self._sketch, self._counts)
 
     def probe(self, scale: int) -> SampleJob:
         """A plug-in has no sample job of its own, so a rank's speed is judged by counting itemsets."""

@@ -6,17 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from bspmine.algorithms.costing import Cost
 from bspmine.errors import InputError, warn
 from costmodel.files import FormatError
-from costmodel.program import Sequence
+from costmodel.labels import superstep_counts
 from costmodel.records import StoredCounts
 from costmodel.sketch.entries import choices
-from costmodel.sketch.file import Sketch, definitions, read_sketch
+from costmodel.sketch.file import Sketch, read_sketch
 from costmodel.trace import Trace
-from costmodel.trace_checks import mismatches
+from costmodel.trace_checks import miscounts, mismatches
+
+UserCounts = Callable[[], Mapping[str, Any]]
+"""The user's `counts`, with its arguments."""
 
 _SHOWN_MISMATCHES = 3
+_WORK_TOLERANCE = 0.5
+"""A sketch is an estimate, so only an amount of work that is off by a factor of two is worth a warning."""
 
 
 def check_sketched(path: Path, strategies: list[str]) -> None:
@@ -27,44 +31,46 @@ def check_sketched(path: Path, strategies: list[str]) -> None:
             raise InputError(f"{path}: has no strategy {name!r}, which the algorithm has; {choices(name, sketched)}")
 
 
-def cost(path: Path, strategy: str) -> Cost:
-    """Return the formulas of one of the sketch's strategies."""
-    sketch = read_sketch(path)
-    growing = {sketch.size or ""}
-    for symbol, definition in definitions(sketch.parameters).items():
-        if any(used.name in growing for used in definition.free_symbols):
-            growing.add(symbol.name)
-    sketched = sketch.strategies[strategy]
-    return Cost(sketched.program, Sequence(), sketched.memory, sketch.meanings, frozenset(growing))
-
-
-def counts_of(sketch: Sketch, given: Mapping[str, Any], ranks: int) -> StoredCounts:
-    """Return the values of all the sketch's parameters. `given` is what the user's `counts` returned."""
+def given_parameters(sketch: Sketch, by_default: StoredCounts, user_counts: UserCounts | None) -> StoredCounts:
+    """Return the values that a job gives a sketch's parameters: by the user's `counts`, or else `by_default`."""
+    if user_counts is None:
+        scalars = [name for name, parameter in sketch.parameters.items() if not parameter.is_list]
+        return {name: by_default[name] for name in scalars if name in by_default}
+    given = user_counts()
     for name in given:
         if name not in sketch.parameters:
             raise InputError(
                 f"{sketch.path}: has no parameter {name!r} for counts to set; {choices(name, sketch.parameters)}"
             )
-    return sketch.counts(ranks, {name: np.asarray(value, float).tolist() for name, value in given.items()})
+    return {name: np.asarray(value, float).tolist() for name, value in given.items()}
+
+
+def traced_counts(sketch: Sketch, strategy: str, trace: Trace, given: StoredCounts) -> StoredCounts:
+    """Return the values of all the sketch's parameters in a run. One that is a label's supersteps is the trace's."""
+    return sketch.counts(len(trace.ranks), {**superstep_counts(strategy, trace), **given})
 
 
 def disagreement(sketch: Sketch, strategy: str, counts: StoredCounts, trace: Trace) -> str | None:
-    """Return a sentence about the labels whose supersteps or bytes differ from the formula, if any do."""
+    """Return a sentence about the supersteps, the bytes or the work in which a trace differs from what is stated."""
     ranks = len(trace.ranks)
-    wrong = mismatches(sketch.strategies[strategy].program, {**counts, "p": ranks}, trace)
+    sketched = sketch.strategies[strategy]
+    wrong = mismatches(sketched.exact or sketched.program, {**counts, "p": ranks}, trace, is_partial=True)
+    wrong += map(str, miscounts(sketched.program, counts, trace, _WORK_TOLERANCE))
     if not wrong:
         return None
     return f"{sketch.path}: at p = {ranks}, {strategy} does not give its trace: {'; '.join(wrong[:_SHOWN_MISMATCHES])}"
 
 
-def true_counts(path: Path, strategy: str, trace: Trace, user_counts: Callable[[], Mapping[str, Any]]) -> StoredCounts:
+def true_counts(
+    path: Path, strategy: str, trace: Trace, by_default: StoredCounts, user_counts: UserCounts | None
+) -> StoredCounts:
     """Return a finished run's counts. A fault in them is only a warning, since the run must not be lost."""
     sketch = read_sketch(path)
-    ranks = len(trace.ranks)
     counts: StoredCounts = {}
     try:
-        counts = counts_of(sketch, user_counts(), ranks)
-        problem = disagreement(sketch, strategy, counts, trace)
+        stated = traced_counts(sketch, strategy, trace, given_parameters(sketch, by_default, user_counts))
+        counts = by_default | stated  # The parts of the formulas that `predict` infers have the default's symbols.
+        problem = disagreement(sketch, strategy, stated, trace)
     except (InputError, FormatError) as error:
         problem = str(error)
     except Exception as error:

@@ -42,6 +42,10 @@ class TableShare:
         y = None if self.y is None else self.y[start:stop]
         return replace(self, first=self.first + start, x=self.x[start:stop], y=y)
 
+    def copy(self) -> Self:
+        """Return the same rows in arrays of their own."""
+        return replace(self, x=self.x.copy(), y=None if self.y is None else self.y.copy())
+
 
 @dataclass(frozen=True)
 class BasketShare:
@@ -68,6 +72,10 @@ class BasketShare:
         offsets = self.offsets[start : stop + 1]
         items = self.items[offsets[0] : offsets[-1]]
         return replace(self, first=self.first + start, offsets=offsets - offsets[0], items=items)
+
+    def copy(self) -> Self:
+        """Return the same baskets in arrays of their own."""
+        return replace(self, offsets=self.offsets.copy(), items=self.items.copy())
 
 
 class ArraysTooLargeError(InputError):

@@ -3,14 +3,12 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from bspmine.algorithms.plugin.settings import PluginSettings
 from bspmine.algorithms.strategy import Strategy
 
 if TYPE_CHECKING:
-    from bspmine.algorithms.costing import Cost
     from bspmine.algorithms.plugin.files import PluginResult
     from bspmine.algorithms.plugin.shares import Share
     from bspmine.data.baskets.blocks import Baskets
@@ -25,16 +23,15 @@ Program = Callable[..., Mapping[str, Any]]
 class PluginStrategy(Strategy[PluginSettings, Any, "PluginResult"]):
     """A strategy that holds its own code, where a built-in one names a module with a `program` and a `cost`.
 
-    The user's `function` is the program. The `sketch` is the TOML file in which the user describes its cost.
+    The user's `function` is the program. Its formulas come from the plug-in's pilot.
     """
 
     function: Program
-    sketch: Path
 
     @classmethod
-    def of(cls, name: str, function: Program, sketch: Path) -> Self:
+    def of(cls, name: str, function: Program) -> Self:
         """Return the strategy. It does not say how it divides the work, and so has no `kind`."""
-        return cls(name, kind=None, package="", function=function, sketch=sketch)
+        return cls(name, kind=None, package="", function=function)
 
     def load(self) -> Self:
         """Import what `program` needs, so that the time for that counts as start-up."""
@@ -58,10 +55,8 @@ class PluginStrategy(Strategy[PluginSettings, Any, "PluginResult"]):
         result.schema = schema_of(data)
         return result
 
-    def cost(self, settings: PluginSettings, memory_limit: int | None) -> "Cost":
-        from bspmine.algorithms.plugin.costs import cost
-
-        return cost(self.sketch, self.name)
+    def cost(self, settings: PluginSettings, memory_limit: int | None) -> NoReturn:
+        raise TypeError("a plug-in's formulas are among the `costs` of its pilot's result")
 
 
 def call_program(

@@ -9,12 +9,14 @@
 The program, its data and its result are the real ones. Only the time of the exchanges comes from a model.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from bspmine.runtime.simulation.laps import Laps
 
 if TYPE_CHECKING:
+    from bspmine.runtime.recorder import TraceRecorder
     from costmodel.profile import Profile
 
 
@@ -39,6 +41,8 @@ class Simulation:
     cut_arrays
         For each label of the algorithm whose collective cuts an array among all ranks, the entries of all its arrays
         and the bytes of one entry.
+    on_superstep
+        Each rank calls it before it records an exchange, with its recorder, the label, and the size of the group.
     """
 
     machine: "Profile | None" = None
@@ -49,3 +53,4 @@ class Simulation:
     laps: dict[int, Laps] = field(default_factory=dict)
     n_passes: int = 0
     cut_arrays: dict[str, tuple[int, int]] = field(default_factory=dict)
+    on_superstep: "Callable[[TraceRecorder, str, int], None] | None" = None

@@ -32,6 +32,7 @@ class _Charges:
         self._machine = simulation.machine
         self.n_ranks = n_ranks
         self.cut_arrays = simulation.cut_arrays
+        self.on_superstep = simulation.on_superstep
         self.exchange = functools.lru_cache(maxsize=1024)(self._exchange)  # Every rank asks for the same.
 
     def _exchange(self, collective: str, n_ranks: int, h_bytes: int) -> tuple[float, float]:
@@ -67,6 +68,8 @@ class SimulatedWorld(World):
 
     def _charge_and_record(self, collective: str | None, label: str, h_bytes: int) -> None:
         assert collective
+        if self._charges.on_superstep:
+            self._charges.on_superstep(self.recorder, label, self.size)
         hg, latency = self._charges.exchange(collective, self.size, h_bytes)
         self.recorder.met_at += latency
         self._usage.place = (self.recorder.phase, label)
