@@ -84,7 +84,7 @@ def group_law(readings: Sequence[Reading]) -> Expr:
         return sum(abs(math.log(value / each.amount)) for value, each in zip(values, readings, strict=True))
 
     fixed = sympy.Integer(members)
-    others = (p * sympy.Rational(members, widest.ranks), p - (widest.ranks - members), _ROOT_OF_P)
+    others = (p - (widest.ranks - members), p * sympy.Rational(members, widest.ranks), _ROOT_OF_P)
     return min((p, fixed, *others) if members == 1 else (p, *others, fixed), key=distance)
 
 

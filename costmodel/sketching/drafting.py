@@ -31,7 +31,7 @@ _NEGLIGIBLE = 0.02
 """A label's time is not taken to grow with the rows if that would add less than this fraction to a dry run."""
 _ENTRY_BYTES = 8
 _LEAST_SPREAD = 0.02
-_DOUBTFUL_SLOPE = 0.35
+_DOUBTFUL_SLOPE = 0.4
 _MAIN_PART = 0.25
 """A time that has this part of a dry run is `doubted`, if it grew `_DOUBTFUL_SLOPE` away from a whole power of n."""
 

@@ -27,6 +27,8 @@ _LEAST_GROWTH = 0.5
 """A time grows with the rows only if it exceeds that of the smallest sample by this fraction."""
 _POWERS_FROM = {3: 2.6, 2: 1.6}
 """The least slope on a logarithmic scale at which each power of n is taken."""
+_SUSPECT_SLOPE = 1.3
+_LEAST_SPAN = 8
 _UNLIKELY = 0.12
 """A less likely factor, or a second one, must lower the mean relative error by so much."""
 _ALONE = sympy.Max(0, 2 - p)
@@ -59,12 +61,15 @@ def timed_law(readings: Sequence[Reading], negligible_seconds: float = 0.0) -> T
 
     # Outgrowing a cache makes one step steep. Only the work's own growth does that to every step.
     slopes = _slopes(series)
-    exponent = next((exponent for exponent, least in _POWERS_FROM.items() if min(slopes) >= least), 1)
+    slope = min(slopes)
+    if slope >= _SUSPECT_SLOPE:  # Work cannot fall faster with the ranks than it grows with the rows.
+        slope = max(slope, _fall_with_ranks(readings))
+    exponent = next((exponent for exponent, least in _POWERS_FROM.items() if slope >= least), 1)
     smallest = [reading for reading in readings if reading.rows == series[0].rows]
     large = [reading for reading in readings if reading.rows >= series[-2].rows and reading not in smallest]
     fixed = _fixed_terms(smallest)
     for _ in range(2):  # The smallest sample's time has a little of the growing part, which the first round shows.
-        growing = _best_terms(large, _values(fixed, large), _growing_choices(exponent))
+        growing = _growing_terms(large, fixed, exponent)
         rest = np.array([reading.amount for reading in smallest]) - _values(growing, smallest)
         fixed = _fixed_terms([each._replace(amount=max(0.0, left)) for each, left in zip(smallest, rest, strict=True)])
     return TimedLaw(growing + fixed, exponent, sum(slopes) / len(slopes))
@@ -75,7 +80,8 @@ def _slopes(series: list[Reading]) -> list[float]:
 
     The step before the last is left out if it began within the noise.
     """
-    smallest, *larger = series
+    quickest = min(series[:-2] or series[:1], key=lambda reading: reading.amount)  # The very first may be a cold run.
+    smallest, *larger = series[series.index(quickest) :]
     if len(larger) < 2:
         return [1.0]
     least_growth = max(_LEAST_GROWTH * smallest.amount, _NOISE_SECONDS)
@@ -90,6 +96,26 @@ def _slopes(series: list[Reading]) -> list[float]:
     return slopes
 
 
+def _fall_with_ranks(readings: Sequence[Reading]) -> float:
+    """Return the power of the ranks with which the largest sample's time fell, or 0 if those span too little."""
+    most_rows = max(reading.rows for reading in readings)
+    largest = sorted(reading for reading in readings if reading.rows == most_rows)
+    span = largest[-1].ranks / largest[0].ranks
+    if span < _LEAST_SPAN or largest[-1].amount < _NOISE_SECONDS:
+        return 0.0
+    return math.log(max(largest[0].amount / largest[-1].amount, 1)) / math.log(span)
+
+
+def _growing_terms(readings: Sequence[Reading], fixed: Terms, exponent: int) -> Terms:
+    """Return the terms that grow. Their level is mostly that of the longest times, which no cache has shortened."""
+    known = _values(fixed, readings)
+    terms = _best_terms(readings, known, _growing_choices(exponent))
+    fitted = _values(terms, readings)
+    growth = np.array([reading.amount for reading in readings]) - known
+    scale = float(fitted @ growth / (fitted @ fitted or 1))
+    return [(scale * seconds, factor) for seconds, factor in terms if scale > 0]
+
+
 def _growing_choices(exponent: int) -> list[tuple[float, list[Expr]]]:
     """Return the sets of terms that a growing time may have, each with its penalty."""
     size = n**exponent
@@ -97,7 +123,7 @@ def _growing_choices(exponent: int) -> list[tuple[float, list[Expr]]]:
     choices = [(0.0, [term]) for term in (*divided, size)]
     choices += [(_UNLIKELY, [term, size]) for term in divided]
     choices += [(_UNLIKELY, [term * _TOGETHER]) for term in (*divided, size)]
-    return [*choices, (_UNLIKELY, [size / power(p, sympy.S.Half)]), (_UNLIKELY, [size * _ALONE])]
+    return [*choices, (2 * _UNLIKELY, [size / power(p, sympy.S.Half)]), (_UNLIKELY, [size * _ALONE])]
 
 
 def _fixed_terms(readings: Sequence[Reading]) -> Terms:
@@ -110,10 +136,7 @@ def _fixed_terms(readings: Sequence[Reading]) -> Terms:
 def _best_terms(
     readings: Sequence[Reading], known: NDArray[np.float64], choices: list[tuple[float, list[Expr]]]
 ) -> Terms:
-    """Return the choice of terms that best explains what the readings have beyond the `known` seconds.
-
-    Long times weigh more in the coefficients, as a job is more like them. All weigh alike in the choice.
-    """
+    """Return the choice of terms that best explains what the readings have beyond the `known` seconds."""
     seconds = np.array([reading.amount for reading in readings])
     weights = 1 / np.sqrt(seconds + _NOISE_SECONDS)
     fits = []

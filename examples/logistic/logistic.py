@@ -51,9 +51,15 @@ def apply(result: dict[str, Array], share: Any) -> dict[str, Array]:
 
 
 logistic = bspmine.Algorithm(
-    sketch="measured.toml",
     strategies={"summed": summed, "exchanged": exchanged},
-    counts=lambda share, options, result: {"n": share.rows, "m": len(share.columns), "T": options.steps},
     options={"steps": 50, "rate": 1.0},
     apply=apply,
+)
+
+# The same with formulas that were written by hand.
+by_formula = bspmine.Algorithm(
+    strategies={"summed": summed, "exchanged": exchanged},
+    sketch="measured.toml",
+    counts=lambda share, options, result: {"n": share.rows, "m": len(share.columns), "T": options.steps},
+    options={"steps": 50, "rate": 1.0},
 )

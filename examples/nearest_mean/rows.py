@@ -1,19 +1,14 @@
 """The strategy `rows`: every rank sums its own rows by class, and the sums are added up."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from bspmine.algorithms.tabular.targets import is_trained_on, local_targets
+from bspmine.backend.arrays import Array
 from bspmine.data.tables.table import Table
 from bspmine.runtime import Checkpoints, World
 
-from .kernels import add_to_class_sums
 from .model import MeanModel
 from .settings import MeanSettings
-
-if TYPE_CHECKING:
-    from bspmine.algorithms.costing import Cost
 
 
 def program(world: World, table: Table, settings: MeanSettings, checkpoints: Checkpoints | None = None) -> MeanModel:
@@ -32,16 +27,13 @@ def program(world: World, table: Table, settings: MeanSettings, checkpoints: Che
     return MeanModel.of_sums(table, classes, sums, settings.shrink)
 
 
-def cost(settings: MeanSettings, memory_limit: int | None) -> "Cost":
-    """Return the formula for n rows of m columns in c classes, on p ranks."""
-    from sympy import symbols
+def add_to_class_sums(sums: Array, values: Array, classes: Array) -> None:
+    """Add rows to the `sums` of their `classes`. A missing value adds nothing.
 
-    from bspmine.algorithms.costing import Cost
-    from costmodel.collectives import allreduce
-    from costmodel.expressions import p
-    from costmodel.program import Sequence, Superstep, Work
-
-    n, m, c = symbols("n m c")
-    summing = Superstep("class sums", [Work("add_to_class_sums", values=n * m / p)], allreduce(2 * c * m, 8))
-    meanings = {"n": "rows", "m": "columns", "c": "classes"}
-    return Cost(algorithm=summing, writing=Sequence(), memory=8 * n * (m + 1) / p, symbols=meanings)
+    `values` has shape (columns, rows). `sums` has shape (2, classes, columns): the totals, and then the counts.
+    """
+    n_classes = sums.shape[1]
+    for column, column_values in enumerate(values):
+        is_known = ~np.isnan(column_values)
+        sums[0, :, column] += np.bincount(classes[is_known], column_values[is_known], n_classes)
+        sums[1, :, column] += np.bincount(classes[is_known], minlength=n_classes)

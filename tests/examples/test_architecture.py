@@ -83,6 +83,7 @@ def test_a_new_family_is_one_folder_and_its_entry(tmp_path, table, algorithms):
     in_copy(tmp_path, "predict", "nearest-mean", *TABLE, "--ranks", "2", "--machine", "machine.json", "--out", "plan")
     in_copy(tmp_path, "run", "nearest-mean", *TABLE, "-n", 2, "--out", "run")
     (case,) = bspmine.compare(tmp_path / "plan", tmp_path / "run").cases
+    assert 'label = "class sums"' in (tmp_path / "plan" / "sketch.toml").read_text()
     assert (case.formula_is_exact, case.estimate.h_bytes) == (True, record(tmp_path / "run")["h_bytes"])
 
     in_copy(tmp_path, "apply", "run", "t.csv", "--memory", "1G", "--out", "p.csv")

@@ -24,16 +24,17 @@ def folder(tmp_path):
 
 
 @pytest.mark.slow
-def test_from_a_sketch_to_a_comparison(folder):
+@pytest.mark.parametrize("name", ["logistic.py:logistic", "logistic.py:by_formula"])
+def test_from_a_sketch_to_a_comparison(folder, name):
+    job = name, *JOB[1:]
     where = "--ranks", "1,2", "--machine", "workstation"
     sizes = "--param", "n=500", "--param", "m=3", "--param", "T=300"
     succeeds(command("predict", "sketch", "logistic.toml", *sizes, *where, "--out", "sketched", cwd=folder))
-    assert "does not give its trace" not in succeeds(command("predict", *JOB, *where, "--out", "plan", cwd=folder))
+    assert "does not give its trace" not in succeeds(command("predict", *job, *where, "--out", "plan", cwd=folder))
+    assert (folder / "plan" / "sketch.toml").exists() == (name == JOB[0])
     assert "gradient" in {rate.kernel for rate in bspmine.load(folder / "plan").borrowed}
-    succeeds(command("run", *JOB, "--strategy", "exchanged", "-n", 2, "--out", "run", cwd=folder))
-    assert "run logistic.py:logistic t.csv" in succeeds(
-        command("job", *JOB, "--prediction", "plan", "--out", "x", cwd=folder)
-    )
+    succeeds(command("run", *job, "--strategy", "exchanged", "-n", 2, "--out", "run", cwd=folder))
+    assert f"run {name} t.csv" in succeeds(command("job", *job, "--prediction", "plan", "--out", "x", cwd=folder))
 
     (folder / "logistic.py").write_text("raise SystemExit('loading a run must not run this')")
     for plan in ("sketched", "plan"):
@@ -48,9 +49,10 @@ def test_from_a_sketch_to_a_comparison(folder):
 @pytest.mark.slow
 def test_a_formula_that_is_not_the_code_s_is_caught_by_the_pilot_and_by_a_run(folder):
     (folder / "measured.toml").write_text((folder / "measured.toml").read_text().replace('"m + 1"', '"2*m"', 1))
+    job = "logistic.py:by_formula", *JOB[1:]
     words = "at p = 2, summed does not give its trace: 'gradient' has 300 supersteps and 14,400 bytes by formula"
-    assert words in succeeds(command("predict", *JOB, "--machine", "workstation", "--out", "plan", cwd=folder))
-    assert words in command("run", *JOB, "-n", 2, "--transport", "threads", "--out", "run", cwd=folder).stderr
+    assert words in succeeds(command("predict", *job, "--machine", "workstation", "--out", "plan", cwd=folder))
+    assert words in command("run", *job, "-n", 2, "--transport", "threads", "--out", "run", cwd=folder).stderr
 
 
 @pytest.mark.slow

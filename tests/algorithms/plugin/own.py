@@ -75,6 +75,26 @@ def by_hand(world, share, options):
     return {"longest": world.allreduce(longest, "max", label="longest")}
 
 
+clock = [0.0]
+"""The time by which a test may let the simulation go. Only `spend` moves it."""
+_noise = np.random.default_rng(0)
+
+
+def spend(seconds):
+    """Take so long, give or take 10%, and once in twenty times three times as long."""
+    clock[0] += seconds * _noise.uniform(0.9, 1.1) * (3 if _noise.random() < 0.05 else 1)
+
+
+def scripted(world, share, options):
+    """A set-up of 1 µs a row, a loop of 10 ns a row, and at the end 1 ns for each pair of an own row and any row."""
+    spend(1e-6 * len(share))
+    for _ in range(options.steps):
+        spend(1e-8 * len(share))
+        world.barrier(label="step")
+    spend(1e-9 * len(share) * share.rows)
+    return {}
+
+
 def grid(world, share, options):
     """The ranks form a square, and reduce along its rows."""
     side = math.isqrt(world.size)
@@ -95,6 +115,7 @@ def halves(world, share, options):
 
 
 loop = bspmine.Algorithm(strategies={"descend": descend}, options={"steps": 300, "unused": 150})
+by_script = bspmine.Algorithm(strategies={"scripted": scripted}, options={"steps": 5000})
 converging = bspmine.Algorithm(strategies={"converge": converge})
 timed_pairs = bspmine.Algorithm(strategies={"ring": ring_of(close_pairs)})
 counted_pairs = bspmine.Algorithm(strategies={"ring": ring_of(count_close_pairs), "gathered": gathered})
