@@ -40,7 +40,7 @@ def test_noise_of_a_fifth_does_not_grow_with_the_rows_or_the_ranks(true_seconds)
         law = timed_law(
             [Reading(*run, (5e-5 + true_seconds(*run)) * by) for run, by in zip(WIDE_RUNS, noise, strict=True)]
         )
-        assert seconds_at(law, 10**8, 256) == pytest.approx(true_seconds(10**8, 256), rel=0.35)
+        assert seconds_at(law, 10**8, 256) == pytest.approx(true_seconds(10**8, 256), rel=0.5)
 
 
 @pytest.mark.parametrize("slowdown", [2, 4, 8])

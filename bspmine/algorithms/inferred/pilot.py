@@ -9,7 +9,7 @@ from typing import Any
 from bspmine.algorithms.costing import Cost, EstimatedCounts, PilotResult
 from bspmine.algorithms.data_kinds import DataKind, Source
 from bspmine.algorithms.inferred.counts import options_of
-from bspmine.algorithms.inferred.sample import RowSample, draw_sample
+from bspmine.algorithms.inferred.sample import PilotRows, draw_sample
 from bspmine.algorithms.inferred.trials import TrialRunner
 from bspmine.algorithms.settings import Settings
 from bspmine.algorithms.strategy import Strategy
@@ -64,7 +64,7 @@ def default_pilot(
 
 
 def inferred_result(
-    sample: RowSample,
+    sample: PilotRows,
     draft: SketchDraft,
     observed: Mapping[str, Observed],
     runners: Mapping[str, TrialRunner],
@@ -103,7 +103,7 @@ def inferred_result(
 
 
 def sketched_result(
-    sample: RowSample, sketch: Sketch, given: Mapping[str, Mapping[str, Any]], mined_rows: int, refusal: Refusal
+    sample: PilotRows, sketch: Sketch, given: Mapping[str, Mapping[str, Any]], mined_rows: int, refusal: Refusal
 ) -> PilotResult:
     """Return the result for a whole sketch. `given` has, by strategy, the values that the job gives its parameters."""
 

@@ -24,7 +24,7 @@ _STRETCHES = 16
 """Fewer baskets than the sample has are taken from so many places in it."""
 
 
-class RowSample(ABC):
+class PilotRows(ABC):
     """The sample `data`, which stands for `all_rows`. A rank holds `row_bytes` for each row that it has read."""
 
     data: Any
@@ -43,7 +43,7 @@ class RowSample(ABC):
         """Return a pilot's result, with what the sample says of reading."""
 
 
-def draw_sample(world: World, source: Source, seed: int) -> RowSample:
+def draw_sample(world: World, source: Source, seed: int) -> PilotRows:
     """Draw the sample on a World of one rank."""
     if isinstance(source, TableSource):
         return _SampledTable(world, source, seed)
@@ -52,7 +52,7 @@ def draw_sample(world: World, source: Source, seed: int) -> RowSample:
     raise TypeError("only tables and baskets can be sampled for dry runs; give the family a `pilot` of its own")
 
 
-class _SampledTable(RowSample):
+class _SampledTable(PilotRows):
     def __init__(self, world: World, source: TableSource, seed: int) -> None:
         from bspmine.algorithms.tabular.pilot import TableSample
 
@@ -79,7 +79,7 @@ class _SampledTable(RowSample):
         return replace(self._sample.pilot_result(estimate_counts, uncertainty), spared_bytes=0)
 
 
-class _SampledBaskets(RowSample):
+class _SampledBaskets(PilotRows):
     def __init__(self, world: World, source: BasketSource, seed: int) -> None:
         from bspmine.data.baskets.sample import draw
 

@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from bspmine.algorithms.inferred.sample import RowSample
+from bspmine.algorithms.inferred.sample import PilotRows
 from bspmine.errors import InputWarning
 from bspmine.runtime import World
 from bspmine.runtime.memory_budget import MemoryBudget
@@ -63,7 +63,7 @@ class TrialRunner:
         For each number of ranks on which the program failed at its first try, a clause that says how.
     """
 
-    def __init__(self, mine: Mine, sample: RowSample, options: Mapping[str, Any], budget: MemoryBudget) -> None:
+    def __init__(self, mine: Mine, sample: PilotRows, options: Mapping[str, Any], budget: MemoryBudget) -> None:
         self.failures: dict[int, str] = {}
         self._mine = mine
         self._options = options
