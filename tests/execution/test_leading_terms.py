@@ -47,6 +47,7 @@ LLOYD = {"iterations": 10, "tolerance": 0.0, "init": "random"}
 CASES = {
     "sparse baskets": ("apriori", (60_000,), {"min_support": "0.5%"}, 8, 1, "count-distribution"),
     "dense baskets": ("apriori", (60_000, 24, 8, 60, 40), {"min_support": "30%"}, 2, 1, "prefix-search"),
+    "short itemsets": ("apriori", (60_000, 24, 8, 60, 40), {"min_count": 9, "max_size": 3}, 2, 1, "prefix-search"),
     "many items": ("apriori", (30_000, 10, 4, 20_000, 8000), {"min_count": 8}, 1, 1, "prefix-search"),
     "small tree": ("tree", (3000, 9, 2), {}, 2, 1, "attributes"),
     "few attributes": ("tree", (200_000, 3, 2), {"max_depth": 10}, 12, 1, "subtree"),

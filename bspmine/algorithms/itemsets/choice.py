@@ -30,6 +30,8 @@ _BUDGET_DIVISOR = 16
 """Under a limit on memory, the rows whose items are being counted take the budget divided by this."""
 _CANDIDATES_PER_SPARSE_SET = 20
 """Among sparse items, about so many candidates are counted for each that is frequent."""
+_LONGEST_COUNTED = 64
+"""There are more sets of up to so many items than any estimate, so a higher limit on their size changes nothing."""
 _MIN_CLASSES_PER_RANK = 5
 """Classes differ in size, so a rank needs about so many for the load to be even."""
 
@@ -62,10 +64,8 @@ def choose(world: World, baskets: Baskets, settings: AprioriSettings) -> Strateg
     if world.budget.device_bytes:
         return COUNT_DISTRIBUTION, "it keeps a GPU busiest, and sends no baskets"
 
-    # All itemsets are one class whose head is in every row.
-    offsets = np.array([0, len(item_counts)], np.int32)
-    (n_itemsets,), _ = estimate_itemsets.cpu(offsets, item_counts, np.array([baskets.rows], np.int32), min_count)
-    job = _RoughJob(item_counts, int(code_counts.sum()), baskets.rows, min_count, float(n_itemsets), world.size)
+    n_itemsets = _estimate_itemsets(item_counts, baskets.rows, min_count, settings.max_level)
+    job = _RoughJob(item_counts, int(code_counts.sum()), baskets.rows, min_count, n_itemsets, world.size)
     terms = {COUNT_DISTRIBUTION: _count_distribution(job, memory), PREFIX_SEARCH: _prefix_search(job)}
     return CandidateStrategies(terms)
 
@@ -81,6 +81,15 @@ def _count_codes(world: World, baskets: Baskets) -> Int32s:
         chunk_counts, _ = count_items.cpu(chunk, len(counts))
         counts += chunk_counts
     return world.allreduce(counts, label="item counts", out=counts)
+
+
+def _estimate_itemsets(item_counts: Int32s, n_rows: int, min_count: int, max_size: int) -> float:
+    """All itemsets are one class whose head is in every row. They are no more than all sets of up to `max_size`."""
+    n_items = len(item_counts)
+    offsets = np.array([0, n_items], np.int32)
+    (n_itemsets,), _ = estimate_itemsets.cpu(offsets, item_counts, np.array([n_rows], np.int32), min_count)
+    longest = min(max_size, _LONGEST_COUNTED)
+    return min(float(n_itemsets), math.comb(n_items + longest, longest))
 
 
 def _count_distribution(job: _RoughJob, memory: MiningMemory) -> LeadingTerms:
