@@ -70,7 +70,7 @@ class _TreesFamily(SupervisedFamily[TreeSettings, "TreeModel"]):
     ) -> "StoredCounts":
         from bspmine.algorithms.trees.counts import true_counts
 
-        return true_counts(trace, data, result)
+        return true_counts(strategy, trace, data, settings, result)
 
     def pilot(
         self,
@@ -82,7 +82,7 @@ class _TreesFamily(SupervisedFamily[TreeSettings, "TreeModel"]):
     ) -> "PilotResult":
         from bspmine.algorithms.trees.pilot import run_pilot
 
-        return run_pilot(world, source, settings, strategies)
+        return run_pilot(self, world, source, settings, strategies)
 
     def probe(self, scale: int) -> SampleJob:
         from bspmine.algorithms.trees.workload import probe

@@ -208,8 +208,6 @@ class TreeGrower:
         """Return the trees, given the threshold values and the left categories of all ranks together."""
         job = self._job
         trees = assemble_trees(self._trees, job.n_categories, threshold_values, left_categories)
-        for tree in trees:
-            job.world.note("nodes", len(tree.left))
         if job.settings.prune == "mdl":
             return [prune_by_mdl(tree, job.n_categories) for tree in trees]
         return trees

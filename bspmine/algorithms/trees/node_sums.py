@@ -36,7 +36,6 @@ from bspmine.algorithms.trees.kernels.frames import (
 )
 from bspmine.algorithms.trees.kernels.measure import measure_sides
 from bspmine.algorithms.trees.kernels.sampling import MAX_REPEATS
-from bspmine.algorithms.trees.notes import allreduce_noted
 from bspmine.algorithms.trees.row_lookup import TreeRows
 from bspmine.algorithms.trees.training_data import TreeTrainingData
 from bspmine.backend.arrays import Flags, Floats, FloatTable, Int64s, Int64Table, Words
@@ -168,7 +167,7 @@ class FramedSumming:
         sides = np.flatnonzero(is_made)
         measured, extremes = self._measure(attribute, probe, sides, frames)
         if len(extremes):
-            allreduce_noted(self._world, extremes, "max", label="extremes")
+            self._world.allreduce(extremes, "max", label="extremes", out=extremes)
 
         while True:
             tight_frames = frames.copy()
@@ -205,7 +204,7 @@ class FramedSumming:
             for piece in self._lists.pieces(block):
                 measure_sides(piece, block_attribute, slots, probe, frames, self._lookup, measured, extremes)
         if len(sides):
-            allreduce_noted(self._world, measured, label="sides")
+            self._world.allreduce(measured, label="sides", out=measured)
         return measured, extremes
 
     def weight_of(self, roots: NodeSums) -> float:

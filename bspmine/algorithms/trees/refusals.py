@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from bspmine.algorithms.trees import limits
+from bspmine.algorithms.trees.counts import INDEPENDENT_STRATEGIES
+from bspmine.algorithms.trees.growth_laws import MAX_DEPTH_BITS
 from bspmine.algorithms.trees.kernels.categories import most_run_rows
 from bspmine.algorithms.trees.kernels.slots import BYTE_SLOTS
 from bspmine.algorithms.trees.row_share import spreads_rows
@@ -18,15 +20,11 @@ from bspmine.algorithms.trees.training_data import check_targets_fit
 from bspmine.data.tables.table import Table
 from bspmine.runtime.memory_budget import MemoryBudget
 
-WIDEST_LEVEL = 4
-"""The widest level has half of a tree's searched nodes, but is taken to be at most so many times the average one."""
-MAX_DEPTH_BITS = 60
-"""No tree is taken to have more than 2 to this power nodes."""
 _LARGEST_RANDOM_TREE = 1.15
 """The largest of several random trees is taken to have so many times the nodes of their average."""
 _UNCERTAINTIES = 2
 """The nodes are taken to be more than their estimate by so many times its relative error."""
-_REGRESSION_TARGET_BYTES = 8
+REGRESSION_TARGET_BYTES = 8
 
 
 @dataclass(frozen=True)
@@ -61,7 +59,7 @@ class ExpectedTrees:
             root_run_rows = min(table.rows, int(most_run_rows(np.array(n_categories), width).max()))
             limits.check_runs_fit(root_run_rows, width, needs_sums=True, budget=budget)
 
-        needs_frames = self.counts["y"] == _REGRESSION_TARGET_BYTES or table.weights is not None
+        needs_frames = self.counts["y"] == REGRESSION_TARGET_BYTES or table.weights is not None
         sums = limits.SumKind(width, needs_frames, has_class_factors=bool(self.settings.class_weight))
         tiling = tiling_for(table.rows, n_attributes, table.rows, n_attributes, budget)
         node_bytes = limits.frontier_node_bytes(sums, tiling, n_attributes, OWNER_BYTES if strategy == "subtree" else 0)
@@ -77,16 +75,17 @@ class ExpectedTrees:
             margin *= _LARGEST_RANDOM_TREE
         most_searched = min(2 ** min(self.settings.max_depth, MAX_DEPTH_BITS), self.table.rows)
         searched_nodes = min(margin * counts["S"] / n_trees, most_searched)
-        widest_level = searched_nodes * min(1 / 2, WIDEST_LEVEL * n_trees / max(counts["D"], 1))
+        widest_level = min(margin * counts["W"], (searched_nodes + 1) / 2)
+        tree_nodes = math.ceil(2 * searched_nodes) + 1
 
         n_at_once = 1
-        if strategy in ("trees", "restarts"):
+        if strategy in INDEPENDENT_STRATEGIES:
             batch_size = trees_per_batch(self.table.rows, len(self.table.attributes), budget)
             n_at_once = min(math.ceil(n_trees / n_ranks), batch_size)
         return limits.GrowingSize(
             n_trees=n_at_once,
-            tree_nodes=math.ceil(2 * searched_nodes) + 1,
-            n_left_categories=math.ceil(n_at_once * margin * counts["X_u"] / n_trees),
+            tree_nodes=tree_nodes,
+            n_left_categories=math.ceil(n_at_once * tree_nodes * counts["L"] / counts["N"]),
             frontier_nodes=math.ceil(n_at_once * widest_level),
             width=counts["c"],
         )

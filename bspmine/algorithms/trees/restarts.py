@@ -44,9 +44,7 @@ def program(world: World, table: Table, settings: TreeSettings, checkpoints: Che
         lists = job.sort_columns(columns, held_lists=job.n_attributes)
         whole_table = replace(table, values=[*columns.values(), ColumnValues()])  # Its target column is left empty.
         is_trained_on = _draw_training_rows(job.training, settings.seed)
-        n_features = math.ceil(job.n_attributes / 2)
-        if settings.max_features:
-            n_features = settings.n_features(job.n_attributes, is_classifier=bool(job.training.classes))
+        n_features = settings.n_features(job.n_attributes, is_classifier=bool(job.training.classes), is_restart=True)
 
         searches = IndependentSearch(world, range(settings.restarts), np.int64)
         grow = partial(_grow, columns, table.rows)
@@ -128,27 +126,12 @@ def _norm(values: Floats) -> float:
 def cost(settings: TreeSettings, memory_limit: int | None) -> "Cost":
     """Return the formulas. The busiest of the p ranks sorts all lists, and grows ⌈T/p⌉ of the T trees.
 
-    - n: rows
-    - D_c, X_c: rounds of collecting whole columns, and the most values that a rank sends or receives in them
-    - E_m: steps of a training row from a node to its child, in all trees
-    - X_f: the most words of trees that a rank sends
-
-    `repeated` takes a label, a number of supersteps, their work, a collective, its items in all, and an item's bytes.
+    - X_f: the words of the winning tree
     """
-    from sympy import ceiling
-
-    from bspmine.algorithms.trees import formulas
-    from bspmine.algorithms.trees.formulas import WORD, repeated, sym
-    from costmodel.collectives import alltoall
+    from bspmine.algorithms.trees import peak_memory
+    from bspmine.algorithms.trees.cost import TREE_FRACTION, WORD, X_f, tree_cost
     from costmodel.expressions import p
-    from costmodel.program import Superstep, Work
 
-    local_trees = ceiling(sym.T / p)
-    validation_steps = local_trees / sym.T * sym.E_m / 4  # There is one validation row for every four training rows.
-    validating = Work("descend", rows=local_trees * sym.n, steps=validation_steps).called(local_trees)
-    supersteps = [
-        repeated("columns", sym.D_c, [], alltoall, sym.X_c, WORD),
-        Superstep("losses", formulas.growing_alone(settings)),
-        search_supersteps([validating], sym.X_f, WORD, loss_label="losses", result_label="trees"),
-    ]
-    return formulas.cost_with_all_lists(settings, supersteps, sampled_fraction=1 - VALIDATION_FRACTION)
+    choosing = search_supersteps([], X_f, WORD, loss_label="losses", result_label="trees")
+    memory = peak_memory.with_all_lists(settings, 1 - VALIDATION_FRACTION)
+    return tree_cost(settings, [choosing], memory, fractions=(1 / p, TREE_FRACTION), spilled=TREE_FRACTION)

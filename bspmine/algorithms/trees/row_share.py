@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bspmine.algorithms.trees.notes import allreduce_noted
+from bspmine.algorithms.trees.settings import TreeSettings
 from bspmine.backend.arrays import Int64s
 from bspmine.runtime import World
 
@@ -17,7 +17,17 @@ def spreads_rows(n_ranks: int, n_attributes: int) -> bool:
     That takes more ranks than attributes. With fewer, a rank's part of the lists has more entries than the table has
     rows, so it is smaller and quicker to keep them for all rows.
     """
-    return n_ranks > max(n_attributes, _FEW_RANKS)
+    return n_ranks > most_unspread_ranks(n_attributes)
+
+
+def most_unspread_ranks(n_attributes: int) -> int:
+    """Return the most ranks on which the strategy `rows` keeps all rows' targets on each."""
+    return max(n_attributes, _FEW_RANKS)
+
+
+def takes_spread_path(settings: TreeSettings, n_ranks: int, n_attributes: int) -> bool:
+    """Return `spreads_rows`, unless this is a dry run that stands for a job on other ranks."""
+    return spreads_rows(n_ranks, n_attributes) if settings.is_spread is None else settings.is_spread
 
 
 @dataclass(frozen=True)
@@ -34,7 +44,7 @@ class RowShare:
     def totals(self, counts: Int64s) -> Int64s:
         """Return the sums over all rows, given those over this rank's. It may overwrite them."""
         if self.world:
-            allreduce_noted(self.world, counts, label="all rows")
+            self.world.allreduce(counts, label="all rows", out=counts)
         return counts
 
     def count(self, n_local: int) -> int:
@@ -49,7 +59,7 @@ class RowShare:
         """Return the maximum of a number over the ranks."""
         values = np.array([value], np.float64)
         if self.world:
-            allreduce_noted(self.world, values, "max", label="all rows")
+            self.world.allreduce(values, "max", label="all rows", out=values)
         return values.item()
 
     def lowest(self, value: float) -> float:

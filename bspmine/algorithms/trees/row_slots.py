@@ -14,7 +14,6 @@ from dataclasses import replace
 import numpy as np
 
 from bspmine.algorithms.trees.kernels.slots import BYTE_SLOTS, answer_marks, answer_values, number_slots
-from bspmine.algorithms.trees.notes import alltoall_noted
 from bspmine.algorithms.trees.sorting import SortedShare
 from bspmine.algorithms.trees.training_data import TreeTrainingData
 from bspmine.backend.arrays import Array, Int32s, Int64s, Words
@@ -54,7 +53,7 @@ class RowSlots:
         self.sorted_rows = [ColumnValues() for _ in share.positions]
 
         requests = self._number(share, table)
-        self._wanted, lengths = alltoall_noted(world, requests, self._slots_by_owner, label="requests")
+        self._wanted, lengths = world.alltoall(requests, self._slots_by_owner, label="requests")
         del requests
         self._slots_by_holder: Int64s = np.array(lengths)
 
@@ -82,13 +81,12 @@ class RowSlots:
     def fetch(self, own_values: Array) -> Array:
         """Return a value for each slot, given one for each row that this rank owns, by the exchange "slot values"."""
         answers = answer_values(own_values, self._wanted)
-        self._world.note("slot values", answers.itemsize)
         values, _ = self._world.alltoall(answers, self._slots_by_holder, label="slot values")
         return values
 
     def complete_probe(self, probe: Words) -> None:
         """Set the bit of every slot whose row any rank has marked, by the exchanges "marks" and "answers"."""
         local_marks = probe.view(np.uint8)[: self.n_slots // BYTE_SLOTS]
-        marks, _ = alltoall_noted(self._world, local_marks, self._slots_by_owner // BYTE_SLOTS, label="marks")
+        marks, _ = self._world.alltoall(local_marks, self._slots_by_owner // BYTE_SLOTS, label="marks")
         answer_marks(marks, self._wanted, self._n_own_rows)
         self._world.alltoall(marks, self._slots_by_holder // BYTE_SLOTS, label="answers", out=local_marks)

@@ -54,8 +54,9 @@ def _parse_class_weight(given: Any) -> str | dict[str, float] | None:
 class TreeSettings(TaskSettings):
     """How any tree is grown.
 
-    The last two fields are options of one algorithm each: `restarts` of `tree`, and `trees` of `forest`. A forest's
-    trees learn from bootstrap samples, even if it has only one.
+    Two fields are options of one algorithm each: `restarts` of `tree`, and `trees` of `forest`. A forest's trees learn
+    from bootstrap samples, even if it has only one. `is_spread` is no option. A dry run of the strategy `rows` sets it,
+    to take the path that its job would take on other ranks.
     """
 
     is_forest: ClassVar[bool] = False
@@ -88,6 +89,7 @@ class TreeSettings(TaskSettings):
     window: int = option(4, WholeNumber(clip=NO_LIMIT), "The blocks of nodes in a window of fwk or mwk.", "K")
     restarts: int = 8
     trees: int = 1
+    is_spread: bool | None = None
 
     @property
     def meant_task(self) -> str | None:
@@ -100,9 +102,16 @@ class TreeSettings(TaskSettings):
         """Return the options that a resumed run must repeat. The threads' scheme does not change the tree."""
         return {name: value for name, value in super().identity().items() if name != "scheme"}
 
-    def n_features(self, n_attributes: int, is_classifier: bool) -> int:
-        """Return how many attributes a node draws. By default that is all, or in a forest of classes their root."""
-        default = "sqrt" if self.is_forest and is_classifier else n_attributes
+    def n_features(self, n_attributes: int, is_classifier: bool, is_restart: bool = False) -> int:
+        """Return how many attributes a node draws.
+
+        By default that is all, or in a forest of classes their root, or under the strategy `restarts` half.
+        """
+        default: int | str = n_attributes
+        if is_restart:
+            default = math.ceil(n_attributes / 2)
+        elif self.is_forest and is_classifier:
+            default = "sqrt"
         wanted = self.max_features or default
         if wanted == "sqrt":
             count = math.isqrt(n_attributes)

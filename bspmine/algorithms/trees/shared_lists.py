@@ -3,7 +3,6 @@
 import numpy as np
 
 from bspmine.algorithms.trees.job import TreeJob
-from bspmine.algorithms.trees.notes import allreduce_noted
 from bspmine.algorithms.trees.search import SearchBatch
 from bspmine.algorithms.trees.sorting import SortedShare, sample_sort
 from bspmine.runtime import World
@@ -27,7 +26,6 @@ def scan_thresholds(world: World, batch: SearchBatch) -> None:
     """
     numeric = batch.numeric
     sums = batch.sum_segments(numeric)
-    world.note("counts before", len(numeric))
     sums.present[numeric] = world.prefix_sum(sums.present[numeric], label="counts before")
     sums.last[numeric] = world.prefix_sum(sums.last[numeric], "max", label="entry before")
 
@@ -35,7 +33,7 @@ def scan_thresholds(world: World, batch: SearchBatch) -> None:
     all_missing = None
     if len(batch.numeric_with_missing):
         missing = sums.missing[batch.numeric_with_missing]
-        allreduce_noted(world, missing, label="missing")
+        world.allreduce(missing, label="missing", out=missing)
         all_missing = np.zeros(sums.missing.shape, np.int64)
         all_missing[batch.numeric_with_missing] = missing
     batch.scan_thresholds(sums, all_missing)

@@ -14,7 +14,6 @@ from bspmine.algorithms.trees import buckets
 from bspmine.algorithms.trees.attribute_lists import AttributeLists
 from bspmine.algorithms.trees.buckets import BucketedColumn, PairBuffer, buckets_needed, buckets_of, sort_into_entries
 from bspmine.algorithms.trees.kernels.sort import as_words
-from bspmine.algorithms.trees.notes import alltoall_noted
 from bspmine.algorithms.trees.splitters import RowSample, choose_splitters, splitters_of_whole
 from bspmine.algorithms.trees.tiling import ListTiling
 from bspmine.backend.arrays import Bytes, Int64s
@@ -110,8 +109,7 @@ def sample_sort(
         for round_number, bucket in enumerate(local_buckets):
             bucket_of_each_rank = slice(round_number, None, n_rounds)
             pairs = arriving.space_for(len(bucket.positions))
-            _, arrived = alltoall_noted(
-                world,
+            _, arrived = world.alltoall(
                 column.pairs_of(bucket_of_each_rank, sizes, leaving),
                 sizes[bucket_of_each_rank],
                 label="sort",

@@ -13,7 +13,6 @@ import numpy as np
 from bspmine.algorithms.trees.buckets import BucketedColumn
 from bspmine.algorithms.trees.kernels.arrays import KEY_SHIFT, LOW_HALF
 from bspmine.algorithms.trees.kernels.sort import PAIR_ROW, PAIR_WORD, find_buckets
-from bspmine.algorithms.trees.notes import allreduce_noted, alltoall_noted
 from bspmine.backend.arrays import Int64s, Int64Table, WordTable
 from bspmine.runtime import World
 
@@ -91,8 +90,7 @@ def choose_splitters(
             low, high = np.searchsorted(places, [0, len(local_part)])
             splitters = np.zeros((n_buckets - 1, 2), np.uint64)
             splitters[low:high] = local_part[places[low:high]]
-            allreduce_noted(world, splitters.view(np.int64), label="splitters")
-            yield splitters
+            yield world.allreduce(splitters.view(np.int64), label="splitters").view(np.uint64)
 
 
 def _quantiles(n_samples: int, n_buckets: int) -> Int64s:
@@ -119,7 +117,7 @@ def _sort_samples(world: World, words: WordTable, numbers: Int64s, sample: RowSa
     labels = columns << KEY_SHIFT | sample.rows_of(numbers)
     pairs = np.column_stack([words.ravel(), labels.ravel().view(np.uint64)])
     pairs = pairs.take(np.argsort(ranks, kind="stable"), axis=0)
-    pairs, _ = alltoall_noted(world, pairs, np.bincount(ranks, minlength=world.size), label="samples")
+    pairs, _ = world.alltoall(pairs, np.bincount(ranks, minlength=world.size), label="samples")
 
     # Each column's samples arrive in the order of their rows, which a stable sort keeps among equal words.
     pair_columns = (pairs[:, PAIR_ROW] >> KEY_SHIFT).astype(np.uint8)
@@ -137,7 +135,7 @@ def _members_for(world: World, words: WordTable, numbers: Int64s, n_samples: int
     local_coarse = coarse.among(range(first_number, first_number + len(numbers)))
     coarse_words = np.zeros((len(words), coarse.size), np.uint64)
     coarse_words[:, local_coarse] = words[:, coarse.rows_of(local_coarse) - first_number]
-    allreduce_noted(world, coarse_words.view(np.int64), label="coarse samples")
+    coarse_words = world.allreduce(coarse_words.view(np.int64), label="coarse samples").view(np.uint64)
 
     chosen = np.argsort(coarse_words, axis=1, kind="stable")[:, _quantiles(coarse.size, n_members)]
     chosen_words = np.take_along_axis(coarse_words, chosen, axis=1)

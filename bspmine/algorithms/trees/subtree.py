@@ -18,9 +18,8 @@ from bspmine.algorithms.trees.ensembles import grow_on_all_ranks
 from bspmine.algorithms.trees.growth import TreeGrower
 from bspmine.algorithms.trees.job import TreeJob, start_job
 from bspmine.algorithms.trees.kernels.arrays import ListPiece
-from bspmine.algorithms.trees.kernels.candidates import CANDIDATE_WORDS, best_by_node
+from bspmine.algorithms.trees.kernels.candidates import best_by_node
 from bspmine.algorithms.trees.model import TreeModel
-from bspmine.algorithms.trees.notes import allreduce_noted, alltoall_noted
 from bspmine.algorithms.trees.segment_owners import (
     OWNER_BYTES,
     even_owners,
@@ -61,7 +60,7 @@ def _grow(
     owners: Int64Table,
     grower: TreeGrower,
 ) -> list[Tree]:
-    """Grow the tree level by level. The notes record the sizes that the formula needs.
+    """Grow the tree level by level.
 
     `owners` holds the rank of each segment, with shape (lists, nodes of the level).
     """
@@ -77,23 +76,21 @@ def _grow(
         lists.held = np.flatnonzero((owners == world.rank).any(axis=1))
 
         candidates = grower.search.search_whole_segments(level)
-        world.note("winners", len(candidates.splits))
         winners = best_by_node(world.allgather(candidates.splits, label="winners"))
 
         # Once no node is shared, a rank has set all bits of the probe that it needs, and only the sums travel.
         marked = grower.mark_rows(winners, candidates.left_runs)
         shared = marked.probe_and_sums if largest_group(owners) > 1 else marked.right_sums.reshape(-1)
-        allreduce_noted(world, shared, label="probe")
+        world.allreduce(shared, label="probe", out=shared)
         is_kept = grower.split(marked)  # For regression and fractional weights, this also reduces the children's sums.
         n_growing_children = is_kept.sum(axis=1)
         owners = np.repeat(owners, n_growing_children, axis=1)  # A child has its parent's owners.
 
     # One rank has each column, and the others have 0 for its values. So the sum of their bits is exact.
     values = grower.threshold_values(columns, range(job.table.rows))
-    allreduce_noted(world, values.view(np.int64), label="thresholds")
+    values = world.allreduce(values.view(np.int64), label="thresholds").view(np.float64)
     left_categories = grower.left_categories()
     if any(job.are_categorical):
-        world.note("subsets", len(left_categories))
         left_categories = world.allgather(left_categories, label="subsets")
     return grower.finish(values, left_categories)
 
@@ -101,49 +98,22 @@ def _grow(
 def _move(world: World, piece: ListPiece, owners: Int64Table, new_owners: Int64Table) -> ListPiece:
     """Send this rank's segments of one piece of the lists to their new owners, and return the piece that arrives."""
     leaving = pack_segments(piece, owners, new_owners, world.rank, world.size)
-    sizes, _ = alltoall_noted(world, leaving.sizes, leaving.segments_by_rank, label="segment sizes")
-    entries, _ = alltoall_noted(world, leaving.entries, leaving.entries_by_rank, label="segments")
+    sizes, _ = world.alltoall(leaving.sizes, leaving.segments_by_rank, label="segment sizes")
+    entries, _ = world.alltoall(leaving.entries, leaving.entries_by_rank, label="segments")
     return unpack_segments(entries, sizes, owners, new_owners, world.rank)
 
 
 def cost(settings: TreeSettings, memory_limit: int | None) -> "Cost":
-    """Return the formulas. Each of the p ranks begins with up to ⌈a/p⌉ lists, and ends with about a p-th of the work.
+    """Return the formulas. Each of the p ranks sorts up to ⌈a/p⌉ of the a lists, and ends with a p-th of the work.
 
-    - n, a, T, D: rows, attributes, trees, and levels of all trees
-    - R: runs that are searched for subsets; a run sums up one category in one node
-    - D_c, X_c: rounds of collecting whole columns, and the most values that a rank sends or receives in them
-    - D_v: times that segments move
-    - X_v, X_e: the most segments, and the most rows in them, that a rank sends or receives in all moves
-    - X_w: the most nodes that a rank has a split for, summed over the levels
-    - X_p: a p-th of the words of the probe and the sums, summed over the levels
-    - X_t: a p-th of the values on either side of the thresholds
-    - D_u, X_u: allgathers of the categories that go left, and the most that a rank sends in them
-
-    `repeated` takes a label, a number of supersteps, their work, a collective, its items in all, and an item's bytes.
+    When segments move, and for how long the probe travels, depends on the tree's shape. Dry runs show both.
     """
-    from sympy import ceiling
-
-    from bspmine.algorithms.trees import formulas
-    from bspmine.algorithms.trees.formulas import WORD, allreduce_slices, repeated, sym
-    from costmodel.collectives import allgather, allreduce, alltoall
+    from bspmine.algorithms.trees import peak_memory
+    from bspmine.algorithms.trees.cost import LIST_FRACTION, a, tree_cost
+    from costmodel.collectives import allreduce
     from costmodel.expressions import p
     from costmodel.program import Superstep
 
-    n_lists = ceiling(sym.a / p)
-    fraction = (1 / p + n_lists / sym.a) / 2  # This is the mean of the last fraction and the first.
-    work = formulas.level_work(settings, fraction, runs=fraction * sym.R, segment_fraction=fraction)
-    passes = [*work.splitting, *work.summing, *work.scanning, *work.searching]
-    supersteps = [
-        repeated("columns", sym.D_c, [], alltoall, sym.X_c, WORD),
-        Superstep("gaps", [], allreduce(sym.a, 1)),
-        repeated("segment sizes", sym.D_v, [], alltoall, sym.X_v, WORD),
-        repeated("segments", sym.D_v, [], alltoall, sym.X_e, WORD),
-        # This work is done before the first "winners", and has no exchange of its own.
-        Superstep("winners", [*formulas.sorting_columns(n_lists * sym.n, n_lists), *work.copying]),
-        repeated("winners", sym.D, passes, allgather, sym.X_w * CANDIDATE_WORDS, WORD),
-        repeated("probe", sym.D, work.marking, allreduce_slices, sym.X_p, WORD),
-        formulas.child_sum_supersteps(work),  # These are the allreduces inside `grower.split`.
-        repeated("thresholds", sym.T, [], allreduce_slices, sym.X_t, WORD),
-        repeated("subsets", sym.D_u, [], allgather, sym.X_u, WORD),
-    ]
-    return formulas.cost_with_whole_lists(settings, supersteps, n_lists)
+    gaps = Superstep("gaps", [], allreduce(a, 1))
+    memory = peak_memory.with_whole_lists(settings, moves=True)
+    return tree_cost(settings, [gaps], memory, fractions=(1 / p, LIST_FRACTION), spilled=1 / p)

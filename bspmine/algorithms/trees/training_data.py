@@ -169,7 +169,6 @@ def _gather_targets(
     fill_targets(table, classes, class_values, rows.start, targets)
     if has_all:
         return targets
-    world.note("own rows", len(targets))
     return world.allgather(targets, label="targets")
 
 

@@ -70,19 +70,14 @@ def _gather_forest(world: World, local_trees: list[Tree], n_trees: int, width: i
 def cost(settings: TreeSettings, memory_limit: int | None) -> "Cost":
     """Return the formulas. The busiest of the p ranks sorts all lists, and grows ⌈T/p⌉ of the T trees.
 
-    - D_c, X_c: rounds of collecting whole columns, and the most values that a rank sends or receives in them
     - X_f: the most words of trees that a rank sends
-
-    `repeated` takes a label, a number of supersteps, their work, a collective, its items in all, and an item's bytes.
     """
-    from bspmine.algorithms.trees import formulas
-    from bspmine.algorithms.trees.formulas import WORD, repeated, sym
-    from costmodel.collectives import allgather, alltoall
+    from bspmine.algorithms.trees import peak_memory
+    from bspmine.algorithms.trees.cost import BAGGED_FRACTION, TREE_FRACTION, WORD, X_f, tree_cost
+    from costmodel.collectives import allgather
+    from costmodel.expressions import p
     from costmodel.program import Superstep
 
-    supersteps = [
-        repeated("columns", sym.D_c, [], alltoall, sym.X_c, WORD),
-        Superstep("trees", formulas.growing_alone(settings)),  # This work precedes the allgather below.
-        Superstep("trees", [], allgather(sym.X_f, WORD)),
-    ]
-    return formulas.cost_with_all_lists(settings, supersteps, sampled_fraction=formulas.BAGGED_FRACTION)
+    gathering = Superstep("trees", [], allgather(X_f, WORD))
+    memory = peak_memory.with_all_lists(settings, BAGGED_FRACTION)
+    return tree_cost(settings, [gathering], memory, fractions=(1 / p, TREE_FRACTION), spilled=TREE_FRACTION)

@@ -1,0 +1,99 @@
+"""What the strategies' cost formulas share. Each strategy's `cost` states its own supersteps and memory.
+
+All kernel work, and the exchanges that no formula states, are inferred from dry runs in proportion to the `SIZES`.
+`counts.MEANINGS` explains the symbols.
+"""
+
+import math
+from collections.abc import Callable, Iterable
+
+from sympy import Max, Min, ceiling, symbols
+
+from bspmine.algorithms.costing import Cost
+from bspmine.algorithms.tabular.scoring_cost import tallying
+from bspmine.algorithms.trees.counts import ENTRY_COUNTS, MEANINGS
+from bspmine.algorithms.trees.settings import TreeSettings
+from bspmine.algorithms.trees.tree import NODE_WORDS
+from costmodel.collectives import Exchange, allgather
+from costmodel.expressions import Expr, p
+from costmodel.program import Program, Repeat, Sequence, Superstep, Work
+from costmodel.repetition import repeated_superstep
+
+n, n_o, a, a_n, m, c, y, z = symbols("n n_o a a_n m c y z")
+T, D, S, W, N, L, R = symbols("T D S W N L R")
+E_m, E_s, E_r, E_p = symbols("E_m E_s E_r E_p")
+B, D_n, X_p, X_f, F_r, F_w = symbols("B D_n X_p X_f F_r F_w")
+
+WORD = 8
+BAGGED_FRACTION = 1 - math.exp(-1)
+"""The fraction of the rows that a bootstrap sample has."""
+IS_PARALLEL = Min(1, p - 1)
+"""This is 0 on one rank, and otherwise 1."""
+LIST_FRACTION = ceiling(a / p) / a
+TREE_FRACTION = ceiling(T / p) / T
+"""The busiest rank's fraction of the lists, or of the trees, if each rank has whole ones."""
+
+_SIZES_OF_LIST = (n, n * T, n * (D - T), S)
+SIZES = (E_s, E_r, E_m, E_p, *_SIZES_OF_LIST, R, D, D - T, T, *(a * size for size in _SIZES_OF_LIST), m * S, a * D, a)
+"""What an amount may grow with. The lists are split after D − T levels, as a tree's last level needs no more."""
+_GROWING_WITH_ROWS = frozenset({"n", "n_o", "X_p", "F_r", "F_w", *ENTRY_COUNTS})
+
+
+def at_levels(label: str, times: Expr, collective: Callable[[Expr, int], Exchange], all_words: Expr) -> Program:
+    """Return so many supersteps of a collective, which exchange these words in all."""
+    return repeated_superstep(label, times, [], collective(0, WORD), first_exchange=collective(all_words, WORD))
+
+
+def tree_cost(
+    settings: TreeSettings, supersteps: Iterable[Program], memory: Expr, fractions: tuple[Expr, ...], spilled: Expr
+) -> Cost:
+    """Return a strategy's cost from its own `supersteps` and `memory`.
+
+    `fractions` are the parts of a kernel's work that the busiest rank may have, and `spilled` is its part of the lists.
+    """
+    targets = Repeat(Superstep("targets", [], allgather(n_o, y)), IS_PARALLEL * (1 - z))
+    scratch = [
+        Work("read_scratch", bytes=spilled * F_r).called(Min(1, F_r)),
+        Work("write_scratch", bytes=spilled * F_w).called(Min(1, F_w)),
+    ]
+    return Cost(
+        Sequence(targets, *supersteps, Repeat(Superstep("scratch", scratch), Min(1, Max(F_r, F_w)))),
+        _writing(settings),
+        memory,
+        MEANINGS,
+        _GROWING_WITH_ROWS,
+        scoring=_scoring(settings),
+        sizes=SIZES,
+        fractions=fractions,
+    )
+
+
+def _writing(settings: TreeSettings) -> Program:
+    """Return the work of writing the model, and a single tree's exports."""
+    work = [Work("write_model", cells=N * (NODE_WORDS + c))]
+    if not settings.is_forest:
+        work.append(Work("write_exports", nodes=N))
+    return Superstep("write", work)
+
+
+def _scoring(settings: TreeSettings) -> Program:
+    """Return a rank's work in taking its rows down the model's trees: out of bag, and those that are held out.
+
+    Every row is looked at for every tree, but only a row that is scored takes steps.
+    """
+    n_trees = T if settings.is_forest else 1
+    rows = n_trees * n / p
+    # E_m counts the steps of the rows that each of the T trees was grown from.
+    steps_of_grown_rows = E_m * n_trees / T / p
+    steps_of_training_rows = steps_of_grown_rows / BAGGED_FRACTION if settings.is_forest else steps_of_grown_rows
+    work = []
+    if settings.is_forest:
+        steps_of_all_rows = steps_of_training_rows / (1 - (settings.holdout or 0))
+        work.append(Work("bag_rows", rows=rows).called(n_trees))
+        work.append(Work("descend", rows=rows, steps=(1 - BAGGED_FRACTION) * steps_of_all_rows).called(n_trees))
+        work.append(tallying(n / p))
+    if settings.holdout:
+        steps = steps_of_training_rows * settings.holdout / (1 - settings.holdout)
+        work.append(Work("descend", rows=rows, steps=steps).called(n_trees))
+        work.append(tallying(n / p))
+    return Superstep("scores", work) if work else Sequence()
