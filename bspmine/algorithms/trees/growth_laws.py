@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from bspmine.algorithms.trees import attributes, restarts
+from bspmine.algorithms.trees.cost import BAGGED_FRACTION
 from bspmine.algorithms.trees.counts import ENTRY_COUNTS, true_counts
 from bspmine.algorithms.trees.settings import TreeSettings
 from bspmine.data.tables.sample import thinned
@@ -19,7 +20,7 @@ from bspmine.runtime import run
 NESTING = 4
 """The larger sample has so many times the rows of the smaller one."""
 PILOT_TREES = 2
-"""A forest or a set of restarts is judged by so many trees."""
+"""A forest is judged by so many trees. Restarts all learn from the same rows, and are judged by one."""
 MAX_DEPTH_BITS = 60
 """No tree is taken to have more than 2 to this power nodes."""
 _LEAST_SHRUNK_LEAF = 20
@@ -60,6 +61,14 @@ class GrowthLaws:
     def _smaller(self) -> Counts:
         return self._counts_of(thinned(self._sample, NESTING))
 
+    @property
+    def _trained_fraction(self) -> float:
+        """The fraction of the rows that a tree learns from."""
+        fraction = 1 - float(self._settings.holdout or 0)
+        if self._is_restarts:
+            return fraction * (1 - restarts.VALIDATION_FRACTION)
+        return fraction * BAGGED_FRACTION if self._settings.is_forest else fraction
+
     def counts_for(self, n_rows: int) -> Counts:
         """Return the counts for a table of so many rows."""
         larger = self._larger
@@ -77,36 +86,32 @@ class GrowthLaws:
 
         levels_per_row = larger["E_m"] / larger["n"]
         all_levels_per_row = _by_logarithm(smaller["E_m"] / smaller["n"], levels_per_row, n_steps)
-        max_levels_per_row = self._settings.max_depth * larger["root rows"] / larger["n"]
+        max_levels_per_row = max_levels * self._trained_fraction
         for symbol in ENTRY_COUNTS:
             counts[symbol] *= min(max_levels_per_row, all_levels_per_row) / levels_per_row
 
-        full_tree = 2.0 ** min(self._settings.max_depth, MAX_DEPTH_BITS)
-        most_growth = max(1, larger["T"] * full_tree / larger["S"])
+        full_trees = larger["T"] * 2.0 ** min(self._settings.max_depth, MAX_DEPTH_BITS)
+        n_node_steps = _steps_of_nodes(smaller["S"], larger["S"], full_trees, n_steps)
         for symbol in ("S", "W", "N", "L", "R"):
-            counts[symbol] *= _growth_by_power(smaller[symbol], larger[symbol], n_steps, most_growth)
+            counts[symbol] *= _step_ratio(smaller[symbol], larger[symbol]) ** n_node_steps
+        counts["W"] = min(counts["W"], max(larger["W"], counts["S"] / counts["T"] / 2))
+        counts["N"] = min(counts["N"], 2 * counts["S"] + counts["T"])
         return counts
 
     def _counts_of(self, sample: Table) -> Counts:
         """Grow a few trees from a sample, and return the counts that all of the job's trees would have on it."""
         settings = self._settings
         n_trees = settings.restarts if self._is_restarts else settings.trees
-        n_grown = min(n_trees, PILOT_TREES)
-        if self._is_restarts:
-            settings = replace(settings, restarts=1)
-            n_grown = 1
-        else:
-            settings = replace(settings, trees=n_grown)
+        settings = replace(settings, trees=min(settings.trees, PILOT_TREES), restarts=1)
         strategy = "restarts" if self._is_restarts else "attributes"
         outcome = run(restarts.program if self._is_restarts else attributes.program, sample, settings, n_ranks=1)
         counts: Counts = true_counts(strategy, outcome.trace, sample, settings, outcome.result)
-        counts["root rows"] = sum(int(tree.rows[0]) for tree in outcome.result.trees)
 
-        of_all_trees = [*ENTRY_COUNTS, "root rows", "T", "D", "S", "R"]
+        of_all_trees = [*ENTRY_COUNTS, "D", "S", "R"]
         if not self._is_restarts:  # Of restarts, the model keeps only one.
             of_all_trees += ["N", "L"]
         for symbol in of_all_trees:
-            counts[symbol] *= n_trees / n_grown
+            counts[symbol] *= n_trees / settings.trees
         return {**counts, "T": n_trees}
 
 
@@ -114,9 +119,22 @@ def _by_logarithm(smaller: float, larger: float, n_steps: float) -> float:
     return larger + n_steps * max(0, larger - smaller)
 
 
-def _growth_by_power(smaller: float, larger: float, n_steps: float, most_growth: float) -> float:
-    """Return the factor by which a count grows beyond the larger sample's. It slows down as it nears `most_growth`."""
-    if not smaller or larger <= smaller:
-        return 1
-    step = min(NESTING, larger / smaller)
-    return min(most_growth, float(step**n_steps))
+def _step_ratio(smaller: float, larger: float) -> float:
+    """Return the factor by which a count grows in one step. It neither shrinks, nor grows faster than the rows."""
+    return min(NESTING, max(1, larger / smaller)) if smaller else 1
+
+
+def _steps_of_nodes(smaller: float, larger: float, most_nodes: float, n_steps: float) -> float:
+    """Return the steps that the nodes' growth amounts to. It is less than `n_steps` where --max-depth bounds them.
+
+    The odds that a place in the full trees has a node grow as a power of the rows, so the growth is logistic.
+
+    >>> round(_steps_of_nodes(100, 200, 2**60, n_steps=3), 2), round(_steps_of_nodes(100, 200, 400, n_steps=30), 2)
+    (3.0, 1.0)
+    """
+    if not 0 < smaller < larger < most_nodes:
+        return 0
+    odds = larger / (most_nodes - larger)
+    odds *= _step_ratio(smaller / (most_nodes - smaller), odds) ** n_steps
+    n_nodes = most_nodes * odds / (1 + odds)
+    return math.log(n_nodes / larger, _step_ratio(smaller, larger))

@@ -115,5 +115,5 @@ def cost(settings: TreeSettings, memory_limit: int | None) -> "Cost":
     from costmodel.program import Superstep
 
     gaps = Superstep("gaps", [], allreduce(a, 1))
-    memory = peak_memory.with_whole_lists(settings, moves=True)
+    memory = peak_memory.with_whole_lists(settings, moves_segments=True)
     return tree_cost(settings, [gaps], memory, fractions=(1 / p, LIST_FRACTION), spilled=1 / p)

@@ -7,6 +7,7 @@ each of those divides. They take one tree on a small sample, and a wide table is
 import math
 from dataclasses import replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
@@ -20,17 +21,20 @@ from bspmine.data.tables.sample import thinned
 from bspmine.data.tables.table import Table
 from costmodel.inference import RankRange
 
+_MOST_ROWS = 2**15
 _MOST_ENTRIES = 2**18
 _MOST_DEPTH = 32
-"""The first trial has at most so many entries and levels."""
+"""The first trial has at most so many rows, entries and levels."""
 _SMALL_JOB_ENTRIES = 2**21
 """A job whose trees have fewer entries in all is over in a second, and gets dry runs that are cheaper still."""
 _SMALL_JOB_DEPTH = 6
 
 _SHALLOW_DEPTH = 3
+"""The other trials are so shallow. They have next to no nodes, which tells the work for nodes from that for rows."""
 _ROW_FACTOR = 4
-_TREE_FACTOR = 3
-"""The trials with so many times the rows or the trees are so shallow. With few nodes, they tell those from rows."""
+_ENSEMBLE_TREES = 3
+_LEAST_THINNED_ROWS = 4096
+"""The trial with other rows has a quarter of them, or if they are fewer than this, each four times."""
 
 _MOST_ATTRIBUTES = 32
 _NARROWED_ATTRIBUTES = 12
@@ -54,11 +58,10 @@ class TreeTrials:
 
     def ranges(self, strategy: str, most_ranks: int) -> list[RankRange]:
         """Return the dry runs of a strategy, for a prediction of up to `most_ranks`."""
-        trials = self._trials
-        if strategy in INDEPENDENT_STRATEGIES:
-            return self._runner.ranges(strategy, self._with_more_trees(trials), most_ranks, _SHARED_LIST_RANKS[:2])
-        if self._settings.is_forest:
-            trials = self._with_more_trees(trials)
+        is_independent = strategy in INDEPENDENT_STRATEGIES
+        trials = self._trials(_ENSEMBLE_TREES if is_independent or self._settings.is_forest else 1)
+        if is_independent:
+            return self._runner.ranges(strategy, trials, most_ranks, _SHARED_LIST_RANKS[:2])
         n_rank_counts = 2 if self._is_small_job else 3
         if strategy != "rows":
             return self._runner.ranges(strategy, trials, most_ranks, _WHOLE_LIST_RANKS[:n_rank_counts])
@@ -66,45 +69,45 @@ class TreeTrials:
         ranks = _SHARED_LIST_RANKS[:n_rank_counts]
         last_unspread = most_unspread_ranks(self._n_attributes)
         unspread_ranks = sorted({min(n_ranks, max(last_unspread, ranks[1])) for n_ranks in ranks})
-        unspread = [_changed(trial, is_spread=False) for trial in trials]
+        unspread = _on_path(trials, is_spread=False)
         ranges = self._runner.ranges(strategy, unspread, min(most_ranks, last_unspread), unspread_ranks)
         if most_ranks > last_unspread:
-            spread = [_changed(trial, is_spread=True) for trial in trials]
+            spread = _on_path(trials, is_spread=True)
             spread_ranks = ranks_up_to(most_ranks, ranks)
             ranges.append(self._runner.parallel_range(strategy, spread, spread_ranks, first_ranks=last_unspread + 1))
         return ranges
 
-    @cached_property
-    def _trials(self) -> list[Trial]:
-        """The trial that is like the job, one with more rows, and for a wide table one with more attributes."""
-        is_wide = self._n_attributes > _MOST_ATTRIBUTES
-        table = _with_attributes(self._sample, _few_attributes(self._sample)) if is_wide else self._sample
-        thinning = max(1, table.rows * len(table.attributes) / _MOST_ENTRIES)
-        small_table = thinned(table, thinning)
-
-        settings = settings_for_sample(self._settings, small_table.rows / self._all_rows)
+    def _trials(self, n_shallow_trees: int) -> list[Trial]:
+        """Return the trial that is like the job, two shallow ones, and for a wide table one with more attributes."""
+        table = self._small_table
+        settings = settings_for_sample(self._settings, table.rows / self._all_rows)
         most_depth = _SMALL_JOB_DEPTH if self._is_small_job else _MOST_DEPTH
         settings = replace(settings, trees=1, restarts=1, max_depth=min(settings.max_depth, most_depth))
-        like_job = Trial(small_table, settings)
-
-        # If the sample has too few rows for this trial, some are taken several times.
-        trials = [like_job, _shallow(Trial(thinned(table, thinning / _ROW_FACTOR), settings))]
-        if is_wide:
+        shallow = replace(settings, max_depth=min(settings.max_depth, _SHALLOW_DEPTH))
+        other_rows = thinned(table, _ROW_FACTOR if table.rows >= _LEAST_THINNED_ROWS else 1 / _ROW_FACTOR)
+        trials = [
+            Trial(table, settings),
+            Trial(table, replace(shallow, trees=n_shallow_trees, restarts=n_shallow_trees)),
+            Trial(other_rows, shallow),
+        ]
+        if len(table.attributes) < self._n_attributes:
             each_twice = np.arange(len(table.attributes)).repeat(2).tolist()
-            trials.append(Trial(_with_attributes(small_table, each_twice), settings))
+            trials.append(Trial(_with_attributes(table, each_twice), settings))
         return trials
 
-    def _with_more_trees(self, trials: list[Trial]) -> list[Trial]:
-        return [*trials, _changed(_shallow(trials[0]), trees=_TREE_FACTOR, restarts=_TREE_FACTOR)]
+    @cached_property
+    def _small_table(self) -> Table:
+        """The first trial's table. If the sample has fewer rows than it should have, some are taken several times."""
+        table = self._sample
+        if self._n_attributes > _MOST_ATTRIBUTES:
+            table = _with_attributes(table, _few_attributes(table))
+        n_rows = min(self._all_rows, _MOST_ROWS, _MOST_ENTRIES // len(table.attributes))
+        return thinned(table, table.rows / n_rows)
 
 
-def _changed(trial: Trial, **changes: object) -> Trial:
-    return Trial(trial.data, replace(trial.settings, **changes))  # type: ignore[arg-type]
-
-
-def _shallow(trial: Trial) -> Trial:
-    assert isinstance(trial.settings, TreeSettings)
-    return _changed(trial, max_depth=min(trial.settings.max_depth, _SHALLOW_DEPTH))
+def _on_path(trials: list[Trial], is_spread: bool) -> list[Trial]:
+    """Return the trials, made to take one of the two paths of the strategy `rows` on any number of ranks."""
+    return [Trial(trial.data, replace(cast(TreeSettings, trial.settings), is_spread=is_spread)) for trial in trials]
 
 
 def _few_attributes(table: Table) -> list[int]:
