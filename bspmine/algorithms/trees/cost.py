@@ -52,12 +52,8 @@ def tree_cost(
     `fractions` are the parts of a kernel's work that the busiest rank may have, and `spilled` is its part of the lists.
     """
     targets = Repeat(Superstep("targets", [], allgather(n_o, y)), IS_PARALLEL * (1 - z))
-    scratch = [
-        Work("read_scratch", bytes=spilled * F_r).called(Min(1, F_r)),
-        Work("write_scratch", bytes=spilled * F_w).called(Min(1, F_w)),
-    ]
     return Cost(
-        Sequence(targets, *supersteps, Repeat(Superstep("scratch", scratch), Min(1, Max(F_r, F_w)))),
+        Sequence(targets, *supersteps),
         _writing(settings),
         memory,
         MEANINGS,
@@ -65,7 +61,27 @@ def tree_cost(
         scoring=_scoring(settings),
         sizes=SIZES,
         fractions=fractions,
+        added=_spilling(spilled),
     )
+
+
+def _spilling(fraction: Expr) -> Program:
+    """Return the work that lists on the disk add, for a rank with this fraction of them. No dry run has that work.
+
+    The entries are packed before they are written, and added up before they are scanned. Each further bucket of a
+    sample sort takes another pass over the columns.
+    """
+    is_spilled = Min(1, F_w)
+    further_values = Max(0, B - 1) * a * n / p
+    work = [
+        Work("read_scratch", bytes=fraction * F_r),
+        Work("write_scratch", bytes=fraction * F_w),
+        Work("copy_segments", entries=fraction * E_p),
+        Work("sum_lists", segments=fraction * m * S, entries=fraction * E_s, cells=0),
+        Work("as_words", values=further_values),
+        Work("distribute_values", values=further_values),
+    ]
+    return Repeat(Superstep("scratch", work), is_spilled)
 
 
 def _writing(settings: TreeSettings) -> Program:

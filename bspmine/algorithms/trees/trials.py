@@ -11,7 +11,7 @@ from typing import cast
 
 import numpy as np
 
-from bspmine.algorithms.dry_runs import DryRunner, Trial, ranks_up_to
+from bspmine.algorithms.dry_runs import RANKS, DryRunner, Trial, ranks_up_to
 from bspmine.algorithms.family import AnyFamily
 from bspmine.algorithms.trees.counts import INDEPENDENT_STRATEGIES
 from bspmine.algorithms.trees.growth_laws import settings_for_sample
@@ -21,9 +21,9 @@ from bspmine.data.tables.sample import thinned
 from bspmine.data.tables.table import Table
 from costmodel.inference import RankRange
 
-_MOST_ROWS = 2**15
-_MOST_ENTRIES = 2**18
-_MOST_DEPTH = 32
+_MOST_ROWS = 2**14
+_MOST_ENTRIES = 2**17
+_MOST_DEPTH = 16
 """The first trial has at most so many rows, entries and levels."""
 _SMALL_JOB_ENTRIES = 2**21
 """A job whose trees have fewer entries in all is over in a second, and gets dry runs that are cheaper still."""
@@ -40,7 +40,7 @@ _MOST_ATTRIBUTES = 32
 _NARROWED_ATTRIBUTES = 12
 """A table with more than the most attributes is cut to about so many. A sample sort has supersteps for each."""
 
-_SHARED_LIST_RANKS = (2, 4, 16)
+_FEW_RANKS = (2, 4, 8)
 _WHOLE_LIST_RANKS = (2, 5, 13)
 """No number of attributes in a dry run divides by all of these, so the runs tell ⌈a/p⌉/a from 1/p."""
 
@@ -61,14 +61,14 @@ class TreeTrials:
         is_independent = strategy in INDEPENDENT_STRATEGIES
         trials = self._trials(_ENSEMBLE_TREES if is_independent or self._settings.is_forest else 1)
         if is_independent:
-            return self._runner.ranges(strategy, trials, most_ranks, _SHARED_LIST_RANKS[:2])
+            return self._runner.ranges(strategy, trials, most_ranks, RANKS[:2])
         n_rank_counts = 2 if self._is_small_job else 3
         if strategy != "rows":
             return self._runner.ranges(strategy, trials, most_ranks, _WHOLE_LIST_RANKS[:n_rank_counts])
 
-        ranks = _SHARED_LIST_RANKS[:n_rank_counts]
+        ranks = RANKS[:n_rank_counts]
         last_unspread = most_unspread_ranks(self._n_attributes)
-        unspread_ranks = sorted({min(n_ranks, max(last_unspread, ranks[1])) for n_ranks in ranks})
+        unspread_ranks = _FEW_RANKS[:n_rank_counts] if last_unspread < ranks[-1] else ranks
         unspread = _on_path(trials, is_spread=False)
         ranges = self._runner.ranges(strategy, unspread, min(most_ranks, last_unspread), unspread_ranks)
         if most_ranks > last_unspread:
