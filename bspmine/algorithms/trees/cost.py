@@ -6,6 +6,7 @@ All kernel work, and the exchanges that no formula states, are inferred from dry
 
 import math
 from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 from sympy import Max, Min, ceiling, symbols
 
@@ -34,9 +35,17 @@ TREE_FRACTION = ceiling(T / p) / T
 """The busiest rank's fraction of the lists, or of the trees, if each rank has whole ones."""
 
 _SIZES_OF_LIST = (n, n * T, n * (D - T), S)
-SIZES = (E_s, E_r, E_m, E_p, *_SIZES_OF_LIST, R, D, D - T, T, *(a * size for size in _SIZES_OF_LIST), m * S, a * D, a)
+_SIZES_OF_WIDE_TABLE = (*(a * size for size in _SIZES_OF_LIST), m * S, a)
+SIZES = (E_s, E_r, E_m, E_p, *_SIZES_OF_LIST, R, D, D - T, T, 1, *_SIZES_OF_WIDE_TABLE)
 """What an amount may grow with. The lists are split after D − T levels, as a tree's last level needs no more."""
 _GROWING_WITH_ROWS = frozenset({"n", "n_o", "X_p", "F_r", "F_w", *ENTRY_COUNTS})
+
+
+class PeakMemory(NamedTuple):
+    """The bytes that a rank fills, and the others that it allocates. A sample's lists have space for every row."""
+
+    filled: Expr
+    unfilled: Expr
 
 
 def at_levels(label: str, times: Expr, collective: Callable[[Expr, int], Exchange], all_words: Expr) -> Program:
@@ -45,7 +54,11 @@ def at_levels(label: str, times: Expr, collective: Callable[[Expr, int], Exchang
 
 
 def tree_cost(
-    settings: TreeSettings, supersteps: Iterable[Program], memory: Expr, fractions: tuple[Expr, ...], spilled: Expr
+    settings: TreeSettings,
+    supersteps: Iterable[Program],
+    memory: PeakMemory,
+    fractions: tuple[Expr, ...],
+    spilled: Expr,
 ) -> Cost:
     """Return a strategy's cost from its own `supersteps` and `memory`.
 
@@ -55,10 +68,11 @@ def tree_cost(
     return Cost(
         Sequence(targets, *supersteps),
         _writing(settings),
-        memory,
+        memory.filled,
         MEANINGS,
         _GROWING_WITH_ROWS,
         scoring=_scoring(settings),
+        unfilled=memory.unfilled,
         sizes=SIZES,
         fractions=fractions,
         added=_spilling(spilled),

@@ -6,7 +6,23 @@ those before it writes. The constants are the bytes of the arrays that the code 
 
 from sympy import Max, Min, ceiling, floor
 
-from bspmine.algorithms.trees.cost import BAGGED_FRACTION, IS_PARALLEL, WORD, L, N, R, S, T, W, a, c, n, y, z
+from bspmine.algorithms.trees.cost import (
+    BAGGED_FRACTION,
+    IS_PARALLEL,
+    WORD,
+    L,
+    N,
+    PeakMemory,
+    R,
+    S,
+    T,
+    W,
+    a,
+    c,
+    n,
+    y,
+    z,
+)
 from bspmine.algorithms.trees.limits import RUN_BYTES
 from bspmine.algorithms.trees.segment_owners import OWNER_BYTES
 from bspmine.algorithms.trees.settings import TreeSettings
@@ -35,10 +51,11 @@ _EXPORTED_NODE_BYTES = 270
 """The text and the SQL of a single tree take these bytes for each node, mostly in Python's strings."""
 
 
-def with_shared_lists(settings: TreeSettings) -> Expr:
+def with_shared_lists(settings: TreeSettings) -> PeakMemory:
     """Return the memory of a rank that has a p-th of every list. If z is 1, no term has n without a division by p."""
     entries = a * n / p
-    sampled_bytes = WORD * entries * BAGGED_FRACTION if settings.is_forest else 0
+    copy_bytes = WORD * entries if settings.is_forest else 0
+    sampled_bytes = copy_bytes * BAGGED_FRACTION
     nodes = _node_bytes(settings, _SHARED_SEGMENT_BYTES, n_trees=1, run_fraction=1 - z + z / p)
 
     sorting = IS_PARALLEL * _PAIR_BUFFER_BYTES * n / p
@@ -46,42 +63,45 @@ def with_shared_lists(settings: TreeSettings) -> Expr:
     unspread = _row_bytes(settings) * n + bucket_numbers + Max(sorting, sampled_bytes + WORD * n / p + nodes)
 
     if settings.is_forest:
-        nodes += entries * (WORD + _SLOT_WEIGHT_BYTES)  # The copy of the lists has space for every row.
+        nodes += sampled_bytes + entries * _SLOT_WEIGHT_BYTES
     fetching = entries * Max(_REQUEST_BYTES, y)
     spread = (_row_bytes(settings) + WORD) * n / p + entries * (_SLOT_BYTES + y) + Max(fetching, nodes)
-    return _peak(settings, WORD * entries + (1 - z) * unspread + z * spread)
+    return _peak(settings, WORD * entries + (1 - z) * unspread + z * spread, copy_bytes - sampled_bytes)
 
 
-def with_whole_lists(settings: TreeSettings, moves_segments: bool = False) -> Expr:
+def with_whole_lists(settings: TreeSettings, moves_segments: bool = False) -> PeakMemory:
     """Return the memory of a rank that has ⌈a/p⌉ whole columns and lists."""
     n_lists = ceiling(a / p)
     entries = n_lists * n
     segment_bytes = _SEGMENT_BYTES
-    if settings.is_forest:
-        entries *= 1 + BAGGED_FRACTION
+    copy_bytes = WORD * entries if settings.is_forest else 0
+    sampled_bytes = copy_bytes * BAGGED_FRACTION
     if moves_segments:  # They are held where they were, packed for sending, and as they arrive.
         entries += IS_PARALLEL * (n_lists * n + a * n / p)
         segment_bytes += OWNER_BYTES
     nodes = _node_bytes(settings, segment_bytes, n_trees=1, run_fraction=n_lists / a)
-    return _peak(settings, _column_bytes(n_lists) + WORD * entries + (_row_bytes(settings) + WORD) * n + nodes)
+    list_bytes = _column_bytes(n_lists) + WORD * entries + sampled_bytes
+    return _peak(settings, list_bytes + (_row_bytes(settings) + WORD) * n + nodes, copy_bytes - sampled_bytes)
 
 
-def with_all_lists(settings: TreeSettings, sampled_fraction: float) -> Expr:
+def with_all_lists(settings: TreeSettings, sampled_fraction: float) -> PeakMemory:
     """Return the memory of a rank that has all columns and lists, and a sample of those for each tree of a batch."""
     n_trees = Max(1, Min(ceiling(T / p), MAX_BATCH_TREES, floor(BATCH_ENTRIES / (a * n))))
-    samples = n_trees * n * (WORD * a * sampled_fraction + _WEIGHT_BYTES)
+    copy_bytes = n_trees * WORD * a * n
+    samples = copy_bytes * sampled_fraction + n_trees * _WEIGHT_BYTES * n
     growing = samples + WORD * n + _node_bytes(settings, _SEGMENT_BYTES, n_trees, 1, model_fraction=ceiling(T / p) / T)
 
     # The trees travel as words, which a rank holds beside the model: its own, and then those of all ranks.
     packed_bytes = WORD * (N * (NODE_WORDS + c) + L)
     gathering = _MODEL_BYTES + IS_PARALLEL * packed_bytes * (1 + ceiling(T / p) / T)
-    return _peak(settings, _column_bytes(a) + WORD * a * n + y * n + Max(growing, gathering))
+    mining_bytes = _column_bytes(a) + WORD * a * n + y * n + Max(growing, gathering)
+    return _peak(settings, mining_bytes, copy_bytes * (1 - sampled_fraction))
 
 
-def _peak(settings: TreeSettings, mining_bytes: Expr) -> Expr:
+def _peak(settings: TreeSettings, mining_bytes: Expr, unfilled_bytes: Expr) -> PeakMemory:
     """Return the shard's bytes, and the larger of what mining and writing add."""
     writing_bytes = _MODEL_BYTES if settings.is_forest else _MODEL_BYTES + N * _EXPORTED_NODE_BYTES
-    return WORD * (a + 1) * n * s + Max(mining_bytes, writing_bytes)
+    return PeakMemory(WORD * (a + 1) * n * s + Max(mining_bytes, writing_bytes), unfilled_bytes)
 
 
 def _row_bytes(settings: TreeSettings) -> Expr:

@@ -25,7 +25,7 @@ def test_what_a_rank_sends_and_sorts_does_not_grow_with_the_ranks(target, option
     )
     assert many.h_bytes < 1.5 * few.h_bytes
     assert max(many.work("sort_words", "entries")) < 1.1 * 6 * rows_a_rank
-    assert max(many.most("samples")) < 3 * 6 * 256
+    assert max(totals.h_bytes for totals in many.by_label()["samples"]) < 16 * 3 * 6 * 256
 
 
 @pytest.mark.parametrize("name", ["tree", "forest"])
@@ -45,8 +45,8 @@ def test_a_simulation_confirms_the_memory_formula(name, task, tmp_path):
     rehearse(job, 1, Simulation())  # This loads the code, which would count for the rank that does so.
     run = rehearse(job, n_ranks, Simulation(counts_memory=True))
     simulated = max(rank.peak_memory_bytes for rank in run.trace.ranks)
-    formula = job.strategies[0].load().cost(job.settings, None).memory
-    by_formula = float(evaluate(formula, {**run.record.counts, "p": n_ranks}))
+    cost = job.strategies[0].load().cost(job.settings, None)
+    by_formula = float(evaluate(cost.memory + cost.unfilled, {**run.record.counts, "p": n_ranks, "s": 1 / n_ranks}))
     assert 0.9 < by_formula / simulated < 1.2
 
 

@@ -18,7 +18,7 @@ from bspmine.data.tables.memory import from_numbers
 from bspmine.runtime.memory_budget import MemoryBudget
 from costmodel.files import Document
 from tests.algorithms.trees.ways import PROBLEMS, as_bytes, cramped, grow, job, mixed, own_rows
-from tests.formula_check import assert_formula_gives_trace
+from tests.formula_check import assert_stated_gives_trace
 
 
 def table_of(values, labels, categories=0):
@@ -96,7 +96,7 @@ def test_blocks_and_batches_give_the_same_bytes(problem, small_batches):
     for strategy, ranks in (("rows", 1), ("rows", 3), ("attributes", 2), ("subtree", 3)):
         outcome = grow(table, strategy, ranks, small_batches, **options)
         assert as_bytes(outcome) == as_bytes(expected)
-        assert strategy != "rows" or len(outcome.trace.most("categories")) > 2 * outcome.result.depth
+        assert strategy != "rows" or outcome.trace.by_label()["categories"][0].supersteps > 2 * outcome.result.depth
     forests = grow(table, "trees", 2, small_batches, trees=2, **options), grow(table, "trees", trees=2, **options)
     assert as_bytes(forests[0]) == as_bytes(forests[1])
 
@@ -108,7 +108,7 @@ def test_the_formula_counts_blocks_and_batches(strategy, small_batches):
     def read(world):
         return own_rows(world, mixed("amount", 600))
 
-    assert_formula_gives_trace(family, chosen, read, settings, 3, budget=small_batches)
+    assert_stated_gives_trace(family, chosen, read, settings, 3, budget=small_batches)
 
 
 def peak_of(work):

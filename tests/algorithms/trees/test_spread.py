@@ -9,12 +9,12 @@ import pandas as pd
 import pytest
 
 import bspmine
-from bspmine.algorithms.trees import formulas, splitters
+from bspmine.algorithms.trees import splitters
 from bspmine.algorithms.trees.splitters import RowSample
 from bspmine.data.layout import Layout
 from bspmine.runtime.memory_budget import MemoryBudget
 from tests.algorithms.trees.ways import PROBLEMS, as_bytes, cramped, grow, job, mixed, own_rows, skewed_table
-from tests.formula_check import assert_formula_gives_trace
+from tests.formula_check import assert_stated_gives_trace
 
 RANKS = 7
 """This is one more than the attributes of `mixed`."""
@@ -74,11 +74,10 @@ def test_a_forest_of_few_rows_takes_every_row_if_its_sample_is_empty_on_all_rank
 @pytest.mark.parametrize(("ranks", "target", "options"), [(7, "amount", {"holdout": 0.1}), (13, "two", {"trees": 2})])
 def test_the_formula_gives_the_traced_supersteps_and_bytes(ranks, target, options, monkeypatch):
     monkeypatch.setattr(splitters, "BATCH_COLUMNS", 4)
-    monkeypatch.setattr(formulas, "BATCH_COLUMNS", 4)
     family, chosen, settings = job("rows", {"max_depth": 3, **options})
     with cramped() if ranks == RANKS else nullcontext() as budget:
         read = functools.partial(own_rows, table=mixed(target, 3000))
-        counts = assert_formula_gives_trace(family, chosen, read, settings, ranks, budget=budget, with_kernels=False)
+        counts = assert_stated_gives_trace(family, chosen, read, settings, ranks, budget=budget)
     assert counts["z"] == 1
 
 

@@ -1,6 +1,7 @@
 """One model by every way, and the formula of each."""
 
 import functools
+import math
 from contextlib import nullcontext
 
 import pandas as pd
@@ -10,7 +11,7 @@ import bspmine
 from bspmine.algorithms.trees import tiling
 from bspmine.runtime.memory_budget import MemoryBudget
 from tests.algorithms.trees.ways import PROBLEMS, as_bytes, cramped, grow, job, mixed, own_rows, small_blocks
-from tests.formula_check import assert_formula_gives_trace
+from tests.formula_check import assert_stated_gives_trace
 
 each_problem = pytest.mark.parametrize("problem", PROBLEMS)
 each_strategy = pytest.mark.parametrize("strategy", ["rows", "attributes", "subtree"])
@@ -90,11 +91,14 @@ def test_under_rows_no_rank_has_much_of_any_list_even_a_constant_one():
 def test_subtree_s_groups_end_as_single_ranks_and_stay_even():
     trace = grown("gini", "subtree", 4).trace
     work = trace.work("partition_lists", "entries")
-    levels = zip(trace.most("probe"), trace.most("frontier"), strict=True)
     assert max(work) < 1.25 * sum(work) / 4
-    is_shared = [4 * words >= 3 * nodes + 1500 / 64 for words, nodes in levels]  # or only the sides' sums travel
-    assert (is_shared[0], all(is_shared)) == (True, False)
-    assert len(trace.most("segments")) >= 2
+    assert trace.by_label()["segments"][0].supersteps >= 2
+
+    def probe_bytes(n_probe_words):
+        return sum(2 * 3 * 8 * math.ceil((n_probe_words + 3 * nodes) / 4) for nodes in trace.most("frontier"))
+
+    # The probe travels at the first levels, and at the later ones only the sides' sums do.
+    assert probe_bytes(0) < trace.by_label()["probe"][0].h_bytes < probe_bytes(math.ceil(1500 / 64))
 
 
 @each_strategy
@@ -116,7 +120,7 @@ def test_the_formula_gives_the_traced_supersteps_and_bytes(strategy, options, ra
     family, chosen, settings = job(strategy, {"max_depth": 5, **options})
     with cramped() if ranks == 3 else nullcontext() as budget:
         read = functools.partial(own_rows, table=mixed(target))
-        assert_formula_gives_trace(family, chosen, read, settings, ranks, budget=budget, with_kernels=False)
+        assert_stated_gives_trace(family, chosen, read, settings, ranks, budget=budget)
 
 
 @pytest.mark.parametrize(("budget", "cause"), [(5000, "all rows' targets and weights"), (60_000, "no longer fits")])
