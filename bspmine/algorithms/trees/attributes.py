@@ -69,4 +69,4 @@ def cost(settings: TreeSettings, memory_limit: int | None) -> "Cost":
 
     probe = at_levels("probe", D, allreduce, p * X_p)
     memory = peak_memory.with_whole_lists(settings)
-    return tree_cost(settings, [probe], memory, fractions=(1 / p, LIST_FRACTION), spilled=LIST_FRACTION)
+    return tree_cost(settings, [probe], memory, LIST_FRACTION)

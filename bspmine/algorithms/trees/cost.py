@@ -1,14 +1,13 @@
 """What the strategies' cost formulas share. Each strategy's `cost` states its own supersteps and memory.
 
-All kernel work, and the exchanges that no formula states, are inferred from dry runs in proportion to the `SIZES`.
+All kernel work, and the exchanges that no formula states, are inferred from dry runs.
 `counts.MEANINGS` explains the symbols.
 """
 
 import math
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
 
-from sympy import Max, Min, ceiling, symbols
+from sympy import Max, Min, Symbol, ceiling, symbols
 
 from bspmine.algorithms.costing import Cost
 from bspmine.algorithms.tabular.scoring_cost import tallying
@@ -28,24 +27,35 @@ B, D_n, X_p, X_f, F_r, F_w = symbols("B D_n X_p X_f F_r F_w")
 WORD = 8
 BAGGED_FRACTION = 1 - math.exp(-1)
 """The fraction of the rows that a bootstrap sample has."""
+FILLED = Symbol("filled")
+"""In a formula for memory, the part of a copy of the lists that a tree's sample fills. It has space for every row."""
 IS_PARALLEL = Min(1, p - 1)
 """This is 0 on one rank, and otherwise 1."""
 LIST_FRACTION = ceiling(a / p) / a
 TREE_FRACTION = ceiling(T / p) / T
 """The busiest rank's fraction of the lists, or of the trees, if each rank has whole ones."""
 
-_SIZES_OF_LIST = (n, n * T, n * (D - T), S)
-_SIZES_OF_WIDE_TABLE = (*(a * size for size in _SIZES_OF_LIST), m * S, a)
-SIZES = (E_s, E_r, E_m, E_p, *_SIZES_OF_LIST, R, D, D - T, T, 1, *_SIZES_OF_WIDE_TABLE)
-"""What an amount may grow with. The lists are split after D − T levels, as a tree's last level needs no more."""
+_BY_ROWS = (E_s, E_r, E_m, E_p, n, n * T, n * (D - T), a * n, a * n * T, a * n * (D - T))
+_BY_NODES = (S, R, D, 1, a * S, m * S)
+_BY_LEVELS = (D, D - T, T, 1, a)
+"""What an amount may grow with. The lists are split after D − T levels, as a tree's last level needs no more.
+
+Only the dry runs of a wide table differ in a. For other tables, the first size that fits is taken.
+"""
+_SIZES_BY_UNIT = {
+    "calls": _BY_LEVELS,
+    "entries": _BY_ROWS,
+    "segments": _BY_NODES,
+    "nodes": _BY_NODES,
+    **{f"h of {label}": _BY_NODES for label in ("winners", "categories", "runs", "subsets")},
+    **{f"h of {label}": (a * n,) for label in ("columns", "sort", "requests")},
+    "h of marks": (a * n * (D - T),),
+    "h of answers": (a * n * (D - T),),
+    "h of slot values": (a * n, a * n * T),
+    "h of samples": (a,),
+}
+"""A job may have a million times the rows of a dry run, and the same nodes. So no chance may mix the two kinds."""
 _GROWING_WITH_ROWS = frozenset({"n", "n_o", "X_p", "F_r", "F_w", *ENTRY_COUNTS})
-
-
-class PeakMemory(NamedTuple):
-    """The bytes that a rank fills, and the others that it allocates. A sample's lists have space for every row."""
-
-    filled: Expr
-    unfilled: Expr
 
 
 def at_levels(label: str, times: Expr, collective: Callable[[Expr, int], Exchange], all_words: Expr) -> Program:
@@ -56,26 +66,29 @@ def at_levels(label: str, times: Expr, collective: Callable[[Expr, int], Exchang
 def tree_cost(
     settings: TreeSettings,
     supersteps: Iterable[Program],
-    memory: PeakMemory,
-    fractions: tuple[Expr, ...],
-    spilled: Expr,
+    memory: Expr,
+    fraction: Expr,
+    sampled_fraction: float = BAGGED_FRACTION,
 ) -> Cost:
     """Return a strategy's cost from its own `supersteps` and `memory`.
 
-    `fractions` are the parts of a kernel's work that the busiest rank may have, and `spilled` is its part of the lists.
+    The busiest rank has a p-th of a kernel's work, or else this `fraction`. A tree of an ensemble learns from the
+    `sampled_fraction` of the rows.
     """
+    filled_bytes = memory.xreplace({FILLED: sampled_fraction})
     targets = Repeat(Superstep("targets", [], allgather(n_o, y)), IS_PARALLEL * (1 - z))
     return Cost(
         Sequence(targets, *supersteps),
         _writing(settings),
-        memory.filled,
+        filled_bytes,
         MEANINGS,
         _GROWING_WITH_ROWS,
         scoring=_scoring(settings),
-        unfilled=memory.unfilled,
-        sizes=SIZES,
-        fractions=fractions,
-        added=_spilling(spilled),
+        unfilled=memory.xreplace({FILLED: 1}) - filled_bytes,
+        sizes=tuple(dict.fromkeys((*_BY_ROWS, *_BY_NODES, *_BY_LEVELS))),
+        sizes_by_unit=_SIZES_BY_UNIT,
+        fractions=(1 / p, fraction),
+        added=_spilling(fraction),
     )
 
 

@@ -57,7 +57,6 @@ def true_counts(strategy: str, trace: Trace, table: Table, settings: TreeSetting
     # Ranks that grow their trees together all note the same levels. Ranks that grow them apart each note their own.
     noting_ranks = trace.ranks if strategy in INDEPENDENT_STRATEGIES else trace.ranks[:1]
     level_nodes = [int(n_nodes) for rank in noting_ranks for n_nodes in rank.notes.get("frontier", ())]
-    n_probe_words = 0 if is_spread else probe_words(table.rows)
 
     runs_by_rank = trace.work("search_subsets", "runs")
     all_search_every_run = strategy == "rows" and not is_spread
@@ -81,13 +80,15 @@ def true_counts(strategy: str, trace: Trace, table: Table, settings: TreeSetting
         "z": int(is_spread),
         "B": supersteps.get("sort", 0) // n_attributes,
         "D_n": supersteps.get("counts before", 0),
-        "X_p": sum(-(-(n_probe_words + n_nodes * width) // n_ranks) for n_nodes in level_nodes),
         "X_f": sum(trace.most("trees")),
         "F_r": sum(trace.work("read_scratch", "bytes")),
         "F_w": sum(trace.work("write_scratch", "bytes")),
     }
     for symbol, kernel in ENTRY_COUNTS.items():
         counts[symbol] = sum(trace.work(kernel, "entries"))
+    if strategy in ("rows", "attributes"):
+        n_probe_words = 0 if is_spread else probe_words(table.rows)
+        counts["X_p"] = sum(-(-(n_probe_words + n_nodes * width) // n_ranks) for n_nodes in level_nodes)
     return counts
 
 

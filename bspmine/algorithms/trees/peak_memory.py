@@ -6,23 +6,7 @@ those before it writes. The constants are the bytes of the arrays that the code 
 
 from sympy import Max, Min, ceiling, floor
 
-from bspmine.algorithms.trees.cost import (
-    BAGGED_FRACTION,
-    IS_PARALLEL,
-    WORD,
-    L,
-    N,
-    PeakMemory,
-    R,
-    S,
-    T,
-    W,
-    a,
-    c,
-    n,
-    y,
-    z,
-)
+from bspmine.algorithms.trees.cost import FILLED, IS_PARALLEL, TREE_FRACTION, WORD, L, N, R, S, T, W, a, c, n, y, z
 from bspmine.algorithms.trees.limits import RUN_BYTES
 from bspmine.algorithms.trees.segment_owners import OWNER_BYTES
 from bspmine.algorithms.trees.settings import TreeSettings
@@ -51,57 +35,53 @@ _EXPORTED_NODE_BYTES = 270
 """The text and the SQL of a single tree take these bytes for each node, mostly in Python's strings."""
 
 
-def with_shared_lists(settings: TreeSettings) -> PeakMemory:
+def with_shared_lists(settings: TreeSettings) -> Expr:
     """Return the memory of a rank that has a p-th of every list. If z is 1, no term has n without a division by p."""
     entries = a * n / p
-    copy_bytes = WORD * entries if settings.is_forest else 0
-    sampled_bytes = copy_bytes * BAGGED_FRACTION
-    nodes = _node_bytes(settings, _SHARED_SEGMENT_BYTES, n_trees=1, run_fraction=1 - z + z / p)
+    sample_bytes = WORD * entries * FILLED if settings.is_forest else 0
+    growing = sample_bytes + _node_bytes(settings, _SHARED_SEGMENT_BYTES, run_fraction=1 - z + z / p)
 
     sorting = IS_PARALLEL * _PAIR_BUFFER_BYTES * n / p
     bucket_numbers = IS_PARALLEL * entries
-    unspread = _row_bytes(settings) * n + bucket_numbers + Max(sorting, sampled_bytes + WORD * n / p + nodes)
+    unspread = _row_bytes(settings) * n + bucket_numbers + Max(sorting, growing + WORD * n / p)
 
     if settings.is_forest:
-        nodes += sampled_bytes + entries * _SLOT_WEIGHT_BYTES
+        growing += entries * _SLOT_WEIGHT_BYTES
     fetching = entries * Max(_REQUEST_BYTES, y)
-    spread = (_row_bytes(settings) + WORD) * n / p + entries * (_SLOT_BYTES + y) + Max(fetching, nodes)
-    return _peak(settings, WORD * entries + (1 - z) * unspread + z * spread, copy_bytes - sampled_bytes)
+    spread = (_row_bytes(settings) + WORD) * n / p + entries * (_SLOT_BYTES + y) + Max(fetching, growing)
+    return _peak(settings, WORD * entries + (1 - z) * unspread + z * spread)
 
 
-def with_whole_lists(settings: TreeSettings, moves_segments: bool = False) -> PeakMemory:
+def with_whole_lists(settings: TreeSettings, moves_segments: bool = False) -> Expr:
     """Return the memory of a rank that has ⌈a/p⌉ whole columns and lists."""
     n_lists = ceiling(a / p)
     entries = n_lists * n
     segment_bytes = _SEGMENT_BYTES
-    copy_bytes = WORD * entries if settings.is_forest else 0
-    sampled_bytes = copy_bytes * BAGGED_FRACTION
+    if settings.is_forest:
+        entries += n_lists * n * FILLED
     if moves_segments:  # They are held where they were, packed for sending, and as they arrive.
         entries += IS_PARALLEL * (n_lists * n + a * n / p)
         segment_bytes += OWNER_BYTES
-    nodes = _node_bytes(settings, segment_bytes, n_trees=1, run_fraction=n_lists / a)
-    list_bytes = _column_bytes(n_lists) + WORD * entries + sampled_bytes
-    return _peak(settings, list_bytes + (_row_bytes(settings) + WORD) * n + nodes, copy_bytes - sampled_bytes)
+    nodes = _node_bytes(settings, segment_bytes, run_fraction=n_lists / a)
+    return _peak(settings, _column_bytes(n_lists) + WORD * entries + (_row_bytes(settings) + WORD) * n + nodes)
 
 
-def with_all_lists(settings: TreeSettings, sampled_fraction: float) -> PeakMemory:
+def with_all_lists(settings: TreeSettings) -> Expr:
     """Return the memory of a rank that has all columns and lists, and a sample of those for each tree of a batch."""
     n_trees = Max(1, Min(ceiling(T / p), MAX_BATCH_TREES, floor(BATCH_ENTRIES / (a * n))))
-    copy_bytes = n_trees * WORD * a * n
-    samples = copy_bytes * sampled_fraction + n_trees * _WEIGHT_BYTES * n
-    growing = samples + WORD * n + _node_bytes(settings, _SEGMENT_BYTES, n_trees, 1, model_fraction=ceiling(T / p) / T)
+    samples = n_trees * n * (WORD * a * FILLED + _WEIGHT_BYTES)
+    growing = samples + WORD * n + _node_bytes(settings, _SEGMENT_BYTES, n_trees=n_trees, model_fraction=TREE_FRACTION)
 
     # The trees travel as words, which a rank holds beside the model: its own, and then those of all ranks.
     packed_bytes = WORD * (N * (NODE_WORDS + c) + L)
-    gathering = _MODEL_BYTES + IS_PARALLEL * packed_bytes * (1 + ceiling(T / p) / T)
-    mining_bytes = _column_bytes(a) + WORD * a * n + y * n + Max(growing, gathering)
-    return _peak(settings, mining_bytes, copy_bytes * (1 - sampled_fraction))
+    gathering = _MODEL_BYTES + IS_PARALLEL * packed_bytes * (1 + TREE_FRACTION)
+    return _peak(settings, _column_bytes(a) + WORD * a * n + y * n + Max(growing, gathering))
 
 
-def _peak(settings: TreeSettings, mining_bytes: Expr, unfilled_bytes: Expr) -> PeakMemory:
+def _peak(settings: TreeSettings, mining_bytes: Expr) -> Expr:
     """Return the shard's bytes, and the larger of what mining and writing add."""
     writing_bytes = _MODEL_BYTES if settings.is_forest else _MODEL_BYTES + N * _EXPORTED_NODE_BYTES
-    return PeakMemory(WORD * (a + 1) * n * s + Max(mining_bytes, writing_bytes), unfilled_bytes)
+    return WORD * (a + 1) * n * s + Max(mining_bytes, writing_bytes)
 
 
 def _row_bytes(settings: TreeSettings) -> Expr:
@@ -116,7 +96,7 @@ def _column_bytes(n_columns: Expr) -> Expr:
 
 
 def _node_bytes(
-    settings: TreeSettings, segment_bytes: Expr, n_trees: Expr, run_fraction: Expr, model_fraction: Expr = 1
+    settings: TreeSettings, segment_bytes: Expr, n_trees: Expr = 1, run_fraction: Expr = 1, model_fraction: Expr = 1
 ) -> Expr:
     """Return the bytes for the nodes of `n_trees` that grow at once, and for a rank's part of the finished forest.
 

@@ -130,8 +130,7 @@ def cost(settings: TreeSettings, memory_limit: int | None) -> "Cost":
     """
     from bspmine.algorithms.trees import peak_memory
     from bspmine.algorithms.trees.cost import TREE_FRACTION, WORD, X_f, tree_cost
-    from costmodel.expressions import p
 
     choosing = search_supersteps([], X_f, WORD, loss_label="losses", result_label="trees")
-    memory = peak_memory.with_all_lists(settings, 1 - VALIDATION_FRACTION)
-    return tree_cost(settings, [choosing], memory, fractions=(1 / p, TREE_FRACTION), spilled=TREE_FRACTION)
+    memory = peak_memory.with_all_lists(settings)
+    return tree_cost(settings, [choosing], memory, TREE_FRACTION, sampled_fraction=1 - VALIDATION_FRACTION)

@@ -8,6 +8,7 @@ halve the largest group or even out the load. In the end a rank owns all lists o
 Every rank holds all rows' targets, and the tree. The *probe* has a bit for each row that goes right.
 """
 
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -37,6 +38,9 @@ from bspmine.runtime import Checkpoints, World
 
 if TYPE_CHECKING:
     from bspmine.algorithms.costing import Cost
+
+_MOVING_LEVELS = 0.5
+"""On many ranks, segments move at about this fraction of the levels."""
 
 
 def program(world: World, table: Table, settings: TreeSettings, checkpoints: Checkpoints | None = None) -> TreeModel:
@@ -106,14 +110,38 @@ def _move(world: World, piece: ListPiece, owners: Int64Table, new_owners: Int64T
 def cost(settings: TreeSettings, memory_limit: int | None) -> "Cost":
     """Return the formulas. Each of the p ranks sorts up to ⌈a/p⌉ of the a lists, and ends with a p-th of the work.
 
-    When segments move, and for how long the probe travels, depends on the tree's shape. Dry runs show both.
-    """
-    from bspmine.algorithms.trees import peak_memory
-    from bspmine.algorithms.trees.cost import LIST_FRACTION, a, tree_cost
-    from costmodel.collectives import allreduce
-    from costmodel.expressions import p
-    from costmodel.program import Superstep
+    Whether segments move at a level is largely chance, so a few dry runs do not show how that grows with p. The moves
+    are estimated here, with the work that goes before them, and with the part of the levels that need the probe.
 
+    - n, D, S, c: rows, levels, nodes that are searched for a split, and the sums for each node
+    - E_p: entries that are partitioned, in all lists and levels
+    """
+    from sympy import Max, Min, ceiling
+
+    from bspmine.algorithms.trees import peak_memory
+    from bspmine.algorithms.trees.cost import LIST_FRACTION, D, E_p, S, a, at_levels, c, n, tree_cost
+    from costmodel.collectives import allreduce, alltoall
+    from costmodel.expressions import log2, p
+    from costmodel.program import Sequence, Superstep, Work
+
+    moving_fraction = _MOVING_LEVELS * (1 - 1 / p)
+    n_moves = ceiling(moving_fraction * D)
+    moved_entries = LIST_FRACTION * a * n * log2(p) / 2  # Half of a rank's move each time that the groups are halved.
+    sharing_fraction = (1 - 1 / p) ** 2
+
+    # The root's lists are divided whole, and only the later levels evenly.
+    entries = LIST_FRACTION * Min(E_p, a * n) + Max(0, E_p - a * n) / p
+    work = [
+        Work("weigh_rows", rows=n),
+        Work("partition_lists", segments=a * S / p, entries=entries).called(D),
+        Work("copy_segments", entries=moving_fraction * entries).called(n_moves),
+    ]
+    estimated = Sequence(
+        Superstep("winners", work),
+        at_levels("segment sizes", n_moves, alltoall, moving_fraction * a * S / p),
+        at_levels("segments", n_moves, alltoall, moved_entries),
+        at_levels("probe", D, allreduce, sharing_fraction * D * n / 64 + S * c),
+    )
     gaps = Superstep("gaps", [], allreduce(a, 1))
-    memory = peak_memory.with_whole_lists(settings, moves_segments=True)
-    return tree_cost(settings, [gaps], memory, fractions=(1 / p, LIST_FRACTION), spilled=1 / p)
+    exact = tree_cost(settings, [gaps], peak_memory.with_whole_lists(settings, moves_segments=True), LIST_FRACTION)
+    return replace(exact, algorithm=Sequence(exact.algorithm, estimated), exact=exact.algorithm)

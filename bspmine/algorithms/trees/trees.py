@@ -73,11 +73,10 @@ def cost(settings: TreeSettings, memory_limit: int | None) -> "Cost":
     - X_f: the most words of trees that a rank sends
     """
     from bspmine.algorithms.trees import peak_memory
-    from bspmine.algorithms.trees.cost import BAGGED_FRACTION, TREE_FRACTION, WORD, X_f, tree_cost
+    from bspmine.algorithms.trees.cost import TREE_FRACTION, WORD, X_f, tree_cost
     from costmodel.collectives import allgather
-    from costmodel.expressions import p
     from costmodel.program import Superstep
 
     gathering = Superstep("trees", [], allgather(X_f, WORD))
-    memory = peak_memory.with_all_lists(settings, BAGGED_FRACTION)
-    return tree_cost(settings, [gathering], memory, fractions=(1 / p, TREE_FRACTION), spilled=TREE_FRACTION)
+    memory = peak_memory.with_all_lists(settings)
+    return tree_cost(settings, [gathering], memory, TREE_FRACTION)

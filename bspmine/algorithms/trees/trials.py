@@ -41,8 +41,9 @@ _NARROWED_ATTRIBUTES = 12
 """A table with more than the most attributes is cut to about so many. A sample sort has supersteps for each."""
 
 _FEW_RANKS = (2, 4, 8)
+"""These are enough for the unspread path of a table with few attributes."""
 _WHOLE_LIST_RANKS = (2, 5, 13)
-"""No number of attributes in a dry run divides by all of these, so the runs tell ⌈a/p⌉/a from 1/p."""
+"""No number of attributes in a dry run divides by all three, so the runs tell ⌈a/p⌉/a from 1/p."""
 
 
 class TreeTrials:
@@ -63,18 +64,21 @@ class TreeTrials:
         if is_independent:
             return self._runner.ranges(strategy, trials, most_ranks, RANKS[:2])
         n_rank_counts = 2 if self._is_small_job else 3
-        if strategy != "rows":
-            return self._runner.ranges(strategy, trials, most_ranks, _WHOLE_LIST_RANKS[:n_rank_counts])
+        if strategy == "rows":
+            return self._ranges_of_rows(trials, most_ranks, n_rank_counts)
+        return self._runner.ranges(strategy, trials, most_ranks, _WHOLE_LIST_RANKS[:n_rank_counts])
 
+    def _ranges_of_rows(self, trials: list[Trial], most_ranks: int, n_rank_counts: int) -> list[RankRange]:
+        """On more ranks than attributes the rows are spread, and a further range has dry runs that spread them."""
         ranks = RANKS[:n_rank_counts]
         last_unspread = most_unspread_ranks(self._n_attributes)
         unspread_ranks = _FEW_RANKS[:n_rank_counts] if last_unspread < ranks[-1] else ranks
         unspread = _on_path(trials, is_spread=False)
-        ranges = self._runner.ranges(strategy, unspread, min(most_ranks, last_unspread), unspread_ranks)
+        ranges = self._runner.ranges("rows", unspread, min(most_ranks, last_unspread), unspread_ranks)
         if most_ranks > last_unspread:
             spread = _on_path(trials, is_spread=True)
             spread_ranks = ranks_up_to(most_ranks, ranks)
-            ranges.append(self._runner.parallel_range(strategy, spread, spread_ranks, first_ranks=last_unspread + 1))
+            ranges.append(self._runner.parallel_range("rows", spread, spread_ranks, first_ranks=last_unspread + 1))
         return ranges
 
     def _trials(self, n_shallow_trees: int) -> list[Trial]:
