@@ -12,6 +12,7 @@ from sympy import Max, Min, Symbol, ceiling, symbols
 from bspmine.algorithms.costing import Cost
 from bspmine.algorithms.tabular.scoring_cost import tallying
 from bspmine.algorithms.trees.counts import ENTRY_COUNTS, MEANINGS
+from bspmine.algorithms.trees.kernels.arrays import NARROW
 from bspmine.algorithms.trees.settings import TreeSettings
 from bspmine.algorithms.trees.tree import NODE_WORDS
 from costmodel.collectives import Exchange, allgather
@@ -55,6 +56,8 @@ _SIZES_BY_UNIT = {
     "h of samples": (a,),
 }
 """A job may have a million times the rows of a dry run, and the same nodes. So no chance may mix the two kinds."""
+_FURTHER_SUM_CELLS = 0.25
+"""Most of writing a node goes to its threshold, so a class beyond the second takes this part of an average cell."""
 _GROWING_WITH_ROWS = frozenset({"n", "n_o", "X_p", "F_r", "F_w", *ENTRY_COUNTS})
 
 
@@ -113,7 +116,8 @@ def _spilling(fraction: Expr) -> Program:
 
 def _writing(settings: TreeSettings) -> Program:
     """Return the work of writing the model, and a single tree's exports."""
-    work = [Work("write_model", cells=N * (NODE_WORDS + c))]
+    cells_of_node = NODE_WORDS + NARROW + _FURTHER_SUM_CELLS * (c - NARROW)
+    work = [Work("write_model", cells=N * cells_of_node)]
     if not settings.is_forest:
         work.append(Work("write_exports", nodes=N))
     return Superstep("write", work)
