@@ -68,5 +68,5 @@ def cost(settings: TreeSettings, memory_limit: int | None) -> "Cost":
     from costmodel.expressions import p
 
     probe = at_levels("probe", D, allreduce, p * X_p)
-    memory = peak_memory.with_whole_lists(settings)
+    memory = peak_memory.with_whole_lists(settings, memory_limit)
     return tree_cost(settings, [probe], memory, LIST_FRACTION)

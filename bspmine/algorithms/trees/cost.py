@@ -7,7 +7,7 @@ All kernel work, and the exchanges that no formula states, are inferred from dry
 import math
 from collections.abc import Callable, Iterable
 
-from sympy import Max, Min, Symbol, ceiling, symbols
+from sympy import Min, Symbol, ceiling, symbols
 
 from bspmine.algorithms.costing import Cost
 from bspmine.algorithms.tabular.scoring_cost import tallying
@@ -23,7 +23,7 @@ from costmodel.repetition import repeated_superstep
 n, n_o, a, a_n, m, c, y, z = symbols("n n_o a a_n m c y z")
 T, D, S, W, N, L, R = symbols("T D S W N L R")
 E_m, E_s, E_r, E_p = symbols("E_m E_s E_r E_p")
-B, D_n, X_p, X_f, F_r, F_w = symbols("B D_n X_p X_f F_r F_w")
+B, D_n, X_p, X_f, M, F_r, F_w = symbols("B D_n X_p X_f M F_r F_w")
 
 WORD = 8
 BAGGED_FRACTION = 1 - math.exp(-1)
@@ -98,20 +98,20 @@ def tree_cost(
 def _spilling(fraction: Expr) -> Program:
     """Return the work that lists on the disk add, for a rank with this fraction of them. No dry run has that work.
 
-    The entries are packed before they are written, and added up before they are scanned. Each further bucket of a
-    sample sort takes another pass over the columns.
+    The entries are packed before they are written, and added up before they are scanned. A sort in several buckets
+    takes a pass over the columns for each. A rank that has whole trees sorts all columns.
     """
-    is_spilled = Min(1, F_w)
-    further_values = Max(0, B - 1) * a * n / p
+    sorted_entries = a * n * (1 if fraction == TREE_FRACTION else fraction)
+    bucketed_values = Min(1, B - 1) * B * sorted_entries
     work = [
         Work("read_scratch", bytes=fraction * F_r),
         Work("write_scratch", bytes=fraction * F_w),
         Work("copy_segments", entries=fraction * E_p),
         Work("sum_lists", segments=fraction * m * S, entries=fraction * E_s, cells=0),
-        Work("as_words", values=further_values),
-        Work("distribute_values", values=further_values),
+        Work("as_words", values=bucketed_values),
+        Work("distribute_values", values=bucketed_values),
     ]
-    return Repeat(Superstep("scratch", work), is_spilled)
+    return Repeat(Superstep("scratch", work), Min(1, F_w))
 
 
 def _writing(settings: TreeSettings) -> Program:

@@ -37,6 +37,7 @@ MEANINGS = {
     "D_n": "times that the counts before a rank's part of the lists are summed",
     "X_p": "a p-th of the sides' sums and of a whole probe's words, rounded up at each level",
     "X_f": "the most words of trees that a rank sends",
+    "M": "bytes of a rank's budget",
     "F_r": "bytes read from scratch files",
     "F_w": "bytes written to scratch files",
 }
@@ -48,7 +49,7 @@ INDEPENDENT_STRATEGIES = ("trees", "restarts")
 
 
 def true_counts(strategy: str, trace: Trace, table: Table, settings: TreeSettings, model: TreeModel) -> StoredCounts:
-    """Return the value of every symbol in a run."""
+    """Return the symbols' values in a run. M is left out, as only the formulas for memory have it."""
     n_ranks = len(trace.ranks)
     n_attributes = len(table.attributes)
     width = model.trees[0].sums.shape[1]
@@ -60,7 +61,10 @@ def true_counts(strategy: str, trace: Trace, table: Table, settings: TreeSetting
 
     runs_by_rank = trace.work("search_subsets", "runs")
     all_search_every_run = strategy == "rows" and not is_spread
-    supersteps = {label: by_rank[0].supersteps for label, by_rank in trace.by_label().items()}
+    by_label = trace.by_label()
+    supersteps = {label: by_rank[0].supersteps for label, by_rank in by_label.items()}
+    kernels = [totals.kernels for by_rank in by_label.values() for totals in by_rank]
+    n_sorts = sum(by_name["sort_words"].calls for by_name in kernels if "sort_words" in by_name)
 
     counts: StoredCounts = {
         "n": table.rows,
@@ -78,7 +82,7 @@ def true_counts(strategy: str, trace: Trace, table: Table, settings: TreeSetting
         "L": sum(len(tree.listed) for tree in model.trees),
         "R": max(runs_by_rank) if all_search_every_run else sum(runs_by_rank),
         "z": int(is_spread),
-        "B": supersteps.get("sort", 0) // n_attributes,
+        "B": n_sorts // (n_attributes if strategy in ("attributes", "subtree") else n_attributes * n_ranks),
         "D_n": supersteps.get("counts before", 0),
         "X_f": sum(trace.most("trees")),
         "F_r": sum(trace.work("read_scratch", "bytes")),

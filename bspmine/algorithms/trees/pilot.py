@@ -67,11 +67,11 @@ def _counts_on_ranks(on_one_rank: Counts, strategy: str, n_ranks: int, budget: M
     counts["z"] = int(strategy == "rows" and spreads_rows(n_ranks, n_attributes))
     all_probe_words = 0 if counts["z"] else n_levels * probe_words(n_rows)
     counts["X_p"] = max(n_levels, (all_probe_words + counts["S"] * counts["c"]) / n_ranks)
+    counts["B"] = buckets_needed(n_rows / n_ranks if strategy == "rows" else n_rows, budget)
 
     held_entries = math.ceil(n_attributes / n_ranks) * n_rows
     if strategy == "rows":
         held_entries = n_attributes * counts["n_o"]
-        counts["B"] = buckets_needed(n_rows / n_ranks, budget) if n_ranks > 1 else 0
         counts["D_n"] = n_levels if counts["a_n"] else 0
     if strategy in INDEPENDENT_STRATEGIES:
         held_entries = n_attributes * n_rows
@@ -82,7 +82,10 @@ def _counts_on_ranks(on_one_rank: Counts, strategy: str, n_ranks: int, budget: M
         sent_fraction = 1 if strategy == "restarts" else local_trees / counts["T"]
         counts["X_f"] = sent_fraction * (counts["N"] * (NODE_WORDS + counts["c"]) + counts["L"])
 
-    if pieces_needed(held_entries, budget) > 1:  # A level reads the lists three times, and writes them once.
+    if budget.limit:
+        counts["M"] = budget.bytes
+    if pieces_needed(held_entries, budget) > 1:
+        # A level reads the lists to search, mark and partition them, and if they are shared, to add them up first.
         counts["F_w"] = _ENTRY_BYTES * (counts["E_p"] + n_attributes * n_rows * counts["T"])
-        counts["F_r"] = 3 * counts["F_w"]
+        counts["F_r"] = (4 if strategy == "rows" else 3) * counts["F_w"]
     return counts

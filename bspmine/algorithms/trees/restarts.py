@@ -132,5 +132,5 @@ def cost(settings: TreeSettings, memory_limit: int | None) -> "Cost":
     from bspmine.algorithms.trees.cost import TREE_FRACTION, WORD, X_f, tree_cost
 
     choosing = search_supersteps([], X_f, WORD, loss_label="losses", result_label="trees")
-    memory = peak_memory.with_all_lists(settings)
+    memory = peak_memory.with_all_lists(settings, memory_limit)
     return tree_cost(settings, [choosing], memory, TREE_FRACTION, sampled_fraction=1 - VALIDATION_FRACTION)

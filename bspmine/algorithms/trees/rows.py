@@ -104,4 +104,4 @@ def cost(settings: TreeSettings, memory_limit: int | None) -> "Cost":
         at_levels("probe", (1 - z) * D, allreduce, p * X_p),
         at_levels("right sums", z * D, allreduce, p * X_p),
     ]
-    return tree_cost(settings, supersteps, peak_memory.with_shared_lists(settings), fraction=1 / p)
+    return tree_cost(settings, supersteps, peak_memory.with_shared_lists(settings, memory_limit), fraction=1 / p)

@@ -143,5 +143,7 @@ def cost(settings: TreeSettings, memory_limit: int | None) -> "Cost":
         at_levels("probe", D, allreduce, sharing_fraction * D * n / 64 + S * c),
     )
     gaps = Superstep("gaps", [], allreduce(a, 1))
-    exact = tree_cost(settings, [gaps], peak_memory.with_whole_lists(settings, moves_segments=True), LIST_FRACTION)
+    exact = tree_cost(
+        settings, [gaps], peak_memory.with_whole_lists(settings, memory_limit, moves_segments=True), LIST_FRACTION
+    )
     return replace(exact, algorithm=Sequence(exact.algorithm, estimated), exact=exact.algorithm)

@@ -78,5 +78,5 @@ def cost(settings: TreeSettings, memory_limit: int | None) -> "Cost":
     from costmodel.program import Superstep
 
     gathering = Superstep("trees", [], allgather(X_f, WORD))
-    memory = peak_memory.with_all_lists(settings)
+    memory = peak_memory.with_all_lists(settings, memory_limit)
     return tree_cost(settings, [gathering], memory, TREE_FRACTION)
