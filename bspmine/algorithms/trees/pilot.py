@@ -82,8 +82,7 @@ def _counts_on_ranks(on_one_rank: Counts, strategy: str, n_ranks: int, budget: M
         sent_fraction = 1 if strategy == "restarts" else local_trees / counts["T"]
         counts["X_f"] = sent_fraction * (counts["N"] * (NODE_WORDS + counts["c"]) + counts["L"])
 
-    if budget.limit:
-        counts["M"] = budget.bytes
+    counts["M"] = budget.bytes
     if pieces_needed(held_entries, budget) > 1:
         # A level reads the lists to search, mark and partition them, and if they are shared, to add them up first.
         counts["F_w"] = _ENTRY_BYTES * (counts["E_p"] + n_attributes * n_rows * counts["T"])

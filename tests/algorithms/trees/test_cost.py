@@ -123,7 +123,7 @@ def test_a_tenth_of_the_rows_foretells_the_size_of_the_model(options):
         ("forest", "trees", 8000, 1, {"trees": 40}),
         ("forest", "trees", 8000, 2, {"trees": 40}),
         ("tree", "attributes", 300_000, 2, {"max_depth": 6}),
-        ("tree", "rows", 20_000, 1, {"task": "regress"}),
+        ("tree", "rows", 8000, 1, {"task": "regress"}),
     ],
     ids=str,
 )
