@@ -15,6 +15,7 @@ from bspmine.data.tables.sample import thinned
 from bspmine.execution.jobs import Job
 from bspmine.prediction.calibration import profiles
 from bspmine.prediction.simulating import rehearse
+from bspmine.runtime.memory_budget import MemoryBudget
 from bspmine.runtime.simulation import Simulation
 from costmodel.expressions import evaluate
 from costmodel.measuring import total
@@ -134,4 +135,24 @@ def test_a_simulation_confirms_the_memory_on_few_ranks(name, strategy, n_rows, n
     run = rehearse(checked, n_ranks, Simulation(counts_memory=True))
     cost = checked.strategies[0].load().cost(checked.settings, None)
     by_formula = float(evaluate(cost.memory + cost.unfilled, {**run.record.counts, "p": n_ranks, "s": 1 / n_ranks}))
-    assert 0.9 < by_formula / max(rank.peak_memory_bytes for rank in run.trace.ranks) < 1.25
+    # The peak of the deep regression tree is in its exports. A simulation leaves out what their small strings waste.
+    most = 1.4 if "task" in options else 1.25
+    assert 0.9 < by_formula / max(rank.peak_memory_bytes for rank in run.trace.ranks) < most
+
+
+@pytest.mark.slow
+def test_lists_on_the_disk_add_their_traffic_and_take_less_memory(tmp_path):
+    path = saved(noisy_values(400_000, 8), tmp_path)
+    options = {"target": "last", "strategy": "attributes", "max_depth": 4, "threads": 1}
+    free, limited = (
+        bspmine.predict("tree", path, ranks=[1], machine=MACHINE, **options, **limit)
+        for limit in ({}, {"memory": "256M"})
+    )
+    assert limited.best.peak_memory_bytes < free.best.peak_memory_bytes
+    assert times_by_label(limited, limited.best)["scratch"].w > 0
+    assert "scratch" not in times_by_label(free, free.best)
+
+    budget = MemoryBudget(limited.best.counts["M"], limit=256 * 2**20)
+    trace = grow(bspmine.read_table(path, target="last"), budget=budget, max_depth=4).trace
+    for symbol, kernel in (("F_r", "read_scratch"), ("F_w", "write_scratch")):
+        assert limited.best.counts[symbol] == pytest.approx(sum(trace.work(kernel, "bytes")), rel=0.3)
