@@ -19,6 +19,10 @@ _MOST_SEARCHES = 3
 _MOST_CLUSTERS = 256
 _PRODUCTS_PER_PASS = 2**29
 """The pilot has no more clusters than make so many products in a pass, each of a row's feature and a centre's."""
+_START_CELLS = 2**23
+"""The start's time grows with k²d, which is kept below this."""
+_START_PASSES = 10
+"""The start takes about as long as so many passes."""
 _MOST_PRODUCTS = 2**34
 _MOST_ITERATIONS = 300
 """A search of the pilot is cut short after so many products or iterations."""
@@ -75,7 +79,8 @@ def estimate_length(
     """Return the mean length of a job's `n_searches` on `n_rows`, and the relative error of its work."""
     settings = problem.settings
     n_values = len(sample) * sample.width
-    n_clusters = max(1, min(settings.clusters, len(sample), _MOST_CLUSTERS, _PRODUCTS_PER_PASS // n_values))
+    most_clusters = min(_MOST_CLUSTERS, _PRODUCTS_PER_PASS // n_values, math.isqrt(_START_CELLS // sample.width))
+    n_clusters = max(1, min(settings.clusters, len(sample), most_clusters))
     most_searches_per_row = _MOST_PRODUCTS / (n_values * (n_clusters + _LOADING_CLUSTERS))
     is_the_job = len(sample) == n_rows and n_clusters == settings.clusters
 
@@ -88,7 +93,7 @@ def estimate_length(
     # Searches differ by their starts, so a few more are made if they are cheap.
     lengths = [first]
     if has_ended and problem.given_centres is None:
-        n_affordable = int(most_searches_per_row / (4 * first.searches_per_row))
+        n_affordable = int(most_searches_per_row / (3 * (_START_PASSES + first.searches_per_row)))
         for number in range(1, min(_MOST_SEARCHES, n_affordable)):
             lengths.append(_search(problem, sample, n_clusters, number, most_searches_per_row)[0])
     mean = SearchLength(*np.mean(lengths, axis=0).tolist())

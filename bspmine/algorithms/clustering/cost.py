@@ -13,7 +13,9 @@ from bspmine.algorithms.costing import Cost
 from bspmine.algorithms.lloyd import cost as lloyd
 from bspmine.algorithms.lloyd.coarse import LEAST_CENTRES, LEAST_WIDTH, MOST_WIDTH
 from bspmine.algorithms.lloyd.cost import d, k
+from bspmine.algorithms.lloyd.picking import RECORD_EXTRAS
 from bspmine.algorithms.lloyd.tiles import GROUP_CENTRES
+from bspmine.numerics.binned_sums import N_BIN_WORDS
 from bspmine.preprocessing import dense_cost
 from costmodel.expressions import Expr, log2, p, s
 from costmodel.program import Program, Sequence, Superstep, Work
@@ -40,7 +42,13 @@ _ROW_SIZES = (
 )
 _CENTRE_SIZES = (n_iterations, n_iterations * k, _LATER_ITERATIONS, _LATER_ITERATIONS * k)
 _END_SIZES = (n_searches * n * k, n_searches, n_searches * k)
-SIZES = (n, *_START_SIZES, *_ROW_SIZES, *_CENTRE_SIZES, *_END_SIZES)
+_SIZES_AT_ANY_WIDTH = (1, n, *_START_SIZES, *_ROW_SIZES, *_CENTRE_SIZES, *_END_SIZES)
+_MESSAGE_SIZES = (
+    n_candidates * (d + RECORD_EXTRAS),
+    n_searches * k * (d + RECORD_EXTRAS),
+    n_searches * (N_BIN_WORDS + SUM_WORDS),
+)
+SIZES = (*_SIZES_AT_ANY_WIDTH, *(size * d for size in _SIZES_AT_ANY_WIDTH), n * dense_cost.n_columns, *_MESSAGE_SIZES)
 """All that an amount of work or of bytes may be in proportion to. The dry runs show which it is."""
 
 
@@ -70,6 +78,7 @@ def whole_cost(
         growing=GROWING,
         scoring=scoring,
         sizes=SIZES,
+        sizes_by_unit=dict.fromkeys(("rows", "searched", "moved", "pairs"), _SIZES_AT_ANY_WIDTH),
     )
 
 

@@ -20,7 +20,7 @@ _LARGEST_VALUE = 1e140
 """Beyond this, squared distances could overflow. The data has the same limit."""
 
 
-class _GivenCentres(NamedTuple):
+class GivenCentres(NamedTuple):
     """What messages call the centres, their values in the table's units, and their columns' names if they have any."""
 
     source: str
@@ -63,7 +63,9 @@ def given_centres(settings: KMeansSettings, features: "Features") -> Array | Non
     return centres
 
 
-def _read(settings: KMeansSettings) -> _GivenCentres:
+def _read(settings: KMeansSettings) -> GivenCentres:
+    if isinstance(settings.centres, GivenCentres):
+        return settings.centres
     given = _read_file(settings.centres) if isinstance(settings.centres, str) else _read_array(settings.centres)
     if given.values.ndim != 2 or len(given.values) != settings.clusters:
         found = plural(len(given.values), "centre") if given.values.ndim == 2 else f"shape {given.values.shape}"
@@ -73,7 +75,7 @@ def _read(settings: KMeansSettings) -> _GivenCentres:
     return given
 
 
-def _read_file(path: str) -> _GivenCentres:
+def _read_file(path: str) -> GivenCentres:
     try:
         table = whole_table(path)
     except InputError as error:
@@ -86,16 +88,16 @@ def _read_file(path: str) -> _GivenCentres:
     if text_columns:
         raise InputError(f"{path}: has text in {some_of(text_columns)}; give centres as numbers, as in centres.csv")
     values = np.column_stack([column.between(0, table.rows) for column in table.values])
-    return _GivenCentres(path, values, [column.name for column in table.columns])
+    return GivenCentres(path, values, [column.name for column in table.columns])
 
 
-def _read_array(centres: object) -> _GivenCentres:
+def _read_array(centres: object) -> GivenCentres:
     try:
         values = np.array(centres, np.float64)
     except (TypeError, ValueError):
         raise InputError(f"init is {', '.join(map(repr, DRAWN_STARTS))} or an array of centres") from None
     data_frame_columns = getattr(centres, "columns", ())
-    return _GivenCentres("init", values, [str(name) for name in data_frame_columns])
+    return GivenCentres("init", values, [str(name) for name in data_frame_columns])
 
 
 def _find_columns(column_names: list[str], feature_names: list[str]) -> list[int] | None:

@@ -66,6 +66,7 @@ def cost(settings: KMeansSettings, memory_limit: int | None) -> "Cost":
     from sympy import Min
 
     from bspmine.algorithms.clustering.cost import (
+        d,
         k,
         n,
         n_candidates,
@@ -90,4 +91,6 @@ def cost(settings: KMeansSettings, memory_limit: int | None) -> "Cost":
         (n_candidates + searched * k) * n,
         n_candidates + passes * k,
     ]
-    return replace(cost, sizes_by_label={"losses": [*cost.sizes, *of_whole_search]})
+    return replace(
+        cost, sizes_by_label={"losses": [*cost.sizes, *of_whole_search, *(size * d for size in of_whole_search)]}
+    )

@@ -1,25 +1,31 @@
 """The dry runs of k-means, from which the kernels' work and the incidental exchanges are inferred.
 
-Nearly every amount is exactly in proportion to one of `cost.SIZES`, so small trials show it. They have few
-rows, clusters and iterations, but all the features, and they take the same paths through the kernels as the job.
+Nearly every amount is exactly in proportion to one of `cost.SIZES`, so small trials show it. They have few rows,
+clusters, features and iterations, but they take the same paths through the kernels as the job.
 """
 
 import math
 from dataclasses import replace
 
+import numpy as np
+
 from bspmine.algorithms.clustering import KMEANS
+from bspmine.algorithms.clustering.given import GivenCentres
 from bspmine.algorithms.clustering.problem import KMeansProblem
 from bspmine.algorithms.dry_runs import DryRunner, Trial, ranks_up_to
-from bspmine.algorithms.lloyd.coarse import LEAST_CENTRES, MOST_WIDTH, is_coarse_faster
+from bspmine.algorithms.lloyd.coarse import LEAST_CENTRES, LEAST_WIDTH, MOST_WIDTH, is_coarse_faster
+from bspmine.data.csv_text import as_cell
 from bspmine.data.tables.sample import thinned
+from bspmine.data.tables.table import ColumnValues, Table
 from costmodel.inference import DryRun, RankRange
 
 _RANKS = (2, 4)
 _MOST_ITERATIONS = 20
+_MOST_FEATURES = 288
 _MOST_ROWS = 8000
 _MOST_VALUES = 2**17
-_LEAST_ROWS_PER_CLUSTER = 12
-"""A k-means‖ start draws about eight candidates for each cluster, and must not run out of rows."""
+_LEAST_ROWS_PER_CLUSTER = 16
+"""A k-means‖ start draws about eight candidates for each cluster, and no trial may run out of rows."""
 
 
 class KMeansTrials:
@@ -32,63 +38,95 @@ class KMeansTrials:
 
     def ranges(self, strategy: str, most_ranks: int) -> list[RankRange]:
         """Return a strategy's dry runs for up to so many ranks. A new range begins wherever it takes another path."""
-        width = self._problem.features.width
-        few_clusters = (
-            LEAST_CENTRES if width <= MOST_WIDTH else LEAST_CENTRES // 2
-        )  # No wider table is scored coarsely.
-        ranges = [self._range(strategy, few_clusters, 1, [1])]
-
+        ranges = [self._range(strategy, first_ranks=1, ranks=[1], most_clusters=LEAST_CENTRES)]
         first_ranks = 2
         n_clusters = self._problem.settings.clusters
-        if strategy == "centroids" and most_ranks > 1 and is_coarse_faster(math.ceil(n_clusters / 2), width):
+        is_block_coarse = is_coarse_faster(math.ceil(n_clusters / 2), self._problem.features.width)
+        if strategy == "centroids" and most_ranks > 1 and is_block_coarse:
             # A rank's block of the centres is scored coarsely, until there are so many ranks that it is too small.
             first_ranks = math.ceil(n_clusters / (LEAST_CENTRES - 1))
             ranks = ranks_up_to(min(most_ranks, first_ranks - 1), (2, 3))
-            ranges.append(self._range(strategy, LEAST_CENTRES * ranks[-1], 2, ranks))
+            ranges.append(self._range(strategy, 2, ranks, most_clusters=LEAST_CENTRES * ranks[-1]))
         if most_ranks >= first_ranks:
-            ranges.append(self._range(strategy, few_clusters, first_ranks, ranks_up_to(most_ranks, _RANKS)))
+            ranges.append(self._range(strategy, first_ranks, ranks_up_to(most_ranks, _RANKS), LEAST_CENTRES))
         return ranges
 
-    def _range(self, strategy: str, most_clusters: int, first_ranks: int, ranks: list[int]) -> RankRange:
-        """Run the first trial on all these numbers of ranks. Each other differs in one way, and runs on the fewest."""
-        settings = self._problem.settings
-        n_clusters = min(settings.clusters, most_clusters)
-        first = self._trial(n_clusters)
-        others = [
-            replace(first, data=thinned(first.data, 2)),
-            replace(first, settings=replace(first.settings, iterations=2 if self._n_iterations > 2 else 4)),
-        ]
-        if settings.clusters > n_clusters:
-            more_clusters = min(settings.clusters, n_clusters * 3 // 2)
-            others.append(replace(self._trial(more_clusters), data=first.data))
-        if settings.n_searches(strategy) > 1:
-            others.append(replace(first, settings=replace(first.settings, restarts=2)))
-
-        fewest_ranks = min(first_ranks, 2)
+    def _range(self, strategy: str, first_ranks: int, ranks: list[int], most_clusters: int) -> RankRange:
+        """Run the first trial on all these numbers of ranks, and the others on the fewest."""
+        first, *others = self._trials(strategy, most_clusters)
         runs = [[self._run(strategy, first, n_ranks) for n_ranks in ranks]]
-        runs += [[self._run(strategy, trial, fewest_ranks)] for trial in others]
+        runs += [[self._run(strategy, trial, min(first_ranks, 2))] for trial in others]
         return RankRange(first_ranks, runs)
 
-    def _trial(self, n_clusters: int) -> Trial:
-        """Return one search for so many clusters, on as many rows as are cheap."""
+    def _trials(self, strategy: str, most_clusters: int) -> list[Trial]:
+        """Return a trial that is like the job, and one more for each way in which the job may be larger."""
         problem = self._problem
-        n_rows = max(_LEAST_ROWS_PER_CLUSTER * n_clusters, min(_MOST_ROWS, _MOST_VALUES // problem.features.width))
+        settings = problem.settings
+        n_clusters = min(settings.clusters, most_clusters)
+        width = problem.features.width
+        n_rows = min(_MOST_ROWS, _MOST_VALUES // min(width, _MOST_FEATURES))
+        n_rows = max(n_rows, _LEAST_ROWS_PER_CLUSTER * n_clusters)
+        whole_width = thinned(problem.table, max(1, problem.table.rows / n_rows))
+
+        is_wide = width > _MOST_FEATURES
+        most_features = (
+            _MOST_FEATURES if width <= MOST_WIDTH else LEAST_WIDTH - 1
+        )  # Neither of these is scored coarsely.
+        table = narrowed(whole_width, most_features * 2 // 3) if is_wide else whole_width
+        trials = [
+            self._trial(table, n_clusters),
+            self._trial(thinned(table, 1.5), n_clusters),
+            self._trial(table, n_clusters, iterations=2 if self._n_iterations > 2 else 4),
+        ]
+        if is_wide:
+            trials.append(self._trial(narrowed(whole_width, most_features), n_clusters))
+        if settings.clusters > n_clusters:
+            trials.append(self._trial(table, min(settings.clusters, n_clusters * 3 // 2)))
+        if settings.n_searches(strategy) > 1:
+            trials.append(self._trial(table, n_clusters, n_searches=2))
+        return trials
+
+    def _trial(self, table: Table, n_clusters: int, iterations: int | None = None, n_searches: int = 1) -> Trial:
+        problem = self._problem
         centres = None
-        if problem.given_centres is not None:
-            centres = problem.features.to_table_units(problem.given_centres[:n_clusters])
+        if problem.given_centres is not None:  # They go by name, since the table may lack some of the features.
+            values = problem.features.to_table_units(problem.given_centres[:n_clusters])
+            centres = GivenCentres("init", values, [as_cell(name) for name in problem.features.names])
         settings = replace(
             problem.settings,
             clusters=n_clusters,
             centres=centres,
-            iterations=self._n_iterations,
+            iterations=iterations or self._n_iterations,
             tolerance=0.0,
-            restarts=1,
+            restarts=n_searches,
+            dtype=problem.features.dtype.name,
             for_estimator=True,  # A sample with too few distinct rows is then no error.
         )
-        return Trial(thinned(problem.table, max(1, problem.table.rows / n_rows)), settings)
+        return Trial(replace(table, is_float32=False), settings)
 
     def _run(self, strategy: str, trial: Trial, n_ranks: int) -> DryRun:
         if strategy == "restarts":  # Every rank makes the trial's searches, as the job's busiest rank makes its own.
             n_searches = n_ranks * trial.settings.n_searches(strategy)
             trial = replace(trial, settings=replace(trial.settings, restarts=n_searches))
         return self._runner.run(strategy, trial, n_ranks)
+
+
+def narrowed(table: Table, most_features: int) -> Table:
+    """Return evenly spaced attributes of a whole table, with their categories merged, so that it has few features."""
+    n_attributes = len(table.attributes)
+    n_kept = min(n_attributes, most_features // 3)
+    most_categories = most_features // n_kept - 1  # One more feature may stand for a missing category.
+    kept = (np.arange(n_kept) * n_attributes // n_kept).tolist()
+
+    columns = []
+    values = []
+    for index in [*kept, *range(n_attributes, len(table.columns))]:
+        column = table.columns[index]
+        codes_or_numbers = table.values[index].between(0, table.rows)
+        if column.categories is not None:
+            column = replace(column, categories=column.categories[:most_categories])
+            codes_or_numbers = codes_or_numbers % most_categories
+        columns.append(column)
+        values.append(ColumnValues())
+        values[-1].add(0, codes_or_numbers)
+    return replace(table, columns=columns, values=values)

@@ -1,6 +1,7 @@
 """Predictions of k-means, against simulated jobs that have more rows, clusters and ranks than any dry run."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import bspmine
@@ -40,6 +41,17 @@ def predicted_and_priced(path, plan, estimate, options):
     return predicted, priced_times(trace, profile)
 
 
+def assert_predicts_trace(path, options, ranks):
+    options = {**FIXED, **options}
+    plan = predict(path, ranks, **options)
+    assert [estimate.ranks for estimate in plan.predictions] == ranks
+    for estimate in plan.predictions:
+        predicted, priced = map(total, predicted_and_priced(path, plan, estimate, options))
+        assert predicted.w == pytest.approx(priced.w, rel=0.07), estimate.ranks
+        assert predicted.supersteps == pytest.approx(priced.supersteps, abs=1), estimate.ranks
+        assert predicted.h_bytes == pytest.approx(priced.h_bytes, rel=0.02), estimate.ranks
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "ranks"),
@@ -53,14 +65,24 @@ def predicted_and_priced(path, plan, estimate, options):
     ids=["many clusters", "searches", "given centres", "centroids", "restarts"],
 )
 def test_the_predicted_work_is_that_of_the_trace(path, options, ranks):
-    options = {**FIXED, **options}
-    plan = predict(path, ranks, **options)
-    assert [estimate.ranks for estimate in plan.predictions] == ranks
-    for estimate in plan.predictions:
-        predicted, priced = map(total, predicted_and_priced(path, plan, estimate, options))
-        assert predicted.w == pytest.approx(priced.w, rel=0.07), estimate.ranks
-        assert predicted.supersteps == pytest.approx(priced.supersteps, abs=1), estimate.ranks
-        assert predicted.h_bytes == pytest.approx(priced.h_bytes, rel=0.02), estimate.ranks
+    assert_predicts_trace(path, options, ranks)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("width", "strategy"), [(600, "restarts"), (4100, "rows")])
+def test_so_with_more_features_than_a_dry_run_has(tmp_path, width, strategy):
+    np.save(tmp_path / "t.npy", blobs(600, width, clusters=10, spread=0.1))
+    assert_predicts_trace(tmp_path / "t.npy", {"strategy": strategy, "clusters": 40, "restarts": 1}, [3])
+
+
+@pytest.mark.slow
+def test_so_with_many_categories_a_rare_missing_one_and_given_centres(tmp_path):
+    frame = pd.DataFrame(VALUES[:3000, :3], columns=["a", "b", "c"])
+    frame["shop"] = [f"s{row % 500}" for row in range(3000)]
+    frame.loc[1, "shop"] = None
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    centres = np.pad(VALUES[:12, :3], [(0, 0), (0, 501)])
+    assert_predicts_trace(tmp_path / "t.csv", {"strategy": "rows", "clusters": 12, "init": centres}, [5])
 
 
 @pytest.mark.slow
