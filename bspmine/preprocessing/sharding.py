@@ -180,7 +180,6 @@ def _redistribute(world: World, encoder: _RowEncoder, row_ranges: Array, rows: D
         receive_buffer, _, received = incoming.round(number)
         _fill_messages(sent, encoder, rows, kept)
         world.alltoall(send_buffer, send_lengths, label="rows", out=receive_buffer)
-        world.note("moved rows", max(len(send_buffer), len(receive_buffer)))
         for message in received:
             rows.write(*message)
 

@@ -89,7 +89,7 @@ class KMeansFamily(TableFamily[KMeansSettings, "Clusters"]):
     ) -> "PilotResult":
         from bspmine.algorithms.clustering.pilot import run_pilot
 
-        return run_pilot(world, source, settings, strategies, budget)
+        return run_pilot(self, world, source, settings, strategies, budget)
 
     def probe(self, scale: int) -> SampleJob:
         from bspmine.algorithms.lloyd.workload import probe

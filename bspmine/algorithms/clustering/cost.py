@@ -15,6 +15,7 @@ from bspmine.algorithms.lloyd.coarse import LEAST_CENTRES, LEAST_WIDTH, MOST_WID
 from bspmine.algorithms.lloyd.cost import d, k
 from bspmine.algorithms.lloyd.picking import RECORD_EXTRAS
 from bspmine.algorithms.lloyd.tiles import GROUP_CENTRES
+from bspmine.data.tables.table import VALUES_BUDGET_DIVISOR
 from bspmine.numerics.binned_sums import N_BIN_WORDS
 from bspmine.preprocessing import dense_cost
 from costmodel.expressions import Expr, log2, p, s
@@ -51,6 +52,10 @@ _MESSAGE_SIZES = (
 SIZES = (*_SIZES_AT_ANY_WIDTH, *(size * d for size in _SIZES_AT_ANY_WIDTH), n * dense_cost.n_columns, *_MESSAGE_SIZES)
 """All that an amount of work or of bytes may be in proportion to. The dry runs show which it is."""
 
+_TABLE_PASSES = 3
+"""The table is read for its columns' ranges, for their moments, and to be encoded."""
+_BYTES_PER_READ = 2**15
+
 
 def whole_cost(
     settings: KMeansSettings, memory_limit: int | None, loop: Program, row_fraction: Expr = s, more_bytes: Expr = 0
@@ -69,17 +74,28 @@ def whole_cost(
 
     dense_bytes = float_bytes * d * n * row_fraction
     received_bytes = float_bytes * d * n * (row_fraction - s)
-    table_and_rows = dense_cost.memory(all_rows, dense_bytes, memory_limit, received_bytes)
+    budget_bytes = Symbol("B") if memory_limit else None
+    table_and_rows = dense_cost.memory(all_rows, dense_bytes, budget_bytes, received_bytes)
     return Cost(
         algorithm=algorithm,
         writing=Superstep("write", [Work("write_centres", cells=k * d)]),
-        memory=table_and_rows + lloyd.memory(float_bytes, memory_limit, n * row_fraction) + more_bytes,
+        memory=table_and_rows + lloyd.memory(float_bytes, budget_bytes, n * row_fraction) + more_bytes,
         symbols=MEANINGS,
         growing=GROWING,
         scoring=scoring,
         sizes=SIZES,
         sizes_by_unit=dict.fromkeys(("rows", "searched", "moved", "pairs"), _SIZES_AT_ANY_WIDTH),
+        added=_reading_back(all_rows, dense_bytes, memory_limit) if memory_limit else Sequence(),
     )
+
+
+def _reading_back(all_rows: Expr, dense_bytes: Expr, memory_limit: int) -> Program:
+    """Return the reading of all scratch files but the dense rows': the table's, and the rows' labels, bounds and keys."""
+    shard_bytes = dense_cost.WORD * dense_cost.n_columns * all_rows * s
+    table_bytes = _TABLE_PASSES * Max(0, shard_bytes - memory_limit // VALUES_BUDGET_DIVISOR)
+    row_state_bytes = Max(0, dense_cost.spilled_bytes - Min(1, dense_cost.loaded_blocks) * dense_bytes)
+    n_bytes = table_bytes + row_state_bytes
+    return Superstep("scratch", [Work("read_scratch", bytes=n_bytes).called(ceiling(n_bytes / _BYTES_PER_READ))])
 
 
 def _scoring(rows: Expr, float_bytes: int) -> Program:

@@ -24,6 +24,7 @@ MEANINGS = {
     "A": "iterations in which a row is compared with the centres, as its bound leaves it in doubt",
     "M": "iterations in which a row changes its cluster",
     "d_w": "words of a cluster's sums beyond two for each column",
+    "B": "bytes of a rank's budget under --memory",
     **STREAMING_MEANINGS,
 }
 GROWING = frozenset({"n", *STREAMING_MEANINGS})

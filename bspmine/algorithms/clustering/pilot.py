@@ -15,12 +15,14 @@ from bspmine.algorithms.clustering.problem import KMeansProblem
 from bspmine.algorithms.clustering.settings import KMeansSettings
 from bspmine.algorithms.clustering.trials import KMeansTrials
 from bspmine.algorithms.costing import EstimatedCounts, PilotResult, refusal_by, sample_size
-from bspmine.algorithms.family import AnyStrategy
+from bspmine.algorithms.dry_runs import DryRunner
+from bspmine.algorithms.family import AnyFamily, AnyStrategy
 from bspmine.algorithms.lloyd.footprint import allowance_for_rows
 from bspmine.algorithms.lloyd.start import ROUNDS, candidates_per_round
 from bspmine.algorithms.tabular.pilot import TableSample
 from bspmine.data.tables.source import TableSource
 from bspmine.preprocessing.dense_counts import estimated_streaming
+from bspmine.preprocessing.row_state import ROW_STATE_DIVISOR
 from bspmine.runtime import World
 from bspmine.runtime.memory_budget import UNLIMITED, MemoryBudget, using_budget
 from costmodel.records import StoredCounts
@@ -28,13 +30,19 @@ from costmodel.records import StoredCounts
 _LEAST_SAMPLE_ROWS = 1000
 _MOST_SAMPLE_ROWS = 100_000
 _SAMPLE_VALUES = 2**22
+_LABEL_BYTES = 4
 
 _OTHER_PASSES = {"given": 1, "random": 2, "k-means++": ROUNDS + 2}
 """Beside its iterations, a search passes over its rows so often: for its start, and for its final inertia."""
 
 
 def run_pilot(
-    world: World, source: TableSource, settings: KMeansSettings, strategies: Sequence[AnyStrategy], budget: MemoryBudget
+    family: AnyFamily,
+    world: World,
+    source: TableSource,
+    settings: KMeansSettings,
+    strategies: Sequence[AnyStrategy],
+    budget: MemoryBudget,
 ) -> PilotResult:
     """Run the pilot on a World of one rank, which may fill this budget."""
     n_columns = len(source.plan.wanted)
@@ -50,7 +58,8 @@ def run_pilot(
     length, uncertainty = estimate_length(problem, problem.dense_rows(world), n_rows, n_searches)
 
     result = sample.pilot_result(partial(_estimate_counts, problem, length, n_rows), uncertainty)
-    return replace(result, dry_runs=KMeansTrials(problem, round(length.iterations)).ranges)
+    trials = KMeansTrials(DryRunner(family), problem, round(length.iterations))
+    return replace(result, dry_runs=trials.ranges)
 
 
 def _estimate_counts(
@@ -70,26 +79,37 @@ def _estimate_counts(
     n_candidates = min(n_rows, ROUNDS * candidates_per_round(n_clusters)) if settings.init == "k-means++" else 0
     n_iterations = round(n_searches * length.iterations)
 
-    width = problem.features.width
-    extra_sum_words = problem.sum_format.extra_sum_words
-    local_rows = math.ceil(n_rows / n_ranks) if strategy == "rows" else n_rows
-    local_bytes = local_rows * width * problem.features.dtype.itemsize
-    is_resident = local_bytes <= allowance_for_rows(n_clusters, width, budget, extra_sum_words)
-    n_passes: float = n_iterations + n_searches * _OTHER_PASSES[settings.init]
-    if strategy == "centroids":  # An iteration passes over all rows twice, and the other passes go by shards.
-        n_passes = 2 * n_iterations + (n_passes - n_iterations) / n_ranks
-
     counts: StoredCounts = {
         "n": n_rows,
         "a": len(problem.table.columns),
-        "d": width,
+        "d": problem.features.width,
         "k": n_clusters,
         "R_s": n_searches,
         "C": n_searches * n_candidates,
         "I": n_iterations,
         "A": n_searches * length.searches_per_row,
         "M": n_searches * length.moves_per_row,
-        "d_w": extra_sum_words,
-        **estimated_streaming(0 if is_resident else local_bytes, n_passes, budget),
+        "d_w": problem.sum_format.extra_sum_words,
     }
-    return EstimatedCounts(counts, why_it_fails)
+
+    local_rows = math.ceil(n_rows / n_ranks) if strategy == "rows" else n_rows
+    other_passes = n_searches * _OTHER_PASSES[settings.init]
+    n_passes: float = n_iterations + other_passes
+    if strategy == "centroids":  # An iteration passes over all rows twice, and the other passes go by shards.
+        n_passes = 2 * n_iterations + other_passes / n_ranks
+    return EstimatedCounts(counts | _scratch_counts(problem, local_rows, n_passes, budget), why_it_fails)
+
+
+def _scratch_counts(problem: KMeansProblem, local_rows: int, n_passes: float, budget: MemoryBudget) -> dict[str, float]:
+    """Return the counts of the scratch files of a rank that passes over so many rows so often."""
+    width = problem.features.width
+    float_bytes = problem.features.dtype.itemsize
+    dense_bytes = local_rows * width * float_bytes
+    allowance = allowance_for_rows(problem.settings.clusters, width, budget, problem.sum_format.extra_sum_words)
+    counts = estimated_streaming(dense_bytes if dense_bytes > allowance else 0, n_passes, budget)
+    if budget.limit:
+        counts["B"] = budget.bytes
+        row_state_bytes = local_rows * (_LABEL_BYTES + float_bytes)
+        if row_state_bytes > budget.bytes // ROW_STATE_DIVISOR:  # Every pass then writes the labels and bounds.
+            counts["F_w"] += n_passes * row_state_bytes
+    return counts

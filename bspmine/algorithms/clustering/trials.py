@@ -9,7 +9,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from bspmine.algorithms.clustering import KMEANS
 from bspmine.algorithms.clustering.given import GivenCentres
 from bspmine.algorithms.clustering.problem import KMeansProblem
 from bspmine.algorithms.dry_runs import DryRunner, Trial, ranks_up_to
@@ -31,10 +30,10 @@ _LEAST_ROWS_PER_CLUSTER = 16
 class KMeansTrials:
     """It makes the dry runs of a job, given the `problem` of its sample and the iterations that a search will take."""
 
-    def __init__(self, problem: KMeansProblem, n_iterations: int) -> None:
+    def __init__(self, runner: DryRunner, problem: KMeansProblem, n_iterations: int) -> None:
+        self._runner = runner
         self._problem = problem
         self._n_iterations = min(n_iterations, _MOST_ITERATIONS)
-        self._runner = DryRunner(KMEANS)
 
     def ranges(self, strategy: str, most_ranks: int) -> list[RankRange]:
         """Return a strategy's dry runs for up to so many ranks. A new range begins wherever it takes another path."""

@@ -21,7 +21,7 @@ from bspmine.algorithms.lloyd.convergence import has_converged
 from bspmine.algorithms.lloyd.frame import SumFormat
 from bspmine.algorithms.lloyd.keys import NO_KEY, NO_LABEL, label_mask_for
 from bspmine.algorithms.lloyd.nearest import measure_rows, search_rows
-from bspmine.algorithms.lloyd.picking import FARTHEST, RECORD_EXTRAS, KeyedBlock, PickedRows, pick_rows
+from bspmine.algorithms.lloyd.picking import FARTHEST, KeyedBlock, PickedRows, pick_rows
 from bspmine.algorithms.lloyd.start import plus_plus
 from bspmine.algorithms.lloyd.sums import RunningSums, average_clusters, cluster_means, move_rows, zero_sums
 from bspmine.backend.arrays import Array, to_host
@@ -96,8 +96,6 @@ class Lloyd:
         self._sums = zero_sums(world, sum_format, n_clusters)
         self._previous_centres: Array | None = None
         self.work: list[IterationWork] = []
-        self._empty_counts: list[int] = []
-        self._n_measurements = 0
 
     def assign_and_sum(self, centres: Array) -> Array:
         """Assign this rank's rows to their nearest centres, and return their sums by cluster. Nothing is sent."""
@@ -141,7 +139,6 @@ class Lloyd:
 
     def measure_inertia(self, centres: Array) -> float:
         """Add up every row's own distance, for when the loss has too few digits. It is one superstep, "distances"."""
-        self._n_measurements += 1
         local_bins, _ = self._bin_distances(centres, wants_labels=False)
         return binned_total(self._world.allreduce(local_bins, label="distances"))
 
@@ -182,7 +179,6 @@ class Lloyd:
         """Pick up to so many of the rows that are farthest from their centres, and by more than rounding."""
         blocks = self._keyed_blocks(centres)
         farthest = pick_rows(self._world, blocks, count, self._rows.width, self._label_mask, FARTHEST, "farthest")
-        self._empty_counts.append(count)
         their_centres = centres[farthest.labels]
         rounding_error = self._sum_format.rounding_error(their_centres)
         is_apart = (np.abs(farthest.values - their_centres) > rounding_error).any(axis=1)
@@ -211,19 +207,11 @@ class Lloyd:
         return bins, np.concatenate(labels) if wants_labels else None
 
     def _note_counts(self) -> None:
-        """Put this search's counts into the trace, where `counts.true_counts` finds them."""
-        note = self._world.note
-        record_width = self._rows.width + RECORD_EXTRAS
-        note("iterations", len(self.work))
-        note("searched", sum(iteration.n_searched for iteration in self.work))
-        note("moved", sum(iteration.n_moved for iteration in self.work))
-        note("own rows", len(self._rows))
-        note("refills", len(self._empty_counts))
-        note("empty", sum(self._empty_counts))
-        note("far", sum(-(-n_empty * record_width // self._world.size) for n_empty in self._empty_counts))
-        note("float", self._rows.dtype.itemsize)
-        note("measured", self._n_measurements)
-        note("deep words", self._sum_format.extra_sum_words)
+        """Put this search's counts into the trace, from which a run's true counts are read."""
+        self._world.note("iterations", len(self.work))
+        self._world.note("searched", sum(iteration.n_searched for iteration in self.work))
+        self._world.note("moved", sum(iteration.n_moved for iteration in self.work))
+        self._world.note("deep words", self._sum_format.extra_sum_words)
 
 
 def kmeans(

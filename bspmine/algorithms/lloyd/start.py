@@ -8,7 +8,6 @@ Between rounds a rank keeps a *key* for each of its rows: an int64 that holds th
 candidate, and that candidate's number.
 """
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -54,7 +53,6 @@ def random_rows(world: World, rows: DenseRows, n_clusters: int, seed: int, is_we
     )
     stream = stream_key(seed, "rows")
     picked = pick_rows(world, blocks, n_clusters, rows.width, label_mask=0, stream=stream, label="drawn")
-    world.note("start rounds", 1)
     return _fill_up(picked.values.astype(rows.dtype), n_clusters)
 
 
@@ -63,8 +61,7 @@ def plus_plus(
 ) -> Array:
     """Choose the first centres from all ranks' rows by k-means‖. They have shape (n_clusters, width).
 
-    Each round takes the supersteps "drawn" and "drawn rows". A superstep "masses" follows for every `ROUNDS` rounds'
-    worth of candidates.
+    Each round takes the supersteps "drawn" and "drawn rows". One more, "masses", weighs the candidates.
     """
     n_per_round = candidates_per_round(n_clusters)
     candidates = _StartCandidates(world, rows, sum_format, is_weighted, ROUNDS * n_per_round)
@@ -74,17 +71,13 @@ def plus_plus(
         least_priorities.append(candidates.draw(n_per_round, stream))
     n_candidates = len(candidates.all)
 
-    # The masses travel in messages of one size, so that the cost formula can state their h.
-    message_length = ROUNDS * n_per_round
-    local_masses = np.zeros((math.ceil(n_candidates / message_length), message_length), np.int64)
+    local_masses = np.zeros(n_candidates, np.int64)
     # One huge weight must not round all the others to the same mass.
     mass_scale = max(_LARGEST_ROW_MASS, _LEAST_MEDIAN_ROW_MASS / sum_format.weights.median)
     for block in candidates.keyed_blocks():
-        weigh_candidates(local_masses.reshape(-1), to_host(block.keys), to_host(block.weights), mass_scale)
-    masses = np.concatenate([world.allreduce(message, label="masses") for message in local_masses])[:n_candidates]
+        weigh_candidates(local_masses, to_host(block.keys), to_host(block.weights), mass_scale)
+    masses = world.allreduce(local_masses, label="masses")
 
-    world.note("more masses", len(local_masses) - 1)
-    world.note("start rounds", len(least_priorities))
     world.note("candidates", n_candidates)
     centres = choose_centres(candidates.all, masses, min(n_clusters, n_candidates), stream_key(seed, "centres"))
     return _fill_up(centres, n_clusters)

@@ -10,12 +10,15 @@ from bspmine.algorithms.clustering import KMEANS
 from bspmine.algorithms.clustering.convergence_estimate import SearchLength
 from bspmine.execution.jobs import Job
 from bspmine.prediction.simulating import rehearse
+from bspmine.runtime.memory_budget import LEAST, RESERVE
 from bspmine.runtime.simulation import Simulation
 from costmodel.measuring import total
 from costmodel.pricing import priced_times
 from costmodel.program_json import from_json
 from costmodel.timing import planned_classes, predicted_times
+from costmodel.trace_checks import work_as_traced, work_by_formula
 from tests.algorithms.clustering.ways import blobs, with_strays
+from tests.prediction.drawn_jobs import IDLE_BYTES, DrawnJob, small_machine
 
 VALUES = blobs(24_000, columns=20, clusters=30, spread=0.8)
 FIXED = {"iterations": 8, "tolerance": 0}
@@ -72,7 +75,7 @@ def test_the_predicted_work_is_that_of_the_trace(path, options, ranks):
 @pytest.mark.parametrize(("width", "strategy"), [(600, "restarts"), (4100, "rows")])
 def test_so_with_more_features_than_a_dry_run_has(tmp_path, width, strategy):
     np.save(tmp_path / "t.npy", blobs(600, width, clusters=10, spread=0.1))
-    assert_predicts_trace(tmp_path / "t.npy", {"strategy": strategy, "clusters": 40, "restarts": 1}, [3])
+    assert_predicts_trace(tmp_path / "t.npy", {"strategy": strategy, "clusters": 40, "restarts": 2}, [2])
 
 
 @pytest.mark.slow
@@ -95,6 +98,19 @@ def test_the_exchanges_for_outliers_and_empty_clusters_are_inferred(tmp_path, st
     predicted, priced = predicted_and_priced(tmp_path / "t.npy", plan, plan.best, options)
     for label in ("distances", "farthest", "farthest rows"):
         assert predicted[label].supersteps == priced[label].supersteps > 0
+
+
+@pytest.mark.slow
+def test_scratch_traffic_is_predicted_under_a_memory_limit(tmp_path):
+    np.save(tmp_path / "t.npy", blobs(300_000, columns=4))
+    options = {**FIXED, "strategy": "rows", "memory": IDLE_BYTES + RESERVE + LEAST}
+    job = DrawnJob("kmeans", tmp_path / "t.npy", options, small_machine(2**32))
+    plan = job.predict(ranks=[1])
+    trace = job.simulate(plan.best).trace
+    predicted = work_by_formula(from_json(plan.formulas["rows"]), plan.best.counts, trace, "cpu")
+    traced = work_as_traced(trace, "cpu")
+    for kernel, tolerance in (("await_block", 0.01), ("write_scratch", 0.15), ("read_scratch", 0.2)):
+        assert predicted[kernel].units["bytes"] == pytest.approx(traced[kernel].units["bytes"], rel=tolerance), kernel
 
 
 def test_a_sample_that_is_the_whole_job_gives_its_true_counts(tmp_path):
