@@ -15,8 +15,8 @@ STREAMING_MEANINGS = {
 
 def traced_streaming(trace: Trace) -> dict[str, float]:
     """Return the values that the counts had in a finished run."""
-    written = _totals_by_rank(trace, "write_scratch")
-    loaded = _totals_by_rank(trace, "await_block")
+    written = totals_by_rank(trace, "write_scratch")
+    loaded = totals_by_rank(trace, "await_block")
     return {
         "F_w": max(totals.units.get("bytes", 0) for totals in written),
         "F_r": max(totals.units.get("bytes", 0) for totals in loaded),
@@ -30,7 +30,7 @@ def estimated_streaming(spilled_bytes: float, n_passes: float, budget: MemoryBud
     return {"F_w": spilled_bytes, "F_r": spilled_bytes * n_passes, "B_r": n_blocks * n_passes}
 
 
-def _totals_by_rank(trace: Trace, kernel: str) -> list[KernelTotals]:
+def totals_by_rank(trace: Trace, kernel: str) -> list[KernelTotals]:
     """Return what each rank did with a kernel in the algorithm itself, and so not while it read or wrote files."""
     by_rank = []
     for rank in trace.ranks:

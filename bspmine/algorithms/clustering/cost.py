@@ -15,7 +15,6 @@ from bspmine.algorithms.lloyd.coarse import LEAST_CENTRES, LEAST_WIDTH, MOST_WID
 from bspmine.algorithms.lloyd.cost import d, k
 from bspmine.algorithms.lloyd.picking import RECORD_EXTRAS
 from bspmine.algorithms.lloyd.tiles import GROUP_CENTRES
-from bspmine.data.tables.table import VALUES_BUDGET_DIVISOR
 from bspmine.numerics.binned_sums import N_BIN_WORDS
 from bspmine.preprocessing import dense_cost
 from costmodel.expressions import Expr, log2, p, s
@@ -52,9 +51,9 @@ _MESSAGE_SIZES = (
 SIZES = (*_SIZES_AT_ANY_WIDTH, *(size * d for size in _SIZES_AT_ANY_WIDTH), n * dense_cost.n_columns, *_MESSAGE_SIZES)
 """All that an amount of work or of bytes may be in proportion to. The dry runs show which it is."""
 
-_TABLE_PASSES = 3
-"""The table is read for its columns' ranges, for their moments, and to be encoded."""
-_BYTES_PER_READ = 2**15
+_READ_BYTES = Symbol("F_s")
+_READING_BACK = Work("read_scratch", bytes=_READ_BYTES).called(ceiling(_READ_BYTES / 2**15))
+"""The reading of the table and of the rows' labels and bounds, where those are on disk. A call reads about 32 KiB."""
 
 
 def whole_cost(
@@ -66,7 +65,7 @@ def whole_cost(
     """
     float_bytes = np.dtype(settings.dtype).itemsize
     all_rows = dense_cost.with_held_out(n, settings.holdout)
-    algorithm = Sequence(loop, Superstep("scratch", dense_cost.STREAMING))
+    algorithm = Sequence(loop, Superstep("scratch", [*dense_cost.STREAMING, _READING_BACK]))
     scoring: Program = Sequence()
     if settings.holdout:
         algorithm = Sequence(dense_cost.KEPT_ROWS, algorithm)
@@ -85,17 +84,7 @@ def whole_cost(
         scoring=scoring,
         sizes=SIZES,
         sizes_by_unit=dict.fromkeys(("rows", "searched", "moved", "pairs"), _SIZES_AT_ANY_WIDTH),
-        added=_reading_back(all_rows, dense_bytes, memory_limit) if memory_limit else Sequence(),
     )
-
-
-def _reading_back(all_rows: Expr, dense_bytes: Expr, memory_limit: int) -> Program:
-    """Return the reading of all scratch files but the dense rows': the table's, and the rows' labels, bounds and keys."""
-    shard_bytes = dense_cost.WORD * dense_cost.n_columns * all_rows * s
-    table_bytes = _TABLE_PASSES * Max(0, shard_bytes - memory_limit // VALUES_BUDGET_DIVISOR)
-    row_state_bytes = Max(0, dense_cost.spilled_bytes - Min(1, dense_cost.loaded_blocks) * dense_bytes)
-    n_bytes = table_bytes + row_state_bytes
-    return Superstep("scratch", [Work("read_scratch", bytes=n_bytes).called(ceiling(n_bytes / _BYTES_PER_READ))])
 
 
 def _scoring(rows: Expr, float_bytes: int) -> Program:

@@ -9,7 +9,7 @@ from itertools import zip_longest
 from bspmine.algorithms.clustering.model import Clusters
 from bspmine.algorithms.clustering.settings import KMeansSettings
 from bspmine.data.tables.table import Table
-from bspmine.preprocessing.dense_counts import STREAMING_MEANINGS, traced_streaming
+from bspmine.preprocessing.dense_counts import STREAMING_MEANINGS, totals_by_rank, traced_streaming
 from costmodel.records import StoredCounts
 from costmodel.trace import Trace
 
@@ -26,8 +26,9 @@ MEANINGS = {
     "d_w": "words of a cluster's sums beyond two for each column",
     "B": "bytes of a rank's budget under --memory",
     **STREAMING_MEANINGS,
+    "F_s": "the most bytes that a rank reads from its other scratch files",
 }
-GROWING = frozenset({"n", *STREAMING_MEANINGS})
+GROWING = frozenset({"n", "F_s", *STREAMING_MEANINGS})
 """The counts that grow in step with the rows."""
 
 
@@ -53,6 +54,7 @@ def true_counts(strategy: str, trace: Trace, table: Table, settings: KMeansSetti
         "M": per_row("moved"),
         "d_w": max(trace.most("deep words"), default=0),
         **traced_streaming(trace),
+        "F_s": max(totals.units.get("bytes", 0) for totals in totals_by_rank(trace, "read_scratch")),
         "shares": [(stop - start) / table.rows for start, stop in shards],
     }
 

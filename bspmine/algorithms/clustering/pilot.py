@@ -21,6 +21,7 @@ from bspmine.algorithms.lloyd.footprint import allowance_for_rows
 from bspmine.algorithms.lloyd.start import ROUNDS, candidates_per_round
 from bspmine.algorithms.tabular.pilot import TableSample
 from bspmine.data.tables.source import TableSource
+from bspmine.data.tables.table import VALUES_BUDGET_DIVISOR
 from bspmine.preprocessing.dense_counts import estimated_streaming
 from bspmine.preprocessing.row_state import ROW_STATE_DIVISOR
 from bspmine.runtime import World
@@ -30,7 +31,10 @@ from costmodel.records import StoredCounts
 _LEAST_SAMPLE_ROWS = 1000
 _MOST_SAMPLE_ROWS = 100_000
 _SAMPLE_VALUES = 2**22
+
 _LABEL_BYTES = 4
+_TABLE_PASSES = 3
+"""The table is read for its columns' ranges, for their moments, and to be encoded."""
 
 _OTHER_PASSES = {"given": 1, "random": 2, "k-means++": ROUNDS + 2}
 """Beside its iterations, a search passes over its rows so often: for its start, and for its final inertia."""
@@ -97,19 +101,26 @@ def _estimate_counts(
     n_passes: float = n_iterations + other_passes
     if strategy == "centroids":  # An iteration passes over all rows twice, and the other passes go by shards.
         n_passes = 2 * n_iterations + other_passes / n_ranks
-    return EstimatedCounts(counts | _scratch_counts(problem, local_rows, n_passes, budget), why_it_fails)
+    scratch_counts = _scratch_counts(problem, n_rows / n_ranks, local_rows, n_passes, budget)
+    return EstimatedCounts(counts | scratch_counts, why_it_fails)
 
 
-def _scratch_counts(problem: KMeansProblem, local_rows: int, n_passes: float, budget: MemoryBudget) -> dict[str, float]:
-    """Return the counts of the scratch files of a rank that passes over so many rows so often."""
+def _scratch_counts(
+    problem: KMeansProblem, shard_rows: float, local_rows: int, n_passes: float, budget: MemoryBudget
+) -> dict[str, float]:
+    """Return the counts of the scratch files of a rank that reads `shard_rows`, and makes passes over `local_rows`."""
     width = problem.features.width
     float_bytes = problem.features.dtype.itemsize
     dense_bytes = local_rows * width * float_bytes
     allowance = allowance_for_rows(problem.settings.clusters, width, budget, problem.sum_format.extra_sum_words)
     counts = estimated_streaming(dense_bytes if dense_bytes > allowance else 0, n_passes, budget)
-    if budget.limit:
-        counts["B"] = budget.bytes
-        row_state_bytes = local_rows * (_LABEL_BYTES + float_bytes)
-        if row_state_bytes > budget.bytes // ROW_STATE_DIVISOR:  # Every pass then writes the labels and bounds.
-            counts["F_w"] += n_passes * row_state_bytes
-    return counts
+    if not budget.limit:
+        return counts | {"F_s": 0}
+
+    shard_bytes = shard_rows * sum(values.between(0, 1).itemsize for values in problem.table.values)
+    read_bytes = _TABLE_PASSES * max(0, shard_bytes - budget.bytes // VALUES_BUDGET_DIVISOR)
+    row_state_bytes = local_rows * (_LABEL_BYTES + float_bytes)
+    if row_state_bytes > budget.bytes // ROW_STATE_DIVISOR:  # Every pass then reads and writes the labels and bounds.
+        counts["F_w"] += n_passes * row_state_bytes
+        read_bytes += n_passes * row_state_bytes
+    return counts | {"F_s": read_bytes, "B": budget.bytes}
