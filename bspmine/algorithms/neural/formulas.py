@@ -21,7 +21,7 @@ from costmodel.collectives import allreduce, alltoall
 from costmodel.expressions import Expr, p
 from costmodel.program import Program, Repeat, Sequence, Superstep, Work
 
-n, n_v, d, c = symbols("n n_v d c")  # Training rows, validation rows, inputs and outputs.
+n, n_v, a, d, c = symbols("n n_v a d c")  # Training rows, validation rows, columns, inputs and outputs.
 B, N_w = symbols("B N_w")  # The batch size, and the windows in which rows are shuffled.
 E, E_s = symbols("E E_s")  # The epochs; and for restarts, those of all the busiest rank's starts.
 W, W_r, M = symbols("W W_r M")  # All weights, and the most weights and working values of a rank.
@@ -99,8 +99,8 @@ def network_cost(
         growing=GROWING,
         paper_formula=PAPER_FORMULAS.get(strategy),
         scoring=_scoring(settings, row_operations),
-        sizes=[n + n_v],
-        sizes_by_label={"ranges": [n], "moments": [n]},  # Only the training rows decide the encoding.
+        sizes=[1, (n + n_v) * a, (n + n_v) * d],
+        sizes_by_label=dict.fromkeys(["ranges", "moments"], (1, a, n * a)),  # Validation rows are not summarised.
         added=Repeat(Superstep("rows", [], alltoall(0, settings.itemsize)), more_rounds),
     )
 

@@ -44,21 +44,8 @@ def units_of(program, counts, kernel):
     return amounts
 
 
-@pytest.mark.parametrize(
-    ("algorithm", "strategy", "ranks", "options"),
-    [
-        ("mlp", "exemplar", 1, {"early_stopping": True}),
-        ("mlp", "exemplar", 24, {"validation": 0.3, "epochs": 10}),
-        ("mlp", "layer", 24, {}),
-        ("mlp", "column", 24, {}),
-        ("mlp", "restarts", 12, {"restarts": 12}),
-        ("rbf", "exemplar", 1, {}),
-        pytest.param("rbf", "exemplar", 24, {}, marks=pytest.mark.slow),
-        pytest.param("rbf", "neuron", 24, {"centres": 20}, marks=pytest.mark.slow),
-        pytest.param("rbf", "restarts", 12, {"restarts": 12}, marks=pytest.mark.slow),
-    ],
-)
-def test_the_predicted_work_is_that_of_the_whole_job(path, algorithm, strategy, ranks, options):
+def assert_work_is_predicted(path, algorithm, strategy, ranks, options):
+    """Hold the whole time to the priced trace, and the inferred kernels' units to an average rank's."""
     options = {**JOBS[algorithm], **options, "strategy": strategy}
     plan = bspmine.predict(algorithm, path, ranks=[ranks], machine="infiniband", **options)
     trace = rehearse(Job.of(FAMILIES[algorithm], path, **options), ranks, Simulation(profiles.find("infiniband"))).trace
@@ -74,6 +61,41 @@ def test_the_predicted_work_is_that_of_the_whole_job(path, algorithm, strategy, 
         assert amounts
         for unit, amount in amounts.items():
             assert amount == pytest.approx(np.mean(trace.work(kernel, unit)), rel=0.1), (kernel, unit)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "strategy", "ranks", "options"),
+    [
+        ("mlp", "exemplar", 1, {"early_stopping": True}),
+        ("mlp", "exemplar", 24, {"validation": 0.3, "epochs": 10}),
+        ("mlp", "layer", 24, {}),
+        ("mlp", "column", 24, {}),
+        ("mlp", "restarts", 12, {"restarts": 12}),
+        ("rbf", "exemplar", 1, {}),
+        pytest.param("rbf", "exemplar", 24, {}, marks=pytest.mark.slow),
+        pytest.param("rbf", "neuron", 24, {"centres": 20}, marks=pytest.mark.slow),
+        pytest.param("rbf", "restarts", 12, {"restarts": 12}, marks=pytest.mark.slow),
+    ],
+)
+def test_the_predicted_work_is_that_of_the_whole_job(path, algorithm, strategy, ranks, options):
+    assert_work_is_predicted(path, algorithm, strategy, ranks, options)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("algorithm", JOBS)
+def test_a_wide_table_is_predicted_from_some_of_its_columns(tmp_path, monkeypatch, algorithm):
+    path = tmp_path / "wide.npy"
+    np.save(path, np.random.default_rng(0).normal(size=(3000, 400)))
+    n_columns = []
+    run = DryRunner.run
+
+    def noting_columns(runner, strategy, trial, n_ranks):
+        n_columns.append(len(trial.data.columns))
+        return run(runner, strategy, trial, n_ranks)
+
+    monkeypatch.setattr(DryRunner, "run", noting_columns)
+    assert_work_is_predicted(path, algorithm, "neuron", 3, {})
+    assert max(n_columns) == 65
 
 
 def test_k_means_does_not_grow_with_the_rows_beyond_its_sample(path):

@@ -29,7 +29,8 @@ class MLPPilot(NetworkPilot[MLPSettings]):
         return whole_perceptron(self.world, data, settings)
 
     def dry_run_trials(self, strategy: str, n_training_rows: int) -> list[Trial]:
-        return preparation_trials(self.data, self.settings, strategy, _DRY_RUN_ROWS, hidden=(1,))
+        tiny_network = MLPSettings(hidden=(1,), task=self.settings.task, dtype=self.settings.dtype)
+        return preparation_trials(self.data, tiny_network, strategy, _DRY_RUN_ROWS)
 
     def network_counts(self, strategy: str, extent: TrainingExtent) -> Counts:
         return counts_for(self.architecture, self.settings, strategy, extent)

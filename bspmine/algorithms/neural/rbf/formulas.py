@@ -27,8 +27,8 @@ m, m_r = symbols("m m_r")  # All neurons, and the most that a rank has.
 _KMEANS_ROWS = Min(n, Max(MIN_SAMPLE_ROWS, SAMPLE_ROWS_PER_CENTRE * k))
 KMEANS_LABELS = "drawn", "drawn rows", "masses", "sums", "farthest", "farthest rows", "inertia"
 _TRIALS_PER_CENTRE = 2 + floor(rounded(math.log(2)) * log2(k))
-_KMEANS_SIZES = _KMEANS_ROWS, k * _KMEANS_ROWS, k, k**2 * _TRIALS_PER_CENTRE
-"""The last is that of greedy k-means++, which sets each centre's trials against all candidates."""
+_GREEDY_PAIRS = k**2 * _TRIALS_PER_CENTRE  # Greedy k-means++ sets each centre's trials against all candidates.
+_KMEANS_SIZES = [size * width for width in (1, d) for size in (1, k, _KMEANS_ROWS, k * _KMEANS_ROWS, _GREEDY_PAIRS)]
 
 _NEURON_OPERATIONS = 8
 """Scoring takes so many operations for a neuron and a row. The exponential counts as several."""

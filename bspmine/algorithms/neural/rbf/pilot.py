@@ -6,11 +6,12 @@
 from dataclasses import replace
 
 from bspmine.algorithms.dry_runs import Trial
+from bspmine.algorithms.lloyd.coarse import MOST_WIDTH
 from bspmine.algorithms.lloyd.footprint import allowance_for_rows
 from bspmine.algorithms.lloyd.start import ROUNDS
 from bspmine.algorithms.neural.architectures.rbf import RBFArchitecture
 from bspmine.algorithms.neural.counts import Counts, TrainingExtent
-from bspmine.algorithms.neural.dry_runs import preparation_trials
+from bspmine.algorithms.neural.dry_runs import n_trial_inputs, preparation_trials
 from bspmine.algorithms.neural.pilot import NetworkPilot
 from bspmine.algorithms.neural.rbf.counts import counts_for
 from bspmine.algorithms.neural.rbf.initialisation import KMEANS_ITERATIONS, kmeans_sample_size, largest_architecture
@@ -46,14 +47,16 @@ class RBFPilot(NetworkPilot[RBFSettings]):
         return self._network
 
     def dry_run_trials(self, strategy: str, n_training_rows: int) -> list[Trial]:
-        """Return the usual trials. If they have fewer centres than the job, a third has half as many again."""
-        affordable = _DRY_RUN_CELLS // self.data.encoding.n_inputs
-        if affordable < _DRY_RUN_CENTRES:  # Then neither of the two numbers of centres is scored coarsely.
-            affordable = max(2, affordable // 4)
-        n_centres = min(self.settings.centres, _DRY_RUN_CENTRES, affordable)
-        n_rows = min(n_training_rows, _DRY_RUN_ROWS)
-        trials = preparation_trials(self.data, self.settings, strategy, n_rows, centres=n_centres)
-        if n_centres < self.settings.centres:
+        """Return the usual trials. If they have fewer centres than the job, one more has half as many again."""
+        settings = self.settings
+        affordable = min(_DRY_RUN_CENTRES, _DRY_RUN_CELLS // n_trial_inputs(self.data))
+        if affordable < _DRY_RUN_CENTRES or self.data.encoding.n_inputs > MOST_WIDTH:
+            affordable = max(2, affordable // 4)  # So few centres are scored coarsely in no trial.
+        n_centres = min(settings.centres, affordable)
+
+        tiny_network = RBFSettings(centres=n_centres, task=settings.task, dtype=settings.dtype, seed=settings.seed)
+        trials = preparation_trials(self.data, tiny_network, strategy, min(n_training_rows, _DRY_RUN_ROWS))
+        if n_centres < settings.centres:
             trials.append(Trial(trials[0].data, replace(trials[0].settings, centres=n_centres // 2)))
         return trials
 
