@@ -118,7 +118,7 @@ class NetworkPilot(ABC, Generic[SettingsT]):
         advises_batch_size = self._strategy == "exemplar"
         law = None
 
-        plan = self._plan_trials(extent)
+        plan = self.plan_trials(extent)
         if plan and (settings.may_stop_early or advises_batch_size):
             trial_data, trial_settings = plan
             first_trial = self._run_trial(trial_data, trial_settings)
@@ -148,7 +148,7 @@ class NetworkPilot(ABC, Generic[SettingsT]):
         n_validation_rows = round(self.data.n_validation_rows * self._sample.rows / n_sampled)
         return TrainingExtent(n_training_rows, n_validation_rows, self.settings.batch_size, self.settings.epochs, 1)
 
-    def _plan_trials(self, extent: TrainingExtent) -> tuple[NetworkTrainingData, SettingsT] | None:
+    def plan_trials(self, extent: TrainingExtent) -> tuple[NetworkTrainingData, SettingsT] | None:
         """Return the rows and the settings of the first trial, or None if the network is too large for a useful one.
 
         A trial sees no more rows than the job does, and takes no more steps.

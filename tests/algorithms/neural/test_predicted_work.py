@@ -8,15 +8,18 @@ import pytest
 import bspmine
 from bspmine.algorithms import FAMILIES
 from bspmine.algorithms.dry_runs import DryRunner
+from bspmine.algorithms.neural.mlp import MLP
 from bspmine.execution.jobs import Job
 from bspmine.prediction.calibration import profiles
 from bspmine.prediction.simulating import rehearse
+from bspmine.preprocessing.dense_counts import traced_streaming
+from bspmine.runtime import run
 from bspmine.runtime.simulation import Simulation
 from costmodel.measuring import total
 from costmodel.pricing import priced_times
 from costmodel.program_json import from_json
 from costmodel.timing import planned_classes, predicted_times
-from tests.algorithms.neural.ways import PREPARING
+from tests.algorithms.neural.ways import CRAMPED, PREPARING, run_strategy
 
 N_ROWS = 30_000
 JOBS = {
@@ -87,11 +90,11 @@ def test_a_wide_table_is_predicted_from_some_of_its_columns(tmp_path, monkeypatc
     path = tmp_path / "wide.npy"
     np.save(path, np.random.default_rng(0).normal(size=(3000, 400)))
     n_columns = []
-    run = DryRunner.run
+    dry_run = DryRunner.run
 
     def noting_columns(runner, strategy, trial, n_ranks):
         n_columns.append(len(trial.data.columns))
-        return run(runner, strategy, trial, n_ranks)
+        return dry_run(runner, strategy, trial, n_ranks)
 
     monkeypatch.setattr(DryRunner, "run", noting_columns)
     assert_work_is_predicted(path, algorithm, "neuron", 3, {})
@@ -114,10 +117,10 @@ def test_k_means_does_not_grow_with_the_rows_beyond_its_sample(path):
 )
 def test_dry_runs_stay_small_for_a_huge_network(path, monkeypatch, algorithm, options):
     sizes = []
-    run = DryRunner.run
+    dry_run = DryRunner.run
 
     def noting_sizes(runner, strategy, trial, n_ranks):
-        finished = run(runner, strategy, trial, n_ranks)
+        finished = dry_run(runner, strategy, trial, n_ranks)
         sizes.append((len(finished.result.weights), finished.trace.supersteps))
         return finished
 
@@ -127,3 +130,21 @@ def test_dry_runs_stay_small_for_a_huge_network(path, monkeypatch, algorithm, op
     most_weights, most_supersteps = np.max(sizes, axis=0)
     assert most_weights < 1000
     assert most_supersteps < 50
+
+
+def test_the_pilot_trains_no_network_of_thousands_of_centres(path):
+    job = {"target": "last", "centres": 3000, "epochs": 7, "early_stopping": True, "strategy": "exemplar"}
+    plan = bspmine.predict("rbf", path, ranks=[1], machine="infiniband", **job)
+    assert plan.best.counts["E"] == 7
+    assert "could not compare batch sizes" in plan.remarks[0]
+
+
+@pytest.mark.parametrize("batch_size", [512, "full"])
+def test_the_scratch_traffic_is_known_beforehand(path, batch_size):
+    job = Job.of(MLP, path, target="last", hidden="4", epochs=3, batch_size=batch_size, strategy="exemplar")
+    pilot = run(lambda world: MLP.pilot(world, job.open(), job.settings, job.strategies, world.budget)).result
+    estimated = pilot.estimate_counts("exemplar", 1, CRAMPED).counts
+    table = run(lambda world: MLP.data.read(world, job.open())).result
+    traced = traced_streaming(run_strategy(MLP, "exemplar", table, job.settings, budget=CRAMPED).trace)
+    assert (estimated["F_w"], estimated["F_r"]) == (traced["F_w"], traced["F_r"])
+    assert traced["F_w"] > 0

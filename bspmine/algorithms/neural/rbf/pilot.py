@@ -25,6 +25,9 @@ from bspmine.runtime.memory_budget import MemoryBudget
 _KMEANS_PASSES = ROUNDS + KMEANS_ITERATIONS + 2
 """Beside its rounds and iterations, k-means goes through its rows to weigh the candidates, and for the inertia."""
 
+_MOST_TRAINED_CENTRES = 2048
+"""The pilot trains no larger network, since the time to choose its first centres grows with their square."""
+
 _DRY_RUN_ROWS = 4096
 _DRY_RUN_CENTRES = 64
 """Half as many are still scored coarsely, as the job's are."""
@@ -40,6 +43,11 @@ class RBFPilot(NetworkPilot[RBFSettings]):
     @property
     def architecture(self) -> RBFArchitecture:
         return largest_architecture(self.data, self.settings)
+
+    def plan_trials(self, extent: TrainingExtent) -> tuple[NetworkTrainingData, RBFSettings] | None:
+        if min(self.settings.centres, self.data.training.rows) > _MOST_TRAINED_CENTRES:
+            return None
+        return super().plan_trials(extent)
 
     def trial_network(self, data: NetworkTrainingData, settings: RBFSettings) -> RBFNetwork:
         if self._network is None:
