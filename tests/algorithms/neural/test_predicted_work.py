@@ -1,5 +1,6 @@
 """A prediction's work, stated and inferred, against the priced trace of a job that is larger than its dry runs."""
 
+import tracemalloc
 from collections import Counter
 
 import numpy as np
@@ -15,11 +16,12 @@ from bspmine.prediction.simulating import rehearse
 from bspmine.preprocessing.dense_counts import traced_streaming
 from bspmine.runtime import run
 from bspmine.runtime.simulation import Simulation
+from costmodel.expressions import evaluate
 from costmodel.measuring import total
 from costmodel.pricing import priced_times
 from costmodel.program_json import from_json
 from costmodel.timing import planned_classes, predicted_times
-from tests.algorithms.neural.ways import CRAMPED, PREPARING, run_strategy
+from tests.algorithms.neural.ways import CRAMPED, PREPARING, run_strategy, settings_of, table_of
 
 N_ROWS = 30_000
 JOBS = {
@@ -148,3 +150,17 @@ def test_the_scratch_traffic_is_known_beforehand(path, batch_size):
     traced = traced_streaming(run_strategy(MLP, "exemplar", table, job.settings, budget=CRAMPED).trace)
     assert (estimated["F_w"], estimated["F_r"]) == (traced["F_w"], traced["F_r"])
     assert traced["F_w"] > 0
+
+
+def test_the_memory_of_a_partitioned_network_includes_ordering_its_weights():
+    table = table_of()
+    settings = settings_of(hidden=(1000, 1000), epochs=1, dtype="float32")
+    tracemalloc.start()
+    try:
+        outcome = run_strategy(MLP, "column", table, settings)
+        _, peak_bytes = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    counts = MLP.true_counts("column", outcome.trace, table, settings, outcome.result)
+    formula = MLP.strategies_named("column")[0].load().cost(settings, None).memory
+    assert evaluate(formula, {**counts, "p": 1}) == pytest.approx(peak_bytes, rel=0.15)

@@ -63,9 +63,11 @@ class RBFPilot(NetworkPilot[RBFSettings]):
         n_centres = min(settings.centres, affordable)
 
         tiny_network = RBFSettings(centres=n_centres, task=settings.task, dtype=settings.dtype, seed=settings.seed)
-        trials = preparation_trials(self.data, tiny_network, strategy, min(n_training_rows, _DRY_RUN_ROWS))
+        n_rows = min(n_training_rows, _DRY_RUN_ROWS)
+        trials = preparation_trials(self.data, tiny_network, strategy, n_rows)
         if n_centres < settings.centres:
-            trials.append(Trial(trials[0].data, replace(trials[0].settings, centres=n_centres // 2)))
+            smaller_network = replace(tiny_network, centres=n_centres // 2)
+            trials.append(preparation_trials(self.data, smaller_network, strategy, n_rows)[0])
         return trials
 
     def network_counts(self, strategy: str, extent: TrainingExtent) -> Counts:
