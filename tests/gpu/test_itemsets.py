@@ -1,6 +1,7 @@
 """Apriori's GPU forms against its CPU forms."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -15,8 +16,9 @@ from bspmine.backend import cuda
 from bspmine.data.baskets.memory import share_of_whole
 from bspmine.data.baskets.quest import Quest, quest_baskets
 from bspmine.runtime import Checkpoints, run
+from costmodel.trace_checks import work_as_traced, work_by_formula
 from tests.algorithms.itemsets.ways import cramped, each_strategy, listing
-from tests.formula_check import assert_formula_gives_trace
+from tests.formula_check import assert_stated_gives_trace
 from tests.gpu.conftest import REAL
 from tests.gpu.test_sources import SOURCES
 
@@ -147,10 +149,24 @@ def test_rows_that_fit_stream_once_their_bitmaps_do_not(cupy, monkeypatch):
 
 @pytest.mark.parametrize("where", [{}, {"gpu_ranks": [0]}], ids=["all", "mixed"])
 @pytest.mark.parametrize("strategy", APRIORI.strategies, ids=lambda strategy: strategy.name)
-def test_the_formula_has_the_traffic_the_kernels_and_the_copies(cupy, strategy, where):
+def test_the_formula_has_the_traffic_and_the_copies(cupy, strategy, where):
     baskets = quest_baskets(QUEST)
-    job = APRIORI, strategy, lambda world: share_of_whole(world, baskets), AprioriSettings(min_count=12)
-    assert_formula_gives_trace(*job, 3, device="gpu", **where)
+    job = AprioriSettings(min_count=12)
+    traces = []
+
+    def program(world, shard, settings):
+        result = strategy.load().program(world, shard, settings)
+        traces.append(world.trace())
+        return result
+
+    read = partial(share_of_whole, baskets=baskets)
+    counts = assert_stated_gives_trace(APRIORI, strategy, read, job, 3, program, device="gpu", **where)
+    added = work_by_formula(strategy.load().cost(job, None).added, counts, traces[0], "gpu")
+    traced = work_as_traced(traces[0], "gpu")
+    assert added["await_rows"].units == pytest.approx(traced["await_rows"].units, rel=0.25)
+    if strategy.name == "count-distribution":
+        for kernel in ("copy_in", "copy_out"):
+            assert added[kernel].units == pytest.approx(traced[kernel].units, rel=0.1)
 
 
 @pytest.mark.slow

@@ -51,13 +51,15 @@ def both(path, settings):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("strategy", APRIORI.strategies, ids=lambda strategy: strategy.name)
-def test_each_strategy_s_pilot_foresees_its_traffic_and_work_on_more_ranks(folder, strategy):
+def test_each_strategy_s_pilot_foresees_its_traffic_and_sizes_on_more_ranks(folder, strategy):
     path, formula = folder / "baskets.dat", strategy.load().cost(SETTINGS, None).algorithm
     estimated = surveyed(path, SETTINGS, strategies=[strategy]).estimate_counts(strategy.name, 4, BUDGET).counts
     true = true_counts(path, SETTINGS, strategy, ranks=4)
     assert formula.traffic({**estimated, "p": 4}) == pytest.approx(formula.traffic({**true, "p": 4}), rel=0.25)
-    for symbol in {"Q_c", "B_k", "B_o", "I_c", "I_k"} & true.keys():
+    for symbol in {"c", "U_o", "N_g"} & true.keys():
         assert np.sum(estimated[symbol]) == pytest.approx(np.sum(true[symbol]), rel=0.35), symbol
+    if "c_o" in true:  # The estimate counts whole rows, though a rank gets only the items that its classes need.
+        assert true["c_o"] <= estimated["c_o"] <= 2 * true["c_o"]
 
 
 @pytest.mark.parametrize(("name", "most_read"), [("baskets.dat", ROWS // 10), ("baskets.gz", ROWS)])
@@ -65,10 +67,10 @@ def test_a_tenth_of_the_rows_gives_the_counts(folder, name, most_read):
     estimate, truth = both(folder / name, SETTINGS)
     assert estimate.pilot.rows_mined <= ROWS // 10
     assert estimate.pilot.rows_mined <= estimate.pilot.rows_read <= most_read
-    for symbol in "ntmfQ":
+    for symbol in "ntmf":
         assert counts_of(estimate)[symbol] == pytest.approx(truth[symbol], rel=0.03), symbol
-    for symbol in "CLW":
-        assert sum(counts_of(estimate)[symbol]) == pytest.approx(sum(truth[symbol]), rel=0.25), symbol
+    for symbol in "CN":
+        assert np.sum(counts_of(estimate)[symbol]) == pytest.approx(np.sum(truth[symbol]), rel=0.25), symbol
     assert estimate.shared_reading["parse_lines"].units["items"] == pytest.approx(truth["t"], rel=0.03)
     assert ("inflate" in estimate.serial_reading) == name.endswith("gz")
 

@@ -15,15 +15,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bspmine.algorithms.itemsets.class_assignment import assign_classes, weights_from_pairs
-from bspmine.algorithms.itemsets.count_distribution import count_levels, level_supersteps
+from bspmine.algorithms.itemsets.class_assignment import assign_classes, note_efforts, weights_from_pairs
+from bspmine.algorithms.itemsets.count_distribution import count_levels, level_exchanges
 from bspmine.algorithms.itemsets.counting import SupportCounter, redistributed_entry_bytes
 from bspmine.algorithms.itemsets.kernels.packed import unpack_rows
 from bspmine.algorithms.itemsets.levelwise import finish_classes, run_levels
 from bspmine.algorithms.itemsets.memory import MiningMemory
 from bspmine.algorithms.itemsets.model import Itemsets
 from bspmine.algorithms.itemsets.prefix_tree import PrefixTree
-from bspmine.algorithms.itemsets.redistribution import RowPacker
+from bspmine.algorithms.itemsets.redistribution import MOST_RANKS_SCANNED_FOR, RowPacker
 from bspmine.algorithms.itemsets.results import gather_result, result_of_tree
 from bspmine.algorithms.itemsets.settings import AprioriSettings
 from bspmine.backend.arrays import Int32s
@@ -50,9 +50,9 @@ def program(
 
     # Every rank has the same tree, so all work out the same owners with no exchange.
     weights = weights_from_pairs(tree)  # A class's weight is an estimate of its work.
-    world.note("heaviest", weights.max(initial=0) / max(1, weights.sum()))
     owners = assign_classes(weights, baskets.speeds or [1] * world.size)
     is_local = owners == world.rank
+    note_efforts(world, weights[is_local])
 
     needed_baskets = _redistribute(world, baskets, tree, owners, n_rounds)
     counter = SupportCounter(world, needed_baskets, memory, has_some_classes=True)
@@ -83,36 +83,43 @@ def _redistribute(world: World, baskets: Baskets, tree: PrefixTree, owners: Int3
 
 
 def cost(settings: AprioriSettings, memory_limit: int | None) -> "Cost":
-    """Return the formulas: count distribution's first levels, an all-to-all in each of r rounds, and two allgathers.
+    """Return the formulas: count distribution's first levels, the all-to-all, and an allgather of T_g words.
 
-    A rank sends or receives at most T[j] cells in round j. To the first allgather it brings up to T_z pairs of a size
-    and its number of itemsets, and to the second up to T_g int32 values that hold those itemsets.
+    The work and the all-to-all are inferred from dry runs. Only under a limit on memory is that exchange stated: a rank
+    then sends or receives at most T[j] cells in each of r rounds.
     """
-    from bspmine.algorithms.itemsets import count_distribution
-    from bspmine.algorithms.itemsets.cost import classes, ending, levels
-    from bspmine.algorithms.itemsets.cost.symbols import CELL_BYTES, NUMBER_BYTES, T, T_g, T_z, j, r
-    from costmodel.collectives import allgather, allreduce, alltoall
-    from costmodel.program import Repeat, Superstep
+    from sympy import Max, Min
+
+    from bspmine.algorithms.itemsets import count_distribution, formulas, level_formulas
+    from bspmine.algorithms.itemsets.formulas import BUSIEST, CELL_BYTES, C_o, N, N_g, T, U_o, c_o, j, r
+    from costmodel.collectives import alltoall
+    from costmodel.expressions import p
+    from costmodel.program import Repeat, Sequence, Superstep
 
     if settings.last_shared_level == settings.max_level:
         return count_distribution.cost(settings, memory_limit)
 
-    steps = level_supersteps(settings.last_shared_level, memory_limit)
-    weighing = [*levels.selection_after(settings.last_shared_level), *classes.WEIGH_BY_PAIRS]
+    steps = [level_exchanges(settings.last_shared_level, memory_limit)]
     if memory_limit:
-        steps.append(Superstep("rounds", weighing, allreduce(1, NUMBER_BYTES)))
-    else:
-        steps.append(Superstep("redistribute", weighing))
-    steps += [
-        Repeat(Superstep("redistribute", classes.PACK_FOR_RANKS, alltoall(T[j], CELL_BYTES)), r, j, first=0),
-        Superstep("sizes", classes.FINISH_REDISTRIBUTED, allgather(T_z, 2 * NUMBER_BYTES)),
-        Superstep("gather", [], allgather(T_g, CELL_BYTES)),
-    ]
-    return ending.with_result(
-        settings,
-        memory_limit,
-        steps,
-        [classes.EXPAND_NODES],
-        classes.REDISTRIBUTED_PEAK_BYTES,
-        unfilled_bytes=classes.UNFILLED_BUFFER_BYTES,
+        rounds = Repeat(Superstep("redistribute", [], alltoall(T[j], CELL_BYTES)), r, j, first=0)
+        steps += [formulas.AGREE_ON_ROUNDS, rounds]
+    exchanges = Sequence(*steps, formulas.GATHER_ITEMSETS)
+
+    # A rank sends about as many cells as it gets. A node of its own tree takes 40 bytes with its copy for gathering.
+    arrived_bytes = CELL_BYTES * c_o
+    classes_bytes = BUSIEST * (formulas.BITMAP_WORD_BYTES * U_o + formulas.CANDIDATE_BYTES * C_o + 40 * N)
+    own_levels_bytes = arrived_bytes + Max(arrived_bytes, classes_bytes + CELL_BYTES * N_g)
+    cost = formulas.whole_cost(settings, memory_limit, exchanges, Max(level_formulas.PAIRS_BYTES, own_levels_bytes))
+
+    # A rank that scans its rows for each of a few ranks has a buffer in which every one could get them all.
+    is_scanned = Max(0, Min(1, MOST_RANKS_SCANNED_FOR + 1 - p))
+    unfilled = cost.unfilled + is_scanned * Max(0, p * formulas.LOCAL_ROW_BYTES - arrived_bytes)
+    own_copies = formulas.on_gpu("sizes", uploaded=arrived_bytes, copied_out=formulas.NODE_BYTES * BUSIEST * N)
+    cost = replace(
+        cost,
+        unfilled=unfilled,
+        fraction_by_label={"sizes": BUSIEST},
+        added=Sequence(level_formulas.gpu_work(settings.last_shared_level), own_copies),
+        paper_formula=formulas.PARTITIONED_IN_PAPER,
     )
+    return formulas.with_passes(cost, memory_limit, formulas.a)

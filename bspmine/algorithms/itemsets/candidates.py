@@ -75,13 +75,14 @@ def join_and_prune(tree: PrefixTree, memory: MiningMemory) -> Iterator[Candidate
 def join_and_prune_locally(tree: PrefixTree, memory: MiningMemory, rank: int, n_ranks: int) -> Iterator[CandidateBatch]:
     """Yield one rank's part of the candidates of the next level. All ranks get the same number of batches."""
     n_batches = batches_needed(tree.depth + 1, _bounds(tree), memory, n_ranks)
-    return _batches(tree, n_batches, rank, n_ranks)
+    return _batches(tree, max(n_batches, memory.least_passes), rank, n_ranks)
 
 
 def note_join(world: World, name: str, tree: PrefixTree, memory: MiningMemory) -> None:
     """In a pilot, note the size and the bounds of the next level's candidates, for checks against other budgets."""
-    if memory.pilot_scale and tree.depth >= 2:
-        world.note(name, tree.depth + 1, *_bounds(tree))
+    if memory.paths and tree.depth >= 2:
+        bounds, _ = join.most_children.cpu(*tree.last_two_levels(), tree.frontier)  # A run does not do this work.
+        world.note(name, tree.depth + 1, *bounds)
 
 
 def _bounds(tree: PrefixTree) -> tuple[int, int]:

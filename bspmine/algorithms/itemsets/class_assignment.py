@@ -18,10 +18,11 @@ from bspmine.algorithms.itemsets.long_rows import long_length
 from bspmine.algorithms.itemsets.prefix_tree import PrefixTree
 from bspmine.backend.arrays import Array, Floats, Int32s, Int64s
 from bspmine.data.baskets.blocks import BasketBlock, Baskets, size_of
+from bspmine.runtime import World
 
 # A rank's sample is its rows divided by the divisor, but at least so many rows and at most so many of their items.
 SAMPLE_DIVISOR = 32
-_MIN_SAMPLE_ROWS = 512
+MIN_SAMPLE_ROWS = 512
 MAX_SAMPLE_ITEMS = 2**17
 
 _ANDS_PER_ITEMSET = 2
@@ -73,13 +74,19 @@ def weights_from_sample(baskets: Baskets, tree: PrefixTree) -> Int64s:
 def _first_rows(baskets: Baskets) -> list[BasketBlock]:
     """Return the same fraction of each of this rank's blocks."""
     n_rows, n_entries = size_of(baskets.blocks)
-    wanted_fraction = max(_MIN_SAMPLE_ROWS / max(n_rows, 1), 1 / SAMPLE_DIVISOR)
+    wanted_fraction = max(MIN_SAMPLE_ROWS / max(n_rows, 1), 1 / SAMPLE_DIVISOR)
     fraction = min(1.0, wanted_fraction, MAX_SAMPLE_ITEMS / max(n_entries, 1))
     sample = []
     for block in baskets.loaded():
         rows = block.part(0, int(np.ceil(fraction * block.rows)))
         sample.append(rows._replace(items=rows.items.copy()))  # A view would keep the whole block in memory.
     return sample
+
+
+def note_efforts(world: World, efforts: Array) -> None:
+    """Note the work of this rank's classes, from which the heaviest one's fraction of all ranks' work follows."""
+    world.note("effort", float(efforts.sum()))
+    world.note("heaviest", float(efforts.max(initial=0)))
 
 
 def assign_classes(weights: Array, speeds: Sequence[float]) -> Int32s:

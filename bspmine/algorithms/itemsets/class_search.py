@@ -11,6 +11,7 @@ from itertools import zip_longest
 import numpy as np
 
 from bspmine.algorithms.itemsets.candidates import select_pairs
+from bspmine.algorithms.itemsets.class_assignment import note_efforts
 from bspmine.algorithms.itemsets.counting import SupportCounter
 from bspmine.algorithms.itemsets.digests import codes_in_saved_order, digests_of
 from bspmine.algorithms.itemsets.kernels.depth_first.search import ClassSearch, search_classes
@@ -27,7 +28,7 @@ from bspmine.runtime.task_checkpoints import TaskCheckpoint
 from bspmine.runtime.transport import even_block
 
 _SAVED_GROUPS = 32
-"""With checkpoints, a rank's classes are finished and saved in so many groups."""
+"""With checkpoints, a rank's classes are finished and saved in so many groups. A pilot takes them so too."""
 
 _log = logging.getLogger("bspmine")
 
@@ -109,7 +110,7 @@ def search_depth_first(
     memory = MiningMemory.of(world.budget, settings)
     search = ClassSearch(all_rows, tree.item_counts, settings.search_kind, tree.min_count, settings.search_max_size)
     local_heads = np.flatnonzero(is_local)
-    n_groups = min(_SAVED_GROUPS, max(1, len(local_heads))) if checkpoint.is_kept else 1
+    n_groups = min(_SAVED_GROUPS, max(1, len(local_heads))) if checkpoint.is_kept or settings.paths else 1
     early_stop = None
     for heads in np.array_split(local_heads, n_groups):
         records_start = len(search.records)
@@ -133,9 +134,7 @@ def search_depth_first(
         if len(heads) and not early_stop:
             checkpoint.add_group(heads, tree, search, records_start, search.by_size - by_size_before)
 
-    efforts = search.class_efforts.tolist()
-    world.note("effort", sum(efforts))
-    world.note("heaviest", max(efforts, default=0) / max(1, sum(efforts)))
+    note_efforts(world, search.class_efforts)
     return LocalItemsets(search.records, by_size[:max_size], early_stop)
 
 
@@ -148,6 +147,6 @@ def search_breadth_first(world: World, counter: SupportCounter, tree: PrefixTree
             else:
                 tree = select_pairs(tree, counter.count_pairs(tree), counter.memory)
         except TooLargeError as error:
-            return local_itemsets(world, tree, is_local, n_local_levels=0, early_stop=EarlyStop(1, str(error)))
+            return local_itemsets(tree, is_local, EarlyStop(1, str(error)))
         tree = tree.with_only_classes(is_local)
     return finish_classes(world, counter, tree, is_local)

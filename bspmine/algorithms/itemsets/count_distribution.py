@@ -6,6 +6,7 @@ counts travel, and no basket does.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from bspmine.algorithms.itemsets.candidates import NextLevel, join_and_prune, select_pairs
@@ -71,32 +72,37 @@ def _count_pairs(world: World, counter: SupportCounter, tree: PrefixTree) -> Pre
 
 
 def cost(settings: AprioriSettings, memory_limit: int | None) -> "Cost":
-    """Return the formulas: the supersteps of the levels, and then the work of making the result."""
-    from bspmine.algorithms.itemsets.cost import ending, levels
+    """Return the formulas. The levels' exchanges are stated here, and their work is inferred from dry runs."""
+    from sympy import Max
 
-    steps = level_supersteps(settings.max_level, memory_limit)
-    last_work = [*levels.selection_after(settings.max_level), levels.copy_tree_out(settings.max_level)]
-    return ending.with_result(settings, memory_limit, steps, last_work, levels.PEAK_BYTES)
+    from bspmine.algorithms.itemsets import formulas, level_formulas
+    from costmodel.program import Sequence
+
+    exchanges = level_exchanges(settings.max_level, memory_limit)
+    mining_bytes = Max(level_formulas.PAIRS_BYTES, level_formulas.LATER_LEVELS_BYTES)
+    cost = formulas.whole_cost(settings, memory_limit, exchanges, mining_bytes)
+    fetching_tree = formulas.on_gpu("finish", copied_out=formulas.NODE_BYTES * formulas.N)
+    added = Sequence(level_formulas.gpu_work(settings.max_level), fetching_tree)
+    cost = replace(cost, added=added, paper_formula=formulas.REPLICATED_IN_PAPER)
+    return formulas.with_passes(cost, memory_limit, formulas.a)
 
 
-def level_supersteps(max_level: int, memory_limit: int | None) -> list["Program"]:
+def level_exchanges(max_level: int, memory_limit: int | None) -> "Program":
     """Return one allreduce for each of K levels: of m distinct items, of all pairs, and then of C[k] candidates.
 
     `o` is 1 if the ranks exchange lists of the pairs that occur instead, and otherwise 0. So `Repeat(..., 1 - o)` is a
-    condition. The last `Repeat` takes the index k through the K - 3 levels from the fourth on.
+    condition. Under a limit on memory, level k has A[k + 1] - A[k] further batches, each with its own allreduce.
     """
-    from bspmine.algorithms.itemsets.cost import levels, pairs
-    from bspmine.algorithms.itemsets.cost.symbols import COUNTER_BYTES, PAIRS, C, K, k, m, o
+    from bspmine.algorithms.itemsets.formulas import COUNT_ITEMS, COUNTER_BYTES, PAIRS, A, C, C_b, C_l, K, j, k, o
     from costmodel.collectives import allreduce
-    from costmodel.program import Program, Repeat, Superstep
+    from costmodel.program import Program, Repeat, Sequence, Superstep
 
-    steps: list[Program] = [Superstep("count 1", levels.COUNT_ITEMS, allreduce(m, COUNTER_BYTES))]
-    if max_level >= 2:
-        steps.append(Repeat(Superstep("count 2", levels.COUNT_PAIRS, allreduce(PAIRS, COUNTER_BYTES)), 1 - o))
-        steps.extend(pairs.LISTED_PAIRS)
-    if max_level >= 3:
-        third = Superstep("count 3", levels.COUNT_THIRD_LEVEL, allreduce(C[3], COUNTER_BYTES))
-        later = Superstep("count {k}", levels.COUNT_LATER_LEVEL, allreduce(C[k], COUNTER_BYTES))
-        steps.append(levels.in_batches(third, 3, memory_limit))
-        steps.append(Repeat(levels.in_batches(later, k, memory_limit), K - 3, k, first=4))
-    return steps
+    level: Program = Superstep("count {k}", [], allreduce(C[k], COUNTER_BYTES))
+    if memory_limit:
+        first_batch = Superstep("count {k}", [], allreduce(C[k] - C_l[k], COUNTER_BYTES))
+        later_batch = Superstep("count {k}", [], allreduce(C_b[j], COUNTER_BYTES))
+        level = Sequence(first_batch, Repeat(later_batch, A[k + 1] - A[k], j, first=A[k]))
+
+    pairs = Repeat(Superstep("count 2", [], allreduce(PAIRS, COUNTER_BYTES)), 1 - o)
+    levels = [COUNT_ITEMS, pairs, Repeat(level, K - 2, k, first=3)]
+    return Sequence(*levels[:max_level])

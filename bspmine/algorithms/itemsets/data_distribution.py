@@ -67,7 +67,6 @@ def _count_candidates(world: World, memory: MiningMemory, ring: "_BasketRing", t
 
         # The ranks agree that the new itemsets fit, before any of them takes the memory.
         plan = batch.plan(counts)  # Its size is the number of this rank's candidates that are frequent.
-        world.note("piece", plan.size)
         n_frequent = world.allreduce(plan.size, label=f"size {level.size}").item()
         level.check_fits(n_frequent, batch.is_last)
         # A piece holds a rank's frequent candidates.
@@ -127,23 +126,35 @@ class _BasketRing:
 
 
 def cost(settings: AprioriSettings, memory_limit: int | None) -> "Cost":
-    """Return the formulas. Each level from the second has p - 1 shifts, an allreduce of its size and an allgather.
+    """Return the formulas. At each level k from the second to K, the rows go round the ring in p - 1 shifts.
 
-    There are p ranks, m distinct items and K levels. The index k runs through the K - 2 levels from the third on.
+    They do so in r rounds for each of the level's A[k + 1] - A[k] batches, and T has the cells of all levels' rounds.
+    The work, and the exchanges that share each level's new itemsets, are inferred from dry runs.
     """
-    from bspmine.algorithms.itemsets.cost import ending, levels, pairs, ring
-    from bspmine.algorithms.itemsets.cost.symbols import COUNTER_BYTES, NUMBER_BYTES, K, k, m
-    from costmodel.collectives import allreduce
-    from costmodel.program import Program, Repeat, Superstep
+    from sympy import Max, Min
 
-    steps: list[Program] = []
-    last_work = []
+    from bspmine.algorithms.itemsets import formulas
+    from bspmine.algorithms.itemsets.formulas import CELL_BYTES, COUNTER_BYTES, A, H, K, N, Q_l, T, U, c, i, k, m, r
+    from costmodel.collectives import shift
+    from costmodel.expressions import p, s
+    from costmodel.program import Program, Repeat, Sequence, Superstep
+
+    shifts = Repeat(Superstep("count {k}", [], shift(T[(k - 2) * r + i], CELL_BYTES)), p - 1)
+    level = Repeat(Repeat(shifts, r, i, first=0), A[k + 1] - A[k])
+    steps: list[Program] = [formulas.COUNT_ITEMS, Repeat(level, K - 1, k, first=2)]
     if memory_limit:
-        steps.append(Superstep("rounds", [], allreduce(1, NUMBER_BYTES)))
-    steps.append(Superstep("count 1", levels.COUNT_ITEMS, allreduce(m, COUNTER_BYTES)))
-    if settings.max_level >= 2:
-        steps.append(pairs.PLAN_BANDS)
-        steps.append(ring.level_supersteps(2, ring.PAIRS_WORK))
-        steps.append(Repeat(ring.level_supersteps(k, ring.CANDIDATES_WORK), K - 2, k, first=3))
-        last_work.append(ring.join_pieces(K))
-    return ending.with_result(settings, memory_limit, steps, last_work, ring.PEAK_BYTES)
+        steps.insert(0, formulas.AGREE_ON_ROUNDS)
+
+    # A rank holds its own packed rows, and up to two other ranks' during a shift. In these, a bare factor is bytes.
+    ring_bytes = CELL_BYTES * s * c * Min(p, 3)
+    pairs_bytes = 8 * s * c / p + 24 * Q_l / p**2
+    counting_bytes = CELL_BYTES * s * c + formulas.BITMAP_WORD_BYTES * U / p**2
+    mining_bytes = ring_bytes + Max(pairs_bytes, counting_bytes + formulas.CANDIDATE_BYTES * H / p + 24 * N)
+    cost = formulas.whole_cost(settings, memory_limit, Sequence(*steps), mining_bytes)
+
+    passing_rows = formulas.on_gpu("count {k}", uploaded=CELL_BYTES * T[(k - 2) * r], copied_out=COUNTER_BYTES * m)
+    uploads = Repeat(Repeat(passing_rows, p * r * (A[k + 1] - A[k])), K - 2, k, first=3)
+    fetching_sets = formulas.on_gpu("finish", copied_out=formulas.NODE_BYTES * N / p)
+    added = Sequence(formulas.COPY_FOR_ITEMS, uploads, fetching_sets)
+    cost = replace(cost, added=added, paper_formula=formulas.PARTITIONED_IN_PAPER)
+    return formulas.with_passes(cost, memory_limit, A[K + 1])

@@ -80,7 +80,6 @@ def finish_classes(world: World, counter: SupportCounter, tree: PrefixTree, is_l
 
     The `counter` has all rows of those classes, and the nodes that they do not need are dormant in the `tree`.
     """
-    first_depth = tree.depth
     early_stop = None
     try:
         while not tree.is_complete:
@@ -88,7 +87,7 @@ def finish_classes(world: World, counter: SupportCounter, tree: PrefixTree, is_l
             tree = _add_level_alone(counter, tree)
     except TooLargeError as error:
         early_stop = EarlyStop(tree.depth, str(error))
-    return local_itemsets(world, tree, is_local, tree.depth - first_depth, early_stop)
+    return local_itemsets(tree, is_local, early_stop)
 
 
 def _add_level_alone(counter: SupportCounter, tree: PrefixTree) -> PrefixTree:
@@ -98,13 +97,9 @@ def _add_level_alone(counter: SupportCounter, tree: PrefixTree) -> PrefixTree:
     return level.finish()
 
 
-def local_itemsets(
-    world: World, tree: PrefixTree, is_local: Flags, n_local_levels: int, early_stop: EarlyStop | None
-) -> LocalItemsets:
+def local_itemsets(tree: PrefixTree, is_local: Flags, early_stop: EarlyStop | None) -> LocalItemsets:
     """Return the itemsets of this rank's classes in the form in which they are gathered."""
     levels = tree.host_levels()
     records = flatten_classes(levels, np.flatnonzero(is_local)) if levels else np.empty(0, np.int32)
-    sizes, counts, _ = records.reshape(-1, NODE_LENGTH).T
-    world.note("own levels", n_local_levels)
-    world.note("effort", int(counts.sum(dtype=np.int64)))
+    sizes = records[::NODE_LENGTH]
     return LocalItemsets(records, np.bincount(sizes, minlength=1)[1:].tolist(), early_stop)

@@ -38,8 +38,7 @@ def count_listed_pairs(world: World, counter: SupportCounter, tree: PrefixTree) 
         chunks = counter.packed_chunks(tree, n_chunks, too_long=bands.long_rows.min_length)
         local_pairs = list_pairs_in(chunks, tree.n_items, slice(band[0], band[-1]), min_local_count)
         send_lengths = np.diff(np.searchsorted(local_pairs[:, ITEM], band))
-        arrived, receive_lengths = world.alltoall(local_pairs, send_lengths, label="count 2")
-        world.note("routed", max(len(local_pairs), len(arrived)) - receive_lengths[world.rank])
+        arrived, receive_lengths = world.alltoall(local_pairs, send_lengths, label="route 2")
         summed = sum_pairs(np.split(arrived, np.cumsum(receive_lengths)[:-1]), bands.min_listed_count)
         del local_pairs, arrived
         bands.gather(summed)
@@ -96,7 +95,7 @@ class PairBands:
             max_pairs = np.minimum(heads.n_pairs, n_later_items(tree.n_items))
             n_holders = world.size
         total_bytes = LISTED_PAIR_BYTES * int(max_pairs.sum())
-        self._n_bands = max(1, -(-total_bytes // (counter.memory.batch_bytes * n_holders)))
+        self._n_bands = max(counter.memory.least_passes, -(-total_bytes // (counter.memory.batch_bytes * n_holders)))
         self._cuts = even_cuts(max_pairs, self._n_bands * world.size)
         self._n_gathered = 0
         self._world = world
@@ -112,7 +111,6 @@ class PairBands:
         """Give all ranks the frequent pairs of a band, from this rank's part with its counts in all but long rows."""
         frequent = self.long_rows.frequent_pairs(local_pairs, self._tree.n_items, self._tree.min_count)
         self._n_gathered += 1
-        self._world.note("piece", len(frequent))
         n_frequent = self._world.allreduce(len(frequent), label="size 2").item()
         self._level.check_fits(n_frequent, are_last=self._n_gathered == self._n_bands)
         self._level.add_piece(self._world.allgather(frequent, label="share 2"))
@@ -148,7 +146,6 @@ def _measure_heads(world: World, counter: SupportCounter, tree: PrefixTree) -> _
     if not 0 < n_long_cells <= max_long_cells:
         return _MeasuredHeads(n_local_pairs, n_pairs, LongRows([]))
     local_cells = packed_long_rows(counter.baskets, tree)
-    world.note("long cells", len(local_cells))
     long_rows = LongRows.longest_of(world.allgather(local_cells, label="long rows"), tree.min_count)
     n_local_pairs -= long_rows.among(local_cells).pairs_by_head(tree.n_items)
     n_pairs -= long_rows.pairs_by_head(tree.n_items)

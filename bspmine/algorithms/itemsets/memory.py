@@ -14,7 +14,7 @@ import numpy as np
 from bspmine.algorithms.itemsets.kernels.pair_table import n_pairs_of
 from bspmine.algorithms.itemsets.kernels.records import NODE_LENGTH
 from bspmine.algorithms.itemsets.kernels.words import WORD_BYTES
-from bspmine.algorithms.itemsets.settings import AprioriSettings
+from bspmine.algorithms.itemsets.settings import AprioriSettings, JobPaths
 from bspmine.errors import InputError
 from bspmine.runtime.memory_budget import MemoryBudget
 
@@ -70,19 +70,18 @@ class MiningMemory:
     ----------
     with_rules
         Whether association rules take half of the result's memory.
-    pilot_scale
-        In a pilot, which is a trial run on a sample, the ratio of all rows to the sample's. The pilot must count pairs
-        by the method that the whole job would choose.
+    paths
+        In a pilot, the paths that the whole job would take.
     """
 
     budget: MemoryBudget
     with_rules: bool = False
-    pilot_scale: float | None = None
+    paths: JobPaths | None = None
 
     @classmethod
     def of(cls, budget: MemoryBudget, settings: AprioriSettings) -> Self:
         """Return the division of a rank's budget for a job with these settings."""
-        return cls(budget, settings.rules is not None, settings.pilot_scale)
+        return cls(budget, settings.rules is not None, settings.paths)
 
     def _divided_by(self, divisor: int) -> int:
         """Return that part of the budget, or all of it if there is no limit."""
@@ -111,6 +110,11 @@ class MiningMemory:
     def all_rows_bytes(self) -> int:
         """The bytes for the rows of all ranks, under a strategy that holds them all."""
         return self._divided_by(2)
+
+    @property
+    def least_passes(self) -> int:
+        """The fewest bands of listed pairs, and the fewest batches of a level under data distribution."""
+        return self.paths.least_passes if self.paths else 1
 
     @property
     def max_rules(self) -> int:
@@ -164,10 +168,12 @@ class MiningMemory:
 
         The `n_rows` of the whole data hold the `n_items` frequent items `n_entries` times in all.
         """
+        if self.paths:
+            return self.paths.lists_pairs
         n_counters = n_pairs_of(n_items)
         table_bytes = _TABLE_COUNTER_BYTES * n_counters
         if n_items > _MAX_TABLE_ITEMS or table_bytes > self._within_device(self.chunk_bytes):
             return True
         # A row of the mean length L = n_entries / n_rows has about L² / 2 pairs.
-        n_occurring = (self.pilot_scale or 1) * n_entries**2 // (2 * max(n_rows, 1))
+        n_occurring = n_entries**2 // (2 * max(n_rows, 1))
         return n_counters > max(_SMALL_TABLE_COUNTERS, 2 * n_occurring)

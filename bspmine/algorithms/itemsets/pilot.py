@@ -1,7 +1,7 @@
 """The pilot, which estimates each strategy's counts by mining a sample of the baskets at the same support.
 
-A *trial* is one strategy's run on the sample, on one rank. Its counts are scaled to all rows here, and to many ranks in
-`scaling`.
+Each strategy has one *sample run*, on one rank. `growth_laws` takes its counts to all rows and to many ranks, and
+`dry_runs` does the same for its work.
 """
 
 import math
@@ -15,27 +15,27 @@ from typing import NamedTuple
 import numpy as np
 
 from bspmine.algorithms.costing import EstimatedCounts, PilotResult, refusal_by
+from bspmine.algorithms.dry_runs import DryRunner, Trial
 from bspmine.algorithms.family import AnyStrategy
+from bspmine.algorithms.itemsets import APRIORI, growth_laws
 from bspmine.algorithms.itemsets.choice import COUNT_DISTRIBUTION, PREFIX_SEARCH
-from bspmine.algorithms.itemsets.cost.symbols import SCALED_BY_PILOT
-from bspmine.algorithms.itemsets.counts import true_counts
+from bspmine.algorithms.itemsets.dry_runs import dry_runs
 from bspmine.algorithms.itemsets.kernels.rows import count_items
 from bspmine.algorithms.itemsets.kernels.words import INT32_BYTES
 from bspmine.algorithms.itemsets.memory import MiningMemory, check_names_kept
-from bspmine.algorithms.itemsets.model import Itemsets
-from bspmine.algorithms.itemsets.refusals import TrialSizes
-from bspmine.algorithms.itemsets.scaling import counts_on_ranks
-from bspmine.algorithms.itemsets.search_memory import check_all_rows_fit
-from bspmine.algorithms.itemsets.settings import AprioriSettings
+from bspmine.algorithms.itemsets.refusals import SampleSizes
+from bspmine.algorithms.itemsets.search_memory import check_all_rows_fit, starts_from_bitmaps
+from bspmine.algorithms.itemsets.settings import AprioriSettings, JobPaths
 from bspmine.backend.arrays import Int32s
 from bspmine.data.baskets.sample import BasketSample, draw, reading_work
 from bspmine.data.baskets.source import BasketSource
-from bspmine.runtime import World, run
+from bspmine.runtime import World
 from bspmine.runtime.memory_budget import MemoryBudget
+from costmodel.inference import DryRun, RankRange
 from costmodel.records import PilotSummary
 
 _RIVAL_BYTES = 2**30
-"""Once prefix search has found the closed or maximal sets, the other trials give up if all frequent sets need more."""
+"""Once prefix search has found the closed or maximal sets, its rivals give up if all frequent sets need more."""
 
 _SMALL_DATA_ROWS = 50_000
 _SAMPLE_DIVISOR = 10
@@ -47,10 +47,11 @@ _FAIR_COUNT = 25  # A tenth of the rows will do if it has this.
 _COUNT_AT_LOW_SUPPORT = 100  # Otherwise the sample grows until it has this.
 
 
-class _StrategyTrial(NamedTuple):
-    """A strategy's sizes for all rows on one rank, and why its result was partial if it was."""
+class _SampleRun(NamedTuple):
+    """A strategy's run on the sample, its sizes for all rows on one rank, and why its result was partial if it was."""
 
-    sizes: TrialSizes
+    run: DryRun
+    sizes: SampleSizes
     why_partial: str | None
 
 
@@ -93,10 +94,15 @@ def pilot(
     if sample.read_fraction < 1:
         n_names += _unseen_names(code_counts, scale)
 
-    sample_settings = replace(settings, min_support=Fraction(settings.threshold(n_rows), n_rows), pilot_scale=scale)
+    sample_settings = replace(settings, min_support=Fraction(settings.threshold(n_rows), n_rows))
     sample_min_count = sample_settings.threshold(baskets.rows)
     item_counts = code_counts[code_counts >= sample_min_count] * scale
-    trials = _run_trials(sample, sample_settings, strategies, budget)
+    paths = JobPaths(
+        MiningMemory.of(budget, settings).lists_pairs(len(item_counts), int(item_counts.sum()), n_rows),
+        starts_from_bitmaps(item_counts, n_rows, settings.search_condenses),
+    )
+    sample_settings = replace(sample_settings, paths=paths)
+    runs = _mine_sample(sample, sample_settings, strategies, budget)
     least_kept_count = round(sample.least_kept_support * n_rows)
 
     def why_unfinished(strategy: str, n_ranks: int, memory: MiningMemory) -> str | None:
@@ -104,16 +110,20 @@ def pilot(
         if strategy == PREFIX_SEARCH:
             check = partial(check_all_rows_fit, item_counts, n_rows, n_ranks, settings.search_condenses, memory)
             problem = problem or refusal_by(check)
-        sizes, why_partial = trials[strategy]
+        _, sizes, why_partial = runs[strategy]
         problem = problem or sizes.why_stopped(n_ranks, memory)
         if not problem and why_partial and memory.budget.bytes <= budget.bytes:
-            return why_partial.replace(str(budget), str(memory.budget))  # What stopped the trial stops this run too.
+            return why_partial.replace(str(budget), str(memory.budget))  # What stopped the pilot stops this run too.
         return problem
 
     def estimate_counts(strategy: str, n_ranks: int, rank_budget: MemoryBudget) -> EstimatedCounts:
         memory = MiningMemory.of(rank_budget, settings)
-        counts = counts_on_ranks(strategy, {**trials[strategy].sizes.counts, "m": n_names}, n_ranks, memory)
-        return EstimatedCounts(counts, why_unfinished(strategy, n_ranks, memory))
+        run, sizes, _ = runs[strategy]
+        laws = growth_laws.CountsOnRanks({**sizes.counts, "m": n_names}, growth_laws.mean_length(run), n_ranks, memory)
+        return EstimatedCounts(laws.of(strategy), why_unfinished(strategy, n_ranks, memory))
+
+    def dry_runs_of(strategy: str, most_ranks: int) -> list[RankRange]:
+        return dry_runs(strategy, baskets, sample_settings, runs[strategy].run, bool(budget.limit), most_ranks)
 
     shared_reading, serial_reading = reading_work(world.trace(), sample, n_names, source, budget)
     return PilotResult(
@@ -124,47 +134,35 @@ def pilot(
         libraries=source.libraries,
         shared_reading=shared_reading,
         serial_reading=serial_reading,
-        skipped=[strategy.name for strategy in strategies if strategy.name not in trials],
-        is_cut_short=any(trial.why_partial for trial in trials.values()),
+        skipped=[strategy.name for strategy in strategies if strategy.name not in runs],
+        is_cut_short=any(run.why_partial for run in runs.values()),
+        dry_runs=dry_runs_of,
     )
 
 
-def _run_trials(
+def _mine_sample(
     sample: BasketSample, settings: AprioriSettings, strategies: Sequence[AnyStrategy], budget: MemoryBudget
-) -> dict[str, _StrategyTrial]:
-    """Return the trials by their strategies' names, without those that were given up. Prefix search goes first."""
-    trials: dict[str, _StrategyTrial] = {}
+) -> dict[str, _SampleRun]:
+    """Return the runs by their strategies' names, without those that were given up. Prefix search goes first."""
+    runs: dict[str, _SampleRun] = {}
     for strategy in sorted(strategies, key=lambda strategy: strategy.name != PREFIX_SEARCH):
-        has_search_finished = PREFIX_SEARCH in trials and not trials[PREFIX_SEARCH].why_partial
+        has_search_finished = PREFIX_SEARCH in runs and not runs[PREFIX_SEARCH].why_partial
         may_give_up = (
             settings.search_condenses and has_search_finished and not budget.limit and budget.bytes > _RIVAL_BYTES
         )
-        trial = _run_trial(sample, settings, strategy, replace(budget, bytes=_RIVAL_BYTES) if may_give_up else budget)
-        if not (trial.why_partial and may_give_up):
-            trials[strategy.name] = trial
-        if trial.why_partial and strategy.name == COUNT_DISTRIBUTION:
+        run = _run_one(strategy.name, sample, settings, replace(budget, bytes=_RIVAL_BYTES) if may_give_up else budget)
+        if not (run.why_partial and may_give_up):
+            runs[strategy.name] = run
+        if run.why_partial and strategy.name == COUNT_DISTRIBUTION:
             break  # The partitioned strategies would stop at the same level.
-    return trials
+    return runs
 
 
-def _run_trial(
-    sample: BasketSample, settings: AprioriSettings, strategy: AnyStrategy, budget: MemoryBudget
-) -> _StrategyTrial:
-    def mine(world: World) -> Itemsets:
-        world.budget = budget
-        return strategy.load().program(world, sample.baskets, settings)
-
-    outcome = run(mine, n_ranks=1)
-    counts = true_counts(strategy.name, outcome.trace, sample.baskets, settings, outcome.result)
-    scale = sample.total_rows / sample.baskets.rows
-    for symbol in SCALED_BY_PILOT & counts.keys():
-        counts[symbol] = (np.array(counts[symbol]) * scale).tolist()
-    counts["n"] = sample.total_rows
-    # On one rank, the busiest rank has all the work. What bounds the speedup on many is the heaviest class.
-    if "x" in counts:
-        counts["x"] = sum(outcome.trace.most("heaviest"))
-    del counts["shares"]
-    return _StrategyTrial(TrialSizes.of(strategy.name, counts, outcome.trace), outcome.result.partial)
+def _run_one(strategy: str, sample: BasketSample, settings: AprioriSettings, budget: MemoryBudget) -> _SampleRun:
+    finished = DryRunner(APRIORI, budget).run(strategy, Trial(sample.baskets, settings), 1)
+    run = DryRun(finished.trace, finished.counts)  # The itemsets are not kept, since the next run needs their memory.
+    sizes = SampleSizes.of(strategy, growth_laws.counts_for_all_rows(run, sample.total_rows), run.trace)
+    return _SampleRun(run, sizes, finished.result.partial)
 
 
 def _unseen_names(code_counts: Int32s, scale: float) -> int:

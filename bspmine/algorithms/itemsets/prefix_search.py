@@ -32,6 +32,7 @@ from bspmine.runtime.task_checkpoints import open_task_checkpoint
 
 if TYPE_CHECKING:
     from bspmine.algorithms.costing import Cost
+    from costmodel.program import Program
 
 
 def program(
@@ -45,7 +46,7 @@ def program(
         tree = PrefixTree.empty(settings.threshold(baskets.rows), settings.max_level)
         tree = tree.with_items(world.allreduce(counter.count_items(), label="count 1"))
         tree = checkpoint.in_saved_order(tree)
-        if settings.pilot_scale is None:  # A pilot checks the whole data, and not its sample.
+        if settings.paths is None:  # A pilot checks the whole data, and not its sample.
             check_all_rows_fit(tree.item_counts, baskets.rows, world.size, settings.search_condenses, counter.memory)
 
         # All ranks get the same weights, so they work out the same owners.
@@ -73,7 +74,10 @@ def _search_all_rows(
     condenses = settings.search_condenses
     # If any rank searches on a GPU, it needs packed rows, and so all ranks must send those.
     uses_gpus = world.budget.device_bytes is not None and not condenses
-    if not uses_gpus and starts_from_bitmaps(tree.item_counts, counter.baskets.rows, condenses):
+    from_bitmaps = starts_from_bitmaps(tree.item_counts, counter.baskets.rows, condenses)
+    if settings.paths:
+        from_bitmaps = settings.paths.starts_from_bitmaps
+    if from_bitmaps and not uses_gpus:
         bitmaps = _gather_bitmaps(world, counter, tree)
         return search_depth_first(world, bitmaps, tree, is_local, settings, checkpoint)
 
@@ -117,24 +121,58 @@ def _gather_bitmaps(world: World, counter: SupportCounter, tree: PrefixTree) -> 
 
 
 def cost(settings: AprioriSettings, memory_limit: int | None) -> "Cost":
-    """Return the formulas of the five supersteps, for m distinct items of which f are frequent.
+    """Return the formulas, for m distinct items of which f are frequent.
 
-    A rank sends T_c packed cells or, if z is 1, T_v vectors for each item. It has T_z sizes and T_g entries of itemsets
-    to gather.
+    A rank sends T_c packed cells or, if z is 1, T_v vectors for each item. It has T_g words of itemsets to gather. The
+    work, and the small exchange of the itemsets' numbers, are inferred from dry runs.
     """
-    from bspmine.algorithms.itemsets.cost import classes, ending, levels, search
-    from bspmine.algorithms.itemsets.cost import symbols as sym
+    from sympy import Max
+
+    from bspmine.algorithms.itemsets import formulas
+    from bspmine.algorithms.itemsets.formulas import BUSIEST, CELL_BYTES, N_g, T_c, T_v, c, f, n, z
+    from bspmine.algorithms.itemsets.kernels.visit_index import VISIT_BYTES
     from bspmine.algorithms.itemsets.kernels.words import VECTOR_BYTES
     from costmodel.collectives import allgather, allreduce
-    from costmodel.program import Repeat, Superstep
+    from costmodel.expressions import s
+    from costmodel.program import Repeat, Sequence, Superstep
 
-    steps = [
-        Superstep("count 1", levels.COUNT_ITEMS, allreduce(sym.m, sym.COUNTER_BYTES)),
-        Superstep("weigh", search.WEIGH_BY_SAMPLE, allreduce(sym.f, sym.NUMBER_BYTES)),
-        Repeat(Superstep("rows", search.PACK_ROWS, allgather(sym.T_c, sym.CELL_BYTES)), 1 - sym.z),
-        Repeat(Superstep("rows", search.BUILD_BITMAPS, allgather(sym.f * sym.T_v, VECTOR_BYTES)), sym.z),
-        Superstep("sizes", search.search_classes(settings), allgather(sym.T_z, 2 * sym.NUMBER_BYTES)),
-        Superstep("gather", [], allgather(sym.T_g, sym.CELL_BYTES)),
+    exchanges = Sequence(
+        formulas.COUNT_ITEMS,
+        Superstep("weigh", [], allreduce(f, formulas.NUMBER_BYTES)),
+        Repeat(Superstep("rows", [], allgather(T_c, CELL_BYTES)), 1 - z),
+        Repeat(Superstep("rows", [], allgather(f * T_v, VECTOR_BYTES)), z),
+        formulas.GATHER_ITEMSETS,
+    )
+
+    bitmap_bytes = f * n * (2 + s) / 8  # A rank holds its own bits, and all bits as gathered and as searched.
+    index_bytes = c * (CELL_BYTES + VISIT_BYTES * BUSIEST)
+    arena_bytes = 8 * c**2 / Max(1, n * f)  # A class has c/f visits of half a row, and a cell in them takes 16 bytes.
+    record_bytes = CELL_BYTES * N_g * (1 + BUSIEST)
+    mining_bytes = z * bitmap_bytes + (1 - z) * (index_bytes + arena_bytes) + record_bytes
+    cost = formulas.whole_cost(settings, memory_limit, exchanges, mining_bytes, settings.search_condenses)
+
+    added = [formulas.COPY_FOR_ITEMS, _weighing()]
+    if not settings.search_condenses:
+        all_row_bytes = CELL_BYTES * (formulas.t + n)
+        added.append(formulas.on_gpu("sizes", all_row_bytes, copied_out=formulas.NODE_BYTES * BUSIEST * formulas.N))
+    return replace(
+        cost, fraction_by_label={"sizes": BUSIEST}, added=Sequence(*added), paper_formula=formulas.INDEPENDENT_IN_PAPER
+    )
+
+
+def _weighing() -> "Program":
+    """Return the work of weighing the classes. The bounds on a rank's sample are far from any dry run's size."""
+    from sympy import Max, Min
+
+    from bspmine.algorithms.itemsets.class_assignment import MAX_SAMPLE_ITEMS, MIN_SAMPLE_ROWS, SAMPLE_DIVISOR
+    from bspmine.algorithms.itemsets.formulas import f, n, t
+    from costmodel.expressions import p, s
+    from costmodel.program import Repeat, Superstep, Work
+
+    items = Min(s * t, Max(MIN_SAMPLE_ROWS * t / Max(1, n), s * t / SAMPLE_DIVISOR), MAX_SAMPLE_ITEMS)
+    work = [
+        Work("pack_rows", items=items, cells=items),
+        Work("index_rows", cells=items, visits=items),
+        Work("list_pairs", visits=items, cells=items * Min(f, t / Max(1, n)) / 2),
     ]
-    last_work = search.SORT_CONDENSED if settings.search_condenses else classes.EXPAND_NODES
-    return ending.with_result(settings, memory_limit, steps, [last_work], search.PEAK_BYTES, settings.search_condenses)
+    return Repeat(Superstep("weigh", work), Min(1, p - 1))

@@ -95,7 +95,6 @@ def _agree_on_sizes(world: World, local: LocalItemsets, memory: MiningMemory) ->
     # A rank sends a row (size, itemsets) for each size. Its row for size 0 has the last size that it finished.
     last_finished = local.early_stop.max_size if local.early_stop else ANY_SIZE
     local_rows = np.array(list(enumerate([last_finished, *local.by_size])), np.int64)
-    world.note("sizes", len(local_rows))
     sizes, numbers = world.allgather(local_rows, label="sizes").T
 
     last_finished = int(numbers[sizes == 0].min())

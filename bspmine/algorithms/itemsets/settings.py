@@ -19,6 +19,23 @@ _DEFAULT_SPLIT_LEVEL = 2
 
 
 @dataclass(frozen=True)
+class JobPaths:
+    """The ways of mining that a job's size decides. A pilot's sample is made to take the same.
+
+    Attributes
+    ----------
+    lists_pairs, starts_from_bitmaps
+        Whether level 2 lists the pairs that occur, and whether prefix search begins with a bitmap for each item.
+    least_passes
+        The fewest bands or batches of a level. A dry run with two shows the work that a limit on memory multiplies.
+    """
+
+    lists_pairs: bool
+    starts_from_bitmaps: bool
+    least_passes: int = 1
+
+
+@dataclass(frozen=True)
 class AprioriSettings(Settings):
     """The options that say which itemsets and rules are wanted.
 
@@ -26,8 +43,8 @@ class AprioriSettings(Settings):
     ----------
     rules
         The options of association rules, or None if none are wanted.
-    pilot_scale
-        In a pilot, the whole data has so many times the rows of the sample that is mined. In a run it is None.
+    paths
+        In a pilot, the paths that the whole job would take. In a run it is None.
     """
 
     min_support: Fraction | None = option(
@@ -43,7 +60,7 @@ class AprioriSettings(Settings):
         _DEFAULT_SPLIT_LEVEL, WholeNumber(2), "The level after which candidate-distribution splits.", "K"
     )
     rules: RuleSettings | None = None
-    pilot_scale: float | None = None
+    paths: JobPaths | None = None
 
     @classmethod
     def options(cls) -> tuple[Option, ...]:

@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,7 +15,7 @@ from bspmine.algorithms.itemsets import count_distribution
 from bspmine.algorithms.itemsets.counting import SupportCounter
 from bspmine.algorithms.itemsets.memory import MiningMemory
 from bspmine.algorithms.itemsets.prefix_tree import PrefixTree
-from bspmine.algorithms.itemsets.settings import AprioriSettings
+from bspmine.algorithms.itemsets.settings import AprioriSettings, JobPaths
 from bspmine.data.baskets.blocks import Baskets, whole
 from bspmine.data.baskets.quest import Quest, quest_baskets
 from bspmine.runtime import World
@@ -62,6 +63,9 @@ _OTHERS: tuple[tuple[int, str, str, dict[str, Any]], ...] = (
     (7, "data-distribution", "0.04%", {"max_size": 5}),
 )
 
+_SEARCHED_IN_GROUPS = (0, 1, 4, 7)
+"""These sparse data sets are searched in many calls, as with checkpoints, so that a fit can tell what a call costs."""
+
 _PROBE = Quest(30_000, 16, 5, seed=100), "0.4%"
 
 _MAX_WRITTEN_SETS = 500_000
@@ -95,6 +99,8 @@ def mining(scale: int) -> Iterator[list[SampleJob]]:
         jobs: list[SampleJob] = []
         for position, strategy, support, options in planned:
             settings = AprioriSettings.parse(min_support=support, **options)
+            if strategy == "prefix-search" and position in _SEARCHED_IN_GROUPS:
+                settings = replace(settings, paths=JobPaths(lists_pairs=False, starts_from_bitmaps=False))
             jobs.append(partial(_mine_and_write, data_sets[position], strategy, settings, path))
         yield jobs
 

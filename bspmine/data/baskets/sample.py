@@ -82,6 +82,19 @@ def _select_rows(baskets: Baskets, rows: Array) -> Baskets:
     return whole(blocks, baskets.names)
 
 
+def take_rows(baskets: Baskets, rows: Array) -> Baskets:
+    """Return the data set of these rows in this order. A row may be named more than once."""
+    distinct, positions = np.unique(rows, return_inverse=True)
+    blocks = list(_select_rows(baskets, distinct).loaded())
+    items = np.concatenate([block.items for block in blocks])
+    distinct_lengths = np.concatenate([block.lengths() for block in blocks])
+
+    lengths = distinct_lengths[positions]
+    offsets = offsets_of(lengths)
+    shifts = offsets_of(distinct_lengths)[positions] - offsets[:-1]
+    return whole(cut_into_blocks(offsets, items[np.repeat(shifts, lengths) + np.arange(offsets[-1])]), baskets.names)
+
+
 def reading_work(
     trace: Trace, sample: BasketSample, names: int, source: BasketSource, budget: MemoryBudget
 ) -> tuple[KernelWork, KernelWork]:

@@ -7,7 +7,7 @@ from bspmine.algorithms.itemsets.settings import AprioriSettings
 from bspmine.data.baskets.memory import share_of_whole
 from bspmine.data.baskets.quest import Quest, quest_baskets
 from tests.algorithms.itemsets.ways import STRATEGIES, cramped, listing
-from tests.formula_check import assert_formula_gives_trace
+from tests.formula_check import assert_stated_gives_trace
 from tests.support import slow
 
 each_strategy = pytest.mark.parametrize("strategy", APRIORI.strategies, ids=STRATEGIES)
@@ -15,13 +15,13 @@ QUEST = Quest(2000, 8, 4, items=120, patterns=50)
 
 
 def check(strategy, baskets, min_count, ranks, program=None, budget=None, **options):
-    """Assert that a strategy's formula gives the supersteps and bytes of its run, and return the run's counts."""
+    """Assert that a strategy's stated exchanges are those of its run, and return the run's counts."""
 
     def read(world):
         return share_of_whole(world, baskets)
 
     settings = AprioriSettings.parse(min_count=min_count, **options)
-    return assert_formula_gives_trace(APRIORI, strategy, read, settings, ranks, program, budget)
+    return assert_stated_gives_trace(APRIORI, strategy, read, settings, ranks, program, budget)
 
 
 @each_strategy
@@ -76,7 +76,7 @@ def test_so_it_does_with_more_ranks_than_rows_and_nothing_to_find(strategy, bask
 
 
 @each_strategy
-@pytest.mark.parametrize("fault", ["an extra exchange", "an extra exchange under a known label", "wider counters"])
+@pytest.mark.parametrize("fault", ["an extra exchange under a known label", "wider counters"])
 def test_a_planted_fault_fails_the_check(strategy, fault):
     def planted(world, baskets, settings):
         if fault == "wider counters":
@@ -87,7 +87,7 @@ def test_a_planted_fault_fails_the_check(strategy, fault):
 
             world.allreduce = widened
         else:
-            world.barrier(label="count 1" if "known" in fault else "extra")
+            world.barrier(label="count 1")
         return strategy.load().program(world, baskets, settings)
 
     with pytest.raises(AssertionError):

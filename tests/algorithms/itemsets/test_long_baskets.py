@@ -13,6 +13,7 @@ from bspmine.algorithms.itemsets.settings import AprioriSettings
 from bspmine.data.baskets.memory import share_of_whole
 from bspmine.runtime import run
 from tests.algorithms.itemsets.test_cost import check
+from tests.algorithms.itemsets.test_prediction import times_of, written
 from tests.algorithms.itemsets.ways import STRATEGIES, cramped
 
 each_strategy = pytest.mark.parametrize("strategy", APRIORI.strategies, ids=STRATEGIES)
@@ -86,7 +87,13 @@ def test_the_work_grows_in_step_with_the_basket(strategy, ranks):
 
 @each_strategy
 @pytest.mark.parametrize("ranks", [1, 3])
-def test_the_formula_has_the_exchange_of_long_rows(strategy, ranks):
+def test_the_formula_holds_with_long_rows(strategy, ranks):
     short, giants = with_giants(4000, 2)
-    counts = check(strategy, bspmine.read_baskets([*short, *giants]), MIN_COUNT, ranks)
-    assert strategy.name == "prefix-search" or counts["T_l"] > 4000
+    check(strategy, bspmine.read_baskets([*short, *giants]), MIN_COUNT, ranks)
+
+
+@pytest.mark.slow
+def test_the_prediction_has_the_exchange_of_long_rows(tmp_path):
+    short, giants = with_giants(4000, 2)
+    predicted, priced = times_of(written(tmp_path, [*short, *giants]), "data-distribution", 2, min_count=MIN_COUNT)
+    assert predicted["long rows"].supersteps == priced["long rows"].supersteps == 1

@@ -68,7 +68,6 @@ def find_rules(
     local_rules = np.concatenate(parts)
     if settings.min_lift:
         local_rules = local_rules[compare_lift(local_rules, index.counts, n_baskets, settings.min_lift) >= 0]
-    world.note("rules", len(local_rules))
     sets = NumberedItemsets.of_tables(names, tables, index.counts)
     return Rules(n_baskets, sets, world.allgather(local_rules, label="gather rules")), None
 
