@@ -6,16 +6,17 @@ clusters, features and iterations, but they take the same paths through the kern
 
 import math
 from dataclasses import replace
-
-import numpy as np
+from typing import cast
 
 from bspmine.algorithms.clustering.given import GivenCentres
 from bspmine.algorithms.clustering.problem import KMeansProblem
+from bspmine.algorithms.clustering.settings import KMeansSettings
+from bspmine.algorithms.clustering.trial_tables import narrowed, resampled
 from bspmine.algorithms.dry_runs import DryRunner, Trial, ranks_up_to
 from bspmine.algorithms.lloyd.coarse import LEAST_CENTRES, LEAST_WIDTH, MOST_WIDTH, is_coarse_faster
 from bspmine.data.csv_text import as_cell
 from bspmine.data.tables.sample import thinned
-from bspmine.data.tables.table import ColumnValues, Table
+from bspmine.data.tables.table import Table
 from costmodel.inference import DryRun, RankRange
 
 _RANKS = (2, 4)
@@ -64,8 +65,11 @@ class KMeansTrials:
         n_clusters = min(settings.clusters, most_clusters)
         width = problem.features.width
         n_rows = min(_MOST_ROWS, _MOST_VALUES // min(width, _MOST_FEATURES))
-        n_rows = max(n_rows, _LEAST_ROWS_PER_CLUSTER * n_clusters)
-        whole_width = thinned(problem.table, max(1, problem.table.rows / n_rows))
+        least_rows = _LEAST_ROWS_PER_CLUSTER * (n_clusters + 1)
+        if problem.table.rows < least_rows:
+            whole_width = resampled(problem.table, least_rows, settings.seed)
+        else:
+            whole_width = thinned(problem.table, max(1, problem.table.rows / max(n_rows, least_rows)))
 
         is_wide = width > _MOST_FEATURES
         most_features = (
@@ -105,27 +109,6 @@ class KMeansTrials:
 
     def _run(self, strategy: str, trial: Trial, n_ranks: int) -> DryRun:
         if strategy == "restarts":  # Every rank makes the trial's searches, as the job's busiest rank makes its own.
-            n_searches = n_ranks * trial.settings.n_searches(strategy)
-            trial = replace(trial, settings=replace(trial.settings, restarts=n_searches))
+            settings = cast(KMeansSettings, trial.settings)
+            trial = replace(trial, settings=replace(settings, restarts=n_ranks * settings.n_searches(strategy)))
         return self._runner.run(strategy, trial, n_ranks)
-
-
-def narrowed(table: Table, most_features: int) -> Table:
-    """Return evenly spaced attributes of a whole table, with their categories merged, so that it has few features."""
-    n_attributes = len(table.attributes)
-    n_kept = min(n_attributes, most_features // 3)
-    most_categories = most_features // n_kept - 1  # One more feature may stand for a missing category.
-    kept = (np.arange(n_kept) * n_attributes // n_kept).tolist()
-
-    columns = []
-    values = []
-    for index in [*kept, *range(n_attributes, len(table.columns))]:
-        column = table.columns[index]
-        codes_or_numbers = table.values[index].between(0, table.rows)
-        if column.categories is not None:
-            column = replace(column, categories=column.categories[:most_categories])
-            codes_or_numbers = codes_or_numbers % most_categories
-        columns.append(column)
-        values.append(ColumnValues())
-        values[-1].add(0, codes_or_numbers)
-    return replace(table, columns=columns, values=values)

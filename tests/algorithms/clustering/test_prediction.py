@@ -113,6 +113,16 @@ def test_scratch_traffic_is_predicted_under_a_memory_limit(tmp_path):
         assert predicted[kernel].units["bytes"] == pytest.approx(traced[kernel].units["bytes"], rel=tolerance), kernel
 
 
+@pytest.mark.slow
+def test_a_sample_with_fewer_rows_than_clusters_stands_for_a_large_job(tmp_path):
+    seconds = []
+    for n_rows in (40, 4000):
+        np.save(tmp_path / "t.npy", VALUES[:n_rows, :5])
+        plan = predict(tmp_path / "t.npy", [16], rows=10**8, clusters=100, strategy="rows", iterations=1)
+        seconds.append(plan.best.seconds.algorithm)
+    assert seconds[0] == pytest.approx(seconds[1], rel=0.1)
+
+
 def test_a_sample_that_is_the_whole_job_gives_its_true_counts(tmp_path):
     np.save(tmp_path / "t.npy", VALUES[:1500, :4])
     estimate = predict(tmp_path / "t.npy", strategy="rows").best
