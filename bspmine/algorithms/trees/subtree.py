@@ -126,7 +126,7 @@ def cost(settings: TreeSettings, memory_limit: int | None) -> "Cost":
 
     moving_fraction = _MOVING_LEVELS * (1 - 1 / p)
     n_moves = ceiling(moving_fraction * D)
-    moved_entries = LIST_FRACTION * a * n * log2(p) / 2  # Half of a rank's move each time that the groups are halved.
+    moved_entries = LIST_FRACTION * a * n * log2(p) / 2  # Each halving of the groups moves half of the entries.
     sharing_fraction = (1 - 1 / p) ** 2
 
     # The root's lists are divided whole, and only the later levels evenly.
@@ -143,7 +143,6 @@ def cost(settings: TreeSettings, memory_limit: int | None) -> "Cost":
         at_levels("probe", D, allreduce, sharing_fraction * D * n / 64 + S * c),
     )
     gaps = Superstep("gaps", [], allreduce(a, 1))
-    exact = tree_cost(
-        settings, [gaps], peak_memory.with_whole_lists(settings, memory_limit, moves_segments=True), LIST_FRACTION
-    )
+    memory = peak_memory.with_whole_lists(settings, memory_limit, moves_segments=True)
+    exact = tree_cost(settings, [gaps], memory, LIST_FRACTION)
     return replace(exact, algorithm=Sequence(exact.algorithm, estimated), exact=exact.algorithm)
