@@ -1,5 +1,6 @@
 """Convert a `Program` to and from the JSON that prediction.json holds under "formulas". A formula is stored as text."""
 
+import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,6 +13,10 @@ from costmodel.program import Concurrent, Program, Repeat, Sequence, Superstep, 
 from costmodel.traced import ByRanks, TracedLabel
 
 
+_as_text = functools.lru_cache(maxsize=2**14, typed=True)(str)
+"""sympy takes a millisecond to print a formula, and an inferred program has the same ones many times."""
+
+
 def to_json(program: Program) -> dict[str, Any]:
     """Return a program as dicts, lists and text. The first key of each dict says what kind of program it is.
 
@@ -21,11 +26,11 @@ def to_json(program: Program) -> dict[str, Any]:
     match program:
         case TracedLabel(label, work, exchange, times, imbalance):
             totals = to_json(Superstep(label, work, exchange))
-            return {"traced": totals, "times": str(times), "imbalance": str(imbalance)}
+            return {"traced": totals, "times": _as_text(times), "imbalance": _as_text(imbalance)}
         case ByRanks(ranges=ranges):
             return {"by_ranks": [[first_ranks, to_json(body)] for first_ranks, body in ranges]}
         case Superstep(label, work, exchange):
-            stored_exchange = [exchange.collective, str(exchange.h)] if exchange else None
+            stored_exchange = [exchange.collective, _as_text(exchange.h)] if exchange else None
             return {"superstep": label, "work": list(map(_work_to_json, work)), "exchange": stored_exchange}
         case Repeat(body, times, index, first):
             index_name = None if index is None else index.name
@@ -38,7 +43,7 @@ def to_json(program: Program) -> dict[str, Any]:
 
 
 def _work_to_json(work: Work) -> list[Any]:
-    return [work.kernel, {unit: str(amount) for unit, amount in work.units.items()}, str(work.calls)]
+    return [work.kernel, {unit: _as_text(amount) for unit, amount in work.units.items()}, _as_text(work.calls)]
 
 
 def from_json(stored: Mapping[str, Any]) -> Program:
