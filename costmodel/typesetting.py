@@ -54,6 +54,13 @@ def tidy(formula: Expr) -> Expr:
     return sympy.Add(*terms).replace(_is_constant_sum, _as_product)
 
 
+def _as_printed(formula: Expr) -> Expr:
+    """Return a formula tidied. A long fraction that was written as a decimal, such as 1.26e-5, becomes one again."""
+    formula = sympy.sympify(formula, strict=True)
+    long_fractions = [number for number in formula.atoms(sympy.Rational) if number.q > _LARGEST_DENOMINATOR]
+    return tidy(formula.xreplace({number: sympy.Float(number) for number in long_fractions if number.q % 5 == 0}))
+
+
 def _is_constant_sum(node: Expr) -> bool:
     return isinstance(node, sympy.Sum) and len(node.limits) == 1 and not node.function.has(*node.variables)
 
@@ -68,15 +75,18 @@ def latex(formula: Expr) -> str:
 
     >>> print(latex(sympy.Symbol("cell") * sympy.Symbol("r_bytes")))
     \mathit{cell} \cdot r_{\mathrm{bytes}}
+    >>> from costmodel.expressions import parse
+    >>> print(latex(parse("1.26e-5 * n + m/1024")))
+    \frac{m}{1024} + 1.26 \cdot 10^{-5} n
     """
-    return _latex_printer(formula).doprint(tidy(formula))
+    return _latex_printer(formula).doprint(_as_printed(formula))
 
 
 def latex_terms(formula: Expr) -> list[str]:
     """Return a formula as terms of LaTeX, between which a line can break. All but the first begin with their sign."""
     printer = _latex_printer(formula)
     terms: list[str] = []
-    for term in _short_terms(tidy(formula)):
+    for term in _short_terms(_as_printed(formula)):
         if term.could_extract_minus_sign():
             terms.append(printer.doprint(term))
         else:
@@ -131,7 +141,7 @@ def mathml(formula: Expr) -> str:
     """
     printer = _MathMLPrinter({"mul_symbol": "dot"})
     # sympy's printer would write -(a + b) without its brackets, so that becomes -a - b.
-    formula = tidy(formula).replace(_is_negated_sum, lambda product: -product.args[1])
+    formula = _as_printed(formula).replace(_is_negated_sum, lambda product: -product.args[1])
     long_fractions = [number for number in formula.atoms(sympy.Rational) if number.q > _LARGEST_DENOMINATOR]
     formula = formula.xreplace({number: sympy.Float(number, 6) for number in long_fractions})
 

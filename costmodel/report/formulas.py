@@ -60,6 +60,8 @@ def _introduction(prediction: PredictionRecord) -> str:
     )
     if prediction.is_sketch:
         return f"{text} A rate r is the time of one unit of work. The whole time is written with one g and one ℓ."
+    if prediction.sketch:
+        return f"{text} These formulas were inferred from runs of the algorithm on samples, and sketch.toml has them."
     return f"{text} s is the fraction of the data that one of them holds."
 
 

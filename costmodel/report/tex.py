@@ -105,7 +105,8 @@ def _formula_lines(words: str, formula: Expr) -> list[str]:
 def _listed_step(title: str, step: ListedStep) -> str:
     name = ", ".join(text for text in (f"{title}: {step.label}", step.loops) if text)
     phrases = ["\n".join(_formula_lines(words, formula)) for words, formula in step.phrases()]
-    return _ragged([";\n".join([_escape_words(name), *phrases])])
+    # A term may fill its line, and leave no space for the semicolon.
+    return _ragged(["\\allowbreak;\n".join([_escape_words(name), *phrases])])
 
 
 def _slug(title: str) -> str:
