@@ -12,7 +12,6 @@ from costmodel.files import FormatError
 from costmodel.program import Concurrent, Program, Repeat, Sequence, Superstep, Work
 from costmodel.traced import ByRanks, TracedLabel
 
-
 _as_text = functools.lru_cache(maxsize=2**14, typed=True)(str)
 """sympy takes a millisecond to print a formula, and an inferred program has the same ones many times."""
 

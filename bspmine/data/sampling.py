@@ -4,6 +4,7 @@ A pilot is a short run on a sample, from which a job's cost is predicted. The sa
 of the stored bytes of all files laid end to end. A first, tiny sample, the *probe*, tells how many rows there are.
 """
 
+import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -27,7 +28,10 @@ COMPRESSION_RATIO = 4
 """gzip and Parquet are taken to grow by this factor when they are read, so a sample takes fewer of their bytes."""
 
 _PROBE_WINDOWS = 8
-_USUAL_WINDOWS = 256
+_USUAL_WINDOWS = 1024
+_WINDOW_ROWS = 32
+"""A sample has up to so many windows, of at least so many rows. Neighbouring rows are alike in a sorted file, and a
+tree on a few long windows has too few nodes. But each window takes about a millisecond."""
 _SAFETY_FACTOR = 0.95
 """The probe's estimate of the rows may be a few percent out, so a sample aims this far below the rows it wants."""
 
@@ -107,7 +111,7 @@ def draw_rows(
     wanted
         Gives the size of the sample for a number of rows in all.
     least_window
-        The fewest bytes in a window.
+        The fewest bytes in a window of the probe, or in any window if the files are not in order.
     is_in_order
         False if the lines that make up one row may lie anywhere in the files. Such files are read whole if the limit
         allows that, and so are gzip and Parquet, which cannot be entered at any byte.
@@ -117,9 +121,9 @@ def draw_rows(
     is_plain = all(file.kind == "text" for file in files)
     most_bytes = limit.most_bytes if is_plain else limit.most_bytes // COMPRESSION_RATIO
 
-    def read_sample(n_bytes: float) -> tuple[DataT, float]:
+    def read_sample(n_bytes: float, window_bytes: int) -> tuple[DataT, float]:
         """Return the rows in about so many bytes, and the fraction of all bytes that they came from."""
-        windows = _windows(files, n_bytes, least_window, random)
+        windows = _windows(files, n_bytes, window_bytes, random)
         data = read([(window.start, window.stop) for window in windows])
         return data, sum(window.n_bytes for window in windows) / size
 
@@ -127,7 +131,7 @@ def draw_rows(
     if size > most_bytes or is_worth_sampling:
         # So few rows may mislead. Whatever is amiss with the data, the sample warns of it.
         with world.phase("probe"), warnings.catch_warnings(action="ignore", category=InputWarning):
-            probe, probe_fraction = read_sample(max(PROBE_BYTES, _PROBE_WINDOWS * least_window))
+            probe, probe_fraction = read_sample(max(PROBE_BYTES, _PROBE_WINDOWS * least_window), least_window)
         n_probed = probe.rows
         estimated_rows = max(1, round(n_probed / probe_fraction))
         wanted_bytes = size * _fraction_to_read(wanted(limit.rows or estimated_rows), estimated_rows, n_probed)
@@ -135,7 +139,8 @@ def draw_rows(
 
         sample_bytes = min(wanted_bytes, most_bytes)
         if sample_bytes < size:
-            sample, fraction = read_sample(sample_bytes)
+            window_bytes = math.ceil(_WINDOW_ROWS * size / estimated_rows) if is_in_order else least_window
+            sample, fraction = read_sample(sample_bytes, window_bytes)
             if sample.rows and fraction < 1:
                 limit.real_rows = round(sample.rows / fraction)
                 total = limit.rows or limit.real_rows
