@@ -8,6 +8,7 @@ from graphlib import TopologicalSorter
 import pytest
 
 from bspmine.algorithms import FAMILIES
+from bspmine.algorithms.family import Family
 from tests.support import ROOT
 
 SOURCES = {
@@ -49,7 +50,9 @@ def test_no_imports_form_a_circle():
 def test_a_strategy_is_a_module_with_its_program_and_its_cost(family):
     for strategy in family.strategies:
         module = strategy.load()
-        assert module.program.__module__ == module.cost.__module__ == module.__name__
+        assert module.program.__module__ == module.__name__
         inspect.signature(module.program).bind("world", "data", "settings")
         inspect.signature(module.program).bind("world", "data", "settings", "checkpoints")
-        inspect.signature(module.cost).bind("settings", "memory_limit")
+        if type(family).pilot is not Family.pilot:  # The default pilot infers the cost.
+            assert module.cost.__module__ == module.__name__
+            inspect.signature(module.cost).bind("settings", "memory_limit")

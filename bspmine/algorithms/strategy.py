@@ -28,7 +28,8 @@ class StrategyCode(Protocol[SettingsT, DataT, ResultT]):
     def cost(self, settings: SettingsT, memory_limit: int | None, /) -> "Cost":
         """Return the formulas of `program`, under the labels of its supersteps.
 
-        The function imports what it needs itself, since a rank that only mines must not load sympy.
+        The function imports what it needs itself, since a rank that only mines must not load sympy. A strategy
+        has no `cost` if its family leaves the formulas to the default pilot.
         """
 
 

@@ -18,7 +18,7 @@ def export_runs(runs: Sequence[PathLike], out: PathLike, format: str, overwrite:
         raise InputError(f"there is no format {format!r}; choose from {', '.join(FORMATS)}")
     if not runs:
         raise InputError("there is nothing to export; give at least one run's folder, or a saved trace")
-    paths = list(map(os.fspath, runs))
+    paths = [os.fspath(run) for run in runs]
     loaded = [(path, *load_run(path)) for path in paths]
 
     # The output must not replace a file of the runs themselves, even with --overwrite.

@@ -31,8 +31,9 @@ _WEIGHT_OF_GROWTH = 4
 _OF_ARRAYS = (1, 1 / p, 1 / p**2, 1 / _ROOT_OF_P, p)
 
 _NOISE_BYTES = 2**18
-_TERM_PENALTY = 0.03
-"""A term of the memory must lower the largest relative error by so much, and a less likely one by more."""
+_BLOCK_SIZES = 32
+_TERM_PENALTY = 0.04
+"""A further term of the memory must lower the largest relative error by so much."""
 _LEAST_SQUARED_GROWTH = 1.1
 
 
@@ -99,7 +100,7 @@ def array_law(readings: Sequence[Reading]) -> Expr:
 
 
 def memory_law(readings: Sequence[Reading]) -> Expr:
-    """Return a rank's peak bytes, as a constant and up to three terms that grow.
+    """Return a rank's peak bytes, as a constant, a part of the rows, and up to two further terms.
 
     A library's buffers and Python's own objects add a little to each reading. So a term is taken only if it is clearly
     needed, since one that does not divide among the ranks would outweigh all others on many of them.
@@ -107,26 +108,40 @@ def memory_law(readings: Sequence[Reading]) -> Expr:
     >>> memory_law([Reading(rows, p, 80 * rows / p + 8 * rows) for rows in (100, 10**5, 10**6) for p in (1, 4, 16)])
     8*n + 80*n/p
     """
-    candidates = [n / p, n, sympy.Min(1, p - 1) * n / p, n / _ROOT_OF_P, p]
+    candidates = [n, sympy.Min(1, p - 1) * n / p, n / _ROOT_OF_P, p]
     if _growth(readings) >= _LEAST_SQUARED_GROWTH:
         candidates += [n**2 / p**2, n**2 / p, n**2]
+    # Two readings must lie past a block's size to show how the rest grows. Else it is taken to grow on, which is safe.
+    most_rows = max(reading.rows for reading in readings)
+    in_blocks = [sympy.Min(n / p, most_rows * part // (2 * _BLOCK_SIZES)) for part in range(1, _BLOCK_SIZES + 1)]
+    extras = [terms for size in range(3) for terms in combinations(candidates, size)]
+    extras += [(block, *terms) for block in in_blocks for terms in extras if len(terms) < 2]
+
     peaks = np.array([reading.amount for reading in readings])
     scales = peaks + _NOISE_BYTES
-    columns = {term: _values(term, readings) / scales for term in (sympy.Integer(1), *candidates)}
-
+    always = (sympy.Integer(1), n / p)
+    columns = {term: _values(term, readings) / scales for term in (*always, *candidates, *in_blocks)}
     fits = []
-    for size in range(4):
-        for growing in combinations(candidates, size):
-            terms = (sympy.Integer(1), *growing)
-            design = np.array([columns[term] for term in terms]).T
-            norms = design.max(axis=0).clip(1e-12)
-            numbers, _ = nnls(design / norms, peaks / scales)
-            error = np.abs(design / norms @ numbers - peaks / scales).max()
-            penalty = sum(_TERM_PENALTY * (1 + candidates.index(term) / len(candidates)) for term in growing)
-            fits.append((error + penalty, list(zip(numbers / norms, terms, strict=True))))
-    _, best = min(fits, key=lambda fit: fit[0])
-    (constant, _), *growing_terms = best
-    return sympy.Add(round(constant), *(rounded(number) * term for number, term in growing_terms))
+    for extra in extras:
+        design = np.array([columns[term] for term in (*always, *extra)]).T
+        norms = design.max(axis=0).clip(1e-12)
+        numbers, _ = nnls(design / norms, peaks / scales)
+        error = np.abs(design / norms @ numbers - peaks / scales).max()
+        fits.append((round(error + _TERM_PENALTY * len(extra), 4), extra, numbers / norms))
+    _, extra, (constant, *numbers) = min(fits, key=lambda fit: fit[0])
+    growing = [rounded(number) * term for number, term in zip(numbers, (n / p, *extra), strict=True)]
+    return sympy.Add(round(constant), *growing)
+
+
+def is_undivided(formula: Expr) -> bool:
+    """Return whether a rank's amount still grows with the rows if the ranks grow in step with them.
+
+    >>> is_undivided(80 * n / p + 5), is_undivided(80 * n / p + n / 8)
+    (False, True)
+    """
+    growing = sympy.Add(*(term for term in sympy.Add.make_args(formula) if term.has(n)))
+    smaller, larger = (evaluate(growing, {"n": 1000 * ranks, "p": ranks}) for ranks in (2, 4))
+    return larger > smaller
 
 
 def kernel_laws(runs: Sequence[LabelRun], rates: list[KernelRate]) -> tuple[list[Work], Expr]:

@@ -29,6 +29,7 @@ _HEADING = """\
 """
 _NEGLIGIBLE = 0.02
 """A label's time is not taken to grow with the rows if that would add less than this fraction to a dry run."""
+_COLD_SECONDS = 1e-3
 _ENTRY_BYTES = 8
 _LEAST_SPREAD = 0.02
 _DOUBTFUL_SLOPE = 0.4
@@ -74,7 +75,7 @@ class SketchDraft:
         drafter = _StepDrafter(self, name, observed, stated)
         if "memory" not in table:
             held = sympy.Rational(f"{row_bytes:.4g}") * n / p
-            table["memory"] = drafter.text(held + counted.memory_law(observed.peaks))
+            table["memory"] = drafter.text(held + drafter.allocated)
         table["steps"] = [*table.pop("steps", []), *drafter.steps()]
 
     def text(self) -> str:
@@ -105,13 +106,17 @@ def _value_of(parameter: Any) -> Any:
 
 
 class _StepDrafter:
-    """It drafts the steps of one strategy. Of one that is `stated`, it drafts those that are missing."""
+    """It drafts the steps of one strategy. Of one that is `stated`, it drafts those that are missing.
+
+    `allocated` is the formula for the most bytes that a rank allocates.
+    """
 
     def __init__(self, draft: SketchDraft, strategy: str, observed: Observed, stated: SketchedStrategy | None) -> None:
         self._draft = draft
         self._strategy = strategy
         self._observed = observed
         self._stated = stated
+        self.allocated = counted.memory_law(observed.peaks)
         self._widest = max(observed.runs, key=lambda run: (run.ranks, run.rows))
 
     def text(self, formula: Expr, is_in_group: bool = False) -> str | int:
@@ -216,7 +221,10 @@ class _StepDrafter:
 
         readings = [run.reading(max(totals.outside_kernels for totals in run.work.values())) for run in runs]
         run_seconds = runs[0].run.seconds / (1 if is_once else max(1, runs[0].supersteps))
-        law = timed_law(readings, _NEGLIGIBLE * run_seconds)
+        # Ranks that take turns empty each other's caches, which looks like a little work on all the rows. A rank that
+        # really does such work nearly always holds something for all the rows, too.
+        least_undivided = 0.0 if counted.is_undivided(self.allocated) else max(_COLD_SECONDS, _MAIN_PART * run_seconds)
+        law = timed_law(readings, _NEGLIGIBLE * run_seconds, least_undivided)
         if abs(law.slope - law.power) > _DOUBTFUL_SLOPE and readings[0].amount > _MAIN_PART * run_seconds:
             self._draft.doubted[label] = (law.slope, law.power)
         terms = [seconds_text(seconds, self._in_parameters(factor, is_in_group)) for seconds, factor in law.terms]

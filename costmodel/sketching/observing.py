@@ -223,8 +223,9 @@ def _combined(
         _add(result, totals, factor)
         if other and rank in other:
             _add(result, other[rank], times)
-        result.computing = max(0.0, result.computing)
+        outside_kernels = result.outside_kernels
         result.kernels = {name: _clipped(done) for name, done in result.kernels.items() if _is_done(done)}
+        result.computing = outside_kernels + sum(done.seconds for done in result.kernels.values())
     return combined
 
 

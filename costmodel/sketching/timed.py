@@ -20,6 +20,8 @@ from costmodel.sketching.observing import Reading
 
 Terms = list[tuple[float, Expr]]
 """A sum of terms, each of which is some seconds times a formula."""
+Choices = list[tuple[float, list[Expr]]]
+"""The sets of formulas that terms may have, each after the penalty for taking it."""
 
 _NOISE_SECONDS = 3e-5
 """A superstep's time changes by about so much if another rank has emptied the caches."""
@@ -27,6 +29,7 @@ _LEAST_GROWTH = 0.5
 """A time grows with the rows only if it exceeds that of the smallest sample by this fraction."""
 _POWERS_FROM = {3: 2.6, 2: 1.6}
 """The least slope on a logarithmic scale at which each power of n is taken."""
+_MOST_DISTURBED = 1.25
 _SUSPECT_SLOPE = 1.3
 _LEAST_SPAN = 8
 _UNLIKELY = 0.12
@@ -44,8 +47,10 @@ class TimedLaw:
     slope: float
 
 
-def timed_law(readings: Sequence[Reading], negligible_seconds: float = 0.0) -> TimedLaw:
+def timed_law(readings: Sequence[Reading], negligible_seconds: float = 0.0, least_undivided: float = 0.0) -> TimedLaw:
     """Return the law of some times. A growth of less than `negligible_seconds` over all the samples is noise.
+
+    Work that the ranks do not divide is believed only if the run on the most ranks took `least_undivided` seconds.
 
     >>> times = [Reading(rows, ranks, 1e-4 + 2e-9 * rows**2 / ranks) for rows in (50, 1000, 4000) for ranks in (1, 4)]
     >>> [(float(f"{seconds:.2g}"), factor) for seconds, factor in timed_law(times).terms]
@@ -67,9 +72,11 @@ def timed_law(readings: Sequence[Reading], negligible_seconds: float = 0.0) -> T
     exponent = next((exponent for exponent, least in _POWERS_FROM.items() if slope >= least), 1)
     smallest = [reading for reading in readings if reading.rows == series[0].rows]
     large = [reading for reading in readings if reading.rows >= series[-2].rows and reading not in smallest]
+    widest = max(large, key=lambda reading: (reading.ranks, reading.rows))
+    choices = _growing_choices(exponent, may_be_undivided=widest.amount >= least_undivided)
     fixed = _fixed_terms(smallest)
     for _ in range(2):  # The smallest sample's time has a little of the growing part, which the first round shows.
-        growing = _growing_terms(large, fixed, exponent)
+        growing = _growing_terms(large, fixed, choices)
         rest = np.array([reading.amount for reading in smallest]) - _values(growing, smallest)
         fixed = _fixed_terms([each._replace(amount=max(0.0, left)) for each, left in zip(smallest, rest, strict=True)])
     return TimedLaw(growing + fixed, exponent, sum(slopes) / len(slopes))
@@ -106,24 +113,31 @@ def _fall_with_ranks(readings: Sequence[Reading]) -> float:
     return math.log(max(largest[0].amount / largest[-1].amount, 1)) / math.log(span)
 
 
-def _growing_terms(readings: Sequence[Reading], fixed: Terms, exponent: int) -> Terms:
+def _growing_terms(readings: Sequence[Reading], fixed: Terms, choices: Choices) -> Terms:
     """Return the terms that grow. Their level is mostly that of the longest times, which no cache has shortened."""
     known = _values(fixed, readings)
-    terms = _best_terms(readings, known, _growing_choices(exponent))
+    terms = _best_terms(readings, known, choices)
     fitted = _values(terms, readings)
     growth = np.array([reading.amount for reading in readings]) - known
-    scale = float(fitted @ growth / (fitted @ fitted or 1))
+    if not fitted.any():
+        return []
+    # A smaller shard that is much slower for its size than the largest has been disturbed.
+    largest = fitted.argmax()
+    growth = np.minimum(growth, _MOST_DISTURBED * fitted * growth[largest] / fitted[largest])
+    scale = float(fitted @ growth / (fitted @ fitted))
     return [(scale * seconds, factor) for seconds, factor in terms if scale > 0]
 
 
-def _growing_choices(exponent: int) -> list[tuple[float, list[Expr]]]:
-    """Return the sets of terms that a growing time may have, each with its penalty."""
+def _growing_choices(exponent: int, may_be_undivided: bool) -> Choices:
+    """Return the formulas that a growing time may have."""
     size = n**exponent
     divided = [size / p**divisions for divisions in range(1, exponent + 1)]
-    choices = [(0.0, [term]) for term in (*divided, size)]
-    choices += [(_UNLIKELY, [term, size]) for term in divided]
-    choices += [(_UNLIKELY, [term * _TOGETHER]) for term in (*divided, size)]
-    return [*choices, (2 * _UNLIKELY, [size / power(p, sympy.S.Half)]), (_UNLIKELY, [size * _ALONE])]
+    choices = [(0.0, [term]) for term in divided]
+    choices += [(_UNLIKELY, [term]) for term in (size * _ALONE, *(term * _TOGETHER for term in divided))]
+    if may_be_undivided:
+        choices += [(0.0, [size]), (_UNLIKELY, [size * _TOGETHER]), (2 * _UNLIKELY, [size / power(p, sympy.S.Half)])]
+        choices += [(_UNLIKELY, [term, size]) for term in divided]
+    return choices
 
 
 def _fixed_terms(readings: Sequence[Reading]) -> Terms:
@@ -133,9 +147,7 @@ def _fixed_terms(readings: Sequence[Reading]) -> Terms:
     return _best_terms(readings, np.zeros(len(readings)), choices)
 
 
-def _best_terms(
-    readings: Sequence[Reading], known: NDArray[np.float64], choices: list[tuple[float, list[Expr]]]
-) -> Terms:
+def _best_terms(readings: Sequence[Reading], known: NDArray[np.float64], choices: Choices) -> Terms:
     """Return the choice of terms that best explains what the readings have beyond the `known` seconds."""
     seconds = np.array([reading.amount for reading in readings])
     weights = 1 / np.sqrt(seconds + _NOISE_SECONDS)

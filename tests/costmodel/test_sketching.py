@@ -9,7 +9,7 @@ from costmodel.expressions import evaluate, log2, p, power
 from costmodel.inference import n
 from costmodel.sketch.file import parse_sketch
 from costmodel.sketch.writing import formula_text, toml_text
-from costmodel.sketching.counted import group_law, superstep_law
+from costmodel.sketching.counted import group_law, memory_law, superstep_law
 from costmodel.sketching.observing import Reading
 from costmodel.sketching.timed import timed_law
 
@@ -50,6 +50,21 @@ def test_outgrowing_a_cache_is_not_taken_for_quadratic_work(slowdown):
 
     law = timed_law([Reading(*run, seconds(*run)) for run in WIDE_RUNS])
     assert seconds_at(law, 10**8, 1) == pytest.approx(seconds(10**8, 1), rel=0.35)
+
+
+def test_a_small_time_that_seems_undivided_is_not_carried_to_many_ranks():
+    readings = [Reading(rows, ranks, 2e-5 + 4e-9 * rows) for rows, ranks in WIDE_RUNS]
+    assert seconds_at(timed_law(readings), 10**9, 1000) == pytest.approx(4, rel=0.01)
+    assert seconds_at(timed_law(readings, least_undivided=1e-3), 10**9, 1000) < 0.02
+
+
+@pytest.mark.parametrize(("block_rows", "most_excess"), [(3000, 1.1), (7000, 1.1), (15_000, 2)])
+def test_memory_that_is_filled_block_by_block_stops_growing_and_is_never_much_too_low(block_rows, most_excess):
+    def peak(rows, ranks):
+        return 100 * rows / ranks + 500 * min(rows / ranks, block_rows)
+
+    law = memory_law([Reading(*run, peak(*run)) for run in WIDE_RUNS])
+    assert 0.9 < evaluate(law, {"n": 10**9, "p": 100}) / peak(10**9, 100) < most_excess
 
 
 @pytest.mark.parametrize(

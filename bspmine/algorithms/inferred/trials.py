@@ -143,16 +143,17 @@ class TrialRunner:
             if len(rungs) >= 2 and _next_growth(rungs) > max(RUN_SECONDS, rungs[-1].seconds):
                 break
             run = self.run(rows, 1) if rows == self._ladder[-1] else self.attempt(rows, 1)
-            if run:
-                # The first run may have imported or compiled code.
-                rungs.append(run if rungs else self._simulate(rows, 1, self._changes, run.simulation))
-                if len(rungs) == 1 and not self._changes and self._is_long_loop(rungs[0]):
-                    break
+            if run is None:
+                continue
+            if not rungs and not self._changes and self._is_long_loop(run):
+                return [run]
+            # The first run may have imported or compiled code, so it is made again.
+            rungs.append(run if rungs else self._simulate(rows, 1, self._changes, run.simulation))
         return rungs
 
     def _is_long_loop(self, run: TrialRun) -> bool:
-        """Return whether even the smallest sample is slow, because of a loop that can be shortened."""
-        loop = self._find_loop(run) if run.seconds > RUN_SECONDS else None
+        """Return whether a run has many supersteps, because of a loop that can be shortened."""
+        loop = self._find_loop(run) if run.trace.supersteps > _MANY_SUPERSTEPS else None
         return loop is not None and loop.tried < loop.value
 
     def _find_loop(self, run: TrialRun) -> LoopOption | None:

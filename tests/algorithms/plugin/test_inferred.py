@@ -11,7 +11,7 @@ import pytest
 import bspmine
 from bspmine.algorithms import find_family
 from costmodel.records import load_run
-from tests.support import command, refusal, succeeds
+from tests.support import command, python, refusal, succeeds
 
 pytestmark = pytest.mark.slow
 
@@ -195,6 +195,11 @@ def test_a_program_that_always_fails_shows_its_own_error():
     declare('strategies={"broken": lambda world, share, options: 1 / 0}')
     with pytest.raises(ZeroDivisionError):
         predicted("edited")
+
+
+def test_a_run_without_a_sketch_loads_no_sympy():
+    finished = python("-X", "importtime", "-m", "bspmine", "run", "own.py:loop", *TABLE, "--steps=2", "--out=run")
+    assert (finished.returncode, "numpy" in finished.stderr, "sympy" in finished.stderr) == (0, True, False)
 
 
 def test_counts_need_a_sketch():
