@@ -115,11 +115,11 @@ def cost(settings: AprioriSettings, memory_limit: int | None) -> "Cost":
     is_scanned = Max(0, Min(1, MOST_RANKS_SCANNED_FOR + 1 - p))
     unfilled = cost.unfilled + is_scanned * Max(0, p * formulas.LOCAL_ROW_BYTES - arrived_bytes)
     own_copies = formulas.on_gpu("sizes", uploaded=arrived_bytes, copied_out=formulas.NODE_BYTES * BUSIEST * N)
-    cost = replace(
+    return replace(
         cost,
         unfilled=unfilled,
+        sizes=formulas.growing_with(formulas.a, memory_limit),
         fraction_by_label={"sizes": BUSIEST},
         added=Sequence(level_formulas.gpu_work(settings.last_shared_level), own_copies),
         paper_formula=formulas.PARTITIONED_IN_PAPER,
     )
-    return formulas.with_passes(cost, memory_limit, formulas.a)

@@ -83,8 +83,8 @@ def cost(settings: AprioriSettings, memory_limit: int | None) -> "Cost":
     cost = formulas.whole_cost(settings, memory_limit, exchanges, mining_bytes)
     fetching_tree = formulas.on_gpu("finish", copied_out=formulas.NODE_BYTES * formulas.N)
     added = Sequence(level_formulas.gpu_work(settings.max_level), fetching_tree)
-    cost = replace(cost, added=added, paper_formula=formulas.REPLICATED_IN_PAPER)
-    return formulas.with_passes(cost, memory_limit, formulas.a)
+    sizes = formulas.growing_with(formulas.a, memory_limit)
+    return replace(cost, sizes=sizes, added=added, paper_formula=formulas.REPLICATED_IN_PAPER)
 
 
 def level_exchanges(max_level: int, memory_limit: int | None) -> "Program":

@@ -97,6 +97,8 @@ class _BasketRing:
         self._world = world
         self._counter = counter
         self._n_rounds = counter.n_chunks(RING_ENTRY_BYTES)
+        if counter.memory.paths:
+            self._n_rounds = max(self._n_rounds, counter.memory.paths.least_rounds)
         if world.budget.limit:
             self._n_rounds = world.allreduce(self._n_rounds, "max", label="rounds").item()
         world.note("rounds", self._n_rounds)
@@ -157,4 +159,6 @@ def cost(settings: AprioriSettings, memory_limit: int | None) -> "Cost":
     fetching_sets = formulas.on_gpu("finish", copied_out=formulas.NODE_BYTES * N / p)
     added = Sequence(formulas.COPY_FOR_ITEMS, uploads, fetching_sets)
     cost = replace(cost, added=added, paper_formula=formulas.PARTITIONED_IN_PAPER)
-    return formulas.with_passes(cost, memory_limit, A[K + 1])
+    by_bands = dict.fromkeys(("count 2", "size 2", "share 2"), formulas.growing_with(formulas.a, memory_limit, r))
+    by_batches = formulas.growing_with(A[K + 1] - formulas.a, memory_limit, r)
+    return replace(cost, sizes=by_batches, sizes_by_label=by_bands)

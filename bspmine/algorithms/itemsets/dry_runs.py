@@ -8,7 +8,8 @@ makes these runs agree with the sample run on one rank.
 """
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from bspmine.algorithms.dry_runs import DryRunner, Trial, ranks_up_to
 from bspmine.algorithms.itemsets import APRIORI
 from bspmine.algorithms.itemsets.kernels.rows import count_items
 from bspmine.algorithms.itemsets.redistribution import MOST_RANKS_SCANNED_FOR
-from bspmine.algorithms.itemsets.settings import AprioriSettings
+from bspmine.algorithms.itemsets.settings import AprioriSettings, JobPaths
 from bspmine.algorithms.itemsets.trace_scaling import TraceScaling
 from bspmine.data.baskets.blocks import Baskets, size_of
 from bspmine.data.baskets.sample import take_rows
@@ -39,6 +40,26 @@ _RING_RANKS = (2, 4, 8)
 _COPYING_RANKS = (8, 16, 32)
 
 
+@dataclass(frozen=True, eq=False)
+class _BasketTrial(Trial):
+    """A trial whose settings have the paths of the whole job."""
+
+    data: Baskets
+    settings: AprioriSettings
+
+    @property
+    def min_count(self) -> int:
+        return self.settings.threshold(self.data.rows)
+
+    @property
+    def paths(self) -> JobPaths:
+        assert self.settings.paths
+        return self.settings.paths
+
+    def with_settings(self, **changes: Any) -> Self:
+        return replace(self, settings=replace(self.settings, **changes))
+
+
 def dry_runs(
     strategy: str, baskets: Baskets, settings: AprioriSettings, sample_run: DryRun, is_limited: bool, most_ranks: int
 ) -> list[RankRange]:
@@ -46,7 +67,9 @@ def dry_runs(
     light = _light_trial(strategy, baskets, settings)
     trials = [light, _twice_over(light)]
     if is_limited and sample_run.counts.get("a"):
-        trials.append(Trial(light.data, replace(light.settings, paths=replace(light.settings.paths, least_passes=2))))
+        trials.append(light.with_settings(paths=replace(light.paths, least_passes=2)))
+    if is_limited and strategy == "data-distribution":
+        trials.append(light.with_settings(paths=replace(light.paths, least_rounds=2)))
 
     runner = DryRunner(APRIORI, _RUN_BUDGET)
     if strategy == "candidate-distribution" and most_ranks > MOST_RANKS_SCANNED_FOR:
@@ -60,7 +83,7 @@ def dry_runs(
     return [replace(each, trials=[[scaling.of(run) for run in runs] for runs in each.trials]) for each in ranges]
 
 
-def _light_trial(strategy: str, baskets: Baskets, settings: AprioriSettings) -> Trial:
+def _light_trial(strategy: str, baskets: Baskets, settings: AprioriSettings) -> _BasketTrial:
     """Return evenly spaced rows of the sample, with a threshold at which they are quick to mine."""
     n_rows = min(baskets.rows, math.ceil(baskets.rows * _MOST_ENTRIES / sum(size_of(baskets.blocks))))
     rows = take_rows(baskets, np.arange(n_rows) * baskets.rows // n_rows)
@@ -69,11 +92,11 @@ def _light_trial(strategy: str, baskets: Baskets, settings: AprioriSettings) -> 
     min_count = max(math.ceil(sample_count * n_rows / baskets.rows), min(sample_count, _LEAST_COUNT))
     if len(item_counts) > _MOST_FREQUENT_ITEMS:
         min_count = max(min_count, int(item_counts[_MOST_FREQUENT_ITEMS]) + 1)
-    trial = Trial(rows, replace(settings, min_support=None, min_count=min_count))
+    trial = _BasketTrial(rows, replace(settings, min_support=None, min_count=min_count))
     return _with_few_itemsets(strategy, trial, int(item_counts.max(initial=0)))
 
 
-def _with_few_itemsets(strategy: str, trial: Trial, highest_count: int) -> Trial:
+def _with_few_itemsets(strategy: str, trial: _BasketTrial, highest_count: int) -> _BasketTrial:
     """Raise a trial's threshold to just short of where its itemsets fit, and leave out the sizes that then do not.
 
     Where one long basket makes most of them, a threshold at which all fit would leave nothing like the job.
@@ -83,18 +106,18 @@ def _with_few_itemsets(strategy: str, trial: Trial, highest_count: int) -> Trial
         return trial
     fitting_count = highest_count + 1
     for _ in range(_N_BISECTIONS):
-        middle = round(math.sqrt(trial.settings.threshold(trial.data.rows) * fitting_count))
-        raised = Trial(trial.data, replace(trial.settings, min_count=middle))
+        middle = round(math.sqrt(trial.min_count * fitting_count))
+        raised = trial.with_settings(min_count=middle)
         size_when_raised = _fitting_size(strategy, raised)
         if size_when_raised is None:
             fitting_count = middle
         else:
             trial = raised
             max_size = size_when_raised
-    return Trial(trial.data, replace(trial.settings, max_size=max_size))
+    return trial.with_settings(max_size=max_size)
 
 
-def _fitting_size(strategy: str, trial: Trial) -> int | None:
+def _fitting_size(strategy: str, trial: _BasketTrial) -> int | None:
     """Return the size up to which a trial's itemsets fit in a small budget, or None if its whole result does."""
     try:
         result = DryRunner(APRIORI, _RESULT_BUDGET).run(strategy, trial, 1).result
@@ -103,12 +126,12 @@ def _fitting_size(strategy: str, trial: Trial) -> int | None:
     return max(1, len(result.by_size)) if result.partial else None
 
 
-def _twice_over(trial: Trial) -> Trial:
+def _twice_over(trial: _BasketTrial) -> _BasketTrial:
     """Return a trial with each row twice, at the same support.
 
     Where most pairs never occur, more rows bring a rank new ones, so the rows are repeated as a whole. Otherwise each
     follows itself, and a rank has the same pairs as before.
     """
     numbers = np.arange(trial.data.rows)
-    rows = np.tile(numbers, 2) if trial.settings.paths.lists_pairs else np.repeat(numbers, 2)
-    return Trial(take_rows(trial.data, rows), replace(trial.settings, min_count=2 * trial.settings.min_count))
+    rows = np.tile(numbers, 2) if trial.paths.lists_pairs else np.repeat(numbers, 2)
+    return _BasketTrial(take_rows(trial.data, rows), replace(trial.settings, min_count=2 * trial.min_count))

@@ -5,8 +5,6 @@ holds the itemsets that begin with the same item, and a *cell* is an entry of th
 cost model adds p for the ranks, s for the slowest rank's fraction of the rows, and u, which is 1 on a GPU and else 0.
 """
 
-from dataclasses import replace
-
 from sympy import IndexedBase, Max, Min, symbols
 
 from bspmine.algorithms.costing import Cost
@@ -139,6 +137,8 @@ def whole_cost(
     return Cost(exchanges, Superstep("write", writing), memory, MEANINGS, GROWING, unfilled=last_slab_bytes)
 
 
-def with_passes(cost: Cost, memory_limit: int | None, passes: Expr) -> Cost:
-    """Let the inferred work grow with the `passes` over the rows that a limit on memory causes."""
-    return replace(cost, sizes=(n, n * passes, passes)) if memory_limit else cost
+def growing_with(passes: Expr, memory_limit: int | None, rounds: Expr = 1) -> tuple[Expr, ...]:
+    """Return what inferred work may grow with: the rows and, under a limit, the `passes` over them in their rounds."""
+    if not memory_limit:
+        return (n,)
+    return tuple(dict.fromkeys([n, n * passes, passes, rounds * passes]))

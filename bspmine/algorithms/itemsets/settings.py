@@ -26,13 +26,15 @@ class JobPaths:
     ----------
     lists_pairs, starts_from_bitmaps
         Whether level 2 lists the pairs that occur, and whether prefix search begins with a bitmap for each item.
-    least_passes
-        The fewest bands or batches of a level. A dry run with two shows the work that a limit on memory multiplies.
+    least_passes, least_rounds
+        The fewest bands or batches of a level, and the fewest rounds of a ring. A dry run with two of either shows the
+        work that a limit on memory multiplies.
     """
 
     lists_pairs: bool
     starts_from_bitmaps: bool
     least_passes: int = 1
+    least_rounds: int = 1
 
 
 @dataclass(frozen=True)

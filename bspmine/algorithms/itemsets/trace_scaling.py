@@ -30,6 +30,9 @@ _SCALED_LIKE = {
 """One rank alone copies no rows, sends no bytes, and lists only the pairs that are frequent. On more ranks, each of
 these amounts is scaled like another. The bytes are named by their label's first word."""
 
+_MULTIPLIED_BY = {"a": ("a", "A"), "r": ("r",)}
+"""A trial with twice the bands stands for twice the sample's bands and batches. The same holds for rounds."""
+
 _Amounts = Counter[tuple[str, str]]
 """A number for each kernel and unit, where the calls count as a unit."""
 _Ratios = Mapping[tuple[str, str], float]
@@ -43,7 +46,7 @@ class TraceScaling:
         self._once = once
         self._sample_supersteps = _supersteps(sample_run.trace)
         self._light_supersteps = _supersteps(once.trace)
-        more_rows = sample_run.counts["n"] / once.counts["n"] - 1
+        more_rows = _ratio_of("n", sample_run, once) - 1
 
         def ratios_for(is_planning: bool) -> _Ratios:
             in_sample, in_once, in_twice = (_amounts(run.trace, is_planning) for run in (sample_run, once, twice))
@@ -61,9 +64,10 @@ class TraceScaling:
     def of(self, run: DryRun) -> DryRun:
         """Return a run as it would be with the sample's itemsets. It keeps its own rows and its heaviest class."""
         counts = {**self._sample_run.counts, "n": run.counts["n"], "x": run.counts.get("x", 0)}
-        if self._once.counts.get("a"):
-            more_passes = run.counts["a"] / self._once.counts["a"]
-            counts |= {name: (np.array(counts[name]) * more_passes).tolist() for name in ("a", "A")}
+        for cause, symbols in _MULTIPLIED_BY.items():
+            if self._once.counts.get(cause):
+                factor = _ratio_of(cause, run, self._once)
+                counts |= {symbol: np.multiply(counts[symbol], factor).tolist() for symbol in symbols}
 
         ratios = dict(self._ratios)
         if run.ranks > 1:
@@ -71,7 +75,7 @@ class TraceScaling:
         ranks = []
         for rank in run.trace.ranks:
             labels = [self._scaled(totals, ratios) for totals in rank.labels]
-            self._add_unseen(labels, run.counts["n"] / self._sample_run.counts["n"] / run.ranks)
+            self._add_unseen(labels, _ratio_of("n", run, self._sample_run) / run.ranks)
             ranks.append(replace(rank, labels=labels))
         return DryRun(replace(run.trace, ranks=ranks), counts, run.cut_arrays)
 
@@ -96,6 +100,11 @@ class TraceScaling:
             work = last.kernels.setdefault(kernel, KernelTotals(calls=1))
             if unit != _CALLS:
                 work.units[unit] = fraction * amount
+
+
+def _ratio_of(symbol: str, run: DryRun, other: DryRun) -> float:
+    """Return the ratio of a symbol's values in two runs."""
+    return float(np.divide(run.counts[symbol], other.counts[symbol]))
 
 
 def _amounts(trace: Trace, is_planning: bool = False) -> _Amounts:

@@ -99,6 +99,12 @@ def test_the_bands_of_pairs_under_a_limit_multiply_the_work(tmp_path):
     assert times.ratio == pytest.approx(1, abs=0.15)
 
 
+@pytest.mark.slow
+def test_so_do_the_rounds_of_a_ring(large):
+    options = {"min_support": "0.5%", "max_size": 4, "memory": IDLE_BYTES + RESERVE + LEAST}
+    assert times_of(large, "data-distribution", 4, **options).ratio == pytest.approx(1, abs=0.15)
+
+
 @pytest.mark.parametrize("strategy", ["count-distribution", "data-distribution"])
 def test_the_exchanges_that_are_not_stated_are_inferred(small, strategy):
     with listing():
@@ -145,6 +151,18 @@ def test_data_with_fewer_rows_than_the_dry_runs_have_ranks_is_predicted(tmp_path
     plan = bspmine.predict("apriori", written(tmp_path, baskets), min_count=min_count, ranks=[1, 64], machine=MACHINE)
     assert len(plan.predictions) == 8
     assert all(0 < estimate.seconds.algorithm < 0.2 for estimate in plan.predictions)
+
+
+@pytest.mark.slow
+@each_strategy
+@pytest.mark.parametrize("n_items", [40, 1500])
+@pytest.mark.parametrize("memory", [None, IDLE_BYTES + RESERVE + LEAST])
+def test_a_job_that_would_stop_early_is_predicted_to(tmp_path, strategy, n_items, memory):
+    path = written(tmp_path, [range(n_items), [1, 2]])
+    machine = small_machine(IDLE_BYTES + RESERVE + LEAST, cores=1, nodes=2)
+    options = {"min_count": 1, "strategy": strategy, "memory": memory}
+    (estimate,) = bspmine.predict("apriori", path, ranks=[2], machine=machine, **options).predictions
+    assert "too many" in estimate.problem
 
 
 def test_rows_are_taken_in_the_order_in_which_they_are_named():
