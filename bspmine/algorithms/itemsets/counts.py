@@ -48,13 +48,14 @@ def _count_distribution(trace: Trace, settings: AprioriSettings) -> SymbolValues
 
 
 def _data_distribution(trace: Trace, settings: AprioriSettings) -> SymbolValues:
-    counts = _levels(trace, settings.max_level)
+    batches_from_level_3 = trace.most("batches")  # A run that stops early has none for the levels that it left.
+    counts = _levels(trace, min(settings.max_level, 2 + len(batches_from_level_3)))
     levels = range(2, counts["K"] + 1)
     n_rounds = int(sum(trace.most("rounds")))
     return {
         **counts,
         "r": n_rounds,
-        "A": list(accumulate([0, 0, counts["a"], *trace.most("batches")], initial=0)),
+        "A": list(accumulate([0, 0, counts["a"], *batches_from_level_3], initial=0)),
         # Every batch of a level passes the same rows, so the notes of the first are enough.
         "T": [cells for k in levels for cells in trace.most(f"passed {k}")[:n_rounds]],
         "U": bitmap_total(trace, "words", "count 3", "size 3"),
