@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from bspmine.data.sample_limit import SampleLimit
-from bspmine.data.tables.sample import draw
+from bspmine.data.tables.sample import draw, thinned
 from bspmine.data.tables.sniff import open_table
+from bspmine.data.tables.whole import whole_table
 from bspmine.runtime import run
 
 
@@ -35,3 +36,9 @@ def test_only_the_sample_warns_and_not_its_probe(tmp_path, warned):
     assert sampled_columns(tmp_path / "all.csv", None) == ["aircraft", "delay"]
     (warning,) = warned.messages
     assert "'booking'" in warning
+
+
+def test_thinning_gives_the_rows_that_are_asked_for_whatever_the_rounding():
+    for n_rows in range(1, 70):
+        table = whole_table(np.arange(n_rows, dtype=float)[:, None])
+        assert [thinned(table, n_rows / wanted).rows for wanted in range(1, 130)] == list(range(1, 130))

@@ -47,7 +47,8 @@ def draw(world: World, source: TableSource, wanted: Callable[[int], int], seed: 
 
 def thinned(table: Table, factor: float) -> Table:
     """Return one row in every `factor`, evenly spaced, of a table that this rank holds whole."""
-    rows = np.arange(0, table.rows, factor).astype(np.int64)
+    n_rows = max(1, round(table.rows / factor))
+    rows = np.arange(n_rows) * table.rows // n_rows
     columns = []
     for values in table.values:
         column = ColumnValues()
