@@ -122,6 +122,8 @@ def _jobs_of_family(families: Sequence[AnyFamily], workload_of_job: list[str]) -
     for family in families:
         if not family.code_file:
             calls = [call for totals in _traced(family.probe(1)) for call in totals.kernels.items()]
+            if not calls:  # The family declares no kernels, so its pilot times all of its work.
+                continue
             main_kernel, _ = max(calls, key=lambda call: call[1].seconds)
             main_workload = KERNELS[main_kernel].workload
             indices[family.name] = [i for i, workload in enumerate(workload_of_job) if workload == main_workload]
