@@ -78,10 +78,7 @@ def inferred_result(
     sketch = parse_sketch(text, "the inferred sketch")
 
     def why_refused(strategy: str, ranks: int, budget: MemoryBudget) -> str | None:
-        is_only_alone = strategy in observed and all(run.ranks == 1 for run in observed[strategy].runs)
-        if is_only_alone and ranks > 1:
-            return next(iter(runners[strategy].failures.values()))
-        return refusal(strategy, ranks, budget)
+        return runners[strategy].why_unusable(ranks) or refusal(strategy, ranks, budget)
 
     mined_rows = min(max(run.rows for run in each.runs) for each in observed.values())
     result = sketched_result(sample, sketch, given, mined_rows, why_refused)

@@ -37,6 +37,8 @@ _LEAST_TOP_ROWS = 20_000
 """A smaller sample of larger data is repeated up to so many rows, on which even quick work can be timed."""
 _SHORT_LOOP = 12
 """A loop whose length is an option makes at most so many iterations in a dry run."""
+_LONG_LOOP = 5000
+"""A shorter loop first climbs the ladder whole, as its option may be a limit that only the smallest samples reach."""
 _MANY_SUPERSTEPS = 500
 """A strategy with more supersteps is run on two ranks at most, since a simulated rank takes 0.2 ms for each."""
 _WIDE_RANKS = 16
@@ -60,7 +62,7 @@ class TrialRunner:
     Attributes
     ----------
     failures
-        For each number of ranks on which the program failed at its first try, a clause that says how.
+        For each number of ranks on which the program has failed at every try, a clause that says how.
     """
 
     def __init__(self, mine: Mine, sample: PilotRows, options: Mapping[str, Any], budget: MemoryBudget) -> None:
@@ -89,6 +91,7 @@ class TrialRunner:
         key = (rows, ranks, *changes.items())
         if key not in self._finished:
             self._finished[key] = self._simulate(rows, ranks, changes, Simulation())
+            self.failures.pop(ranks, None)
         return self._finished[key]
 
     def attempt(self, rows: int, ranks: int, changes: Mapping[str, int] | None = None) -> TrialRun | None:
@@ -100,6 +103,15 @@ class TrialRunner:
                 where = f"{plural(ranks, 'rank')} and {plural(rows, 'row')}"
                 self.failures.setdefault(ranks, f"a dry run on {where} raised {error!r}")
             return None
+
+    def why_unusable(self, ranks: int) -> str | None:
+        """Return how the program failed on so many ranks, or on all numbers above one that were tried, if it did.
+
+        A failure on `_WIDE_RANKS` alone does not count, since it may only be that a rank had too few rows.
+        """
+        if ranks > 1 and all(run.ranks == 1 for run in self._finished.values()):
+            return next(iter(self.failures.values()), None)
+        return self.failures.get(ranks) if ranks < _WIDE_RANKS else None
 
     def on_one_rank(self) -> list[TrialRun]:
         """Return the runs of the ladder, from the smallest up. A loop whose length is an option is shortened."""
@@ -153,7 +165,7 @@ class TrialRunner:
 
     def _is_long_loop(self, run: TrialRun) -> bool:
         """Return whether a run has many supersteps, because of a loop that can be shortened."""
-        loop = self._find_loop(run) if run.trace.supersteps > _MANY_SUPERSTEPS else None
+        loop = self._find_loop(run) if run.trace.supersteps >= _LONG_LOOP else None
         return loop is not None and loop.tried < loop.value
 
     def _find_loop(self, run: TrialRun) -> LoopOption | None:

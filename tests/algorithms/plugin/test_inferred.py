@@ -111,8 +111,16 @@ def test_a_loop_that_converges_is_predicted_by_the_iteration():
     assert case.estimate.supersteps == pytest.approx(case.run.supersteps, rel=0.5)
 
 
+def test_a_limit_that_only_the_smallest_samples_reach_is_not_taken_for_the_length_of_the_loop():
+    loop = "range(options.limit if share.rows < 200 else 7)"
+    program = f"lambda world, share, options: {{'x': [world.allreduce(1, label='step') for _ in {loop}]}}"
+    declare(f"strategies={{'capped': {program}}}, options={{'limit': 600}}")
+    assert predicted("edited", ranks=2).best.supersteps == 7
+
+
 def test_groups_have_their_own_sizes_and_run_side_by_side():
-    plan = predicted("groups", ranks=64)
+    plan = predicted("groups", ranks=[2, 64])
+    assert [(each.strategy, each.ranks) for each in plan.predictions if each.problem] == [("grid", 2)]
     assert "grid: a dry run on 2 ranks" in plan.warnings[0]
     for strategy, supersteps in (("grid", 7), ("halves", 9)):
         case = simulated(plan, "groups", strategy, 64)
