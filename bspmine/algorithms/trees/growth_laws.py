@@ -7,6 +7,7 @@ power of the rows, and levels with their logarithm.
 import math
 from dataclasses import replace
 from functools import cached_property
+from statistics import fmean
 from typing import Any
 
 from bspmine.algorithms.trees import attributes, restarts
@@ -23,8 +24,12 @@ PILOT_TREES = 2
 """A forest is judged by so many trees. Restarts all learn from the same rows, and are judged by one."""
 MAX_DEPTH_BITS = 60
 """No tree is taken to have more than 2 to this power nodes."""
+_MOST_AVERAGED_ENTRIES = 2**21
+"""A sample of up to so many entries is cheap enough to grow trees from each of its quarters."""
 _LEAST_SHRUNK_LEAF = 20
 """A sample's leaves are not shrunk below so many rows. Smaller ones are often pure by chance, which ends a branch."""
+_NODE_COUNTS = ("S", "W", "N", "L", "R")
+_FOLLOWED = ("n", "D", "E_m", *_NODE_COUNTS)
 
 Counts = dict[str, Any]
 
@@ -59,7 +64,11 @@ class GrowthLaws:
 
     @cached_property
     def _smaller(self) -> Counts:
-        return self._counts_of(thinned(self._sample, NESTING))
+        """The mean counts of the sample's quarters. What chance does to one of them would be extrapolated too."""
+        sample = self._sample
+        n_parts = NESTING if sample.rows * len(sample.attributes) <= _MOST_AVERAGED_ENTRIES else 1
+        by_part = [self._counts_of(thinned(sample, NESTING, first_row)) for first_row in range(n_parts)]
+        return {symbol: fmean(counts[symbol] for counts in by_part) for symbol in _FOLLOWED}
 
     @property
     def _trained_fraction(self) -> float:
@@ -82,17 +91,17 @@ class GrowthLaws:
             return counts
         smaller = self._smaller
         max_levels = self._settings.max_depth * larger["T"]
-        counts["D"] = min(max_levels, _by_logarithm(smaller["D"], larger["D"], n_steps))
+        counts["D"] = _by_logarithm(smaller["D"], larger["D"], max_levels, n_steps)
 
         levels_per_row = larger["E_m"] / larger["n"]
-        all_levels_per_row = _by_logarithm(smaller["E_m"] / smaller["n"], levels_per_row, n_steps)
         max_levels_per_row = max_levels * self._trained_fraction
+        all_levels_per_row = _by_logarithm(smaller["E_m"] / smaller["n"], levels_per_row, max_levels_per_row, n_steps)
         for symbol in ENTRY_COUNTS:
-            counts[symbol] *= min(max_levels_per_row, all_levels_per_row) / levels_per_row
+            counts[symbol] *= all_levels_per_row / levels_per_row
 
         full_trees = larger["T"] * 2.0 ** min(self._settings.max_depth, MAX_DEPTH_BITS)
         n_node_steps = _steps_of_nodes(smaller["S"], larger["S"], full_trees, n_steps)
-        for symbol in ("S", "W", "N", "L", "R"):
+        for symbol in _NODE_COUNTS:
             counts[symbol] *= _step_ratio(smaller[symbol], larger[symbol]) ** n_node_steps
         counts["W"] = min(counts["W"], max(larger["W"], counts["S"] / counts["T"] / 2))
         counts["N"] = min(counts["N"], 2 * counts["S"] + counts["T"])
@@ -115,8 +124,16 @@ class GrowthLaws:
         return {**counts, "T": n_trees}
 
 
-def _by_logarithm(smaller: float, larger: float, n_steps: float) -> float:
-    return larger + n_steps * max(0, larger - smaller)
+def _by_logarithm(smaller: float, larger: float, most: float, n_steps: float) -> float:
+    """Continue a growth that adds the same in each step, but for slowing down as it nears the `most`.
+
+    >>> round(_by_logarithm(6, 8, 10**9, n_steps=2), 3), _by_logarithm(6, 8, 10, n_steps=2)
+    (12.0, 9.5)
+    """
+    if not smaller < larger < most:
+        return min(larger, most)
+    closed_fraction = (larger - smaller) / (most - smaller)
+    return larger - (most - larger) * math.expm1(n_steps * math.log1p(-closed_fraction))
 
 
 def _step_ratio(smaller: float, larger: float) -> float:

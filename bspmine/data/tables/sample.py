@@ -45,10 +45,10 @@ def draw(world: World, source: TableSource, wanted: Callable[[int], int], seed: 
     return thinned(table, max(1, table.rows / n_wanted)), drawn.total, table.rows
 
 
-def thinned(table: Table, factor: float) -> Table:
-    """Return one row in every `factor`, evenly spaced, of a table that this rank holds whole."""
+def thinned(table: Table, factor: float, first_row: int = 0) -> Table:
+    """Return one row in every `factor`, evenly spaced from `first_row` on, of a table that this rank holds whole."""
     n_rows = max(1, round(table.rows / factor))
-    rows = np.arange(n_rows) * table.rows // n_rows
+    rows = (first_row + np.arange(n_rows) * table.rows // n_rows) % table.rows
     columns = []
     for values in table.values:
         column = ColumnValues()
