@@ -12,11 +12,14 @@ from sympy import Max, Min, ceiling, symbols
 from bspmine.algorithms.independent_search import search_supersteps
 from costmodel.collectives import allgather, sync
 from costmodel.expressions import Expr, p, parse
-from costmodel.program import Program, Repeat, Sequence, Superstep, Work
+from costmodel.program import Program, Repeat, Sequence, Superstep
 
 T, P, E, L, d, m, x, N, M, k = symbols("T P E L d m x N M k")
 WORD_BYTES = 8
 LOCAL_POPULATIONS = ceiling(N / p)
+SCORED = P + T * (P - E)
+MUTATIONS = T * (P - E) * m
+"""The individuals that one population scores in all generations, and its mutations."""
 
 PAPER_FORMULAS = {
     "rows": ("cost_r", parse("k_r * (STEP / p + ACCESS / p + r * p * g + RES)")),
@@ -26,40 +29,38 @@ PAPER_FORMULAS = {
 }
 """Skillicorn's general costs, with their names in his paper. He has none for islands."""
 
-Scoring = Callable[[Expr], Program]
-"""A function that returns the supersteps which score so many individuals."""
+
+def all_generations(scoring: Callable[[Expr], Program]) -> Program:
+    """Return the exchanges of one population, given those that score so many individuals."""
+    return Sequence(scoring(P), Repeat(scoring(P - E), T))
 
 
-def breeding_work(creation: Work, recombination: Work) -> list[Work]:
-    """Return all work on one population but its scoring, given that of the first generation and of a later one."""
-    selection = Work("select_parents", individuals=P, draws=P * d)
-    summing_up = Work("sum_up_fitness", individuals=P)
-    return [creation, selection.times(T), recombination.times(T), summing_up.times(T + 1)]
+def n_blocks_scored(block_size: Expr) -> Expr:
+    """Return the number of blocks of this size into which all generations' children are cut."""
+    return ceiling(P / block_size) + T * ceiling((P - E) / block_size)
 
 
-def all_generations(label: str, breeding: list[Work], scoring: Scoring) -> Program:
-    """Return the generations of one population. All its `breeding` is under one label."""
-    return Sequence(Superstep(label, breeding), scoring(P), Repeat(scoring(P - E), T))
-
-
-def all_epochs(breeding: list[Work], scoring: Callable[[Expr], list[Work]], *between_epochs: Program) -> Program:
-    """Return the search of N populations, which ends when all ranks have the best genome of all.
+def all_epochs(*between_epochs: Program) -> Program:
+    """Return the exchanges of N populations, which end when all ranks have the best genome of all.
 
     An epoch ends in an allgather of two numbers for each population and generation. All epochs have M generations but
-    one, which has the remainder and the random first generation. `scoring` returns the work for so many individuals.
+    one, which has the remainder and the random first generation.
     """
 
     def progress(n_generations: Expr) -> Program:
         return Superstep("progress", [], allgather(2 * LOCAL_POPULATIONS * n_generations, WORD_BYTES))
 
-    one_population = [*breeding, *scoring(P), *(work.times(T) for work in scoring(P - E))]
     n_full_epochs = Max(0, ceiling(T / M) - 1)
     return Sequence(
-        Superstep("progress", [work.times(LOCAL_POPULATIONS) for work in one_population]),
         Repeat(Sequence(progress(M), *between_epochs), n_full_epochs),
         progress(T + 1 - M * n_full_epochs),
         search_supersteps([], L, WORD_BYTES, loss_label="progress"),
     )
+
+
+def fitness_supersteps() -> Program:
+    """Return the exchanges of ranks that each score a p-th of a generation's children."""
+    return all_generations(lambda n_children: Superstep("fitness", [], allgather(ceiling(n_children / p), WORD_BYTES)))
 
 
 def migration_superstep() -> Program:

@@ -12,7 +12,7 @@ from bspmine.algorithms import FAMILIES
 from bspmine.algorithms.genetic.rules import GA
 from bspmine.runtime import run
 from bspmine.runtime.memory_budget import MemoryBudget
-from tests.algorithms.genetic.ways import PADDING_TOLERANCE, as_bytes, evolved, job
+from tests.algorithms.genetic.ways import PADDING_TOLERANCE, as_bytes, assert_formula_gives_trace, evolved, job
 from tests.algorithms.trees.ways import mixed, own_rows
 from tests.choosing import auto_choice
 from tests.formula_check import assert_stated_gives_trace
@@ -55,10 +55,7 @@ def test_bitmaps_in_a_scratch_file_give_the_same_bytes_and_their_formula(strateg
     assert min(limited.trace.work("read_scratch", "bytes")) > 0
     assert as_bytes(limited) == as_bytes(evolved(table, strategy, **options))
     chosen, settings = job(strategy, **options)
-    # Only the traffic is checked. These parts are a few vectors long, and the formula takes them to be large.
-    counts = assert_stated_gives_trace(
-        GA, chosen, lambda world: own_rows(world, table), settings, ranks, budget=budget, tolerance=1
-    )
+    counts = assert_stated_gives_trace(GA, chosen, lambda world: own_rows(world, table), settings, ranks, budget=budget)
     assert counts["Q"] < 12
     n_blocks = [
         totals.kernels["code_rows"].calls for totals in limited.trace.ranks[0].labels if "code_rows" in totals.kernels
@@ -70,10 +67,7 @@ def test_bitmaps_in_a_scratch_file_give_the_same_bytes_and_their_formula(strateg
 def test_so_do_the_columns_strategy_s_batches(ranks):
     table, budget = mixed("five"), memory_limit(600_000)
     assert as_bytes(evolved_in(budget, table, "columns", ranks, **OPTIONS)) == as_bytes(evolved(table, **OPTIONS))
-    chosen, settings = job("columns", **OPTIONS)
-    counts = assert_stated_gives_trace(
-        GA, chosen, lambda world: own_rows(world, table), settings, ranks, budget=budget, tolerance=PADDING_TOLERANCE
-    )
+    counts = assert_formula_gives_trace(table, "columns", ranks, budget, PADDING_TOLERANCE, **OPTIONS)
     assert counts["Q"] < 12
 
 
@@ -88,10 +82,7 @@ def test_so_do_many_classes_and_more_ranks_than_rows(strategy, ranks):
 @pytest.mark.parametrize("strategy", ["rows", "columns"])
 def test_a_wide_table_s_sample_goes_in_blocks(strategy):
     table = of_classes(200, 150, 2)
-    chosen, settings = job(strategy, **OPTIONS)
-    assert_stated_gives_trace(
-        GA, chosen, lambda world: own_rows(world, table), settings, 3, tolerance=PADDING_TOLERANCE
-    )
+    assert_formula_gives_trace(table, strategy, 3, tolerance=PADDING_TOLERANCE, **OPTIONS)
     assert evolved(table, strategy, 3, population=100, generations=60).result.rules[0].conditions[-1].attribute == 149
 
 

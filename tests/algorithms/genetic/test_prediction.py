@@ -1,9 +1,13 @@
 """The predicted work of rule learning, against the priced traces of simulated jobs."""
 
+import functools
+import math
+
 import numpy as np
 import pytest
 
 import bspmine
+from bspmine.algorithms.genetic.kernels.matching import TILE_WORDS
 from bspmine.algorithms.genetic.rules import GA, pilot
 from bspmine.algorithms.genetic.settings import RuleListSettings
 from bspmine.data.tables.agrawal import Agrawal
@@ -18,11 +22,11 @@ from costmodel.pricing import priced_times
 from costmodel.program import ANY_RANK
 from costmodel.program_json import from_json
 from costmodel.timing import planned_classes, predicted_times
+from tests.algorithms.genetic.ways import PREPARING_KERNELS, inferred_formula
 from tests.formula_check import assert_stated_gives_trace
 
 MACHINE = "infiniband"
 SEARCH = {"target": "last", "generations": 30, "population": 60}
-PREPARING_KERNELS = ("choose_codes", "code_rows", "build_code_bitmaps")
 
 
 def saved_loans(folder, rows):
@@ -94,6 +98,38 @@ def test_the_inferred_preparation_holds_for_any_size(small, strategy):
     if strategy != "rows":
         assert h_bytes["labels"] == pytest.approx(4 * n_rows, rel=0.01)
         assert h_bytes["codes"] == pytest.approx(built["values"], rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("strategy", "ranks", "n_populations", "lists_of_a_generation", "rows"),
+    [
+        ("rows", 8, 1, 7000, 2**27),
+        ("population", 1000, 1, 7, 2**30),
+        ("columns", 8, 1, 7000, 2**27),
+        ("restarts", 1000, 3, 7000, 2**30),
+        ("islands", 1, 2001, 7000, 2**30),
+    ],
+)
+def test_the_inferred_generations_hold_for_any_size(strategy, ranks, n_populations, lists_of_a_generation, rows):
+    counts = {**ANY_RANK, "p": ranks, "s": 1 / ranks, "n": 2**30, "n_t": 2**30, "a": 50, "B": 2000, "c": 8, "R": 16}
+    counts |= {"T": 10**4, "P": 7001, "E": 1, "L": 96, "d": 19, "m": 2, "N": 2001, "M": 25, "k": 2, "Q": 5}
+    counts |= {"A": 3, "C": 5, "F": 0.5, "X_m": 1, "X_p": 1}
+    steps = inferred_formula(strategy).steps(counts, lambda step: step.h_bytes)
+    label_work = [(step, work) for step in steps if step.label != "finish" for work in step.work]
+    done = {work.kernel: work for _, work in label_work}
+    assert {step.imbalance for step, _ in label_work} == {1}
+
+    n_bred = n_populations * 7000 * 10**4
+    n_lists = n_populations * lists_of_a_generation * 10**4
+    words = n_lists * rows / 64
+    close = functools.partial(pytest.approx, rel=0.01)
+    assert done["select_parents"].units == close({"individuals": n_bred, "draws": 19 * n_bred})
+    assert done["breed_rules"].units == close({"individuals": n_bred, "words": 96 * n_bred, "changes": 2 * n_bred})
+    assert done["plan_matching"].units == close({"words": 96 * n_lists, "steps": 8 * n_lists})
+    assert done["judge_rules"].units == close({"words": 96 * n_lists, "cells": 128 * n_lists})
+    assert done["count_matches"].calls == close(n_populations * 10**4 * math.ceil(lists_of_a_generation / 5))
+    matched = {"loops": 8 * words / TILE_WORDS, "anded": 3 * words, "counted": 5 * words, "read": words / 2}
+    assert done["count_matches"].units == close({"cells": 128 * n_lists, **matched})
 
 
 def test_lists_in_small_batches_share_less(small):

@@ -1,7 +1,5 @@
 """One list of rules by every way, and the formula of each."""
 
-import functools
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,9 +8,17 @@ import bspmine
 from bspmine.algorithms.genetic.rules import GA
 from bspmine.runtime import run
 from bspmine.runtime.memory_budget import MemoryBudget
-from tests.algorithms.genetic.ways import PADDING_TOLERANCE, PROBLEMS, as_bytes, evolved, expected, job, solved
+from tests.algorithms.genetic.ways import (
+    PADDING_TOLERANCE,
+    PROBLEMS,
+    as_bytes,
+    assert_formula_gives_trace,
+    evolved,
+    expected,
+    job,
+    solved,
+)
 from tests.algorithms.trees.ways import mixed, own_rows
-from tests.formula_check import assert_stated_gives_trace
 
 STRATEGIES = [strategy.name for strategy in GA.strategies]
 STRATEGY_OPTIONS = {"restarts": {"restarts": 5, "generations": 27}, "islands": {"islands": 5, "migrate_every": 5}}
@@ -71,15 +77,13 @@ def test_a_rank_has_only_its_shard():
     ids=str,
 )
 def test_the_formula_gives_the_traced_supersteps_bytes_and_kernels(strategy, ranks, problem, options):
-    chosen, settings = job(strategy, **PROBLEMS[problem] | STRATEGY_OPTIONS.get(strategy, {}) | options)
-    read = functools.partial(own_rows, table=mixed(problem))
-    assert_stated_gives_trace(GA, chosen, read, settings, ranks, tolerance=PADDING_TOLERANCE)
+    options = PROBLEMS[problem] | STRATEGY_OPTIONS.get(strategy, {}) | options
+    assert_formula_gives_trace(mixed(problem), strategy, ranks, tolerance=PADDING_TOLERANCE, **options)
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
 def test_on_many_vectors_the_formula_gives_the_work_closely(strategy):
-    chosen, settings = job(strategy, population=100, **STRATEGY_OPTIONS.get(strategy, {}))
-    assert_stated_gives_trace(GA, chosen, functools.partial(own_rows, table=mixed("two", 140_000)), settings, 2)
+    assert_formula_gives_trace(mixed("two", 140_000), strategy, 2, population=100, **STRATEGY_OPTIONS.get(strategy, {}))
 
 
 @pytest.mark.parametrize(

@@ -6,13 +6,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from bspmine.algorithms.genetic.rules import GA
+from bspmine.algorithms.genetic.rules.trials import dry_runs
 from bspmine.algorithms.genetic.settings import RuleListSettings
+from bspmine.prediction.calibration import profiles
 from bspmine.runtime import run
+from costmodel.inference import inferred_program
+from costmodel.trace_checks import WORK_TOLERANCE, miscounts
 from tests.algorithms.trees.ways import mixed, own_rows
+from tests.formula_check import assert_stated_gives_trace
 
 SMALL = {"population": 24, "generations": 12}
 PADDING_TOLERANCE = 0.4
-"""The formula pads each class by half a vector, which is only roughly right for a bitmap of a few vectors."""
+"""The formula pads the classes as if they were equal, which is only roughly right for a bitmap of a few vectors."""
+PREPARING_KERNELS = ("choose_codes", "code_rows", "build_code_bitmaps")
 PROBLEMS = {
     "two": {},
     "five": {"holdout": 0.2, "selection": "proportional", "bins": 9, "penalty": 0, "mutations": 3},
@@ -27,6 +33,29 @@ def evolved(table, strategy="rows", ranks=1, where=None, **options):
     chosen, settings = job(strategy, **options)
     program = chosen.load().program
     return run(lambda world: program(world, own_rows(world, table), settings), n_ranks=ranks, **where or {})
+
+
+@functools.cache
+def inferred_formula(strategy):
+    chosen, settings = job(strategy)
+    hints = chosen.load().cost(settings, None).hints
+    return inferred_program(dry_runs(GA, strategy, 4), hints, profiles.find("workstation").placed(threads=1))
+
+
+def assert_formula_gives_trace(table, strategy, ranks, budget=None, tolerance=WORK_TOLERANCE, **options):
+    """With a run's true counts, the stated exchanges are exact and the search's work is close. Return the counts."""
+    chosen, settings = job(strategy, **options)
+    read = functools.partial(own_rows, table=table)
+    counts = assert_stated_gives_trace(GA, chosen, read, settings, ranks, budget=budget, tolerance=tolerance)
+
+    def program(world):
+        world.budget = budget or world.budget
+        chosen.load().program(world, read(world), settings)
+
+    faults = miscounts(inferred_formula(strategy), counts, run(program, n_ranks=ranks).trace, tolerance)
+    faults = [str(fault) for fault in faults if fault.kernel not in PREPARING_KERNELS]
+    assert not faults, faults
+    return counts
 
 
 def solved(problem, *arguments, rows=1500, **how):

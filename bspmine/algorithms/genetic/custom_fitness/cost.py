@@ -7,40 +7,57 @@ child has m mutations. The fitness is summed over b blocks of rows.
 from sympy import Symbol
 
 from bspmine.algorithms.costing import Cost
-from bspmine.algorithms.genetic.cost import PAPER_FORMULAS, WORD_BYTES, E, L, P, breeding_work, m, x
+from bspmine.algorithms.genetic.cost import (
+    LOCAL_POPULATIONS,
+    MUTATIONS,
+    PAPER_FORMULAS,
+    SCORED,
+    WORD_BYTES,
+    L,
+    P,
+    T,
+    d,
+    x,
+)
 from bspmine.algorithms.genetic.custom_fitness.counts import MEANINGS
+from bspmine.algorithms.genetic.footprint import INDEPENDENT_STRATEGIES
+from bspmine.algorithms.genetic.settings import FitnessSettings
 from costmodel.expressions import Expr
 from costmodel.program import Program, Sequence, Superstep, Work
 
 b = Symbol("b")
 
 
-def breeding(genome_kind: str) -> list[Work]:
-    """Return the work of the kernels that breed this kind of genome."""
-    n_genes = P * L
-    n_crossed_genes = (P - E) * L * x
-    n_mutations = (P - E) * m
-    if genome_kind == "permutation":
-        recombination = Work("breed_orders", genes=n_genes, crossed=n_crossed_genes, changed=n_mutations * L)
+def evolving(settings: FitnessSettings, n_scored: Expr = SCORED, n_blocks: Expr = b) -> list[Work]:
+    """Return a rank's work on one population, if it scores so many individuals in all on so many blocks."""
+    genes = {"genes": T * P * L, "crossed": (SCORED - P) * L * x}
+    if settings.genome == "permutation":
+        recombination = Work("breed_orders", **genes, changed=MUTATIONS * L)
     else:
-        kernel = "breed_reals" if genome_kind == "real" else "breed_integers"
-        recombination = Work(kernel, genes=n_genes, crossed=n_crossed_genes, changes=n_mutations)
-    return breeding_work(Work("draw_genes", genes=n_genes), recombination)
+        kernel = "breed_reals" if settings.genome == "real" else "breed_integers"
+        recombination = Work(kernel, **genes, changes=MUTATIONS)
+    return [
+        Work("draw_genes", genes=P * L),
+        Work("select_parents", individuals=P, draws=P * d).times(T),
+        recombination.called(T),
+        Work("call_fitness", individuals=n_scored).called(T + 1).times(n_blocks),
+        Work("sum_up_fitness", individuals=P).times(T + 1),
+    ]
 
 
-def scoring(n_individuals: Expr, n_blocks: Expr = b) -> list[Work]:
-    """Return the work of calling the fitness for so many individuals, on each of so many blocks."""
-    return [Work("call_fitness", individuals=n_individuals).times(n_blocks)]
-
-
-def whole_cost(strategy: str, search: Program, n_stored_populations: Expr = 0) -> Cost:
-    """Return the cost of a search that writes no files.
+def whole_cost(strategy: str, work: list[Work], exchanges: Program) -> Cost:
+    """Return the cost of a search that writes no files, given a rank's `work` on one population.
 
     A rank holds four copies of the population that it breeds, two of its values on each block, and any stored ones.
     """
-    held_words = (4 + n_stored_populations) * P * L + 2 * b * P
+    label = "fitness"
+    held_words = 4 * P * L + 2 * b * P
+    if strategy in INDEPENDENT_STRATEGIES:
+        label = "progress"
+        held_words += LOCAL_POPULATIONS * P * L
+        work = [each.times(LOCAL_POPULATIONS) for each in work]
     return Cost(
-        algorithm=Sequence(search, Superstep("finish")),
+        algorithm=Sequence(Superstep(label, work), exchanges, Superstep("finish")),
         writing=Sequence(),
         memory=WORD_BYTES * held_words,
         symbols=MEANINGS,

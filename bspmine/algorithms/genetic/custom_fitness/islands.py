@@ -60,8 +60,7 @@ def cost(settings: FitnessSettings, memory_limit: int | None) -> "Cost":
     numbers for each population and generation. A migration sends k genomes of L words, each with its fitness.
     At the end, the ranks gather their best fitness, and the winner broadcasts its genome.
     """
-    from bspmine.algorithms.genetic.cost import LOCAL_POPULATIONS, all_epochs, migration_superstep
-    from bspmine.algorithms.genetic.custom_fitness.cost import breeding, scoring, whole_cost
+    from bspmine.algorithms.genetic.cost import all_epochs, migration_superstep
+    from bspmine.algorithms.genetic.custom_fitness.cost import evolving, whole_cost
 
-    search = all_epochs(breeding(settings.genome), scoring, migration_superstep())
-    return whole_cost("islands", search, LOCAL_POPULATIONS)
+    return whole_cost("islands", evolving(settings), all_epochs(migration_superstep()))

@@ -18,8 +18,6 @@ from bspmine.runtime import Checkpoints, State, World
 
 if TYPE_CHECKING:
     from bspmine.algorithms.costing import Cost
-    from costmodel.expressions import Expr
-    from costmodel.program import Program
 
 
 def program(
@@ -44,16 +42,8 @@ def program(
 
 def cost(settings: FitnessSettings, memory_limit: int | None) -> "Cost":
     """Return the formulas for p ranks, each of which scores a p-th of the individuals."""
-    from sympy import ceiling
-
-    from bspmine.algorithms.genetic.cost import WORD_BYTES, all_generations
-    from bspmine.algorithms.genetic.custom_fitness.cost import breeding, scoring, whole_cost
-    from costmodel.collectives import allgather
+    from bspmine.algorithms.genetic.cost import fitness_supersteps, n_blocks_scored
+    from bspmine.algorithms.genetic.custom_fitness.cost import evolving, whole_cost
     from costmodel.expressions import p
-    from costmodel.program import Superstep
 
-    def score(n_individuals: "Expr") -> "Program":
-        n_local = ceiling(n_individuals / p)
-        return Superstep("fitness", scoring(n_local), allgather(n_local, WORD_BYTES))
-
-    return whole_cost("population", all_generations("fitness", breeding(settings.genome), score))
+    return whole_cost("population", evolving(settings, n_scored=n_blocks_scored(p)), fitness_supersteps())

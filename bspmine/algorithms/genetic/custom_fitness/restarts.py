@@ -51,8 +51,7 @@ def cost(settings: FitnessSettings, memory_limit: int | None) -> "Cost":
     numbers for each population and generation.
     At the end, the ranks gather their best fitness, and the winner broadcasts its genome.
     """
-    from bspmine.algorithms.genetic.cost import LOCAL_POPULATIONS, all_epochs
-    from bspmine.algorithms.genetic.custom_fitness.cost import breeding, scoring, whole_cost
+    from bspmine.algorithms.genetic.cost import all_epochs
+    from bspmine.algorithms.genetic.custom_fitness.cost import evolving, whole_cost
 
-    search = all_epochs(breeding(settings.genome), scoring)
-    return whole_cost("restarts", search, LOCAL_POPULATIONS)
+    return whole_cost("restarts", evolving(settings), all_epochs())

@@ -21,8 +21,6 @@ from bspmine.runtime import Checkpoints, State, World
 
 if TYPE_CHECKING:
     from bspmine.algorithms.costing import Cost
-    from costmodel.expressions import Expr
-    from costmodel.program import Program
 
 
 def program(
@@ -49,15 +47,11 @@ def cost(settings: FitnessSettings, memory_limit: int | None) -> "Cost":
     from sympy import ceiling
 
     from bspmine.algorithms.genetic.cost import WORD_BYTES, all_generations
-    from bspmine.algorithms.genetic.custom_fitness.cost import b, breeding, scoring, whole_cost
+    from bspmine.algorithms.genetic.custom_fitness.cost import b, evolving, whole_cost
     from costmodel.collectives import allgather
     from costmodel.expressions import p
     from costmodel.program import Superstep
 
-    n_local_blocks = ceiling(b / p)
-
-    def score(n_individuals: "Expr") -> "Program":
-        n_values = n_local_blocks * n_individuals
-        return Superstep("fitness", scoring(n_individuals, n_local_blocks), allgather(n_values, WORD_BYTES))
-
-    return whole_cost("rows", all_generations("fitness", breeding(settings.genome), score))
+    n_blocks = ceiling(b / p)
+    exchanges = all_generations(lambda children: Superstep("fitness", [], allgather(n_blocks * children, WORD_BYTES)))
+    return whole_cost("rows", evolving(settings, n_blocks=n_blocks), exchanges)

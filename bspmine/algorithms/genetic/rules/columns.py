@@ -35,8 +35,6 @@ from bspmine.runtime import Checkpoints, State, World
 
 if TYPE_CHECKING:
     from bspmine.algorithms.costing import Cost
-    from costmodel.expressions import Expr
-    from costmodel.program import Program
 
 
 def program(world: World, table: Table, settings: RuleListSettings, checkpoints: Checkpoints | None = None) -> RuleList:
@@ -94,31 +92,23 @@ def cost(settings: RuleListSettings, memory_limit: int | None) -> "Cost":
     """
     from sympy import ceiling, floor, symbols
 
-    from bspmine.algorithms.genetic.cost import WORD_BYTES, E, L, P, T
+    from bspmine.algorithms.genetic.cost import WORD_BYTES, n_blocks_scored
     from bspmine.algorithms.genetic.rules import cost as shared
-    from bspmine.algorithms.genetic.rules.cost import B, Q, a, c, n, n_t
+    from bspmine.algorithms.genetic.rules.cost import B, Q, a, n, n_t
     from costmodel.collectives import alltoall
     from costmodel.expressions import p
-    from costmodel.program import Sequence, Superstep, Work
+    from costmodel.program import Repeat, Sequence, Superstep, Work
 
     X_m, X_p, X_h = symbols("X_m X_p X_h")
-    n_local_attributes = ceiling(a / p)
-    bitmap_words = shared.bitmap_words(n_t)
-    block_words = LANES * ceiling(bitmap_words / LANES / p)
-    n_batches = ceiling(P / Q) + T * ceiling((P - E) / Q)
-    words_made = X_m / (n_batches + 1)
+    n_batches = n_blocks_scored(Q)
     words_per_batch = floor(X_p / (n_batches + 1))
-
-    def count(n_lists: "Expr", words_exchanged: "Expr" = words_per_batch) -> "Program":
-        matching = [Work("cut_rules", words=n_lists * L), Work("match_pieces", words=words_made)]
-        joining = shared.counting(n_lists, block_words, n_classes=ceiling(c / p))
-        return Sequence(
-            Superstep("pieces", matching, alltoall(words_exchanged, WORD_BYTES)),
-            Superstep("counts", joining, shared.summing_counts(n_lists)),
-        )
-
-    # The best list is counted once more, for the model.
-    search = Sequence(shared.generations_in_batches("pieces", count), count(1, X_p - n_batches * words_per_batch))
-    held_words = (B * n_local_attributes / a + X_h) * bitmap_words
+    matching = [Work("match_pieces", words=X_m / (n_batches + 1))]
+    exchanges = Sequence(
+        Repeat(Superstep("pieces", matching, alltoall(words_per_batch, WORD_BYTES)), n_batches),
+        Superstep("pieces", matching, alltoall(X_p - n_batches * words_per_batch, WORD_BYTES)),
+        shared.counts_supersteps(),
+    )
+    n_local_attributes = ceiling(a / p)
+    held_words = (B * n_local_attributes / a + X_h) * shared.bitmap_words(n_t)
     held_bytes = n * (shared.LABEL_BYTES + n_local_attributes) + WORD_BYTES * held_words
-    return shared.whole_cost(settings, "columns", search, held_bytes, memory_limit)
+    return shared.whole_cost(settings, "columns", exchanges, held_bytes, memory_limit)

@@ -9,7 +9,7 @@ from bspmine.algorithms.genetic.rules.model import RuleList
 from bspmine.algorithms.genetic.settings import RuleListSettings
 from bspmine.data.tables.table import Table
 from costmodel.records import StoredCounts
-from costmodel.trace import Trace
+from costmodel.trace import LabelTotals, Trace
 
 MEANINGS = counts.MEANINGS | {
     "n": "rows",
@@ -32,18 +32,21 @@ MEANINGS = counts.MEANINGS | {
 GROWING = frozenset(["n", "n_t", "X_p", "X_m", "F_r", "F_w"])
 """The symbols that grow in step with the rows."""
 
+_MATCHING_UNITS = ("anded", "counted", "read")
+
 
 def true_counts(trace: Trace, table: Table, settings: RuleListSettings, model: RuleList) -> StoredCounts:
     """Return the values that the symbols had in a run."""
     n_rules = settings.n_rules_for(len(model.classes))
     n_words = n_rules * settings.max_conditions * CONDITION_WORDS
+    busiest = max(matching_ranks(trace), key=lambda totals: _total([totals], "count_matches", *_MATCHING_UNITS))
     return counts.search_counts(settings, n_words, len(model.history) - 1) | {
         "n": table.rows,
         "n_t": sum(sum(rule.counts) for rule in model.rules),
         "a": len(table.attributes),
         "c": len(model.classes),
         "R": n_rules,
-        **_steps_per_list(trace, n_words),
+        **steps_per_list([busiest], n_words),
         "B": sum(trace.most("bitmaps")),
         "X_p": max((totals.h_bytes for totals in trace.by_label().get("pieces", [])), default=0) // WORD_BYTES,
         "X_h": max(trace.most("held pieces"), default=0),
@@ -55,14 +58,21 @@ def true_counts(trace: Trace, table: Table, settings: RuleListSettings, model: R
     }
 
 
-def _steps_per_list(trace: Trace, n_words: int) -> StoredCounts:
-    """Return A, C and F of the rank that matches most.
+def matching_ranks(trace: Trace) -> list[LabelTotals]:
+    """Return each rank's totals under the label that plans the most lists. That is the search's, if there was one."""
+    return max(trace.by_label().values(), key=lambda ranks: _total(ranks, "plan_matching", "words"))
+
+
+def _total(ranks: list[LabelTotals], kernel: str, *units: str) -> float:
+    return sum(totals.kernels[kernel].units[unit] for totals in ranks if kernel in totals.kernels for unit in units)
+
+
+def steps_per_list(ranks: list[LabelTotals], n_words: int) -> StoredCounts:
+    """Return A, C and F of these ranks together.
 
     Planning counts only the sum of A and C. Matching counts all three, but multiplied by the words of a bitmap.
     """
-    by_rank = [trace.work("count_matches", unit) for unit in ("anded", "counted", "read")]
-    rank = np.sum(by_rank, axis=0).argmax()
-    anded, counted, read = (amounts[rank] for amounts in by_rank)
-    n_lists = trace.work("plan_matching", "words")[rank] / n_words
-    scale = trace.work("plan_matching", "steps")[rank] / n_lists / (anded + counted or 1)
+    anded, counted, read = (_total(ranks, "count_matches", unit) for unit in _MATCHING_UNITS)
+    n_lists = _total(ranks, "plan_matching", "words") / n_words
+    scale = _total(ranks, "plan_matching", "steps") / n_lists / (anded + counted or 1)
     return {"A": scale * anded, "C": scale * counted, "F": scale * read}

@@ -66,7 +66,7 @@ def cost(settings: RuleListSettings, memory_limit: int | None) -> "Cost":
     At the end, the ranks gather their best fitness, and the winner broadcasts its list.
     """
     from bspmine.algorithms.genetic.cost import LOCAL_POPULATIONS, all_epochs, migration_superstep
-    from bspmine.algorithms.genetic.rules import cost as shared
+    from bspmine.algorithms.genetic.rules.cost import bytes_of_all_rows, whole_cost
 
-    search = all_epochs(shared.BREEDING, shared.scoring_on_all_rows, migration_superstep())
-    return shared.cost_on_all_rows(settings, "islands", search, memory_limit, LOCAL_POPULATIONS)
+    exchanges = all_epochs(migration_superstep())
+    return whole_cost(settings, "islands", exchanges, bytes_of_all_rows(LOCAL_POPULATIONS), memory_limit)

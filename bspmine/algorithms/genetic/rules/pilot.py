@@ -25,7 +25,7 @@ from bspmine.algorithms.genetic.rules.footprint import (
 from bspmine.algorithms.genetic.rules.layouts import bitmaps_of_local_rows
 from bspmine.algorithms.genetic.rules.snapshots import Snapshots
 from bspmine.algorithms.genetic.rules.training_data import RuleTrainingData, prepare_training_data
-from bspmine.algorithms.genetic.rules.trials import preparation_dry_runs
+from bspmine.algorithms.genetic.rules.trials import dry_runs
 from bspmine.algorithms.genetic.settings import RuleListSettings
 from bspmine.algorithms.tabular.pilot import TableSample
 from bspmine.backend.intrinsics import LANES
@@ -84,7 +84,7 @@ def run_pilot(
         uncertainty = by_chance if short == settings else math.hypot(by_chance, _SHORTENING_UNCERTAINTY)
     job = _WholeJob(settings, data, snapshots, sample.rows, n_training_rows, round(fmean(generations)))
     result = sample.pilot_result(job.estimate_counts, uncertainty)
-    return replace(result, dry_runs=partial(preparation_dry_runs, family))
+    return replace(result, dry_runs=partial(dry_runs, family))
 
 
 def _sample_rows(n_columns: int, n_rows: int) -> int:

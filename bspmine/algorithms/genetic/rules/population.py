@@ -23,8 +23,6 @@ from bspmine.runtime import Checkpoints, State, World
 
 if TYPE_CHECKING:
     from bspmine.algorithms.costing import Cost
-    from costmodel.expressions import Expr
-    from costmodel.program import Program
 
 
 def program(world: World, table: Table, settings: RuleListSettings, checkpoints: Checkpoints | None = None) -> RuleList:
@@ -46,17 +44,7 @@ def program(world: World, table: Table, settings: RuleListSettings, checkpoints:
 
 def cost(settings: RuleListSettings, memory_limit: int | None) -> "Cost":
     """Return the formulas for p ranks, each of which scores a p-th of the lists."""
-    from sympy import ceiling
+    from bspmine.algorithms.genetic.cost import fitness_supersteps
+    from bspmine.algorithms.genetic.rules.cost import bytes_of_all_rows, whole_cost
 
-    from bspmine.algorithms.genetic.cost import WORD_BYTES, all_generations
-    from bspmine.algorithms.genetic.rules import cost as shared
-    from costmodel.collectives import allgather
-    from costmodel.expressions import p
-    from costmodel.program import Superstep
-
-    def score(n_lists: "Expr") -> "Program":
-        n_local_lists = ceiling(n_lists / p)
-        return Superstep("fitness", shared.scoring_on_all_rows(n_local_lists), allgather(n_local_lists, WORD_BYTES))
-
-    search = all_generations("fitness", shared.BREEDING, score)
-    return shared.cost_on_all_rows(settings, "population", search, memory_limit)
+    return whole_cost(settings, "population", fitness_supersteps(), bytes_of_all_rows(), memory_limit)

@@ -56,7 +56,6 @@ def cost(settings: RuleListSettings, memory_limit: int | None) -> "Cost":
     At the end, the ranks gather their best fitness, and the winner broadcasts its list.
     """
     from bspmine.algorithms.genetic.cost import LOCAL_POPULATIONS, all_epochs
-    from bspmine.algorithms.genetic.rules import cost as shared
+    from bspmine.algorithms.genetic.rules.cost import bytes_of_all_rows, whole_cost
 
-    search = all_epochs(shared.BREEDING, shared.scoring_on_all_rows)
-    return shared.cost_on_all_rows(settings, "restarts", search, memory_limit, LOCAL_POPULATIONS)
+    return whole_cost(settings, "restarts", all_epochs(), bytes_of_all_rows(LOCAL_POPULATIONS), memory_limit)

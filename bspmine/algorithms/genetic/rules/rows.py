@@ -22,8 +22,6 @@ from bspmine.runtime import Checkpoints, State, World
 
 if TYPE_CHECKING:
     from bspmine.algorithms.costing import Cost
-    from costmodel.expressions import Expr
-    from costmodel.program import Program
 
 
 def program(world: World, table: Table, settings: RuleListSettings, checkpoints: Checkpoints | None = None) -> RuleList:
@@ -52,16 +50,7 @@ def cost(settings: RuleListSettings, memory_limit: int | None) -> "Cost":
     The allreduce has a count for each rule and class of each of the Q lists that are scored at a time.
     """
     from bspmine.algorithms.genetic.cost import WORD_BYTES
-    from bspmine.algorithms.genetic.rules import cost as shared
-    from bspmine.algorithms.genetic.rules.cost import B, n_t
+    from bspmine.algorithms.genetic.rules.cost import B, bitmap_words, counts_supersteps, n_t, whole_cost
     from costmodel.expressions import s
-    from costmodel.program import Sequence, Superstep
 
-    local_words = shared.bitmap_words(s * n_t)
-
-    def count(n_lists: "Expr") -> "Program":
-        return Superstep("counts", shared.counting(n_lists, local_words), shared.summing_counts(n_lists))
-
-    # The best list is counted once more, for the model.
-    search = Sequence(shared.generations_in_batches("counts", count), count(1))
-    return shared.whole_cost(settings, "rows", search, WORD_BYTES * B * local_words, memory_limit)
+    return whole_cost(settings, "rows", counts_supersteps(), WORD_BYTES * B * bitmap_words(s * n_t), memory_limit)

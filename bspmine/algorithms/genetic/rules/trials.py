@@ -1,41 +1,58 @@
-"""The dry runs from which the cost of preparing a table for rule learning is inferred.
+"""The dry runs from which the work of rule learning is inferred.
 
-Choosing the codes, coding and exchanging the rows, and building the bitmaps depend on a table's shape, and not on its
-values. So the trials are small generated tables that differ in their rows, attributes and bitmaps, and they cost the
-same for any job. They stop after the first generation, since the strategies state the cost of their generations.
+Each amount is in proportion to one of the sizes in `cost`, whatever a table's values are. So the trials are short
+searches on small generated tables, which differ in all those sizes and cost the same for any job.
 """
 
 import functools
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
 from bspmine.algorithms.dry_runs import DryRunner, Trial
 from bspmine.algorithms.family import AnyFamily
+from bspmine.algorithms.genetic.rules.counts import matching_ranks, steps_per_list
 from bspmine.algorithms.genetic.rules.footprint import SAMPLE_ROWS
 from bspmine.algorithms.genetic.settings import RuleListSettings
 from bspmine.data.tables.memory import from_numbers
-from costmodel.inference import RankRange
+from bspmine.data.tables.table import Table
+from bspmine.runtime.memory_budget import MemoryBudget
+from costmodel.inference import DryRun, RankRange
+
+_BUDGET = MemoryBudget(2**20)
+"""The longest lists are scored in batches within this."""
 
 
 @functools.cache
-def preparation_dry_runs(family: AnyFamily, strategy: str, most_ranks: int) -> list[RankRange]:
+def dry_runs(family: AnyFamily, strategy: str, most_ranks: int) -> list[RankRange]:
     """Return a strategy's dry runs for a prediction of up to `most_ranks`."""
-    # The rows lie on both sides of `SAMPLE_ROWS`, where the work of choosing the codes stops growing. The attributes
-    # do not divide evenly among the ranks, which shows the work that is split by attribute.
-    first = _trial(n_rows=3 * SAMPLE_ROWS // 2, n_attributes=5, n_bins=7)
-    fewer_rows = _trial(n_rows=SAMPLE_ROWS // 4, n_attributes=5, n_bins=7)
-    other_columns = _trial(n_rows=SAMPLE_ROWS // 4, n_attributes=3, n_bins=15)
-    run = functools.partial(DryRunner(family).run, strategy)
-    alone = RankRange(1, [[run(first, 1)], [run(fewer_rows, 1)], [run(other_columns, 1)]])
+    # So many mutations vary little by chance, and give all ranks about the same work.
+    search = RuleListSettings(population=12, elite=4, generations=2, mutations=1000, max_rules=3, restarts=4)
+    longer = replace(search, generations=3, restarts=2)
+    larger = replace(search, population=16, max_rules=40, tournament=2)
+    # The rows lie on both sides of `SAMPLE_ROWS`, where the work of choosing the codes stops growing.
+    first = Trial(_table(3 * SAMPLE_ROWS // 2, n_attributes=4, n_bins=7, n_classes=4), search)
+    others = [
+        Trial(_table(SAMPLE_ROWS // 4, n_attributes=4, n_bins=7, n_classes=4), longer),
+        Trial(_table(SAMPLE_ROWS // 4, n_attributes=6, n_bins=11, n_classes=2), larger),
+    ]
+    runner = DryRunner(family, _BUDGET)
+
+    def run(trial: Trial, n_ranks: int) -> DryRun:
+        """The work is fitted to the sum over the ranks, so A, C and F are their mean and not the busiest one's."""
+        finished = runner.run(strategy, trial, n_ranks)
+        mean_steps = steps_per_list(matching_ranks(finished.trace), cast(int, finished.counts["L"]))
+        return replace(finished, counts={**finished.counts, **mean_steps})
+
+    alone = RankRange(1, [[run(trial, 1)] for trial in (first, *others)])
     if most_ranks == 1:
         return [alone]
-    return [alone, RankRange(2, [[run(first, 2), run(first, 4)], [run(fewer_rows, 2)], [run(other_columns, 2)]])]
+    return [alone, RankRange(2, [[run(first, 2), run(first, 4)], *([run(trial, 2)] for trial in others)])]
 
 
-def _trial(n_rows: int, n_attributes: int, n_bins: int) -> Trial:
-    """Return a table whose two classes alternate, so that every rank's rows fill whole vectors."""
+def _table(n_rows: int, n_attributes: int, n_bins: int, n_classes: int) -> Table:
+    """Return a table whose classes take turns, so that every rank's rows fill whole vectors."""
     values = np.random.default_rng(0).integers(n_bins, size=(n_rows, n_attributes + 1)).astype(np.float64, order="F")
-    values[:, -1] = np.arange(n_rows) % 2
-    table = replace(from_numbers(values), has_target=True)
-    return Trial(table, RuleListSettings(population=4, generations=0))
+    values[:, -1] = np.arange(n_rows) % n_classes
+    return replace(from_numbers(values), has_target=True)
