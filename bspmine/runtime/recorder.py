@@ -141,6 +141,7 @@ class TraceRecorder:
         finally:
             self.meter.pending.update(kernels)
             self.resumed_at -= seconds
+            self.arrived_at = self.met_at = self.resumed_at
 
     def snapshot(self) -> RankTrace:
         """Return the live records, to be pickled at once. The timeline is in seconds from the rank's start."""
