@@ -1,51 +1,70 @@
-"""The dry runs that show what a network's strategy does before it trains: preparing the rows, and moving them.
+"""The dry runs that show how a network's strategy prepares and moves the rows, and which kernels train on them.
 
-Training is stated in closed form, since every simulated rank would have to hold and step the job's whole network. So a
-dry run trains a tiny network for one step.
+Every simulated rank holds and steps its own weights. So a dry run trains a small network, for a few batches.
 """
 
 from dataclasses import replace
 from fractions import Fraction
+from typing import Any, TypeVar
 
 import numpy as np
 
 from bspmine.algorithms.dry_runs import Trial
+from bspmine.algorithms.neural.counts import TrainingExtent
 from bspmine.algorithms.neural.settings import DEFAULT_VALIDATION, FULL_BATCH, NetworkSettings
 from bspmine.algorithms.neural.training_data import NetworkTrainingData
 from bspmine.data.tables.sample import thinned
 from bspmine.data.tables.table import Table
 
+SettingsT = TypeVar("SettingsT", bound=NetworkSettings)
+
 RANKS = (2, 4, 8)
 _MOST_ATTRIBUTES = 64
 _MOST_VALUES = 2**20
 _LEAST_ROWS = 32
+_LEARNING_RATE = 1e-9
+"""The work is the same at any rate, and at this one no network diverges."""
+_RESTARTS_BATCH_SIZE = 8
+"""A start's batches cost no supersteps. Among many of them, the short one and the validation count for little."""
 _LEAST_VALIDATION_ROWS = 16
 """Rows are set aside at random. Where so many are expected, there will be some."""
 
 
-def preparation_trials(
-    data: NetworkTrainingData, tiny_network: NetworkSettings, strategy: str, wanted_rows: int
+def network_trials(
+    data: NetworkTrainingData, extent: TrainingExtent, networks: list[SettingsT], strategy: str, wanted_rows: int
 ) -> list[Trial]:
-    """Return a trial of about `wanted_rows` of the training rows, or fewer if those are wide, and one of twice as many.
+    """Return a trial of the first of these small `networks`, and one more for each way in which the job may be larger.
 
-    If they leave attributes out, a third has half as many again. The rows are a power of two, and none is set aside
-    unless the strategy needs that, so they lie evenly on the ranks. Otherwise a few would move by chance, and be taken
-    for a fixed part of the job's rows.
+    The first has about `wanted_rows` of the training rows, or fewer if those are wide. The rows are a power of two, and
+    none is set aside unless the strategy needs that, so they lie evenly on the ranks. Otherwise a few would move by
+    chance, and be taken for a fixed part of the job's rows.
     """
     row_values = n_trial_inputs(data) + data.encoding.n_outputs
     affordable_rows = max(_LEAST_ROWS, min(wanted_rows, _MOST_VALUES // row_values))
     n_rows = 2 ** (affordable_rows - 1).bit_length()
 
-    settings = replace(tiny_network, epochs=1, batch_size=FULL_BATCH)
+    options: dict[str, Any] = {"epochs": 1, "batch_size": n_rows // 2}
     if strategy == "restarts":
         validation = max(DEFAULT_VALIDATION, Fraction(_LEAST_VALIDATION_ROWS, n_rows))
-        settings = replace(settings, restarts=1, validation=validation)
+        options |= {"restarts": 1, "validation": validation, "batch_size": _RESTARTS_BATCH_SIZE}
+    if extent.batch_size == extent.n_training_rows:  # A lone batch is not shuffled.
+        options["batch_size"] = FULL_BATCH
+    first, *others = (replace(network, **options) for network in networks)
 
     attributes = _trial_attributes(data.training)
-    shapes = [(n_rows, attributes), (2 * n_rows, attributes)]
+    table = _resampled(data.training, n_rows, attributes)
+    trials = [Trial(table, first), Trial(_resampled(data.training, 2 * n_rows, attributes), replace(first, epochs=2))]
     if len(attributes) < len(data.training.attributes):
-        shapes.append((n_rows, attributes[::2]))
-    return [Trial(_resampled(data.training, *shape), settings) for shape in shapes]
+        trials.append(Trial(_resampled(data.training, n_rows, attributes[::2]), first))
+    return trials + [Trial(table, settings) for settings in others]
+
+
+def small_network(settings: SettingsT, strategy: str, **sizes: Any) -> SettingsT:
+    """Return settings with these `sizes`, and with those of the job's options that decide which kernels run."""
+    names = ["task", "seed", "dtype", "optimizer"]
+    if strategy == "exemplar":
+        names += ["exchange", "reproducible"]
+    return type(settings)(**{name: getattr(settings, name) for name in names}, **sizes, learning_rate=_LEARNING_RATE)
 
 
 def n_trial_inputs(data: NetworkTrainingData) -> int:

@@ -1,24 +1,23 @@
 """The pieces from which every network strategy composes its cost formula.
 
-A formula states training, under the labels that the program gives its supersteps. What comes before training is
-inferred from dry runs. `counts.MEANINGS` explains the symbols, and p is the number of ranks. A `row_fraction` is the
-fraction of all rows that the busiest rank holds.
+A formula states the exchanges of training, under the labels that the program gives them. Dry runs show all that comes
+before, and the work of a rank that has the whole network. `counts.MEANINGS` explains the symbols. There are p ranks.
 """
 
 from collections.abc import Callable
 
-from sympy import IndexedBase, Max, Min, Symbol, ceiling, symbols
+from sympy import IndexedBase, Min, Rational, Symbol, ceiling, symbols
 
 from bspmine.algorithms.costing import Cost
 from bspmine.algorithms.neural.counts import GROWING, N_TRAINING_KINDS
 from bspmine.algorithms.neural.memory import ID_BYTES, TILE_PART, part_bytes, replica_bytes, starts_bytes
 from bspmine.algorithms.neural.paper_formulas import PAPER_FORMULAS
-from bspmine.algorithms.neural.settings import NetworkSettings
+from bspmine.algorithms.neural.settings import REPRODUCIBLE_ROWS, NetworkSettings
 from bspmine.algorithms.tabular.scoring_cost import array_operations, tallying
 from bspmine.preprocessing import dense_cost
 from bspmine.runtime.memory_budget import LEAST, RESERVE
-from costmodel.collectives import allreduce, alltoall
-from costmodel.expressions import Expr, p
+from costmodel.collectives import allgather, allreduce, alltoall, broadcast
+from costmodel.expressions import Expr, p, s
 from costmodel.program import Program, Repeat, Sequence, Superstep, Work
 
 n, n_v, a, d, c = symbols("n n_v a d c")  # Training rows, validation rows, columns, inputs and outputs.
@@ -32,47 +31,85 @@ R = IndexedBase("R")  # The rows of a batch of each kind.
 K = IndexedBase("K")  # The batches of each kind in an epoch.
 b = IndexedBase("b")  # The most rows that one rank has of such a batch.
 
-N_BATCHES = ceiling(n / B)
-EVEN_ROW_FRACTION = ceiling(B / p) / B
-"""The `row_fraction` if every batch is split evenly among the ranks."""
-
+_N_BATCHES = ceiling(n / B)
+_FORWARD_PART = Rational(2, 5)
+"""A pass forwards is from a third to a half of the work of one that also goes backwards."""
 _SCORING_WEIGHT_FLOPS = 4
 """Scoring multiplies and adds in float64, each of which counts as two flops."""
+_CHECKSUM_BYTE_FLOPS = 36
+"""The CRC-32 of a byte takes as long as so many flops of a matrix product, as timed on one core."""
 _IDLE_BYTES = 150 * 2**20
 """A rank takes about so much memory before it reads anything."""
 
 
-def step_work(settings: NetworkSettings, n_weights: Expr) -> Work:
-    """Return the work of one step of the optimiser."""
-    return Work("step_weights", weights=n_weights, moments=n_weights if settings.is_adam else 0)
+def step_work(settings: NetworkSettings) -> Work:
+    """Return the work of one step of the optimiser, on the rank that has the largest part of a network."""
+    return Work("step_weights", weights=W_r, moments=W_r if settings.is_adam else 0)
 
 
-def score_work(n_rows: Expr) -> Work:
-    """Return the work of finding the loss of so many rows from their outputs."""
-    return Work("score_rows", rows=n_rows, values=n_rows * c)
+def score_work() -> Work:
+    """Return the work of finding a batch's loss from its outputs."""
+    return Work("score_rows", rows=R[j], values=R[j] * c)
 
 
-def shuffle_work(row_fraction: Expr) -> Work:
-    """Return a rank's work in shuffling for an epoch. A short batch counts whole. A lone one needs none."""
-    n_batches = sum(count * Min(1, Max(0, count - 1)) for count in (N_BATCHES, ceiling(n_v / B)))
-    return Work("shuffle_strata", rows=row_fraction * B * n_batches).called(N_w * Min(1, n_batches))
+def exemplar_training(settings: NetworkSettings) -> Program:
+    """Return E epochs of `exemplar`. Each batch exchanges a gradient of W entries, and each epoch its losses."""
+    n_exchanges = _N_BATCHES * Min(1, p - 1)  # One rank alone exchanges nothing, unless it must add up exactly.
+    exchange = allreduce(W, settings.itemsize)
+    if settings.reproducible:
+        n_exchanges = _N_BATCHES
+        exchange = allreduce(2 * W + 1, dense_cost.WORD)
+    elif settings.exchange == "total":
+        exchange = allgather(W, settings.itemsize)
+    gradients = Repeat(Superstep("gradient", [], exchange), n_exchanges)
+    return Repeat(Sequence(gradients, _losses(settings, "exemplar")), E)
 
 
-def losses_superstep(settings: NetworkSettings, strategy: str, work: list[Work]) -> Superstep:
-    """Return the allreduce that ends an epoch, with the `work` that no earlier superstep of the epoch has."""
-    n_losses = 2 if settings.validation_fraction(strategy) else 1
-    return Superstep("losses", work, allreduce(n_losses, dense_cost.WORD))
+def restarts_training(settings: NetworkSettings) -> Program:
+    """Return the longest start's E epochs, of one superstep each. The winner then sends its W weights."""
+    weights = Superstep("weights", [], broadcast(W, settings.itemsize))
+    return Sequence(Repeat(_losses(settings, "restarts"), E), weights)
 
 
-def partitioned_epoch(settings: NetworkSettings, strategy: str, batch: Callable[[bool], Program]) -> Program:
-    """Return an epoch of a strategy that partitions the network.
+def partitioned_training(settings: NetworkSettings, strategy: str, batch: Callable[[bool], Program]) -> Program:
+    """Return E epochs of a strategy that partitions the network. The ranks then gather up to W_r weights from each.
 
     `batch(learns)` returns the supersteps for one batch of the kind j, which is trained on or only validated on.
     """
     passes = [Repeat(Repeat(batch(True), K[j]), N_TRAINING_KINDS, j, 0)]
     if settings.validation_fraction(strategy):
         passes.append(Repeat(Repeat(batch(False), K[j]), N_TRAINING_KINDS, j, N_TRAINING_KINDS))
-    return Sequence(*passes, losses_superstep(settings, strategy, [shuffle_work(EVEN_ROW_FRACTION)]))
+    epochs = Repeat(Sequence(*passes, _losses(settings, strategy)), E)
+    return Sequence(epochs, Superstep("weights", [], allgather(W_r, settings.itemsize)))
+
+
+def _losses(settings: NetworkSettings, strategy: str) -> Superstep:
+    """Return the allreduce that ends an epoch."""
+    n_losses = 2 if settings.validation_fraction(strategy) else 1
+    return Superstep("losses", [], allreduce(n_losses, dense_cost.WORD))
+
+
+def training_sizes(
+    settings: NetworkSettings, strategy: str, per_row: dict[str, Expr], per_pass: dict[str, Expr]
+) -> dict[str, list[Expr]]:
+    """Return what each unit of training's work may be in proportion to. Dry runs show which kernels have which.
+
+    A whole network gives the units that grow with its size: some `per_row`, and others `per_pass` of a batch's rows.
+    """
+    n_passes = _N_BATCHES
+    if settings.reproducible and strategy == "exemplar":
+        n_passes *= ceiling(row_fraction(settings, strategy) * B / REPRODUCIBLE_ROWS)
+    sizes = {"rows": [n + n_v], "inputs": [(n + n_v) * d], "outputs": [(n + n_v) * c]}
+    sizes |= {unit: [(n + _FORWARD_PART * n_v) * width] for unit, width in per_row.items()}
+    sizes |= {unit: [n_passes * width] for unit, width in per_pass.items()}
+    sizes |= {"calls": [n_passes, N_w], "stepped": [_N_BATCHES * W]}
+
+    if strategy == "exemplar":
+        # Other kernels add up gradients and take steps. An epoch's last step falls under the label "losses".
+        for unit, width in {"calls": 1, "weights": W, "moments": W, "values": W}.items():
+            sizes[unit] = [*sizes.get(unit, []), n_passes * width, (_N_BATCHES - 1) * width, width]
+    epochs = E_s if strategy == "restarts" else E
+    return {unit: [epochs * size for size in of_epoch] for unit, of_epoch in sizes.items()}
 
 
 def network_cost(
@@ -80,8 +117,8 @@ def network_cost(
     memory_limit: int | None,
     strategy: str,
     training: Program,
-    row_fraction: Expr,
     meanings: dict[str, str],
+    sizes_by_unit: dict[str, list[Expr]],
     row_operations: int,
 ) -> Cost:
     """Return a strategy's whole cost: its `training`, the traffic of rows that stream from disk, and a rank's memory.
@@ -90,19 +127,29 @@ def network_cost(
     """
     # Validation rows move in a round of their own, which only the dry runs of restarts have.
     more_rounds = 0 if strategy == "restarts" else Min(1, n_v, p - 1)
-    checksum = array_operations(W)
+    weight_bytes = settings.itemsize * W
+    checksum = Work("flops", flops=_CHECKSUM_BYTE_FLOPS * weight_bytes)
     return Cost(
         algorithm=Sequence(training, Superstep("losses", dense_cost.STREAMING)),
-        writing=Superstep("write", [checksum, Work("write_scratch", bytes=settings.itemsize * W)]),
-        memory=_peak_memory(settings, memory_limit, strategy, row_fraction),
+        writing=Superstep("write", [checksum, Work("write_scratch", bytes=weight_bytes)]),
+        memory=_peak_memory(settings, memory_limit, strategy),
         symbols=meanings,
         growing=GROWING,
         paper_formula=PAPER_FORMULAS.get(strategy),
         scoring=_scoring(settings, row_operations),
         sizes=[1, (n + n_v) * a, (n + n_v) * d],
+        sizes_by_unit=sizes_by_unit,
+        fraction_by_label=dict.fromkeys(["gradient", "inputs", "losses"], row_fraction(settings, strategy)),
         sizes_by_label=dict.fromkeys(["ranges", "moments"], (1, a, n * a)),  # Validation rows are not summarised.
         added=Repeat(Superstep("rows", [], alltoall(0, settings.itemsize)), more_rounds),
     )
+
+
+def row_fraction(settings: NetworkSettings, strategy: str) -> Expr:
+    """Return the busiest rank's fraction of a batch. Only `exemplar` gives a faster rank more, which s then shows."""
+    if strategy == "exemplar":
+        return Min(1, ceiling(s * B / settings.row_multiple) * settings.row_multiple / B)
+    return 1 if strategy == "restarts" else ceiling(B / p) / B
 
 
 def table_rows(settings: NetworkSettings) -> Expr:
@@ -123,9 +170,9 @@ def _scoring(settings: NetworkSettings, row_operations: int) -> Program:
     )
 
 
-def _peak_memory(settings: NetworkSettings, memory_limit: int | None, strategy: str, row_fraction: Expr) -> Expr:
+def _peak_memory(settings: NetworkSettings, memory_limit: int | None, strategy: str) -> Expr:
     budget = max(LEAST, memory_limit - _IDLE_BYTES - RESERVE) if memory_limit else None
-    encoded_bytes = settings.itemsize * (d + 1) * row_fraction * (n + n_v)
+    encoded_bytes = settings.itemsize * (d + 1) * row_fraction(settings, strategy) * (n + n_v)
     moved_bytes = encoded_bytes * (1 - 1 / p) if strategy == "restarts" else 0
     memory = dense_cost.memory(table_rows(settings), encoded_bytes, budget, moved_bytes)
     if strategy not in ("exemplar", "restarts"):

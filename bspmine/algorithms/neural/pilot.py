@@ -2,7 +2,7 @@
 
 Nearly all counts follow from the sizes of the table and the network. Only two things need *trials*, which are short
 trainings on the sample: the epochs of a job that may stop early, and the epochs that other batch sizes would take.
-What a strategy does before it trains comes from dry runs.
+Dry runs show which kernels a strategy calls.
 """
 
 import math
@@ -99,8 +99,8 @@ class NetworkPilot(ABC, Generic[SettingsT]):
         """Return the network for a trial with these rows and settings."""
 
     @abstractmethod
-    def dry_run_trials(self, strategy: str, n_training_rows: int) -> list[Trial]:
-        """Return the trials of a strategy's dry runs, for a job with so many rows."""
+    def dry_run_trials(self, strategy: str, extent: TrainingExtent) -> list[Trial]:
+        """Return the trials of a strategy's dry runs, for a job of this extent."""
 
     @abstractmethod
     def network_counts(self, strategy: str, extent: TrainingExtent) -> Counts:
@@ -132,13 +132,13 @@ class NetworkPilot(ABC, Generic[SettingsT]):
                 extent = extent._replace(n_epochs=n_epochs)
 
         result = self._sample.pilot_result(partial(self._estimate_counts, extent, law), uncertainty)
-        result = replace(result, dry_runs=partial(self._dry_runs, extent.n_training_rows))
+        result = replace(result, dry_runs=partial(self._dry_runs, extent))
         if advises_batch_size:
             return replace(result, about_variants=law.remark if law else _NO_ADVICE)
         return result
 
-    def _dry_runs(self, n_training_rows: int, strategy: str, most_ranks: int) -> list[RankRange]:
-        trials = self.dry_run_trials(strategy, n_training_rows)
+    def _dry_runs(self, extent: TrainingExtent, strategy: str, most_ranks: int) -> list[RankRange]:
+        trials = self.dry_run_trials(strategy, extent)
         return DryRunner(self._family).ranges(strategy, trials, most_ranks, RANKS)
 
     def _whole_extent(self) -> TrainingExtent:

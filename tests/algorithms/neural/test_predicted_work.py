@@ -10,6 +10,7 @@ import bspmine
 from bspmine.algorithms import FAMILIES
 from bspmine.algorithms.dry_runs import DryRunner
 from bspmine.algorithms.neural.mlp import MLP
+from bspmine.algorithms.neural.rbf.formulas import KMEANS_LABELS
 from bspmine.execution.jobs import Job
 from bspmine.prediction.calibration import profiles
 from bspmine.prediction.simulating import rehearse
@@ -21,8 +22,13 @@ from costmodel.measuring import total
 from costmodel.pricing import priced_times
 from costmodel.program_json import from_json
 from costmodel.timing import planned_classes, predicted_times
-from tests.algorithms.neural.ways import CRAMPED, PREPARING, run_strategy, settings_of, table_of
+from costmodel.trace_checks import differences, work_as_traced, work_by_formula
+from tests.algorithms.neural.ways import CRAMPED, run_strategy, settings_of, table_of
 
+PREPARING = "column_ranges", "column_moments", "encode_rows"
+"""The kernels that prepare the rows."""
+EXACT = 1e-5
+"""An inferred formula's numbers have six digits."""
 N_ROWS = 30_000
 JOBS = {
     "mlp": {"target": "last", "hidden": "96,48", "epochs": 3, "batch_size": 16384},
@@ -86,6 +92,44 @@ def test_the_predicted_work_is_that_of_the_whole_job(path, algorithm, strategy, 
     assert_work_is_predicted(path, algorithm, strategy, ranks, options)
 
 
+@pytest.mark.parametrize(
+    ("algorithm", "strategy", "ranks", "options", "tolerance"),
+    [
+        ("mlp", "exemplar", 1, {}, EXACT),
+        ("mlp", "exemplar", 2, {"exchange": "total"}, EXACT),
+        ("mlp", "exemplar", 2, {"reproducible": True}, EXACT),
+        ("mlp", "exemplar", 16, {"activation": "tanh", "optimizer": "sgd", "dtype": "float64"}, EXACT),
+        ("mlp", "exemplar", 1, {"hidden": "200,100", "batch_size": 2560}, EXACT),  # A batch has five tiles.
+        ("mlp", "exemplar", 2, {"hidden": "none", "batch_size": "full"}, EXACT),
+        ("mlp", "exemplar", 2, {"validation": 0.2}, 0.12),
+        ("mlp", "restarts", 1, {"restarts": 2}, 0.12),
+        ("mlp", "column", 2, {}, EXACT),
+        ("mlp", "layer", 1, {}, EXACT),
+        ("rbf", "exemplar", 1, {}, EXACT),
+        ("rbf", "exemplar", 2, {"reproducible": True}, EXACT),
+        ("rbf", "exemplar", 2, {"centres": 100}, EXACT),
+        ("rbf", "neuron", 2, {}, EXACT),
+        ("rbf", "restarts", 1, {"restarts": 2}, 0.12),
+    ],
+)
+def test_the_formula_gives_each_unit_of_training(tmp_path, algorithm, strategy, ranks, options, tolerance):
+    values = np.random.default_rng(0).normal(size=(5120, 7))
+    values[:, -1] = np.arange(len(values)) % 7 % 4
+    path = tmp_path / "table.npy"
+    np.save(path, values)
+    network = {"hidden": "12,6"} if algorithm == "mlp" else {"centres": 10}
+    options = {"target": "last", "epochs": 3, "batch_size": 640, **network, **options, "strategy": strategy}
+    plan = bspmine.predict(algorithm, path, ranks=[ranks], machine="infiniband", **options)
+    finished = rehearse(Job.of(FAMILIES[algorithm], path, **options), ranks, Simulation(profiles.find("infiniband")))
+
+    trace = finished.trace
+    predicted = work_by_formula(from_json(plan.formulas[strategy]), finished.record.counts, trace, "cpu")
+    labels = trace.ranks[0].labels
+    of_kmeans = [kernel for totals in labels if totals.label in KMEANS_LABELS for kernel in totals.kernels]
+    miscounts = differences(predicted, work_as_traced(trace, "cpu"), tolerance)
+    assert [str(each) for each in miscounts if each.kernel not in (*PREPARING, *of_kmeans)] == []
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("algorithm", JOBS)
 def test_a_wide_table_is_predicted_from_some_of_its_columns(tmp_path, monkeypatch, algorithm):
@@ -117,7 +161,8 @@ def test_k_means_does_not_grow_with_the_rows_beyond_its_sample(path):
     ("algorithm", "options"),
     [("mlp", {"hidden": "20000,20000"}), ("rbf", {"centres": 60_000})],
 )
-def test_dry_runs_stay_small_for_a_huge_network(path, monkeypatch, algorithm, options):
+@pytest.mark.parametrize("strategy", ["exemplar", "neuron"])
+def test_dry_runs_stay_small_for_a_huge_network(path, monkeypatch, algorithm, options, strategy):
     sizes = []
     dry_run = DryRunner.run
 
@@ -127,7 +172,7 @@ def test_dry_runs_stay_small_for_a_huge_network(path, monkeypatch, algorithm, op
         return finished
 
     monkeypatch.setattr(DryRunner, "run", noting_sizes)
-    job = {"target": "last", "strategy": "neuron", "batch_size": 1, "rows": 10**9, **options}
+    job = {"target": "last", "strategy": strategy, "batch_size": 1, "rows": 10**9, **options}
     bspmine.predict(algorithm, path, ranks=[1024], machine="infiniband", **job)
     most_weights, most_supersteps = np.max(sizes, axis=0)
     assert most_weights < 1000

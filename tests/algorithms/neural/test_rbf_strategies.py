@@ -10,7 +10,7 @@ from bspmine.algorithms.neural.rbf.counts import MEANINGS
 from bspmine.preprocessing import batches
 from bspmine.runtime import run
 from tests.algorithms.neural.test_rbf_training import settings_of, train
-from tests.algorithms.neural.ways import CRAMPED, assert_agree, table_of, work_by_formula_and_trace
+from tests.algorithms.neural.ways import CRAMPED, assert_agree, table_of
 from tests.algorithms.trees.ways import own_rows
 from tests.choosing import auto_choice
 from tests.formula_check import assert_stated_gives_trace
@@ -109,17 +109,6 @@ def test_the_formula_gives_the_trace(strategy, problem, options, ranks):
     settings = settings_of(**usual | options)
     counts = assert_stated_gives_trace(RBF, chosen, lambda w: own_rows(w, table), settings, ranks)
     assert counts.keys() - {*"psuG", "shares"} <= MEANINGS.keys()
-
-
-@pytest.mark.parametrize(("strategy", "ranks"), [("exemplar", 1), ("exemplar", 2), ("neuron", 2)])
-def test_the_formula_gives_the_work_of_training(strategy, ranks):
-    table = table_of(1280, classes=4, gaps=False)
-    outcome = train(table, strategy, ranks, batch_size=128)
-    by_formula, by_trace = work_by_formula_and_trace(RBF, strategy, table, settings_of(batch_size=128), outcome, rank=0)
-    assert {kernel for kernel, _ in +by_formula} == {kernel for kernel, _ in +by_trace}
-    for key in by_trace:
-        if key[0].endswith(("activations", "gaps", "lift_rows", "score_rows", "weights")):
-            assert by_formula[key] == pytest.approx(by_trace[key]), key
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,6 @@
 
 from functools import cache
 
-import numpy as np
 import pytest
 
 from bspmine.algorithms.neural.mlp import MLP, memory
@@ -10,15 +9,7 @@ from bspmine.algorithms.neural.mlp.counts import MEANINGS
 from bspmine.errors import StoppedError
 from bspmine.preprocessing import batches
 from bspmine.runtime.checkpoints import Checkpoints
-from tests.algorithms.neural.ways import (
-    CRAMPED,
-    SAME_STEPS,
-    assert_agree,
-    settings_of,
-    table_of,
-    train,
-    work_by_formula_and_trace,
-)
+from tests.algorithms.neural.ways import CRAMPED, SAME_STEPS, assert_agree, settings_of, table_of, train
 from tests.algorithms.trees.ways import own_rows
 from tests.formula_check import assert_stated_gives_trace
 
@@ -147,23 +138,3 @@ def test_the_formula_gives_the_trace(strategy, problem, options, ranks):
     tolerance = 0.5 if strategy in ("layer", "neuron") and ranks > 1 else 0.1
     counts = assert_stated_gives_trace(MLP, chosen, lambda w: own_rows(w, table), settings, ranks, tolerance=tolerance)
     assert counts.keys() - {*"psuG", "shares"} <= MEANINGS.keys()
-
-
-@pytest.mark.parametrize(
-    ("strategy", "ranks", "options"),
-    [
-        ("exemplar", 1, {}),
-        ("exemplar", 2, {"exchange": "total"}),
-        ("exemplar", 2, {"reproducible": True}),
-        ("restarts", 1, {"restarts": 2}),
-        ("column", 2, {}),
-        ("layer", 1, {}),
-    ],
-)
-def test_the_formula_gives_the_work(strategy, ranks, options):
-    table = table_of(1280, classes=4, gaps=False)
-    options = {"batch_size": 128, "hidden": (12, 6), "activation": "relu", **options}
-    outcome = train(table, strategy, ranks, **options)
-    by_formula, by_trace = work_by_formula_and_trace(MLP, strategy, table, settings_of(**options), outcome, rank=-1)
-    assert dict(+by_formula) == pytest.approx(dict(+by_trace), rel=0.12 if strategy == "restarts" else 1e-9)
-    assert np.isfinite(outcome.result.weights).all()

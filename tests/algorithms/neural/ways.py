@@ -1,13 +1,11 @@
 """Tables, and the ways to train a network on them."""
 
-from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 
 from bspmine.algorithms.neural.mlp import MLP
 from bspmine.algorithms.neural.mlp.settings import MLPSettings
-from bspmine.algorithms.neural.rbf.formulas import KMEANS_LABELS
 from bspmine.data.tables.memory import from_numbers
 from bspmine.runtime import run
 from bspmine.runtime.memory_budget import MemoryBudget
@@ -15,8 +13,6 @@ from tests.algorithms.trees.ways import own_rows
 
 SAME_STEPS = "exemplar", "layer", "column", "neuron"
 """The strategies that train one and the same perceptron."""
-PREPARING = "column_ranges", "column_moments", "encode_rows"
-"""The kernels that prepare the rows."""
 CRAMPED = MemoryBudget(2**18, limit=2**28)
 
 
@@ -63,28 +59,6 @@ def run_strategy(family, strategy, table, settings, ranks=1, budget=None, where=
 def train(table, strategy="exemplar", ranks=1, budget=None, where=None, checkpoints=None, **options):
     """Train a small perceptron."""
     return run_strategy(MLP, strategy, table, settings_of(**options), ranks, budget, where, checkpoints)
-
-
-def work_by_formula_and_trace(family, strategy, table, settings, outcome, rank):
-    """Return the amount of each kernel's each unit: by the strategy's formula, and as one rank's trace has it.
-
-    The kernels that only dry runs show are left out. test_predicted_work.py checks those.
-    """
-    n_ranks = len(outcome.trace.ranks)
-    counts = family.true_counts(strategy, outcome.trace, table, settings, outcome.result)
-    counts |= {"p": n_ranks, "s": 1 / n_ranks}
-    formula = family.strategies_named(strategy)[0].load().cost(settings, None).algorithm
-
-    by_formula = Counter()
-    for step in formula.steps(counts, lambda step: 0):
-        for kernel, units, _ in step.work:
-            by_formula.update({(kernel, unit): step.times * amount for unit, amount in units.items()})
-    by_trace = Counter()
-    for totals in outcome.trace.ranks[rank].labels:
-        for kernel, work in totals.kernels.items():
-            if kernel not in PREPARING and totals.label not in KMEANS_LABELS:
-                by_trace.update({(kernel, unit): amount for unit, amount in work.units.items()})
-    return by_formula, by_trace
 
 
 def assert_agree(model, other, tolerance=1e-9):

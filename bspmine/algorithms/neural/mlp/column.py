@@ -95,8 +95,7 @@ def cost(settings: MLPSettings, memory_limit: int | None, strategy: str = "colum
     """
     from sympy import Max
 
-    from bspmine.algorithms.neural import formulas
-    from bspmine.algorithms.neural.formulas import E, R, W_r, b, d, j
+    from bspmine.algorithms.neural.formulas import R, b, d, j, partitioned_training, score_work
     from bspmine.algorithms.neural.mlp.formulas import (
         L,
         batch_start_work,
@@ -116,7 +115,7 @@ def cost(settings: MLPSettings, memory_limit: int | None, strategy: str = "colum
 
     def batch(learns: bool) -> Program:
         # The work that follows a batch's last exchange is charged to the first superstep of the next batch.
-        after_last_exchange = [formulas.score_work(R[j])]
+        after_last_exchange = [score_work()]
         if learns:
             after_last_exchange += slice_backward(settings, layer=1)
         forward_layer = Superstep("activations", slice_forward(settings, layer=k), allgather(R[j] * m[k], itemsize))
@@ -134,6 +133,4 @@ def cost(settings: MLPSettings, memory_limit: int | None, strategy: str = "colum
             steps.append(Repeat(backward_layer, L - 1, k, 2))  # k runs from 2 to L.
         return Sequence(*steps)
 
-    epochs = Repeat(formulas.partitioned_epoch(settings, strategy, batch), E)
-    training = Sequence(epochs, Superstep("weights", [], allgather(W_r, itemsize)))
-    return perceptron_cost(settings, memory_limit, strategy, training, formulas.EVEN_ROW_FRACTION)
+    return perceptron_cost(settings, memory_limit, strategy, partitioned_training(settings, strategy, batch))

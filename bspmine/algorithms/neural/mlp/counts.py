@@ -60,15 +60,11 @@ def counts_for(architecture: MLPArchitecture, settings: MLPSettings, strategy: s
     counts = extent.counts(n_inputs=widths[0])
     counts |= {"W": architecture.n_weights, "W_r": n_local_weights, "M": working_values}
     counts |= {"L": len(widths) - 1, "c": widths[-1]}
-
+    row_work = MLPRowWork.of(architecture, settings.itemsize)
+    counts |= {"A_f": row_work.forward_products, "A_b": row_work.backward_products, "V": row_work.hidden_values}
+    counts["T"] = best_tile_rows(architecture, settings.itemsize, extent.batch_size)
     if strategy in ("exemplar", "restarts"):
-        row_work = MLPRowWork.of(architecture, settings.itemsize)
-        return counts | {
-            "A_f": row_work.forward_products,
-            "A_b": row_work.backward_products,
-            "V": row_work.hidden_values,
-            "T": best_tile_rows(architecture, settings.itemsize, extent.batch_size),
-        }
+        return counts
 
     counts |= extent.batch_counts()
     if strategy == "layer":

@@ -74,12 +74,7 @@ def cost(settings: MLPSettings, memory_limit: int | None) -> "Cost":
 
     The gradient has an entry for each weight. Its exchange is one of the three in `_train_on_batches`.
     """
-    from bspmine.algorithms.neural.formulas import E, losses_superstep
-    from bspmine.algorithms.neural.mlp.formulas import pass_work, perceptron_cost
-    from bspmine.algorithms.neural.replica_formulas import ReplicaFormulas
-    from costmodel.program import Repeat, Sequence
+    from bspmine.algorithms.neural.formulas import exemplar_training
+    from bspmine.algorithms.neural.mlp.formulas import perceptron_cost
 
-    replica = ReplicaFormulas(settings, pass_work)
-    losses = losses_superstep(settings, "exemplar", replica.exemplar_epoch_work())
-    epoch = Sequence(replica.gradient_supersteps(), losses)
-    return perceptron_cost(settings, memory_limit, "exemplar", Repeat(epoch, E), replica.row_fraction)
+    return perceptron_cost(settings, memory_limit, "exemplar", exemplar_training(settings))

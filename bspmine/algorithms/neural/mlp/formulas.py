@@ -1,14 +1,15 @@
-"""The kernel work in a perceptron's cost formulas. The strategies' own files compose it into supersteps.
+"""What the costs of a perceptron's strategies share, and the kernel work of those that partition the network.
 
 `counts.MEANINGS` explains every symbol. A batch of the kind j has R[j] rows of d inputs and c outputs, and one rank
 brings up to b[j] of them. The layers of weights count from 1.
 """
 
-from sympy import IndexedBase, Max, Min, ceiling, symbols
+from sympy import IndexedBase, Min, ceiling, symbols
 
 from bspmine.algorithms.costing import Cost
+from bspmine.algorithms.neural import formulas
 from bspmine.algorithms.neural.architectures.mlp import ACTIVATIONS, IDENTITY
-from bspmine.algorithms.neural.formulas import R, W_r, b, c, d, j, network_cost, score_work, step_work
+from bspmine.algorithms.neural.formulas import B, R, b, d, j, network_cost, row_fraction, training_sizes
 from bspmine.algorithms.neural.mlp.counts import MEANINGS
 from bspmine.algorithms.neural.mlp.kernels import units
 from bspmine.algorithms.neural.mlp.settings import MLPSettings
@@ -38,20 +39,15 @@ Z = IndexedBase("Z")  # The rows that it could.
 L_s, N_s, A_s, V_s, I_s, A_t, I_t = symbols("L_s N_s A_s V_s I_s A_t I_t")
 
 
-def pass_work(itemsize: int, n_rows: Expr, n_batches: Expr, with_gradient: bool, stepped: Expr) -> Work:
-    """Return the work of taking rows through a whole perceptron. Each batch passes in tiles of T rows."""
-    row_work = units.MLPRowWork(A_f, A_b, V, inputs=itemsize // 4 * d, outputs=units.LOSS_OUTPUTS + c, n_layers=L)
-    n_tiles = n_batches * ceiling(n_rows / Max(1, n_batches) / T)
-    amounts = row_work.pass_units(n_rows, n_tiles, with_gradient, stepped)
-    return Work("propagate", **dict(zip(units.PASS_UNITS, amounts, strict=True)))
-
-
-def perceptron_cost(
-    settings: MLPSettings, memory_limit: int | None, strategy: str, training: Program, row_fraction: Expr
-) -> Cost:
-    """Return a strategy's whole cost. `row_fraction` is the fraction of all rows that the busiest rank trains on."""
+def perceptron_cost(settings: MLPSettings, memory_limit: int | None, strategy: str, training: Program) -> Cost:
+    """Return a strategy's whole cost. A pass goes in tiles of T rows, each of which reads all weights."""
+    is_in_runs = settings.reproducible and strategy == "exemplar"
+    n_tiles = 1 if is_in_runs else ceiling(row_fraction(settings, strategy) * B / T)
+    per_row = {"products": A_f + A_b, "values": V}
+    per_pass = {"weights": n_tiles * (A_f + A_b), "layers": n_tiles * L}
+    sizes = training_sizes(settings, strategy, per_row, per_pass)
     row_operations = _NEURON_OPERATIONS * sum(settings.hidden)
-    return network_cost(settings, memory_limit, strategy, training, row_fraction, MEANINGS, row_operations)
+    return network_cost(settings, memory_limit, strategy, training, MEANINGS, sizes, row_operations)
 
 
 def _layer_work(kernel: str, amounts: tuple[Expr, ...]) -> Work:
@@ -65,7 +61,7 @@ def batch_start_work(settings: MLPSettings, learns: bool, after_last_exchange: l
     """
     work = [Work("pick_rows", rows=b[j], values=b[j] * d), *after_last_exchange]
     if learns:
-        work.append(step_work(settings, W_r))
+        work.append(formulas.step_work(settings))
     return work
 
 
@@ -98,5 +94,5 @@ def stage_work(settings: MLPSettings, learns: bool) -> list[Work]:
     work = [one_way("forward_layer", A_s, V_s, I_s)]
     if learns:
         work.append(one_way("backward_layer", A_t, words * N_s, I_t))
-    work.append(score_work(R[j]).called(ceiling(Y[j])))
+    work.append(formulas.score_work().called(ceiling(Y[j])))
     return work

@@ -86,9 +86,9 @@ def cost(settings: MLPSettings, memory_limit: int | None) -> "Cost":
     """
     from sympy import Max, Min, floor
 
-    from bspmine.algorithms.neural.formulas import EVEN_ROW_FRACTION, E, W_r, d, j, partitioned_epoch
+    from bspmine.algorithms.neural.formulas import d, j, partitioned_training
     from bspmine.algorithms.neural.mlp.formulas import D, X, batch_start_work, o, perceptron_cost, stage_work
-    from costmodel.collectives import allgather, alltoall, gather
+    from costmodel.collectives import alltoall, gather
     from costmodel.program import Program, Repeat, Sequence, Superstep
 
     itemsize = settings.itemsize
@@ -108,6 +108,4 @@ def cost(settings: MLPSettings, memory_limit: int | None) -> "Cost":
             Repeat(Superstep("pipeline", [], alltoall(later_values, itemsize)), Max(0, D[j] - 1)),
         )
 
-    epochs = Repeat(partitioned_epoch(settings, "layer", batch), E)
-    training = Sequence(epochs, Superstep("weights", [], allgather(W_r, itemsize)))
-    return perceptron_cost(settings, memory_limit, "layer", training, EVEN_ROW_FRACTION)
+    return perceptron_cost(settings, memory_limit, "layer", partitioned_training(settings, "layer", batch))

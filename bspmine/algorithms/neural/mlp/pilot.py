@@ -6,7 +6,7 @@
 from bspmine.algorithms.dry_runs import Trial
 from bspmine.algorithms.neural.architectures.mlp import MLPArchitecture
 from bspmine.algorithms.neural.counts import Counts, TrainingExtent
-from bspmine.algorithms.neural.dry_runs import preparation_trials
+from bspmine.algorithms.neural.dry_runs import network_trials, small_network
 from bspmine.algorithms.neural.mlp.counts import counts_for
 from bspmine.algorithms.neural.mlp.memory import why_too_large
 from bspmine.algorithms.neural.mlp.network import MLPNetwork, architecture_for, whole_perceptron
@@ -15,7 +15,10 @@ from bspmine.algorithms.neural.pilot import NetworkPilot
 from bspmine.algorithms.neural.training_data import NetworkTrainingData
 from bspmine.runtime.memory_budget import MemoryBudget
 
-_DRY_RUN_ROWS = 256
+_DRY_RUN_ROWS = 512
+"""A batch of half as many gives each of eight ranks a run of rows under --reproducible."""
+_DRY_RUN_HIDDEN = (2,), (8, 5)
+"""From the first to the second, the weights and the neurons never grow alike, whatever the inputs and outputs."""
 
 
 class MLPPilot(NetworkPilot[MLPSettings]):
@@ -28,9 +31,11 @@ class MLPPilot(NetworkPilot[MLPSettings]):
     def trial_network(self, data: NetworkTrainingData, settings: MLPSettings) -> MLPNetwork:
         return whole_perceptron(self.world, data, settings)
 
-    def dry_run_trials(self, strategy: str, n_training_rows: int) -> list[Trial]:
-        tiny_network = MLPSettings(hidden=(1,), task=self.settings.task, dtype=self.settings.dtype)
-        return preparation_trials(self.data, tiny_network, strategy, _DRY_RUN_ROWS)
+    def dry_run_trials(self, strategy: str, extent: TrainingExtent) -> list[Trial]:
+        # Only exemplar has kernels whose work could grow with either the weights or the neurons.
+        shapes = _DRY_RUN_HIDDEN if strategy == "exemplar" else _DRY_RUN_HIDDEN[:1]
+        networks = [small_network(self.settings, strategy, hidden=hidden, micro_batches=1) for hidden in shapes]
+        return network_trials(self.data, extent, networks, strategy, _DRY_RUN_ROWS)
 
     def network_counts(self, strategy: str, extent: TrainingExtent) -> Counts:
         return counts_for(self.architecture, self.settings, strategy, extent)

@@ -62,12 +62,7 @@ def program(world: World, table: Table, settings: MLPSettings, checkpoints: Chec
 
 def cost(settings: MLPSettings, memory_limit: int | None) -> "Cost":
     """Return the formula of the longest start's E epochs, of one superstep each. The winner sends its W weights."""
-    from bspmine.algorithms.neural.formulas import E, W, losses_superstep
-    from bspmine.algorithms.neural.mlp.formulas import pass_work, perceptron_cost
-    from bspmine.algorithms.neural.replica_formulas import ReplicaFormulas
-    from costmodel.collectives import broadcast
-    from costmodel.program import Repeat, Sequence, Superstep
+    from bspmine.algorithms.neural.formulas import restarts_training
+    from bspmine.algorithms.neural.mlp.formulas import perceptron_cost
 
-    epoch = losses_superstep(settings, "restarts", ReplicaFormulas(settings, pass_work).restarts_epoch_work())
-    training = Sequence(Repeat(epoch, E), Superstep("weights", [], broadcast(W, settings.itemsize)))
-    return perceptron_cost(settings, memory_limit, "restarts", training, row_fraction=1)
+    return perceptron_cost(settings, memory_limit, "restarts", restarts_training(settings))

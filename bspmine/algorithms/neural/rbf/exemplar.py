@@ -72,12 +72,7 @@ def _train_on_batches(world: World, replica: Replica, shard: ExampleShard, epoch
 
 def cost(settings: RBFSettings, memory_limit: int | None) -> "Cost":
     """Return the formula of E epochs. Each has a superstep for every batch, and one for the losses."""
-    from bspmine.algorithms.neural.formulas import E, losses_superstep
-    from bspmine.algorithms.neural.rbf.formulas import pass_work, rbf_cost
-    from bspmine.algorithms.neural.replica_formulas import ReplicaFormulas
-    from costmodel.program import Repeat, Sequence
+    from bspmine.algorithms.neural.formulas import exemplar_training
+    from bspmine.algorithms.neural.rbf.formulas import rbf_cost
 
-    replica = ReplicaFormulas(settings, pass_work)
-    losses = losses_superstep(settings, "exemplar", replica.exemplar_epoch_work())
-    epoch = Sequence(replica.gradient_supersteps(), losses)
-    return rbf_cost(settings, memory_limit, "exemplar", Repeat(epoch, E), replica.row_fraction)
+    return rbf_cost(settings, memory_limit, "exemplar", exemplar_training(settings))

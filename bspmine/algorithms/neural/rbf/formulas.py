@@ -1,4 +1,4 @@
-"""The kernel work in an RBF network's cost formulas, and what the k-means before its training grows with.
+"""What the costs of an RBF network's strategies share, with the sizes that its training and its k-means grow with.
 
 `counts.MEANINGS` explains every symbol. There are n training rows and n_v validation rows, of d inputs and c outputs.
 A batch of the kind j has R[j] rows.
@@ -12,13 +12,13 @@ from sympy import Max, Min, ceiling, floor, symbols
 from bspmine.algorithms.costing import Cost
 from bspmine.algorithms.lloyd import cost as kmeans
 from bspmine.algorithms.lloyd.cost import k
-from bspmine.algorithms.neural.formulas import R, c, d, j, n, network_cost, table_rows
+from bspmine.algorithms.neural.formulas import R, W, c, d, j, n, network_cost, table_rows, training_sizes
 from bspmine.algorithms.neural.rbf.counts import MEANINGS
 from bspmine.algorithms.neural.rbf.initialisation import MIN_SAMPLE_ROWS, SAMPLE_ROWS_PER_CENTRE
 from bspmine.algorithms.neural.rbf.kernels.units import RBFSizes
 from bspmine.algorithms.neural.rbf.settings import RBFSettings
 from bspmine.preprocessing import dense_cost
-from costmodel.expressions import Expr, log2, p
+from costmodel.expressions import log2, p
 from costmodel.laws import rounded
 from costmodel.program import Program, Sequence, Superstep, Work
 
@@ -34,12 +34,6 @@ _NEURON_OPERATIONS = 8
 """Scoring takes so many operations for a neuron and a row. The exponential counts as several."""
 
 
-def pass_work(itemsize: int, n_rows: Expr, n_batches: Expr, with_gradient: bool, stepped: Expr) -> Work:
-    """Return the work of taking rows through a whole RBF network."""
-    units = RBFSizes(d, m, c, itemsize).pass_units(n_rows, n_batches, with_gradient, stepped)
-    return Work("pass_gaussians", **units._asdict())
-
-
 def block_forward(settings: RBFSettings) -> Work:
     """Return the work of taking a batch through a rank's block of the neurons."""
     units = RBFSizes(d, m_r, c, settings.itemsize).forward_units(R[j], n_batches=1)
@@ -52,16 +46,12 @@ def block_backward(settings: RBFSettings) -> Work:
     return Work("backward_gaussians", **units._asdict())
 
 
-def rbf_cost(
-    settings: RBFSettings, memory_limit: int | None, strategy: str, training: Program, row_fraction: Expr
-) -> Cost:
-    """Return a strategy's whole cost: the initial widths, and then its `training`.
-
-    `row_fraction` is the fraction of all rows that the busiest rank trains on.
-    """
-    cost = network_cost(
-        settings, memory_limit, strategy, training, row_fraction, MEANINGS, _NEURON_OPERATIONS * settings.centres
-    )
+def rbf_cost(settings: RBFSettings, memory_limit: int | None, strategy: str, training: Program) -> Cost:
+    """Return a strategy's whole cost: the initial widths, and then its `training`."""
+    per_row = {"products": m * (d + 2), "mixes": m * c, "activations": m}
+    sizes = training_sizes(settings, strategy, per_row, per_pass={"weights": W - c})
+    row_operations = _NEURON_OPERATIONS * settings.centres
+    cost = network_cost(settings, memory_limit, strategy, training, MEANINGS, sizes, row_operations)
     # Measuring the widths ends in no exchange of its own. It is listed once, under the label that ends an epoch.
     widths = Superstep("losses", [Work("measure_gaps", pairs=m_r * m, products=m_r * m * d)])
 

@@ -72,25 +72,22 @@ def cost(settings: RBFSettings, memory_limit: int | None) -> "Cost":
     d inputs and c outputs, and a rank brings up to b[j] of them. A row travels as d + 2 values, since the kernel
     `lift_rows` appends its squared norm and its target.
     """
-    from bspmine.algorithms.neural import formulas
-    from bspmine.algorithms.neural.formulas import E, R, W_r, b, c, d, j
+    from bspmine.algorithms.neural.formulas import R, b, c, d, j, partitioned_training, score_work, step_work
     from bspmine.algorithms.neural.rbf.formulas import block_backward, block_forward, rbf_cost
     from costmodel.collectives import allgather, allreduce
-    from costmodel.program import Program, Repeat, Sequence, Superstep, Work
+    from costmodel.program import Program, Sequence, Superstep, Work
 
     itemsize = settings.itemsize
 
     def batch(learns: bool) -> Program:
         """Return the two supersteps of a batch that is trained on, or else only validated on."""
         # The work after a batch's last exchange falls into the next batch's first superstep.
-        work = [Work("lift_rows", rows=b[j], values=b[j] * d), formulas.score_work(R[j])]
+        work = [Work("lift_rows", rows=b[j], values=b[j] * d), score_work()]
         if learns:
-            work += [block_backward(settings), formulas.step_work(settings, W_r)]
+            work += [block_backward(settings), step_work(settings)]
         return Sequence(
             Superstep("inputs", work, allgather(b[j] * (d + 2), itemsize)),
             Superstep("outputs", [block_forward(settings)], allreduce(R[j] * c, itemsize)),
         )
 
-    epochs = Repeat(formulas.partitioned_epoch(settings, "neuron", batch), E)
-    training = Sequence(epochs, Superstep("weights", [], allgather(W_r, itemsize)))
-    return rbf_cost(settings, memory_limit, "neuron", training, formulas.EVEN_ROW_FRACTION)
+    return rbf_cost(settings, memory_limit, "neuron", partitioned_training(settings, "neuron", batch))

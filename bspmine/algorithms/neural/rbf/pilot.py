@@ -3,15 +3,13 @@
 `NetworkPilot` does the work. This file tells it about the network, and sizes the k-means of the dry runs.
 """
 
-from dataclasses import replace
-
 from bspmine.algorithms.dry_runs import Trial
 from bspmine.algorithms.lloyd.coarse import MOST_WIDTH
 from bspmine.algorithms.lloyd.footprint import allowance_for_rows
 from bspmine.algorithms.lloyd.start import ROUNDS
 from bspmine.algorithms.neural.architectures.rbf import RBFArchitecture
 from bspmine.algorithms.neural.counts import Counts, TrainingExtent
-from bspmine.algorithms.neural.dry_runs import n_trial_inputs, preparation_trials
+from bspmine.algorithms.neural.dry_runs import n_trial_inputs, network_trials, small_network
 from bspmine.algorithms.neural.pilot import NetworkPilot
 from bspmine.algorithms.neural.rbf.counts import counts_for
 from bspmine.algorithms.neural.rbf.initialisation import KMEANS_ITERATIONS, kmeans_sample_size, largest_architecture
@@ -54,7 +52,7 @@ class RBFPilot(NetworkPilot[RBFSettings]):
             self._network = whole_network_from_kmeans(self.world, data, settings)
         return self._network
 
-    def dry_run_trials(self, strategy: str, n_training_rows: int) -> list[Trial]:
+    def dry_run_trials(self, strategy: str, extent: TrainingExtent) -> list[Trial]:
         """Return the usual trials. If they have fewer centres than the job, one more has half as many again."""
         settings = self.settings
         affordable = min(_DRY_RUN_CENTRES, _DRY_RUN_CELLS // n_trial_inputs(self.data))
@@ -62,13 +60,9 @@ class RBFPilot(NetworkPilot[RBFSettings]):
             affordable = max(2, affordable // 4)  # So few centres are scored coarsely in no trial.
         n_centres = min(settings.centres, affordable)
 
-        tiny_network = RBFSettings(centres=n_centres, task=settings.task, dtype=settings.dtype, seed=settings.seed)
-        n_rows = min(n_training_rows, _DRY_RUN_ROWS)
-        trials = preparation_trials(self.data, tiny_network, strategy, n_rows)
-        if n_centres < settings.centres:
-            smaller_network = replace(tiny_network, centres=n_centres // 2)
-            trials.append(preparation_trials(self.data, smaller_network, strategy, n_rows)[0])
-        return trials
+        sizes = [n_centres, n_centres // 2] if n_centres < settings.centres else [n_centres]
+        networks = [small_network(settings, strategy, centres=size) for size in sizes]
+        return network_trials(self.data, extent, networks, strategy, min(extent.n_training_rows, _DRY_RUN_ROWS))
 
     def network_counts(self, strategy: str, extent: TrainingExtent) -> Counts:
         return counts_for(self.architecture, self.settings, strategy, extent)

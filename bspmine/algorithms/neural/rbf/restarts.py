@@ -66,12 +66,7 @@ def program(world: World, table: Table, settings: RBFSettings, checkpoints: Chec
 
 def cost(settings: RBFSettings, memory_limit: int | None) -> "Cost":
     """Return the formula of the longest start's E epochs, of one superstep each. The winner sends its W weights."""
-    from bspmine.algorithms.neural.formulas import E, W, losses_superstep
-    from bspmine.algorithms.neural.rbf.formulas import pass_work, rbf_cost
-    from bspmine.algorithms.neural.replica_formulas import ReplicaFormulas
-    from costmodel.collectives import broadcast
-    from costmodel.program import Repeat, Sequence, Superstep
+    from bspmine.algorithms.neural.formulas import restarts_training
+    from bspmine.algorithms.neural.rbf.formulas import rbf_cost
 
-    epoch = losses_superstep(settings, "restarts", ReplicaFormulas(settings, pass_work).restarts_epoch_work())
-    training = Sequence(Repeat(epoch, E), Superstep("weights", [], broadcast(W, settings.itemsize)))
-    return rbf_cost(settings, memory_limit, "restarts", training, row_fraction=1)
+    return rbf_cost(settings, memory_limit, "restarts", restarts_training(settings))

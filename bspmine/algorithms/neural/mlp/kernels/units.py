@@ -1,7 +1,7 @@
 """The units in which the perceptron's kernels count their work.
 
-Calibration finds the seconds that each unit takes. The kernels call these functions with numbers, and the cost formulas
-call them with symbols, so the two cannot disagree. A float64 counts as two *words*, and a float32 as one.
+Calibration finds the seconds that each unit takes. The kernels call `layer_units` with numbers, and the cost formulas
+call it with symbols, so the two cannot disagree. A float64 counts as two *words*, and a float32 as one.
 """
 
 from typing import NamedTuple
@@ -14,7 +14,7 @@ LAYER_UNITS = "products", "values", "inputs", "weights"
 PASS_UNITS = "products", "values", "inputs", "outputs", "weights", "layers", "stepped"
 """A whole pass also counts the outputs that are scored, the layers entered, and the optimiser's values updated."""
 
-LOSS_OUTPUTS = 4
+_LOSS_OUTPUTS = 4
 """Apart from its outputs, a row's loss costs as much as so many more outputs would."""
 _EXPONENTIAL_VALUES = {4: 2, 8: 12}
 """For each size of float in bytes, the plain values that cost as much as one exponential."""
@@ -43,12 +43,12 @@ def layer_units(
 class MLPRowWork(NamedTuple):
     """The work of taking one row through a whole perceptron."""
 
-    forward_products: Amount
-    backward_products: Amount
-    hidden_values: Amount
-    inputs: Amount
-    outputs: Amount
-    n_layers: Amount
+    forward_products: int
+    backward_products: int
+    hidden_values: int
+    inputs: int
+    outputs: int
+    n_layers: int
 
     @classmethod
     def of(cls, architecture: MLPArchitecture, itemsize: int) -> "MLPRowWork":
@@ -61,13 +61,11 @@ class MLPRowWork(NamedTuple):
             backward_products=words * (2 * sum(matrix_sizes) - matrix_sizes[0]),
             hidden_values=value_cost(ACTIVATIONS.index(architecture.activation), itemsize) * sum(widths[1:-1]),
             inputs=words * widths[0],
-            outputs=LOSS_OUTPUTS + widths[-1],
+            outputs=_LOSS_OUTPUTS + widths[-1],
             n_layers=len(matrix_sizes),
         )
 
-    def pass_units(
-        self, n_rows: Amount, n_tiles: Amount, with_gradient: bool, stepped: Amount = 0
-    ) -> tuple[Amount, ...]:
+    def pass_units(self, n_rows: int, n_tiles: int, with_gradient: bool, stepped: int = 0) -> tuple[int, ...]:
         """Return the `PASS_UNITS` of so many rows. They pass in `n_tiles` groups, each of which reads all weights."""
         products = self.forward_products
         n_passes = 1
