@@ -193,11 +193,11 @@ class _RangeFitter:
             seconds_by_rank = [so_far + more for so_far, more in zip(seconds_by_rank, seconds, strict=True)]
         imbalance = self._imbalance(np.array([of_run.max(initial=0) for of_run in seconds_by_rank]), fitted_seconds)
 
-        collective = anchor_totals[0].collective
-        if collective is None or states_exchange(self._hints.stated, name):
-            return TracedLabel(name, work, imbalance=imbalance)
         supersteps = np.array([max((totals.supersteps for totals in by_rank), default=0) for by_rank in by_run], float)
         times = self._fit(name, CALLS, self._unless_absent(supersteps), (*_OF_SUPERSTEPS, *self._hints.fractions[1:]))
+        collective = anchor_totals[0].collective
+        if collective is None or states_exchange(self._hints.stated, name):
+            return TracedLabel(name, work, None, times, imbalance)
         return TracedLabel(name, work, self._exchange(name, collective, by_run, times), times, imbalance)
 
     def _fit(self, label: str, unit: str, amounts: Values, factors: Sequence[Expr], least_part: float = 0.0) -> Expr:

@@ -70,16 +70,21 @@ class NodeShare(NamedTuple):
         serial = self.serial_fractions.get(kind, TYPICAL_SERIAL_FRACTIONS[kind])
         return 1 / (serial + (1 - serial) / self.cores)
 
-    def streaming_seconds(self, n_bytes: Numbers) -> Numbers:
-        """Return the time in which the node's ranks each stream so many bytes, less what their caches hold."""
+    def streaming_seconds(self, n_bytes: Numbers, n_passes: Numbers = 1) -> Numbers:
+        """Return the time in which the node's ranks each stream so many bytes. The caches spare a part of each pass."""
         if not self.bandwidth:
             return 0.0
         cached_bytes = (self.cache_bytes or 0) / self.node_ranks
-        return at_least(n_bytes - cached_bytes, 0) * self.node_ranks / self.bandwidth
+        return at_least(n_bytes - n_passes * cached_bytes, 0) * self.node_ranks / self.bandwidth
 
 
-def seconds_on_node(rates: list[KernelRate], units: Units, calls: Numbers, share: NodeShare) -> KernelSeconds:
-    """Return the time of some calls that do these units in all, from their kernel's rates on one kind of device."""
+def seconds_on_node(
+    rates: list[KernelRate], units: Units, calls: Numbers, share: NodeShare, n_passes: Numbers = 1
+) -> KernelSeconds:
+    """Return the time of some calls that do these units in all, from their kernel's rates on one kind of device.
+
+    The calls make so many passes over the same data.
+    """
     first = rates[0]
     working_set = units.get(first.sized_by or "", 0) * first.unit_bytes / at_least(calls, 1)
     if first.rank_class == "gpu":
@@ -96,7 +101,7 @@ def seconds_on_node(rates: list[KernelRate], units: Units, calls: Numbers, share
     if is_threaded:
         threaded = _at_rates(rates, threaded_units, 0, working_set, busy_cores)
         computing = on_one_core - threaded + threaded / share.thread_speedup(kind)
-    streaming = share.streaming_seconds(streamed_bytes(first.kernel, units))
+    streaming = share.streaming_seconds(streamed_bytes(first.kernel, units), n_passes)
     return KernelSeconds(computing + at_least(streaming - computing, 0), on_one_core)
 
 

@@ -46,6 +46,7 @@ def _work_seconds(by_rank: list[LabelTotals], timer: StepTimer, profile: Profile
     seconds = np.zeros(len(by_rank))
     if profile.has_rates(TIMED, [TIMED], device):  # The formula has the time outside kernels as its work.
         seconds += [totals.outside_kernels for totals in by_rank]
+    passes = max(1, *(totals.supersteps for totals in by_rank))
     units_by_kernel = {kernel: work.units for totals in by_rank for kernel, work in totals.kernels.items()}
     for kernel, units in units_by_kernel.items():
         done = [totals.kernels.get(kernel, KernelTotals()) for totals in by_rank]
@@ -55,7 +56,7 @@ def _work_seconds(by_rank: list[LabelTotals], timer: StepTimer, profile: Profile
         calls: Any = np.array([work.calls for work in done])
         amounts: Any = {unit: np.array([work.units.get(unit, 0) for work in done], float) for unit in units}
         work = EvaluatedWork(kernel, amounts, calls)
-        seconds += timer.time(EvaluatedStep("", [work], None, 1, 0, is_superstep=False)).w
+        seconds += timer.time(EvaluatedStep("", [work], None, 1, 0, is_superstep=False, passes=passes)).w
     return seconds.tolist()
 
 

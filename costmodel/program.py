@@ -65,6 +65,7 @@ class EvaluatedStep(NamedTuple):
     """A `Superstep` with numbers in place of its formulas. It runs on so many `ranks`, so many `times`.
 
     The busiest rank does `imbalance` times the work. A step is no superstep if it is only the work of other steps.
+    Each of those then makes one of its `passes` over the data.
     """
 
     label: str
@@ -75,6 +76,7 @@ class EvaluatedStep(NamedTuple):
     times: int = 1
     imbalance: float = 1.0
     is_superstep: bool = True
+    passes: int = 1
 
 
 Measure = Callable[[EvaluatedStep], float]

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from costmodel.expressions import Counts
+from costmodel.interpolation import at_least
 from costmodel.kernel_times import seconds_on_node
 from costmodel.measuring import StepTimes
 from costmodel.profile import Profile
@@ -76,7 +77,8 @@ class StepTimer:
                 reading = reading + is_done * self._profile.kernel_seconds(READ, units, self._ranks, calls)
             else:
                 rates = self._profile.rates_of(kernel, units, self._device)
-                seconds = seconds_on_node(rates, units, calls, self._share)
+                n_passes = step.passes - at_least(step.passes - calls, 0)  # There are no more passes than calls.
+                seconds = seconds_on_node(rates, units, calls, self._share, n_passes)
                 in_kernels = in_kernels + is_done * seconds.elapsed
                 on_one_core = on_one_core + is_done * seconds.on_one_core
         # The code between the kernels runs on one thread, and does not wait for the memory.

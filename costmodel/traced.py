@@ -21,7 +21,7 @@ class TracedLabel(Superstep):
     work
         A rank's work in all of them together.
     exchange, times
-        Their mean exchange, and their number. There is none if another part of the program states the exchanges.
+        Their mean exchange, and their number. There is no exchange if another part of the program states the exchanges.
     imbalance
         The factor by which the busiest rank's work exceeds `work`.
 
@@ -51,10 +51,12 @@ class TracedLabel(Superstep):
                 units = {unit: float(evaluate(amount, counts)) for unit, amount in work.units.items()}
                 done.append(EvaluatedWork(work.kernel, units, max(1, round(calls))))
         imbalance = float(evaluate(self.imbalance, counts))
-        yield EvaluatedStep(self.label, done, None, ranks, 0, imbalance=imbalance, is_superstep=False)
-
         times = round(evaluate(self.times, counts))
-        if times > 0:
+        yield EvaluatedStep(
+            self.label, done, None, ranks, 0, imbalance=imbalance, is_superstep=False, passes=max(1, times)
+        )
+
+        if self.exchange and times > 0:
             h_bytes = round(evaluate(self.h_bytes, counts))
             yield EvaluatedStep(self.label, [], self.collective, ranks, h_bytes, times)
 

@@ -82,7 +82,7 @@ class DryRunner:
             result = strategy.load().program(world, shard, settings, None)
             return shard, result, world.trace_on_first_rank()
 
-        simulation = Simulation()
+        simulation = Simulation(watches_memory=False)
         with warnings.catch_warnings(action="ignore", category=InputWarning):  # They would be about the sample.
             shard, result, trace = start(mine, n_ranks, 1, "simulated", simulation=simulation)
         assert trace

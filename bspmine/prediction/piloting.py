@@ -16,6 +16,7 @@ from bspmine.prediction.options import PilotOptions
 from bspmine.prediction.pilot_inputs import PilotInput, pilot_input
 from bspmine.prediction.target_memory import rank_budget
 from bspmine.runtime import cgroups, resources
+from bspmine.runtime.driver import without_progress
 from bspmine.runtime.memory_budget import MemoryBudget, check_scratch
 from bspmine.runtime.start import start
 from costmodel.profile import Profile
@@ -204,7 +205,9 @@ def _with_dry_runs_made(result: PilotResult, job: Job, most_ranks: int) -> Pilot
     dry_runs = cache(result.dry_runs)
     for name in job.strategy_names:
         if name not in result.skipped:
-            dry_runs(name, most_ranks)
+            logging.getLogger("bspmine").info("making dry runs of %s", name)
+            with without_progress():
+                dry_runs(name, most_ranks)
     seconds = result.pilot.seconds + time.perf_counter() - began
     return replace(result, dry_runs=dry_runs, pilot=replace(result.pilot, seconds=seconds))
 

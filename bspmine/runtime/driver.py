@@ -89,6 +89,16 @@ def drive(
 
 
 @contextmanager
+def without_progress() -> Iterator[None]:
+    """Log no progress within the block. That of a sample job would be taken for the progress of the user's own."""
+    logging.disable(logging.INFO)
+    try:
+        yield
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+@contextmanager
 def _voting_on_signals(world: World, checkpoints: Checkpoints | None) -> Iterator[None]:
     """Within the block, a signal or `Checkpoints.ask_to_stop` makes this rank vote to stop."""
 

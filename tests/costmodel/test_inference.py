@@ -18,6 +18,7 @@ from costmodel.program import Repeat, Superstep, Work
 from costmodel.program_json import from_json, to_json
 from costmodel.timing import planned_classes, predicted_times
 from costmodel.trace_checks import mismatches
+from costmodel.traced import TracedLabel
 
 COLUMNS = 5
 iterations, columns = sympy.symbols("I a")
@@ -120,3 +121,18 @@ def test_what_is_stated_is_not_inferred_too(toy, machine):
     priced = priced_times(full.trace, machine)
     assert total(predicted).supersteps == full.trace.supersteps
     assert total(predicted).seconds == pytest.approx(total(priced).seconds, rel=1e-4)
+
+
+def test_a_total_of_work_finds_its_data_in_the_cache_as_each_of_its_supersteps_would():
+    machine = profiles.find("infiniband")
+    one_pass = {"rows": 1000, "bytes": 2**28}
+    all_passes = {unit: 50 * amount for unit, amount in one_pass.items()}
+    by_superstep = Repeat(Superstep("pass", [Work("measure_rows", **one_pass)]), 50)
+    in_total = TracedLabel("pass", [Work("measure_rows", **all_passes).called(50)], times=50)
+    machine = replace(machine, memory_bandwidth=1e9).with_rates([], Overhead(0.0, 0.0))
+    seconds = [
+        total(predicted_times(program, {}, machine, planned_classes(machine, 2))).w
+        for program in (by_superstep, in_total)
+    ]
+    assert machine.cache_bytes > 2**24
+    assert seconds[1] == pytest.approx(seconds[0])

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from bspmine.algorithms.itemsets import APRIORI
-from bspmine.algorithms.itemsets.pilot import pilot
 from bspmine.algorithms.itemsets.settings import AprioriSettings
 from bspmine.data.baskets.quest import Quest, QuestText
 from bspmine.data.baskets.read import read_share
@@ -28,7 +27,7 @@ def folder(tmp_path_factory):
 
 
 def surveyed(path, settings, seed=0, strategies=APRIORI.strategies[:1]):
-    return run(pilot, open_source(path), replace(settings, seed=seed), strategies, BUDGET).result
+    return run(APRIORI.pilot, open_source(path), replace(settings, seed=seed), strategies, BUDGET).result
 
 
 def true_counts(path, settings, strategy=APRIORI.strategies[0], ranks=1):

@@ -87,7 +87,7 @@ class AprioriFamily(Family[AprioriSettings, "BasketSource", "Baskets", "Itemsets
     ) -> "PilotResult":
         from bspmine.algorithms.itemsets.pilot import pilot
 
-        return pilot(world, source, settings, strategies, budget)
+        return pilot(self, world, source, settings, strategies, budget)
 
     def probe(self, scale: int) -> SampleJob:
         from bspmine.algorithms.itemsets.workload import probe

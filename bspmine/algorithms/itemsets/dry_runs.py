@@ -14,7 +14,7 @@ from typing import Any, Self
 import numpy as np
 
 from bspmine.algorithms.dry_runs import DryRunner, Trial, ranks_up_to
-from bspmine.algorithms.itemsets import APRIORI
+from bspmine.algorithms.family import AnyFamily
 from bspmine.algorithms.itemsets.kernels.rows import count_items
 from bspmine.algorithms.itemsets.redistribution import MOST_RANKS_SCANNED_FOR
 from bspmine.algorithms.itemsets.settings import AprioriSettings, JobPaths
@@ -61,17 +61,23 @@ class _BasketTrial(Trial):
 
 
 def dry_runs(
-    strategy: str, baskets: Baskets, settings: AprioriSettings, sample_run: DryRun, is_limited: bool, most_ranks: int
+    family: AnyFamily,
+    strategy: str,
+    baskets: Baskets,
+    settings: AprioriSettings,
+    sample_run: DryRun,
+    is_limited: bool,
+    most_ranks: int,
 ) -> list[RankRange]:
     """Return a strategy's dry runs, given its run on the sample with these settings. `is_limited` is for --memory."""
-    light = _light_trial(strategy, baskets, settings)
+    light = _light_trial(DryRunner(family, _RESULT_BUDGET), strategy, baskets, settings)
     trials = [light, _twice_over(light)]
     if is_limited and sample_run.counts.get("a"):
         trials.append(light.with_settings(paths=replace(light.paths, least_passes=2)))
     if is_limited and strategy == "data-distribution":
         trials.append(light.with_settings(paths=replace(light.paths, least_rounds=2)))
 
-    runner = DryRunner(APRIORI, _RUN_BUDGET)
+    runner = DryRunner(family, _RUN_BUDGET)
     if strategy == "candidate-distribution" and most_ranks > MOST_RANKS_SCANNED_FOR:
         ranges = runner.ranges(strategy, trials, MOST_RANKS_SCANNED_FOR, _RANKS)
         ranks = ranks_up_to(max(most_ranks, _COPYING_RANKS[1]), _COPYING_RANKS)
@@ -83,7 +89,7 @@ def dry_runs(
     return [replace(each, trials=[[scaling.of(run) for run in runs] for runs in each.trials]) for each in ranges]
 
 
-def _light_trial(strategy: str, baskets: Baskets, settings: AprioriSettings) -> _BasketTrial:
+def _light_trial(small_runner: DryRunner, strategy: str, baskets: Baskets, settings: AprioriSettings) -> _BasketTrial:
     """Return evenly spaced rows of the sample, with a threshold at which they are quick to mine."""
     n_rows = min(baskets.rows, math.ceil(baskets.rows * _MOST_ENTRIES / sum(size_of(baskets.blocks))))
     rows = take_rows(baskets, np.arange(n_rows) * baskets.rows // n_rows)
@@ -93,22 +99,22 @@ def _light_trial(strategy: str, baskets: Baskets, settings: AprioriSettings) -> 
     if len(item_counts) > _MOST_FREQUENT_ITEMS:
         min_count = max(min_count, int(item_counts[_MOST_FREQUENT_ITEMS]) + 1)
     trial = _BasketTrial(rows, replace(settings, min_support=None, min_count=min_count))
-    return _with_few_itemsets(strategy, trial, int(item_counts.max(initial=0)))
+    return _with_few_itemsets(small_runner, strategy, trial, int(item_counts.max(initial=0)))
 
 
-def _with_few_itemsets(strategy: str, trial: _BasketTrial, highest_count: int) -> _BasketTrial:
+def _with_few_itemsets(small_runner: DryRunner, strategy: str, trial: _BasketTrial, highest_count: int) -> _BasketTrial:
     """Raise a trial's threshold to just short of where its itemsets fit, and leave out the sizes that then do not.
 
     Where one long basket makes most of them, a threshold at which all fit would leave nothing like the job.
     """
-    max_size = _fitting_size(strategy, trial)
+    max_size = _fitting_size(small_runner, strategy, trial)
     if max_size is None:
         return trial
     fitting_count = highest_count + 1
     for _ in range(_N_BISECTIONS):
         middle = round(math.sqrt(trial.min_count * fitting_count))
         raised = trial.with_settings(min_count=middle)
-        size_when_raised = _fitting_size(strategy, raised)
+        size_when_raised = _fitting_size(small_runner, strategy, raised)
         if size_when_raised is None:
             fitting_count = middle
         else:
@@ -117,10 +123,10 @@ def _with_few_itemsets(strategy: str, trial: _BasketTrial, highest_count: int) -
     return trial.with_settings(max_size=max_size)
 
 
-def _fitting_size(strategy: str, trial: _BasketTrial) -> int | None:
-    """Return the size up to which a trial's itemsets fit in a small budget, or None if its whole result does."""
+def _fitting_size(small_runner: DryRunner, strategy: str, trial: _BasketTrial) -> int | None:
+    """Return the size up to which a trial's itemsets fit in the runner's budget, or None if all do."""
     try:
-        result = DryRunner(APRIORI, _RESULT_BUDGET).run(strategy, trial, 1).result
+        result = small_runner.run(strategy, trial, 1).result
     except InputError:  # The bitmaps for level 3 do not fit.
         return 2
     return max(1, len(result.by_size)) if result.partial else None

@@ -16,7 +16,7 @@ import numpy as np
 
 from bspmine.algorithms.costing import EstimatedCounts, PilotResult, refusal_by
 from bspmine.algorithms.dry_runs import DryRunner, Trial
-from bspmine.algorithms.family import AnyStrategy
+from bspmine.algorithms.family import AnyFamily, AnyStrategy
 from bspmine.algorithms.itemsets import APRIORI, growth_laws
 from bspmine.algorithms.itemsets.choice import COUNT_DISTRIBUTION, PREFIX_SEARCH
 from bspmine.algorithms.itemsets.dry_runs import dry_runs
@@ -70,6 +70,7 @@ def sample_size(n_rows: int, min_count: int) -> int:
 
 
 def pilot(
+    family: AnyFamily,
     world: World,
     source: BasketSource,
     settings: AprioriSettings,
@@ -123,7 +124,7 @@ def pilot(
         return EstimatedCounts(laws.of(strategy), why_unfinished(strategy, n_ranks, memory))
 
     def dry_runs_of(strategy: str, most_ranks: int) -> list[RankRange]:
-        return dry_runs(strategy, baskets, sample_settings, runs[strategy].run, bool(budget.limit), most_ranks)
+        return dry_runs(family, strategy, baskets, sample_settings, runs[strategy].run, bool(budget.limit), most_ranks)
 
     shared_reading, serial_reading = reading_work(world.trace(), sample, n_names, source, budget)
     return PilotResult(

@@ -20,6 +20,7 @@ from bspmine.errors import warn
 from bspmine.execution import balance
 from bspmine.prediction.calibration.kernel_fits import FittedRates, RoundTotals, fit_rounds, fit_slowdown
 from bspmine.runtime import World, run
+from bspmine.runtime.driver import without_progress
 from bspmine.runtime.resources import release_memory
 from costmodel.profile import KernelRate
 from costmodel.trace import LabelTotals
@@ -175,8 +176,5 @@ def measure_gpu_kernels(world: World) -> list[KernelRate]:
 def _traced(job: SampleJob) -> list[LabelTotals]:
     """Run a sample job on one rank and one thread, and return the totals of each of its labels."""
     release_memory()  # A real run is a new process, which pays for each page that it touches for the first time.
-    logging.disable(logging.INFO)  # A sample job's progress would be taken for that of the calibration.
-    try:
+    with without_progress():
         return run(job, n_ranks=1, threads=1).trace.ranks[0].labels
-    finally:
-        logging.disable(logging.NOTSET)

@@ -32,6 +32,8 @@ class Simulation:
         The time and the memory that a rank has taken when the program begins.
     counts_memory
         Whether to trace each rank's allocations. That slows Python code down, so the times of such a run are too long.
+    watches_memory
+        Whether to end with an error before this machine's memory is full. A dry run keeps to a budget instead.
     peak_bytes
         Each rank's peak memory in an earlier simulation of the same job. It is reported if memory is not counted.
     laps
@@ -52,5 +54,6 @@ class Simulation:
     peak_bytes: list[int] | None = None
     laps: dict[int, Laps] = field(default_factory=dict)
     n_passes: int = 0
+    watches_memory: bool = True
     cut_arrays: dict[str, tuple[int, int]] = field(default_factory=dict)
     on_superstep: "Callable[[TraceRecorder, str, int], None] | None" = None

@@ -4,6 +4,7 @@ A rank keeps its turn until it has to wait for others, or ends. Only the rank th
 the queue needs no lock. Passing the turn on takes the same time for any number of ranks.
 """
 
+import math
 import threading
 import time
 from collections import deque
@@ -36,7 +37,7 @@ class Turns:
         Whether all ranks that had not ended were waiting at once, so that none could ever go on.
     """
 
-    def __init__(self, n_ranks: int, first_rank: int) -> None:
+    def __init__(self, n_ranks: int, first_rank: int, watches_memory: bool = True) -> None:
         self.has_failed = False
         self.is_deadlocked = False
         self._n_ranks = n_ranks
@@ -44,7 +45,7 @@ class Turns:
         self._waiting: set[int] = set()
         self._all_ended = threading.Event()
         self._memory_limit = int(_USABLE_FRACTION * min(resources.node_memory(), cgroups.own_allowance()))
-        self._next_memory_check = 0.0
+        self._next_memory_check = 0.0 if watches_memory else math.inf
         self._is_out_of_memory = False
         self._gates = [threading.Lock() for _ in range(n_ranks)]  # A rank's gate opens when its turn comes.
         for gate in self._gates:

@@ -124,7 +124,8 @@ def simulate(
 ) -> R:
     """Run `rank_main` on so many ranks that take turns, and return rank 0's result."""
     # The first rank to go on after an exchange finds the caches cold. In the next pass, that falls on another rank.
-    turns = Turns(n_ranks, first_rank=simulation.n_passes % 2 * (n_ranks // 2))
+    first_rank = simulation.n_passes % 2 * (n_ranks // 2)
+    turns = Turns(n_ranks, first_rank, simulation.watches_memory)
     simulation.n_passes += 1
     everyone = SimulatedGroup(range(n_ranks))
     charges = _Charges(simulation, n_ranks)

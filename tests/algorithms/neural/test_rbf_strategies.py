@@ -59,8 +59,8 @@ def test_kmeans_takes_the_same_sample_from_all_over_the_table_at_any_rank_count(
     monkeypatch.setattr(initialisation, "_CHUNK_ROWS", 16)
     one, many = (train(table_of(), "exemplar", ranks, reproducible=True) for ranks in (1, 3))
     assert one.result.weights.tobytes() == many.result.weights.tobytes()
-    own = [rank.notes["own rows"][0] for rank in many.trace.ranks]
-    assert (one.trace.most("own rows"), sum(own), min(own) > 0) == ([60], 60, True)
+    own = many.trace.work("bin_exactly", "values")
+    assert (one.trace.work("bin_exactly", "values"), sum(own), min(own) > 0) == ([60], 60, True)
 
 
 def test_more_starts_find_a_lower_validation_loss():
