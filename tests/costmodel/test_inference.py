@@ -1,5 +1,7 @@
 """A toy strategy is dry-run on a few ranks. Its inferred program is held to the trace of a larger job on many."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import sympy

@@ -17,7 +17,7 @@ import numpy as np
 from bspmine.algorithms.costing import EstimatedCounts, PilotResult, refusal_by
 from bspmine.algorithms.dry_runs import DryRunner, Trial
 from bspmine.algorithms.family import AnyFamily, AnyStrategy
-from bspmine.algorithms.itemsets import APRIORI, growth_laws
+from bspmine.algorithms.itemsets import growth_laws
 from bspmine.algorithms.itemsets.choice import COUNT_DISTRIBUTION, PREFIX_SEARCH
 from bspmine.algorithms.itemsets.dry_runs import dry_runs
 from bspmine.algorithms.itemsets.kernels.rows import count_items
@@ -103,7 +103,7 @@ def pilot(
         starts_from_bitmaps(item_counts, n_rows, settings.search_condenses),
     )
     sample_settings = replace(sample_settings, paths=paths)
-    runs = _mine_sample(sample, sample_settings, strategies, budget)
+    runs = _mine_sample(family, sample, sample_settings, strategies, budget)
     least_kept_count = round(sample.least_kept_support * n_rows)
 
     def why_unfinished(strategy: str, n_ranks: int, memory: MiningMemory) -> str | None:
@@ -142,7 +142,11 @@ def pilot(
 
 
 def _mine_sample(
-    sample: BasketSample, settings: AprioriSettings, strategies: Sequence[AnyStrategy], budget: MemoryBudget
+    family: AnyFamily,
+    sample: BasketSample,
+    settings: AprioriSettings,
+    strategies: Sequence[AnyStrategy],
+    budget: MemoryBudget,
 ) -> dict[str, _SampleRun]:
     """Return the runs by their strategies' names, without those that were given up. Prefix search goes first."""
     runs: dict[str, _SampleRun] = {}
@@ -151,7 +155,9 @@ def _mine_sample(
         may_give_up = (
             settings.search_condenses and has_search_finished and not budget.limit and budget.bytes > _RIVAL_BYTES
         )
-        run = _run_one(strategy.name, sample, settings, replace(budget, bytes=_RIVAL_BYTES) if may_give_up else budget)
+        run = _run_one(
+            family, strategy.name, sample, settings, replace(budget, bytes=_RIVAL_BYTES) if may_give_up else budget
+        )
         if not (run.why_partial and may_give_up):
             runs[strategy.name] = run
         if run.why_partial and strategy.name == COUNT_DISTRIBUTION:
@@ -159,8 +165,10 @@ def _mine_sample(
     return runs
 
 
-def _run_one(strategy: str, sample: BasketSample, settings: AprioriSettings, budget: MemoryBudget) -> _SampleRun:
-    finished = DryRunner(APRIORI, budget).run(strategy, Trial(sample.baskets, settings), 1)
+def _run_one(
+    family: AnyFamily, strategy: str, sample: BasketSample, settings: AprioriSettings, budget: MemoryBudget
+) -> _SampleRun:
+    finished = DryRunner(family, budget).run(strategy, Trial(sample.baskets, settings), 1)
     run = DryRun(finished.trace, finished.counts)  # The itemsets are not kept, since the next run needs their memory.
     sizes = SampleSizes.of(strategy, growth_laws.counts_for_all_rows(run, sample.total_rows), run.trace)
     return _SampleRun(run, sizes, finished.result.partial)
