@@ -11,6 +11,7 @@ from statistics import median
 
 from costmodel.expressions import Counts
 from costmodel.measuring import StepTimes, total
+from costmodel.prediction_record import FIRST_TOUCH
 from costmodel.pricing import priced_times
 from costmodel.profile import Profile
 from costmodel.program import Program
@@ -79,7 +80,7 @@ def imbalance_of_amounts(by_formula: TimesByLabel, priced: TimesByLabel) -> floa
 
 def error_of_rates(priced: TimesByLabel, measured: TimesByLabel, trace: Trace) -> float:
     """Return the seconds by which the priced work is off the same work at the speed that the ranks really had."""
-    seconds = 0.0
+    seconds = priced.get(FIRST_TOUCH, StepTimes()).w  # The trace has that time within its kernels.
     for label, by_rank in trace.by_label().items():
         at_rates = priced[label]
         mean_computing = sum(totals.computing for totals in by_rank) / len(trace.ranks)

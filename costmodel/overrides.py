@@ -214,6 +214,7 @@ FIGURES: dict[str, tuple[Unit, Callable[[Profile, float], None]]] = {
     "ranks_per_node": (COUNT, _set_ranks_per_node),
     "memory": (BYTES, _set_memory),
     "memory.bandwidth": (BYTES.per(SECONDS), partial(_set_field, "memory_bandwidth")),
+    "memory.first_touch": (SECONDS.per(BYTES), partial(_set_field, "first_touch_seconds")),
     "cache": (BYTES, _set_cache),
     "serial.products": (COUNT, partial(_set_serial_fraction, PRODUCTS)),
     "serial.lists": (COUNT, partial(_set_serial_fraction, LISTS)),

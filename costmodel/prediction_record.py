@@ -10,6 +10,7 @@ from itertools import groupby
 from typing import Any, TypeGuard
 
 from costmodel.files import Document
+from costmodel.measuring import StepTimes
 from costmodel.profile import KernelRate, Overhead, Profile
 from costmodel.records import (
     Configuration,
@@ -21,6 +22,8 @@ from costmodel.records import (
     threads_in,
 )
 from costmodel.renaming import rename_in_formulas, rename_in_rates
+
+FIRST_TOUCH = "new memory"
 
 
 @dataclass
@@ -59,6 +62,8 @@ class Estimate(Configuration):
         The reason why the run would not finish, or None.
     terms
         The parts of the time. Files of early releases lack them.
+    first_touch
+        The seconds of the algorithm's computing that go on filling new memory. No formula has them.
     variant
         The quickest flags that reach the same goal, if the pilot tried any.
     parameters
@@ -74,12 +79,17 @@ class Estimate(Configuration):
     counts: StoredCounts = field(default_factory=dict)
     problem: str | None = None
     terms: CostTerms | None = None
+    first_touch: float = 0.0
     variant: Variant | None = None
     parameters: dict[str, float] = field(default_factory=dict)
 
     @property
     def configuration(self) -> Configuration:
         return Configuration(self.strategy, self.ranks, self.gpu_ranks, nodes=self.nodes, threads=self.threads)
+
+    def with_first_touch(self, by_label: dict[str, StepTimes]) -> dict[str, StepTimes]:
+        """Return some times by label, and the `first_touch` under a label of its own if there is any."""
+        return by_label | {FIRST_TOUCH: StepTimes(w=self.first_touch)} if self.first_touch else by_label
 
     @property
     def core_hours(self) -> float:

@@ -101,6 +101,8 @@ class Profile(Document):
         Each algorithm's time outside kernels.
     memory_bandwidth, cache_bytes
         The bytes per second that a node's cores stream together, and the node's last-level caches, if they are known.
+    first_touch_seconds
+        What it takes to fill a byte of new memory, beyond what the kernels' rates have of that.
     timed_cache_bytes
         The last-level caches of the node on which the kernels were timed.
     serial_fractions
@@ -142,6 +144,7 @@ class Profile(Document):
     threads: int = 1
     node_memory_bytes: int | None = None
     memory_bandwidth: float | None = None
+    first_touch_seconds: float = 0.0
     cache_bytes: int | None = None
     timed_cache_bytes: int | None = None
     serial_fractions: dict[str, float] = field(default_factory=dict)
@@ -309,6 +312,8 @@ def _description(profile: Profile) -> Iterable[str]:
     if profile.memory_bandwidth:
         cache = f" and {size(profile.cache_bytes)} of cache" if profile.cache_bytes else ""
         yield f"a node's cores share {size(profile.memory_bandwidth)}/s of memory bandwidth{cache}"
+    if profile.first_touch_seconds:
+        yield f"new memory takes {duration(2**20 * profile.first_touch_seconds)} more for each MiB"
     if profile.serial_fractions:
         fractions = [f"{fraction:.0%} of {kind}" for kind, fraction in profile.serial_fractions.items()]
         yield f"threads leave {' and '.join(fractions)} serial"

@@ -4,14 +4,16 @@ Each figure is scaled by the ratio of the measured to the predicted time. The le
 """
 
 import copy
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from statistics import median
+from statistics import median, stdev
 
 from costmodel.exchange_times import timed_as
 from costmodel.fit import fit_kernel, overhead_of
-from costmodel.measuring import measured_times
+from costmodel.measuring import measured_times, total
+from costmodel.pricing import priced_times
 from costmodel.profile import KernelRate, Profile
 from costmodel.records import RunRecord
 from costmodel.trace import ALGORITHM, KernelTotals, Trace
@@ -21,6 +23,7 @@ TRUST_SECONDS = 0.02
 _LEAST_SECONDS_FOR_OVERHEAD = 10 * TRUST_SECONDS
 _LEAST_RUNS_FOR_STARTUP = 3
 """A run may have spent its start-up on compiling. The median of three runs is safe from one such."""
+_LEAST_RUNS_FOR_SPREAD = 8
 
 PastRuns = Sequence[tuple[RunRecord, Trace]]
 
@@ -54,6 +57,7 @@ def refined(profile: Profile, borrowed: list[KernelRate], runs: PastRuns) -> Pro
     traces = [trace for _, trace in runs]
     used = {name for trace in traces for rank in trace.ranks for totals in rank.labels for name in totals.kernels}
     profile = copy.deepcopy(profile.with_rates([rate for rate in borrowed if rate.kernel in used]))
+    _refine_spread(profile, runs)
     _refine_kernels(profile, runs)
     _refine_exchanges(profile, runs)
     of_jobs = [(run, trace) for run, trace in runs if not run.is_only_trace]  # A program has no name and no start-up.
@@ -62,6 +66,21 @@ def refined(profile: Profile, borrowed: list[KernelRate], runs: PastRuns) -> Pro
         _refine_startup(profile, [run for run, _ in of_jobs])
     profile.refined_from += len(runs)
     return profile
+
+
+def _refine_spread(profile: Profile, runs: PastRuns) -> None:
+    """Take the error of a predicted time from how the runs scatter about their priced traces.
+
+    What they all have in common is left out, since the refined rates remove that.
+    """
+    log_ratios = []
+    for run, trace in runs:
+        placed = run.configuration.place(profile.with_rates([], profile.overheads.get(run.algorithm)))
+        priced_seconds = total(priced_times(trace, placed)).seconds
+        if min(priced_seconds, run.seconds.algorithm) > _LEAST_SECONDS_FOR_OVERHEAD:
+            log_ratios.append(math.log(run.seconds.algorithm / priced_seconds))
+    if len(log_ratios) >= _LEAST_RUNS_FOR_SPREAD:
+        profile.loads = [replace(load, spread=stdev(log_ratios)) for load in profile.loads]
 
 
 def _refine_kernels(profile: Profile, runs: PastRuns) -> None:

@@ -19,7 +19,7 @@ def main() -> None:
     busy = [rate for rate in profile.kernels if (rate.rank_class, rate.busy_ranks) == ("cpu", profile.ranks)]
     if profile.other_load:
         sys.exit("other programs disturbed the calibration; run this on an idle machine")
-    fields = asdict(replace(profile, host="nominal", kernels=busy, gpus=None))
+    fields = asdict(replace(profile, host="nominal", kernels=busy, gpus=None, first_touch_seconds=0.0))
     rounded = json.loads(json.dumps(fields), parse_float=lambda text: float(f"{float(text):.3g}"))
     entries = [
         f'"{name}": ' + ("[\n" + ",\n".join(map(json.dumps, v)) + "]" if v and isinstance(v, list) else json.dumps(v))

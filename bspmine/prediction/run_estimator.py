@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from bspmine.algorithms.costing import Cost, CountEstimator, EstimatedCounts, PilotResult
+from bspmine.data.tables.table import VALUES_BUDGET_DIVISOR
 from bspmine.errors import InputError
 from bspmine.execution.balance import PROBE_SECONDS
 from bspmine.prediction.target_memory import rank_budget, why_over_share
@@ -14,7 +15,7 @@ from bspmine.runtime.memory_budget import LEAST, RESERVE, MemoryBudget
 from costmodel.estimates import OtherPhases, estimate_run
 from costmodel.expressions import evaluate
 from costmodel.findings import ParameterValues
-from costmodel.measuring import total
+from costmodel.measuring import StepTimes, total
 from costmodel.prediction_record import Estimate, Variant
 from costmodel.profile import Profile
 from costmodel.records import Configuration, DataDescription, StoredCounts
@@ -91,9 +92,11 @@ class RunEstimator:
         problem = problem or why_over_share(needed_bytes, profile, ranks)
 
         times = total(predicted_times(cost.algorithm, counted.counts, profile, classes))
+        new_bytes = peak_bytes - idle_bytes - self._shard_bytes(largest_fraction * growth, budget)
+        first_touch = max(0.0, new_bytes) * profile.first_touch_seconds
         estimate = estimate_run(
             configuration,
-            times,
+            times + StepTimes(w=first_touch),
             counted.counts,
             profile,
             OtherPhases(startup_seconds, growth * read_seconds, write_seconds),
@@ -102,7 +105,9 @@ class RunEstimator:
             problem,
         )
         variant = _faster_variant(cost, counted, profile, classes, times.seconds)
-        return replace(estimate, variant=variant)
+        if variant:
+            variant.seconds += first_touch
+        return replace(estimate, first_touch=first_touch, variant=variant)
 
     @functools.cached_property
     def _estimate_counts(self) -> CountEstimator:
@@ -148,6 +153,11 @@ class RunEstimator:
             return round(mining_bytes)
         shard_bytes = min(mining_bytes, shard_fraction * self.pilot.data_bytes)
         return round(max(mining_bytes, shard_bytes + self.pilot.reading_bytes(counts["p"], budget)))
+
+    def _shard_bytes(self, fraction: float, budget: MemoryBudget) -> float:
+        """Return the bytes that reading has filled on a rank. Under a limit, most of a large shard is on the disk."""
+        shard_bytes = fraction * self.pilot.data_bytes
+        return min(shard_bytes, budget.bytes / VALUES_BUDGET_DIVISOR) if budget.limit else shard_bytes
 
     def _read_seconds(self, profile: Profile, ranks: int) -> float:
         """Return the time of parsing, or that of the file system if it is the slower."""

@@ -23,6 +23,7 @@ def superstep_tables(prediction: PredictionRecord) -> list[ReportTable]:
     profile = best.place(prediction.rates)
     program = from_json(prediction.formulas[best.strategy])
     by_label = predicted_times(program, best.counts, profile, planned_classes(profile, best.ranks, best.gpu_ranks))
+    by_label = best.with_first_touch(by_label)
     slowest = set(sorted(by_label, key=lambda label: by_label[label].seconds, reverse=True)[:MOST_LABELS])
     tables = [_times_table(best, by_label, slowest)]
     if best.ranks > 1 and best.supersteps:

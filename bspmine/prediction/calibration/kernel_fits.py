@@ -14,13 +14,13 @@ import numpy as np
 from bspmine.backend.arrays import Array
 from bspmine.backend.kernel import KERNELS
 from costmodel.fit import fit_overhead, fit_rates
+from costmodel.kernel_times import NodeShare, seconds_on_node
 from costmodel.profile import KernelRate, Overhead
-from costmodel.trace import ALGORITHM, LabelTotals
+from costmodel.trace import ALGORITHM, KernelTotals, LabelTotals
 
 NOISE_BLOCK_SECONDS = 2.0
 """Noise is measured on blocks of work of about this length, since that of a very short label says little of a run."""
-MODEL_ERROR = 0.1
-"""This relative error is added to the noise, as an allowance for what the formulas leave out."""
+_WITHIN_ONE_DEVIATION = 0.683
 WORKING_SETS = (2**16, 2**18, 2**20, 2**22, 2**24, 2**26)
 """A kernel whose speed depends on the caches gets rates for those of these sizes, in bytes, that it was timed near."""
 _NEAR_DOUBLINGS = 2
@@ -43,7 +43,7 @@ class FittedRates:
     imbalance
         The fraction by which the slowest rank takes longer than the average one.
     spread
-        The relative error that a predicted time should be allowed.
+        The relative error of a predicted time: the noise between rounds, with the error of the rates on the jobs.
     slowdown
         What `fit_slowdown` returns.
     """
@@ -70,13 +70,16 @@ def fit_rounds(
     every_label = range(len(labels))
 
     rates = []
+    fitted_in_kernels = np.zeros(len(labels))
     for name, kernel in KERNELS.items():
         used_in = [index for index, totals in enumerate(labels) if name in totals.kernels]
         if used_in:
             calls = [labels[index].kernels[name] for index in used_in]
             counts = np.array([[work.calls, *(work.units[unit] for unit in kernel.units)] for work in calls])
             seconds = _typical(_samples(labels_by_rank, used_in, partial(_seconds_in_kernel, name)))
-            rates += _kernel_rates(name, counts, seconds, busy_ranks)
+            of_kernel = _kernel_rates(name, counts, seconds, busy_ranks)
+            rates += of_kernel
+            fitted_in_kernels[used_in] += [_fitted_seconds(of_kernel, work) for work in calls]
 
     computing = _samples(labels_by_rank, every_label, lambda totals: totals.computing)
     typical_computing = _typical(computing)
@@ -93,7 +96,7 @@ def fit_rounds(
         overhead(is_algorithm & (supersteps > 0)),
         overheads,
         imbalance=float(computing.max(axis=0).sum() / computing.mean(axis=0).sum() - 1),
-        spread=math.hypot(_noise(computing), MODEL_ERROR),
+        spread=math.hypot(_noise(computing), _misfit(fitted_in_kernels, typical_in_kernels, job_of_label)),
     )
 
 
@@ -146,6 +149,28 @@ def _noise(samples: Array) -> float:
     block_seconds = block_seconds[:, np.unique(block_of_label)]  # A long label leaves some block numbers unused.
     variances = np.log(block_seconds).var(axis=0, ddof=1 if len(by_run) > 1 else 0)
     return float(np.sqrt(variances.mean()))
+
+
+def _fitted_seconds(rates: list[KernelRate], work: KernelTotals) -> float:
+    """Return the time that a kernel's rates give for some of its calls, on one core."""
+    one_core = NodeShare(1, 1, bandwidth=None, cache_bytes=None, timed_cache_bytes=None, serial_fractions={})
+    return seconds_on_node(rates, work.units, work.calls, one_core).elapsed
+
+
+def _misfit(fitted: Array, measured: Array, job_of_label: Array) -> float:
+    """Return the relative error within which the rates give back two thirds of the jobs' time in kernels.
+
+    For normal errors that is their standard deviation. Unlike that, it is not set by the one job that fits worst.
+    """
+    fitted_by_job = np.bincount(job_of_label, weights=fitted)
+    measured_by_job = np.bincount(job_of_label, weights=measured)
+    is_timed = (fitted_by_job > 0) & (measured_by_job > 0)
+    if not is_timed.any():
+        return 0.0
+    errors = np.abs(np.log(fitted_by_job[is_timed] / measured_by_job[is_timed]))
+    order = np.argsort(errors)
+    seconds_within = np.cumsum(measured_by_job[is_timed][order])
+    return float(errors[order][np.searchsorted(seconds_within, _WITHIN_ONE_DEVIATION * seconds_within[-1])])
 
 
 def _kernel_rates(name: str, counts: Array, seconds: Array, busy_ranks: int) -> list[KernelRate]:

@@ -15,7 +15,7 @@ from bspmine.prediction.calibration.gpus import measure_gpus
 from bspmine.prediction.calibration.install import measure_file_calls
 from bspmine.prediction.calibration.kernel_fits import FittedRates
 from bspmine.prediction.calibration.kernels import load_kernels, measure_kernels, warn_of_untimed_kernels
-from bspmine.prediction.calibration.node_memory import measure_node_memory
+from bspmine.prediction.calibration.node_memory import measure_first_touch, measure_node_memory
 from bspmine.prediction.calibration.nodes import measure_files, measure_network
 from bspmine.prediction.calibration.other_load import LoadWatch
 from bspmine.prediction.calibration.startup import StartupCost, launch_seconds, measure_startup
@@ -39,7 +39,7 @@ def calibrate(
     families: Sequence[AnyFamily] = (),
     files: str | None = None,
 ) -> Profile:
-    """Measure the exchanges, the kernels, any GPU, the memory, threads and the start-up, in that order.
+    """Measure new memory, the exchanges, the kernels, any GPU, the bandwidth, threads and the start-up.
 
     Parameters
     ----------
@@ -63,6 +63,8 @@ def calibrate(
         if world.rank == 0:
             _log.info(f"timing {what}")
         return watch.undisturbed(stage)
+
+    first_touch_seconds = measure_first_touch(world)  # A second try would find the memory warm.
 
     # The last group of some size may be short of ranks, so all take the first rank's figures.
     exchanges = timed("exchanges", lambda: world.broadcast_object(measure_exchanges(world), label="exchanges"))
@@ -101,6 +103,7 @@ def calibrate(
         cores_per_node=ranks_per_node if n_nodes > 1 else max(n_cores, ranks_per_node),
         node_memory_bytes=world.allreduce(resources.node_memory(), "min", label="memory").item(),
         memory_bandwidth=memory.bandwidth,
+        first_touch_seconds=first_touch_seconds,
         cache_bytes=memory.cache_bytes,
         timed_cache_bytes=memory.cache_bytes,
         serial_fractions=serial_fractions,

@@ -1,4 +1,4 @@
-"""Measure the memory bandwidth that a node's cores share, and find its last-level caches."""
+"""Measure the memory bandwidth that a node's cores share and the time to touch new memory, and find its caches."""
 
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +16,7 @@ _TIMES_THE_CACHE = 4
 _LEAST_THREAD_BYTES = 2**25
 _MOST_THREAD_BYTES = 2**28
 """Within these bounds for one thread, the arrays of a node's threads take `_TIMES_THE_CACHE` together."""
+_TOUCHED_BYTES = 2**28
 
 
 class NodeMemory(NamedTuple):
@@ -36,6 +37,26 @@ def measure_node_memory(world: World, hosts: list[str]) -> NodeMemory:
         cache_bytes = node.broadcast_object(sum(caches.values()), label="cache")
         bandwidth = _stream(node, world.threads, cache_bytes)
     return world.broadcast_object(NodeMemory(bandwidth, cache_bytes or None), label="node's memory")
+
+
+def measure_first_touch(world: World) -> float:
+    """Return how much longer a byte of new memory takes to fill than one that was freed just now, on the first rank.
+
+    A virtual machine may have to get such a page back from its host. The kernels' rates lack that time, since their
+    sample jobs follow each other closely. So this is measured before any of those has run.
+    """
+    seconds_a_byte = 0.0
+    if world.rank == 0:
+        n_bytes = min(_TOUCHED_BYTES, world.memory // 4)
+        first_seconds, *later_seconds = (_fill_seconds(n_bytes) for _ in range(3))
+        seconds_a_byte = max(0.0, first_seconds - max(later_seconds)) / n_bytes
+    return world.broadcast_object(seconds_a_byte, label="first touch")
+
+
+def _fill_seconds(n_bytes: int) -> float:
+    began = time.perf_counter()
+    np.ones(n_bytes, np.uint8)
+    return time.perf_counter() - began
 
 
 def last_level_caches() -> dict[str, int]:

@@ -5,6 +5,7 @@ They come from real runs of the command, of the `reference` algorithm on two lin
 
 import json
 import math
+import statistics
 import subprocess
 import tempfile
 from collections.abc import Sequence
@@ -18,6 +19,9 @@ from bspmine.runtime import World
 from bspmine.runtime.launcher import outside_launcher, own_command
 from costmodel.profile import OTHER
 from costmodel.records import RunRecord
+
+_REPEATS = 3
+"""A start is timed so many times. One may have had to compile, to read the code from the disk, or to share its core."""
 
 
 class StartupCost(NamedTuple):
@@ -39,12 +43,11 @@ def measure_startup(
     The first is by the number of ranks that start together, which is 1 or all. The second is by the name of a family or
     a library. `joining` is what this job's ranks took to be launched and to join MPI, beyond the start of one process.
     """
-    # The first run may have to compile, or to read the code from the disk.
-    alone = min(_tiny_run(), _tiny_run()) if world.rank == 0 else None
+    alone = _typical([_tiny_run() for _ in range(_REPEATS)]) if world.rank == 0 else None
     alone = world.broadcast_object(alone, label="alone")
     together = alone
     if world.size > 1 and world.transport != "threads":  # Threads share the start of one process.
-        together = _start_together(world, joining)
+        together = _typical([_start_together(world, joining) for _ in range(_REPEATS)])
 
     libraries = _measure_libraries(world, families, alone)
     reference_code = libraries[reference.FAMILY.name]
@@ -76,11 +79,20 @@ def _measure_libraries(
     """The first rank times the loading of Arrow, while the last times that of each built-in family's code."""
     local = {}
     if world.rank == 0:
-        local["arrow"] = _tiny_run(reference.INPUT_WITH_ARROW).minus(without_arrow)
+        with_arrow = _typical([_tiny_run(reference.INPUT_WITH_ARROW) for _ in range(_REPEATS)])
+        local["arrow"] = with_arrow.minus(without_arrow)
     if world.rank == world.size - 1:
-        local |= _loading_costs([family.name for family in families if family.name in FAMILIES])
+        names = [family.name for family in families if family.name in FAMILIES]
+        repeats = [_loading_costs(names) for _ in range(_REPEATS)]
+        local |= {name: _typical([costs[name] for costs in repeats]) for name in repeats[0]}
     by_rank = world.allgather_objects(local, label="libraries")
     return by_rank[0] | by_rank[-1]
+
+
+def _typical(costs: list[StartupCost]) -> StartupCost:
+    """Return the median seconds and the median bytes."""
+    seconds, n_bytes = zip(*costs, strict=True)
+    return StartupCost(statistics.median(seconds), statistics.median_low(n_bytes))
 
 
 def _loading_costs(family_names: list[str]) -> dict[str, StartupCost]:
