@@ -244,6 +244,7 @@ FIGURES: dict[str, tuple[Unit, Callable[[Profile, float], None]]] = {
 """The unit of each figure, and the function that sets it. They are set in this order, since some depend on others."""
 
 _MAY_BE_ZERO = (
+    "memory.first_touch",
     *("g", "latency", "network.g", "network.latency"),
     *("startup", "startup.launch", "startup.file_call"),
     *("serial.products", "serial.lists", "imbalance", "spread", "gpus"),

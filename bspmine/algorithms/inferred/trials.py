@@ -31,6 +31,8 @@ RUN_SECONDS = 0.3
 SECONDS_TO_REPEAT = 4.0
 """Runs are timed a second time, which removes most noise, until a strategy's dry runs have taken so long."""
 
+_LEAST_JUDGED_SECONDS = 0.04
+"""The growth of shorter runs may be only noise, so it does not end the climb."""
 _STEP = 4
 _FEWEST_ROWS = 64
 _LEAST_TOP_ROWS = 20_000
@@ -152,7 +154,8 @@ class TrialRunner:
         """Climb the ladder. A small sample on which the program fails is passed over, but the whole one must work."""
         rungs: list[TrialRun] = []
         for rows in self._ladder:
-            if len(rungs) >= 2 and _next_growth(rungs) > max(RUN_SECONDS, rungs[-1].seconds):
+            can_be_judged = len(rungs) >= 2 and rungs[-1].seconds > _LEAST_JUDGED_SECONDS
+            if can_be_judged and _next_growth(rungs) > max(RUN_SECONDS, rungs[-1].seconds):
                 break
             run = self.run(rows, 1) if rows == self._ladder[-1] else self.attempt(rows, 1)
             if run is None:

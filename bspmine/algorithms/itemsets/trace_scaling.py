@@ -58,6 +58,11 @@ class TraceScaling:
 
         self._ratios = ratios_for(is_planning=False)
         self._planning_ratios = ratios_for(is_planning=True)
+        self._unseen_exchanges = [
+            LabelTotals(ALGORITHM, label, totals.collective, totals.supersteps)
+            for label, (totals,) in sample_run.trace.by_label().items()
+            if totals.supersteps and label not in self._light_supersteps
+        ]
         seen = _amounts(once.trace)
         self._unseen = {key: amount for key, amount in _amounts(sample_run.trace).items() if amount and not seen[key]}
 
@@ -76,6 +81,8 @@ class TraceScaling:
         for rank in run.trace.ranks:
             labels = [self._scaled(totals, ratios) for totals in rank.labels]
             self._add_unseen(labels, _ratio_of("n", run, self._sample_run) / run.ranks)
+            traced = {totals.label for totals in labels}
+            labels += [totals for totals in self._unseen_exchanges if totals.label not in traced]
             ranks.append(replace(rank, labels=labels))
         return DryRun(replace(run.trace, ranks=ranks), counts, run.cut_arrays)
 
