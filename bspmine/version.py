@@ -2,6 +2,6 @@
 
 import time
 
-__version__ = "0.6.0"
+__version__ = "0.7.0"
 
 IMPORTED_AT = time.time()

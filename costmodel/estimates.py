@@ -95,7 +95,7 @@ def _interval(
     machine's if it is the larger.
     """
     count_error = uncertainty * (seconds.algorithm + seconds.write) / (seconds.total or 1)
-    machine_error = math.hypot(profile.load_figure("spread", ranks), _extrapolation_error(profile, ranks))
+    machine_error = math.hypot(_spread_of_total(seconds, profile, ranks), _extrapolation_error(profile, ranks))
     network_error = max(machine_error, exchange_error(profile, ranks))
     factor_of_exchanges = math.exp(DEVIATIONS * math.hypot(network_error, count_error))
     factor_of_rest = math.exp(DEVIATIONS * math.hypot(machine_error, count_error))
@@ -105,6 +105,17 @@ def _interval(
     low = rest / factor_of_rest + exchanges / factor_of_exchanges
     high = rest * factor_of_rest + exchanges * factor_of_exchanges
     return low, high
+
+
+def _spread_of_total(seconds: PhaseSeconds, profile: Profile, ranks: int) -> float:
+    """Return the relative error of the total time, if each phase has the profile's `spread`.
+
+    On a machine that was measured at rest, the phases err apart, and so partly cancel. Otherwise all err together.
+    """
+    spread = profile.load_figure("spread", ranks)
+    if profile.nominal or profile.other_load or not seconds.total:
+        return spread
+    return spread * math.hypot(seconds.startup, seconds.read, seconds.algorithm, seconds.write) / seconds.total
 
 
 def _extrapolation_error(profile: Profile, ranks: int) -> float:

@@ -56,6 +56,8 @@ class Cost:
     unfilled
         The bytes that a rank allocates beyond its `memory`, and may never fill. They are not in its peak, but a
         simulation and a limit on the address space count them, so a run must have room for them.
+    mining_memory
+        The peak before the result is written, if `memory` may be that of writing.
     exact
         If `algorithm` has estimates in it, this has only the exchanges that a trace must show exactly.
     sizes, fractions, sizes_by_label, sizes_by_unit, fraction_by_label, added
@@ -70,6 +72,7 @@ class Cost:
     paper_formula: tuple[str, Expr] | None = None
     scoring: Program = field(default_factory=program.Sequence)
     unfilled: Expr | int = 0
+    mining_memory: Expr | None = None
     exact: Program | None = None
     sizes: Sequence[Expr] = (n,)
     fractions: Sequence[Expr] = (s,)

@@ -92,8 +92,11 @@ class RunEstimator:
         problem = problem or why_over_share(needed_bytes, profile, ranks)
 
         times = total(predicted_times(cost.algorithm, counted.counts, profile, classes))
-        new_bytes = peak_bytes - idle_bytes - self._shard_bytes(largest_fraction * growth, budget)
-        first_touch = max(0.0, new_bytes) * profile.first_touch_seconds
+        first_touch, first_touch_in_writing = (
+            n_bytes * profile.first_touch_seconds
+            for n_bytes in self._new_bytes(cost, counts_of_largest, peak_bytes - idle_bytes, budget, growth)
+        )
+        write_seconds += first_touch_in_writing
         estimate = estimate_run(
             configuration,
             times + StepTimes(w=first_touch),
@@ -154,10 +157,20 @@ class RunEstimator:
         shard_bytes = min(mining_bytes, shard_fraction * self.pilot.data_bytes)
         return round(max(mining_bytes, shard_bytes + self.pilot.reading_bytes(counts["p"], budget)))
 
-    def _shard_bytes(self, fraction: float, budget: MemoryBudget) -> float:
-        """Return the bytes that reading has filled on a rank. Under a limit, most of a large shard is on the disk."""
-        shard_bytes = fraction * self.pilot.data_bytes
-        return min(shard_bytes, budget.bytes / VALUES_BUDGET_DIVISOR) if budget.limit else shard_bytes
+    def _new_bytes(
+        self, cost: Cost, counts: dict[str, Any], held_bytes: int, budget: MemoryBudget, growth: float
+    ) -> tuple[float, float]:
+        """Return the bytes that a rank fills for the first time while it mines, and while it writes.
+
+        It has `held_bytes` at its peak. Reading has filled its shard, or under a limit the part that is not spilled.
+        """
+        shard_bytes = counts["s"] * growth * self.pilot.data_bytes
+        if budget.limit:
+            shard_bytes = min(shard_bytes, budget.bytes / VALUES_BUDGET_DIVISOR)
+        mining_bytes: float = held_bytes
+        if cost.mining_memory is not None:
+            mining_bytes = min(held_bytes, float(evaluate(cost.mining_memory, counts)))
+        return max(0.0, mining_bytes - shard_bytes), held_bytes - mining_bytes
 
     def _read_seconds(self, profile: Profile, ranks: int) -> float:
         """Return the time of parsing, or that of the file system if it is the slower."""

@@ -134,7 +134,15 @@ def whole_cost(
         exchanges = Sequence(Superstep("scratch files", disk_work), exchanges)
     memory = LOCAL_ROW_BYTES + Max(mining_bytes, result_bytes)
     last_slab_bytes = Min(SLAB_GROWTH * LOCAL_ROW_BYTES, CELL_BYTES * MOST_SLAB_ENTRIES)
-    return Cost(exchanges, Superstep("write", writing), memory, MEANINGS, GROWING, unfilled=last_slab_bytes)
+    return Cost(
+        exchanges,
+        Superstep("write", writing),
+        memory,
+        MEANINGS,
+        GROWING,
+        unfilled=last_slab_bytes,
+        mining_memory=LOCAL_ROW_BYTES + mining_bytes,
+    )
 
 
 def growing_with(passes: Expr, memory_limit: int | None, rounds: Expr = 1) -> tuple[Expr, ...]:
