@@ -22,6 +22,9 @@ PathLike = str | os.PathLike[str]
 DAMAGED = "is not as its run wrote it; run the job again"
 """The end of the message about a run's file that makes no sense. The file's path goes before it."""
 
+STORED_IF_SET = {"stored_if_set": True}
+"""The metadata of a field that is left out of a document where it is None."""
+
 _NO_SUCH_FILE = (errno.ENOENT, errno.ENOTDIR, errno.EISDIR)
 _FULL_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _NO_READ_FAULT = (None, errno.EINVAL, *_NO_SUCH_FILE, *_FULL_DISK)
@@ -151,7 +154,7 @@ class Document:
 
     def as_stored(self) -> dict[str, Any]:
         """Return the JSON object that `save` writes."""
-        return {"format": f"bspmine-{self.KIND}/{self.VERSION}", **dataclasses.asdict(self)}
+        return {"format": f"bspmine-{self.KIND}/{self.VERSION}", **_as_json(self)}
 
     def save(self, path: PathLike) -> None:
         """Write the document to a file, which appears whole or not at all."""
@@ -192,6 +195,24 @@ class Document:
             return decode(cls, stored, cls.KIND)
         except (DecodingError, FormatError) as error:
             raise FormatError(f"{path}: {error}; {remedy}") from None
+
+
+def _as_json(value: Any) -> Any:
+    """Return a value with each dataclass in it as a dict."""
+    if isinstance(value, list):
+        return [_as_json(entry) for entry in value]
+    if isinstance(value, tuple):
+        return tuple(_as_json(entry) for entry in value)
+    if isinstance(value, dict):
+        return {key: _as_json(entry) for key, entry in value.items()}
+    if not dataclasses.is_dataclass(value):
+        return value
+    stored = {}
+    for field in dataclasses.fields(value):
+        entry = getattr(value, field.name)
+        if entry is not None or field.metadata != STORED_IF_SET:
+            stored[field.name] = _as_json(entry)
+    return stored
 
 
 def stored_kind(path: PathLike) -> str | None:

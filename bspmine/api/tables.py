@@ -17,6 +17,10 @@ def read_table(
     separator: str | None = None,
     header: bool | None = None,
     decimal: str | None = None,
+    encoding: str | None = None,
+    missing: str | Iterable[str] | None = None,
+    date_format: str | None = None,
+    dataset: str | None = None,
 ) -> Table:
     """Read a whole table, and decide which columns are numeric and which categorical, as the command line does.
 
@@ -30,6 +34,14 @@ def read_table(
     separator, header, decimal
         A text file's field separator, whether its first line names the columns, and its decimal sign, "." or ",". By
         default they are detected from the file.
+    encoding
+        The encoding of a text file, such as "cp1252". By default it is UTF-8.
+    missing
+        The words that stand for a missing value in text, in place of "?", "NA" and the like.
+    date_format
+        How dates are spelled, such as "%d/%m/%Y". It is needed only where the day and the month could be swapped.
+    dataset
+        The path of an array or a group within an HDF5 file or a Zarr store that has several.
 
     Returns
     -------
@@ -41,5 +53,16 @@ def read_table(
     >>> read_table([[1.5, "red"], [2.5, "blue"]], target="last")
     2 rows of 1 numeric and 0 categorical attributes, target '2'
     """
-    named = {"target": target, "ignore": ignore, "categorical": categorical}
-    return whole_table(data, separator=separator, header=header, decimal=decimal, **named)
+    return whole_table(
+        data,
+        target=target,
+        ignore=ignore,
+        categorical=categorical,
+        separator=separator,
+        header=header,
+        decimal=decimal,
+        encoding=encoding,
+        missing=missing,
+        date_format=date_format,
+        dataset=dataset,
+    )

@@ -1,18 +1,15 @@
-"""Find the files that a command's DATA names, tell their kinds, and read how each begins.
+"""An input file, and how it begins.
 
 A file's *content* is what it holds once any gzip is undone, and its *stored* bytes are those on disk. Its *head* is the
 first lines of the content, from which its format is guessed.
 """
 
-import glob
 import gzip
-import os
 import re
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import BinaryIO, Literal, NamedTuple, cast
 
 from bspmine.errors import InputError
@@ -27,11 +24,8 @@ _LEAST_HEAD_LINES = 3
 _BINARY_PERCENT = 1
 """A head with more control characters than this is not text. Real exports have a stray NUL or two."""
 _COUNTING_BYTES = 2**22
-_BUFFER_BYTES = 2**12
+BUFFER_BYTES = 2**12
 """Python's own buffer has the file system's block size. On Lustre, a look at one line would then read megabytes."""
-_GZIP_MAGIC = b"\x1f\x8b"
-_PARQUET_MAGIC = b"PAR1"
-_NOTES = re.compile(r"(readme|licen[cs]e)(\..*)?|.*\.md", re.IGNORECASE)
 _CONTROL = re.compile(rb"[\x00\x02-\x08\x0e-\x19]")
 
 
@@ -61,14 +55,20 @@ class File:
         The most bytes that a line may have. A memory budget may lower it.
     footer_index
         A Parquet file of several row groups has one, so that a rank can read only its own groups' entries.
+    encoding
+        The encoding of its text, or None for UTF-8.
+    partition
+        The name and the value of each folder such as `shop=north` above it, outermost first. A value may be missing.
     """
 
     path: str
     size: int
-    kind: Literal["text", "gzip", "parquet"]
+    kind: Literal["text", "gzip", "parquet", "hdf5", "zarr"]
     gzipped: bool = False
     line_limit: int = field(default_factory=lambda: LINE_LIMIT)
     footer_index: FooterIndex | None = field(default=None, compare=False, repr=False)
+    encoding: str | None = None
+    partition: tuple[tuple[str, str | None], ...] = ()
 
     def row_at(self, position: int, n_rows: int) -> int:
         """Return the nearest row to a stored byte, if the file's `n_rows` rows were spread evenly over its bytes."""
@@ -77,7 +77,7 @@ class File:
     @contextmanager
     def open(self) -> Iterator[tuple[BinaryIO, BinaryIO]]:
         """Open the file, and give its content and its stored bytes. They are one stream unless it is gzipped."""
-        buffer_bytes = -1 if self.gzipped else _BUFFER_BYTES
+        buffer_bytes = -1 if self.gzipped else BUFFER_BYTES
         with reading(self.path), open(self.path, "rb", buffer_bytes) as stored:
             content = cast(BinaryIO, gzip.GzipFile(fileobj=stored)) if self.gzipped else stored
             yield content, stored
@@ -174,52 +174,3 @@ def reading(path: str) -> Iterator[None]:
         raise InputError(f"{path}: the gzip data is damaged or cut short; copy the file again") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}; check the path and its permissions") from None
-
-
-def find_files(data: str | os.PathLike[str]) -> list[File]:
-    """Return the files of a path, a folder or a glob, in natural order: part-2 comes before part-10."""
-    name = os.fspath(data)
-    with reading(name):
-        paths = _paths_of(name)
-    if not paths:
-        raise InputError(f"{name}: no data files here; check the path")
-    return [_identify(path) for path in sorted(paths, key=_natural_order)]
-
-
-def _paths_of(name: str) -> list[str]:
-    if os.path.isdir(name):
-        return [str(path) for path in Path(name).rglob("*") if _is_data_file(path, name)]
-    is_glob = not os.path.exists(name) and re.search(r"[*?\[]", name)
-    if is_glob:
-        return [path for path in glob.glob(name, recursive=True) if os.path.isfile(path)]
-    if os.path.exists(name) and not os.path.isfile(name):
-        raise InputError(f"{name}: not a regular file, so ranks cannot read it in parts; save it to one")
-    return [name]
-
-
-def _natural_order(path: str) -> list[int | str]:
-    return [int(piece) if piece.isdecimal() else piece for piece in re.split(r"(\d+)", path)]
-
-
-def _is_data_file(path: Path, folder: str) -> bool:
-    """Return whether a path in a folder is data, and no hidden file, marker such as _SUCCESS, note or result."""
-    is_hidden = any(name.startswith((".", "_")) for name in path.relative_to(folder).parts)
-    if is_hidden or _NOTES.fullmatch(path.name) or not path.is_file():
-        return False
-    is_result = any((path.parent / name).exists() for name in ("run.json", "prediction.json"))
-    return not is_result
-
-
-def _identify(path: str) -> File:
-    """Tell a file's kind from its first bytes, whatever its name."""
-    with reading(path), open(path, "rb", _BUFFER_BYTES) as stored:
-        size = os.fstat(stored.fileno()).st_size
-        is_gzipped = stored.read(len(_GZIP_MAGIC)) == _GZIP_MAGIC
-    file = File(path, size, "gzip" if is_gzipped else "text", is_gzipped)
-    with file.open() as (content, _):
-        magic = content.read(len(_PARQUET_MAGIC))
-        next_byte = content.read(1)
-    # Text may begin with these letters too, but in Parquet a control character follows them.
-    if magic == _PARQUET_MAGIC and next_byte < b" ":
-        return replace(file, kind="parquet")
-    return file

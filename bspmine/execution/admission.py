@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bspmine.algorithms.data_kinds import Source
-from bspmine.data.files import find_files
+from bspmine.data.finding import find_files
 from bspmine.errors import InputError
 from bspmine.execution import outputs, resuming
 from bspmine.execution.destinations import writable_folder

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from bspmine.algorithms.family import AnyFamily
 from bspmine.algorithms.inference import Inference
-from bspmine.data.files import find_files
+from bspmine.data.finding import find_files
 from bspmine.data.writers import Field, RowWriter, is_parquet, load_parquet_writer, open_writer
 from bspmine.errors import InputError
 from bspmine.execution.destinations import check_output_file, writing_output

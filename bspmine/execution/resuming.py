@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from bspmine.algorithms.data_kinds import Source
-from bspmine.data.files import File, find_files, reading
+from bspmine.data.files import File, reading
+from bspmine.data.finding import find_files
 from bspmine.errors import InputError, StoppedError
 from bspmine.execution.jobs import Job
 from bspmine.runtime.checkpoints import Checkpoints, opened

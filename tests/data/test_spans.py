@@ -14,7 +14,8 @@ from bspmine import InputError
 from bspmine.algorithms import FAMILIES
 from bspmine.data import record_starts
 from bspmine.data.chunks import span_of_rank, spans_by_file
-from bspmine.data.files import File, find_files
+from bspmine.data.files import File
+from bspmine.data.finding import find_files
 from bspmine.data.layout import Layout
 from bspmine.data.sample_limit import SampleLimit
 from bspmine.data.sampling import scaled_work

@@ -7,7 +7,7 @@ import pytest
 
 from bspmine import InputError
 from bspmine.data.arrow import parquet_pieces
-from bspmine.data.files import find_files
+from bspmine.data.finding import find_files
 from bspmine.data.row_groups import WIDE_BATCH_DIVISOR
 from bspmine.data.tables.read import read_share
 from bspmine.data.tables.sniff import open_table

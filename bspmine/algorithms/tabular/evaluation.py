@@ -19,13 +19,16 @@ if TYPE_CHECKING:
 
 ModelT = TypeVar("ModelT", bound="TableModel")
 
+_SHARED_WITH_TEST = "separator", "header", "decimal", "encoding", "missing", "date_format", "dataset"
+"""The options for reading that hold for the test table too."""
+
 
 def _open_test(settings: TableSettings, schema: Schema, has_target: bool, reading: Mapping[str, Any]) -> TableSource:
     """Look at the test table. Its separator and header need not be the training data's, unless the user named them."""
     from bspmine.data.tables.sniff import open_table  # Only the first rank needs this code.
 
     assert settings.test is not None
-    same = {name: reading.get(name) for name in ("separator", "header", "decimal")}
+    same = {name: reading.get(name) for name in _SHARED_WITH_TEST}
     source = open_table(settings.test, like=schema, **same)
     if has_target and not source.plan.has_target:
         raise InputError(f"{settings.test}: has no column {schema.columns[-1].name!r} to test against; add it")

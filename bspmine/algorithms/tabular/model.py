@@ -62,7 +62,7 @@ class TableModel(ABC):
         data
             A path, a DataFrame or an array that has the training table's columns. The target may be absent.
         **reading
-            `separator`, `header` and `decimal`, for a file.
+            The options of `read_table` that say how a file is written, such as `separator` and `encoding`.
         """
         if not self.classes:
             return self._outputs_of(data, reading)[:, 0]

@@ -6,6 +6,7 @@ from typing import Any
 
 from bspmine.data.names import ColumnKey
 from bspmine.data.separators import parse_separator
+from bspmine.data.text_options import ENCODING_HELP, MISSING_HELP, Marks, parse_encoding
 from bspmine.errors import InputError
 from bspmine.options import Options, option
 from bspmine.options.kinds import Names, Parsed, Text, YesOrNo
@@ -53,6 +54,8 @@ class BasketReading(Options):
     drop_items: tuple[Hashable, ...] = option(
         (), Names(), "Items to leave out, with commas between. May be repeated.", "ITEMS"
     )
+    encoding: str | None = option(None, Parsed(parse_encoding), ENCODING_HELP, "NAME")
+    missing: tuple[str, ...] | None = option(None, Marks(), MISSING_HELP, "WORDS")
     cache: str | None = option(None, Text(), "Keep the parsed baskets in this folder, and reuse them next time.", "DIR")
 
     @classmethod

@@ -15,7 +15,8 @@ from bspmine.data.baskets.guess_table import table_schema
 from bspmine.data.baskets.options import BasketReading
 from bspmine.data.baskets.prefixes import LONG_HEAD_BYTES, long_line_prefixes
 from bspmine.data.baskets.source import BasketPart, BasketSchema, BasketSource
-from bspmine.data.files import File, find_files
+from bspmine.data.files import File
+from bspmine.data.finding import find_files
 from bspmine.data.head import Row, above, guess_separator, split_rows
 from bspmine.errors import InputError
 
@@ -26,7 +27,7 @@ def open_source(data: str | os.PathLike[str], **options: Any) -> BasketSource:
     """Look at the files that `data` names, without reading them through. `options` are those of `BasketReading`."""
     reading = BasketReading.parse(**options)
     parts: list[BasketPart] = []
-    for file in find_files(data):
+    for file in find_files(data, reading.encoding):
         first_part = parts[0] if parts else None
         part = _parquet_part(file, reading) if file.kind == "parquet" else _text_part(file, reading, first_part)
         if part is None:

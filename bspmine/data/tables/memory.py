@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _WHERE = "the table"
 """What messages call data that has no file."""
+_FILE_OPTIONS = "separator", "header", "decimal", "encoding", "dataset"
 _INEXACT_FROM = 2.0**53
 
 
@@ -91,8 +92,9 @@ def from_frame(world: World, data: Any, reading: TableReading) -> Table:
     from bspmine.data.tables.collect import collect
     from bspmine.data.tables.collector import Collector
 
-    if (reading.separator, reading.header, reading.decimal) != (None, None, None):
-        raise InputError("separator, header and decimal apply to files only; leave them out")
+    for name in _FILE_OPTIONS:
+        if getattr(reading, name) is not None:
+            raise InputError(f"{name} applies to files only; leave it out")
     has_names = is_frame(data)
     table = arrow_table(data) if has_names else plain_table(from_array(data))
     if not table.num_columns:

@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from bspmine.data.names import ColumnKey
 from bspmine.data.separators import parse_separator
+from bspmine.data.text_options import ENCODING_HELP, MISSING_HELP, Marks, parse_encoding
 from bspmine.errors import InputError
 from bspmine.options import Options, option
-from bspmine.options.kinds import Names, Text, YesOrNo
+from bspmine.options.kinds import Names, Parsed, Text, YesOrNo
+from bspmine.options.values import flag
 
 if TYPE_CHECKING:
     from bspmine.data.tables.schema import Schema
@@ -50,6 +52,14 @@ class TableReading(Options):
     )
     header: bool | None = option(None, YesOrNo(), "Whether the first row is a header. By default the file decides.")
     decimal: str | None = option(None, Text(), "The decimal sign, `.` or `,`. By default the file decides.", "SIGN")
+    encoding: str | None = option(None, Parsed(parse_encoding), ENCODING_HELP, "NAME")
+    missing: tuple[str, ...] | None = option(None, Marks(), MISSING_HELP, "WORDS")
+    date_format: str | None = option(
+        None, Text(), "How dates are spelled, such as %d/%m/%Y. By default the values decide.", "FORMAT"
+    )
+    dataset: str | None = option(
+        None, Text(), "The array or the group to read from HDF5 or Zarr, if there are several.", "PATH"
+    )
 
     keep: Sequence[ColumnKey] = ()
     like: "Schema | None" = None
@@ -73,5 +83,5 @@ class TableReading(Options):
         if self.caller != "command":
             return f"`{name}`" if value is None else f"{name}={value!r}"
         if isinstance(value, str):
-            return f"--{name} {value}"
-        return f"--no-{name}" if value is False else f"--{name}"
+            return f"{flag(name)} {value}"
+        return f"--no-{name}" if value is False else flag(name)

@@ -8,14 +8,18 @@ import math
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from bspmine.backend.arrays import Array
 from bspmine.data.scratch import Scratch, SpilledArray, read_scratch
 from bspmine.runtime.memory_budget import MemoryBudget
+from costmodel.files import STORED_IF_SET
 from costmodel.words import plural
+
+if TYPE_CHECKING:
+    from bspmine.data.tables.sparse import SparseRows
 
 MAX_ROWS = 2**31 - 2
 """The most rows of a table. Their numbers fit in an int32."""
@@ -33,11 +37,24 @@ _FLOAT_BYTES = 8
 
 @dataclass
 class Column:
-    """A column of numbers, or else of `categories`. Its `position` is its place in the source, from 0."""
+    """A column of numbers, or else of `categories`. Its `position` is its place in the source, from 0.
+
+    Attributes
+    ----------
+    time
+        If the numbers are times, their kind: "date", "timestamp", "time" or "duration". `times` gives their units.
+    date_format
+        How the times were spelled, if they were text that is not ISO 8601.
+    missing
+        The words that stood for a missing value, if the user named them.
+    """
 
     name: str
     position: int
     categories: list[str] | None = None
+    time: str | None = field(default=None, metadata=STORED_IF_SET)
+    date_format: str | None = field(default=None, metadata=STORED_IF_SET)
+    missing: list[str] | None = field(default=None, metadata=STORED_IF_SET)
 
 
 class ColumnValues:
@@ -153,6 +170,8 @@ class Table:
         The position and the decimal sign of each column whose numbers were written with commas.
     is_float32
         Whether the attributes are the columns of a float32 array.
+    sparse
+        The rows of the attributes that this rank holds, if they are sparse. `values` then expand them on demand.
     """
 
     columns: list[Column]
@@ -167,6 +186,7 @@ class Table:
     speeds: Sequence[float] | None = None
     decimals: tuple[tuple[int, str], ...] = ()
     is_float32: bool = False
+    sparse: "SparseRows | None" = None
 
     @property
     def rows(self) -> int:

@@ -1,0 +1,103 @@
+"""Decide from its head how to read a text file of a table.
+
+A file's *head* is its first 64 KiB or so. Where the head allows two readings, the user is asked to choose.
+"""
+
+from collections.abc import Sequence
+
+from bspmine.data.files import File
+from bspmine.data.head import Row, above, guess_separator, split_rows, table_from
+from bspmine.data.tables import arff
+from bspmine.data.tables.decimals import decimal_signs
+from bspmine.data.tables.header import HeaderHints, first_table_row, is_header
+from bspmine.data.tables.plan import ColumnPlan
+from bspmine.data.tables.reading import TableReading
+from bspmine.data.tables.schema import numbered
+from bspmine.data.tables.source import TablePart
+from bspmine.errors import InputError
+
+ENOUGH_HEAD_BYTES = 2**20
+"""Where lines are long, the few that fit in so many bytes tell enough."""
+
+
+def look_at_text(file: File, reading: TableReading, first_part: TablePart | None) -> tuple[TablePart | None, list[Row]]:
+    """Return the file as a part, or None if it has no rows. For CSV, also return the rows of data in its head."""
+    head, is_whole_file = file.head(ENOUGH_HEAD_BYTES)
+    if arff.is_arff(head):
+        return arff.look_at(file), []
+
+    separator = reading.separator or guess_separator(file, head) or _space_or_comma(head)
+    rows = split_rows(file, head, separator)
+    if not rows:
+        if is_whole_file:
+            return None, []
+        raise InputError(f"{file.path}: has no rows near the top; remove the empty lines")
+
+    names, has_header, first_data_row = _find_header(file, rows, reading, first_part)
+    if first_data_row == len(rows):
+        if is_whole_file:
+            return None, []
+        raise InputError(f"{file.path}: no rows follow the header near the top; remove the empty lines")
+
+    body, _ = above(head, rows, first_data_row)
+    part = TablePart(file, "text", names, has_header, separator, body, rows[first_data_row].line - 1)
+    return part, [row for row in rows[first_data_row:] if len(row.cells) == len(names)]
+
+
+def _space_or_comma(head: str) -> str:
+    """Return the separator of text that shows no usual one: a space if most lines have one, or else any at all."""
+    lines = [line.strip() for line in head.splitlines() if line.strip()]
+    n_with_space = sum(" " in line for line in lines)
+    return " " if 2 * n_with_space > len(lines) else ","
+
+
+def _find_header(
+    file: File, rows: list[Row], reading: TableReading, first_part: TablePart | None
+) -> tuple[tuple[str, ...], bool, int]:
+    """Return the names of the columns, whether they come from a header, and the index of the first row of data."""
+    hints = _header_hints(reading, first_part)
+    top = first_table_row(file.path, rows, hints, reading.header)
+    table = table_from(rows, top)
+    has_header = is_header(table, hints) if reading.header is None else reading.header
+    if has_header is None:
+        options = f"{reading.spelled('header', True)} or {reading.spelled('header', False)}"
+        raise InputError(f"{file.path}, line {rows[top].line}: cannot tell whether this is a header; give {options}")
+    if has_header:
+        return tuple(table[0]), True, top + 1
+
+    width = len(table[0])
+    if first_part and len(first_part.names) == width:  # Often only the first of many files has the header.
+        return first_part.names, False, top
+    return tuple(numbered(width)), False, top
+
+
+def _header_hints(reading: TableReading, first_part: TablePart | None) -> HeaderHints:
+    keys = reading.target or "", *reading.ignore, *reading.categorical, *reading.keep
+    known: Sequence[str] = ()
+    if first_part:
+        known = first_part.names
+    elif reading.like:
+        known = reading.like.names
+    return HeaderHints(given={str(key).casefold() for key in keys} - {"last"}, known=set(caseless(known)))
+
+
+def caseless(names: Sequence[str]) -> list[str]:
+    return [name.casefold() for name in names]
+
+
+def count_padding(part: TablePart, rows: list[Row]) -> int:
+    """Count the last columns that have neither a name nor a value. Separators at the ends of the lines make them."""
+    if not rows:
+        return 0
+    for n_padding, position in enumerate(reversed(range(len(part.names)))):
+        if part.names[position] or any(row.cells[position] for row in rows):
+            return n_padding
+    return 0
+
+
+def decimals_of(part: TablePart, rows: list[Row], plan: ColumnPlan, reading: TableReading) -> dict[int, str]:
+    """Return the decimal sign of each column whose numbers may not be plain ones with a point."""
+    may_be_numbers = [position for position in plan.wanted if position not in plan.text]
+    if reading.decimal:
+        return dict.fromkeys(may_be_numbers, reading.decimal)
+    return decimal_signs(part.file.path, rows, may_be_numbers, part.separator, reading)
