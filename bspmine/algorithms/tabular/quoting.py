@@ -4,6 +4,9 @@ import math
 import re
 from decimal import Context, Decimal
 
+from bspmine.data.tables.table import Column
+from bspmine.data.times import threshold_text
+
 _CONTROL = re.compile(r"([\x00-\x08\x0b-\x1f\x7f])")
 """Control characters other than tabs and line feeds would end a statement, or be changed by editors."""
 
@@ -33,6 +36,11 @@ def category_text(text: str) -> str:
 def shortest(value: float) -> str:
     """Return the fewest digits that give exactly this float."""
     return repr(value).removesuffix(".0")
+
+
+def bound_text(value: float, column: Column) -> str:
+    """Return the bound of a test < or ≥ on a column, as a number or as a time."""
+    return threshold_text(value, column.time) if column.time else shortest(value)
 
 
 def sql_name(text: str) -> str:

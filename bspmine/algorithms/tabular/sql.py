@@ -2,7 +2,7 @@
 
 A database may hold a number as text, a boolean as 1, and a missing value as '?'. Subqueries clean the columns
 once for each row, and the model's tests are written against their result. `texts` has each cell's trimmed text, and
-`cells` has a number or a category, or NULL for what is missing. They follow `padding`, the characters to trim.
+`cells` has a number, a time or a category, or NULL for what is missing. They follow `padding`, the characters to trim.
 """
 
 from collections import Counter
@@ -10,7 +10,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from bspmine.algorithms.tabular.quoting import ascii_lower, sql_double, sql_name, sql_number, sql_text
-from bspmine.algorithms.tabular.sql_categories import BOOLEANS, CategorySpellings
+from bspmine.algorithms.tabular.sql_categories import BOOLEANS, CategorySpellings, as_number
+from bspmine.algorithms.tabular.sql_times import time_cases, time_threshold
 from bspmine.data.names import MISSING, folded
 from bspmine.data.tables.decimals import NUMBER
 from bspmine.data.tables.source import Schema
@@ -63,7 +64,7 @@ class SqlCells:
         self._names = [column.name for column in self._columns] if typed else _names_in_sqlite(schema)
         self._taken = {name.lower() for name in self._names}
         self._categories = {
-            attribute: CategorySpellings(self._columns[attribute].categories or [], sorted(codes), typed)
+            attribute: CategorySpellings(self._columns[attribute], sorted(codes), typed)
             for attribute, codes in tests.listed.items()
             if self._columns[attribute].categories is not None
         }
@@ -87,9 +88,17 @@ class SqlCells:
         self._taken.add(wanted.lower())
         return sql_name(wanted)
 
-    def threshold(self, value: float) -> str:
-        """Return a number for a test. In a large model it is a function's result; see `MOST_CONSTANT_PAIRS`."""
-        return f"coalesce({sql_number(value)}, 0)" if self._hides_constants else sql_number(value)
+    def threshold(self, attribute: int, value: float) -> str:
+        """Return the bound with which < or >= compares an attribute."""
+        kind = self._columns[attribute].time
+        return self._constant(time_threshold(value, kind, self.typed) if kind else sql_number(value))
+
+    def _number(self, value: float) -> str:
+        return self._constant(sql_number(value))
+
+    def _constant(self, literal: str) -> str:
+        """In a large model a constant is a function's result; see `MOST_CONSTANT_PAIRS`."""
+        return f"coalesce({literal}, 0)" if self._hides_constants else literal
 
     def among(self, attribute: int, codes: Iterable[int], is_negated: bool) -> str:
         """Return the test that a cell is, or is not, one of these categories. It is NULL for a missing cell."""
@@ -117,14 +126,9 @@ class SqlCells:
         texts = []
         cleaned = []
         for attribute in self._attributes:
-            name = self.name(attribute)
             text = self.unused_name(f"{self._names[attribute][:_NAME_LETTERS]} text")
             texts.append(f"  {self._trimmed(attribute, blanks)} AS {text}")
-            if attribute in self._categories:
-                cases = self._categories[attribute].cases(name, text, self.threshold)
-            else:
-                cases = _number_cases(name, text, self._decimals.get(self._columns[attribute].position))
-            cleaned.append("  CASE " + "\n    ".join(cases) + " END")
+            cleaned.append(f"  {self._cleaned(attribute, text)}")
         lines = [
             "padding AS (SELECT /* in SQLite, spaces and control characters; elsewhere, spaces */",
             "  CASE WHEN length(CAST(x'09' AS TEXT)) = 1",
@@ -140,6 +144,24 @@ class SqlCells:
             f"  FROM texts {NO_FLATTENING.format(rows=1)})",
         ]
         return "\n".join(lines)
+
+    def _cleaned(self, attribute: int, text: str) -> str:
+        """Return the expression for an attribute's value. `text` is the column that has its trimmed text."""
+        name = self.name(attribute)
+        column = self._columns[attribute]
+        if attribute in self._categories:
+            return _case(self._categories[attribute].cases(name, text, self._number))
+
+        cases = []
+        if column.missing:
+            cases.append(f"WHEN {text} IN ({', '.join(map(sql_text, column.missing))}) THEN NULL")
+        if column.time:
+            return _case([*cases, *time_cases(column, text)])
+        value = _case([*cases, *_number_cases(name, text, self._decimals.get(column.position))])
+        for number in map(as_number, column.missing or ()):
+            if number is not None:
+                value = f"nullif({value}, {sql_number(number)})"
+        return value
 
     def _trimmed(self, attribute: int, blanks: str) -> str:
         """Return an attribute's text without blanks at its ends, and in lower case unless case tells categories apart.
@@ -164,13 +186,18 @@ class SqlCells:
         cases = []
         for attribute in self._attributes:
             name = self._names[attribute]
-            words = {*MISSING, *BOOLEANS, *map(folded, self._columns[attribute].categories or ())}
+            column = self._columns[attribute]
+            words = {*(column.missing or MISSING), *BOOLEANS, *map(folded, column.categories or ())}
             could_be_a_cell = folded(name) in words or NUMBER.fullmatch(name.strip())
             if not could_be_a_cell:
                 cases.append(f"    WHEN CAST({sql_name(name)} AS TEXT) = {sql_text(name)} THEN 0")
         if not cases:
             return []
         return ["  WHERE CASE /* the result is NULL if the table lacks a column */", *cases, "    ELSE 1 END = 1"]
+
+
+def _case(branches: list[str]) -> str:
+    return "CASE " + "\n    ".join(branches) + " END"
 
 
 def _names_in_sqlite(schema: Schema) -> list[str]:

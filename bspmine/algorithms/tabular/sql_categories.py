@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 
 from bspmine.algorithms.tabular.quoting import ascii_lower, sql_double, sql_text
 from bspmine.data.names import MISSING
+from bspmine.data.tables.table import Column
 
 BOOLEANS = {"true": "1", "false": "0"}
 _NUMERAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,3})?", re.IGNORECASE | re.ASCII)
@@ -20,13 +21,15 @@ _MOST_DIGITS = 100
 
 
 class CategorySpellings:
-    """The spellings of one column's categories, which have these `names`. The model tests for the `listed` codes.
+    """The spellings of one column's categories. The model tests for the `listed` codes.
 
-    A *code* is a position in `names`. `spellings` has the SQL strings for each listed code. A `typed` table is known to
+    A *code* is a position among them. `spellings` has the SQL strings for each listed code. A `typed` table is known to
     spell the categories as the model does, so each code then has only its own name.
     """
 
-    def __init__(self, names: Sequence[str], listed: Sequence[int], typed: bool) -> None:
+    def __init__(self, column: Column, listed: Sequence[int], typed: bool) -> None:
+        names = column.categories or []
+        self._marks = set(column.missing or MISSING)
         lowered = [name.lower() for name in names]
         is_plainly_cased = all(lower == ascii_lower(name) for lower, name in zip(lowered, names, strict=True))
         self.ignores_case = not typed and is_plainly_cased and len(set(lowered)) == len(names)
@@ -44,7 +47,7 @@ class CategorySpellings:
         others = [_other_spellings(text, self.has_quotes) for text in self._texts]
         claims = Counter(spelling for spellings in others for spelling in spellings)
         claims.update(self._texts)
-        numbers = [_as_number(text) for text in self._texts]
+        numbers = [as_number(text) for text in self._texts]
         n_with_number = Counter(numbers)
         for code in listed:
             self.spellings[code] += [sql_text(spelling) for spelling in others[code] if claims[spelling] == 1]
@@ -62,8 +65,8 @@ class CategorySpellings:
         `name` is the column, `text` is its trimmed text, and `constant` writes a number.
         """
         lowered = text if self.ignores_case else f"lower({text})"
-        quoted_marks = {f'"{mark}"' for mark in MISSING} if self.has_quotes else set()
-        marks = sorted(MISSING | quoted_marks)
+        quoted_marks = {f'"{mark}"' for mark in self._marks} if self.has_quotes else set()
+        marks = sorted(self._marks | quoted_marks)
         cases = []
         # A *mark* is a word for a missing value. A category that is spelled like one is tested first, and so is kept.
         like_marks = [category for category in self._texts if category.lower() in marks]
@@ -77,7 +80,8 @@ class CategorySpellings:
         return [*cases, f"ELSE {text}"]
 
 
-def _as_number(text: str) -> float | None:
+def as_number(text: str) -> float | None:
+    """Return the finite number that the text spells, or None."""
     return float(text) if _NUMERAL.fullmatch(text) and math.isfinite(float(text)) else None
 
 
@@ -99,7 +103,7 @@ def _other_spellings(text: str, has_quotes: bool) -> list[str]:
     """
     spellings = []
     numeral = BOOLEANS.get(text.lower(), text)
-    number = _as_number(numeral)
+    number = as_number(numeral)
     if number is not None:
         if numeral.lstrip("+-").isdigit() and len(numeral) < _MOST_DIGITS:
             spellings.append(str(int(numeral)))

@@ -6,7 +6,7 @@ A node's right child continues its parent's chain of `if`, `elif` and `else`, an
 import math
 from collections.abc import Iterator
 
-from bspmine.algorithms.tabular.quoting import category_text, one_line, shortest
+from bspmine.algorithms.tabular.quoting import bound_text, category_text, one_line
 from bspmine.algorithms.trees.fitted import FittedTrees
 from bspmine.algorithms.trees.tree import Tree
 from costmodel.words import plural
@@ -22,7 +22,7 @@ def condition_of(model: FittedTrees, tree: Tree, node: int) -> tuple[str, str]:
     threshold = tree.threshold.item(node)
     missing_left = tree.missing_left.item(node)
     if math.isfinite(threshold):
-        test = f"< {shortest(threshold)}"
+        test = f"< {bound_text(threshold, column)}"
     else:
         codes = tree.left_categories(node)
         if not codes:

@@ -199,7 +199,7 @@ class _TreeCase:
         name = self._cells.name(attribute)
         takes_missing = tree.missing_left.item(node) == goes_left
         if math.isfinite(threshold):
-            test = f"{name} {'<' if goes_left else '>='} {self._cells.threshold(threshold)}"
+            test = f"{name} {'<' if goes_left else '>='} {self._cells.threshold(attribute, threshold)}"
         else:
             codes = tree.left_categories(node)
             if not codes:

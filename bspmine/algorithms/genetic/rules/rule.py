@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from bspmine.algorithms.genetic.kernels.coding import AttributeCoding
-from bspmine.algorithms.tabular.quoting import category_text, one_line, shortest
+from bspmine.algorithms.tabular.quoting import bound_text, category_text, one_line
 from bspmine.backend.arrays import Flags, Floats
 from bspmine.data.tables.table import Column
 
@@ -69,7 +69,7 @@ class RuleCondition:
         """Return the condition as it is printed, given its attribute's column."""
         name = f"column {column.name}" if column.name.isdecimal() else one_line(column.name)
         if self.listed is None:
-            return self._range_text(name)
+            return self._range_text(name, column)
         categories = [category_text((column.categories or [])[number]) for number in self.listed]
         if len(categories) == 1:
             operator = "≠" if self.missing else "="
@@ -77,15 +77,15 @@ class RuleCondition:
         operator = "not in" if self.missing else "in"
         return f"{name} {operator} {{{', '.join(categories)}}}"
 
-    def _range_text(self, name: str) -> str:
+    def _range_text(self, name: str, column: Column) -> str:
         if self.low is None and self.high is None:
             return f"{name} is missing" if self.missing else f"{name} is present"
         if self.high is None:
-            test = f"{name} ≥ {shortest(self.low)}"
+            test = f"{name} ≥ {bound_text(self.low, column)}"
         elif self.low is None:
-            test = f"{name} < {shortest(self.high)}"
+            test = f"{name} < {bound_text(self.high, column)}"
         else:
-            test = f"{shortest(self.low)} ≤ {name} < {shortest(self.high)}"
+            test = f"{bound_text(self.low, column)} ≤ {name} < {bound_text(self.high, column)}"
         return f"({test} or missing)" if self.missing else test
 
 

@@ -48,9 +48,9 @@ def _condition_sql(condition: RuleCondition, cells: SqlCells) -> str:
     if condition.listed is not None:
         tests.append(cells.among(condition.attribute, condition.listed, is_negated=condition.missing))
     if condition.low is not None:
-        tests.append(f"{name} >= {cells.threshold(condition.low)}")
+        tests.append(f"{name} >= {cells.threshold(condition.attribute, condition.low)}")
     if condition.high is not None:
-        tests.append(f"{name} < {cells.threshold(condition.high)}")
+        tests.append(f"{name} < {cells.threshold(condition.attribute, condition.high)}")
     if not tests:
         return f"{name} IS NULL" if condition.missing else f"{name} IS NOT NULL"
     test = " AND ".join(tests)

@@ -1,0 +1,72 @@
+"""A model's SQL reads times as the model does, in every spelling, and shows its thresholds as dates."""
+
+import random
+import sqlite3
+from contextlib import closing
+from datetime import UTC, datetime, timedelta, timezone
+
+import pandas as pd
+import pytest
+
+from bspmine.algorithms.tabular.sql_times import time_cases
+from bspmine.data.tables.table import Column
+
+
+def cleaned(cells, kind, date_format=None):
+    cases = " ".join(time_cases(Column("when", 0, time=kind, date_format=date_format), "t"))
+    with closing(sqlite3.connect(":memory:")) as database:
+        query = f"SELECT CASE {cases} END FROM (SELECT lower(?) AS t)"
+        return [database.execute(query, [cell]).fetchone()[0] for cell in cells]
+
+
+def moments(count=60):
+    chance = random.Random(0)
+    return [datetime(1969, 1, 1) + timedelta(microseconds=chance.randrange(3 * 10**15)) for _ in range(count)]
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "%Y-%m-%dT%H:%M:%S.%fZ",
+        "%Y-%m-%d %H:%M",
+        "%Y-%d-%m",
+        "%Y/%m/%d %H:%M:%S",
+        "%d.%m.%Y %H.%M",
+        "%m/%d/%y %I:%M:%S %p",
+        "%Y%m%d%H%M%S",
+        "%d-%b-%Y",
+        "%d%b%Y",
+        "%A, %B %d, %Y",
+        "%H:%M %d-%m-%Y",
+        "%Y %j",
+    ],
+)
+def test_a_timestamp_in_any_format_becomes_what_strptime_reads(spelling):
+    cells = [moment.strftime(spelling) for moment in moments()]
+    expected = [datetime.strptime(cell, spelling).isoformat(" ", "microseconds") for cell in cells]
+    assert cleaned(cells, "timestamp", spelling) == expected
+
+
+def test_zones_short_fields_and_rewritten_dates_are_understood():
+    zones = [timezone(timedelta(minutes=minutes)) for minutes in (-570, -30, 0, 345)]
+    zoned = [moment.replace(tzinfo=UTC).astimezone(zones[number % 4]) for number, moment in enumerate(moments())]
+    expected = [moment.isoformat(" ", "microseconds") for moment in moments()]
+    assert cleaned([moment.isoformat() for moment in zoned], "timestamp") == expected
+    assert cleaned([f"{moment:%Y-%m-%d %H:%M:%S.%f %z}" for moment in zoned], "timestamp") == expected
+    assert cleaned(["2013-01-01 23:30-02", "2013-01-01 1:02:03.05 UTC"], "timestamp") == [
+        "2013-01-02 01:30:00.000000",
+        "2013-01-01 01:02:03.050000",
+    ]
+    dates = cleaned(["1/2/2013", "2013-02-01 00:00:00", "NA", "", None], "date", "%d/%m/%Y")
+    assert dates == ["2013-02-01", "2013-02-01", None, None, None]
+    assert cleaned(["9:05", "12:00:01.5 AM"], "time") == ["09:05:00.000000", "00:00:01.500000"]
+
+
+def test_durations_become_seconds():
+    chance = random.Random(0)
+    spans = [timedelta(milliseconds=chance.randrange(-(10**digits), 10**digits)) for digits in [*range(1, 10)] * 5]
+    expected = [span.total_seconds() for span in spans]
+    assert cleaned(map(str, spans), "duration") == expected
+    assert cleaned([str(pd.Timedelta(span)) for span in spans], "duration") == expected
+    others = {"P1DT2H3M4.5S": 93784.5, "-PT90M": -5400, "-00:01:30": -90, "36:00:00": 129600, "3 days": 259200, "7": 7}
+    assert cleaned(others, "duration") == list(others.values())
