@@ -33,8 +33,8 @@ from bspmine.runtime.start import start
 Columns = Iterable[str | int] | None
 
 RESOURCES_HELP = """
-    X is an array or a DataFrame. Its text and categorical columns are categories, and so are the columns that
-    `categorical` names. NaN and None are missing values. The fitted model is `model_`.
+    X is an array, a sparse matrix or a DataFrame. Its text and categorical columns are categories, and so are the
+    columns that `categorical` names. NaN and None are missing values. The fitted model is `model_`.
 
     Under mpirun, all ranks call `fit`: each with all rows, or with its own as `bspmine.local(X)`. Elsewhere `n_ranks`
     starts so many threads. `strategy`, `device`, `gpu_ranks`, `memory` and `scratch` are as for the command, and
@@ -63,6 +63,7 @@ class TableEstimator(BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
         return tags
 
     def fit(self, X: Any, y: Any) -> Self:

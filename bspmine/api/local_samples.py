@@ -14,6 +14,8 @@ from bspmine.api.samples import TrainingSet
 from bspmine.backend.arrays import Array
 from bspmine.data.tables.memory import from_frame, from_local_numbers
 from bspmine.data.tables.reading import TableReading
+from bspmine.data.tables.sparse import sparse_table
+from bspmine.data.tables.sparse_rows import SparseRows
 from bspmine.data.tables.table import MAX_ROWS, Table
 from bspmine.errors import InputError
 from bspmine.runtime import World, run
@@ -56,14 +58,24 @@ def _checked_target(estimator: Any, y: Any) -> Any:
     return samples.checked_target(estimator, y)
 
 
-def _numeric_table(world: World, matrix: Array, names: list[str]) -> Table:
-    """Return the table of all ranks' matrices. It is float32 only if every rank that has rows has that type."""
+def _numeric_table(world: World, matrix: Array | SparseRows, names: list[str]) -> Table:
+    """Return the table of all ranks' matrices.
+
+    It is float32 only if every rank that has rows has that type, and it is sparse if any rank's rows are.
+    """
     sizes = world.allgather(np.array([len(matrix)], np.int64), label="rows").tolist()
     if not 0 < sum(sizes) <= MAX_ROWS:
         raise InputError(f"the ranks have {sum(sizes):,} rows in all; give from 1 to {MAX_ROWS:,}")
-    value_bytes = world.allreduce(matrix.itemsize if len(matrix) else 0, "max", label="value bytes").item()
-    matrix = matrix.astype(np.float32 if value_bytes == 4 else np.float64, copy=False)
-    return from_local_numbers(matrix, names, list(accumulate(sizes, initial=0)), world.rank)
+    bounds = list(accumulate(sizes, initial=0))
+
+    values = matrix.data if isinstance(matrix, SparseRows) else matrix
+    local_form = [values.itemsize if len(matrix) else 0, isinstance(matrix, SparseRows)]
+    value_bytes, is_sparse = world.allreduce(local_form, "max", label="value bytes").tolist()
+    values = values.astype(np.float32 if value_bytes == 4 else np.float64, copy=False)
+    if not is_sparse:
+        return from_local_numbers(values, names, bounds, world.rank)
+    rows = replace(matrix, data=values) if isinstance(matrix, SparseRows) else SparseRows.of_dense(values)
+    return sparse_table(replace(rows, first_row=bounds[world.rank]), bounds, names)
 
 
 def as_classes(world: World, y: Array) -> tuple[Array, Array]:

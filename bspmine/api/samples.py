@@ -13,9 +13,12 @@ from bspmine.backend.arrays import Array
 from bspmine.data.frames import arrow_table, is_frame, is_pandas
 from bspmine.data.layout import Layout
 from bspmine.data.names import ColumnKey
+from bspmine.data.sparse_matrices import is_sparse, sparse_rows
 from bspmine.data.tables.binary import holds_categories
 from bspmine.data.tables.memory import from_array, from_numbers
 from bspmine.data.tables.schema import Schema, numbered
+from bspmine.data.tables.sparse import sparse_table
+from bspmine.data.tables.sparse_rows import SparseRows
 from bspmine.data.tables.table import Column, ColumnValues, Table
 from bspmine.data.tables.whole import whole_table
 from bspmine.errors import InputError
@@ -63,7 +66,7 @@ def for_fitting(estimator: Any, X: Any, y: Any, weights: Any, categorical: Any, 
     X = reusable(X)
     matrix = as_floats(estimator, X, reset=True) if categorical is None else None
     if matrix is not None:
-        table = from_numbers(matrix, feature_names(estimator))
+        table = _table_of(matrix, feature_names(estimator))
     else:
         data = with_feature_names(estimator, X)
         table = whole_table(data, categorical=column_keys(categorical), caller="estimator", is_one_hot=is_one_hot)
@@ -78,10 +81,17 @@ def for_predicting(estimator: Any, X: Any, schema: Schema) -> Table:
     if uses_all_columns and all(column.categories is None for column in schema.attributes):
         matrix = as_floats(estimator, X, reset=False)
         if matrix is not None:
-            return from_numbers(matrix)
+            return _table_of(matrix, None)
     X = _checked_for_shape(estimator, X, reset=False)
     names = schema.names[:-1] if schema.has_target else schema.names
     return whole_table(_as_arrow(X, names), like=schema, caller="estimator")
+
+
+def _table_of(matrix: Array | SparseRows, names: list[str] | None) -> Table:
+    """Return the table of what `as_floats` gave."""
+    if isinstance(matrix, SparseRows):
+        return sparse_table(matrix, [0, len(matrix)], names)
+    return from_numbers(matrix, names)
 
 
 def shard(training: TrainingSet, world: World, layout: Layout | None) -> Table:
@@ -94,11 +104,24 @@ def shard(training: TrainingSet, world: World, layout: Layout | None) -> Table:
 def shard_of_whole(world: World, table: Table, layout: Layout | None = None) -> Table:
     """Give each rank a range of a table that all of them hold. Ranks that are processes check that they agree."""
     if world.size > 1 and world.transport != "threads":
-        step = max(1, table.rows // _COMPARED_ROWS)
-        digest = zlib.crc32(b"".join(values.between(0, table.rows)[::step].tobytes() for values in table.values))
+        digest = _sample_digest(table)
         if not all_agree(world, digest * 2**31 + table.rows, "same data"):
             raise InputError("the ranks were given different data; wrap each rank's own rows in bspmine.local()")
     return replace(table, bounds=(layout or Layout.even(world.size)).boundaries(table.rows))
+
+
+def _sample_digest(table: Table) -> int:
+    """Return a checksum of some evenly spaced rows of a table that this rank holds whole."""
+    step = max(1, table.rows // _COMPARED_ROWS)
+    digest = 0
+    dense_values = table.values
+    if table.sparse is not None:
+        sample = table.sparse.take(np.arange(0, table.rows, step))
+        digest = zlib.crc32(b"".join(array.tobytes() for array in (sample.indptr, sample.indices, sample.data)))
+        dense_values = table.values[sample.n_columns :]
+    for values in dense_values:
+        digest = zlib.crc32(values.between(0, table.rows)[::step].tobytes(), digest)
+    return digest
 
 
 def all_agree(world: World, number: int, label: str) -> bool:
@@ -114,9 +137,11 @@ def reusable(X: Any) -> Any:
     return X
 
 
-def as_floats(estimator: Any, X: Any, reset: bool, min_rows: int = 1) -> Array | None:
-    """Return X as a checked matrix of floats, or None if it has a column that holds no numbers."""
+def as_floats(estimator: Any, X: Any, reset: bool, min_rows: int = 1) -> Array | SparseRows | None:
+    """Return X as a checked matrix of floats or as sparse rows, or None if it has a column that holds no numbers."""
     checks = {**_FLOATS, "ensure_min_samples": min_rows}
+    if is_sparse(X):
+        return _as_sparse_rows(estimator, X, reset, checks)
     if not is_frame(X):
         return None if _has_text(X) else validate_data(estimator, X, reset=reset, **checks)
     if is_pandas(X):
@@ -129,6 +154,13 @@ def as_floats(estimator: Any, X: Any, reset: bool, min_rows: int = 1) -> Array |
         return None
     validate_data(estimator, X, reset=reset, skip_check_array=True)
     return check_array(matrix, input_name="X", estimator=estimator, **checks)
+
+
+def _as_sparse_rows(estimator: Any, X: Any, reset: bool, checks: dict[str, Any]) -> SparseRows:
+    rows = sparse_rows(X)
+    check_array(rows.to_scipy(), accept_sparse="csr", input_name="X", estimator=estimator, **checks)
+    validate_data(estimator, X, reset=reset, skip_check_array=True)
+    return rows
 
 
 def _has_text(X: Any) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 from bspmine.backend.arrays import Array, Flags, FloatTable, Int64s, RealTable
 from bspmine.backend.jit import compiled, unsigned
 from bspmine.backend.kernel import kernel
+from bspmine.data.tables.sparse_rows import SparseRows
 from bspmine.data.tables.table import Table
 from bspmine.preprocessing import WORKLOAD
 
@@ -111,16 +112,34 @@ def _encode_columns(plan: EncodingPlan, table: Table, start: int, out: Array, ha
             _encode(values, offsets[left:], n_categories[left:], transforms[left:], is_seen, chunk)
 
 
+def _encode_sparse(plan: EncodingPlan, rows: SparseRows, out: Array) -> None:
+    """Expand sparse rows of numbers. Each row begins as the features of a row of zeros, and then takes its entries."""
+    fill_values, shifts, factors = plan.transforms.T
+    out[:] = ((0 - shifts) * factors).astype(out.dtype)
+    for block in rows.blocks():
+        columns = block.indices[block.entries]
+        values = block.data[block.entries]
+        values = np.where(np.isnan(values), fill_values[columns], values)
+        first = block.first_row - rows.first_row
+        with np.errstate(over="ignore"):
+            out[first + block.entry_rows(), columns] = (values - shifts[columns]) * factors[columns]
+
+
 @kernel("in_rows", "in_columns", "categories", "features", workload=WORKLOAD)
 def encode_rows(plan: EncodingPlan, table: Table, start: int, out: Array) -> tuple[None, tuple[int, int, int, int]]:
     """Fill `out`, of float32 or float64 and shape (n_rows, n_features), from the table's rows from `start` on.
 
     The units are the numbers that are read from a matrix of rows, the numbers that are read column by column, the
-    categories that are read, and the features that are written.
+    categories that are read, and the features that are written. A sparse entry counts as a number of a column.
     """
+    n_categorical = int(np.count_nonzero(plan.n_categories != NUMERIC))
+    if table.sparse is not None and not n_categorical:
+        rows = table.sparse.between(start, start + len(out))
+        _encode_sparse(plan, rows, out)
+        return None, (0, rows.n_entries, 0, out.size)
+
     # Arrays from a pickle may be read-only, which the compiled code does not accept.
     plan = EncodingPlan(*map(np.array, plan))
-    n_categorical = int(np.count_nonzero(plan.n_categories != NUMERIC))
     numbers_read = len(out) * (len(plan.n_categories) - n_categorical)
     categories_read = len(out) * n_categorical
     matrix = table.matrix

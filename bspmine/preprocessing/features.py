@@ -13,13 +13,17 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from bspmine.backend.arrays import Array
+from bspmine.data.tables.sparse_rows import SparseRows
 from bspmine.data.tables.table import Column, Table
 from bspmine.errors import InputError
 from bspmine.preprocessing.encoding import NO_CATEGORY, NUMERIC, EncodingPlan, encode_rows
 from bspmine.preprocessing.scaling import column_scales
+from bspmine.preprocessing.sparse_kernels import SparseEncoding, encode_entries
 from bspmine.preprocessing.statistics import Statistics
 
 MOST_FEATURES = 2**20
+_MOST_SPARSE_OFFSET = 4.0
+"""A column whose mean is more deviations from 0 is centred even in sparse rows. At most 1/17 of its values are 0."""
 _CHUNK_VALUES = 2**18
 _WIDE_CHUNK_ROWS = 256
 _STORED_DTYPES = {"float32": np.float32, "float64": np.float64}
@@ -81,7 +85,7 @@ class Features:
             scaled=scaled,
             dtype=np.dtype(dtype),
         )
-        if features.width > MOST_FEATURES:
+        if features.width > MOST_FEATURES and table.sparse is None:
             raise InputError(f"the table makes over {MOST_FEATURES:,} features; leave out columns with --ignore")
         magnitudes = np.maximum(statistics.high, -statistics.low)[:n_attributes]
         if not scaled and magnitudes.max() > float(np.finfo(features.dtype).max):
@@ -185,6 +189,36 @@ class Features:
         out = np.empty((stop - start, self.width), self.dtype)
         self.encode_into(table, start, out)
         return out
+
+    def keeps_sparse(self, table: Table) -> bool:
+        """Tell whether `encode_sparse` can encode a table."""
+        return table.sparse is not None and bool(self._is_numeric_attribute.all())
+
+    @cached_property
+    def sparse_offset(self) -> Array:
+        """What the dense features have more than the rows of `encode_sparse`, as float64 with shape (width,)."""
+        _, shifts, factors = self._plan.transforms.T
+        offset = 0 - shifts * factors
+        return np.where(abs(offset) > _MOST_SPARSE_OFFSET, 0, offset)
+
+    @cached_property
+    def _sparse_encoding(self) -> SparseEncoding:
+        fill_values, shifts, factors = self._plan.transforms.T
+        entry_shifts = np.where(self.sparse_offset == 0, shifts, 0)
+        centred = np.flatnonzero(entry_shifts).astype(np.int32)
+        return SparseEncoding(np.column_stack([fill_values, entry_shifts, factors]), centred)
+
+    def encode_sparse(self, table: Table, start: int, stop: int) -> SparseRows:
+        """Return the features of these rows of a sparse table, less `sparse_offset`, which leaves them sparse.
+
+        The entries have the features' type, and none is missing. They may be the table's own.
+        """
+        assert table.sparse is not None
+        rows = table.sparse.between(start, stop)
+        is_as_wanted = not self.scaled and rows.data.dtype == self.dtype
+        if is_as_wanted and not np.isnan(rows.data[rows.entries].min(initial=0)):
+            return rows
+        return encode_entries(self._sparse_encoding, rows, self.dtype)
 
     def chunks(
         self, table: Table, start: int, stop: int, widest: int = 0, model_values: int = 0

@@ -35,9 +35,15 @@ def is_constant(statistics: Statistics) -> Array:
 
     The values alone decide, as a file does not say in which precision they were computed.
     """
-    columns = zip(statistics.low.tolist(), statistics.high.tolist(), statistics.smallest.tolist(), strict=True)
-    is_rounding = [_is_noise(low, high) or _is_residue(low, high, smallest) for low, high, smallest in columns]
-    return np.array(is_rounding, bool) | (statistics.deviation < _LEAST_DEVIATION)
+    constant = statistics.deviation < _LEAST_DEVIATION
+    magnitudes = np.maximum(statistics.high, -statistics.low)
+    is_narrow = statistics.high - statistics.low <= _FLOAT32_NOISE * magnitudes
+    is_tiny = magnitudes <= _LARGEST_RESIDUE
+    for column in np.flatnonzero(~constant & (is_narrow | is_tiny)):
+        low = float(statistics.low[column])
+        high = float(statistics.high[column])
+        constant[column] = _is_noise(low, high) or _is_residue(low, high, float(statistics.smallest[column]))
+    return constant
 
 
 def _is_noise(low: float, high: float) -> bool:
@@ -110,10 +116,10 @@ def lossless_shifts(statistics: Statistics) -> Array:
 
 def warn_of_flattening(table: Table, statistics: Statistics, scaled: Iterable[int]) -> None:
     """Warn of the first of the `scaled` columns in which an outlier will make most values look alike."""
+    is_mostly_dwarfed = (statistics.n_dwarfed > statistics.n_present / 2).tolist()
     for position in scaled:
         column = table.columns[position]
-        is_mostly_dwarfed = statistics.n_dwarfed[position] > statistics.n_present[position] / 2
-        if column.categories is None and is_mostly_dwarfed:
+        if column.categories is None and is_mostly_dwarfed[position]:
             outlier = max(statistics.low[position], statistics.high[position], key=abs)
             warn(
                 f"column {column.name!r} reaches {outlier:.4g}, so once it is standardised most of its values look "

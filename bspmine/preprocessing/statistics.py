@@ -4,7 +4,8 @@ A first pass finds the ranges. A second scales each value to lie within ±1, and
 fixed point, as pairs of whole numbers called limbs (see `bspmine.numerics.limbs`). Such sums are exact in any order.
 
 The compiled loops read flat arrays, and keep a result for each of about 128 *lanes* so that they run in vectors. Value
-i of a flat array goes to lane i mod the lanes, and every lane belongs to one column.
+i of a flat array goes to lane i mod the lanes, and every lane belongs to one column. Sparse attributes go to the
+kernels of `sparse_kernels` instead.
 """
 
 from collections.abc import Iterator
@@ -19,12 +20,11 @@ from bspmine.data.tables.table import Table
 from bspmine.errors import InputError
 from bspmine.numerics.limbs import from_limbs, limb_base, two_limbs, unit_scale
 from bspmine.preprocessing import WORKLOAD
+from bspmine.preprocessing.sparse_kernels import COUNT_BITS, DWARFED_FRACTION, entry_moments, entry_ranges
 from bspmine.runtime import World
 
 LARGEST_VALUE = 1e140
 """Beyond this, sums of squares could overflow."""
-_DWARFED_FRACTION = 2.0**-16
-_COUNT_BITS = 32
 _N_SUMS = 5
 _N_LANES = 128
 _CHUNK_ROWS = 2**14
@@ -76,12 +76,16 @@ def statistics(world: World, table: Table) -> Statistics:
     """
     start, stop = table.local_range(world.rank)
     n_columns = len(table.columns)
+    sparse = None if table.sparse is None else table.sparse.between(start, stop)
+    in_sparse = slice(_n_sparse(table))
 
     # Minima are negated, so that one allreduce of maxima serves for everything.
     maxima = np.full(3 * n_columns + count_categories(table), -np.inf)
     extremes = maxima[: 3 * n_columns].reshape(3, n_columns)
     seen = maxima[3 * n_columns :]
     column_ranges(extremes, seen, table, start, stop)
+    if sparse is not None:
+        entry_ranges(extremes[:, in_sparse], sparse)
     world.allreduce(maxima, "max", label="ranges", out=maxima)
     if (extremes > LARGEST_VALUE).any():
         name = table.columns[extremes.max(axis=0).argmax()].name
@@ -96,9 +100,11 @@ def statistics(world: World, table: Table) -> Statistics:
     base = limb_base(table.rows)
     local_sums = np.zeros((_N_SUMS, n_columns), np.int64)
     column_moments(local_sums, table, start, stop, anchors, scales, base)
+    if sparse is not None:
+        entry_moments(local_sums[:, in_sparse], sparse, anchors[in_sparse], scales[in_sparse], base)
     counts, highs, lows, square_highs, square_lows = world.allreduce(local_sums, label="moments")
 
-    n_dwarfed, n_present = np.divmod(counts, 2**_COUNT_BITS)
+    n_dwarfed, n_present = np.divmod(counts, 2**COUNT_BITS)
     scaled_mean = from_limbs(highs, lows, base) / n_present.clip(1)
     scaled_mean_square = from_limbs(square_highs, square_lows, base) / n_present.clip(1)
     mean = anchors + scaled_mean / scales
@@ -109,6 +115,11 @@ def statistics(world: World, table: Table) -> Statistics:
 def count_categories(table: Table) -> int:
     """Return the number of categories that all attributes have together."""
     return sum(len(column.categories or ()) for column in table.attributes)
+
+
+def _n_sparse(table: Table) -> int:
+    """Return the number of leading columns that are summarised as sparse rows."""
+    return 0 if table.sparse is None else table.sparse.n_columns
 
 
 def _column_chunks(table: Table, column: int, start: int, stop: int) -> Iterator[Array]:
@@ -122,7 +133,7 @@ def _column_chunks(table: Table, column: int, start: int, stop: int) -> Iterator
 def _flat_arrays(table: Table, start: int, stop: int) -> Iterator[tuple[Array, Iterator[Array]]]:
     """Yield, for each group of columns, the column of each lane and the flat arrays that hold the group's values.
 
-    Attributes that lie in one matrix, row by row, are one group. Every other column is a group of its own.
+    Attributes that lie in one matrix, row by row, are one group. Every other dense column is a group of its own.
     """
     n_in_matrix = 0
     matrix = table.matrix
@@ -130,14 +141,14 @@ def _flat_arrays(table: Table, start: int, stop: int) -> Iterator[tuple[Array, I
         n_in_matrix = matrix.shape[1]
         rows_per_pass = -(-_N_LANES // n_in_matrix)
         yield np.tile(np.arange(n_in_matrix), rows_per_pass), iter([matrix[start:stop].reshape(-1)])
-    for column in range(n_in_matrix, len(table.columns)):
+    for column in range(n_in_matrix + _n_sparse(table), len(table.columns)):
         yield np.full(_N_LANES, column), _column_chunks(table, column, start, stop)
 
 
 def _values_read(table: Table, n_rows: int) -> tuple[int, int]:
     """Count the values that are read from a matrix of rows, and those that are read column by column."""
     n_in_matrix = 0 if table.matrix is None else len(table.attributes)
-    return n_rows * n_in_matrix, n_rows * (len(table.columns) - n_in_matrix)
+    return n_rows * n_in_matrix, n_rows * (len(table.columns) - n_in_matrix - _n_sparse(table))
 
 
 @compiled
@@ -179,15 +190,16 @@ def column_ranges(extremes: Array, seen: Array, table: Table, start: int, stop: 
         It is set to 1 for each category that is met.
     """
     category_counts = [len(column.categories or ()) for column in table.attributes]
-    seen_by_column = np.split(seen, np.cumsum(category_counts))
+    category_offsets = np.cumsum([0, *category_counts, 0])  # The last 0 is for the target.
     for lane_columns, flat_arrays in _flat_arrays(table, start, stop):
         lows, highs, smallest = np.full((3, len(lane_columns)), [[np.inf], [-np.inf], [np.inf]])
         columns = np.unique(lane_columns).tolist()
         for values in flat_arrays:
             _widen_ranges(values, lows, highs, smallest)
             for position, column in enumerate(columns):
-                if len(seen_by_column[column]):
-                    _mark_seen(values, position, len(columns), seen_by_column[column])
+                first, end = category_offsets[column : column + 2]
+                if first < end:
+                    _mark_seen(values, position, len(columns), seen[first:end])
         np.maximum.at(extremes.T, lane_columns, np.array([-lows, highs, -smallest]).T)
     return None, _values_read(table, stop - start)
 
@@ -206,8 +218,8 @@ def _add_moments(values: _ReadReals, anchors: Floats, scales: Floats, base: floa
             value = (chunk[lane] - anchors[lane]) * scales[lane]
             is_present = value == value
             high, low = two_limbs(value if is_present else 0.0, base)
-            is_dwarfed = (value != 0) & (abs(value) < _DWARFED_FRACTION)
-            counts[lane] += is_present + (np.int64(is_dwarfed) << _COUNT_BITS)
+            is_dwarfed = (value != 0) & (abs(value) < DWARFED_FRACTION)
+            counts[lane] += is_present + (np.int64(is_dwarfed) << COUNT_BITS)
             highs[lane] += high
             lows[lane] += low
         # The squares have a loop of their own, as LLVM does not vectorise one that writes to five arrays.

@@ -1,71 +1,78 @@
 """Tables whose attributes are mostly zero, and are held as compressed rows.
 
-A family that can work on such rows takes `Table.sparse`. Any other reads the table's columns as usual, and each range
-of rows is expanded when it is asked for.
+A family that can work on such rows takes `Table.sparse`. Any other reads the table as usual, and what it asks for is
+expanded then: `Table.chunks` from the rows, and a column's values from a transposed copy of the entries.
 """
 
-from dataclasses import dataclass
-from typing import Self
+import threading
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from bspmine.backend.arrays import Array
 from bspmine.data.tables.schema import numbered
+from bspmine.data.tables.sparse_rows import SparseRows
 from bspmine.data.tables.table import Column, ColumnValues, Table
 
+__all__ = ["SparseColumn", "SparseRows", "sparse_table", "sparse_values", "with_rows"]
 
-@dataclass(frozen=True)
-class SparseRows:
-    """Consecutive rows from `first_row` on, as in SciPy's CSR format. An absent value is 0, and NaN is missing.
+_FEW_ENTRIES = 2**10
+"""Rows that have up to so many entries are searched for a column's values, which needs no transposed copy."""
+_TRANSPOSING = threading.Lock()
+"""Ranks that are threads share a table, and so they share its transposed copy."""
 
-    Attributes
-    ----------
-    indptr
-        int64, of shape (rows + 1,). Row i has the entries from `indptr[i]` up to `indptr[i + 1]`. The first number
-        need not be 0, so that a range of the rows is a view.
-    indices
-        Each entry's column, as int32. They rise within a row.
-    data
-        Each entry's value, as float32 or float64.
-    """
 
-    indptr: Array
-    indices: Array
-    data: Array
-    n_columns: int
-    first_row: int = 0
+class _Transpose:
+    """The entries of some rows, ordered by column. They are copied when the first column is asked for."""
 
-    def __len__(self) -> int:
-        return len(self.indptr) - 1
+    def __init__(self, rows: SparseRows) -> None:
+        self._rows = rows
+        self._by_column: Any = None
 
-    @property
-    def n_entries(self) -> int:
-        return int(self.indptr[-1] - self.indptr[0])
+    def column(self, index: int, start: int, stop: int) -> Array:
+        """Return one column's values in the rows from `start` up to `stop`."""
+        if self._by_column is None:
+            rows = self._rows.between(start, stop)
+            if rows.n_entries <= _FEW_ENTRIES:
+                return rows.column(index)
+            self._transpose()
 
-    def between(self, start: int, stop: int) -> Self:
-        """Return a view of the rows from `start` up to `stop`, which count among all ranks' rows."""
-        indptr = self.indptr[start - self.first_row : stop - self.first_row + 1]
-        return type(self)(indptr, self.indices, self.data, self.n_columns, start)
-
-    def column(self, index: int) -> Array:
-        """Return all values of one column."""
-        first, end = self.indptr[0], self.indptr[-1]
-        entries = first + np.flatnonzero(self.indices[first:end] == index)
-        values = np.zeros(len(self), self.data.dtype)
-        values[np.searchsorted(self.indptr, entries, side="right") - 1] = self.data[entries]
+        by_column = self._by_column
+        first = start - self._rows.first_row
+        end = min(stop - self._rows.first_row, len(self._rows))
+        entries = slice(by_column.indptr[index], by_column.indptr[index + 1])
+        entry_rows = by_column.indices[entries]
+        low, high = entry_rows.searchsorted(np.array([first, end], entry_rows.dtype))
+        values = np.zeros(end - first, by_column.dtype)
+        values[entry_rows[low:high] - first] = by_column.data[entries][low:high]
         return values
+
+    def _transpose(self) -> None:
+        with _TRANSPOSING:
+            if self._by_column is None:
+                self._by_column = self._rows.to_scipy().tocsc()
 
 
 class SparseColumn(ColumnValues):
-    """One column of sparse rows."""
+    """The column `index` of the rows `sparse`. It has no chunks, so that a million of them cost little."""
 
-    def __init__(self, rows: SparseRows, index: int) -> None:
-        super().__init__()
-        self._rows = rows
-        self._index = index
+    def __init__(self, rows: SparseRows, index: int, transpose: _Transpose) -> None:
+        self.sparse = rows
+        self.index = index
+        self._transpose = transpose
 
     def between(self, start: int, stop: int) -> Array:
-        return self._rows.between(start, stop).column(self._index)
+        if stop <= start:
+            return np.empty(0)
+        return self._transpose.column(self.index, start, stop)
+
+
+def sparse_values(rows: SparseRows) -> list[ColumnValues]:
+    """Return the values of each column of the rows."""
+    transpose = _Transpose(rows)
+    return [SparseColumn(rows, index, transpose) for index in range(rows.n_columns)]
 
 
 def sparse_table(rows: SparseRows, bounds: list[int], names: list[str] | None = None) -> Table:
@@ -77,7 +84,21 @@ def sparse_table(rows: SparseRows, bounds: list[int], names: list[str] | None = 
     """
     names = names or numbered(rows.n_columns)
     columns = [Column(name, position) for position, name in enumerate(names)]
-    values: list[ColumnValues] = [SparseColumn(rows, index) for index in range(rows.n_columns)]
-    table = Table(columns, values, bounds, has_target=False, names=names, is_whole=len(bounds) == 2, sparse=rows)
+    table = Table(columns, sparse_values(rows), bounds, has_target=False, names=names, is_whole=len(bounds) == 2)
     table.is_float32 = rows.data.dtype == np.float32
     return table
+
+
+def with_rows(table: Table, rows: Array, bounds: Sequence[int], first_row: int = 0) -> Table:
+    """Return a table of copies of some rows that this rank holds. Sparse attributes stay sparse.
+
+    `rows` are their numbers, in any order. In the new table, which has these `bounds`, they count from `first_row` on.
+    """
+    values = [] if table.sparse is None else sparse_values(table.sparse.take(rows, first_row))
+    start = int(rows.min()) if len(rows) else 0
+    stop = int(rows.max()) + 1 if len(rows) else 0
+    for original in table.values[len(values) :]:
+        column = ColumnValues()
+        column.add(first_row, original.between(start, stop)[rows - start] if len(rows) else np.empty(0))
+        values.append(column)
+    return replace(table, values=values, bounds=list(bounds))

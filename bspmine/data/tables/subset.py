@@ -8,6 +8,7 @@ import numpy as np
 
 from bspmine.backend.arrays import Array
 from bspmine.data.tables.memory import from_numbers
+from bspmine.data.tables.sparse import sparse_values
 from bspmine.data.tables.table import CHUNK_ROWS, ColumnValues, Table, ValueStore
 from bspmine.runtime.world import World
 
@@ -63,7 +64,10 @@ def only(world: World, table: Table, keep: Callable[[int, int], Array]) -> Table
     sizes = world.allgather(n_kept_in_shard, label="kept rows")
     bounds = list(accumulate(sizes.tolist(), initial=0))
     first_row = 0 if table.is_whole else bounds[world.rank]
-    values: list[ColumnValues] = [_KeptValues(original, first_row, row_numbers) for original in table.values]
+    values: list[ColumnValues] = []
+    if table.sparse is not None:  # The kept entries are copied, so that they are still sparse rows.
+        values = sparse_values(table.sparse.take(row_numbers.between(0, n_kept), first_row))
+    values += [_KeptValues(original, first_row, row_numbers) for original in table.values[len(values) :]]
 
     def kept_rows_of(array: Array) -> Array:
         return array[row_numbers.between(0, n_kept) - start] if n_kept else array[:0]

@@ -8,18 +8,17 @@ import math
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bspmine.backend.arrays import Array
 from bspmine.data.scratch import Scratch, SpilledArray, read_scratch
+from bspmine.data.tables.sparse_rows import SparseRows
 from bspmine.runtime.memory_budget import MemoryBudget
 from costmodel.files import STORED_IF_SET
 from costmodel.words import plural
-
-if TYPE_CHECKING:
-    from bspmine.data.tables.sparse import SparseRows
 
 MAX_ROWS = 2**31 - 2
 """The most rows of a table. Their numbers fit in an int32."""
@@ -70,13 +69,18 @@ class ColumnValues:
         If the chunks hold a rank's own codes for categories, the value that each code stands for.
     matrix
         The 2-D array whose column this is, if the table is a view of one.
+    sparse, index
+        The sparse rows whose column this is, if there are any, and its index among their columns.
     """
+
+    recoding: Array | None = None
+    matrix: Array | None = None
+    sparse: SparseRows | None = None
+    index = 0
 
     def __init__(self) -> None:
         self.first_rows: list[int] = []
         self.chunks: list[Array | SpilledArray] = []
-        self.recoding: Array | None = None
-        self.matrix: Array | None = None
 
     def add(self, first_row: int, chunk: Array | SpilledArray) -> None:
         """Add the values of the rows from `first_row` on. Chunks may come in any order."""
@@ -144,6 +148,15 @@ class TableChunk(NamedTuple):
     values: Array
 
 
+def _expanded(rows: SparseRows, places: Array, shape: tuple[int, int]) -> Array:
+    """Return the values of a chunk, in which column j of the rows has the place `places[j]`, unless that is −1."""
+    values = np.zeros(shape)
+    entry_places = places[rows.indices[rows.entries]]
+    is_wanted = entry_places >= 0
+    values[entry_places[is_wanted], rows.entry_rows()[is_wanted]] = rows.data[rows.entries][is_wanted]
+    return values
+
+
 @dataclass(repr=False)
 class Table:
     """A table of numbers and categories. `bspmine.read_table` returns one.
@@ -170,8 +183,6 @@ class Table:
         The position and the decimal sign of each column whose numbers were written with commas.
     is_float32
         Whether the attributes are the columns of a float32 array.
-    sparse
-        The rows of the attributes that this rank holds, if they are sparse. `values` then expand them on demand.
     """
 
     columns: list[Column]
@@ -186,7 +197,6 @@ class Table:
     speeds: Sequence[float] | None = None
     decimals: tuple[tuple[int, str], ...] = ()
     is_float32: bool = False
-    sparse: "SparseRows | None" = None
 
     @property
     def rows(self) -> int:
@@ -202,10 +212,19 @@ class Table:
     def matrix(self) -> Array | None:
         """All rows of the attributes, if they lie row by row in one array of floats."""
         matrix = self.values[0].matrix
-        attribute_values = self.values[: len(self.attributes)]
-        if matrix is None or matrix.shape[1] != len(attribute_values):
+        if matrix is None or matrix.shape[1] != len(self.attributes):
             return None
-        return matrix if all(values.matrix is matrix for values in attribute_values) else None
+        return matrix if all(values.matrix is matrix for values in self.values[: matrix.shape[1]]) else None
+
+    @cached_property
+    def sparse(self) -> SparseRows | None:
+        """The rows of the attributes that this rank holds, if they are all the columns of some sparse rows."""
+        rows = self.values[0].sparse if self.values else None
+        if rows is None or rows.n_columns != len(self.columns) - self.has_target:
+            return None
+        attribute_values = enumerate(self.values[: rows.n_columns])
+        are_in_place = all(values.sparse is rows and values.index == index for index, values in attribute_values)
+        return rows if are_in_place else None
 
     def local_range(self, rank: int) -> tuple[int, int]:
         """Return the first row of a rank's shard, and the row after its last."""
@@ -220,12 +239,39 @@ class Table:
         width = max(_NARROW_WIDTH, len(columns))
         min_rows = min(_MIN_CHUNK_ROWS, max(1, _MAX_CHUNK_VALUES // width))
         chunk_rows = max(min_rows, CHUNK_ROWS * _NARROW_WIDTH // width)
+        sparse, places, others = self._sparse_places(columns)
         for first in range(start, stop, chunk_rows):
             end = min(first + chunk_rows, stop)
-            values = np.empty((len(columns), end - first))
-            for column_values, column in zip(values, columns, strict=True):
-                column_values[:] = self.values[column].between(first, end)
+            shape = len(columns), end - first
+            values = np.empty(shape) if sparse is None else _expanded(sparse.between(first, end), places, shape)
+            for place in others:
+                values[place] = self.values[columns[place]].between(first, end)
             yield TableChunk(first, values)
+
+    def _sparse_places(self, columns: Sequence[int]) -> tuple[SparseRows | None, Array, Sequence[int]]:
+        """Find the sparse rows from which some of these columns can be expanded together.
+
+        Returns
+        -------
+        rows
+            Those rows, or None if no column is sparse.
+        places
+            For each column of the rows, its place among `columns`, or −1.
+        others
+            The places of the columns that are to be read one by one.
+        """
+        wanted = [self.values[column] for column in columns]
+        rows = next((values.sparse for values in wanted if values.sparse is not None), None)
+        if rows is None:
+            return None, np.empty(0), range(len(columns))
+        places = [-1] * rows.n_columns
+        others = []
+        for place, values in enumerate(wanted):
+            if values.sparse is rows and places[values.index] < 0:
+                places[values.index] = place
+            else:
+                others.append(place)
+        return rows, np.array(places), others
 
     def __len__(self) -> int:
         return self.rows
