@@ -3,12 +3,13 @@
 The ranks divide the files by their stored bytes, without looking at them. A *span* is such a range of bytes, and it
 owns the lines that begin in it. So every line has exactly one owner, wherever the spans happen to end.
 
-A file's *content* is its text, which for gzip differs from the *stored* bytes.
+A file's *content* is its text as UTF-8, which for gzip and for other encodings differs from the *stored* bytes.
 """
 
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from itertools import accumulate
 from typing import Any, BinaryIO, NamedTuple
 
@@ -18,18 +19,20 @@ from bspmine.backend.arrays import Bytes
 from bspmine.backend.kernel import kernel
 from bspmine.data.files import File
 from bspmine.data.layout import Layout
+from bspmine.data.transcoding import Transcoder
 from bspmine.errors import InputError
 
 CHUNK_BYTES = 2**19
 WORKLOAD = "bspmine.data.baskets.workload:reading"
 """The sample jobs on which calibration times the kernels that read."""
+TEXT_WORKLOAD = "bspmine.data.tables.text_workload:reading"
+"""Those for the kernels that only unusual forms of text need."""
 
 _PADDING = 16
 """The spare bytes after a chunk. Compiled parsers read 8 bytes at a time, and so may read past its end."""
 _SEARCH_BYTES = 4096
 _NEAR_DIVISOR = 16
 """Two bytes are near if no more lies between them than the mean span divided by this."""
-_LINE_END = re.compile(rb"[\r\n]")
 
 Span = tuple[int, int]
 """The start and the stop of a range of stored bytes."""
@@ -39,19 +42,23 @@ Cut = Callable[[bytearray, int], int]
 
 
 class TextChunk(NamedTuple):
-    """Whole lines of a file, which begin at byte `position` of its content.
+    """Whole lines of a file, which begin at a `position` in it.
 
     `text` is a view of a buffer that has spare bytes after it. The next chunk overwrites that buffer.
     A chunk that `is_last` has all the bytes that were left, uncut, and one more line feed than the file has there.
+    A chunk that was transcoded has an `end`, since its length does not tell its `stop`.
     """
 
     text: Bytes
     position: int
     is_last: bool = False
+    end: int | None = None
 
     @property
     def stop(self) -> int:
-        """The byte of the content that follows the chunk."""
+        """The position that follows the chunk."""
+        if self.end is not None:
+            return self.end
         return self.position + len(self.text) - self.is_last
 
 
@@ -79,7 +86,7 @@ def span_of_rank(files: Sequence[File], layout: Layout, rank: int) -> Span:
 
     def moved(edge: int) -> int:
         index = bisect_right(file_starts, edge) - 1
-        if edge == size or not files[index].gzipped:
+        if edge == size or not (files[index].gzipped or files[index].kind == "gzip"):
             return edge
         nearest = min(file_starts[index : index + 2], key=lambda start: abs(start - edge))
         return nearest if abs(nearest - edge) <= most_distance else edge
@@ -133,13 +140,20 @@ def _chunks_by_seeking(
 ) -> Iterator[TextChunk]:
     """Yield a span's chunks of plain text, reading only the lines that the span owns."""
     start, stop = span
-    with file.open() as (content, _):
-        first = body if start <= body else next_line_start(file, content, start, stop)
+    with file.open() as (content, stored):
+        first = body if start <= body else next_line_start(file, stored, start, stop)
         if first >= stop:
             return
-        end = next_line_start(file, content, stop, file.size)
+        end = next_line_start(file, stored, stop, file.size)
         content.seek(first)
-        yield from _chunks_of(file, content, end - first, cut, size, split)
+        capacity = min(max(CHUNK_BYTES, size), end - first + 1)
+        if isinstance(content, Transcoder):
+            content.stop_at(end)
+            yield from _chunks_of(file, content, None, cut, capacity, split)
+        else:
+            yield from _chunks_of(file, content, end - first, cut, capacity, split)
+        if stored.tell() < end:
+            raise InputError(f"{file.path}: shrank while it was being read; run again once it is whole")
 
 
 def _chunks_from_top(file: File, body: int, span: Span, cut: Cut, split: Cut | None) -> Iterator[TextChunk]:
@@ -152,7 +166,7 @@ def _chunks_from_top(file: File, body: int, span: Span, cut: Cut, split: Cut | N
     with file.open() as (content, stored):
         content.seek(body)
         stored_position = 0
-        for chunk in _chunks_of(file, content, None, cut, split=split):
+        for chunk in _chunks_of(file, content, None, cut, CHUNK_BYTES, split):
             # This is looked at first, as the caller may change the chunk.
             ends_line = int(chunk.text[-1]) in b"\r\n"
             if stored_position >= start:
@@ -164,19 +178,31 @@ def _chunks_from_top(file: File, body: int, span: Span, cut: Cut, split: Cut | N
                 return
 
 
-def next_line_start(file: File, content: BinaryIO, position: int, stop: int) -> int:
+def next_line_start(file: File, stored: BinaryIO, position: int, stop: int) -> int:
     """Return where the first line begins at or after `position`. The search ends once it has passed `stop`."""
-    content.seek(position - 1)
-    while content.tell() < stop:
-        text = content.read(_SEARCH_BYTES)
+    unit_bytes, up_to_line_end = _line_pattern(file.encoding or "utf-8")
+    stored.seek((position - 1) // unit_bytes * unit_bytes)
+    while stored.tell() < stop:
+        text = stored.read(_SEARCH_BYTES)
         if not text:
             break
-        line_end = _LINE_END.search(text)
-        if line_end:
-            return content.tell() - len(text) + line_end.end()
-        if content.tell() - position > file.line_limit:
+        line = up_to_line_end.match(text)
+        if line:
+            return stored.tell() - len(text) + line.end()
+        if stored.tell() - position > file.line_limit:
             raise file.line_too_long(position)
-    return content.tell()
+    return stored.tell()
+
+
+@cache
+def _line_pattern(encoding: str) -> tuple[int, re.Pattern[bytes]]:
+    """Return the bytes of a line end in a seekable encoding, and a pattern for the stored text up to the first."""
+    line_ends = [sign.encode(encoding) for sign in "\r\n"]
+    unit_bytes = len(line_ends[0])
+    escaped = [re.escape(line_end) for line_end in line_ends]
+    if unit_bytes == 1:
+        return 1, re.compile(b"[^%b]*+." % b"".join(escaped), re.DOTALL)
+    return unit_bytes, re.compile(b"(?:.{%d})*?(?:%b)" % (unit_bytes, b"|".join(escaped)), re.DOTALL)
 
 
 @kernel("bytes", workload=WORKLOAD)
@@ -193,12 +219,20 @@ def inflate(content: Any, into: memoryview) -> tuple[int, tuple[int]]:
     return n_bytes, (n_bytes,)
 
 
+@kernel("bytes", workload=TEXT_WORKLOAD)
+def transcode(content: Any, into: memoryview) -> tuple[int, tuple[int]]:
+    """Do as `fetch` does, for a file in another encoding. The units are the bytes of UTF-8 that come out."""
+    n_bytes = content.readinto(into)
+    return n_bytes, (n_bytes,)
+
+
 def _chunks_of(
-    file: File, content: BinaryIO, remaining: int | None, cut: Cut, size: int = 0, split: Cut | None = None
+    file: File, content: BinaryIO, remaining: int | None, cut: Cut, usual_capacity: int, split: Cut | None
 ) -> Iterator[TextChunk]:
     """Yield the next `remaining` bytes of the content in chunks, or all of them if that is None."""
-    read = inflate if file.kind == "gzip" else fetch
-    usual_capacity = CHUNK_BYTES if remaining is None else min(max(CHUNK_BYTES, size), remaining + 1)
+    read = transcode if file.encoding else fetch
+    if file.kind == "gzip":
+        read = inflate
     capacity = usual_capacity
     buffer = bytearray(capacity + _PADDING)
     filled = 0
@@ -211,25 +245,26 @@ def _chunks_of(
         filled += n_read
         if remaining is not None:
             if n_read < n_wanted:
-                raise InputError(f"{file.path}: shrank while it was being read; run again once it is whole")
+                return  # The file has shrunk.
             remaining -= n_read
 
         is_last_chunk = filled < capacity
         if is_last_chunk:
             if filled:
                 buffer[filled] = ord("\n")  # The file's last line may lack its end.
-                yield TextChunk(np.frombuffer(buffer, np.uint8, filled + 1), position, is_last=True)
+                yield TextChunk(np.frombuffer(buffer, np.uint8, filled + 1), position, True, content.tell())
             return
 
         end = cut(buffer, filled)
         if split and not end:
             end = split(buffer, filled)
         if end:
-            yield TextChunk(np.frombuffer(buffer, np.uint8, end), position)
+            stop = content.position_of(buffer[end:filled]) if isinstance(content, Transcoder) else position + end
+            yield TextChunk(np.frombuffer(buffer, np.uint8, end), position, end=stop)
             # The unfinished record moves to the front, and begins the next chunk.
             buffer[: filled - end] = buffer[end:filled]
             filled -= end
-            position += end
+            position = stop
             # After a long line, the chunks go back to their usual size.
             capacity = usual_capacity if filled < usual_capacity else filled + usual_capacity
         elif capacity >= file.line_limit:

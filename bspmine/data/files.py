@@ -1,23 +1,30 @@
 """An input file, and how it begins.
 
-A file's *content* is what it holds once any gzip is undone, and its *stored* bytes are those on disk. Its *head* is the
-first lines of the content, from which its format is guessed.
+A file's *content* is what it holds once any gzip is undone, with text as UTF-8. Its *stored* bytes are those on disk.
+Its *head* is the first lines of the content, from which its format is guessed. A *position* counts the stored bytes of
+a file that can be entered at any line, and the content's bytes of any other.
 """
 
 import gzip
 import re
+import sys
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import BinaryIO, Literal, NamedTuple, cast
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, BinaryIO, Literal, NamedTuple, cast
 
+from bspmine.data.transcoding import BYTE_ORDERS, Transcoder, is_seekable
 from bspmine.errors import InputError
+
+if TYPE_CHECKING:
+    from bspmine.backend.arrays import Bytes
 
 HEAD_BYTES = 2**16
 LINE_LIMIT = 2**26
 """The most bytes in a line."""
-NOT_TEXT = "not UTF-8 text; save it as CSV in UTF-8, or as Parquet"
+NOT_TEXT = "not UTF-8 text; give its --encoding, such as cp1252 or utf-16, or save it as UTF-8"
+BOM = "\ufeff"
 
 _HEAD_LINES = 20
 _LEAST_HEAD_LINES = 3
@@ -50,13 +57,16 @@ class File:
     path, size
         Its path, and the number of its stored bytes.
     kind
-        "gzip" stands for gzipped text. A Parquet file is of the kind "parquet", whether or not it is `gzipped`.
+        "gzip" stands for text that can only be read from its top: it is `gzipped`, or its encoding is not seekable.
+        A Parquet file is of the kind "parquet", whether or not it is `gzipped`.
     line_limit
         The most bytes that a line may have. A memory budget may lower it.
     footer_index
         A Parquet file of several row groups has one, so that a rank can read only its own groups' entries.
     encoding
-        The encoding of its text, or None for UTF-8.
+        The encoding of its text, or None for UTF-8. `in_encoding` sets it.
+    closes_rows
+        Whether each row of its table ends with a separator that begins no field.
     partition
         The name and the value of each folder such as `shop=north` above it, outermost first. A value may be missing.
     """
@@ -68,18 +78,54 @@ class File:
     line_limit: int = field(default_factory=lambda: LINE_LIMIT)
     footer_index: FooterIndex | None = field(default=None, compare=False, repr=False)
     encoding: str | None = None
+    closes_rows: bool = False
     partition: tuple[tuple[str, str | None], ...] = ()
 
     def row_at(self, position: int, n_rows: int) -> int:
         """Return the nearest row to a stored byte, if the file's `n_rows` rows were spread evenly over its bytes."""
         return (position * n_rows + self.size // 2) // self.size
 
+    def in_encoding(self, encoding: str | None) -> "File":
+        """Return this file of text with the encoding that the user gave, or with None for UTF-8."""
+        if encoding is None:
+            return self
+        if encoding in BYTE_ORDERS:
+            encoding = self._by_byte_order_mark(encoding)
+        return replace(self, encoding=encoding, kind=self.kind if is_seekable(encoding) else "gzip")
+
+    def _by_byte_order_mark(self, encoding: str) -> str:
+        """Return the form of UTF-16 or UTF-32 that the file's first character names, as other lines lack that mark."""
+        with self.open() as (content, _):
+            start = content.read(len(BOM.encode("utf-32-le")))
+        little_endian, big_endian = BYTE_ORDERS[encoding]
+        if start.startswith(BOM.encode(big_endian)):
+            return big_endian
+        if not start or start.startswith(BOM.encode(little_endian)):
+            return little_endian
+        raise InputError(
+            f"{self.path}, line 1: lacks the byte order mark of {encoding} text; "
+            f"give its --encoding, such as {little_endian} or {big_endian}"
+        )
+
+    def length_of(self, text: "str | bytes | Bytes") -> int:
+        """Return by how much the position grows over some whole characters of the content."""
+        if self.encoding is None or self.kind != "text":
+            return len(text.encode() if isinstance(text, str) else text)
+        characters = text if isinstance(text, str) else bytes(text).decode(errors="replace")
+        return len(characters.encode(self.encoding, errors="replace"))
+
     @contextmanager
-    def open(self) -> Iterator[tuple[BinaryIO, BinaryIO]]:
-        """Open the file, and give its content and its stored bytes. They are one stream unless it is gzipped."""
+    def open(self, is_strict: bool = True) -> Iterator[tuple[BinaryIO, BinaryIO]]:
+        """Open the file, and give its content and its stored bytes. They are one stream if it is plain UTF-8.
+
+        Bytes that are not of its `encoding` are an error if the reading `is_strict`, and are replaced otherwise.
+        """
         buffer_bytes = -1 if self.gzipped else BUFFER_BYTES
         with reading(self.path), open(self.path, "rb", buffer_bytes) as stored:
             content = cast(BinaryIO, gzip.GzipFile(fileobj=stored)) if self.gzipped else stored
+            if self.encoding:
+                fault = self.not_text if is_strict else None
+                content = cast(BinaryIO, Transcoder(content, self.encoding, self.kind == "text", fault))
             yield content, stored
 
     def head(self, enough: int = LINE_LIMIT) -> tuple[str, bool]:
@@ -90,7 +136,8 @@ class File:
         with self.open() as (content, _):
             head = content.read(HEAD_BYTES)
             if 100 * len(_CONTROL.findall(head)) > _BINARY_PERCENT * len(head):
-                raise InputError(f"{self.path}: {NOT_TEXT}")
+                before_control, *_ = _CONTROL.split(head, maxsplit=1)
+                raise self.not_text(self.length_of(before_control))
             head = _extended(head, content, enough)
             is_whole = not content.read(1)
         if not is_whole:
@@ -101,20 +148,30 @@ class File:
         try:
             return head.decode(), is_whole
         except UnicodeDecodeError as error:
-            raise InputError(f"{self.place(error.start)}: {NOT_TEXT}") from None
+            raise self.not_text(error.start) from None
+
+    def not_text(self, position: int) -> InputError:
+        """Return the error for bytes at this position that are not text in the file's encoding."""
+        if self.encoding is None:
+            return LineError(self, position, NOT_TEXT)
+        return LineError(self, position, f"not {self.encoding} text; give the right --encoding, or mend the line")
 
     def place(self, position: int) -> str:
-        """Return the path and the line number of a byte of the content, for a message. This reads up to that byte."""
+        """Return the path and the line number of a position, for a message. This reads the file up to there."""
         line = 1
         last_byte = b""
-        with self.open() as (content, _):
-            while position > 0:
-                text = content.read(min(position, _COUNTING_BYTES))
+        with self.open(is_strict=False) as (content, _):
+            n_left = position
+            if isinstance(content, Transcoder) and self.kind == "text":
+                content.stop_at(position)
+                n_left = sys.maxsize
+            while n_left > 0:
+                text = content.read(min(n_left, _COUNTING_BYTES))
                 if not text:
                     break
                 # CR LF is one line end, even where two reads divide it.
                 line += text.count(b"\n") + text.count(b"\r") - (last_byte + text).count(b"\r\n")
-                position -= len(text)
+                n_left -= len(text)
                 last_byte = text[-1:]
         return f"{self.path}, line {line}"
 
@@ -140,7 +197,12 @@ class LineError(InputError):
     def __init__(self, file: File, position: int, problem: str) -> None:
         super().__init__(file, position, problem)
 
+    def __reduce__(self) -> tuple[type[InputError], tuple[str]]:
+        return InputError, (str(self),)
+
     def __str__(self) -> str:
+        if len(self.args) == 1:  # It has been reworded for a caller in Python.
+            return str(self.args[0])
         file, position, problem = self.args
         return f"{file.place(position)}: {problem}"
 

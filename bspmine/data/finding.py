@@ -18,6 +18,7 @@ ZARR_METADATA = "zarr.json", ".zarray", ".zgroup"
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _PARQUET_MAGIC = b"PAR1"
+_NUMPY_START = b"\x93NUMP"
 _HDF5_MAGIC = b"\x89HDF\r\n\x1a\n"
 _HDF5_STARTS = 0, 512, 1024, 2048
 """HDF5 may follow a block of its user's own, as in MATLAB's files. These starts lie within one read."""
@@ -120,7 +121,8 @@ def _identify(path: str, encoding: str | None) -> File:
             return replace(file, kind="parquet")
         if _is_hdf5(content):
             return replace(file, kind="hdf5")
-    return replace(file, encoding=encoding)
+    is_numpy = magic + next_byte == _NUMPY_START
+    return file if is_numpy else file.in_encoding(encoding)
 
 
 def _is_hdf5(content: BinaryIO) -> bool:

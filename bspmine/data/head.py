@@ -10,13 +10,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from bspmine.data.files import LINE_LIMIT, File
+from bspmine.data.files import BOM, LINE_LIMIT, File
 from bspmine.data.separators import SEPARATORS
 from bspmine.errors import InputError
 
 TITLE_LINES = 8
 """The most rows that may stand above a header or the first row of data."""
-BOM = "\ufeff"
 COMMENT_SIGNS = ("#", "%", "@")
 
 _SHORT_FILE_LINES = 20
@@ -27,7 +26,9 @@ _SEPARATOR_LINE = re.compile(r'\ufeff?"?sep=([\t -~])"?[,;\t]*(?=[\r\n])', re.IG
 """A first line such as "sep=;", by which Excel names the separator."""
 _LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
 _NUMBER = re.compile(r"[-+]?\d+(\.\d*)?")
-_QUOTED = re.compile(r'"[^"]*"')
+_QUOTED = re.compile(r'(?<![^\s,;|])"(?:[^"\\\r\n]++|\\.)*+"(?![^\s,;|])|"[^"]*"')
+"""A whole field in quotes, in which a backslash may escape one; or else any text between two quotes."""
+_BARE_NUMBER = re.compile(r"(?<![^\s,;|])[-+]?[\d.]+(?![^\s,;|])")
 
 
 class Row(NamedTuple):
@@ -41,17 +42,39 @@ class Row(NamedTuple):
         The number of its first line, from 1, and the index of its first character in the head.
     after_gap
         Whether an empty line stands right above it.
+    text
+        The record as it is written, but for any escaped quotes.
     """
 
     cells: list[str]
     line: int
     start: int
     after_gap: bool
+    text: str = ""
+
+    @property
+    def is_quoted(self) -> bool:
+        """Whether its first field is in quotes."""
+        return self.text.lstrip(" ").startswith('"')
+
+    @property
+    def has_bare_number(self) -> bool:
+        """Whether one of its fields is a number without quotes."""
+        return bool(_BARE_NUMBER.search(_QUOTED.sub("_", self.text)))
 
     @property
     def filled(self) -> list[str]:
         """The cells that are not empty."""
         return [cell for cell in self.cells if cell]
+
+
+class Fields(NamedTuple):
+    """A record's `fields`, which lie from the index `start` to `stop` of a text, and end on its `last_line`."""
+
+    fields: list[str]
+    start: int
+    stop: int
+    last_line: int
 
 
 class Lines:
@@ -76,36 +99,64 @@ def numeric(cells: Iterable[str]) -> bool:
     return all(_NUMBER.fullmatch(cell) for cell in cells if cell)
 
 
+def split_fields(text: str, separator: str, start: int = 0, skips_spaces: bool = False) -> Iterator[Fields]:
+    """Yield the records of standard CSV from the index `start` on. This is slow, and meant for a few of them.
+
+    Spaces before a field are dropped if it `skips_spaces`. If a space is the separator, any run of blanks separates.
+    """
+    is_by_blanks = separator == " "
+    if is_by_blanks:
+        text = text.replace("\t", " ")
+    lines = Lines(text, start)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=skips_spaces or is_by_blanks)
+    for fields in reader:
+        if is_by_blanks and text[start : lines.position].rstrip("\r\n").endswith(" ") and not fields[-1]:
+            fields.pop()
+        yield Fields(fields, start, lines.position, reader.line_num)
+        start = lines.position
+
+
 def split_rows(file: File, head: str, separator: str) -> list[Row]:
     """Split a file's head into rows as CSV. Empty rows, and a line that names the separator, are left out."""
-    is_by_blanks = separator == " "
     start = len(BOM) if head.startswith(BOM) else 0
-    lines = Lines(head.replace("\t", " ") if is_by_blanks else head, start)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    text = head[:start] + _with_doubled_quotes(head[start:], separator) if '\\"' in head else head
     rows = []
     line = 1
     after_gap = False
     try:
-        for fields in reader:
-            cells = [field.strip() for field in fields if field or not is_by_blanks]
+        for record in split_fields(text, separator, start, skips_spaces=True):
+            cells = [field.strip() for field in record.fields]
             is_empty = not any(cells)
             if not is_empty:
-                rows.append(Row(cells, line, start, after_gap))
-            line = reader.line_num + 1
-            start = lines.position
+                rows.append(Row(cells, line, record.start, after_gap, text[record.start : record.stop]))
+            line = record.last_line + 1
             after_gap = is_empty
     except csv.Error as error:
         raise InputError(f"{file.path}, line {line}: {error}; check the quotes and --separator") from None
     return rows[1:] if _SEPARATOR_LINE.match(head) else rows
 
 
+def _with_doubled_quotes(head: str, separator: str) -> str:
+    """Return a head whose escaped quotes are doubled, as the readers will have it. It keeps its length."""
+    import numpy as np
+
+    from bspmine.data.rewriting import with_doubled_quotes
+
+    text = np.frombuffer(f"{head}\n".encode(), np.uint8)
+    return with_doubled_quotes(text, separator)[:-1].tobytes().decode()
+
+
 def above(head: str, rows: list[Row], first: int) -> tuple[int, int]:
-    """Return the numbers of bytes and of lines that a reader must skip, if the data begins with `rows[first]`."""
+    """Do as `skipped_above`, for a file in UTF-8."""
+    return skipped_above(File("", 0, "text"), head, rows, first)
+
+
+def skipped_above(file: File, head: str, rows: list[Row], first: int) -> tuple[int, int]:
+    """Return the position at which a reader must begin, and the lines above it, if the data begins at `rows[first]`."""
     if first > 0 or _SEPARATOR_LINE.match(head):
-        skipped_text = head[: rows[first].start]
-        return len(skipped_text.encode()), rows[first].line - 1
+        return file.length_of(head[: rows[first].start]), rows[first].line - 1
     if head.startswith(BOM):
-        return len(BOM.encode()), 0
+        return file.length_of(BOM), 0
     return 0, 0
 
 
@@ -162,10 +213,15 @@ def _most_regular(signs: list[str], top_lines: list[str], body: list[str]) -> li
     return [sign for sign, n_lines in n_matching.items() if n_lines == max(n_matching.values())]
 
 
+def commonest_width(rows: list[Row]) -> int:
+    """Return the number of cells that most rows have. In a tie, that of the last rows wins."""
+    ((width, _),) = Counter(len(row.cells) for row in reversed(rows)).most_common(1)
+    return width
+
+
 def table_top(rows: list[Row]) -> int:
     """Return the index of a table's first row, below any titles. It is the first that has the commonest width."""
-    # In a tie, the width of the last rows wins.
-    ((width, _),) = Counter(len(row.cells) for row in reversed(rows)).most_common(1)
+    width = commonest_width(rows)
     for index, row in enumerate(rows[: TITLE_LINES + 1]):
         # A spreadsheet pads a title to the table's width, but fills only one cell.
         if len(row.cells) == width and len(row.filled) >= min(2, width):

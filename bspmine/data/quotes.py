@@ -2,18 +2,20 @@
 
 A quote opens a field only at the field's start. Inside such a field, two quotes stand for one. Arrow reads them so too.
 A line *starts quoted* if the line end before it lies inside such a field. Otherwise it begins a record.
+Text in which a backslash escapes a quote must be rewritten first, and `scan_quotes` tells where that may be needed.
 """
 
 from typing import NamedTuple
 
 from bspmine.backend.arrays import Bytes
-from bspmine.backend.jit import compiled
+from bspmine.backend.jit import compiled, unsigned
 from bspmine.backend.kernel import kernel
 from bspmine.data.chunks import WORKLOAD
 
 QUOTE = ord('"')
 LF = ord("\n")
 CR = ord("\r")
+_BACKSLASH = ord("\\")
 _SPACE = ord(" ")
 _TAB = ord("\t")
 _MAX_ASCII = 127
@@ -26,6 +28,7 @@ class TextScan(NamedTuple):
     is_ascii: bool
     has_quote: bool
     has_quoted_line_end: bool
+    has_backslash_quote: bool = False
 
 
 @kernel("bytes", workload=WORKLOAD)
@@ -38,11 +41,28 @@ def scan_quotes(text: Bytes, separator: str, starts_quoted: bool = False) -> tup
     is_ascii, has_quote = _survey(text)
     if has_quote:
         end, has_quoted_line_end = _follow_quotes(text, ord(separator), starts_quoted)
-        return TextScan(end, is_ascii, has_quote, has_quoted_line_end), (len(text),)
-    last_line_end = _last_line_end(text)
+        return TextScan(end, is_ascii, has_quote, has_quoted_line_end, has_backslash_quote(text)), (len(text),)
+    end = last_line_end(text)
     if starts_quoted:
-        return TextScan(0, is_ascii, has_quote, has_quoted_line_end=last_line_end > 0), (0,)
-    return TextScan(last_line_end, is_ascii, has_quote, has_quoted_line_end=False), (0,)
+        return TextScan(0, is_ascii, has_quote, has_quoted_line_end=end > 0), (0,)
+    return TextScan(end, is_ascii, has_quote, has_quoted_line_end=False), (0,)
+
+
+def double_escaped_quotes(text: Bytes, separator: str) -> None:
+    """Rewrite escaped quotes as doubled ones, in place, in whole lines whose quoted fields hold no line end."""
+    if has_backslash_quote(text):
+        from bspmine.data.escapes import rewrite_lines
+
+        rewrite_lines(text, len(text), ord(separator), False, False)
+
+
+@compiled
+def has_backslash_quote(text: Bytes) -> bool:
+    """Tell whether a quote follows a backslash anywhere in the text. With no early exit, the loop is vectorised."""
+    is_found = False
+    for i in range(len(text) - 1):
+        is_found |= (text[unsigned(i)] == _BACKSLASH) & (text[unsigned(i + 1)] == QUOTE)
+    return is_found
 
 
 @compiled
@@ -78,7 +98,8 @@ def _follow_quotes(text: Bytes, separator: int, starts_quoted: bool) -> tuple[in
 
 
 @compiled
-def _last_line_end(text: Bytes) -> int:
+def last_line_end(text: Bytes) -> int:
+    """Return where the last whole line of the text ends, or 0 if it has none."""
     end = len(text)
     while end and text[end - 1] != LF and text[end - 1] != CR:
         end -= 1

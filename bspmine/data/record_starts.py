@@ -12,8 +12,9 @@ import numpy as np
 from bspmine.backend.arrays import Bytes
 from bspmine.data.chunks import Span, next_line_start, read_chunks
 from bspmine.data.files import File
-from bspmine.data.quotes import count_oddities, first_record_end, scan_quotes
-from bspmine.data.records import rest_of_record, single_blanks
+from bspmine.data.quotes import count_oddities, first_record_end, has_backslash_quote, last_line_end
+from bspmine.data.records import rest_of_record, scan_records
+from bspmine.data.rewriting import single_blanks, with_doubled_quotes
 
 _WINDOW_BYTES = 2**12
 _MAX_WINDOW_BYTES = 2**20
@@ -34,7 +35,7 @@ class CsvPart(Protocol):
 
 
 def first_record(
-    part: CsvPart, content: BinaryIO, span: Span, width: int, starts_quoted: bool | None
+    part: CsvPart, content: BinaryIO, stored: BinaryIO, span: Span, width: int, starts_quoted: bool | None
 ) -> tuple[int, bool] | None:
     """Return where a record first begins from a span's start on, and whether the span's first line starts quoted.
 
@@ -42,16 +43,16 @@ def first_record(
     Return None if no line begins in the span.
     """
     start, stop = span
-    line_start = next_line_start(part.file, content, start, stop)
+    line_start = next_line_start(part.file, stored, start, stop)
     if line_start >= stop:
         return None
     if starts_quoted is None:
         content.seek(line_start)
-        starts_quoted = _seems_to_start_quoted(content, part.separator, width)
+        starts_quoted = _seems_to_start_quoted(content, part.separator, width + part.file.closes_rows)
     if not starts_quoted:
         return line_start, False
     rest = rest_of_record(part.file, content, line_start, part.separator, starts_quoted=True)
-    return min(line_start + len(rest), part.file.size), True
+    return min(rest.stop, part.file.size), True
 
 
 def _seems_to_start_quoted(content: BinaryIO, separator: str, width: int) -> bool:
@@ -59,10 +60,10 @@ def _seems_to_start_quoted(content: BinaryIO, separator: str, width: int) -> boo
     sign = ord(separator)
     window = bytearray(content.read(_WINDOW_BYTES))
     while True:
-        text = _as_parsed(window, separator)
-        n_misfits, n_stray_quotes, _ = count_oddities(text, sign, width, False)
+        n_misfits, n_stray_quotes, _ = count_oddities(_as_parsed(window, separator, False), sign, width, False)
         if not n_misfits and not n_stray_quotes:
             return False
+        text = _as_parsed(window, separator, True)
         if first_record_end(text, sign, True):
             break
         more = content.read(len(window)) if len(window) < _MAX_WINDOW_BYTES else b""
@@ -77,9 +78,12 @@ def _seems_to_start_quoted(content: BinaryIO, separator: str, width: int) -> boo
     return not n_stray_quotes_if_quoted and n_quoted_fields > 0
 
 
-def _as_parsed(window: bytearray, separator: str) -> Bytes:
+def _as_parsed(window: bytearray, separator: str, starts_quoted: bool) -> Bytes:
+    """Return the window's whole lines as a parser would get them."""
     text = np.frombuffer(window, np.uint8)
-    return single_blanks(text) if separator == " " else text
+    if has_backslash_quote(text):
+        text = with_doubled_quotes(text[: last_line_end(text)], separator, starts_quoted)
+    return single_blanks(text, starts_quoted) if separator == " " else text
 
 
 def ends_quoted(part: CsvPart, span: Span, starts_quoted: Sequence[bool]) -> list[bool]:
@@ -88,6 +92,7 @@ def ends_quoted(part: CsvPart, span: Span, starts_quoted: Sequence[bool]) -> lis
     for chunk in read_chunks(part.file, part.body, span):
         after = {}
         for before in set(is_quoted):
-            after[before] = scan_quotes(chunk.text, part.separator, before).end < len(chunk.text)
+            _, scan = scan_records(part.file, chunk, part.separator, before)
+            after[before] = scan.end < len(chunk.text)
         is_quoted = [after[before] for before in is_quoted]
     return is_quoted

@@ -5,19 +5,19 @@ file's bytes, and has the records that begin in it. A file's *width* is the numb
 """
 
 import csv
-import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
 from bspmine.backend.arrays import Bytes
 from bspmine.data.chunks import Span, TextChunk, read_chunks
-from bspmine.data.files import NOT_TEXT, File, LineError
-from bspmine.data.head import Lines
-from bspmine.data.quotes import TextScan, first_record_end, scan_quotes
+from bspmine.data.files import File, LineError
+from bspmine.data.head import split_fields
+from bspmine.data.quotes import TextScan, first_record_end, has_backslash_quote, last_line_end, scan_quotes
+from bspmine.data.rewriting import single_blanks, standard_text, without_closing_separators
 from bspmine.errors import InputError
 from bspmine.runtime.memory_budget import MemoryBudget
 
@@ -39,29 +39,38 @@ class RecordRange(NamedTuple):
 
     file: File
     position: int
+    stop: int
     size: int
     separator: str
     width: int
 
-    def records(self) -> Iterator[tuple[int, list[str]]]:
-        """Yield each record's position in the file, and its fields."""
+    def text(self) -> str:
+        """Return the chunk as standard CSV, with one character for each of its `size` bytes of UTF-8."""
         with self.file.open() as (content, _):
             content.seek(self.position)
-            text = content.read(self.size).decode("latin-1")  # Each byte is one character, so positions are kept.
-        for start, fields in split_records(text, self.separator, self.width):
-            yield self.position + start, fields
+            text = np.frombuffer(bytearray(content.read(self.size) + b"\n"), np.uint8)
+        if has_backslash_quote(text):
+            text = standard_text(self.file, TextChunk(text, self.position, end=self.stop), self.separator)
+        return text.tobytes().decode("latin-1")
+
+    def position_of(self, text_above: str) -> int:
+        """Return the position that follows the start of `text`."""
+        return self.position + self.file.length_of(text_above.encode("latin-1"))
 
     def place(self, row: int) -> str:
         """Return the file and the line of the chunk's record with this index."""
-        starts = (start for index, (start, _) in enumerate(self.records()) if index == row)
-        return self.file.place(next(starts))
+        text = self.text()
+        records = split_records(text, self.separator, self.width, self.file.closes_rows)
+        start, _ = next(islice(records, row, None))
+        return self.file.place(self.position_of(text[:start]))
 
 
 @dataclass
 class Records:
-    """A chunk of whole records. The next chunk overwrites its text.
+    """A chunk of whole records, whose quotes are those of standard CSV. The next chunk overwrites its text.
 
-    Its `scan` may also have taken in the start of the next record.
+    Its `scan` may also have taken in the start of the next record. Its `text` is for a parser: exactly one separator
+    stands between two fields, and none after the last.
     """
 
     file: File
@@ -69,13 +78,14 @@ class Records:
     separator: str
     width: int
     scan: TextScan
+    text: Bytes = field(init=False)
 
-    @cached_property
-    def text(self) -> Bytes:
-        """The text for a parser, in which exactly one separator stands between two fields."""
+    def __post_init__(self) -> None:
+        self.text = self.chunk.text
         if self.separator == " ":
-            return single_blanks(self.chunk.text)
-        return self.chunk.text
+            self.text = single_blanks(self.text)
+        elif self.file.closes_rows:
+            self.text = without_closing_separators(self.text, self.separator, self.width)
 
     @property
     def place(self) -> Callable[[int], str]:
@@ -84,7 +94,9 @@ class Records:
 
     @property
     def _range(self) -> RecordRange:
-        return RecordRange(self.file, self.chunk.position, len(self.chunk.text), self.separator, self.width)
+        chunk = self.chunk
+        size = len(chunk.text) - chunk.is_last
+        return RecordRange(self.file, chunk.position, chunk.stop, size, self.separator, self.width)
 
     def check_encoding(self) -> None:
         """Refuse text that is not UTF-8. Arrow checks only the fields that it converts to strings."""
@@ -93,7 +105,7 @@ class Records:
         try:
             str(self.chunk.text.data, "utf-8")
         except UnicodeDecodeError as error:
-            raise LineError(self.file, self.chunk.position + error.start, NOT_TEXT) from None
+            raise self.file.not_text(self.chunk.position + error.start) from None
 
     def fault(self, cause: Exception) -> InputError:
         """Return the error for a chunk that a parser has refused. It names the line at fault, if that can be found."""
@@ -107,11 +119,14 @@ class Records:
         return InputError(f"{self.file.place(self.chunk.position)} or later: {cause}; mend the file")
 
     def _check_widths(self) -> None:
-        for start, fields in self._range.records():
+        text = self.chunk.text.tobytes().decode("latin-1")
+        for start, fields in split_records(text, self.separator, self.width, self.file.closes_rows):
             if len(fields) != self.width:
                 remedy = "mend the line; a value that holds the separator needs quotes, with no space before them"
+                if any(cell.endswith("\\") or '\\"' in cell for cell in fields):
+                    remedy = "mend the line; if a backslash escapes a quote in it, write two quotes instead"
                 problem = f"has {len(fields)} fields where the table has {self.width}; {remedy}"
-                raise LineError(self.file, start, problem)
+                raise LineError(self.file, self._range.position_of(text[:start]), problem)
 
 
 def records_in(
@@ -122,11 +137,13 @@ def records_in(
     In plain text, the span's first record begins at byte `first`. In gzip, the file's first record does. `chunk_bytes`
     asks for larger chunks than usual. The end of a record that passes the span is read from the open `content`.
     """
+    position = first
+    text: Bytes
     scan: TextScan
 
     def after_last_record(buffer: bytearray, filled: int) -> int:
-        nonlocal scan
-        scan = scan_quotes(np.frombuffer(buffer, np.uint8, filled), separator)
+        nonlocal text, scan
+        text, scan = scan_records(file, TextChunk(np.frombuffer(buffer, np.uint8, filled), position), separator)
         return scan.end
 
     if width > _MAX_NARROW_WIDTH:
@@ -134,32 +151,55 @@ def records_in(
     chunk_bytes = min(chunk_bytes, MAX_CHUNK_BYTES, file.line_limit // _CHUNKS_PER_LINE_LIMIT)
 
     for chunk in read_chunks(file, first, span, after_last_record, chunk_bytes):
+        position = chunk.stop
         if chunk.is_last:  # No cut has looked at it.
-            scan = scan_quotes(chunk.text, separator)
+            text, scan = scan_records(file, chunk, separator)
         if scan.end == len(chunk.text):
-            yield Records(file, chunk, separator, width, scan)
+            yield Records(file, chunk._replace(text=text[: scan.end]), separator, width, scan)
             continue
 
         # The span's last line ends inside quotes, so its record goes on in the next span.
+        start = chunk.position + file.length_of(text[: scan.end])
         if scan.end:
-            yield Records(file, TextChunk(chunk.text[: scan.end], chunk.position), separator, width, scan)
-        start = chunk.position + scan.end
-        text = rest_of_record(file, content, start, separator, starts_quoted=False)
-        yield Records(file, TextChunk(text, start), separator, width, scan_quotes(text, separator))
+            yield Records(file, TextChunk(text[: scan.end], chunk.position, end=start), separator, width, scan)
+        rest = rest_of_record(file, content, start, separator, starts_quoted=False)
+        yield Records(file, rest, separator, width, scan_quotes(rest.text, separator))
 
 
-def rest_of_record(file: File, content: BinaryIO, position: int, separator: str, starts_quoted: bool) -> Bytes:
-    """Return the text from the line that begins at this byte to the end of its record, with a line end."""
-    text = bytearray()
+def scan_records(file: File, chunk: TextChunk, separator: str, starts_quoted: bool = False) -> tuple[Bytes, TextScan]:
+    """Return a chunk's text as standard CSV, and its scan. The text may lack a last line that is not whole."""
+    scan = scan_quotes(chunk.text, separator, starts_quoted)
+    if not scan.has_backslash_quote:
+        return chunk.text, scan
+    text = standard_text(file, _whole_lines(file, chunk), separator, starts_quoted)
+    return text, scan_quotes(text, separator, starts_quoted)
+
+
+def _whole_lines(file: File, chunk: TextChunk) -> TextChunk:
+    """Return a chunk that knows where it ends, without any line that it has only a part of."""
+    if chunk.end is not None:
+        return chunk
+    text = chunk.text[: last_line_end(chunk.text)]
+    return TextChunk(text, chunk.position, end=chunk.position + file.length_of(text))
+
+
+def rest_of_record(file: File, content: BinaryIO, position: int, separator: str, starts_quoted: bool) -> TextChunk:
+    """Return the text from the line that begins at this position to the end of its record, with a line end."""
+    written = bytearray()
     content.seek(position)
-    while len(text) < file.line_limit:
-        more = content.read(min(max(_RECORD_BYTES, len(text)), file.line_limit - len(text)))
-        text = text + (more or b"\n")
-        end = first_record_end(np.frombuffer(text, np.uint8), ord(separator), starts_quoted)
+    while len(written) < file.line_limit:
+        more = content.read(min(max(_RECORD_BYTES, len(written)), file.line_limit - len(written)))
+        written = written + (more or b"\n")
+        text = np.frombuffer(written, np.uint8)
+        may_have_escapes = has_backslash_quote(text)
+        if may_have_escapes:
+            text = standard_text(file, _whole_lines(file, TextChunk(text, position)), separator, starts_quoted)
+        end = first_record_end(text, ord(separator), starts_quoted)
         if end:
-            return np.frombuffer(text, np.uint8, end)
+            return TextChunk(text[:end], position, end=position + file.length_of(text[:end]))
         if not more:
-            raise LineError(file, position, "a quote is never closed; close it or double it")
+            remedy = "write two quotes for any that a backslash escapes" if may_have_escapes else "double it"
+            raise LineError(file, position, f"a quote is never closed; close it or {remedy}")
     raise LineError(file, position, file.too_long)
 
 
@@ -171,23 +211,13 @@ def within_budget(file: File, budget: MemoryBudget) -> File:
     return replace(file, line_limit=min(file.line_limit, mebibytes * _MIB))
 
 
-def single_blanks(text: Bytes) -> Bytes:
-    """Return the text with one space for each run of spaces and tabs, and none at either end of a line."""
-    spaced = re.sub(rb"[ \t]+", b" ", text.tobytes())
-    trimmed = re.sub(rb"(?<![^\r\n]) | (?=[\r\n])", b"", spaced)
-    return np.frombuffer(bytearray(trimmed), np.uint8)
-
-
-def split_records(text: str, separator: str, width: int) -> Iterator[tuple[int, list[str]]]:
+def split_records(text: str, separator: str, width: int, closes_rows: bool = False) -> Iterator[tuple[int, list[str]]]:
     """Yield each record's position in the text, and its fields. This is slow, and meant for a few records.
 
     Blank records of another width are skipped, as the parsers skip them, so the records have the parsers' indices.
     """
-    lines = Lines(text)
-    start = 0
-    for fields in csv.reader(lines, delimiter=separator):
-        if separator == " ":
-            fields = [word for field in fields for word in field.split("\t") if word]
+    for fields, start, _, _ in split_fields(text, separator):
+        if closes_rows and len(fields) == width + 1 and not fields[-1].strip():
+            fields.pop()
         if len(fields) == width or "".join(fields).strip():
             yield start, fields
-        start = lines.position

@@ -233,7 +233,8 @@ def scaled_work(trace: Trace, fraction: float, source: SampledSource) -> tuple[K
 
     if fraction != 1:
         # A sample is read in small windows, but a run calls each kernel once for each chunk.
-        sample_bytes = sum(divided[kernel].units["bytes"] for kernel in ("fetch", "inflate") if kernel in divided)
+        readers = divided.keys() & {"fetch", "inflate", "transcode"}
+        sample_bytes = sum(divided[kernel].units["bytes"] for kernel in readers)
         n_chunks = max(1, round(sample_bytes / fraction / CHUNK_BYTES))
         for kernel, work in divided.items():
             units = {unit: amount / fraction for unit, amount in work.units.items()}

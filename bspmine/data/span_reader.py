@@ -70,10 +70,11 @@ class SpanReader:
         part = self._parts[index]
         start, stop = span
         first = part.body
-        with part.file.open() as (content, _):
+        with part.file.open() as (content, stored):
             if part.file.kind == "text":
                 if start > part.body:
-                    found = first_record(part, content, span, width, self._starts_quoted.get((index, span)))
+                    starts_quoted = self._starts_quoted.get((index, span))
+                    found = first_record(part, content, stored, span, width, starts_quoted)
                     if found is None:
                         return
                     first, self._starts_quoted[index, span] = found

@@ -3,9 +3,8 @@
 A piece has the plan's wanted columns and then its kept ones. A *span* is a range of a file's bytes.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -15,9 +14,7 @@ from bspmine.data.arrow import Piece, csv_piece, parquet_pieces
 from bspmine.data.arrow_buffers import ArrowArray, ArrowTable
 from bspmine.data.arrow_types import plain_table
 from bspmine.data.chunks import Span
-from bspmine.data.files import File
 from bspmine.data.records import Records
-from bspmine.data.tables import arff
 from bspmine.data.tables.collect import Decimals, collect, collect_typed
 from bspmine.data.tables.collector import Collector
 from bspmine.data.tables.plan import ColumnPlan
@@ -36,21 +33,6 @@ def collect_as_strings(collector: Collector, part: TablePart, records: Records, 
     left_out = sorted(set(all_fields).difference(positions))  # They come last, and show whether a row is blank.
     piece = csv_piece(records, all_fields, wide)
     collect(collector, replace(piece, table=piece.table.select(positions + left_out)), _decimals(collector, part))
-
-
-def collect_arff(collector: Collector, part: TablePart, span: Span) -> Iterator[None]:
-    """Collect the rows of a span of an ARFF file, and yield after each chunk."""
-    positions = _positions(collector)
-    names = [part.names[position] for position in positions]
-    for chunk in arff.read_rows(part, span, positions):
-        table = pa.table([pa.array(cells, pa.string()) for cells in chunk.columns], names)
-        place = partial(_line_of_row, part.file, chunk.starts)
-        collect(collector, Piece(table, place), _decimals(collector, part))
-        yield
-
-
-def _line_of_row(file: File, starts: Sequence[int], row: int) -> str:
-    return file.place(starts[row])
 
 
 def parquet_columns(part: TablePart, plan: ColumnPlan) -> list[str]:

@@ -4,12 +4,11 @@ A *word* is a cell that is neither a number nor a mark for a missing value. A *t
 """
 
 import re
-from collections import Counter
 from collections.abc import Collection, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from bspmine.data.head import COMMENT_SIGNS, TITLE_LINES, Row, table_from
+from bspmine.data.head import COMMENT_SIGNS, TITLE_LINES, Row, commonest_width, table_from
 from bspmine.data.names import MISSING
 from bspmine.data.tables.decimals import NUMBER, is_flawed_number
 from bspmine.data.tables.schema import numbered
@@ -129,7 +128,7 @@ def first_table_row(path: str, rows: list[Row], hints: HeaderHints, header: bool
     A row of the table's width is a title only if it is a comment or half empty, and a header follows. One of another
     width is a title unless it has numbers, or is one field short as R's headers are.
     """
-    width = Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
+    width = commonest_width(rows)
     top = None
     for index, row in enumerate(rows[: TITLE_LINES + 1]):
         is_comment = row.cells[0].startswith(COMMENT_SIGNS)

@@ -48,6 +48,8 @@ def prepare(source: TableSource) -> None:
         from bspmine.data.tables import arrow_pieces
 
         arrow_pieces.finish_loading()
+    if any(part.format == "arff" for part in source.parts):
+        from bspmine.data.tables import arff_pieces  # noqa: F401
     if source.has_parquet:
         import pyarrow.parquet  # noqa: F401
 
@@ -123,10 +125,12 @@ def _collect_span(
         return _collect_csv(collector, part, is_plain, read_records)
     if part.format == "numpy":
         return _collect_array(collector, part, span, is_plain)
+    if part.format == "arff":
+        from bspmine.data.tables.arff_pieces import collect_arff
+
+        return collect_arff(collector, part, span)
     from bspmine.data.tables import arrow_pieces
 
-    if part.format == "arff":
-        return arrow_pieces.collect_arff(collector, part, span)
     return arrow_pieces.collect_parquet(collector, part, span, groups)
 
 

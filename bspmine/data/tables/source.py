@@ -116,6 +116,8 @@ class TableSource:
         phrases = [_FORMAT_NAMES.get(first.format, f"{separator}-separated")]
         if first.file.gzipped:
             phrases.append("gzipped")
+        if first.file.encoding:
+            phrases.append(first.file.encoding)
         if "," in first.decimals.values():
             phrases.append("decimal commas")
         if first.format == "text":

@@ -4,9 +4,12 @@ A file's *head* is its first 64 KiB or so. Where the head allows two readings, t
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
+from bspmine.data.arff import is_arff
 from bspmine.data.files import File
-from bspmine.data.head import Row, above, guess_separator, split_rows, table_from
+from bspmine.data.head import Row, commonest_width, guess_separator, skipped_above, split_rows, table_from
+from bspmine.data.short_header import align_short_header, without_last_cells
 from bspmine.data.tables import arff
 from bspmine.data.tables.decimals import decimal_signs
 from bspmine.data.tables.header import HeaderHints, first_table_row, is_header
@@ -23,7 +26,7 @@ ENOUGH_HEAD_BYTES = 2**20
 def look_at_text(file: File, reading: TableReading, first_part: TablePart | None) -> tuple[TablePart | None, list[Row]]:
     """Return the file as a part, or None if it has no rows. For CSV, also return the rows of data in its head."""
     head, is_whole_file = file.head(ENOUGH_HEAD_BYTES)
-    if arff.is_arff(head):
+    if is_arff(file, head):
         return arff.look_at(file), []
 
     separator = reading.separator or guess_separator(file, head) or _space_or_comma(head)
@@ -33,13 +36,19 @@ def look_at_text(file: File, reading: TableReading, first_part: TablePart | None
             return None, []
         raise InputError(f"{file.path}: has no rows near the top; remove the empty lines")
 
-    names, has_header, first_data_row = _find_header(file, rows, reading, first_part)
+    aligned = align_short_header(file, rows, reading.header)
+    if aligned:
+        file, rows, top = aligned
+        names, has_header, first_data_row = tuple(rows[top].cells), True, top + 1
+    else:
+        file, rows = _without_unnamed_padding(file, rows, reading, first_part)
+        names, has_header, first_data_row = _find_header(file, rows, reading, first_part)
     if first_data_row == len(rows):
         if is_whole_file:
             return None, []
         raise InputError(f"{file.path}: no rows follow the header near the top; remove the empty lines")
 
-    body, _ = above(head, rows, first_data_row)
+    body, _ = skipped_above(file, head, rows, first_data_row)
     part = TablePart(file, "text", names, has_header, separator, body, rows[first_data_row].line - 1)
     return part, [row for row in rows[first_data_row:] if len(row.cells) == len(names)]
 
@@ -49,6 +58,22 @@ def _space_or_comma(head: str) -> str:
     lines = [line.strip() for line in head.splitlines() if line.strip()]
     n_with_space = sum(" " in line for line in lines)
     return " " if 2 * n_with_space > len(lines) else ","
+
+
+def _without_unnamed_padding(
+    file: File, rows: list[Row], reading: TableReading, first_part: TablePart | None
+) -> tuple[File, list[Row]]:
+    """Drop the separator that ends every row, where no header shows the empty column after it for what it is."""
+    width = commonest_width(rows)
+    if width < 2 or any(row.cells[-1] for row in rows if len(row.cells) == width):
+        return file, rows
+    closed = replace(file, closes_rows=True), without_last_cells(rows, width)
+    if first_part:
+        return closed if len(first_part.names) == width - 1 else (file, rows)
+    if reading.like and len(reading.like.names) == width:  # The target's cells may have been left empty.
+        return file, rows
+    _, has_header, _ = _find_header(*closed, reading, first_part)
+    return (file, rows) if has_header else closed
 
 
 def _find_header(
