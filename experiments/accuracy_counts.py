@@ -40,7 +40,8 @@ def check(folder: Path) -> None:
         trace, (share, result) = outcome.trace, outcome.result
         if is_first():
             counts = {**family.true_counts(strategy.name, trace, share, job.settings, result), "p": len(trace.ranks)}
-            if mismatches(strategy.load().cost(job.settings, None).algorithm, counts, trace, is_partial=True):
+            cost = strategy.load().cost(job.settings, None)
+            if mismatches(cost.exact or cost.algorithm, counts, trace, is_partial=True):
                 wrong.append(f"{family.name} {strategy.name}")
     if is_first():
         print(
