@@ -71,7 +71,8 @@ def _flag(option: Option) -> click.Option:
 def _as_given(value: Any) -> Any:
     """Return None for a flag that was left out. The values of a repeated flag are split at commas.
 
-    Each of those is a row of CSV, so a name with a comma can be quoted.
+    Each of those is a row of CSV, so a name with a comma can be quoted. An empty value gives an empty list, which is
+    not the same as None.
     """
     if value == ():
         return None

@@ -1,6 +1,7 @@
 """Convert a pandas Series, or a column of a NumPy array, to Arrow without losing a digit of any value."""
 
 from contextlib import suppress
+from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
 
@@ -17,12 +18,16 @@ def from_series(label: object, column: Any) -> ArrowArray:
     dtype_text = repr(column.dtype)
     if dtype_text.startswith("Sparse["):
         column = column.sparse.to_dense()
-    if "interval[" in dtype_text or "period[" in dtype_text:  # Arrow would keep only the numbers that store them.
+    if dtype_text.startswith("period[Y"):  # The name of a year is a number, and orders the years as one.
+        column = column.astype(object).map(lambda period: period.year, na_action="ignore")
+    elif "interval[" in dtype_text or "period[" in dtype_text:  # Arrow would keep only the numbers that store them.
         column = column.astype(object).map(str, na_action="ignore")
     if column.dtype.name == "category" and column.dtype.categories.dtype == object:
         return _from_categorical(label, column)
     if column.dtype == object:
-        column = [list(cell) if isinstance(cell, set | frozenset) else cell for cell in column]
+        column = _convertible_objects(list(column))
+    elif isinstance(column, np.ndarray) and column.dtype.kind in "Mm":
+        column = _in_arrow_unit(column)
 
     with suppress(pa.ArrowException, OverflowError):
         return pa.array(column, from_pandas=True)
@@ -30,6 +35,38 @@ def from_series(label: object, column: Any) -> ArrowArray:
     if array is None:
         raise InputError(f"column {label!r} has no one type that a table can hold; use .astype(str)")
     return array
+
+
+def _convertible_objects(cells: list[Any]) -> list[Any]:
+    """Replace the objects that Arrow would refuse or cut short. It drops the clocks that follow a plain date."""
+    cell_types = set(map(type, cells))
+    if any(issubclass(cell_type, set | frozenset) for cell_type in cell_types):
+        cells = [list(cell) if isinstance(cell, set | frozenset) else cell for cell in cells]
+    if any(cell_type.__name__ == "Period" for cell_type in cell_types):
+        cells = [str(cell) if type(cell).__name__ == "Period" else cell for cell in cells]
+    if cell_types & {np.datetime64, np.timedelta64}:
+        cells = [_as_python_time(cell) if isinstance(cell, np.datetime64 | np.timedelta64) else cell for cell in cells]
+    has_clocks = (
+        any(isinstance(cell, datetime) and not _is_missing(cell) for cell in cells) if date in cell_types else False
+    )
+    if has_clocks:
+        cells = [datetime(cell.year, cell.month, cell.day) if type(cell) is date else cell for cell in cells]
+    return cells
+
+
+def _as_python_time(time: Any) -> object:
+    return time.astype(f"{time.dtype.kind}8[us]").item()
+
+
+def _in_arrow_unit(times: Any) -> Any:
+    """Return a NumPy array of times in a unit that Arrow has, and in this machine's byte order."""
+    kind = times.dtype.kind
+    unit, _ = np.datetime_data(times.dtype)
+    if kind == "M" and unit in ("Y", "M", "W", "D"):
+        return times.astype("M8[D]")
+    if unit in ("ps", "fs", "as"):
+        unit = "ns"
+    return times.astype(f"{kind}8[{unit if unit in ('ms', 'us', 'ns') else 's'}]")
 
 
 def _from_categorical(label: object, column: Any) -> ArrowArray:

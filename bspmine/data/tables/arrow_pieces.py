@@ -15,6 +15,7 @@ from bspmine.data.arrow_buffers import ArrowArray, ArrowTable
 from bspmine.data.arrow_types import plain_table
 from bspmine.data.chunks import Span
 from bspmine.data.records import Records
+from bspmine.data.series import from_series
 from bspmine.data.tables.collect import Decimals, collect, collect_typed
 from bspmine.data.tables.collector import Collector
 from bspmine.data.tables.plan import ColumnPlan
@@ -68,6 +69,8 @@ def _to_arrow(column: Array) -> ArrowArray:
     """Convert a column of a NumPy file, which may hold bytes, floats of any width, or another byte order."""
     if column.dtype.kind == "S":
         return pa.array(column.astype(str))
+    if column.dtype.kind in "Mm":
+        return from_series("times", column)
     if column.dtype.kind == "f":
         return pa.array(column.astype(np.float64))
     return pa.array(column.astype(column.dtype.newbyteorder("=")))

@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from bspmine.data.arrow_buffers import ArrowType
 
 _NUMPY_MAGIC = b"\x93NUMPY"
-_READABLE_KINDS = "biufUSV"
-"""NumPy's letters for booleans, integers, floats, text and records."""
+_READABLE_KINDS = "biufMmUSV"
+"""NumPy's letters for booleans, integers, floats, times, durations, text and records."""
 
 
 def look_at(file: File) -> TablePart | None:
@@ -48,11 +48,13 @@ def _look_at_parquet(file: File) -> TablePart:
 
 
 def holds_categories(column_type: "ArrowType") -> bool:
-    """Tell whether an Arrow column of this type is read as categories, as all are that do not hold numbers."""
+    """Tell whether an Arrow column of this type is read as categories, as all are but numbers and times."""
     from pyarrow import types
 
+    from bspmine.data.arrow_times import time_kind
+
     is_number = types.is_integer(column_type) or types.is_floating(column_type) or types.is_decimal(column_type)
-    return not is_number and not types.is_null(column_type)
+    return not is_number and not types.is_null(column_type) and not time_kind(column_type)
 
 
 def is_string(column_type: "ArrowType") -> bool:

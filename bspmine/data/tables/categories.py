@@ -29,9 +29,13 @@ def bytes_of(names: Iterable[str]) -> int:
 
 
 class Categories:
-    """The names that one rank has met in a column, with `codes` in the order of meeting. They take so many `bytes`."""
+    """The names that one rank has met in a column, with `codes` in the order of meeting. They take so many `bytes`.
 
-    def __init__(self) -> None:
+    The `marks` are the names, in lower case, that stand for a missing value.
+    """
+
+    def __init__(self, marks: frozenset[str] = MISSING) -> None:
+        self._marks = marks
         self.codes: dict[str, int] = {}
         self.bytes = 0
 
@@ -46,7 +50,7 @@ class Categories:
         new_names = []
         for name in names:
             code = codes.get(name, MISSING_CODE)
-            if code == MISSING_CODE and name.lower() not in MISSING:
+            if code == MISSING_CODE and name.lower() not in self._marks:
                 code = len(codes)
                 codes[name] = code
                 new_names.append(name)
@@ -58,10 +62,12 @@ class Categories:
 class KnownCategories:
     """The `names` that a model knows. In new data all other names share the next code, so they take no memory.
 
-    `unknown` holds the first few of those others in their natural order, for a warning.
+    `unknown` holds the first few of those others in their natural order, for a warning. The `marks` are as in
+    `Categories`.
     """
 
-    def __init__(self, names: list[str]) -> None:
+    def __init__(self, names: list[str], marks: frozenset[str] = MISSING) -> None:
+        self._marks = marks
         self.names = names
         self.unknown: list[str] = []
         self._codes = {name: code for code, name in enumerate(names)}
@@ -84,7 +90,7 @@ class KnownCategories:
         encoded = []
         unknown = set(self.unknown)
         for name in names:
-            code = MISSING_CODE if name.lower() in MISSING else self.code_of(name)
+            code = MISSING_CODE if name.lower() in self._marks else self.code_of(name)
             if code is None:
                 code = len(self.names)
                 unknown.add(name)

@@ -27,14 +27,15 @@ _MAX_ZEROS = 48
 """The hash's lowest bits give the run of zeros, and its highest bits the register. The two must not overlap."""
 
 
-def classify_and_hash(text: Bytes, starts: Int64s, stops: Int64s, registers: Bytes) -> Bytes:
+def classify_and_hash(text: Bytes, starts: Int64s, stops: Int64s, registers: Bytes, has_default_marks: bool) -> Bytes:
     """Return the kind of each cell, and enter those that are not missing in the `registers`, which number 2ᵏ.
 
-    `text` must have eight bytes to spare after the last cell.
+    `text` must have eight bytes to spare after the last cell. Without the default marks, only an empty cell is missing.
     """
     kinds = np.empty(len(starts), np.uint8)
     register_bits = len(registers).bit_length() - 1
-    _classify_and_hash(text, starts, stops, _MISSING_KEYS, kinds, registers, register_bits)
+    missing_keys = _MISSING_KEYS if has_default_marks else _MISSING_KEYS[:1]
+    _classify_and_hash(text, starts, stops, missing_keys, kinds, registers, register_bits)
     return kinds
 
 

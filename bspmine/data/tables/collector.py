@@ -3,9 +3,10 @@
 A column is known by its *index* among those that are read. Its *position* is its place in the source. It counts as
 numbers until a *word* turns up in it, which is a cell that is neither a number nor missing, and as text from then on.
 Text is stored as *codes*, which number the names of its categories in the order in which this rank meets them.
+If the first word looks like a time, and no number came before it, the column counts as times instead.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -17,11 +18,13 @@ from bspmine.backend.arrays import Array, Int32s
 from bspmine.data.scratch import SpilledArray, read_scratch
 from bspmine.data.tables.blocks import BlockLayout, NumberBatch, RowBlocks
 from bspmine.data.tables.categories import Categories, KnownCategories
+from bspmine.data.tables.cells import FindPlace, FoundCell, trimmed
+from bspmine.data.tables.dates.findings import TimeFindings, looks_like_time
 from bspmine.data.tables.kept import KeptCells
 from bspmine.data.tables.messages import ColumnMessages
 from bspmine.data.tables.plan import MAX_CATEGORIES
 from bspmine.data.tables.summary import PackedCells, TextSummary
-from bspmine.data.tables.table import ValueStore
+from bspmine.data.tables.table import CHUNK_ROWS, ValueStore
 from bspmine.errors import InputError
 from bspmine.runtime.memory_budget import MemoryBudget
 
@@ -35,32 +38,33 @@ _NAMES_AT_A_TIME = 2**10
 _ROWS_MARGIN = 1.05
 """Space is set aside for a few more rows than the bytes so far suggest, so that one block usually holds them all."""
 
-FindPlace = Callable[[], str]
-"""Finds the file and the line of a cell. That may take a pass over the file, so only a message calls it."""
-
 
 def name_allowance(budget: MemoryBudget) -> int:
     """Return the bytes that the names of all categories may take."""
     return budget.bytes // 2 if budget.limit else budget.bytes
 
 
-class FoundCell(NamedTuple):
-    """A cell that a message may have to name."""
-
-    text: str
-    place: FindPlace
-
-
 class PassTypes(NamedTuple):
     """How one pass takes the columns, by their positions.
 
     Those in `text` are text from the start. The names of those in `need_names` are kept however many they are.
-    The cells of the `skipped` ones are not looked at.
+    The cells of the `skipped` ones are not looked at. Those in `times` are times from the start, each in the spelling
+    with the given number, if that is settled. A pass that `finds_times` may take other columns for times too.
     """
 
     text: frozenset[int]
     need_names: frozenset[int]
+    times: Mapping[int, int | None]
     skipped: frozenset[int] = frozenset()
+    finds_times: bool = False
+
+
+class Padding(NamedTuple):
+    """The `count` of a column's numbers that have leading zeros, and the range of their digits before any fraction."""
+
+    count: int
+    least_width: int
+    most_width: int
 
 
 @dataclass(slots=True)
@@ -69,6 +73,7 @@ class CollectedColumn:
 
     A column of text has `categories`. If they grow too many they are forgotten, and only its `summary` goes on.
     Its `first_missing_mark`, such as `?`, is noted only if its source holds it as text, perhaps for that reason alone.
+    A column that is read as times has what was found of those `times`.
     """
 
     is_text: bool
@@ -78,6 +83,9 @@ class CollectedColumn:
     first_word: FoundCell | None = None
     first_missing_mark: FoundCell | None = None
     first_infinity: FindPlace | None = None
+    times: TimeFindings | None = None
+    padding: Padding | None = None
+    marked_numbers: Sequence[float] = ()
 
     @property
     def is_forgotten(self) -> bool:
@@ -87,12 +95,20 @@ class CollectedColumn:
         """Note the column's first infinite number, if it is among these. `place` gives the file and line of a row."""
         if self.first_infinity is None:
             is_infinite = np.isinf(numbers)
+            if self.marked_numbers:
+                is_infinite &= ~np.isin(numbers, self.marked_numbers)
             if is_infinite.any():
                 self.first_infinity = partial(place, int(is_infinite.argmax()))
 
+    def note_padding(self, found: Padding) -> None:
+        """Note a chunk's numbers that have leading zeros."""
+        before = self.padding or found._replace(count=0)
+        least_width = min(before.least_width, found.least_width)
+        self.padding = Padding(before.count + found.count, least_width, max(before.most_width, found.most_width))
+
 
 class Collector:
-    """Takes a rank's rows a chunk at a time: `add_codes` for each column of text, and then `add_rows` with the numbers.
+    """Takes a rank's rows a chunk at a time: `add_codes` and `add_times` for single columns, and then `add_rows`.
 
     Attributes
     ----------
@@ -114,29 +130,36 @@ class Collector:
         self.bytes_read = 0
         self.bytes_expected = 0
         self.must_read_again = False
+        self.finds_times = types.finds_times
         self.columns = [self._new_column(index, types) for index in range(len(self.plan.wanted))]
         store = ValueStore(budget)
         self.blocks = RowBlocks(budget, store)
         self.kept = [KeptCells(store) for _ in self.plan.kept]
         self._name_bytes = 0
         self._chunk_codes: dict[int, Int32s] = {}
+        self._chunk_times: dict[int, Array] = {}
         self._layout: BlockLayout | None = None
 
     def _new_column(self, index: int, types: PassTypes) -> CollectedColumn:
         position = self.plan.wanted[index]
         column = CollectedColumn(is_text=position in types.text, needs_names=position in types.need_names)
-        if column.is_text and position not in types.skipped:
+        column.marked_numbers = self.plan.marks.numbers
+        if position in types.times:
+            column.times = TimeFindings(self.plan.spellings(index), chosen=types.times[position])
+        elif column.is_text and position not in types.skipped:
             known = self.plan.known_categories(index)
-            column.categories = Categories() if known is None else KnownCategories(known)
+            marks = self.plan.category_marks(index)
+            column.categories = Categories(marks) if known is None else KnownCategories(known, marks)
         return column
 
     @property
     def layout(self) -> BlockLayout:
-        """The columns that hold numbers, and those that hold codes. It stays the same object until they change."""
+        """The columns that hold numbers, codes and times. It stays the same object until they change."""
         if self._layout is None:
-            numbers = [index for index, column in enumerate(self.columns) if not column.is_text]
+            numbers = [index for index, column in enumerate(self.columns) if not (column.is_text or column.times)]
             codes = [index for index, column in enumerate(self.columns) if column.categories is not None]
-            self._layout = BlockLayout.of(numbers, codes)
+            times = [index for index, column in enumerate(self.columns) if column.times]
+            self._layout = BlockLayout.of(numbers, codes, times)
         return self._layout
 
     @property
@@ -144,13 +167,39 @@ class Collector:
         return [index for index, column in enumerate(self.columns) if column.is_text]
 
     def note_word(self, index: int, word: str, place: FindPlace) -> None:
-        """Note a column's first word, and take the column for text from this chunk on."""
+        """Note a column's first word, and take the column for text or for times from this chunk on."""
+        if self.may_begin_times(index, word) and not self.may_have_numbers(index):
+            self.begin_times(index)
+            return
         column = self.columns[index]
         column.is_text = True
-        column.categories = Categories()
+        column.categories = Categories(self.plan.category_marks(index))
         column.first_word = FoundCell(word.strip(), place)
         self.must_read_again |= self.rows > 0
         self._layout = None
+
+    def may_begin_times(self, index: int, cell: str) -> bool:
+        """Tell whether this cell of text is a reason to take a column for times."""
+        is_undecided = self.finds_times and self.plan.may_be_time(index)
+        return is_undecided and looks_like_time(trimmed(cell), self.plan.spellings(index))
+
+    def begin_times(self, index: int) -> None:
+        """Take a column for times from this chunk on. Its earlier rows, if any, must be missing numbers."""
+        self.columns[index] = CollectedColumn(False, False, times=TimeFindings(self.plan.spellings(index)))
+        self._layout = None
+
+    def numbers_so_far(self, index: int) -> Iterator[Array]:
+        """Yield the numbers that are stored for a column, some rows at a time."""
+        for numbers in self.blocks.numbers_of(index):
+            if isinstance(numbers, SpilledArray):
+                numbers, _ = read_scratch.cpu(numbers)  # This may run inside a kernel.
+            for first in range(0, len(numbers), CHUNK_ROWS):
+                yield numbers[first : first + CHUNK_ROWS]
+
+    def may_have_numbers(self, index: int) -> bool:
+        """Tell whether a column of numbers has had any that is not missing, or has had rows that were not stored."""
+        has_unstored_rows = self.blocks.rows < self.rows
+        return has_unstored_rows or not all(np.isnan(numbers).all() for numbers in self.numbers_so_far(index))
 
     def note_infinities(self, matrices: Sequence[Array], place: Callable[[int], str]) -> None:
         """Note each column's first infinite number in a chunk, whose batches have the shape (columns, rows)."""
@@ -181,16 +230,39 @@ class Collector:
         if self._name_bytes > name_allowance(self.budget):
             self._forget_largest_names()
 
+    def add_times(self, index: int, seconds: Array) -> None:
+        """Take this chunk's values for a column of times."""
+        self._chunk_times[index] = seconds
+
     def add_rows(self, batches: Sequence[NumberBatch]) -> None:
         """End a chunk with its numbers, which are copied. Its rows are those of the `batches`, one after another."""
         self.rows += sum(batch.n_rows for batch in batches)
         if not self.must_read_again:
             first = 0
             for batch in batches:
-                codes = [self._chunk_codes[index][first : first + batch.n_rows] for index in self.layout.codes]
-                self.blocks.add(self.layout, batch, codes, self._expected_rows() - self.blocks.rows)
+                rows = slice(first, first + batch.n_rows)
+                codes = [self._chunk_codes[index][rows] for index in self.layout.codes]
+                times = [self._chunk_times[index][rows] for index in self.layout.times]
+                n_expected = self._expected_rows() - self.blocks.rows
+                self.blocks.add(self.layout, self._without_marks(batch), codes, times, n_expected)
                 first += batch.n_rows
         self._chunk_codes.clear()
+        self._chunk_times.clear()
+
+    def _without_marks(self, batch: NumberBatch) -> NumberBatch:
+        """Return the batch with NaN for each number that marks a missing value, such as -999."""
+        marks = self.plan.marks.numbers
+        if not marks:
+            return batch
+
+        def blanked(numbers: Array) -> Array:
+            with np.errstate(over="ignore"):  # A mark is compared as float32 with numbers that are held so.
+                is_mark = np.isin(numbers, np.array(marks, numbers.dtype))
+            return np.where(is_mark, np.nan, numbers)
+
+        if isinstance(batch.columns, np.ndarray):
+            return batch._replace(columns=blanked(batch.columns))
+        return batch._replace(columns=[blanked(numbers) for numbers in batch.columns])
 
     def _expected_rows(self) -> int:
         if not self.bytes_read:
@@ -232,7 +304,7 @@ class Collector:
         assert isinstance(column.categories, Categories)
         n_names = len(column.categories.codes)
         counts = self._count_codes(index, n_names)
-        summary = TextSummary()
+        summary = TextSummary(has_default_marks=not self.plan.marks.named)
         remaining = iter(column.categories.codes)
         for first in range(0, n_names, _NAMES_AT_A_TIME):
             names = list(islice(remaining, _NAMES_AT_A_TIME))

@@ -7,7 +7,8 @@ import re
 from collections.abc import Sequence
 
 from bspmine.data.head import Row
-from bspmine.data.names import MISSING
+from bspmine.data.tables.cells import may_be_time
+from bspmine.data.tables.marks import missing_marks
 from bspmine.data.tables.reading import TableReading
 from bspmine.errors import InputError
 
@@ -52,10 +53,11 @@ def decimal_signs(
     if separator != ";" and not any(_COMMA_OR_TWO_POINTS.search(" ".join(row.cells)) for row in rows):
         return {}  # This is the usual case, and a look at each cell would take as long as reading a small file.
 
+    marks = missing_marks(reading).words
     shown: dict[int, set[str]] = {}
     for position in positions:
-        cells = [row.cells[position] for row in rows if row.cells[position].lower() not in MISSING]
-        if all(map(NUMBER.fullmatch, cells)):
+        cells = [row.cells[position] for row in rows if row.cells[position].lower() not in marks]
+        if all(map(NUMBER.fullmatch, cells)) and not _has_dotted_dates(cells):
             shown[position] = set(filter(None, map(_sign_shown_by, cells)))
     shown_anywhere = set().union(*shown.values())
 
@@ -71,6 +73,11 @@ def decimal_signs(
         elif has_comma:
             signs[position] = "."
     return signs
+
+
+def _has_dotted_dates(cells: Sequence[str]) -> bool:
+    """Tell whether cells of digits and points have a date such as 31.01.2013, whose points group no thousands."""
+    return any(cell.count(".") == 2 and may_be_time(cell) for cell in cells)
 
 
 def _sign_shown_by(number: str) -> str | None:

@@ -26,6 +26,7 @@ INEXACT_FROM = 2.0**53
 """From here on, float64 does not hold every whole number."""
 _FEW_NEW_LABELS = 2**10
 """A schema does not say whether its numbers are classes. In new data, up to so many are read as if they were."""
+_PADDED = re.compile(r"0\d")
 
 
 def need_all_digits(world: World, collector: Collector) -> bool:
@@ -62,20 +63,23 @@ def _target_chunks(collector: Collector) -> Iterator[Array]:
 
 
 def numeric_classes(
-    where: str, column: str, names: list[str], plan: ColumnPlan
+    where: str, column: str, names: list[str], plan: ColumnPlan, has_codes: bool
 ) -> tuple[list[str] | None, dict[str, float]]:
     """Return the classes of a target of numbers that was read as text, and the value that stands for each name.
 
-    All spellings of a number are one class. If floats hold them all, there are no classes to list, and the values are
-    those floats. Otherwise the values are positions among the classes, which are in numeric order.
+    All spellings of a number are one class, except that one with leading zeros stays as it is if the target
+    `has_codes`. If floats hold all classes, there are none to list, and the values are those floats. Otherwise the
+    values are positions among the classes, which are in numeric order.
     """
     numbers = {name: _with_point(name, plan.target_decimal) for name in names}
     labels = {name: label_of(number) for name, number in numbers.items() if exact_number(number) is not None}
-    classes = sorted(set(labels.values()), key=Decimal)
+    if has_codes:
+        labels |= {name: numbers[name] for name in labels if _PADDED.match(name)}
+    classes = sorted(set(labels.values()), key=lambda label: (Decimal(label), label))
     fit_in_floats = all(as_text(float(label)) == label for label in classes)
     if fit_in_floats:
         return None, {name: float(label) for name, label in labels.items()}
-    if plan.task == "auto" and len(classes) > FEW_CLASSES:
+    if plan.task == "auto" and len(classes) > FEW_CLASSES and not has_codes:
         raise InputError(
             f"{where}: column {column!r} has {len(classes):,} values that differ only past their 15th digit; "
             "give --task classify if they are classes, or else --task regress"

@@ -14,6 +14,7 @@ from bspmine.runtime.memory_budget import MemoryBudget
 
 _FIT_FOR_A_FLAG = re.compile(r'[^-,"\s][^,"\r\n]*')
 """A name that the command line would take neither for another flag nor for a list of names."""
+_KEYWORDS = "`missing`", "`date_format`"
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,28 @@ class ColumnMessages:
         if self.plan.wanted[index] in self.plan.text:
             return "convert the column to numbers, with such cells as missing"
         return "mend or empty such cells"
+
+    def how_to_give_format(self, formats: Sequence[str]) -> str:
+        """Say how to choose among these formats of dates."""
+        if self.plan.caller == "estimator":
+            choices = " or ".join(f"format={date_format!r}" for date_format in formats)
+            return f"convert the column to dates, as pandas.to_datetime does with {choices}"
+        if self.plan.caller == "function":
+            return "give " + " or ".join(f"date_format={date_format!r}" for date_format in formats)
+        return "give " + " or ".join(f"--date-format {shlex.quote(date_format)}" for date_format in formats)
+
+    def how_to_mend_times(self) -> list[str]:
+        """List what can be done about a cell that is no time, in a column of times."""
+        if self.plan.caller == "estimator":
+            return ["convert the column to times, with such cells as missing"]
+        missing, date_format = ("--missing", "--date-format") if self.plan.caller == "command" else _KEYWORDS
+        return ["mend or empty such cells", f"name them in {missing}", f"give their {date_format}"]
+
+    def how_to_do_without_times(self, index: int) -> list[str]:
+        """List the other ways to take a column that looks like times. There are none if a model needs it."""
+        if self.plan.like or self.plan.is_target(index):
+            return []
+        return [f"{self.how_to_declare_categories(index)} if it holds categories"]
 
     def too_many_categories(self, index: int) -> str:
         return (

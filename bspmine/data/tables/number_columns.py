@@ -1,23 +1,27 @@
 """Convert Arrow columns to float64, or find the first *word* in one: a cell that is neither a number nor missing."""
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from bspmine.backend.arrays import Array
-from bspmine.data.arrow_buffers import ArrowColumn, from_strings, to_floats
+from bspmine.data.arrow_buffers import ArrowColumn, from_strings, to_floats, to_integers
+from bspmine.data.arrow_times import time_kind
 from bspmine.data.names import MISSING, as_text
 from bspmine.data.tables.binary import holds_categories, is_string
 from bspmine.data.tables.cells import BLANKS, QUOTED_AFTER_SPACE
+from bspmine.data.tables.collector import Padding
 from bspmine.data.tables.decimals import OTHER_SIGN, grouped_number
 
-_MISSING = from_strings(MISSING)
 
-
-def numbers_of(column: ArrowColumn, decimal: str | None = None) -> Array | None:
+def numbers_of(column: ArrowColumn, decimal: str | None = None, marks: frozenset[str] = MISSING) -> Array | None:
     """Return the column as float64 with NaN for what is missing, or None if it has a word.
 
-    If a `decimal` sign is given, text may have that sign, and the other one between groups of three digits.
+    If a `decimal` sign is given, text may have that sign, and the other one between groups of three digits. The
+    `marks` stand for a missing value in text. A time is a word here.
     """
+    if time_kind(column.type):
+        return np.full(len(column), np.nan) if column.null_count == len(column) else None
     if pa.types.is_decimal(column.type):  # Arrow's own cast may miss the nearest float.
         column = column.cast(pa.string())
     elif not holds_categories(column.type) or column.type == pa.bool_():
@@ -31,20 +35,35 @@ def numbers_of(column: ArrowColumn, decimal: str | None = None) -> Array | None:
             return numbers
 
     column = trimmed_column(column)
-    is_missing = pc.is_in(pc.ascii_lower(column), _MISSING.cast(column.type))
-    column = pc.if_else(is_missing, pa.nulls(len(column), column.type), column)
+    column = pc.if_else(are_marks(column, marks), pa.nulls(len(column), column.type), column)
     if decimal:
         column = _with_points(column, decimal)
     return _parsed(column)
 
 
-def first_word(column: ArrowColumn, decimal: str | None = None) -> int:
+def are_marks(cells: ArrowColumn, marks: frozenset[str]) -> ArrowColumn:
+    """Tell for each trimmed string whether it is one of the marks for a missing value, in any letter case."""
+    lower = pc.ascii_lower if all(map(str.isascii, marks)) else pc.utf8_lower
+    return pc.is_in(lower(cells), from_strings(marks).cast(cells.type))
+
+
+def padding_of(numbers: ArrowColumn) -> Padding | None:
+    """Return what leading zeros there are in a column of strings that are all numbers or missing."""
+    cells = trimmed_column(numbers)
+    cells = cells.filter(pc.starts_with(cells, "0")).combine_chunks()
+    after_digits = pc.ascii_ltrim(cells, "0123456789")
+    widths = to_integers(pc.binary_length(cells)) - to_integers(pc.binary_length(after_digits))
+    widths = widths[widths > 1]
+    return Padding(len(widths), int(widths.min()), int(widths.max())) if len(widths) else None
+
+
+def first_word(column: ArrowColumn, decimal: str | None, marks: frozenset[str]) -> int:
     """Return the row of the first word in a column that has one. Arrow does not name the row, so this bisects."""
     start = 0
     stop = len(column)
     while stop - start > 1:
         middle = (start + stop) // 2
-        if numbers_of(column[start:middle], decimal) is None:
+        if numbers_of(column[start:middle], decimal, marks) is None:
             stop = middle
         else:
             start = middle

@@ -8,6 +8,9 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from bspmine.data.names import ColumnKey, Finder, some_of
+from bspmine.data.tables.dates.formats import check_format
+from bspmine.data.tables.dates.spellings import Spellings, spellings_for
+from bspmine.data.tables.marks import MissingMarks, missing_marks
 from bspmine.data.tables.reading import Caller, TableReading
 from bspmine.data.tables.schema import Schema
 from bspmine.errors import InputError
@@ -18,19 +21,22 @@ MAX_ONE_HOT_CATEGORIES = 2**16
 """The most categories of a column if each of them becomes a feature of every row."""
 _INDEX_NAMES = "", "unnamed: 0"
 """What heads the first column if it is the index that pandas or R wrote."""
+_ONLY_EMPTY = frozenset([""])
 
 
 class SourceColumns(NamedTuple):
     """What a file or a frame says of its columns.
 
-    `text` are the positions of those that it does not hold as numbers. `strings` are those of them that it holds as
-    plain text, and not in a type for categories. CSV has neither, since it declares no types.
+    `text` are the positions of those that it holds as neither numbers nor times. `strings` are those of them that it
+    holds as plain text, and not in a type for categories. `numbers` are those that it declares as numbers, and yet
+    writes as text. CSV has none of these, since it declares no types.
     """
 
     names: Sequence[str]
     has_header: bool
     text: frozenset[int]
     strings: frozenset[int]
+    numbers: frozenset[int] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -47,6 +53,13 @@ class ColumnPlan:
         The columns that the user, or a model, says hold categories. They are never taken for ids.
     categorical_by_source
         The columns that the source says hold categories. Words among their numbers are no fault.
+    text_by_source, numeric_by_source
+        The columns that the source declares as text, in which NA is a value, and as numbers, in which 007 is no code.
+    marks
+        The words that stand for a missing value. If they are `marks_of_this_source`, the user has named them for this
+        data and not for a model's, and they hold in every column.
+    date_format
+        The format of dates that the user has named.
     kept
         The columns whose text is copied to the output.
     like, task, caller, is_one_hot
@@ -61,6 +74,11 @@ class ColumnPlan:
     numeric: frozenset[int] = frozenset()
     categorical_by_user: frozenset[int] = frozenset()
     categorical_by_source: frozenset[int] = frozenset()
+    text_by_source: frozenset[int] = frozenset()
+    numeric_by_source: frozenset[int] = frozenset()
+    marks: MissingMarks = field(default_factory=MissingMarks)
+    marks_of_this_source: bool = False
+    date_format: str | None = None
     kept: list[int] = field(default_factory=list)
     like: Schema | None = None
     task: str | None = None
@@ -88,6 +106,39 @@ class ColumnPlan:
             return None
         return self.like.columns[index].categories
 
+    def category_marks(self, index: int) -> frozenset[str]:
+        """Return the names that stand for a missing value among a column's categories.
+
+        A source that declares text has a null of its own. A model's categories win over the marks, so that it reads
+        its own training data as it did then.
+        """
+        if self.marks_of_this_source:
+            return self.marks.words
+        if self.like:
+            return self.marks.without(self.like.columns[index].categories or ())
+        return _ONLY_EMPTY if self.wanted[index] in self.text_by_source else self.marks.words
+
+    def may_be_codes(self, index: int) -> bool:
+        """Tell whether leading zeros may make categories of a column of numbers."""
+        return self.wanted[index] not in self.numeric and self.wanted[index] not in self.numeric_by_source
+
+    def known_time(self, index: int) -> str | None:
+        """Return the kind of time that the model has for a column, if any."""
+        return self.like.columns[index].time if self.like else None
+
+    def may_be_time(self, index: int) -> bool:
+        """Tell whether a column is read as times if it holds them. A target holds classes, except for regression."""
+        if self.like:
+            return self.known_time(index) is not None
+        position = self.wanted[index]
+        if position in self.categorical_by_user or position in self.categorical_by_source:
+            return False
+        return self.task == "regress" or not self.is_target(index)
+
+    def spellings(self, index: int) -> Spellings:
+        """Return the spellings in which a column may hold times."""
+        return spellings_for(self.date_format, self.like.columns[index].date_format if self.like else None)
+
 
 def plan_columns(where: str, columns: SourceColumns, reading: TableReading, n_padding: int = 0) -> ColumnPlan:
     """Return the plan for a source, which messages call `where`. Its last `n_padding` columns are empty."""
@@ -97,7 +148,19 @@ def plan_columns(where: str, columns: SourceColumns, reading: TableReading, n_pa
         plan = _plan_for_model(where, columns, reading.like)
     else:
         plan = _plan_for_training(where, columns, reading, chooser, len(columns.names) - n_padding)
-    return replace(plan, kept=kept, task=reading.task, caller=reading.caller)
+    if reading.date_format is not None:
+        check_format(reading.date_format, reading.spelled("date_format"))
+    return replace(
+        plan,
+        text_by_source=columns.text,
+        numeric_by_source=columns.numbers,
+        marks=missing_marks(reading),
+        marks_of_this_source=reading.missing is not None,
+        date_format=reading.date_format,
+        kept=kept,
+        task=reading.task,
+        caller=reading.caller,
+    )
 
 
 class _ColumnChooser:

@@ -45,7 +45,8 @@ class TablePart:
 
     @property
     def columns(self) -> SourceColumns:
-        return SourceColumns(self.names, self.has_header, self.text, self.strings)
+        declared = range(len(self.names)) if self.format == "arff" else ()
+        return SourceColumns(self.names, self.has_header, self.text, self.strings, frozenset(declared) - self.text)
 
 
 @dataclass(frozen=True)

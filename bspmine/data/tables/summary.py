@@ -45,9 +45,13 @@ class PackedCells(NamedTuple):
 
 
 class TextSummary:
-    """What a column's cells have been so far. `n_fractions` counts those of its numbers that have a decimal sign."""
+    """What a column's cells have been so far. `n_fractions` counts those of its numbers that have a decimal sign.
 
-    def __init__(self) -> None:
+    An empty cell is missing. So is one such as NA, if the summary `has_default_marks`.
+    """
+
+    def __init__(self, has_default_marks: bool = True) -> None:
+        self._has_default_marks = has_default_marks
         self.n_numbers = 0
         self.n_fractions = 0
         self.n_words = 0
@@ -60,7 +64,7 @@ class TextSummary:
         # Most tables need no summary, and are spared the loading of this compiled code.
         from bspmine.data.tables.cell_kinds import FRACTION, N_KINDS, WHOLE, WORD, classify_and_hash
 
-        kinds = classify_and_hash(cells.text, cells.starts, cells.stops, self.registers)
+        kinds = classify_and_hash(cells.text, cells.starts, cells.stops, self.registers, self._has_default_marks)
         totals = np.bincount(kinds, counts, minlength=N_KINDS).astype(np.int64).tolist()
         self.n_numbers += totals[WHOLE] + totals[FRACTION]
         self.n_fractions += totals[FRACTION]

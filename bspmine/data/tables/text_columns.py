@@ -10,11 +10,12 @@ import numpy as np
 import pyarrow as pa
 
 from bspmine.backend.arrays import Array
-from bspmine.data.arrow_buffers import ArrowArray, ArrowColumn, ArrowType, to_integers
+from bspmine.data.arrow_buffers import ArrowArray, ArrowColumn, ArrowType, from_strings, to_integers
 from bspmine.data.names import as_text
 from bspmine.data.tables.binary import is_string
 from bspmine.data.tables.cells import trimmed
 from bspmine.data.tables.collector import TRIAL_CATEGORIES, Collector
+from bspmine.data.tables.marks import MissingMarks
 from bspmine.data.tables.summary import PackedCells, TextSummary
 
 _OFFSET_BYTES = 8
@@ -23,20 +24,22 @@ _OFFSET_BYTES = 8
 def add_text(collector: Collector, index: int, cells: ArrowColumn) -> None:
     """Give the collector a chunk of the column with this `index`: as codes, for its summary, or both."""
     column = collector.columns[index]
+    marks = collector.plan.marks
     if column.categories is None and column.summary is None:
         return
     if column.summary is not None and column.categories is None and is_string(cells.type):
-        column.summary.add(_packed(cells.combine_chunks()))  # Ids hardly repeat, so a dictionary would save nothing.
+        # Ids hardly repeat, so a dictionary would save nothing.
+        column.summary.add(_packed(cells.combine_chunks(), marks))
         return
 
-    distinct, positions = _dictionary_encoded(cells)
+    distinct, positions = dictionary_encoded(cells)
     if column.categories is not None and not column.needs_names:
         if column.summary is None and _is_summarised_by_bytes(distinct.type):
             column.summary = TextSummary()  # One that was made later from the names would hash other bytes.
         if len(distinct) > TRIAL_CATEGORIES:
             collector.forget_names(index)
     if column.summary is not None:
-        column.summary.add(_packed(distinct), np.bincount(positions, minlength=len(distinct)))
+        column.summary.add(_packed(distinct, marks), np.bincount(positions, minlength=len(distinct)))
     if column.categories is not None:
         codes = collector.encode(index, _names(distinct))
         collector.add_codes(index, codes.take(positions))
@@ -48,7 +51,7 @@ def add_kept_cells(collector: Collector, columns: Sequence[ArrowColumn]) -> None
         kept.extend(["" if value is None else as_text(value).strip() for value in column.to_pylist()])
 
 
-def _dictionary_encoded(column: ArrowColumn) -> tuple[ArrowArray, Array]:
+def dictionary_encoded(column: ArrowColumn) -> tuple[ArrowArray, Array]:
     """Return the distinct values that a column has, and the position of each row's value among them."""
     if pa.types.is_dictionary(column.type):
         if column.num_chunks == 1:
@@ -61,12 +64,12 @@ def _dictionary_encoded(column: ArrowColumn) -> tuple[ArrowArray, Array]:
 
 
 def _used_entries(array: ArrowArray) -> tuple[ArrowArray, Array]:
-    """Do as `_dictionary_encoded` for a dictionary array, which may have nulls, and entries that no row uses."""
+    """Do as `dictionary_encoded` for a dictionary array, which may have nulls, and entries that no row uses."""
     if not array.null_count and len(array.dictionary) <= len(array):
         positions = to_integers(array.indices).astype(np.intp)
         if np.bincount(positions, minlength=len(array.dictionary)).all():
             return array.dictionary, positions
-    used, positions = _dictionary_encoded(pa.chunked_array([array.indices]))
+    used, positions = dictionary_encoded(pa.chunked_array([array.indices]))
     return array.dictionary.take(used), positions
 
 
@@ -84,12 +87,16 @@ def _is_summarised_by_bytes(value_type: ArrowType) -> bool:
     return any(test(value_type) for test in tests)
 
 
-def _packed(values: ArrowArray) -> PackedCells:
-    """Return an array's values in the form that a summary takes."""
-    from bspmine.data.tables.number_columns import as_strings, trimmed_column
+def _packed(values: ArrowArray, marks: MissingMarks) -> PackedCells:
+    """Return an array's values in the form that a summary takes. It knows only the default marks."""
+    import pyarrow.compute as pc
+
+    from bspmine.data.tables.number_columns import are_marks, as_strings, trimmed_column
 
     if is_string(values.type):
         values = trimmed_column(values)
+        if marks.named:
+            values = pc.if_else(are_marks(values, marks.words), from_strings([""])[0], values)
     elif not _is_summarised_by_bytes(values.type):
         values = as_strings(values).combine_chunks()
     elif pa.types.is_temporal(values.type):

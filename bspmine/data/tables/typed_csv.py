@@ -5,7 +5,8 @@ is *plain* if every cell fits its column's type and no row is blank, as nearly a
 `arrow_pieces.collect_as_strings`, which finds the stray cell and its line.
 
 A column's *field* is its place in a record. Its *index* is its place among the columns that are read.
-Nothing here loads `pyarrow.compute` or pandas, which would take longer than reading a small table does.
+Nothing here loads `pyarrow.compute` or pandas, which would take longer than reading a small table does. Only a
+column of times needs the former.
 """
 
 import csv
@@ -22,11 +23,11 @@ from bspmine.backend.arrays import Array
 from bspmine.backend.kernel import kernel
 from bspmine.data.arrow_buffers import ArrowColumn, ArrowType, to_floats, to_integers, to_matrix
 from bspmine.data.arrow_csv import read_columns
-from bspmine.data.names import MISSING
 from bspmine.data.records import Records, split_records
 from bspmine.data.tables.blocks import NumberBatch
 from bspmine.data.tables.cells import is_surely_word, trimmed
-from bspmine.data.tables.collector import WORKLOAD, Collector
+from bspmine.data.tables.collector import WORKLOAD, Collector, Padding
+from bspmine.data.tables.padding import padded_fields
 from bspmine.data.tables.text_columns import add_kept_cells, add_text
 from bspmine.runtime.memory_budget import MemoryBudget
 
@@ -41,8 +42,6 @@ _BLOCK_BYTES_PER_FIELD = 2**12
 _FIRST_BYTES = 2**14
 """So much of a rank's first chunk is searched for words before it is parsed."""
 
-_USUAL_MISSING = sorted({*MISSING, *map(str.upper, MISSING), "Null", " ", " ?", " NA"} - {"nan", "NAN"})
-"""The marks for a missing number that a plain chunk may have. Arrow reads NaN as a number, in any letter case."""
 _SIMPLE_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
 _LINE_END = re.compile(rb"[\r\n]")
 _DICTIONARY = pa.dictionary(pa.int32(), pa.string())
@@ -78,7 +77,7 @@ def parse_plain(collector: Collector, records: Records, wide: bool) -> tuple[boo
     number_fields = [plan.wanted[index] for index in collector.layout.numbers]
     parse = _parse_wide if wide else _parse_narrow
     try:
-        chunk = parse(records, number_fields, _text_types(collector))
+        chunk = parse(records, number_fields, _text_types(collector), plan.marks.usual_spellings)
     except pa.ArrowInvalid:
         return False, (0, 0)
     if _may_have_blank_row(chunk):
@@ -86,6 +85,12 @@ def parse_plain(collector: Collector, records: Records, wide: bool) -> tuple[boo
 
     if chunk.n_rows:
         collector.note_infinities(chunk.numbers, records.place)
+        if number_fields and not plan.like:
+            _note_padding(collector, records)
+        for index in collector.layout.times:
+            from bspmine.data.tables.time_columns import add_times
+
+            add_times(collector, index, chunk.text[plan.wanted[index]], records.place)
         for index in collector.text_indices:
             add_text(collector, index, chunk.text[plan.wanted[index]])
         add_kept_cells(collector, [chunk.text[field] for field in plan.kept])
@@ -93,19 +98,35 @@ def parse_plain(collector: Collector, records: Records, wide: bool) -> tuple[boo
     return True, (len(records.chunk.text), chunk.n_rows * records.width)
 
 
+def _note_padding(collector: Collector, records: Records) -> None:
+    """Note the leading zeros in the columns of numbers, which Arrow has dropped."""
+    padded = padded_fields(records.text, records.separator, records.width)
+    if not padded.counts.any():
+        return
+    for index in collector.layout.numbers:
+        field = collector.plan.wanted[index]
+        if padded.counts[field]:
+            padding = Padding(int(padded.counts[field]), int(padded.least[field]), int(padded.most[field]))
+            collector.columns[index].note_padding(padding)
+
+
 def _text_types(collector: Collector) -> dict[int, ArrowType]:
     """Return the Arrow type of each field that is read as text. A dictionary would be wasted on ids."""
     types = dict.fromkeys(collector.plan.kept, pa.string())
+    for index in collector.layout.times:
+        types[collector.plan.wanted[index]] = pa.string()
     for index in collector.text_indices:
         has_categories = collector.columns[index].categories is not None
         types[collector.plan.wanted[index]] = _DICTIONARY if has_categories else pa.string()
     return types
 
 
-def _parse_narrow(records: Records, number_fields: list[int], text_types: dict[int, ArrowType]) -> TypedChunk:
+def _parse_narrow(
+    records: Records, number_fields: list[int], text_types: dict[int, ArrowType], marks: list[str]
+) -> TypedChunk:
     types = dict.fromkeys(number_fields, pa.float64()) | text_types
     block_bytes = max(_BLOCK_BYTES, _BLOCK_BYTES_PER_FIELD * records.width)
-    table = read_columns(records, types, _USUAL_MISSING, block_bytes)
+    table = read_columns(records, types, marks, block_bytes)
 
     numbers = [np.empty((0, table.num_rows))]
     if number_fields:
@@ -117,7 +138,9 @@ def _parse_narrow(records: Records, number_fields: list[int], text_types: dict[i
     return TypedChunk(numbers, text)
 
 
-def _parse_wide(records: Records, number_fields: list[int], text_types: dict[int, ArrowType]) -> TypedChunk:
+def _parse_wide(
+    records: Records, number_fields: list[int], text_types: dict[int, ArrowType], marks: list[str]
+) -> TypedChunk:
     from bspmine.data.wide_csv import read_cells, read_strings
 
     text = {}
@@ -128,7 +151,7 @@ def _parse_wide(records: Records, number_fields: list[int], text_types: dict[int
         return TypedChunk([np.empty((0, len(columns[0])))], text)
 
     rising = np.sort(number_fields)
-    cells = to_floats(read_cells(records, rising, pa.float64(), _USUAL_MISSING))
+    cells = to_floats(read_cells(records, rising, pa.float64(), marks))
     numbers = cells.reshape(-1, len(rising)).T
     if not np.array_equal(rising, number_fields):  # The target comes last, wherever it stands in the file.
         numbers = numbers[np.searchsorted(rising, number_fields)]
@@ -166,15 +189,16 @@ def _note_first_words(collector: Collector, records: Records) -> None:
     columns = list(zip(*_first_rows(records), strict=True))
     if not columns:
         return
+    marks = collector.plan.marks.words
     for index in list(collector.layout.numbers):
         cells = columns[collector.plan.wanted[index]]
         if _are_floats(cells):
             continue
         for row, written in enumerate(cells):
             cell = trimmed(written)
-            if _SIMPLE_NUMBER.fullmatch(cell) or cell.lower() in MISSING:
+            if _SIMPLE_NUMBER.fullmatch(cell) or cell.lower() in marks:
                 continue
-            if is_surely_word(cell):
+            if is_surely_word(cell, marks):
                 collector.note_word(index, written, partial(records.place, row))
             break  # Only Arrow can tell about any other cell, which may then be the column's first word.
 

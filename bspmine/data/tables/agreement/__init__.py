@@ -10,7 +10,7 @@ import numpy as np
 
 from bspmine.data.names import some_of
 from bspmine.data.tables import labels
-from bspmine.data.tables.agreement.categories import settle_categories
+from bspmine.data.tables.agreement.categories import id_threshold, settle_categories
 from bspmine.data.tables.agreement.passes import ReadRows, TablePasses
 from bspmine.data.tables.agreement.types import settle_types
 from bspmine.data.tables.categories import KnownCategories
@@ -46,7 +46,7 @@ def agreed_table(
         The rows of the data that the source stands for, if it is itself a sample.
     """
     messages = ColumnMessages(where, names, plan)
-    passes = TablePasses(world, messages, read_rows)
+    passes = TablePasses(world, messages, read_rows, is_sample=fraction < 1)
     sizes = world.allgather(np.array([passes.collector.rows], np.int64), label="rows")
     bounds = [0, *np.cumsum(sizes).tolist()]
     n_rows = bounds[-1]
@@ -55,8 +55,9 @@ def agreed_table(
 
     if planned_rows:
         fraction = min(1.0, n_rows / planned_rows)
-    settle_types(passes)
-    id_columns, categories = settle_categories(passes, n_rows, fraction)
+    threshold = id_threshold(plan, n_rows, fraction)
+    settle_types(passes, threshold)
+    id_columns, categories = settle_categories(passes, threshold)
 
     used = [index for index in range(len(plan.wanted)) if index not in id_columns]
     values = passes.collector.blocks.finish(used, first_row=bounds[world.rank])
@@ -65,6 +66,10 @@ def agreed_table(
         column = Column(messages.name(index), plan.wanted[index])
         if passes.columns[index].is_text:
             column.categories = _recode(passes, index, categories[index], column_values)
+        if index in passes.time_types:
+            column.time, column.date_format = passes.time_types[index]
+        if plan.marks.named:
+            column.missing = sorted(plan.marks.words)
         columns.append(column)
 
     table = Table(columns, values, bounds, plan.has_target, list(names), is_whole=world.size == 1)
@@ -93,7 +98,7 @@ def _recode(passes: TablePasses, index: int, names: list[str], values: ColumnVal
         return local.names + names[:1]
 
     if passes.has_exact_labels and plan.is_target(index):
-        classes, value_of = labels.numeric_classes(where, column_name, names, plan)
+        classes, value_of = labels.numeric_classes(where, column_name, names, plan, index in passes.with_codes)
         values.recoding = np.array([*(value_of.get(name, np.nan) for name in local.codes), np.nan], np.float64)
         return classes
 

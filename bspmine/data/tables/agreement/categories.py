@@ -18,7 +18,7 @@ from bspmine.data.tables.agreement.merging import NamesByColumn, allgather_names
 from bspmine.data.tables.agreement.passes import TablePasses
 from bspmine.data.tables.agreement.warnings import warn_of_columns
 from bspmine.data.tables.categories import bytes_of
-from bspmine.data.tables.collector import PassTypes, name_allowance
+from bspmine.data.tables.collector import name_allowance
 from bspmine.data.tables.messages import ColumnMessages
 from bspmine.data.tables.plan import MAX_ONE_HOT_CATEGORIES, ColumnPlan
 from bspmine.data.tables.summary import distinct_values
@@ -27,7 +27,7 @@ from bspmine.runtime.memory_budget import MemoryBudget
 
 ID_LIKE_FROM = 50
 """A column of text is taken for ids if it has more categories than this, and than half its rows."""
-_MARGIN = 1.1
+MARGIN = 1.1
 """An estimate decides that a column is ids only if it is past the threshold by this factor, or six standard errors."""
 _ROWS_PER_NAME = 1.5936
 """Rows that are drawn evenly from a set of names are half distinct when there are so many rows for each name."""
@@ -35,16 +35,15 @@ _MOST_DISTINCT = 0.95
 """Even in a tiny sample, a column is ids if this fraction of its cells differ. Some ids may be missing."""
 
 
-def settle_categories(passes: TablePasses, n_rows: int, fraction: float) -> tuple[set[int], NamesByColumn]:
+def settle_categories(passes: TablePasses, threshold: float) -> tuple[set[int], NamesByColumn]:
     """Return the indices of the columns of ids, and the sorted categories of every other column of text.
 
-    All ranks call this together. They have `n_rows` rows in all, which are a `fraction` of the source.
+    All ranks call this together. A column that has more names than the `threshold` is taken for ids.
     """
     if not passes.types.text:
         return set(), {}
     world = passes.world
     plan = passes.plan
-    threshold = _id_threshold(plan, n_rows, fraction)
     forgotten, with_numbers = passes.on_any_rank(
         [column.is_forgotten for column in passes.columns],
         [strays.has_undeclared_numbers(passes, index) for index in range(len(plan.wanted))],
@@ -53,12 +52,11 @@ def settle_categories(passes: TablePasses, n_rows: int, fraction: float) -> tupl
 
     # Estimates decide about the forgotten columns that are plainly ids. The names of the others are needed after all.
     estimates = {index: _estimate_categories(passes, index) for index in sorted(forgotten)}
-    like_ids = {index for index, estimate in estimates.items() if estimate > _MARGIN * threshold}
+    like_ids = {index for index, estimate in estimates.items() if estimate > MARGIN * threshold}
     strays.refuse_strays(passes, mixtures, like_ids)
     ids = {index for index in like_ids if _may_be_left_out(plan, index)}
     if forgotten - ids:
-        text_columns = passes.types.text
-        passes.read_again(PassTypes(text_columns, need_names=text_columns, skipped=passes.positions(ids)))
+        passes.read_again(passes.types._replace(need_names=passes.types.text, skipped=passes.positions(ids)))
 
     # Exact counts decide about the rest. They are taken before any rank holds all names, which may not fit.
     owned = partition_names(world, _names_to_merge(passes, ids), "categories")
@@ -66,7 +64,7 @@ def settle_categories(passes: TablePasses, n_rows: int, fraction: float) -> tupl
     ids |= {index for index in np.flatnonzero(counts > threshold).tolist() if _may_be_left_out(plan, index)}
     strays.refuse_strays(passes, mixtures, ids)
     # The warning is given each count of ids. A column that was never counted has an upper bound instead.
-    id_counts = {index: counts[index] or _MARGIN * estimates[index] for index in sorted(ids)}
+    id_counts = {index: counts[index] or MARGIN * estimates[index] for index in sorted(ids)}
     counts[list(ids)] = 0
     sizes[list(ids)] = 0
     _check_limits(passes, counts, sizes)
@@ -76,12 +74,16 @@ def settle_categories(passes: TablePasses, n_rows: int, fraction: float) -> tupl
     for names in categories.values():
         names.sort(key=name_order)
     strays.refuse_target_with_units(passes, categories)  # Values such as "12 kg" were not meant as classes.
+    strays.refuse_target_of_times(passes, categories)
     warn_of_columns(passes, id_counts, categories)
     return ids, categories
 
 
-def _id_threshold(plan: ColumnPlan, n_rows: int, fraction: float) -> float:
-    """Return the most categories that a column can have without being taken for ids."""
+def id_threshold(plan: ColumnPlan, n_rows: int, fraction: float) -> float:
+    """Return the most categories that a column can have without being taken for ids.
+
+    All ranks have `n_rows` rows, which are a `fraction` of the source.
+    """
     expected: float = n_rows // 2
     if fraction < 1:
         # A sample repeats its names less often than all rows do. This is how many distinct names it is expected to

@@ -1,15 +1,18 @@
 """A rank's passes over its rows, and the small exchanges by which the ranks compare what they have found.
 
 Most tables are read once. Another pass follows if a column turns out to be text after a rank has taken it for numbers,
-if the target's classes need more digits than a float has, or if names that were forgotten turn out to be needed.
+if it holds codes with leading zeros, if a rank has misjudged a column of times, if the target's classes need more
+digits than a float has, or if names that were forgotten turn out to be needed.
 A column's *index* is its place among those that are read. A *word* is a cell that is neither a number nor missing.
 """
 
 from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 import numpy as np
 
-from bspmine.data.tables.collector import CollectedColumn, Collector, FoundCell, PassTypes
+from bspmine.data.tables.cells import FoundCell
+from bspmine.data.tables.collector import CollectedColumn, Collector, PassTypes
 from bspmine.data.tables.messages import ColumnMessages
 from bspmine.runtime.world import World
 
@@ -18,6 +21,13 @@ SHOWN_LETTERS = 60
 
 ReadRows = Callable[[Callable[[], Collector]], Collector]
 """A function that returns a collector with this rank's rows. Its argument makes an empty one."""
+
+
+class TimeType(NamedTuple):
+    """The `kind` of a column's times, and their format if they are text that is not in a standard one."""
+
+    kind: str
+    date_format: str | None
 
 
 class TablePasses:
@@ -31,19 +41,32 @@ class TablePasses:
         This rank's first word in each column. They outlive their pass, since a pass looks for none in known text.
     with_words
         The indices of the columns in which some rank has found a word.
+    with_codes
+        The indices of the columns of numbers that are read as text for their leading zeros.
+    time_types
+        The type of each column of times, by its index.
+    is_sample
+        Whether all ranks' rows are only some of the source's.
     has_exact_labels
         Whether the target holds numbers that were read again as text, to keep all their digits.
     """
 
-    def __init__(self, world: World, messages: ColumnMessages, read_rows: ReadRows) -> None:
+    def __init__(self, world: World, messages: ColumnMessages, read_rows: ReadRows, is_sample: bool) -> None:
         self.world = world
         self.messages = messages
         self.plan = messages.plan
         self._read_rows = read_rows
-        self.types = PassTypes(self.plan.text, need_names=self.plan.categorical_by_user)
+        self.is_sample = is_sample
+        known_times = self.positions(filter(self.plan.known_time, range(len(self.plan.wanted))))
+        self.types = PassTypes(
+            self.plan.text, self.plan.categorical_by_user, dict.fromkeys(known_times), finds_times=True
+        )
         self.collector = self._read()
+        self.types = self.types._replace(finds_times=False)
         self.first_words = [column.first_word for column in self.columns]
         self.with_words: set[int] = set()
+        self.with_codes: set[int] = set()
+        self.time_types: dict[int, TimeType] = {}
         self.has_exact_labels = False
 
     @property

@@ -9,7 +9,9 @@ import numpy as np
 from bspmine.data.tables.agreement.merging import NamesByColumn, local_names, some_of_union
 from bspmine.data.tables.agreement.mixtures import Mixture, are_quantities, has_stray_words, have_units
 from bspmine.data.tables.agreement.passes import TablePasses
+from bspmine.data.tables.dates.findings import looks_like_time
 from bspmine.data.tables.decimals import NUMBER
+from bspmine.data.tables.labels import FEW_CLASSES
 from bspmine.data.tables.summary import FEW_NUMBERS, FEW_WORDS
 from bspmine.errors import InputError
 
@@ -19,7 +21,7 @@ def has_undeclared_numbers(passes: TablePasses, index: int) -> bool:
     column = passes.columns[index]
     position = passes.plan.wanted[index]
     is_declared = position in passes.plan.categorical_by_source or position in passes.types.need_names
-    if not column.is_text or is_declared:
+    if not column.is_text or is_declared or index in passes.with_codes:
         return False
     if column.summary:
         return column.summary.n_numbers > 0
@@ -79,6 +81,23 @@ def _describe_stray_cell(passes: TablePasses, index: int, cells: Mixture, is_lik
         passes.read_again(passes.types._replace(text=passes.types.text - passes.positions([index])))
         passes.first_words = [column.first_word for column in passes.columns]
     return passes.describe_first_word(index) or f"{passes.messages.where} has {min(cells.word_examples)!r}"
+
+
+def refuse_target_of_times(passes: TablePasses, categories: NamesByColumn) -> None:
+    """Ask for the task if the target has many times, which may be meant as classes or as quantities."""
+    plan = passes.plan
+    if plan.target is None or plan.task != "auto" or plan.like:
+        return
+    index = len(plan.wanted) - 1
+    classes = categories.get(index, [])
+    is_declared = plan.target in plan.categorical_by_user or plan.target in plan.categorical_by_source
+    if is_declared or len(classes) <= FEW_CLASSES:
+        return
+    if all(looks_like_time(name, plan.spellings(index)) for name in classes[: FEW_CLASSES + 1]):
+        raise InputError(
+            f"{passes.messages.where}: column {passes.messages.name(index)!r} has {len(classes):,} different times; "
+            "give --task regress to predict them as seconds, or --task classify if they are classes"
+        )
 
 
 def refuse_target_with_units(passes: TablePasses, categories: NamesByColumn) -> None:

@@ -7,6 +7,7 @@ from bspmine.data.names import TOTALS, folded, some_of
 from bspmine.data.tables.agreement.merging import NamesByColumn
 from bspmine.data.tables.agreement.passes import SHOWN_LETTERS, TablePasses
 from bspmine.data.tables.decimals import is_flawed_number, is_numeral
+from bspmine.data.tables.labels import FEW_CLASSES
 from bspmine.data.tables.messages import ColumnMessages
 from bspmine.errors import warn
 
@@ -32,6 +33,8 @@ def warn_of_columns(passes: TablePasses, id_counts: dict[int, float], categories
 
     _warn_of_ids(passes, id_counts)
     _warn_of_numbers_as_categories(passes.messages, first_words, mostly_numbers[_NAMED_COLUMNS:])
+    for index in sorted(passes.with_codes - id_counts.keys())[:_NAMED_COLUMNS]:
+        _warn_of_many_codes(passes.messages, index, categories[index])
     for index in sorted(categories.keys() - mostly_numbers):
         _warn_of_twins(passes.messages, index, categories[index])
     if 0 in plan.wanted:
@@ -69,6 +72,16 @@ def _warn_of_numbers_as_categories(messages: ColumnMessages, first_words: dict[i
     others = [messages.name(index) for index in unnamed]
     if others:
         warn(f"{where}: {len(others):,} more columns of mostly numbers are read as categories: {some_of(others)}")
+
+
+def _warn_of_many_codes(messages: ColumnMessages, index: int, codes: list[str]) -> None:
+    """Warn of a column that leading zeros have made categories, if it has so many that it may be a quantity."""
+    if len(codes) > FEW_CLASSES:
+        example = next((code for code in codes if code.startswith("0") and code[1:2].isdigit()), codes[0])
+        warn(
+            f"{messages.where}: column {messages.name(index)!r} is read as {len(codes):,} codes, as {example!r} has a "
+            f"leading zero; if that is right, {messages.how_to_declare_categories(index)}, and if not, remove the zeros"
+        )
 
 
 def _warn_of_twins(messages: ColumnMessages, index: int, categories: list[str]) -> None:
