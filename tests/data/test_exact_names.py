@@ -60,7 +60,7 @@ def test_targets_and_categories_in_files(tmp_path, form, first, ranks):
 
 
 def test_all_spellings_of_a_number_are_one_class(tmp_path):
-    cells = [f"{BIG + 1}", f"{BIG + 1}.0", f"+{BIG + 1}", "1.152921504606846977e18", "NA", "-nan", "07"]
+    cells = [f"{BIG + 1}", f"{BIG + 1}.0", f"+{BIG + 1}", "1.152921504606846977e18", "NA", "-nan", "7.00"]
     (tmp_path / "t").write_text("x,y\n" + "".join(f"1,{cell}\n" for cell in cells))
     assert [y for _, y in rows_of(tmp_path / "t", 2, target="y")] == [str(BIG + 1)] * 4 + [None, None, "7"]
 

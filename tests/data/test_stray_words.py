@@ -104,9 +104,9 @@ def test_a_mark_that_made_a_typed_column_text_is_named(tmp_path, cells):
     assert numbers.equals(pd.to_numeric(frame.v, errors="coerce"))
 
 
-def test_a_few_codes_in_text_may_have_marks():
+def test_a_mark_among_a_few_codes_in_text_is_one_of_them():
     frame = pd.DataFrame({"v": with_words(["1", "2", "3"] * 30, {7: "NA"})})
-    assert bspmine.read_table(frame).columns[0].categories == ["1", "2", "3"]
+    assert bspmine.read_table(frame).columns[0].categories == ["1", "2", "3", "NA"]
 
 
 def test_an_estimator_names_its_own_remedies():
@@ -220,11 +220,11 @@ def test_python_is_told_keywords(tmp_path):
         bspmine.read_table(tmp_path / "t.csv")
 
 
-def test_times_that_never_repeat_are_ids(warned):
+def test_times_that_never_repeat_are_no_ids(warned):
     times = pd.date_range("2020-01-01", periods=140_000, freq="s", tz="UTC")
     table = bspmine.read_table(pd.DataFrame({"time": times, "day": times.floor("D")}))
-    assert [len(column.categories) for column in table.columns] == [2]
-    assert "column 'time' is text, and looks like ids" in warned.text
+    assert [column.time for column in table.columns] == ["timestamp", "date"]
+    assert not warned.text
 
 
 @pytest.mark.parametrize("count", [1, 100, 5_000, 12_000, 200_000])

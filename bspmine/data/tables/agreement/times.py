@@ -138,8 +138,10 @@ def _refuse_strays(passes: TablePasses, index: int, local: TimeFindings, found: 
         return
     messages = passes.messages
     known_kind = passes.plan.known_time(index)
-    problem = f"where the model needs a {_NOUNS[known_kind]}" if known_kind else "which cannot be read as a date or a time"
-    if found.n_times and not known_kind:
+    problem = "which cannot be read as a date or a time"
+    if known_kind:
+        problem = f"where the model needs a {_NOUNS[known_kind]}"
+    elif found.n_times:
         problem += f", among {plural(found.n_times, 'time')}"
     remedies = [*messages.how_to_mend_times(), *messages.how_to_do_without_times(index)]
     cell = passes.describe_first(local.first_stray)
