@@ -3,7 +3,7 @@
 A column's *position* is its place in the source, from 0. Its *index* is its place among the columns that are read.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -29,7 +29,8 @@ class SourceColumns(NamedTuple):
 
     `text` are the positions of those that it holds as neither numbers nor times. `strings` are those of them that it
     holds as plain text, and not in a type for categories. `numbers` are those that it declares as numbers, and yet
-    writes as text. CSV has none of these, since it declares no types.
+    writes as text. `date_formats` has the format of each column of text that it declares as times, or "" if that is
+    not known. CSV has none of these, since it declares no types.
     """
 
     names: Sequence[str]
@@ -37,6 +38,7 @@ class SourceColumns(NamedTuple):
     text: frozenset[int]
     strings: frozenset[int]
     numbers: frozenset[int] = frozenset()
+    date_formats: Mapping[int, str] = {}
 
 
 @dataclass(frozen=True)
@@ -58,8 +60,8 @@ class ColumnPlan:
     marks
         The words that stand for a missing value. If they are `marks_of_this_source`, the user has named them for this
         data and not for a model's, and they hold in every column.
-    date_format
-        The format of dates that the user has named.
+    date_format, declared_formats
+        The format of dates that the user has named, and those that the source declares.
     kept
         The columns whose text is copied to the output.
     like, task, caller, is_one_hot
@@ -79,6 +81,7 @@ class ColumnPlan:
     marks: MissingMarks = field(default_factory=MissingMarks)
     marks_of_this_source: bool = False
     date_format: str | None = None
+    declared_formats: Mapping[int, str] = field(default_factory=dict)
     kept: list[int] = field(default_factory=list)
     like: Schema | None = None
     task: str | None = None
@@ -135,9 +138,17 @@ class ColumnPlan:
             return False
         return self.task == "regress" or not self.is_target(index)
 
+    def must_be_time(self, index: int) -> bool:
+        """Tell whether a model or the source says that a column of text holds times."""
+        return self.may_be_time(index) and (self.like is not None or self.wanted[index] in self.declared_formats)
+
+    def given_format(self, index: int) -> str | None:
+        """Return the format that the source declares for a column, or else that which the user has named."""
+        return self.declared_formats.get(self.wanted[index]) or self.date_format
+
     def spellings(self, index: int) -> Spellings:
         """Return the spellings in which a column may hold times."""
-        return spellings_for(self.date_format, self.like.columns[index].date_format if self.like else None)
+        return spellings_for(self.given_format(index), self.like.columns[index].date_format if self.like else None)
 
 
 def plan_columns(where: str, columns: SourceColumns, reading: TableReading, n_padding: int = 0) -> ColumnPlan:
@@ -148,6 +159,9 @@ def plan_columns(where: str, columns: SourceColumns, reading: TableReading, n_pa
         plan = _plan_for_model(where, columns, reading.like)
     else:
         plan = _plan_for_training(where, columns, reading, chooser, len(columns.names) - n_padding)
+    for position, date_format in columns.date_formats.items():
+        if date_format and position in plan.wanted:
+            check_format(date_format, f"{where}: the format of column {columns.names[position]!r}")
     if reading.date_format is not None:
         check_format(reading.date_format, reading.spelled("date_format"))
     return replace(
@@ -157,6 +171,7 @@ def plan_columns(where: str, columns: SourceColumns, reading: TableReading, n_pa
         marks=missing_marks(reading),
         marks_of_this_source=reading.missing is not None,
         date_format=reading.date_format,
+        declared_formats=columns.date_formats,
         kept=kept,
         task=reading.task,
         caller=reading.caller,
@@ -208,7 +223,7 @@ def _plan_for_training(
         options = f"{reading.spelled('separator')} and {reading.spelled('ignore')}"
         raise InputError(f"{where}: has no column to learn from; check {options}")
 
-    by_source = columns.text - columns.strings
+    by_source = columns.text.difference(columns.strings, columns.date_formats)
     numeric = frozenset(targets if reading.task == "regress" else ()) - by_source - by_user
     return ColumnPlan(
         wanted=attributes + targets,

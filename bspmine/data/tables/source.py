@@ -28,7 +28,7 @@ class TablePart:
         The byte of its content at which its rows begin, and the lines above them.
     decimals
         The decimal sign of each column whose numbers are not plain ones with a point, by its position.
-    text, strings
+    text, strings, date_formats
         As in `SourceColumns`.
     """
 
@@ -42,11 +42,13 @@ class TablePart:
     decimals: dict[int, str] = field(default_factory=dict)
     text: frozenset[int] = frozenset()
     strings: frozenset[int] = frozenset()
+    date_formats: dict[int, str] = field(default_factory=dict)
 
     @property
     def columns(self) -> SourceColumns:
         declared = range(len(self.names)) if self.format == "arff" else ()
-        return SourceColumns(self.names, self.has_header, self.text, self.strings, frozenset(declared) - self.text)
+        numbers = frozenset(declared) - self.text
+        return SourceColumns(self.names, self.has_header, self.text, self.strings, numbers, self.date_formats)
 
 
 @dataclass(frozen=True)

@@ -57,9 +57,9 @@ class TablePasses:
         self.plan = messages.plan
         self._read_rows = read_rows
         self.is_sample = is_sample
-        known_times = self.positions(filter(self.plan.known_time, range(len(self.plan.wanted))))
+        times = self.positions(filter(self.plan.must_be_time, range(len(self.plan.wanted))))
         self.types = PassTypes(
-            self.plan.text, self.plan.categorical_by_user, dict.fromkeys(known_times), finds_times=True
+            self.plan.text - times, self.plan.categorical_by_user, dict.fromkeys(times), finds_times=True
         )
         self.collector = self._read()
         self.types = self.types._replace(finds_times=False)

@@ -47,7 +47,7 @@ def survey_times(passes: TablePasses, index: int) -> tuple[bool, bool]:
     column = passes.columns[index]
     plan = passes.plan
     if column.times is not None:
-        return True, column.times.has_many_words and not plan.known_time(index)
+        return True, column.times.has_many_words and not plan.must_be_time(index)
     if not column.is_text or not plan.may_be_time(index):
         return False, False
     names = column.summary.word_examples if column.is_forgotten and column.summary else local_names(column)
@@ -134,7 +134,7 @@ def _gather(passes: TablePasses, local: TimeFindings) -> _AllFindings:
 
 def _refuse_strays(passes: TablePasses, index: int, local: TimeFindings, found: _AllFindings) -> None:
     """Refuse a column that has strays if it was meant as times. Otherwise it holds categories."""
-    if not (passes.plan.known_time(index) or found.declared_kinds or _is_meant_as_times(passes, local, found)):
+    if not (passes.plan.must_be_time(index) or found.declared_kinds or _is_meant_as_times(passes, local, found)):
         return
     messages = passes.messages
     known_kind = passes.plan.known_time(index)
@@ -197,7 +197,7 @@ def _mixture_message(
     earlier = [number for number in allowed if found.misfits[number] < found.misfits[last]]
     fits_only_barred = any(found.misfits[number] > found.misfits[last] for number in local.spellings.barred)
     if fits_only_barred or not earlier:
-        return f"{cell}, which does not fit the format {passes.plan.date_format}; mend the cell or the format"
+        return f"{cell}, which does not fit the format {passes.plan.given_format(index)}; mend the cell or the format"
     other = describe_misfit(max(earlier, key=found.misfits.__getitem__))
     remedies = ["spell them all in one way", *messages.how_to_do_without_times(index)]
     return f"{cell}, but {other}; {', or '.join(remedies)}"
