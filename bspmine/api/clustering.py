@@ -91,7 +91,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ta
         model = self.model_
         self.labels_ = self._labels(training.table, *training.held_rows) if model.labels is None else model.labels
         model.labels = None
-        self.cluster_centers_ = model.centres.astype(model.encoded_centres.dtype)
+        self.cluster_centers_ = model.centres.astype(model.encoded_centres.dtype, copy=False)
         self.inertia_ = model.inertia
         self.n_iter_ = model.iterations
         self._n_features_out = len(model.encoded_centres)
@@ -108,14 +108,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ta
 
     def transform(self, X: Any) -> Array:
         """Return each row's distance from each centre, with shape (n_samples, n_clusters)."""
-        from scipy.spatial.distance import cdist
-
         table = self._table_to_predict(X)
-        centres = self.model_.encoded_centres
-        distances = np.empty((table.rows, len(centres)), centres.dtype)
-        for first, values in self.model_.features.chunks(table, 0, table.rows):
-            distances[first : first + len(values)] = cdist(values, centres)
-        return distances
+        return self.model_.distances(table)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the inertia of these rows."""

@@ -49,6 +49,10 @@ class KMeansFamily(TableFamily[KMeansSettings, "Clusters"]):
 
             check_centres(settings)
 
+    def load_kernels(self) -> None:
+        super().load_kernels()
+        from bspmine.algorithms.lloyd.sparse import kernels  # noqa: F401
+
     def load_writer(self) -> None:
         from bspmine.algorithms.clustering import files  # noqa: F401
 

@@ -20,10 +20,8 @@ from bspmine.algorithms.clustering.model import Clusters
 from bspmine.algorithms.clustering.problem import KMeansProblem
 from bspmine.algorithms.clustering.searches import KMeansSearch, best_of_searches
 from bspmine.algorithms.clustering.settings import KMeansSettings
-from bspmine.algorithms.lloyd.centres import pack_centres
 from bspmine.algorithms.lloyd.iteration import IterationWork
 from bspmine.algorithms.lloyd.keys import NO_KEY, NO_LABEL, label_mask_for
-from bspmine.algorithms.lloyd.nearest import follow_keys, measure_rows, search_rows
 from bspmine.algorithms.lloyd.sums import RunningSums, zero_sums
 from bspmine.backend.arrays import Array, to_host
 from bspmine.data.tables.table import Table
@@ -88,6 +86,7 @@ class _CentreBlock:
         n_clusters = problem.settings.clusters
         boundaries = shares(n_clusters, world.size, 1, problem.table.speeds)
         self._block = slice(boundaries[world.rank], boundaries[world.rank + 1])
+        self._kernels = problem.kernels
         self._sum_format = problem.sum_format
         self._is_weighted = problem.is_weighted
         self._label_mask = label_mask_for(n_clusters)  # These are the bits of a key that hold the centre's number.
@@ -105,13 +104,16 @@ class _CentreBlock:
         if not len(centres):
             return self._keys, 0
         origin = self._sum_format.origin
-        packed = pack_centres(centres, origin, self._label_mask, self._block.start, self._previous_centres)
+        packed = self._kernels.pack_centres(
+            centres, origin, self._label_mask, self._block.start, self._previous_centres
+        )
         self._previous_centres = centres
         n_searched = 0
         for rows, labels, margins in self._nearest_in_block.blocks():
-            n_searched += search_rows(rows.values, labels, margins, packed)[0]  # This updates the labels and margins.
+            # The search updates the labels and margins.
+            n_searched += self._kernels.search_rows(rows.values, labels, margins, packed)[0]
             row_keys = self._keys[rows.first : rows.first + len(labels)]
-            measure_rows(rows.values, labels, row_keys, packed)  # This writes the keys.
+            self._kernels.measure_rows(rows.values, labels, row_keys, packed)  # This writes the keys.
         return self._keys, n_searched
 
     def sum_by_keys(self, keys: Array) -> tuple[Array, int]:
@@ -120,6 +122,6 @@ class _CentreBlock:
         for rows, labels in self._clusters.blocks():
             running = RunningSums(self._sums, self._sum_format, weights_of(rows, self._is_weighted))
             row_keys = keys[rows.first : rows.first + len(labels)]
-            n_moved += follow_keys(rows.values, labels, row_keys, self._label_mask, running)
+            n_moved += self._kernels.follow_keys(rows.values, labels, row_keys, self._label_mask, running)
         without_spare_cluster = self._sums[:-1]  # A row that had no cluster is subtracted from the spare one.
         return to_host(without_spare_cluster), n_moved

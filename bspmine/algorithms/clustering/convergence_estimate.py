@@ -21,6 +21,8 @@ _PRODUCTS_PER_PASS = 2**29
 """The pilot has no more clusters than make so many products in a pass, each of a row's feature and a centre's."""
 _START_CELLS = 2**23
 """The start's time grows with k²d, which is kept below this."""
+_CELL_PRODUCTS = 100
+"""Summing, averaging and transposing a feature of a centre takes as long as so many products."""
 _START_PASSES = 10
 """The start takes about as long as so many passes."""
 _MOST_PRODUCTS = 2**34
@@ -79,7 +81,12 @@ def estimate_length(
     """Return the mean length of a job's `n_searches` on `n_rows`, and the relative error of its work."""
     settings = problem.settings
     n_values = len(sample) * sample.width
-    most_clusters = min(_MOST_CLUSTERS, _PRODUCTS_PER_PASS // n_values, math.isqrt(_START_CELLS // sample.width))
+    most_for_width = math.isqrt(_START_CELLS // sample.width)
+    if problem.sparse_size:
+        # The dense centres take as long in an iteration as some rows of as many values would.
+        n_values = round(problem.sparse_size.n_entries) + _CELL_PRODUCTS * sample.width
+        most_for_width = _MOST_CLUSTERS
+    most_clusters = min(_MOST_CLUSTERS, _PRODUCTS_PER_PASS // n_values, most_for_width)
     n_clusters = max(1, min(settings.clusters, len(sample), most_clusters))
     most_searches_per_row = _MOST_PRODUCTS / (n_values * (n_clusters + _LOADING_CLUSTERS))
     is_the_job = len(sample) == n_rows and n_clusters == settings.clusters

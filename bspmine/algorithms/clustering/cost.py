@@ -7,6 +7,7 @@ symbol counts: there are n rows, d features, k clusters and p ranks.
 import numpy as np
 from sympy import Max, Min, Rational, Symbol, ceiling, floor
 
+from bspmine.algorithms.clustering.centre_text import CELLS_PER_NAME, LARGE_MODEL_CELLS
 from bspmine.algorithms.clustering.counts import GROWING, MEANINGS
 from bspmine.algorithms.clustering.settings import KMeansSettings
 from bspmine.algorithms.costing import Cost
@@ -30,9 +31,9 @@ moves_per_row = Symbol("M")
 SUM_WORDS = k * (2 * (d + 1) + Symbol("d_w"))
 """The words of the clusters' exact sums: two for each feature and for the weight, and more if there are outliers."""
 
-_TRIALS_PER_CENTRE = 2 + floor(Rational("0.693") * log2(k))
+TRIALS_PER_CENTRE = 2 + floor(Rational("0.693") * log2(k))
 _LATER_ITERATIONS = Max(1, n_iterations - n_searches)
-_START_SIZES = (n_searches * n, n_candidates * n, n_candidates, n_candidates * k * _TRIALS_PER_CENTRE)
+_START_SIZES = (n_searches * n, n_candidates * n, n_candidates, n_candidates * k * TRIALS_PER_CENTRE)
 _ROW_SIZES = (
     n_iterations * n,
     _LATER_ITERATIONS * n,
@@ -77,7 +78,7 @@ def whole_cost(
     table_and_rows = dense_cost.memory(all_rows, dense_bytes, budget_bytes, received_bytes)
     return Cost(
         algorithm=algorithm,
-        writing=Superstep("write", [Work("write_centres", cells=k * d)]),
+        writing=_writing(),
         memory=table_and_rows + lloyd.memory(float_bytes, budget_bytes, n * row_fraction) + more_bytes,
         symbols=MEANINGS,
         growing=GROWING,
@@ -85,6 +86,14 @@ def whole_cost(
         sizes=SIZES,
         sizes_by_unit=dict.fromkeys(("rows", "searched", "moved", "pairs"), _SIZES_AT_ANY_WIDTH),
     )
+
+
+def _writing() -> Program:
+    """Return the work of writing the model, for which a large one has a kernel of its own."""
+    is_large = Min(1, floor((k + CELLS_PER_NAME) * d / LARGE_MODEL_CELLS))
+    small = Work("write_centres", cells=(1 - is_large) * k * d).called(1 - is_large)
+    large = Work("write_large_centres", cells=is_large * k * d, features=is_large * d).called(is_large)
+    return Superstep("write", [small, large])
 
 
 def _scoring(rows: Expr, float_bytes: int) -> Program:

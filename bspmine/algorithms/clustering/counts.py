@@ -3,6 +3,7 @@
 A count is a total over the searches that the busiest rank takes part in.
 """
 
+import math
 from collections.abc import Sequence
 from itertools import zip_longest
 
@@ -24,6 +25,9 @@ MEANINGS = {
     "A": "iterations in which a row is compared with the centres, as its bound leaves it in doubt",
     "M": "iterations in which a row changes its cluster",
     "d_w": "words of a cluster's sums beyond two for each column",
+    "z": "entries of a sparse row",
+    "o": "columns in which both a sparse row and a candidate have an entry",
+    "G": "groups of 16 centres that a rank compares a sparse row with",
     "B": "bytes of a rank's budget under --memory",
     **STREAMING_MEANINGS,
     "F_s": "the most bytes that a rank reads from its other scratch files",
@@ -42,7 +46,7 @@ def true_counts(strategy: str, trace: Trace, table: Table, settings: KMeansSetti
         return sum(_of_all_rows(strategy, by_rank) for by_rank in by_search) / n_rows
 
     iterations_by_search = trace.most("iterations")
-    return {
+    counts: StoredCounts = {
         "n": n_rows,
         "a": len(table.columns),
         "d": model.features.width,
@@ -57,6 +61,23 @@ def true_counts(strategy: str, trace: Trace, table: Table, settings: KMeansSetti
         "F_s": max(totals.units.get("bytes", 0) for totals in totals_by_rank(trace, "read_scratch")),
         "shares": [(stop - start) / table.rows for start, stop in shards],
     }
+    if table.sparse is None:
+        return counts
+    meetings = [totals.units for totals in totals_by_rank(trace, "meet_candidates")]
+    n_matches = sum(units.get("matches", 0) for units in meetings)
+    n_pairs = sum(units.get("pairs", 0) for units in meetings)
+    return counts | {
+        "z": max(trace.most("entries")) / n_rows,
+        "o": n_matches / max(1, n_pairs),
+        "G": searched_groups(strategy, settings.clusters, len(trace.ranks)),
+    }
+
+
+def searched_groups(strategy: str, n_clusters: int, n_ranks: int) -> int:
+    """Return the groups of centres that the busiest rank compares a sparse row with in an iteration."""
+    from bspmine.algorithms.lloyd.sparse.centres import count_groups
+
+    return count_groups(math.ceil(n_clusters / n_ranks) if strategy == "centroids" else n_clusters)
 
 
 def _of_all_rows(strategy: str, by_rank: Sequence[float]) -> float:

@@ -1,10 +1,10 @@
 """Write and read the files of a k-means run: model.json, centres.csv and the history of the inertia."""
 
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
+from bspmine.algorithms.clustering.centre_text import is_large, joined_numbers
 from bspmine.algorithms.clustering.model import Clusters, inertia_history
 from bspmine.algorithms.clustering.model_file import StoredClusters
 from bspmine.algorithms.family import Summary
@@ -13,14 +13,18 @@ from bspmine.algorithms.tabular import HISTORY_FILES
 from bspmine.backend.kernel import kernel
 from bspmine.data.csv_text import as_cell, write_csv
 from bspmine.data.tables.source import Schema
+from bspmine.data.times import time_text
 from bspmine.preprocessing.features import Features
 from bspmine.preprocessing.statistics import LARGEST_VALUE
 from costmodel.files import DAMAGED, FormatError, PathLike, checking, writing_text
 
+_WORKLOAD = "bspmine.algorithms.clustering.workload:writing_jobs"
+
 
 def save(model: Clusters, folder: Path) -> Summary:
     """Write the model's files into the folder, and return its summary for run.json."""
-    write_centres(model, folder)
+    write = write_large_centres if is_large(*model.encoded_centres.shape) else write_centres
+    write(model, folder)
     return {
         "clusters": len(model.encoded_centres),
         "features": model.features.width,
@@ -31,18 +35,40 @@ def save(model: Clusters, folder: Path) -> Summary:
     }
 
 
-@kernel("cells", workload="bspmine.algorithms.clustering.workload:writing_jobs")
+@kernel("cells", workload=_WORKLOAD)
 def write_centres(model: Clusters, folder: Path) -> tuple[None, tuple[int]]:
-    """Write all of a model's files. The unit is one feature of one centre."""
+    """Write all of a small model's files. The unit is one feature of one centre."""
+    _write_files(model, folder)
+    return None, (model.encoded_centres.size,)
+
+
+@kernel("cells", "features", workload=_WORKLOAD)
+def write_large_centres(model: Clusters, folder: Path) -> tuple[None, tuple[int, int]]:
+    """Write all of a large model's files, whose numbers Arrow prints. The units are the cells, and the features."""
+    _write_files(model, folder)
+    return None, (model.encoded_centres.size, model.features.width)
+
+
+def _write_files(model: Clusters, folder: Path) -> None:
     model.save(folder / "model.json")
-    names = model.features.names
+    features = model.features
+    names = features.names
     if all(_is_numeral(column.name) for column in model.schema.attributes):
         names = [f"column {name}" for name in names]  # --init would read a header of numbers as a centre.
-    header = [as_cell(name) for name in names]
+    first_features = zip(features.offsets.tolist(), features.attributes, strict=False)
+    time_kinds = {feature: column.time for feature, column in first_features if column.time}
+
     with writing_text(folder / "centres.csv") as file:
-        write_csv(file, chain([header], (centre.tolist() for centre in model.centres)))
+        write_csv(file, [[as_cell(name) for name in names]])
+        for centre in model.centres:
+            line = joined_numbers(centre, ",", is_large(*model.encoded_centres.shape))
+            if time_kinds:
+                cells = line.split(",")
+                for feature, kind in time_kinds.items():
+                    cells[feature] = time_text(centre[feature], kind)
+                line = ",".join(cells)
+            file.write(line + "\n")
     model.history.save(folder)
-    return None, (model.encoded_centres.size,)
 
 
 def _is_numeral(name: str) -> bool:

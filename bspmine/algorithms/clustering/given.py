@@ -1,15 +1,14 @@
-"""Read the centres that a user gives k-means to start from: a table's path, a DataFrame or an array."""
+"""Match the centres that a user gives k-means to start from with the features of the data."""
 
-import re
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bspmine.algorithms.clustering.settings import DRAWN_STARTS, KMeansSettings
+from bspmine.algorithms.clustering.centre_reading import GivenCentres, read_array, read_file
+from bspmine.algorithms.clustering.settings import KMeansSettings
 from bspmine.backend.arrays import Array
 from bspmine.data.csv_text import as_cell
 from bspmine.data.names import folded, some_of
-from bspmine.data.tables.whole import whole_table
 from bspmine.errors import InputError
 from costmodel.words import plural
 
@@ -18,14 +17,6 @@ if TYPE_CHECKING:  # The command checks the centres before it starts any rank, a
 
 _LARGEST_VALUE = 1e140
 """Beyond this, squared distances could overflow. The data has the same limit."""
-
-
-class GivenCentres(NamedTuple):
-    """What messages call the centres, their values in the table's units, and their columns' names if they have any."""
-
-    source: str
-    values: Array
-    column_names: list[str]
 
 
 def check_centres(settings: KMeansSettings) -> None:
@@ -66,38 +57,13 @@ def given_centres(settings: KMeansSettings, features: "Features") -> Array | Non
 def _read(settings: KMeansSettings) -> GivenCentres:
     if isinstance(settings.centres, GivenCentres):
         return settings.centres
-    given = _read_file(settings.centres) if isinstance(settings.centres, str) else _read_array(settings.centres)
+    given = read_file(settings.centres) if isinstance(settings.centres, str) else read_array(settings.centres)
     if given.values.ndim != 2 or len(given.values) != settings.clusters:
         found = plural(len(given.values), "centre") if given.values.ndim == 2 else f"shape {given.values.shape}"
         raise InputError(
             f"{given.source}: has {found}, and --clusters is {settings.clusters:,}; give a row for each cluster"
         )
     return given
-
-
-def _read_file(path: str) -> GivenCentres:
-    try:
-        table = whole_table(path)
-    except InputError as error:
-        # The reader's remedy would name a reading option, but those apply only to the data.
-        cause = re.sub(
-            r"; give (--|\w+=).*", "; save it like centres.csv, with a header, commas and points", str(error)
-        )
-        raise InputError(f"--init is {', '.join(DRAWN_STARTS)} or a table of centres: {cause}") from None
-    text_columns = [column.name for column in table.columns if column.categories is not None]
-    if text_columns:
-        raise InputError(f"{path}: has text in {some_of(text_columns)}; give centres as numbers, as in centres.csv")
-    values = np.column_stack([column.between(0, table.rows) for column in table.values])
-    return GivenCentres(path, values, [column.name for column in table.columns])
-
-
-def _read_array(centres: object) -> GivenCentres:
-    try:
-        values = np.array(centres, np.float64)
-    except (TypeError, ValueError):
-        raise InputError(f"init is {', '.join(map(repr, DRAWN_STARTS))} or an array of centres") from None
-    data_frame_columns = getattr(centres, "columns", ())
-    return GivenCentres("init", values, [str(name) for name in data_frame_columns])
 
 
 def _find_columns(column_names: list[str], feature_names: list[str]) -> list[int] | None:

@@ -1,9 +1,9 @@
 """The model that k-means gives: its centres, which assign new rows to clusters and score them."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -24,7 +24,13 @@ from bspmine.runtime import World
 from costmodel.files import PathLike
 from costmodel.words import plural
 
+if TYPE_CHECKING:
+    from bspmine.algorithms.lloyd.sparse.centres import TransposedCentres
+    from bspmine.data.tables.sparse_rows import SparseRows
+
 _LARGEST_SQUARED_DISTANCE = 1e290
+_SPARSE_CHUNK_ENTRIES = 2**20
+_SPARSE_CHUNK_ROWS = 2**15
 
 # The columns of the model's outputs.
 _CLUSTER = 0
@@ -109,17 +115,62 @@ class Clusters(TableModel):
 
     def outputs(self, table: Table, start: int, stop: int) -> Outputs:
         """Yield chunks of these rows' outputs: each row's cluster, and its squared distance from that centre."""
-        centres = np.array(self.encoded_centres)  # Those of an unpickled model may be read-only.
-        label_mask = label_mask_for(len(centres))
-        origin = centres.mean(axis=0, dtype=np.float64).astype(centres.dtype)
-        packed = pack_centres(centres, origin, label_mask)
-        for first, values in self.features.chunks(table, start, stop, model_values=centres.size):
-            keys = nearest_keys(values, packed)
+        label_mask = label_mask_for(len(self.encoded_centres))
+        find_keys = self._sparse_keys if self.features.keeps_sparse(table) else self._dense_keys
+        for first, keys in find_keys(table, start, stop, label_mask):
             squared_distances = squared_distances_in(keys, label_mask)
             if not squared_distances.max() < _LARGEST_SQUARED_DISTANCE:
                 row_number = first + squared_distances.argmax() + 1
                 raise InputError(f"row {row_number:,} has a value too large to measure; mend it")
             yield first, np.column_stack([keys & label_mask, squared_distances])
+
+    def _dense_keys(self, table: Table, start: int, stop: int, label_mask: int) -> Outputs:
+        """Yield chunks of these rows' keys for their nearest centres."""
+        centres = np.array(self.encoded_centres)  # Those of an unpickled model may be read-only.
+        origin = centres.mean(axis=0, dtype=np.float64).astype(centres.dtype)
+        packed = pack_centres(centres, origin, label_mask)
+        for first, values in self.features.chunks(table, start, stop, model_values=centres.size):
+            yield first, nearest_keys(values, packed)
+
+    def _sparse_keys(self, table: Table, start: int, stop: int, label_mask: int) -> Outputs:
+        from bspmine.algorithms.lloyd.sparse.nearest import nearest_sparse_keys
+
+        centres = self._transposed_centres(label_mask)
+        for rows in self._sparse_chunks(table, start, stop):
+            yield rows.first_row, nearest_sparse_keys(rows, centres)
+
+    def _transposed_centres(self, label_mask: int) -> "TransposedCentres":
+        """Prepare the centres for sparse rows, which lack the offset that standardising adds."""
+        from bspmine.algorithms.lloyd.sparse.centres import transpose_centres
+
+        centres = self.encoded_centres
+        if self.features.sparse_offset.any():
+            centres = (centres - self.features.sparse_offset).astype(centres.dtype, copy=False)
+        return transpose_centres(centres, None, label_mask)
+
+    def _sparse_chunks(self, table: Table, start: int, stop: int) -> Iterator["SparseRows"]:
+        assert table.sparse is not None
+        for block in table.sparse.between(start, stop).blocks(_SPARSE_CHUNK_ENTRIES):
+            block_stop = block.first_row + len(block)
+            for first in range(block.first_row, block_stop, _SPARSE_CHUNK_ROWS):
+                yield self.features.encode_sparse(table, first, min(block_stop, first + _SPARSE_CHUNK_ROWS))
+
+    def distances(self, table: Table) -> Array:
+        """Return the distance of each row of a whole table from each centre, with shape (n_rows, n_clusters)."""
+        distances = np.empty((table.rows, len(self.encoded_centres)), self.encoded_centres.dtype)
+        if self.features.keeps_sparse(table):
+            from bspmine.algorithms.lloyd.sparse.nearest import all_squared_distances
+
+            centres = self._transposed_centres(label_mask=0)
+            for rows in self._sparse_chunks(table, 0, table.rows):
+                np.sqrt(all_squared_distances(rows, centres), out=distances[rows.first_row :][: len(rows)])
+            return distances
+
+        from scipy.spatial.distance import cdist
+
+        for first, values in self.features.chunks(table, 0, table.rows):
+            distances[first : first + len(values)] = cdist(values, self.encoded_centres)
+        return distances
 
     def scored(
         self, world: World, table: Table, outputs: Iterable[tuple[int, Array]], label_map: Mapping[str, str]

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+from bspmine.algorithms.clustering.centre_text import is_large, joined_numbers
 from bspmine.backend.arrays import Array
 from bspmine.data.tables.source import Schema
 from bspmine.data.tables.table import Column
@@ -53,5 +54,5 @@ def write_model_file(
         for number, centre in enumerate(centres):
             if number > 0:
                 file.write(", ")
-            file.write(json.dumps(centre.tolist()))
+            file.write(f"[{joined_numbers(centre, ', ', is_large(*centres.shape))}]")
         file.write("]}\n")

@@ -9,8 +9,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from bspmine.algorithms.clustering.centroids import check_keys_fit
 from bspmine.algorithms.clustering.convergence_estimate import SearchLength, estimate_length
+from bspmine.algorithms.clustering.counts import searched_groups
 from bspmine.algorithms.clustering.problem import KMeansProblem
 from bspmine.algorithms.clustering.settings import KMeansSettings
 from bspmine.algorithms.clustering.trials import KMeansTrials
@@ -49,14 +52,16 @@ def run_pilot(
     budget: MemoryBudget,
 ) -> PilotResult:
     """Run the pilot on a World of one rank, which may fill this budget."""
-    n_columns = len(source.plan.wanted)
-    most_rows = max(_LEAST_SAMPLE_ROWS, min(_MOST_SAMPLE_ROWS, _SAMPLE_VALUES // n_columns))
+    row_values = max(1, getattr(source, "line_entries", len(source.plan.wanted)))  # LIBSVM's rows are sparse.
+    most_rows = max(_LEAST_SAMPLE_ROWS, min(_MOST_SAMPLE_ROWS, _SAMPLE_VALUES // row_values))
     sample = TableSample(world, source, lambda n_rows: min(most_rows, sample_size(n_rows)), settings.seed)
     n_rows = round(sample.rows * (1 - (settings.holdout or 0)))
 
     # The pilot holds only a few centres, so it is no matter whether all of the job's would fit here.
     with using_budget(world, MemoryBudget(UNLIMITED)):
         problem = KMeansProblem.of(world, sample.table, replace(settings, holdout=None), n_rows)
+    if problem.sparse_size:
+        return _sparse_pilot(family, world, sample, problem, settings, strategies, budget, n_rows)
     world.budget = replace(budget, limit=None)
     n_searches = settings.n_searches(strategies[0].name)
     length, uncertainty = estimate_length(problem, problem.dense_rows(world), n_rows, n_searches)
@@ -66,6 +71,47 @@ def run_pilot(
     return replace(result, dry_runs=trials.ranges)
 
 
+def _sparse_pilot(
+    family: AnyFamily,
+    world: World,
+    sample: TableSample,
+    problem: KMeansProblem,
+    settings: KMeansSettings,
+    strategies: Sequence[AnyStrategy],
+    budget: MemoryBudget,
+    n_rows: int,
+) -> PilotResult:
+    """Do the rest of the pilot for a sparse table, which has formulas and dry runs of its own."""
+    from bspmine.algorithms.clustering.sparse_cost import sparse_cost
+    from bspmine.algorithms.clustering.sparse_trials import SparseKMeansTrials
+
+    with using_budget(world, MemoryBudget(UNLIMITED)):
+        n_searches = settings.n_searches(strategies[0].name)
+        length, uncertainty = estimate_length(problem, problem.dense_rows(world), n_rows, n_searches)
+    costs = {
+        strategy.name: sparse_cost(strategy.load().cost(settings, None), problem, settings, strategy.name)
+        for strategy in strategies
+    }
+    sparse_counts = _sparse_counts(problem)
+
+    def estimate_counts(strategy: str, n_ranks: int, budget: MemoryBudget) -> EstimatedCounts:
+        estimated = _estimate_counts(problem, length, n_rows, strategy, n_ranks, budget)
+        groups = searched_groups(strategy, settings.clusters, n_ranks)
+        return replace(estimated, counts=estimated.counts | sparse_counts | {"G": groups})
+
+    trials = SparseKMeansTrials(DryRunner(family), problem, round(length.iterations))
+    return replace(sample.pilot_result(estimate_counts, uncertainty), costs=costs, dry_runs=trials.ranges)
+
+
+def _sparse_counts(problem: KMeansProblem) -> dict[str, float]:
+    """Return the mean entries of the sample's rows, and the mean number of columns that two of them share."""
+    rows = problem.table.sparse
+    assert rows is not None
+    column_entries = np.bincount(rows.indices[rows.entries]).astype(np.float64)
+    n_pairs = max(1, len(rows) * (len(rows) - 1))
+    return {"z": rows.n_entries / len(rows), "o": float(column_entries @ (column_entries - 1)) / n_pairs}
+
+
 def _estimate_counts(
     problem: KMeansProblem, length: SearchLength, n_rows: int, strategy: str, n_ranks: int, budget: MemoryBudget
 ) -> EstimatedCounts:
@@ -73,7 +119,7 @@ def _estimate_counts(
     settings = problem.settings
     n_clusters = settings.clusters
     n_searches = settings.n_searches(strategy)
-    why_it_fails = refusal_by(partial(problem.check_centres_fit, budget))
+    why_it_fails = refusal_by(partial(_check_fit, problem, n_rows, strategy, n_ranks, budget))
     if strategy == "restarts":  # A round lasts as long as its longest search.
         length = length.longest_of(min(n_searches, n_ranks), settings.iterations)
         n_searches = math.ceil(n_searches / n_ranks)
@@ -96,6 +142,9 @@ def _estimate_counts(
         "d_w": problem.sum_format.extra_sum_words,
     }
 
+    if problem.sparse_size:  # Sparse rows never go to disk.
+        return EstimatedCounts(counts | estimated_streaming(0, 0, budget) | {"F_s": 0}, why_it_fails)
+
     local_rows = math.ceil(n_rows / n_ranks) if strategy == "rows" else n_rows
     other_passes = n_searches * _OTHER_PASSES[settings.init]
     n_passes: float = n_iterations + other_passes
@@ -103,6 +152,17 @@ def _estimate_counts(
         n_passes = 2 * n_iterations + other_passes / n_ranks
     scratch_counts = _scratch_counts(problem, n_rows / n_ranks, local_rows, n_passes, budget)
     return EstimatedCounts(counts | scratch_counts, why_it_fails)
+
+
+def _check_fit(problem: KMeansProblem, n_rows: int, strategy: str, n_ranks: int, budget: MemoryBudget) -> None:
+    """Refuse a job of so many rows if a run would, for lack of memory."""
+    if not problem.sparse_size:
+        problem.check_centres_fit(budget)
+        return
+    assert problem.table.sparse is not None
+    holds_all_rows = strategy != "rows" and n_ranks > 1
+    size = problem.sparse_size.in_files(n_rows, n_ranks, problem.table.sparse.data.itemsize)
+    problem.check_sparse_rows_fit(budget, size.held_bytes(holds_all_rows), holds_all_rows)
 
 
 def _scratch_counts(

@@ -33,8 +33,7 @@ def program(world: World, table: Table, settings: KMeansSettings, checkpoints: C
         """Run Lloyd's loop for one search, which has drawn its first centres."""
         while not search.has_ended:
             local_sums = search.lloyd.assign_and_sum(search.centres)
-            sums = world.allreduce(local_sums, label="sums")
-            search.move_centres(sums)
+            search.move_centres(world.allreduce(local_sums, label="sums"))
             yield  # A checkpoint may be saved here.
 
     return best_of_searches(world, problem, local_rows, iterate, checkpoints)

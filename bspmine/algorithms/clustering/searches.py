@@ -62,7 +62,9 @@ class KMeansSearch:
         if not len(self.centres):
             self.centres = problem.first_centres(world, rows, state["search"].item())
         settings = problem.settings
-        self.lloyd = Lloyd(world, rows, problem.sum_format, settings.clusters, settings.tolerance, problem.is_weighted)
+        self.lloyd = Lloyd(
+            world, rows, problem.sum_format, settings.clusters, settings.tolerance, problem.is_weighted, problem.kernels
+        )
         self.has_ended = bool(state["is_last"].item())
         self._losses = state["losses"]
         self._inertias = state["inertias"]

@@ -65,9 +65,9 @@ class KMeansSettings(TableSettings):
         """Centres in an array are a part of the identity, as the content of a `start_file` is."""
         if self.centres is None or self.start_file:
             return super().identity()
-        import numpy as np
+        from bspmine.algorithms.clustering.centre_reading import read_array
 
-        checksum = zlib.crc32(np.array(self.centres, np.float64).tobytes())
+        checksum = zlib.crc32(read_array(self.centres).values.tobytes())
         return {**super().identity(), "centres": str(checksum)}
 
     @property

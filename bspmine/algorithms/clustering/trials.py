@@ -8,12 +8,13 @@ import math
 from dataclasses import replace
 from typing import cast
 
-from bspmine.algorithms.clustering.given import GivenCentres
+from bspmine.algorithms.clustering.centre_reading import GivenCentres
 from bspmine.algorithms.clustering.problem import KMeansProblem
 from bspmine.algorithms.clustering.settings import KMeansSettings
 from bspmine.algorithms.clustering.trial_tables import narrowed, resampled
 from bspmine.algorithms.dry_runs import DryRunner, Trial, ranks_up_to
 from bspmine.algorithms.lloyd.coarse import LEAST_CENTRES, LEAST_WIDTH, MOST_WIDTH, is_coarse_faster
+from bspmine.backend.arrays import Array
 from bspmine.data.csv_text import as_cell
 from bspmine.data.tables.sample import thinned
 from bspmine.data.tables.table import Table
@@ -92,9 +93,8 @@ class KMeansTrials:
     def _trial(self, table: Table, n_clusters: int, iterations: int | None = None, n_searches: int = 1) -> Trial:
         problem = self._problem
         centres = None
-        if problem.given_centres is not None:  # They go by name, since the table may lack some of the features.
-            values = problem.features.to_table_units(problem.given_centres[:n_clusters])
-            centres = GivenCentres("init", values, [as_cell(name) for name in problem.features.names])
+        if problem.given_centres is not None:
+            centres = self._given_centres(table, problem.features.to_table_units(problem.given_centres[:n_clusters]))
         settings = replace(
             problem.settings,
             clusters=n_clusters,
@@ -106,6 +106,10 @@ class KMeansTrials:
             for_estimator=True,  # A sample with too few distinct rows is then no error.
         )
         return Trial(replace(table, is_float32=False), settings)
+
+    def _given_centres(self, table: Table, values: Array) -> GivenCentres:
+        """Return the job's centres for a trial. They go by name, since its table may lack some of the features."""
+        return GivenCentres("init", values, [as_cell(name) for name in self._problem.features.names])
 
     def _run(self, strategy: str, trial: Trial, n_ranks: int) -> DryRun:
         if strategy == "restarts":  # Every rank makes the trial's searches, as the job's busiest rank makes its own.

@@ -79,6 +79,19 @@ def _pack(values: ReadRealTable, previous: ReadRealTable, origin: Reals, packed:
     return largest_norm
 
 
+def margin_losses_after(moves: Array | None, n_centres: int, dtype: np.dtype, relative_error: float) -> Array:
+    """Return the `margin_losses` of centres that have moved so far. Without moves, every margin is lost."""
+    margin_losses = np.full(n_centres + 1, np.inf, dtype)
+    if moves is None:
+        return margin_losses
+    # A row's own centre may have moved away from it, and the one of the others that moved most towards it.
+    second_move, largest_move = np.sort(np.append(moves, 0))[-2:].tolist()
+    if largest_move < float(np.finfo(dtype).max) / _MOVE_HEADROOM:
+        largest_other_move = np.where(moves == largest_move, second_move, largest_move)
+        margin_losses[1:] = (moves + largest_other_move) * (1 + relative_error)
+    return margin_losses
+
+
 @kernel("cells", workload=WORKLOAD)
 def pack_centres(
     values: Array, origin: Array, label_mask: int, first_label: int = 0, previous: Array | None = None
@@ -103,7 +116,7 @@ def pack_centres(
     padded_origin[:width] = origin
     padded_centres = n_centres + -n_centres % GROUP_CENTRES
     packed = np.zeros(padded_centres * (width + 1), dtype)
-    moves = np.zeros(n_centres + 1)  # The spare 0 is the second largest move of a single centre.
+    moves = np.zeros(n_centres)
     moved_from = values if previous is None else np.ascontiguousarray(previous)
     largest_norm = _pack(values, moved_from, padded_origin, packed, moves)
 
@@ -116,14 +129,7 @@ def pack_centres(
     coarse_errors = (relative_error + coarse_relative_error(width), _COARSE_ERROR_SAFETY * absolute_error)
     errors = np.array([*fine_errors, *coarse_errors], dtype)
 
-    margin_losses = np.full(n_centres + 1, np.inf, dtype)
-    if previous is not None:
-        # A row's own centre may have moved away from it, and the one of the others that moved most towards it.
-        second_move, largest_move = np.sort(moves)[-2:].tolist()
-        if largest_move < float(float_info.max) / _MOVE_HEADROOM:
-            largest_other_move = np.where(moves == largest_move, second_move, largest_move)
-            margin_losses[1:] = (moves + largest_other_move)[:-1] * (1 + relative_error)
-
+    margin_losses = margin_losses_after(None if previous is None else moves, n_centres, dtype, relative_error)
     coarse = packed[:0]
     if MULTIPLY_SHORTS and are_scores_safe and is_coarse_faster(n_centres, width):
         coarse = pack_coarsely(values - padded_origin[:width])

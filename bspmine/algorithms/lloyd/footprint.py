@@ -12,6 +12,12 @@ CELL_BYTES = 80
 """The iterations take so much for each cell, in sums, means and their copies."""
 _PEAK_CELL_BYTES = 120
 """The start takes more for a moment, as it has eight candidates for each centre."""
+SPARSE_CELL_BYTES = 48
+"""Beside sparse rows, the iterations take so much for each cell: two sets of sums, and two of centres."""
+_PEAK_SPARSE_CELL_BYTES = 96
+"""Their start expands no candidate. Their peak comes if nearly all clusters are refilled at once."""
+SPARSE_FEATURE_BYTES = 700
+"""Each column of a sparse table takes so much in its name, its statistics, and the last group of centres."""
 _SPARE_CENTRES = 6
 """The start's spare candidates and a search's tile of rows count as so many more centres."""
 _SPARE_FEATURES = 6
@@ -43,6 +49,21 @@ def shortage(n_clusters: int, width: int, budget: MemoryBudget, extra_sum_words:
         return None
     centres = f"{plural(n_clusters, 'centre')} of {plural(width, 'feature')}"
     return f"{centres} need {size(needed)} on each rank, which has {size(available)} for them"
+
+
+def sparse_shortage(
+    n_clusters: int, width: int, rows_bytes: float, budget: MemoryBudget, extra_sum_words: int = 0
+) -> str | None:
+    """Return why the centres do not fit beside so many bytes of sparse rows, or None if they do."""
+    cell_bytes = _PEAK_SPARSE_CELL_BYTES if budget.limit else SPARSE_CELL_BYTES
+    needed = (cell_bytes * n_clusters + SPARSE_FEATURE_BYTES) * width + _DEEP_WORD_BYTES * n_clusters * extra_sum_words
+    if needed + rows_bytes <= budget.bytes:
+        return None
+    centres = f"{plural(n_clusters, 'centre')} of {plural(width, 'feature')}"
+    return (
+        f"{centres} need {size(needed)} on each rank and its sparse rows {size(rows_bytes)}, "
+        f"but it has {size(budget.bytes)} for both"
+    )
 
 
 def allowance_for_rows(n_clusters: int, width: int, budget: MemoryBudget, extra_sum_words: int = 0) -> int:

@@ -12,7 +12,7 @@ import numpy as np
 from bspmine.algorithms.lloyd import WORKLOAD
 from bspmine.algorithms.lloyd.vectors import distance
 from bspmine.backend.arrays import Array, Floats, FloatTable, Int64s, ReadRealTable
-from bspmine.backend.jit import compiled
+from bspmine.backend.jit import compiled, inlined
 from bspmine.backend.kernel import kernel
 from bspmine.numerics.splitmix import uniform
 
@@ -49,6 +49,25 @@ def choose_centres(candidates: Array, masses: Array, n_clusters: int, stream: in
     return candidates[chosen], (n_pairs, n_pairs * candidates.shape[1])
 
 
+@inlined
+def sum_potentials(masses: Array, distances: Array, is_first: bool, cumulative: Array) -> None:
+    """Set `cumulative` to the running sum of mass × squared distance, or of the masses for the first centre."""
+    total = 0.0
+    for i in range(len(masses)):
+        total += masses[i] * (1.0 if is_first else distances[i])
+        cumulative[i] = total
+
+
+@inlined
+def draw_trial(cumulative: Array, stream: int, number: int) -> int:
+    """Return the first candidate whose cumulative sum passes a random part of the total, or else the last."""
+    target = uniform(stream, number) * cumulative[len(cumulative) - 1]
+    drawn = 0
+    for i in range(len(cumulative) - 1):
+        drawn += cumulative[i] <= target
+    return drawn
+
+
 @compiled
 def _choose_greedily(
     candidates: ReadRealTable, masses: Floats, stream: int, n_trials: int, scratch: FloatTable, chosen: Int64s
@@ -61,18 +80,10 @@ def _choose_greedily(
     trial_distances = scratch[2]
     best_distances = scratch[3]
     for centre in range(len(chosen)):
-        is_first = centre == 0
-        total = 0.0
-        for i in range(n_candidates):
-            total += masses[i] * (1.0 if is_first else distances[i])
-            cumulative[i] = total
-
+        sum_potentials(masses, distances, centre == 0, cumulative)
         best_potential = np.inf
-        for trial in range(1 if is_first else n_trials):
-            target = uniform(stream, centre * n_trials + trial) * total
-            drawn = 0  # This becomes the first candidate whose cumulative sum passes the target, or else the last.
-            for i in range(n_candidates - 1):
-                drawn += cumulative[i] <= target
+        for trial in range(1 if centre == 0 else n_trials):
+            drawn = draw_trial(cumulative, stream, centre * n_trials + trial)
             potential = 0.0
             for i in range(n_candidates):
                 trial_distances[i] = min(distances[i], distance(candidates, i, candidates, drawn, width))
@@ -103,9 +114,14 @@ def _lexical_order(rows: Array) -> Array:
     >>> _lexical_order(np.array([[1.0, 2.0], [0.0, -3.0], [-1.0, 2.0], [0.0, -0.5]])).tolist()
     [1, 3, 2, 0]
     """
-    bits = rows[:, ::-1].copy().view(f"i{rows.itemsize}")
-    # With its sign flipped, and its other bits too if it is negative, a float's bytes sort as its value does.
+    words = sortable_bytes(rows[:, ::-1].copy())
+    return np.argsort(words.view(f"S{words[0].nbytes}")[:, 0], kind="stable")
+
+
+def sortable_bytes(values: Array) -> Array:
+    """Overwrite floats with words whose bytes sort as the floats do, and return those words."""
+    bits = values.view(f"i{values.itemsize}")
+    # A float's sign is flipped, and its other bits too if it is negative.
     np.bitwise_xor(bits, np.iinfo(bits.dtype).max, out=bits, where=bits < 0)
     bits ^= np.iinfo(bits.dtype).min
-    row_strings = bits.byteswap(inplace=True).view(f"S{bits[0].nbytes}")[:, 0]
-    return np.argsort(row_strings, kind="stable")
+    return bits.byteswap(inplace=True)

@@ -12,16 +12,15 @@ rows. A row's *key* is an int64 that holds its squared distance from its centre,
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bspmine.algorithms.lloyd.centres import PackedCentres, pack_centres
 from bspmine.algorithms.lloyd.convergence import has_converged
 from bspmine.algorithms.lloyd.frame import SumFormat
 from bspmine.algorithms.lloyd.keys import NO_KEY, NO_LABEL, label_mask_for
-from bspmine.algorithms.lloyd.nearest import measure_rows, search_rows
-from bspmine.algorithms.lloyd.picking import FARTHEST, KeyedBlock, PickedRows, pick_rows
+from bspmine.algorithms.lloyd.picking import FARTHEST, KeyedBlock, PickedRows
+from bspmine.algorithms.lloyd.row_kernels import DENSE_KERNELS, RowKernels
 from bspmine.algorithms.lloyd.start import plus_plus
 from bspmine.algorithms.lloyd.sums import RunningSums, average_clusters, cluster_means, move_rows, zero_sums
 from bspmine.backend.arrays import Array, to_host
@@ -31,6 +30,7 @@ from bspmine.preprocessing.rows import DenseBlock, DenseRows
 from bspmine.runtime import World
 
 _DEFAULT_TOLERANCE = 1e-4
+_CHUNK_CELLS = 2**17
 
 
 class CentreUpdate(NamedTuple):
@@ -70,6 +70,8 @@ class Lloyd:
         The search has converged when the centres' squared moves add up to this fraction of the features' variance.
     is_weighted
         Whether the rows' extra column holds weights. They are at most 1.
+    kernels
+        The steps that read the rows' values.
 
     Attributes
     ----------
@@ -85,12 +87,14 @@ class Lloyd:
         n_clusters: int,
         tolerance: float,
         is_weighted: bool = False,
+        kernels: RowKernels = DENSE_KERNELS,
     ) -> None:
         self._world = world
         self._rows = rows
         self._sum_format = sum_format
         self._tolerance = tolerance
         self._is_weighted = is_weighted
+        self._kernels = kernels
         self._label_mask = label_mask_for(n_clusters)
         self._row_state = RowState(rows, labels=(np.int32, NO_LABEL), margins=(rows.dtype, 0))
         self._sums = zero_sums(world, sum_format, n_clusters)
@@ -123,8 +127,7 @@ class Lloyd:
             was_refilled = len(farthest.values) > 0
             means = self._means_after_refill(sums, means, empty_clusters, farthest)
 
-        differences = np.subtract(means, centres, dtype=np.float64)
-        squared_moves = np.square(differences, out=differences).sum(axis=1)
+        squared_moves = _squared_moves(centres, means)
         if not squared_moves.any():
             return CentreUpdate(means, loss, has_converged=True)
         if was_refilled:
@@ -145,7 +148,8 @@ class Lloyd:
     def finish(self, centres: Array, wants_labels: bool = False) -> FinalAssignment:
         """Assign the rows to the last centres, and add up every row's own distance. It is one superstep, "inertia"."""
         local_bins, labels = self._bin_distances(centres, wants_labels)
-        totals = self._world.allreduce(np.append(local_bins, self._local_sums()), label="inertia")
+        totals = np.append(local_bins, self._local_sums())
+        self._world.allreduce(totals, label="inertia", out=totals)
         inertia = binned_total(totals[:N_BIN_WORDS])
         sums = totals[N_BIN_WORDS:].reshape(self._sum_format.sums_shape(len(centres)))
         _, weights, loss = cluster_means(self._sum_format, sums, centres)
@@ -156,15 +160,16 @@ class Lloyd:
         """Return the sums on the host, without the spare cluster."""
         return to_host(self._sums[:-1])
 
-    def _pack(self, centres: Array) -> PackedCentres:
+    def _pack(self, centres: Array) -> Any:
         """Prepare the centres for a pass over all of this rank's rows, whose bounds date from the previous pass."""
-        packed = pack_centres(centres, self._sum_format.origin, self._label_mask, previous=self._previous_centres)
+        origin = self._sum_format.origin
+        packed = self._kernels.pack_centres(centres, origin, self._label_mask, previous=self._previous_centres)
         self._previous_centres = centres
         return packed
 
-    def _assign(self, centres: PackedCentres, block: DenseBlock, labels: Array, margins: Array) -> tuple[int, int]:
+    def _assign(self, centres: Any, block: DenseBlock, labels: Array, margins: Array) -> tuple[int, int]:
         running = RunningSums(self._sums, self._sum_format, weights_of(block, self._is_weighted))
-        return search_rows(block.values, labels, margins, centres, running)
+        return self._kernels.search_rows(block.values, labels, margins, centres, running)
 
     def _keyed_blocks(self, centres: Array) -> Iterator[KeyedBlock]:
         """Assign this rank's rows to the centres, and yield them with their keys."""
@@ -172,13 +177,14 @@ class Lloyd:
         for block, labels, margins in self._row_state.blocks(small=True):
             self._assign(packed, block, labels, margins)
             keys = full_on_device(self._world, len(labels), np.int64, NO_KEY)
-            measure_rows(block.values, labels, keys, packed)
+            self._kernels.measure_rows(block.values, labels, keys, packed)
             yield KeyedBlock(block.first, block.values, weights_of(block, self._is_weighted), keys)
 
     def _farthest_rows(self, centres: Array, count: int) -> PickedRows:
         """Pick up to so many of the rows that are farthest from their centres, and by more than rounding."""
         blocks = self._keyed_blocks(centres)
-        farthest = pick_rows(self._world, blocks, count, self._rows.width, self._label_mask, FARTHEST, "farthest")
+        width = self._rows.width
+        farthest = self._kernels.pick_rows(self._world, blocks, count, width, self._label_mask, FARTHEST, "farthest")
         their_centres = centres[farthest.labels]
         rounding_error = self._sum_format.rounding_error(their_centres)
         is_apart = (np.abs(farthest.values - their_centres) > rounding_error).any(axis=1)
@@ -186,14 +192,16 @@ class Lloyd:
 
     def _means_after_refill(self, sums: Array, means: Array, empty_clusters: Array, farthest: PickedRows) -> Array:
         """Return the means after each of the farthest rows has left its cluster for an empty one."""
-        sums = sums.copy()
-        values = farthest.values.astype(means.dtype, order="C")
+        values = farthest.values.astype(means.dtype, order="C", copy=False)
         weights = farthest.weights[:, None].astype(means.dtype, order="C")
-        new_labels = empty_clusters[: len(values)].astype(np.int32)
-        old_labels = farthest.labels.astype(np.int32)
+        # Only the sums of the clusters that gain or lose a row are copied.
+        changed, places = np.unique(np.append(empty_clusters[: len(values)], farthest.labels), return_inverse=True)
+        new_places, old_places = places.astype(np.int32).reshape(2, len(values))
+        changed_sums = sums[changed]
         layout = self._sum_format.scales, self._sum_format.base, self._sum_format.deep_columns
-        move_rows(values, weights, np.arange(len(values)), new_labels, old_labels, sums, *layout)
-        return cluster_means(self._sum_format, sums, means).means
+        move_rows(values, weights, np.arange(len(values)), new_places, old_places, changed_sums, *layout)
+        means[changed] = cluster_means(self._sum_format, changed_sums, means[changed]).means
+        return means
 
     def _bin_distances(self, centres: Array, wants_labels: bool) -> tuple[Array, Array | None]:
         """Assign this rank's rows. Return the exact sum of their squared distances, and their labels if wanted."""
@@ -212,6 +220,17 @@ class Lloyd:
         self._world.note("searched", sum(iteration.n_searched for iteration in self.work))
         self._world.note("moved", sum(iteration.n_moved for iteration in self.work))
         self._world.note("deep words", self._sum_format.extra_sum_words)
+
+
+def _squared_moves(centres: Array, means: Array) -> Array:
+    """Return the squared distance by which each centre moves. Only a few centres are copied at a time."""
+    squared_moves = np.empty(len(centres))
+    step = max(1, _CHUNK_CELLS // centres.shape[1])
+    for start in range(0, len(centres), step):
+        chunk = slice(start, start + step)
+        differences = np.subtract(means[chunk], centres[chunk], dtype=np.float64)
+        squared_moves[chunk] = np.square(differences, out=differences).sum(axis=1)
+    return squared_moves
 
 
 def kmeans(

@@ -79,22 +79,31 @@ def pick_rows(
     best = _BestLocalRows(n_picks, width)
     for block in blocks:
         best.consider(block, label_mask, stream)
-    n_local = len(best.priorities)
+    priorities, is_local, places = agree_on_winners(world, best.priorities, n_picks, label)
+
+    # Each rank fills in its own winners and leaves zeros for the others, so the sum has them all.
+    records = np.zeros((n_picks, width + RECORD_EXTRAS))
+    records[np.flatnonzero(is_local)] = best.records[best.slots[places]]
+    records = world.allreduce(records, label=f"{label} rows", out=records)[: len(priorities)]
+    records += 0.0  # A sum over many ranks has no −0, so that of one rank must have none either.
+    labels = records[:, _LABEL].astype(np.int64)
+    return PickedRows(records[:, :width], records[:, _WEIGHT], labels, priorities)
+
+
+def agree_on_winners(world: World, local_priorities: Array, n_picks: int, label: str) -> tuple[Array, Array, Array]:
+    """Merge the ranks' falling priorities, in ⌈log₂ p⌉ supersteps.
+
+    Return the highest of all, whether each of those is this rank's, and the places of this rank's in its own list.
+    """
+    n_local = len(local_priorities)
     shortlist = np.zeros((n_picks, SHORTLIST_WORDS))
-    shortlist[:n_local, _PRIORITY] = best.priorities
+    shortlist[:n_local, _PRIORITY] = local_priorities
     shortlist[:n_local, _TICKET] = world.rank * n_picks + np.arange(n_local)
     shortlist = merge_arrays(world, shortlist, _merged_shortlists, label)
     winners = shortlist[: np.count_nonzero(shortlist[:, _PRIORITY])]
-
-    # Each rank fills in its own winners and leaves zeros for the others, so the sum has them all.
     winning_ranks, places = np.divmod(winners[:, _TICKET].astype(np.int64), n_picks)
     is_local = winning_ranks == world.rank
-    records = np.zeros((n_picks, width + RECORD_EXTRAS))
-    records[np.flatnonzero(is_local)] = best.records[best.slots[places[is_local]]]
-    records = world.allreduce(records, label=f"{label} rows", out=records)[: len(winners)]
-    records += 0.0  # A sum over many ranks has no −0, so that of one rank must have none either.
-    labels = records[:, _LABEL].astype(np.int64)
-    return PickedRows(records[:, :width], records[:, _WEIGHT], labels, winners[:, _PRIORITY])
+    return winners[:, _PRIORITY], is_local, places[is_local]
 
 
 def _merged_shortlists(first: Array, second: Array) -> Array:
@@ -145,7 +154,7 @@ class _BestLocalRows:
         rows, priorities = top_rows(keys, weights, block.first, label_mask, stream, threshold, self._n_picks)
 
         old_and_new = np.append(self.priorities, priorities)
-        survivors = _highest(old_and_new, self._n_picks)
+        survivors = highest(old_and_new, self._n_picks)
         is_new = survivors >= n_old
         new_rows = rows[survivors[is_new] - n_old]
         self.priorities = old_and_new[survivors]
@@ -164,7 +173,7 @@ class _BestLocalRows:
         self.records[free_slots, _LABEL] = keys[new_rows] & label_mask
 
 
-def _highest(priorities: Array, count: int) -> Array:
+def highest(priorities: Array, count: int) -> Array:
     """Return the indices of up to `count` positive priorities: the highest first, and of equal ones the earliest."""
     cutoff = np.partition(priorities, -count)[-count] if len(priorities) > count else 0
     contenders = np.flatnonzero((priorities >= cutoff) & (priorities > 0))
@@ -228,7 +237,7 @@ def top_rows(
             continue
         rows = np.append(rows, start + listed_rows[:n_listed])
         priorities = np.append(priorities, listed_priorities[:n_listed])
-        survivors = _highest(priorities, count)
+        survivors = highest(priorities, count)
         rows = rows[survivors]
         priorities = priorities[survivors]
         if len(survivors) == count:

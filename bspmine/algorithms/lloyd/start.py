@@ -8,7 +8,8 @@ Between rounds a rank keeps a *key* for each of its rows: an int64 that holds th
 candidate, and that candidate's number.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from bspmine.algorithms.lloyd.frame import SumFormat
 from bspmine.algorithms.lloyd.greedy import choose_centres
 from bspmine.algorithms.lloyd.keys import NO_KEY, NO_LABEL
 from bspmine.algorithms.lloyd.nearest import measure_rows, search_rows
-from bspmine.algorithms.lloyd.picking import KeyedBlock, pick_rows
+from bspmine.algorithms.lloyd.picking import KeyedBlock, PickedRows, pick_rows
 from bspmine.backend.arrays import Array, to_host
 from bspmine.backend.kernel import kernel
 from bspmine.preprocessing.row_state import RowState, full_on_device, weights_of
@@ -28,7 +29,7 @@ from bspmine.runtime.randomness import stream_key
 
 ROUNDS = 4
 """The usual number of rounds of drawing candidates."""
-_CANDIDATE_MASK = 2**24 - 1
+CANDIDATE_MASK = 2**24 - 1
 """The bits of a key that number the candidates."""
 _OUTLIER_RATIO = 1000
 """If a round's priorities are so many times lower than the previous round's, then outliers took up that round."""
@@ -42,48 +43,20 @@ def candidates_per_round(n_clusters: int) -> int:
     return 2 * n_clusters + 8
 
 
-def random_rows(world: World, rows: DenseRows, n_clusters: int, seed: int, is_weighted: bool = False) -> Array:
-    """Draw the first centres from all ranks' rows, in proportion to their weights.
+class Candidates(Protocol):
+    """The candidates in either form of rows. `DenseCandidates` documents the members."""
 
-    It takes the supersteps "drawn" and "drawn rows".
-    """
-    blocks = (
-        KeyedBlock(block.first, block.values, weights_of(block, is_weighted), np.full(len(block.values), NO_KEY))
-        for block in rows
-    )
-    stream = stream_key(seed, "rows")
-    picked = pick_rows(world, blocks, n_clusters, rows.width, label_mask=0, stream=stream, label="drawn")
-    return _fill_up(picked.values.astype(rows.dtype), n_clusters)
+    all: Any
+    newest: Any
 
+    def keyed_blocks(self) -> Iterator[KeyedBlock]: ...
 
-def plus_plus(
-    world: World, rows: DenseRows, sum_format: SumFormat, n_clusters: int, seed: int, is_weighted: bool = False
-) -> Array:
-    """Choose the first centres from all ranks' rows by k-means‖. They have shape (n_clusters, width).
+    def draw(self, count: int, stream: int) -> float: ...
 
-    Each round takes the supersteps "drawn" and "drawn rows". One more, "masses", weighs the candidates.
-    """
-    n_per_round = candidates_per_round(n_clusters)
-    candidates = _StartCandidates(world, rows, sum_format, is_weighted, ROUNDS * n_per_round)
-    least_priorities: list[float] = []
-    while len(least_priorities) < ROUNDS or _needs_another_round(candidates, least_priorities, n_clusters):
-        stream = stream_key(seed, "candidates", len(least_priorities))
-        least_priorities.append(candidates.draw(n_per_round, stream))
-    n_candidates = len(candidates.all)
-
-    local_masses = np.zeros(n_candidates, np.int64)
-    # One huge weight must not round all the others to the same mass.
-    mass_scale = max(_LARGEST_ROW_MASS, _LEAST_MEDIAN_ROW_MASS / sum_format.weights.median)
-    for block in candidates.keyed_blocks():
-        weigh_candidates(local_masses, to_host(block.keys), to_host(block.weights), mass_scale)
-    masses = world.allreduce(local_masses, label="masses")
-
-    world.note("candidates", n_candidates)
-    centres = choose_centres(candidates.all, masses, min(n_clusters, n_candidates), stream_key(seed, "centres"))
-    return _fill_up(centres, n_clusters)
+    def choose(self, masses: Array, n_clusters: int, stream: int) -> Array: ...
 
 
-class _StartCandidates:
+class DenseCandidates:
     """The distinct rows that have been drawn, which are the same on every rank, and the keys of this rank's rows.
 
     `all` has every candidate. `newest` are those of the last round, which the keys do not take into account yet.
@@ -104,7 +77,7 @@ class _StartCandidates:
         newest = None
         if len(self.newest):
             first_label = len(self.all) - len(self.newest)
-            newest = pack_centres(self.newest, self._origin, _CANDIDATE_MASK, first_label)
+            newest = pack_centres(self.newest, self._origin, CANDIDATE_MASK, first_label)
         for block, keys in self._keys.blocks(small=True):
             if newest is not None:
                 labels = full_on_device(self._world, len(keys), np.int32, NO_LABEL)
@@ -116,9 +89,13 @@ class _StartCandidates:
     def draw(self, count: int, stream: int) -> float:
         """Draw a round of candidates together with the other ranks. Return the least priority among them."""
         blocks = self.keyed_blocks()
-        picked = pick_rows(self._world, blocks, count, self._rows.width, _CANDIDATE_MASK, stream, label="drawn")
+        picked = pick_rows(self._world, blocks, count, self._rows.width, CANDIDATE_MASK, stream, label="drawn")
         self._add(picked.values)
         return picked.priorities.min(initial=np.inf)
+
+    def choose(self, masses: Array, n_clusters: int, stream: int) -> Array:
+        """Return so many of the candidates as centres, by greedy k-means++."""
+        return choose_centres(self.all, masses, n_clusters, stream)
 
     def _add(self, drawn: Array) -> None:
         distinct = list({row.tobytes(): index for index, row in enumerate(drawn)}.values())
@@ -132,14 +109,68 @@ class _StartCandidates:
         self.newest = self._storage[start:stop]
 
 
-def _needs_another_round(candidates: _StartCandidates, least_priorities: list[float], n_clusters: int) -> bool:
+def random_rows(
+    world: World,
+    rows: DenseRows,
+    n_clusters: int,
+    seed: int,
+    is_weighted: bool = False,
+    pick: Callable[..., PickedRows] = pick_rows,
+) -> Array:
+    """Draw the first centres from all ranks' rows, in proportion to their weights.
+
+    It takes the supersteps "drawn" and "drawn rows".
+    """
+    blocks = (
+        KeyedBlock(block.first, block.values, weights_of(block, is_weighted), np.full(len(block.values), NO_KEY))
+        for block in rows
+    )
+    stream = stream_key(seed, "rows")
+    picked = pick(world, blocks, n_clusters, rows.width, label_mask=0, stream=stream, label="drawn")
+    return _fill_up(picked.values.astype(rows.dtype), n_clusters)
+
+
+def plus_plus(
+    world: World,
+    rows: DenseRows,
+    sum_format: SumFormat,
+    n_clusters: int,
+    seed: int,
+    is_weighted: bool = False,
+    new_candidates: Callable[..., Candidates] = DenseCandidates,
+) -> Array:
+    """Choose the first centres from all ranks' rows by k-means‖. They have shape (n_clusters, width).
+
+    Each round takes the supersteps "drawn" and "drawn rows". One more, "masses", weighs the candidates.
+    """
+    n_per_round = candidates_per_round(n_clusters)
+    candidates = new_candidates(world, rows, sum_format, is_weighted, ROUNDS * n_per_round)
+    least_priorities: list[float] = []
+    while len(least_priorities) < ROUNDS or _needs_another_round(candidates, least_priorities, n_clusters):
+        stream = stream_key(seed, "candidates", len(least_priorities))
+        least_priorities.append(candidates.draw(n_per_round, stream))
+    n_candidates = len(candidates.all)
+
+    local_masses = np.zeros(n_candidates, np.int64)
+    # One huge weight must not round all the others to the same mass.
+    mass_scale = max(_LARGEST_ROW_MASS, _LEAST_MEDIAN_ROW_MASS / sum_format.weights.median)
+    for block in candidates.keyed_blocks():
+        weigh_candidates(local_masses, to_host(block.keys), to_host(block.weights), mass_scale)
+    masses = world.allreduce(local_masses, label="masses")
+
+    world.note("candidates", n_candidates)
+    centres = candidates.choose(masses, min(n_clusters, n_candidates), stream_key(seed, "centres"))
+    return _fill_up(centres, n_clusters)
+
+
+def _needs_another_round(candidates: Candidates, least_priorities: list[float], n_clusters: int) -> bool:
     """Tell whether the usual rounds were too few.
 
     Repeated rows may leave too few distinct candidates. Repeated outliers, such as a fill value, take up a whole round
     for each of their scales.
     """
     has_run_out_of_rows = not len(candidates.newest)
-    has_run_out_of_labels = len(candidates.all) + candidates_per_round(n_clusters) > _CANDIDATE_MASK
+    has_run_out_of_labels = len(candidates.all) + candidates_per_round(n_clusters) > CANDIDATE_MASK
     if has_run_out_of_rows or has_run_out_of_labels:
         return False
     has_just_left_outliers = least_priorities[-2] > _OUTLIER_RATIO * least_priorities[-1]
@@ -158,7 +189,7 @@ def weigh_candidates(masses: Array, keys: Array, weights: Array, scale: float) -
         row_masses = None
         if weights.size:
             row_masses = np.ceil(weights[chunk, 0].astype(np.float64) * scale).clip(max=_LARGEST_ROW_MASS)
-        masses += np.bincount(keys[chunk] & _CANDIDATE_MASK, row_masses, len(masses)).astype(np.int64)
+        masses += np.bincount(keys[chunk] & CANDIDATE_MASK, row_masses, len(masses)).astype(np.int64)
     return None, (len(keys),)
 
 
