@@ -18,11 +18,11 @@ from bspmine.runtime.doubling import merge_arrays
 _LEAST_ROWS = 20
 """Fewer rows than this show nothing."""
 _LEAST_SCATTERED_ROWS = 200
-"""Among fewer rows, measurements may be distinct by chance. An id must then be a running number, or so named."""
+"""Among fewer rows, measurements may be distinct by chance, so an id must be a running number or so named."""
 _RUNNING_SPAN = 2
 """Running numbers span less than so many times the rows. The gaps are rows that were dropped or held out."""
 _UNEVENNESS = 0.1
-"""The mean and the deviation of evenly spread values are within this fraction of a deviation of those of their range."""
+"""Evenly spread values have the mean and the deviation of their range, to within this fraction of the deviation."""
 _MOST_IDS = 4
 """If more columns look like ids, then that is what the table's measurements look like."""
 _TESTED_VALUES = 4096

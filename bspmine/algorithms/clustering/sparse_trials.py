@@ -1,4 +1,4 @@
-"""The dry runs of k-means on a sparse table. Their tables are sparse too, with the columns folded into a few hundred."""
+"""The dry runs of k-means on a sparse table. Their tables are sparse too, and folded into a few hundred columns."""
 
 from dataclasses import replace
 

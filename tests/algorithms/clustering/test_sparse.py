@@ -104,13 +104,19 @@ def test_empty_clusters_are_refilled_as_in_the_dense_table():
     ids=["float64", "float32", "cancelling", "ties", "few rows"],
 )
 @pytest.mark.parametrize("is_weighted", [False, True])
-def test_any_ranks_strategy_and_budget_give_the_same_bits(values, is_weighted):
+def test_any_ranks_and_strategy_give_the_same_bits(values, is_weighted):
     weights = np.random.default_rng(1).lognormal(0, 8, len(values)) if is_weighted else None
     options = {"clusters": 18, "restarts": 2, "weights": weights, "scale": is_weighted}
     expected = as_bytes(cluster_sparse(values, **options))
     for strategy, ranks in [("rows", 3), ("centroids", 2), ("centroids", 5), ("restarts", 3)]:
         assert as_bytes(cluster_sparse(values, strategy, ranks, **options)) == expected
-    assert as_bytes(cluster_sparse(values, budget=MemoryBudget(180_000, limit=2**30), **options)) == expected
+
+
+def test_a_tight_budget_gives_the_same_bits():
+    values = topics(rows=2000, columns=10)
+    cramped = cluster_sparse(values, budget=MemoryBudget(150_000, limit=2**30), clusters=3, iterations=5)
+    assert sum(cramped.trace.work("write_scratch", "bytes")) > 0  # The rows' labels and margins are on disk.
+    assert as_bytes(cramped) == as_bytes(cluster_sparse(values, clusters=3, iterations=5))
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -118,7 +124,7 @@ def test_the_estimator_agrees_with_scikit_learn_and_with_all_distances(dtype):
     values = topics(dtype=dtype)
     X = sparse.csr_matrix(values)
     weights = np.random.default_rng(2).integers(4, size=len(values))
-    ours = bspmine.KMeans(20, init=values[:20], tol=0, n_ranks=2).fit(X, sample_weight=weights + 1)
+    ours = bspmine.KMeans(20, init=values[:20], tol=0, n_ranks=2, strategy="rows").fit(X, sample_weight=weights + 1)
     theirs = TheirKMeans(20, init=values[:20], tol=0).fit(X.astype(float), sample_weight=weights + 1)
     assert (ours.labels_ == theirs.labels_).all()
     assert (ours.predict(X) == ours.labels_).all()
