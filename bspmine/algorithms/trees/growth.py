@@ -83,7 +83,7 @@ class TreeGrower:
         lookup = rows.lookup
         if world.gpu:
             lookup = RowLookup(*world.gpu.put(*lookup))
-        self.search = SplitSearch(lists, job.n_categories, lookup, job.schedule, world.budget)
+        self.search = SplitSearch(lists, job.n_categories, job.penalties, lookup, job.schedule, world.budget)
         self._summing: NodeSumming
         if job.training.needs_frames:
             self._summing = FramedSumming(world, job.training, lookup, lists, is_bagged=job.settings.is_forest)

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from bspmine.algorithms.trees.attribute_lists import AttributeLists
 from bspmine.algorithms.trees.footprint import budget_for_growing
+from bspmine.algorithms.trees.kernels.categories import are_many_valued
 from bspmine.algorithms.trees.limits import model_allowance
 from bspmine.algorithms.trees.model import TreeModel
 from bspmine.algorithms.trees.row_slots import RowSlots
@@ -18,13 +19,16 @@ from bspmine.algorithms.trees.sorting import sort_whole_columns
 from bspmine.algorithms.trees.tiling import ListTiling, tiling_for
 from bspmine.algorithms.trees.training_data import TreeTrainingData, gather_training_data
 from bspmine.algorithms.trees.tree import Tree
-from bspmine.backend.arrays import Int64s
+from bspmine.backend.arrays import Floats, Int64s
 from bspmine.data.layout import Layout
 from bspmine.data.tables.source import Schema
 from bspmine.data.tables.table import ColumnValues, Table
 from bspmine.runtime import Checkpoints, World
 from bspmine.runtime.memory_budget import using_budget
 from bspmine.runtime.task_checkpoints import TaskCheckpoint, open_task_checkpoint
+
+_PENALISED = "with a penalty"
+"""A checkpoint's names have these words if the trees were grown with a penalty for some many-valued column."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,11 @@ class TreeJob:
         counts = [0 if column.categories is None else len(column.categories) + 1 for column in self.table.attributes]
         return np.array(counts)
 
+    @cached_property
+    def penalties(self) -> Floats:
+        """Each attribute's penalty for the freedom of its subsets. It is 0 unless the attribute is many-valued."""
+        return np.where(are_many_valued(self.n_categories), self.settings.category_penalty, 0.0)
+
     @property
     def n_attributes(self) -> int:
         """The number of columns that a split may test."""
@@ -92,10 +101,13 @@ class TreeJob:
         return sort_whole_columns(columns, self.are_categorical, n_rows, class_bits, tiling, self.world.budget)
 
     def checkpoint_name(self, tree_number: int) -> str:
-        """Return the name of a tree in the checkpoint, which says what kind of sums it was grown from."""
-        if self.training.has_whole_sums:
-            return f"tree {tree_number}"
-        return f"tree {tree_number} of floats"
+        """Return the name of a tree in the checkpoint, which says from what sums and by what rule it was grown."""
+        name = f"tree {tree_number}"
+        if not self.training.has_whole_sums:
+            name += " of floats"
+        if self.penalties.any():
+            name += f" {_PENALISED}"
+        return name
 
     def model(self, trees: list[Tree]) -> TreeModel:
         """Return the job's result."""
@@ -119,6 +131,9 @@ def start_job(
     `is_spread`, a rank keeps only its own rows' targets, and some small exchanges "all rows" replace the second.
     """
     with open_task_checkpoint(world, checkpoints) as checkpoint:
+        if any(_PENALISED not in name for name in checkpoint.done):
+            # A job ends under the rule that it began with, and version 0.4.0 had no penalty.
+            settings = replace(settings, category_penalty=0.0)
         training = gather_training_data(world, table, settings, is_spread)
         budget = budget_for_growing(world.budget, table, settings, training.width, strategy, world.size)
         with using_budget(world, budget), world.using_threads(settings.threads) as pool:

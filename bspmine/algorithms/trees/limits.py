@@ -25,8 +25,8 @@ from costmodel.words import size
 
 BATCH_DIVISOR = 8
 """The search of one batch may take the budget divided by this."""
-RUN_BYTES = 144
-"""A row of runs takes these bytes, as it is joined and sorted."""
+RUN_BYTES = 168
+"""A row of runs takes these bytes, as it is joined and sorted, and as it is pooled and searched."""
 _BEST_BYTES = 56
 _SEGMENT_SUM_BYTES = 48
 """A search takes these bytes for a segment, and for each of its sums if those are added up beforehand."""

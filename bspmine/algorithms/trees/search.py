@@ -26,16 +26,21 @@ from bspmine.algorithms.trees.kernels.categories import RUN_LIST, RUN_NODE, RUN_
 from bspmine.algorithms.trees.kernels.scan import scan_lists, sum_lists
 from bspmine.algorithms.trees.kernels.subsets import search_subsets
 from bspmine.algorithms.trees.schemes import PassSchedule
-from bspmine.backend.arrays import Int64s, Int64Table
+from bspmine.backend.arrays import Floats, Int64s, Int64Table
 from bspmine.runtime.memory_budget import MemoryBudget
 
 
 @dataclass(frozen=True)
 class SplitSearch:
-    """What the search of every level needs. `n_categories` counts each attribute's, and is 0 for numbers."""
+    """What the search of every level needs.
+
+    `n_categories` counts each attribute's, and is 0 for numbers. `penalties` has each attribute's penalty for the
+    freedom of its subsets, which is 0 unless it is many-valued.
+    """
 
     lists: AttributeLists
     n_categories: Int64s
+    penalties: Floats
     lookup: RowLookup
     schedule: PassSchedule
     budget: MemoryBudget
@@ -147,7 +152,7 @@ class SearchBatch:
     def search_subsets(self, runs: Int64Table) -> None:
         """Find the best subsets in the lists of categories, given the `category_runs` of whole segments."""
         self.best.cuts[self.categorical] = 0
-        is_left = search_subsets(runs, self._level, self.best.scores)
+        is_left = search_subsets(runs, self._level, self._search.penalties[self.attributes], self.best.scores)
         self.left_runs = runs[is_left, :RUN_ROWS]
 
 

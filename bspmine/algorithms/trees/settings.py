@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 from bspmine.algorithms.tabular.settings import TaskSettings
 from bspmine.errors import InputError
 from bspmine.options import option
-from bspmine.options.kinds import Choice, Parsed, Proportion, WholeNumber
+from bspmine.options.kinds import Choice, Parsed, Proportion, Real, WholeNumber
 from bspmine.options.values import fraction
 
 NO_LIMIT = 2**31 - 1
@@ -83,6 +83,12 @@ class TreeSettings(TaskSettings):
     )
     class_weight: str | dict[str, float] | None = option(
         None, Parsed(_parse_class_weight, list[str]), "`balanced`, or LABEL=WEIGHT with commas between.", "WEIGHTS"
+    )
+    category_penalty: float = option(
+        1.5,
+        Real(),
+        "How much a split of a column with over 32 categories is penalised for the noise that it fits. "
+        "With 0, the best subset of the training rows is taken as it is.",
     )
     prune: str = option("none", Choice("mdl", "none"), "How a grown tree is pruned.")
     scheme: str = option("basic", Choice("basic", "fwk", "mwk", "subtree"), "How a rank's threads share a level.")

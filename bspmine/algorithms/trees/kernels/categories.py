@@ -1,33 +1,85 @@
 """Add up the attribute lists of categories, for the search in `subsets`.
 
-A *run* is the entries of one category in one node. It is summed up in a row of six int64 words: its list, its node, its
-key, and its three sums. With more than two classes it takes a row for each class that it has, whose last three words
-are the rows, the class and the weight. So these rows never outnumber the entries, however many classes there are.
+A *run* is the entries of one category in one node. It is summed up in a row of seven int64 words: its list, its node,
+its key, its three sums, and its *upper* rows. Those are the rows of class 1, or those whose target is above the node's
+mean. With more than two classes it takes a row for each class that it has, whose sums are the rows, the class and the
+weight, and which has no upper rows. So these rows never outnumber the entries, however many classes there are.
 """
 
 import numpy as np
 
 from bspmine.algorithms.trees.kernels import GPU, WORKLOAD
 from bspmine.algorithms.trees.kernels.arrays import (
+    AMOUNT,
     KEY_SHIFT,
     NARROW,
+    WEIGHT,
     FlagTable,
     ListPiece,
     RowLookup,
     Scales,
     TreeLevel,
 )
-from bspmine.algorithms.trees.kernels.entries import add_entries, first_with_key, label_of, scales_of, weight_of
+from bspmine.algorithms.trees.kernels.entries import (
+    add_entries,
+    amount_of,
+    first_with_key,
+    label_of,
+    row_of,
+    scales_of,
+    weight_of,
+)
 from bspmine.algorithms.trees.kernels.segments import SearchWork, search_work
 from bspmine.algorithms.trees.schemes import PassSchedule
-from bspmine.backend.arrays import Floats, FloatTable, Int32s, Int64s, Int64Table
+from bspmine.backend.arrays import Flags, Floats, FloatTable, Int32s, Int64s, Int64Table
 from bspmine.backend.jit import compiled, inlined, unsigned
 from bspmine.backend.kernel import kernel
 from bspmine.backend.sorting import shell_sort
 
-RUN_LIST, RUN_NODE, RUN_KEY, RUN_ROWS, RUN_LABEL, RUN_WEIGHT = range(6)
+RUN_LIST, RUN_NODE, RUN_KEY, RUN_ROWS, RUN_LABEL, RUN_WEIGHT, RUN_UPPER_ROWS = range(7)
 """The columns of a run's row. For two classes or regression, its three sums begin at RUN_ROWS."""
-RUN_WORDS = 6
+RUN_WORDS = 7
+
+MAX_FEW_CATEGORIES = 32
+"""A column with more categories is *many-valued*. Only such columns need their upper rows, which `pooling` reads."""
+
+
+def are_many_valued(n_categories: Int64s) -> Flags:
+    """Return whether each list is many-valued, from its number of categories with one for a missing value."""
+    return n_categories > MAX_FEW_CATEGORIES + 1
+
+
+@inlined
+def find_categories(runs: Int64Table, start: int, first_run: Int64s) -> int:
+    """Return the number of categories in the list and node whose runs begin at `start`.
+
+    `first_run` gets the first row of each category and then the end of the last, all counted from `start`.
+    """
+    j = runs[start, RUN_LIST]
+    node = runs[start, RUN_NODE]
+    n_categories = 0
+    stop = start
+    while stop < len(runs) and runs[stop, RUN_LIST] == j and runs[stop, RUN_NODE] == node:
+        if stop == start or runs[stop, RUN_KEY] != runs[stop - 1, RUN_KEY]:
+            first_run[n_categories] = stop - start
+            n_categories += 1
+        stop += 1
+    first_run[n_categories] = stop - start
+    return n_categories
+
+
+@inlined
+def _count_upper_rows(entries: Int64s, start: int, stop: int, lookup: RowLookup, scales: Scales, total: Int64s) -> int:
+    """Return the upper rows in a range of entries of a node whose sums are `total`."""
+    n_upper = 0
+    if len(lookup.values):
+        mean = total[AMOUNT] / total[WEIGHT]
+        for i in range(unsigned(start), unsigned(stop)):
+            n_upper += amount_of(lookup.values[row_of(entries[i])], 1.0, scales) > mean
+    else:
+        for i in range(unsigned(start), unsigned(stop)):
+            n_upper += entries[i] & 1
+    return n_upper
 
 
 @inlined
@@ -55,6 +107,7 @@ def _sum_run_by_class(
         out[position, RUN_ROWS] = class_rows[unsigned(label)]
         out[position, RUN_LABEL] = label
         out[position, RUN_WEIGHT] = class_weights[unsigned(label)]
+        out[position, RUN_UPPER_ROWS] = 0
         class_rows[unsigned(label)] = 0
         class_weights[unsigned(label)] = 0
     return n_classes
@@ -63,8 +116,8 @@ def _sum_run_by_class(
 @compiled
 def _sum_runs(
     lists: Int64s, first_node: int, stop_node: int, entries: Int64s, starts: Int64Table, ends: Int64Table,
-    is_searched: FlagTable, frames: FloatTable, labels: Int32s, weights: Int32s, values: Floats, real_weights: Floats,
-    scratch: Int64Table, out: Int64Table,
+    is_many_valued: Flags, totals: Int64Table, is_searched: FlagTable, frames: FloatTable, labels: Int32s,
+    weights: Int32s, values: Floats, real_weights: Floats, scratch: Int64Table, out: Int64Table,
 ) -> int:  # fmt: skip
     lookup = RowLookup(labels, weights, values, real_weights)
     n_filled = 0
@@ -81,6 +134,9 @@ def _sum_runs(
                     n_new = 1
                     out[n_filled, RUN_ROWS:] = 0
                     add_entries(out[n_filled, RUN_ROWS:], entries, run_start, run_stop, lookup, scales)
+                    if is_many_valued[j]:
+                        n_upper = _count_upper_rows(entries, run_start, run_stop, lookup, scales, totals[node])
+                        out[n_filled, RUN_UPPER_ROWS] = n_upper
                 for position in range(n_filled, n_filled + n_new):
                     out[unsigned(position), RUN_LIST] = j
                     out[unsigned(position), RUN_NODE] = node
@@ -105,7 +161,7 @@ def list_runs(
     List j has `n_categories[j]` categories. It counts the segments that are searched, their entries, and the sums that
     are looked up for those.
     """
-    inputs = (*piece, level.is_searched, level.frames, *lookup)
+    inputs = (*piece, are_many_valued(n_categories), level.totals, level.is_searched, level.frames, *lookup)
     runs_by_task = {}
 
     def task(task_lists: Int64s, first_node: int, stop_node: int) -> None:

@@ -10,13 +10,21 @@ from numba import uint64
 
 from bspmine.algorithms.trees.kernels import WORKLOAD
 from bspmine.algorithms.trees.kernels.arrays import CLASS_0, CLASS_1, N_ROWS, NARROW, TreeLevel
-from bspmine.algorithms.trees.kernels.categories import RUN_KEY, RUN_LABEL, RUN_LIST, RUN_NODE, RUN_ROWS, RUN_WEIGHT
+from bspmine.algorithms.trees.kernels.categories import (
+    RUN_LABEL,
+    RUN_LIST,
+    RUN_NODE,
+    RUN_ROWS,
+    RUN_WEIGHT,
+    find_categories,
+)
 from bspmine.algorithms.trees.kernels.category_orders import (
     CategoricalNode,
     find_principal_component,
     next_heaviest_class,
     project,
 )
+from bspmine.algorithms.trees.kernels.pooling import discount_gains, flags_of_categories, pool_rare_categories
 from bspmine.algorithms.trees.kernels.scores import rule_of, split_score
 from bspmine.backend.arrays import Flags, Floats, FloatTable, Int64s, Int64Table, Words
 from bspmine.backend.intrinsics import trailing_zeros
@@ -30,6 +38,8 @@ MAX_ORDERS = 32
 """Categories are ordered by the proportions of at most so many classes, so the search is linear in the classes."""
 _MIN_INDEX_MASK = 2**17 - 1
 """To be sorted, a key gives up at least these bits to its category's index. Keys that then agree count as tied."""
+_CELLS_PER_RUN = 6
+"""The search reads so many words of a row of runs."""
 
 
 @inlined
@@ -174,17 +184,11 @@ def _search_segments(
 
     stop = 0
     while stop < len(runs):
-        # Find the runs of the next list and node, and where each category's begin.
         start = stop
         j = runs[start, RUN_LIST]
         node_index = runs[start, RUN_NODE]
-        n_categories = 0
-        while stop < len(runs) and runs[stop, RUN_LIST] == j and runs[stop, RUN_NODE] == node_index:
-            if stop == start or runs[stop, RUN_KEY] != runs[stop - 1, RUN_KEY]:
-                first_run[n_categories] = stop - start
-                n_categories += 1
-            stop += 1
-        first_run[n_categories] = stop - start
+        n_categories = find_categories(runs, start, first_run)
+        stop = start + first_run[n_categories]
         if n_categories == 1:
             continue
 
@@ -210,13 +214,8 @@ def _search_segments(
             is_left_run[start + first_run[category]] = is_left[category] != swaps_sides
 
 
-@kernel("runs", "cells", workload=WORKLOAD)
-def search_subsets(runs: Int64Table, level: TreeLevel, scores: FloatTable) -> tuple[Flags, tuple[int, int]]:
-    """Write the best subsets' `scores`, by list and node, and return a flag for each row of the sorted `runs`.
-
-    The flag is set on the first row of each category that goes left. The left side is the one with fewer rows, as
-    categories that training did not see go right. It counts the rows of `runs`, and their words.
-    """
+def _best_subsets(runs: Int64Table, level: TreeLevel, scores: FloatTable) -> Flags:
+    """Do as `search_subsets` does without penalties."""
     integer_scratch = np.empty((3, level.width), np.int64)
     float_scratch = np.empty((2, level.width))
     first_run = np.empty(len(runs) + 1, np.int64)
@@ -228,4 +227,23 @@ def search_subsets(runs: Int64Table, level: TreeLevel, scores: FloatTable) -> tu
         runs, level.totals, level.frames, level.criterion, level.min_rows, level.class_factors, integer_scratch,
         float_scratch, first_run, keys, order, is_left, scores, is_left_run,
     )  # fmt: skip
-    return is_left_run, (len(runs), runs.size)
+    return is_left_run
+
+
+@kernel("runs", "cells", workload=WORKLOAD)
+def search_subsets(
+    runs: Int64Table, level: TreeLevel, penalties: Floats, scores: FloatTable
+) -> tuple[Flags, tuple[int, int]]:
+    """Write the best subsets' `scores`, by list and node, and return a flag for each row of the sorted `runs`.
+
+    The flag is set on the first row of each category that goes left. The left side is the one with fewer rows, as
+    categories that training did not see go right. A list whose element of `penalties` is not 0 is regularised, as
+    `pooling` describes. It counts the rows of `runs`, and the words that it reads of them.
+    """
+    work = (len(runs), _CELLS_PER_RUN * len(runs))
+    if not penalties.any():
+        return _best_subsets(runs, level, scores), work
+    pooled = pool_rare_categories(runs, level, penalties)
+    is_left_group = _best_subsets(pooled.groups, level, scores)
+    discount_gains(pooled, level, scores)
+    return flags_of_categories(runs, pooled, is_left_group), work

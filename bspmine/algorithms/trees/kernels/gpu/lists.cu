@@ -232,16 +232,23 @@ __device__ inline int next_label(const RowLookup& lookup, const i64* entries, i6
 }
 
 // A run is one category's entries. Its rows are as in categories.py, but with the segment for the list and the node.
-enum { RUN_SEGMENT, RUN_KEY, RUN_ROWS, RUN_LABEL, RUN_WEIGHT, RUN_WORDS };
+enum { RUN_SEGMENT, RUN_KEY, RUN_ROWS, RUN_LABEL, RUN_WEIGHT, RUN_UPPER_ROWS, RUN_WORDS };
+
+// Return whether an entry is of class 1, or has a target above the mean of its node, whose sums are `total`.
+__device__ inline bool is_upper(const RowLookup& lookup, i64 entry, const double* frame, const i64* total) {
+    if (!(lookup.present & HAS_VALUES)) return entry & 1;
+    return lookup.amount(entry, 1.0, frame) > (double)total[AMOUNT] / (double)total[WEIGHT];
+}
 
 // Unless it `fills`, this counts each chunk's rows of runs into `first_run`. If it does, it writes them from there on.
 KERNEL chunk_runs(const i64* entries, const i64* begin, const i64* end, const i64* segment_of, i64 n_chunks,
                   const int* labels, const int* weights, const double* values, const double* real_weights, int present,
-                  const double* frames, int width, int fills, i64* first_run, i64* runs) {
+                  const double* frames, int width, const i64* totals, int fills, i64* first_run, i64* runs) {
     RowLookup lookup = {labels, weights, values, real_weights, present};
     bool is_by_class = width > NARROW;
     EACH_THREAD(chunk, n_chunks) {
         const double* frame = frames + FRAME_COLUMNS * segment_of[chunk];
+        const i64* total = totals + width * segment_of[chunk];
         i64 n_runs = 0;
         for (i64 start = begin[chunk]; start < end[chunk];) {
             i64 stop = start + 1;
@@ -261,6 +268,7 @@ KERNEL chunk_runs(const i64* entries, const i64* begin, const i64* end, const i6
                             if (is_by_class && column != N_ROWS) run[RUN_WEIGHT] += value;
                             else run[RUN_ROWS + column] += value;
                         });
+                        if (!is_by_class) run[RUN_UPPER_ROWS] += is_upper(lookup, entries[i], frame, total);
                     }
                 }
                 n_runs++;

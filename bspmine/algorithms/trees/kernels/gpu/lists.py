@@ -180,11 +180,12 @@ def list_runs(
     """Count each chunk's runs in one launch and write them in a second. The host merges those that span chunks."""
     chunks = _searched_chunks(gpu, piece, lists, level)
     counts = chunks.zeros(chunks.n_chunks)
-    chunks.launch("chunk_runs", lookup, level.width, 0, counts, counts)
+    (totals,) = gpu.put(level.totals[chunks.nodes])
+    chunks.launch("chunk_runs", lookup, level.width, totals, 0, counts, counts)
     first_run = gpu.offsets(counts)
     n_runs = int(first_run[-1:].get()[0])
     out = chunks.zeros(n_runs, RUN_WORDS - 1)  # One word names the segment, in place of its list and its node.
-    chunks.launch("chunk_runs", lookup, level.width, 1, first_run, out)
+    chunks.launch("chunk_runs", lookup, level.width, totals, 1, first_run, out)
 
     by_segment = out.get()
     segment = by_segment[:, 0]
