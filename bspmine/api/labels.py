@@ -2,6 +2,7 @@
 
 import math
 import sys
+from datetime import date, time, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -74,7 +75,9 @@ def as_classes(y: Array) -> tuple[Array, Array]:
 
 
 def as_numbers(y: Array) -> Array:
-    """Return the targets of a regression as float64."""
+    """Return the targets of a regression as float64. Dates and durations become seconds."""
+    if _holds_times(y):
+        y = _as_seconds(y)
     for row, cell in enumerate(y.tolist() if y.dtype.kind in "OU" else ()):
         try:
             float(cell)
@@ -83,3 +86,18 @@ def as_numbers(y: Array) -> Array:
                 f"y, row {row + 1} has {cell!r}, where regression needs a number; mend it, or use a classifier"
             ) from None
     return check_array(y, ensure_2d=False, dtype=np.float64, ensure_min_samples=0, input_name="y")
+
+
+def _holds_times(y: Array) -> bool:
+    if y.dtype == object:
+        return len(y) > 0 and all(isinstance(cell, date | time | timedelta) for cell in y)
+    return y.dtype.kind in "Mm"
+
+
+def _as_seconds(times: Array) -> Array:
+    import pyarrow as pa
+
+    from bspmine.data.arrow_times import seconds_of
+    from bspmine.data.series import from_series
+
+    return seconds_of(pa.chunked_array([from_series("y", times)]))

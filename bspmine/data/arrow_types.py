@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from bspmine.data.arrow_buffers import ArrowArray, ArrowColumn, ArrowTable, ArrowType
 
 _PLAIN_TYPES = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary(), pa.float16(): pa.float32()}
-_PLAIN_EXTENSIONS = {"arrow.bool8": pa.bool_(), "arrow.uuid": pa.string(), "pandas.period": pa.string()}
+_PLAIN_EXTENSIONS = {"arrow.bool8": pa.bool_(), "arrow.uuid": pa.string()}
 """The extension types that would mean something else as the type that stores them."""
 
 

@@ -36,7 +36,7 @@ def test_frames_are_told_from_columns_and_arrays():
         (pc.run_end_encode(pa.array(WORDS)), WORDS, pa.string()),
         (pa.array(np.array([0.5], np.float16)), [0.5], pa.float32()),
         (pa.array([UUID(int=2**100), None]), [str(UUID(int=2**100)), None], pa.string()),
-        (pa.array(pd.period_range("2020-01", periods=1, freq="M")), ["600"], pa.string()),
+        (pa.array(pd.period_range("2020-01", periods=1, freq="M")), [600], pa.int64()),
         (pa.chunked_array([], pa.string_view()), [], pa.large_string()),
     ],
 )

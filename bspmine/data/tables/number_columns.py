@@ -10,7 +10,7 @@ from bspmine.data.arrow_times import time_kind
 from bspmine.data.names import MISSING, as_text
 from bspmine.data.tables.binary import holds_categories, is_string
 from bspmine.data.tables.cells import BLANKS, QUOTED_AFTER_SPACE
-from bspmine.data.tables.collector import Padding
+from bspmine.data.tables.collected_column import Padding
 from bspmine.data.tables.decimals import OTHER_SIGN, grouped_number
 
 

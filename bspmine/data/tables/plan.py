@@ -159,12 +159,9 @@ def plan_columns(where: str, columns: SourceColumns, reading: TableReading, n_pa
         plan = _plan_for_model(where, columns, reading.like)
     else:
         plan = _plan_for_training(where, columns, reading, chooser, len(columns.names) - n_padding)
-    for position, date_format in columns.date_formats.items():
-        if date_format and position in plan.wanted:
-            check_format(date_format, f"{where}: the format of column {columns.names[position]!r}")
     if reading.date_format is not None:
         check_format(reading.date_format, reading.spelled("date_format"))
-    return replace(
+    plan = replace(
         plan,
         text_by_source=columns.text,
         numeric_by_source=columns.numbers,
@@ -176,6 +173,10 @@ def plan_columns(where: str, columns: SourceColumns, reading: TableReading, n_pa
         task=reading.task,
         caller=reading.caller,
     )
+    for index, position in enumerate(plan.wanted):
+        if columns.date_formats.get(position) and plan.may_be_time(index):
+            check_format(columns.date_formats[position], f"{where}: the format of column {columns.names[position]!r}")
+    return plan
 
 
 class _ColumnChooser:

@@ -26,7 +26,8 @@ from bspmine.data.arrow_csv import read_columns
 from bspmine.data.records import Records, split_records
 from bspmine.data.tables.blocks import NumberBatch
 from bspmine.data.tables.cells import is_surely_word, trimmed
-from bspmine.data.tables.collector import WORKLOAD, Collector, Padding
+from bspmine.data.tables.collected_column import Padding
+from bspmine.data.tables.collector import WORKLOAD, Collector
 from bspmine.data.tables.padding import padded_fields
 from bspmine.data.tables.text_columns import add_kept_cells, add_text
 from bspmine.runtime.memory_budget import MemoryBudget

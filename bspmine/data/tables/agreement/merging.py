@@ -15,7 +15,7 @@ import numpy as np
 
 from bspmine.backend.arrays import Bytes
 from bspmine.data.tables.categories import KnownCategories
-from bspmine.data.tables.collector import CollectedColumn
+from bspmine.data.tables.collected_column import CollectedColumn
 from bspmine.runtime.world import World
 
 NamesByColumn = dict[int, list[str]]

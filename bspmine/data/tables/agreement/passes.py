@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bspmine.data.tables.cells import FoundCell
-from bspmine.data.tables.collector import CollectedColumn, Collector, PassTypes
+from bspmine.data.tables.collected_column import CollectedColumn
+from bspmine.data.tables.collector import Collector, PassTypes
 from bspmine.data.tables.messages import ColumnMessages
 from bspmine.runtime.world import World
 

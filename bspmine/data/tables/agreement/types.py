@@ -9,7 +9,7 @@ from bspmine.data.tables.agreement.codes import holds_codes
 from bspmine.data.tables.agreement.passes import TablePasses
 from bspmine.data.tables.agreement.times import like_dates_in_digits, settle_times, survey_times
 from bspmine.data.tables.categories import Categories
-from bspmine.data.tables.collector import CollectedColumn
+from bspmine.data.tables.collected_column import CollectedColumn
 from bspmine.data.tables.dates.formats import digits_of
 from bspmine.errors import InputError
 
