@@ -10,19 +10,21 @@ from typing import Literal, NamedTuple
 from bspmine.data.files import BOM, File
 from bspmine.errors import InputError
 
-ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
-"""What a letter stands for after a backslash in quotes. Any other character stands for itself."""
+ISO_FORMAT = "yyyy-MM-dd'T'HH:mm:ss"
+"""The pattern of a date attribute that declares none."""
 
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
+"""What a letter stands for after a backslash in quotes. Any other character stands for itself."""
 _QUOTED = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\""""
 """A text in single or double quotes, inside which a backslash escapes the next character."""
 _START = re.compile(rf"{BOM}?(\s*%[^\r\n]*)*+\s*(?P<declaration>@(relation|attribute)\b)?", re.IGNORECASE)
 _ATTRIBUTE = re.compile(rf"@attribute\s+(?P<name>{_QUOTED}|[^\s{{]+)\s*(?P<type>[^\s%].*)", re.IGNORECASE)
 _DATE = re.compile(rf"date\s*(?P<format>{_QUOTED}|[^%{{]*)", re.IGNORECASE)
 _NOMINAL = re.compile(rf"\{{(?P<values>(?:{_QUOTED}|[^}}])*)\}}")
+_COMMENT = re.compile(rf"(?P<quoted>{_QUOTED})|%.*")
 _BETWEEN_COMMAS = re.compile(rf"\s*({_QUOTED}|[^,]+)")
 _BETWEEN_BLANKS = re.compile(rf"{_QUOTED}|\S+")
 _NUMERIC_TYPES = "numeric", "real", "integer"
-_ISO_FORMAT = "yyyy-MM-dd'T'HH:mm:ss"
 
 
 class Attribute(NamedTuple):
@@ -35,9 +37,11 @@ class Attribute(NamedTuple):
 
     @property
     def absent(self) -> str | None:
-        """The cell that a sparse row leaves out. A string or a date has none, and is then missing."""
+        """The cell that a sparse row leaves out. That of a date is empty, for the time 0, and a string has none."""
         if self.kind == "numeric":
             return "0"
+        if self.kind == "date":
+            return ""
         return self.values[0] if self.values else None
 
 
@@ -111,7 +115,7 @@ def _attribute(where: str, line: str, next_lines: Iterator[tuple[int, str, int]]
         return Attribute(name, "string")
     date = _DATE.match(declared_type)
     if date:
-        return Attribute(name, "date", date_format=_unquoted(date["format"].strip()) or _ISO_FORMAT)
+        return Attribute(name, "date", date_format=_unquoted(date["format"].strip()) or ISO_FORMAT)
     if keyword.startswith("relational"):
         raise InputError(f"{where}: relational attributes are not read; flatten them")
     raise InputError(
@@ -123,6 +127,7 @@ def _attribute(where: str, line: str, next_lines: Iterator[tuple[int, str, int]]
 def _nominal_values(where: str, text: str, next_lines: Iterator[tuple[int, str, int]]) -> tuple[str, ...]:
     """Return the values in braces. Commas separate them, or blanks if there is no comma."""
     while not (nominal := _NOMINAL.match(text)):
+        text = _COMMENT.sub(r"\g<quoted>", text)
         _, line, _ = next(next_lines, (0, "@", 0))
         if line.startswith("@"):
             raise InputError(f"{where}: the braces of the values are never closed; mend the line")
@@ -136,4 +141,4 @@ def _nominal_values(where: str, text: str, next_lines: Iterator[tuple[int, str, 
 def _unquoted(word: str) -> str:
     if not re.fullmatch(_QUOTED, word):
         return word
-    return re.sub(r"\\(.)", lambda escape: ESCAPES.get(escape[1], escape[1]), word[1:-1])
+    return re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), word[1:-1])

@@ -25,7 +25,7 @@ from bspmine.errors import InputError
 CHUNK_BYTES = 2**19
 WORKLOAD = "bspmine.data.baskets.workload:reading"
 """The sample jobs on which calibration times the kernels that read."""
-TEXT_WORKLOAD = "bspmine.data.tables.text_workload:reading"
+TEXT_WORKLOAD = "bspmine.data.text_workload:reading"
 """Those for the kernels that only unusual forms of text need."""
 
 _PADDING = 16

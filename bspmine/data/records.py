@@ -5,6 +5,7 @@ file's bytes, and has the records that begin in it. A file's *width* is the numb
 """
 
 import csv
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -30,6 +31,7 @@ _MAX_NARROW_WIDTH = 32
 _CHUNK_BYTES_PER_COLUMN = 2**14
 """Each column of a chunk has a fixed cost, so a file that is not narrow is read in larger chunks."""
 _CHUNKS_PER_LINE_LIMIT = 4
+_ESCAPE_IN_LINE = re.compile(r'[^\r\n]*\\"')
 _RECORD_BYTES = 2**12
 """The search for the end of one record begins with so many bytes, and doubles them."""
 
@@ -123,7 +125,7 @@ class Records:
         for start, fields in split_records(text, self.separator, self.width, self.file.closes_rows):
             if len(fields) != self.width:
                 remedy = "mend the line; a value that holds the separator needs quotes, with no space before them"
-                if any(cell.endswith("\\") or '\\"' in cell for cell in fields):
+                if _ESCAPE_IN_LINE.match(text, start):
                     remedy = "mend the line; if a backslash escapes a quote in it, write two quotes instead"
                 problem = f"has {len(fields)} fields where the table has {self.width}; {remedy}"
                 raise LineError(self.file, self._range.position_of(text[:start]), problem)

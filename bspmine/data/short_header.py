@@ -1,8 +1,8 @@
-"""Recognise a table whose header has one field fewer than its rows, and give both the same width.
+"""Recognise a table whose header has one field fewer or more than its rows, and give both the same width.
 
 R's `write.table` puts no name above the *row names* in its first column. Some exports put a *closing separator* after
-each row, and none after the header. The values tell the two apart: row names are distinct and never empty, and the
-field after a closing separator always is.
+each row and none after the header, or the reverse. The values tell the two apart: row names are distinct and never
+empty, and the field after a closing separator always is.
 """
 
 import re
@@ -31,16 +31,16 @@ class AlignedTable(NamedTuple):
 
 
 def align_short_header(file: File, rows: list[Row], header: bool | None = None) -> AlignedTable | None:
-    """Return the table if its header is one field short, or else None. `header` is what the user said of one.
+    """Return the table if its header is one field short or long, or else None. `header` is what the user said of one.
 
     Row names get an empty name, as the index of pandas has. Closing separators are dropped.
     """
     if header is False or len(rows) < 2:
         return None
     width = commonest_width(rows)
-    top = _find_short_row(rows, width)
+    top = _find_row_above(rows, width, width - 1)
     if top is None:
-        return None
+        return _align_closed_header(file, rows, width)
     names = rows[top]
     body = [row for row in rows[top + 1 :] if len(row.cells) == width]
     if not header and (not _may_be_names(names, body) or _begins_with_header(body)):
@@ -63,11 +63,23 @@ def without_last_cells(rows: list[Row], width: int) -> list[Row]:
     return [row._replace(cells=row.cells[:-1]) if len(row.cells) == width else row for row in rows]
 
 
-def _find_short_row(rows: list[Row], width: int) -> int | None:
-    """Return the index of a row that has one field fewer than the next, with only titles above it."""
+def _align_closed_header(file: File, rows: list[Row], width: int) -> AlignedTable | None:
+    """Return the table if only its header has a closing separator."""
+    top = _find_row_above(rows, width, width + 1)
+    if top is None or rows[top].cells[-1]:
+        return None
+    names = rows[top]._replace(cells=rows[top].cells[:-1])
+    body = [row for row in rows[top + 1 :] if len(row.cells) == width]
+    if not _may_be_names(names, body) or _begins_with_header(body):
+        return None
+    return AlignedTable(file, [*rows[:top], names, *rows[top + 1 :]], top)
+
+
+def _find_row_above(rows: list[Row], width: int, n_fields: int) -> int | None:
+    """Return the index of a row of so many fields that stands between any titles and a table of this width."""
     for index, (row, next_row) in enumerate(pairwise(rows[: TITLE_LINES + 2])):
         is_comment = row.cells[0].startswith(COMMENT_SIGNS) and not row.is_quoted
-        if len(row.cells) == width - 1 and len(next_row.cells) == width and not is_comment:
+        if len(row.cells) == n_fields and len(next_row.cells) == width and not is_comment:
             return index
         may_be_of_table = len(row.cells) >= width - 1 and len(row.filled) > 1
         if may_be_of_table and not is_comment:

@@ -10,7 +10,7 @@ GOOD = "good.dat", "--min-support", "50%"
 CASES = {
     "a missing file": (("absent.dat", *GOOD[1:], "--out", "out"), "absent.dat: No such file"),
     "an empty file": (("empty.dat", *GOOD[1:], "--out", "out"), "empty.dat: is empty"),
-    "a binary file": (("binary.dat", *GOOD[1:], "--out", "out"), "binary.dat: not UTF-8 text"),
+    "a binary file": (("binary.dat", *GOOD[1:], "--out", "out"), "binary.dat, line 1: not UTF-8 text"),
     "a support of 0": (("good.dat", "--min-support", "0", "--out", "out"), "--min-support must be above 0"),
     "a support of 150%": (("good.dat", "--min-support", "150%", "--out", "out"), "at most 100%"),
     "an --out inside a file": ((*GOOD, "--out", "good.dat/out"), "cannot be written"),

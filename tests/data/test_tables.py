@@ -291,7 +291,7 @@ def test_a_column_of_ids_is_named_and_left_out(save, monkeypatch, warned, most):
         (CLEAN + "\n,,\n-inf,red,a\n", {}, "line 8: column 'size' is infinite"),
         (CLEAN + "1e999,red,a\n", {}, "line 6: column 'size' is infinite"),
         (ARFF + "1,red\n", {}, "line 13: has 2 fields"),
-        (ARFF + "{0 1}\n", {}, "line 13: sparse ARFF"),
+        (ARFF + "{3 1}\n", {}, "line 13: the indices of a sparse row"),
         ("x;y\n1,234;a\n2;b\n", {}, "line 2: cannot tell what 1,234 is"),
         ("p;q\n1.200;1\n2.500;2\n", {}, "line 2: cannot tell what 1.200 is"),
         ("x\ty\n" + "1\t2\ta\n" * 3, {}, "line 1: has 2 fields where the table has 3"),

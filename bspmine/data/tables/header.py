@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from bspmine.data.head import COMMENT_SIGNS, TITLE_LINES, Row, commonest_width, table_from
 from bspmine.data.names import MISSING
+from bspmine.data.tables.cells import may_be_time
 from bspmine.data.tables.decimals import NUMBER, is_flawed_number
 from bspmine.data.tables.schema import numbered
 from bspmine.errors import InputError
@@ -22,10 +23,11 @@ _FEW_ROWS = 8
 
 class HeaderHints(NamedTuple):
     """Names, in lower case, that a header may hold: those `given` in options, and all those `known` from an earlier
-    file or from a model."""
+    file or from a model. The `marks` stand for missing values."""
 
     given: Collection[str]
     known: Collection[str]
+    marks: Collection[str] = MISSING
 
 
 class _HeadColumn(NamedTuple):
@@ -33,6 +35,11 @@ class _HeadColumn(NamedTuple):
 
     first: str
     below: Sequence[str]
+    marks: Collection[str]
+
+    @property
+    def begins_with_word(self) -> bool:
+        return _is_word(self.first, self.marks)
 
     @property
     def recurs(self) -> bool:
@@ -44,15 +51,30 @@ class _HeadColumn(NamedTuple):
 
     @property
     def is_word_above_numbers(self) -> bool:
-        return _is_word(self.first) and any(map(_is_number, self.below)) and not any(map(_is_word, self.below))
+        has_words_below = any(_is_word(cell, self.marks) for cell in self.below)
+        return self.begins_with_word and any(map(_is_number, self.below)) and not has_words_below
+
+    @property
+    def is_above_times(self) -> bool:
+        values = [cell for cell in self.below if cell.lower() not in self.marks]
+        return bool(values) and all(map(may_be_time, values))
+
+    @property
+    def is_word_above_times(self) -> bool:
+        return self.begins_with_word and not may_be_time(self.first) and self.is_above_times
+
+    @property
+    def begins_with_quantity(self) -> bool:
+        """Whether the first cell is a number, or a time above others."""
+        return _is_number(self.first) or (may_be_time(self.first) and self.is_above_times)
 
 
 def _is_number(cell: str) -> bool:
     return bool(NUMBER.fullmatch(cell))
 
 
-def _is_word(cell: str) -> bool:
-    return cell.lower() not in MISSING and not _is_number(cell)
+def _is_word(cell: str, marks: Collection[str] = MISSING) -> bool:
+    return cell.lower() not in marks and not _is_number(cell)
 
 
 def is_header(table: list[list[str]], hints: HeaderHints) -> bool | None:
@@ -63,15 +85,17 @@ def is_header(table: list[list[str]], hints: HeaderHints) -> bool | None:
     """
     first, *rows_below = table
     cells_below = list(zip(*rows_below, strict=True)) or [()] * len(first)
-    columns = [_HeadColumn(cell, below) for cell, below in zip(first, cells_below, strict=True)]
+    columns = [_HeadColumn(cell, below, hints.marks) for cell, below in zip(first, cells_below, strict=True)]
 
-    words = [cell.casefold() for cell in first if _is_word(cell)]
+    words = [cell.casefold() for cell in first if _is_word(cell, hints.marks)]
     has_given_name = any(word in hints.given for word in words)
     n_known_names = sum(word in hints.known for word in words)
     if has_given_name or 2 * n_known_names > len(first):
         return True
 
-    words_above_numbers = [column.first for column in columns if column.is_word_above_numbers]
+    words_above_numbers = [
+        column.first for column in columns if column.is_word_above_numbers or column.is_word_above_times
+    ]
     if words_above_numbers:
         return None if _may_be_flawed_data(words_above_numbers, columns) else True
 
@@ -85,7 +109,7 @@ def is_header(table: list[list[str]], hints: HeaderHints) -> bool | None:
 def _may_be_flawed_data(words_above_numbers: list[str], columns: Sequence[_HeadColumn]) -> bool:
     """Tell whether a first row that has words above numbers is otherwise like the rows below it."""
     has_number = any(_is_number(column.first) for column in columns)
-    has_recurring_word = any(_is_word(column.first) and column.recurs for column in columns)
+    has_recurring_word = any(column.begins_with_word and column.recurs for column in columns)
     if has_number and (has_recurring_word or all(map(_FRACTION.search, words_above_numbers))):
         return True
     return (has_number or has_recurring_word) and all(map(is_flawed_number, words_above_numbers))
@@ -108,8 +132,8 @@ def _is_run_of_positions(cells: list[str]) -> bool:
 def _is_header_by_recurrence(columns: Sequence[_HeadColumn], n_words: int, n_rows: int) -> bool | None:
     """Decide by the columns of few values, in which a cell of data is likely to be seen again and a name is not."""
     categorical = [column for column in columns if column.has_few_values]
-    if any(_is_number(column.first) for column in columns):
-        under_words = [column for column in categorical if _is_word(column.first)]
+    if any(column.begins_with_quantity for column in columns):
+        under_words = [column for column in categorical if column.begins_with_word]
         are_all_new = bool(under_words) and not any(column.recurs for column in under_words)
         is_doubtful = are_all_new and n_words < len(columns) - 1 and n_rows > _FEW_ROWS
         return None if is_doubtful else False

@@ -3,6 +3,7 @@
 A file's *head* is its first 64 KiB or so. Where the head allows two readings, the user is asked to choose.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -13,6 +14,7 @@ from bspmine.data.short_header import align_short_header, without_last_cells
 from bspmine.data.tables import arff
 from bspmine.data.tables.decimals import decimal_signs
 from bspmine.data.tables.header import HeaderHints, first_table_row, is_header
+from bspmine.data.tables.marks import missing_marks
 from bspmine.data.tables.plan import ColumnPlan
 from bspmine.data.tables.reading import TableReading
 from bspmine.data.tables.schema import numbered
@@ -21,6 +23,11 @@ from bspmine.errors import InputError
 
 ENOUGH_HEAD_BYTES = 2**20
 """Where lines are long, the few that fit in so many bytes tell enough."""
+
+_DATE = r"\d{1,4}[-/.]\w{1,3}[-/.]\d{1,4}|\d\d? [a-z]{3,9} \d{4}|[a-z]{3,9} \d\d? \d{4}|-?\d+ days?"
+_CLOCK = r"\+?\d\d?:\d\d[-+:.\dz]*( ?[ap]m)?( utc| gmt| [-+][\d:]+)?"
+_TIME = re.compile(f"({_DATE})( {_CLOCK})?|{_CLOCK}", re.IGNORECASE)
+"""The usual spellings of times that have blanks in them."""
 
 
 def look_at_text(file: File, reading: TableReading, first_part: TablePart | None) -> tuple[TablePart | None, list[Row]]:
@@ -57,7 +64,13 @@ def _space_or_comma(head: str) -> str:
     """Return the separator of text that shows no usual one: a space if most lines have one, or else any at all."""
     lines = [line.strip() for line in head.splitlines() if line.strip()]
     n_with_space = sum(" " in line for line in lines)
-    return " " if 2 * n_with_space > len(lines) else ","
+    if 2 * n_with_space <= len(lines):
+        return ","
+    # A column of times has blanks inside its cells, unless a header names the parts between them.
+    first, *others = lines
+    is_mostly_times = 2 * sum(1 for line in others if _TIME.fullmatch(line)) > len(others)
+    names_parts = not _TIME.fullmatch(first) and len(first.split()) == len(lines[-1].split())
+    return "," if is_mostly_times and not names_parts else " "
 
 
 def _without_unnamed_padding(
@@ -103,7 +116,8 @@ def _header_hints(reading: TableReading, first_part: TablePart | None) -> Header
         known = first_part.names
     elif reading.like:
         known = reading.like.names
-    return HeaderHints(given={str(key).casefold() for key in keys} - {"last"}, known=set(caseless(known)))
+    given = {str(key).casefold() for key in keys} - {"last"}
+    return HeaderHints(given, set(caseless(known)), missing_marks(reading).words)
 
 
 def caseless(names: Sequence[str]) -> list[str]:
