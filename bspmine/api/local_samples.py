@@ -12,11 +12,13 @@ from sklearn.utils.validation import check_consistent_length
 from bspmine.api import labels, samples
 from bspmine.api.samples import TrainingSet
 from bspmine.backend.arrays import Array
-from bspmine.data.tables.memory import from_frame, from_local_numbers
+from bspmine.data.sparse_matrices import has_sparse_columns
+from bspmine.data.tables.memory import from_local_numbers
 from bspmine.data.tables.reading import TableReading
 from bspmine.data.tables.sparse import sparse_table
 from bspmine.data.tables.sparse_rows import SparseRows
 from bspmine.data.tables.table import MAX_ROWS, Table
+from bspmine.data.tables.whole import from_memory
 from bspmine.errors import InputError
 from bspmine.runtime import World, run
 from bspmine.runtime.start import start
@@ -32,16 +34,18 @@ def for_fitting(
     X = samples.reusable(X)
     matrix = samples.as_floats(estimator, X, reset=True, min_rows=0) if categorical is None else None
     has_text_anywhere = world.allreduce(int(matrix is None), "max", label="text").item()
-    data = samples.with_feature_names(estimator, X) if has_text_anywhere else None
+    data: Any = samples.with_feature_names(estimator, X) if has_text_anywhere else None
 
     names = samples.feature_names(estimator)
-    call = ascii([names, samples.column_keys(categorical), weights is None])
+    sparse_columns = data.is_sparse.tolist() if has_text_anywhere and has_sparse_columns(X) else None
+    call = ascii([names, sparse_columns, samples.column_keys(categorical), weights is None])
     if not samples.all_agree(world, zlib.crc32(call.encode()), "same columns"):
         raise InputError("the ranks were given different columns, or only some have sample_weight; give each the same")
 
     if matrix is None or has_text_anywhere:
         keys = samples.column_keys(categorical)
-        table = from_frame(world, data, TableReading.parse(categorical=keys, caller="estimator", is_one_hot=is_one_hot))
+        reading = TableReading.parse(categorical=keys, caller="estimator", is_one_hot=is_one_hot)
+        table = from_memory(world, data, reading)
     else:
         table = _numeric_table(world, matrix, names)
 

@@ -1,5 +1,6 @@
 """Check an estimator's X as scikit-learn does, and turn it into a table."""
 
+import datetime
 import zlib
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -13,7 +14,7 @@ from bspmine.backend.arrays import Array
 from bspmine.data.frames import arrow_table, is_frame, is_pandas
 from bspmine.data.layout import Layout
 from bspmine.data.names import ColumnKey
-from bspmine.data.sparse_matrices import is_sparse, sparse_rows
+from bspmine.data.sparse_matrices import has_sparse_columns, is_sparse, sparse_rows
 from bspmine.data.tables.binary import holds_categories
 from bspmine.data.tables.memory import from_array, from_numbers
 from bspmine.data.tables.schema import Schema, numbered
@@ -27,6 +28,7 @@ from bspmine.runtime import World
 _FLOATS: dict[str, Any] = {"dtype": [np.float64, np.float32], "ensure_all_finite": "allow-nan"}
 _EXACT_IN_FLOAT32 = {"float", "bool", "int8", "uint8", "int16", "uint16"}
 """Arrow's names for the types whose values a float32 holds exactly."""
+_TEXT_AND_TIMES = str, datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64
 _COMPARED_ROWS = 4096
 """Ranks that should each hold all rows compare about so many of them."""
 
@@ -81,13 +83,13 @@ def for_predicting(estimator: Any, X: Any, schema: Schema) -> Table:
     if uses_all_columns and all(column.categories is None for column in schema.attributes):
         matrix = as_floats(estimator, X, reset=False)
         if matrix is not None:
-            return _table_of(matrix, None)
+            return _table_of(matrix, schema.names[: len(schema.attributes)])
     X = _checked_for_shape(estimator, X, reset=False)
     names = schema.names[:-1] if schema.has_target else schema.names
-    return whole_table(_as_arrow(X, names), like=schema, caller="estimator")
+    return whole_table(_named(X, names), like=schema, caller="estimator")
 
 
-def _table_of(matrix: Array | SparseRows, names: list[str] | None) -> Table:
+def _table_of(matrix: Array | SparseRows, names: list[str]) -> Table:
     """Return the table of what `as_floats` gave."""
     if isinstance(matrix, SparseRows):
         return sparse_table(matrix, [0, len(matrix)], names)
@@ -143,7 +145,7 @@ def as_floats(estimator: Any, X: Any, reset: bool, min_rows: int = 1) -> Array |
     if is_sparse(X):
         return _as_sparse_rows(estimator, X, reset, checks)
     if not is_frame(X):
-        return None if _has_text(X) else validate_data(estimator, X, reset=reset, **checks)
+        return None if _has_text_or_times(X) else validate_data(estimator, X, reset=reset, **checks)
     if is_pandas(X):
         if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in X.dtypes):
             return validate_data(estimator, X, reset=reset, **checks)
@@ -163,22 +165,27 @@ def _as_sparse_rows(estimator: Any, X: Any, reset: bool, checks: dict[str, Any])
     return rows
 
 
-def _has_text(X: Any) -> bool:
-    """Tell whether an array or a list of rows holds any text."""
+def _has_text_or_times(X: Any) -> bool:
+    """Tell whether an array or a list of rows holds any text or times."""
     array = np.asarray(X) if isinstance(X, list | tuple) else X
     if not isinstance(array, np.ndarray):
         return False
     if array.dtype == object:
-        return any(issubclass(cell_type, str) for cell_type in set(map(type, array.flat)))
-    return array.dtype.kind in "US"
+        cell_types = set(map(type, array.flat))
+        return any(issubclass(cell_type, _TEXT_AND_TIMES) or cell_type.__name__ == "Period" for cell_type in cell_types)
+    return array.dtype.kind in "USMm"
 
 
 def _matrix_of(frame: Any) -> Array | None:
     """Return an Arrow table of numbers and booleans as a matrix. As for pandas, it is float32 if that is exact."""
+    from pyarrow.types import is_temporal
+
     from bspmine.data.tables.number_columns import numbers_of
 
     types = {str(column_type): column_type for column_type in frame.schema.types}
     if any(holds_categories(column_type) and name != "bool" for name, column_type in types.items()):
+        return None
+    if any(map(is_temporal, types.values())):
         return None
     is_single = "float" in types and types.keys() <= _EXACT_IN_FLOAT32
     matrix = np.empty(frame.shape, np.float32 if is_single else np.float64, order="F")
@@ -190,7 +197,7 @@ def _matrix_of(frame: Any) -> Array | None:
 def with_feature_names(estimator: Any, X: Any) -> Any:
     """Set the estimator's feature names from an X that may hold text. A frame is returned under those names."""
     X = _checked_for_shape(estimator, X, reset=True)
-    return _as_arrow(X, feature_names(estimator)) if is_frame(X) else X
+    return _named(X, feature_names(estimator)) if is_frame(X) or has_sparse_columns(X) else X
 
 
 def _checked_for_shape(estimator: Any, X: Any, reset: bool) -> Any:
@@ -206,8 +213,13 @@ def feature_names(estimator: Any) -> list[str]:
     return list(getattr(estimator, "feature_names_in_", numbered(estimator.n_features_in_)))
 
 
-def _as_arrow(X: Any, names: list[str]) -> Any:
-    """Return X as an Arrow table with these names. scikit-learn has checked its own, so only the order counts."""
+def _named(X: Any, names: list[str]) -> Any:
+    """Return X with these names. scikit-learn has checked its own, so only the order counts."""
+    from bspmine.data.tables.sparse_input import as_sparse_input  # This loads Arrow.
+
+    sparse_input = as_sparse_input(X)
+    if sparse_input:
+        return sparse_input.named(names)
     frame = arrow_table(X) if is_frame(X) else from_array(X)
     return frame.rename_columns(names)
 

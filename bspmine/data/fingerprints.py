@@ -10,6 +10,7 @@ from bspmine.backend.arrays import Array
 
 if TYPE_CHECKING:
     from bspmine.data.baskets.blocks import Baskets
+    from bspmine.data.tables.sparse_rows import SparseRows
     from bspmine.data.tables.table import Table
     from bspmine.runtime import World
 
@@ -22,17 +23,33 @@ _CRC_ONE = 1 << 31
 
 def table_fingerprint(world: "World", table: "Table") -> int:
     """Return the checksum of all ranks' rows of a table, with its columns and weights. All ranks call this."""
+    start, stop = table.local_range(world.rank)
     n_columns = len(table.columns)
+    n_sparse = 0
     digest = 0
-    for first, values in table.chunks(*table.local_range(world.rank), range(n_columns)):
+    if table.sparse is not None:
+        n_sparse = table.sparse.n_columns
+        digest = sum(_entries_digest(block, n_columns) for block in table.sparse.between(start, stop).blocks())
+        digest += stop - start  # A row with no entry counts too.
+    dense_columns = np.arange(n_sparse, n_columns, dtype=np.uint64)
+    for first, values in table.chunks(start, stop, range(n_sparse, n_columns)):
         rows = np.arange(first, first + values.shape[1], dtype=np.uint64)
-        cells = rows * np.uint64(n_columns) + np.arange(n_columns, dtype=np.uint64)[:, None]
+        cells = rows * np.uint64(n_columns) + dense_columns[:, None]
         values[np.isnan(values)] = np.nan  # All missing values get the same bits.
         digest += _mixed_sum(values.view(np.uint64), cells)
     shared = zlib.crc32(ascii([(column.name, column.categories) for column in table.columns]).encode())
     if table.weights is not None:
         shared = _joined_crc(world.solo() if table.is_whole else world, table.weights.tobytes(), shared)
     return _over_ranks(world, digest) ^ shared
+
+
+def _entries_digest(rows: "SparseRows", n_columns: int) -> int:
+    """Return the checksum of sparse rows, in a table of so many columns. It is the same with or without stored 0s."""
+    values = rows.data[rows.entries].astype(np.float64)
+    values[np.isnan(values)] = np.nan
+    cells = (rows.first_row + rows.entry_rows()) * n_columns + rows.indices[rows.entries]
+    is_set = values != 0
+    return _mixed_sum(values[is_set].view(np.uint64), cells[is_set].view(np.uint64))
 
 
 def baskets_fingerprint(world: "World", baskets: "Baskets") -> int:

@@ -1,4 +1,4 @@
-"""Write a sample of data in memory to a Parquet file, from which a pilot reads as from any other."""
+"""Write a sample of data in memory to a file, from which a pilot reads as from any other: Parquet, or LIBSVM."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,18 +13,28 @@ from bspmine.errors import InputError
 MOST_ROWS = 1_000_000
 MOST_CELLS = 2**23
 """A pilot reads no more than this of a file either."""
+MOST_ENTRIES = 2**20
 _ROWS_IN_GROUP = 2**13
 """A pilot draws whole row groups, so they are small."""
 
 
 def write_table_sample(path: Path, data: object, reading: Mapping[str, Any]) -> tuple[dict[str, Any], int]:
     """Write evenly spaced rows of a frame, an array or a `Table`. Return the file's reading options, and all rows."""
+    from bspmine.data.tables.libsvm.columns import LABEL
+    from bspmine.data.tables.libsvm.writing import write_libsvm
     from bspmine.data.tables.sample import thinned
     from bspmine.data.tables.table import Table
     from bspmine.data.tables.whole import whole_table
 
     is_as_wanted = isinstance(data, Table) and reading.keys() <= {"is_one_hot"}
     table = data if isinstance(data, Table) and is_as_wanted else whole_table(data, **reading)
+    if table.sparse is not None:
+        most_rows = min(MOST_ROWS, max(2000, MOST_ENTRIES * table.rows // max(1, table.sparse.n_entries)))
+        write_libsvm(path, thinned(table, max(1, table.rows / most_rows)))
+        has_classes = table.has_target and table.columns[-1].categories is not None
+        options = {"categorical": [LABEL] if has_classes else [], "target": LABEL if table.has_target else None}
+        return options, table.rows
+
     most_rows = min(MOST_ROWS, max(2000, MOST_CELLS // len(table.columns)))
     sample = thinned(table, max(1, table.rows / most_rows)).to_arrow()
 

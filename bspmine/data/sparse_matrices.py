@@ -37,6 +37,11 @@ def is_sparse_dtype(dtype: Any) -> bool:
     return is_sparse and isinstance(dtype.fill_value, int | float | np.number | np.bool_) and dtype.fill_value == 0
 
 
+def has_sparse_columns(data: Any) -> bool:
+    """Tell whether `data` is a sparse matrix, or a frame that has some sparse column, whatever its others hold."""
+    return is_sparse_matrix(data) or (is_pandas(data) and any(map(is_sparse_dtype, set(data.dtypes))))
+
+
 def is_sparse(data: object) -> bool:
     """Tell whether `sparse_rows` converts `data`."""
     return is_sparse_matrix(data) or is_sparse_frame(data)

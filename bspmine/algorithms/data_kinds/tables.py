@@ -54,6 +54,7 @@ class TableKind(DataKind["TableSource", "Table"]):
     def load_kernels(self) -> None:
         from bspmine.data import wide_csv  # noqa: F401
         from bspmine.data.tables import arff_pieces, arrow_pieces, cell_kinds, read, typed_csv  # noqa: F401
+        from bspmine.data.tables.libsvm import reading  # noqa: F401
 
     def fingerprint(self, world: "World", data: "Table") -> int:
         from bspmine.data.fingerprints import table_fingerprint

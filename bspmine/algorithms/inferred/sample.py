@@ -16,7 +16,8 @@ from bspmine.data.baskets.blocks import Baskets, size_of, whole
 from bspmine.data.baskets.source import BasketSource
 from bspmine.data.sampling import scaled_work
 from bspmine.data.tables.source import TableSource
-from bspmine.data.tables.table import ColumnValues, Table
+from bspmine.data.tables.sparse import with_rows
+from bspmine.data.tables.table import Table
 from bspmine.runtime import World
 from costmodel.records import PilotSummary
 
@@ -60,19 +61,14 @@ class _SampledTable(PilotRows):
         self._sample = TableSample(world, source, sample_size, seed)
         self.data = self._sample.table
         self.all_rows = self._sample.rows
-        self.row_bytes = sum(values.between(0, 1).itemsize for values in self.data.values)
+        self.row_bytes = self.data.row_bytes
 
     def _with_rows(self, rows: int) -> Table:
         n_sampled = self.data.rows
         if rows == n_sampled:
             return self.data
         chosen = np.arange(rows) * max(rows, n_sampled) // rows % n_sampled
-        columns = []
-        for values in self.data.values:
-            column = ColumnValues()
-            column.add(0, values.between(0, n_sampled)[chosen])
-            columns.append(column)
-        return replace(self.data, values=columns, bounds=[0, rows])
+        return with_rows(self.data, chosen, [0, rows])
 
     def pilot_result(self, estimate_counts: CountEstimator, uncertainty: float) -> PilotResult:
         # A sketch has the true bytes of a row, and not eight for each value.

@@ -143,7 +143,8 @@ Share = TableShare | BasketShare | StreamedTableShare | StreamedBasketShare
 def share_of(data: Table | Baskets, rank: int, budget: MemoryBudget) -> Share:
     """Return a rank's rows: in memory if the budget allows that, and else as a stream of blocks."""
     n_bytes = array_bytes(data, rank)
-    if arrays_fit(n_bytes, budget):
+    is_too_large_expanded = isinstance(data, Table) and data.sparse is not None and n_bytes > budget.bytes
+    if arrays_fit(n_bytes, budget) and not is_too_large_expanded:
         return in_memory(data, rank)
     if isinstance(data, Table):
         return StreamedTableShare(data, rank, n_bytes, budget)

@@ -4,6 +4,7 @@ An array of floats becomes a table without being copied, and without Arrow, whic
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,7 +13,8 @@ from bspmine.backend.arrays import Array
 from bspmine.data.frames import arrow_table, is_frame
 from bspmine.data.names import numbered_rows
 from bspmine.data.tables.binary import holds_categories, is_string
-from bspmine.data.tables.plan import SourceColumns, plan_columns
+from bspmine.data.tables.libsvm.columns import without_label
+from bspmine.data.tables.plan import ColumnPlan, SourceColumns, plan_columns
 from bspmine.data.tables.reading import TableReading
 from bspmine.data.tables.schema import numbered
 from bspmine.data.tables.table import Column, ColumnValues, Table
@@ -22,7 +24,7 @@ from bspmine.runtime.world import World
 if TYPE_CHECKING:
     from bspmine.data.arrow_buffers import ArrowTable
 
-_WHERE = "the table"
+WHERE = "the table"
 """What messages call data that has no file."""
 _FILE_OPTIONS = "separator", "header", "decimal", "encoding", "dataset"
 _INEXACT_FROM = 2.0**53
@@ -86,22 +88,39 @@ def from_frame(world: World, data: Any, reading: TableReading) -> Table:
 
     Each rank gives its own rows, which may be none, with the same columns as the others.
     """
-    from bspmine.data.arrow import Piece
     from bspmine.data.arrow_types import plain_table
-    from bspmine.data.tables.agreement import agreed_table
-    from bspmine.data.tables.collect import collect
-    from bspmine.data.tables.collector import Collector
 
-    for name in _FILE_OPTIONS:
-        if getattr(reading, name) is not None:
-            raise InputError(f"{name} applies to files only; leave it out")
+    refuse_file_options(reading)
     has_names = is_frame(data)
     table = arrow_table(data) if has_names else plain_table(from_array(data))
     if not table.num_columns:
         raise InputError("the table has no columns; give rows and columns")
+    plan = plan_in_memory(agreed_columns(world, table, has_names), reading)
+    return from_columns(world, table.select(plan.wanted + plan.kept), table.column_names, plan)
 
-    plan = plan_columns(_WHERE, _agreed_columns(world, table, has_names), reading)
-    piece = Piece(table.select(plan.wanted + plan.kept), numbered_rows(_WHERE, 0))
+
+def refuse_file_options(reading: TableReading) -> None:
+    """Refuse the options that say how a file is written."""
+    for name in _FILE_OPTIONS:
+        if getattr(reading, name) is not None:
+            raise InputError(f"{name} applies to files only; leave it out")
+
+
+def plan_in_memory(columns: SourceColumns, reading: TableReading) -> ColumnPlan:
+    """Return the plan for data in memory. For a model of a LIBSVM file, a matrix has the features and no label."""
+    if reading.like and not columns.has_header and len(columns.names) == len(reading.like.names) - 1:
+        reading = replace(reading, like=without_label(reading.like))
+    return plan_columns(WHERE, columns, reading)
+
+
+def from_columns(world: World, columns: "ArrowTable", names: list[str], plan: ColumnPlan) -> Table:
+    """Return the table of all ranks' `columns`: the plan's wanted ones, and then its kept ones, of all `names`."""
+    from bspmine.data.arrow import Piece
+    from bspmine.data.tables.agreement import agreed_table
+    from bspmine.data.tables.collect import collect
+    from bspmine.data.tables.collector import Collector
+
+    piece = Piece(columns, numbered_rows(WHERE, 0))
     no_decimals = [None] * len(plan.wanted)
 
     def read_rows(new_collector: Callable[[], Collector]) -> Collector:
@@ -109,10 +128,10 @@ def from_frame(world: World, data: Any, reading: TableReading) -> Table:
         collect(collector, piece, no_decimals)
         return collector
 
-    return agreed_table(world, _WHERE, table.column_names, plan, read_rows)
+    return agreed_table(world, WHERE, names, plan, read_rows)
 
 
-def _agreed_columns(world: World, table: "ArrowTable", has_names: bool) -> SourceColumns:
+def agreed_columns(world: World, table: "ArrowTable", has_names: bool) -> SourceColumns:
     """Agree on the columns whose type is text. One may be text on one rank, and numbers or nulls on another."""
     is_text = [holds_categories(column_type) for column_type in table.schema.types]
     is_plain_text = [is_string(column_type) for column_type in table.schema.types]

@@ -19,6 +19,7 @@ from bspmine.data.span_reader import SpanReader
 from bspmine.data.tables.agreement import agreed_table
 from bspmine.data.tables.collector import Collector
 from bspmine.data.tables.libraries import ARROW
+from bspmine.data.tables.libsvm.source import LibsvmSource
 from bspmine.data.tables.npy import array_chunks, collect_numbers
 from bspmine.data.tables.source import TablePart, TableSource
 from bspmine.data.tables.table import Table
@@ -42,7 +43,9 @@ _log = logging.getLogger("bspmine")
 
 def prepare(source: TableSource) -> None:
     """Load the code that reading this source needs, so that it counts as start-up."""
-    if source.libraries:
+    if isinstance(source, LibsvmSource):
+        from bspmine.data.tables.libsvm import reading  # noqa: F401
+    elif source.libraries:
         from bspmine.data.tables import typed_csv  # noqa: F401
     if ARROW in source.libraries:
         from bspmine.data.tables import arrow_pieces
@@ -91,6 +94,11 @@ def read_spans(
 
     `decoded` has those of its rows of Parquet that the rank has already, by the index of their file.
     """
+    if isinstance(source, LibsvmSource):
+        from bspmine.data.tables.libsvm.reading import read_libsvm
+
+        return read_libsvm(world, source, spans, is_sample=fraction < 1)
+
     local_spans = list(spans_by_file(source.files, spans))
     parts = {index: source.parts[index] for index, _ in local_spans}
     parts = {index: replace(part, file=within_budget(part.file, world.budget)) for index, part in parts.items()}

@@ -8,8 +8,10 @@ import numpy as np
 from bspmine.data.chunks import Span
 from bspmine.data.layout import Layout
 from bspmine.data.sampling import draw_rows
+from bspmine.data.tables.libsvm.source import LibsvmSource
 from bspmine.data.tables.read import read_share, read_spans
 from bspmine.data.tables.source import TableSource
+from bspmine.data.tables.sparse import sparse_values, with_rows
 from bspmine.data.tables.table import ColumnValues, Table
 from bspmine.runtime import World
 
@@ -38,7 +40,8 @@ def draw(world: World, source: TableSource, wanted: Callable[[int], int], seed: 
         fraction = sum(stop - start for start, stop in spans) / source.size
         return read_spans(world, source, spans, fraction)
 
-    few_lines_bytes = _FEW_LINES_BYTES_PER_COLUMN * len(source.parts[0].names)
+    n_fields = source.line_entries if isinstance(source, LibsvmSource) else len(source.parts[0].names)
+    few_lines_bytes = _FEW_LINES_BYTES_PER_COLUMN * n_fields
     drawn = draw_rows(world, source.files, source.sample_limit, read, wanted, seed, few_lines_bytes)
     table = drawn.rows
     n_wanted = min(drawn.total, wanted(drawn.total))
@@ -49,20 +52,15 @@ def thinned(table: Table, factor: float, first_row: int = 0) -> Table:
     """Return one row in every `factor`, evenly spaced from `first_row` on, of a table that this rank holds whole."""
     n_rows = max(1, round(table.rows / factor))
     rows = (first_row + np.arange(n_rows) * table.rows // n_rows) % table.rows
-    columns = []
-    for values in table.values:
-        column = ColumnValues()
-        column.add(0, values.between(0, table.rows)[rows])
-        columns.append(column)
-    return replace(table, values=columns, bounds=[0, len(rows)])
+    return with_rows(table, rows, [0, len(rows)])
 
 
 def shard_of(table: Table, rank: int, n_ranks: int) -> Table:
     """Return one of so many ranks' even shards of a table that this process holds whole. No value is copied."""
     layout = Layout.even(n_ranks)
     bounds = [0, *(layout.local_range(table.rows, number)[1] for number in range(n_ranks))]
-    columns = []
-    for values in table.values:
+    columns = [] if table.sparse is None else sparse_values(table.sparse.between(bounds[rank], bounds[rank + 1]))
+    for values in table.values[len(columns) :]:
         column = ColumnValues()
         column.add(bounds[rank], values.between(bounds[rank], bounds[rank + 1]))
         columns.append(column)

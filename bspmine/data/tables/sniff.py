@@ -8,6 +8,7 @@ from bspmine.data.files import File
 from bspmine.data.finding import find_files
 from bspmine.data.head import Row
 from bspmine.data.tables import binary
+from bspmine.data.tables.libsvm.source import open_libsvm
 from bspmine.data.tables.plan import plan_columns
 from bspmine.data.tables.reading import TableReading
 from bspmine.data.tables.source import TablePart, TableSource
@@ -18,9 +19,14 @@ from bspmine.errors import InputError
 def open_table(data: str | os.PathLike[str], **options: Any) -> TableSource:
     """Look at the files that `data` names, without reading them through. `options` are the fields of `TableReading`."""
     reading = TableReading.parse(**options)
+    files = find_files(data, reading.encoding)
+    libsvm_source = open_libsvm(os.fspath(data), files, reading)
+    if libsvm_source:
+        return libsvm_source
+
     parts: list[TablePart] = []
     plan = None
-    for file in find_files(data, reading.encoding):
+    for file in files:
         first_part = parts[0] if parts else None
         part, rows = _look_at(file, reading, first_part)
         if part is None:

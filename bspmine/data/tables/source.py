@@ -12,7 +12,7 @@ from bspmine.data.tables.libraries import ARROW, ARROW_CSV
 from bspmine.data.tables.plan import ColumnPlan, SourceColumns
 from bspmine.data.tables.schema import Schema as Schema
 
-TableFormat = Literal["text", "arff", "parquet", "numpy"]
+TableFormat = Literal["text", "arff", "parquet", "numpy", "libsvm"]
 _FORMAT_NAMES = {"arff": "ARFF", "parquet": "Parquet", "numpy": "NumPy"}
 
 

@@ -16,8 +16,6 @@ from bspmine.data.tables.schema import numbered
 from bspmine.data.tables.sparse_rows import SparseRows
 from bspmine.data.tables.table import Column, ColumnValues, Table
 
-__all__ = ["SparseColumn", "SparseRows", "sparse_table", "sparse_values", "with_rows"]
-
 _FEW_ENTRIES = 2**10
 """Rows that have up to so many entries are searched for a column's values, which needs no transposed copy."""
 _TRANSPOSING = threading.Lock()

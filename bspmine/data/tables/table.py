@@ -226,6 +226,14 @@ class Table:
         are_in_place = all(values.sparse is rows and values.index == index for index, values in attribute_values)
         return rows if are_in_place else None
 
+    @property
+    def row_bytes(self) -> float:
+        """The bytes that a row takes in memory, on average, in a table that this rank holds whole."""
+        if self.sparse is None:
+            return sum(values.between(0, 1).itemsize for values in self.values)
+        target_bytes = sum(values.between(0, 1).itemsize for values in self.values[self.sparse.n_columns :])
+        return self.sparse.nbytes / self.rows + target_bytes
+
     def local_range(self, rank: int) -> tuple[int, int]:
         """Return the first row of a rank's shard, and the row after its last."""
         return self.bounds[rank], self.bounds[rank + 1]

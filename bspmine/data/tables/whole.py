@@ -7,15 +7,14 @@ from bspmine.data.tables.memory import from_frame
 from bspmine.data.tables.reading import TableReading
 from bspmine.data.tables.table import Table
 from bspmine.runtime.start import start
+from bspmine.runtime.world import World
 
 
 def whole_table(data: Any, **reading: Any) -> Table:
-    """Return a path, a frame, an array or a `Table` as a table. `reading` are the fields of `TableReading`."""
-    if isinstance(data, Table):
-        data = data.to_arrow()
+    """Return a path, a frame, a matrix or a `Table` as a table. `reading` are the fields of `TableReading`."""
     reading = {"caller": "function", **reading}
     if not isinstance(data, str | os.PathLike):
-        return start(lambda world: from_frame(world, data, TableReading.parse(**reading)), n_ranks=1)
+        return start(lambda world: from_memory(world, data, TableReading.parse(**reading)), n_ranks=1)
 
     # These load compiled code, which data in memory does not need.
     from bspmine.data.tables.read import read_share
@@ -23,3 +22,13 @@ def whole_table(data: Any, **reading: Any) -> Table:
 
     source = open_table(data, **reading)
     return start(lambda world: read_share(world, source), n_ranks=1)
+
+
+def from_memory(world: World, data: Any, reading: TableReading) -> Table:
+    """Return the table of all ranks' data in memory, which stays as sparse as it is. All ranks call this together."""
+    from bspmine.data.tables.sparse_input import as_sparse_input, from_sparse_input  # This loads Arrow.
+
+    sparse_input = as_sparse_input(data)
+    if sparse_input:
+        return from_sparse_input(world, sparse_input, reading)
+    return from_frame(world, data.to_arrow() if isinstance(data, Table) else data, reading)

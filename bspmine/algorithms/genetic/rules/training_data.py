@@ -35,6 +35,7 @@ from bspmine.algorithms.genetic.rules.spilled import SpilledBitmaps
 from bspmine.algorithms.genetic.settings import RuleListSettings
 from bspmine.algorithms.tabular.targets import is_trained_on, local_targets
 from bspmine.backend.arrays import Floats, FloatTable, Int32s, Int32Table, Int64s, Int64Table
+from bspmine.data.tables.sparse_budget import check_expansion_fits
 from bspmine.data.tables.table import CHUNK_ROWS, ColumnValues, Table
 from bspmine.errors import InputError
 from bspmine.runtime import World, random_stream
@@ -110,6 +111,7 @@ class RuleTrainingData:
 
 def prepare_training_data(world: World, table: Table, settings: RuleListSettings, strategy: str) -> RuleTrainingData:
     """Agree with all ranks on the classes, the codes, and the blocks in which this strategy is to work."""
+    check_expansion_fits(table, 1, world.size, world.budget)  # A value's code is one byte.
     check_labels_and_sample_fit(world.budget, table.rows, most_local_rows(table), len(table.attributes))
     classes, labels = local_targets(world, table, settings)
     if classes is None:
