@@ -5,13 +5,12 @@ import re
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
 from bspmine.data.files import BOM, File
+from bspmine.data.java_dates import strptime_format
 from bspmine.errors import InputError
-
-ISO_FORMAT = "yyyy-MM-dd'T'HH:mm:ss"
-"""The pattern of a date attribute that declares none."""
 
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 """What a letter stands for after a backslash in quotes. Any other character stands for itself."""
@@ -25,10 +24,12 @@ _COMMENT = re.compile(rf"(?P<quoted>{_QUOTED})|%.*")
 _BETWEEN_COMMAS = re.compile(rf"\s*({_QUOTED}|[^,]+)")
 _BETWEEN_BLANKS = re.compile(rf"{_QUOTED}|\S+")
 _NUMERIC_TYPES = "numeric", "real", "integer"
+_ISO_PATTERN = "yyyy-MM-dd'T'HH:mm:ss"
+_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 class Attribute(NamedTuple):
-    """One column. A nominal one has `values`, and a date has a `date_format` as Java's SimpleDateFormat spells it."""
+    """One column. A nominal one has `values`, and a date has a `date_format` for strptime, if that is known."""
 
     name: str
     kind: Literal["numeric", "nominal", "string", "date"]
@@ -37,11 +38,11 @@ class Attribute(NamedTuple):
 
     @property
     def absent(self) -> str | None:
-        """The cell that a sparse row leaves out. That of a date is empty, for the time 0, and a string has none."""
+        """The cell that a sparse row leaves out. It stands for the number 0, and a string has none."""
         if self.kind == "numeric":
             return "0"
-        if self.kind == "date":
-            return ""
+        if self.kind == "date" and self.date_format:
+            return _EPOCH.strftime(self.date_format)
         return self.values[0] if self.values else None
 
 
@@ -115,7 +116,8 @@ def _attribute(where: str, line: str, next_lines: Iterator[tuple[int, str, int]]
         return Attribute(name, "string")
     date = _DATE.match(declared_type)
     if date:
-        return Attribute(name, "date", date_format=_unquoted(date["format"].strip()) or ISO_FORMAT)
+        pattern = _unquoted(date["format"].strip()) or _ISO_PATTERN
+        return Attribute(name, "date", date_format=strptime_format(pattern))
     if keyword.startswith("relational"):
         raise InputError(f"{where}: relational attributes are not read; flatten them")
     raise InputError(

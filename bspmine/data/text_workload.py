@@ -10,15 +10,12 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 
-from bspmine.data.arff import ISO_FORMAT, ArffHeader, read_header
+from bspmine.data.arff import ArffHeader, read_header
 from bspmine.data.arff_rows import read_rows
-from bspmine.data.arrow_buffers import ArrowArray
 from bspmine.data.chunks import read_chunks
 from bspmine.data.files import File
 from bspmine.data.finding import find_files
-from bspmine.data.java_times import java_format, parse_java_times
 from bspmine.data.rewriting import single_blanks, with_doubled_quotes
 from bspmine.runtime import World, random_stream
 
@@ -34,7 +31,7 @@ Job = Callable[[World], object]
 def reading(scale: int) -> Iterator[list[Job]]:
     """Give the jobs that read each file. Reading is the same on every device, so the `scale` is not used."""
     with tempfile.TemporaryDirectory(prefix="bspmine-") as folder:
-        yield [*_csv_jobs(Path(folder)), *_arff_jobs(Path(folder)), *_date_jobs()]
+        yield [*_csv_jobs(Path(folder)), *_arff_jobs(Path(folder))]
 
 
 def _numbers(n_rows: int, width: int, digits: int) -> list[list[str]]:
@@ -75,15 +72,3 @@ def _arff_jobs(folder: Path) -> Iterator[Job]:
 def _read_arff(world: World, file: File, header: ArffHeader) -> None:
     for rows in read_rows(file, header, (0, file.size)):
         list(rows.pieces(range(len(header.attributes))))
-
-
-def _date_jobs() -> Iterator[Job]:
-    for n_rows in _ROWS, _FEW_ROWS:
-        times = np.datetime64("2020-01-01T00:00:00") + 4321 * np.arange(n_rows)
-        yield partial(_parse_dates, cells=pa.array(times.astype(str)))
-
-
-def _parse_dates(world: World, cells: ArrowArray) -> None:
-    form = java_format(ISO_FORMAT)
-    assert form
-    parse_java_times(cells, form, ValueError)

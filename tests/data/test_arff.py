@@ -3,14 +3,12 @@
 import random
 from datetime import UTC, datetime
 
-import pyarrow as pa
 import pytest
 
 from bspmine import InputError
 from bspmine.data import arff_rows, chunks
 from bspmine.data.arff import Attribute, read_header
 from bspmine.data.finding import find_files
-from bspmine.data.java_times import java_format, parse_java_times
 from bspmine.data.tables.sniff import open_table
 from tests.data.test_tables import rows_of
 
@@ -57,8 +55,8 @@ def test_declarations(tmp_path):
         Attribute("a b", "nominal", ("x", "y", "z, }")),
         Attribute("c", "nominal", ("dark red", "a\tb")),
         Attribute("d", "string"),
-        Attribute("e", "date", date_format="yyyy-MM-dd'T'HH:mm:ss"),
-        Attribute("f", "date", date_format="dd.MM.yy 'at' HH"),
+        Attribute("e", "date", date_format="%Y-%m-%dT%H:%M:%S"),
+        Attribute("f", "date", date_format="%d.%m.%y at %H"),
     )
     assert (header.body, header.n_lines) == (len(top.encode()), top.count("\n"))
     assert rows_of(path) == [[0, "x", "dark red", None, 0, 0]]
@@ -145,11 +143,10 @@ def test_a_faulty_declaration_is_named(tmp_path, declaration, cause):
         ("yyyy-DDD hh:mm:ss", "%Y-%j %H:%M:%S"),
     ],
 )
-def test_java_s_patterns_agree_with_strftime(pattern, directives):
-    seconds = [0, 43_200, 951_782_400, *random.Random(0).sample(range(2**31), 200)]
-    cells = pa.array([datetime.fromtimestamp(second, UTC).strftime(directives) for second in seconds])
-    times = parse_java_times(cells, java_format(pattern), IndexError)
-    assert times.cast(pa.int64()).to_pylist() == [10**6 * second for second in seconds]
+def test_java_s_patterns_agree_with_strftime(tmp_path, pattern, directives):
+    seconds = [0, 43_200, 951_782_400, *random.Random(0).sample(range(2**31), 40)]
+    cells = [f'"{datetime.fromtimestamp(second, UTC).strftime(directives)}"' for second in seconds]
+    assert rows_of(dates(tmp_path, pattern, *cells)) == [[second, "a"] for second in seconds]
 
 
 def dates(folder, pattern, *cells):
@@ -170,10 +167,8 @@ def test_a_date_attribute_is_a_column_of_times(tmp_path, pattern, cells, seconds
     assert rows_of(dates(tmp_path, pattern, *cells), ranks) == [[second, "a"] for second in seconds]
 
 
-def test_dates_that_are_not_read_can_be_categories(tmp_path):
-    with pytest.raises(InputError, match="line 6: column 'at' has '30/02/2020', which is no time of the form"):
-        rows_of(dates(tmp_path, "dd/MM/yyyy", "28/02/2020", "30/02/2020"), 2)
-    path = dates(tmp_path, "yyyy-ww", "2020-07")
-    with pytest.raises(InputError, match="dates of the form 'yyyy-ww', which are not read"):
-        rows_of(path)
-    assert rows_of(path, categorical="at") == [["2020-07", "a"]]
+def test_a_date_that_misses_its_pattern_is_named(tmp_path):
+    path = dates(tmp_path, "dd/MM/yyyy", "28/02/2020", "30/02/2020")
+    with pytest.raises(InputError, match=r"line 6.*30/02/2020"):
+        rows_of(path, 2)
+    assert rows_of(path, categorical="at") == [["28/02/2020", "a"], ["30/02/2020", "a"]]

@@ -17,8 +17,16 @@ class ArffPart(TablePart):
 def look_at(file: File) -> ArffPart:
     """Read the declarations at the top of the file."""
     header = read_header(file)
-    kinds = [attribute.kind for attribute in header.attributes]
-    text = frozenset(position for position, kind in enumerate(kinds) if kind in ("nominal", "string"))
+    attributes = list(enumerate(header.attributes))
+    text = frozenset(position for position, attribute in attributes if attribute.kind != "numeric")
+    formats = {position: attribute.date_format for position, attribute in attributes if attribute.kind == "date"}
     return ArffPart(
-        file, "arff", header.names, body=header.body, skipped_lines=header.n_lines, text=text, header=header
+        file,
+        "arff",
+        header.names,
+        body=header.body,
+        skipped_lines=header.n_lines,
+        text=text,
+        date_formats=formats,
+        header=header,
     )
