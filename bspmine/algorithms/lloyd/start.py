@@ -127,7 +127,7 @@ def random_rows(
     )
     stream = stream_key(seed, "rows")
     picked = pick(world, blocks, n_clusters, rows.width, label_mask=0, stream=stream, label="drawn")
-    return _fill_up(picked.values.astype(rows.dtype), n_clusters)
+    return _fill_up(picked.values.astype(rows.dtype, order="C"), n_clusters)
 
 
 def plus_plus(
@@ -195,4 +195,6 @@ def weigh_candidates(masses: Array, keys: Array, weights: Array, scale: float) -
 
 def _fill_up(centres: Array, n_clusters: int) -> Array:
     """If there were fewer distinct rows than clusters, repeat the first centre for the rest."""
+    if len(centres) == n_clusters:
+        return centres
     return np.vstack([centres, np.repeat(centres[:1], n_clusters - len(centres), axis=0)])

@@ -153,9 +153,9 @@ def measure_sparse_rows(
     values: SparseRows, labels: Array, keys: Array, centres: TransposedCentres
 ) -> tuple[None, tuple[int, int]]:
     """Lower each row's key to its key for the centre that it is labelled with. The units are rows and entries."""
-    by_centre = np.argsort(labels)  # Then one group of the centres is read at a time.
+    by_group = np.argsort((labels // GROUP_CENTRES).astype(np.uint16), kind="stable")  # One group fits in the cache.
     layout = centres.groups, centres.norms, centres.first_label, centres.label_mask
-    _measure(values.indptr, values.indices, values.data, by_centre, labels, *layout, keys)
+    _measure(values.indptr, values.indices, values.data, by_group, labels, *layout, keys)
     return None, (len(values), values.n_entries)
 
 

@@ -75,7 +75,8 @@ def move_sparse_rows(values: SparseRows, rows: Array, new_labels: Array, labels:
     layout = sum_format.scales, sum_format.base, deep_columns, deep_places
 
     def add(added_rows: Array, clusters: Array, sign: int) -> None:
-        order = np.argsort(clusters)  # One cluster's sums fit in the cache, where all of them would not.
+        # One cluster's sums fit in the cache, where all of them would not. Sixteen bits sort in linear time.
+        order = np.argsort(clusters.astype(np.uint16), kind="stable")
         ordered = added_rows[order], clusters[order].astype(np.int64)
         _add_rows(values.indptr, values.indices, values.data, weights, *ordered, sign, sums, *layout)
 
