@@ -142,7 +142,7 @@ def _swamping_columns(statistics: Statistics, features: Features, ids: list[int]
     variances[ids] = 0
     order = np.argsort(-variances, kind="stable")[: np.count_nonzero(variances)]
 
-    for count in range(1, min(_MOST_SWAMPING, len(order) - 1) + 1):
+    for count in range(min(_MOST_SWAMPING, len(order) - 1), 0, -1):
         others = variances[order[count:]]
         bound = max(_SWAMPING_RATIO * others.sum(), _TYPICAL_RATIO * others[len(others) // 2])
         if is_number[order[:count]].all() and variances[order[count - 1]] > bound:
