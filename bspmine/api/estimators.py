@@ -172,6 +172,8 @@ class TableRegressor(RegressorMixin, TableEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the coefficient of determination, R², on these rows."""
         truth = labels.as_vector(unmarked(y), "y")
+        if np.asarray(truth).dtype.kind in "MmO":  # Dates and durations are fitted as seconds.
+            truth = labels.as_numbers(np.asarray(truth))
         return super().score(X, truth, labels.as_vector(unmarked(sample_weight), "sample_weight"))
 
 

@@ -27,7 +27,7 @@ def read_table(
     Parameters
     ----------
     data
-        A path, a data frame of any library, or an array.
+        A path, a data frame of any library, an array or a sparse matrix.
     target, ignore, categorical
         The column to predict, the columns to leave out, and those that hold categories even if they are numbers. A
         column is a name, a number from 1, or "last".

@@ -167,7 +167,7 @@ def test_sparse_columns_beside_text_and_categories():
     sparse = frame.astype(dict.fromkeys(["a", "c", "code"], pd.SparseDtype(float, 0)))
     options = {"target": "c", "categorical": "code"}
     right = bspmine.read_table(frame, **options)
-    pd.testing.assert_frame_equal(bspmine.read_table(sparse, **options).to_pandas(), right.to_pandas())
+    assert bspmine.read_table(sparse, **options).to_arrow() == right.to_arrow()
 
     tree = bspmine.DecisionTreeRegressor(max_depth=4, categorical=["code"])
     right = clone(tree).fit(frame, AMOUNTS).predict(frame)
@@ -181,6 +181,21 @@ def test_a_target_and_ignored_columns_leave_a_matrix_sparse():
     assert table.sparse.n_columns == 9
     np.testing.assert_array_equal(all_values(table), DENSE[:, [2, *range(4, 12), 1]])
     np.testing.assert_array_equal(bspmine.read_table(table).sparse.dense(), all_values(table))
+
+
+def test_numbers_that_mark_a_missing_value():
+    matrix = scipy.sparse.csr_array(SMALL)
+    for mark in 0, 3:
+        right = all_values(bspmine.read_table(SMALL, missing=str(mark)))
+        np.testing.assert_array_equal(all_values(bspmine.read_table(matrix, missing=str(mark))), right)
+
+
+def test_a_table_gives_back_sparse_columns_and_times():
+    frame = pd.DataFrame({"x": pd.arrays.SparseArray([0.0, 2.0], fill_value=0.0)})
+    frame["when"] = pd.to_datetime(["2024-03-01 12:30", None]).as_unit("us")
+    table = bspmine.read_table(bspmine.read_table(frame))
+    assert table.sparse is not None
+    pd.testing.assert_frame_equal(table.to_pandas(), frame)
 
 
 def test_pipelines():
@@ -219,4 +234,4 @@ def test_what_cannot_be_expanded_is_refused(estimator, monkeypatch):
 
 
 def test_each_rank_may_give_its_own_rows():
-    assert succeeds(python("tests/api/local_sparse_rows.py", ranks=3)).count("checked") == 3
+    assert succeeds(python("-m", "tests.api.local_sparse_rows", ranks=3)).count("checked") == 3

@@ -14,6 +14,7 @@ from bspmine.data.tables.categories import bytes_of
 from bspmine.data.tables.messages import ColumnMessages
 from bspmine.data.tables.sample import draw
 from bspmine.data.tables.source import TableSource
+from bspmine.data.tables.sparse_budget import check_fits
 from bspmine.runtime import World
 from bspmine.runtime.memory_budget import MemoryBudget
 from costmodel.records import PilotSummary
@@ -40,14 +41,20 @@ class TableSample:
         """Return the pilot's result: the family's estimates, with what the sample says of reading and memory."""
         name_bytes = np.zeros(len(self._messages.plan.wanted), np.int64)
         for column in self.table.columns:
-            name_bytes[self._messages.plan.wanted.index(column.position)] = bytes_of(column.categories or ())
+            if column.categories:
+                name_bytes[self._messages.plan.wanted.index(column.position)] = bytes_of(column.categories)
+        row_bytes = self.table.row_bytes
+        is_sparse = self.table.sparse is not None
 
         def estimate_if_readable(strategy: str, n_ranks: int, budget: MemoryBudget) -> EstimatedCounts:
             estimated = estimate_counts(strategy, n_ranks, budget)
             why_unreadable = refusal_by(partial(check_names_fit, name_bytes, budget, self._messages))
+            if is_sparse and not why_unreadable:
+                shard_bytes = self.rows * row_bytes / n_ranks
+                n_columns = len(self.table.names)
+                why_unreadable = refusal_by(partial(check_fits, "the table", shard_bytes, n_columns, budget))
             return replace(estimated, problem=why_unreadable or estimated.problem)
 
-        row_bytes = sum(values.between(0, 1).itemsize for values in self.table.values)
         return PilotResult(
             estimate_if_readable,
             uncertainty,
@@ -57,7 +64,7 @@ class TableSample:
             shared_reading=self._shared_reading,
             serial_reading=self._serial_reading,
             remarks=remarks,
-            spared_bytes=self.rows * (8 * len(self.table.values) - row_bytes),
+            spared_bytes=0 if is_sparse else self.rows * (8 * len(self.table.values) - row_bytes),
             reading_bytes=self._reading_bytes,
         )
 

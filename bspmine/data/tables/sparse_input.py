@@ -102,6 +102,11 @@ def from_sparse_input(world: World, data: SparseInput, reading: TableReading) ->
     plan = memory.plan_in_memory(_source_columns(world, data), reading)
     attributes = plan.wanted[:-1] if plan.has_target else plan.wanted
     stay_sparse = sorted(position for position in attributes if data.is_sparse[position] and position not in plan.text)
+    if plan.like:
+        with_times = {position for index, position in enumerate(plan.wanted) if plan.known_time(index)}
+        stay_sparse = [position for position in stay_sparse if position not in with_times]
+    if 0 in plan.marks.numbers:  # Every absent value is then missing.
+        stay_sparse = []
 
     # One sparse column is read with the dense ones, so that those have an attribute.
     left_out = set(stay_sparse[1:])
@@ -112,6 +117,8 @@ def from_sparse_input(world: World, data: SparseInput, reading: TableReading) ->
         return dense
 
     rows = replace(data.compressed(stay_sparse), first_row=dense.bounds[world.rank])
+    if plan.marks.numbers:
+        rows = replace(rows, data=np.where(np.isin(rows.data, plan.marks.numbers), np.nan, rows.data))
     _refuse_infinity(rows, [data.names[position] for position in stay_sparse])
     return _joined(dense, rows, stay_sparse, plan.wanted)
 
@@ -155,7 +162,8 @@ def _joined(dense: Table, rows: SparseRows, sparse_positions: list[int], wanted:
 
     Dense attributes of numbers join the sparse rows, so that a table of only numbers is wholly sparse.
     """
-    columns = {position: Column(dense.names[position], position) for position in sparse_positions}
+    marks = dense.columns[0].missing
+    columns = {position: Column(dense.names[position], position, missing=marks) for position in sparse_positions}
     values: dict[int, ColumnValues] = {}
     numbers: dict[int, ColumnValues] = {}
     for index, (column, column_values) in enumerate(zip(dense.columns, dense.values, strict=True)):

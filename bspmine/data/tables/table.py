@@ -295,20 +295,25 @@ class Table:
         return ", ".join(phrases)
 
     def to_arrow(self) -> Any:
-        """Return a `pyarrow.Table` of floats and dictionaries, with the target last."""
+        """Return a `pyarrow.Table` of floats, times and dictionaries, with the target last."""
         import pyarrow as pa
+
+        from bspmine.data.arrow_times import times_to_arrow
 
         arrays = []
         for column, values in zip(self.columns, self.values, strict=True):
-            array = pa.array(values.between(0, self.rows), from_pandas=True)
+            cells = values.between(0, self.rows)
+            array = times_to_arrow(cells, column.time) if column.time else pa.array(cells, from_pandas=True)
             if column.categories is not None:
                 array = pa.DictionaryArray.from_arrays(array.cast(pa.int32()), pa.array(column.categories, pa.string()))
             arrays.append(array)
         return pa.Table.from_arrays(arrays, [column.name for column in self.columns])
 
     def to_pandas(self) -> Any:
-        """Return a pandas DataFrame of floats and categoricals, with the target last."""
+        """Return a pandas DataFrame of floats, times and categoricals, with the target last. Sparse columns stay so."""
         import pandas as pd
+
+        from bspmine.data.arrow_times import times_to_arrow
 
         series = []
         for column, values in zip(self.columns, self.values, strict=True):
@@ -316,5 +321,9 @@ class Table:
             if column.categories is not None:
                 codes = np.nan_to_num(cells, nan=-1).astype(np.int64)
                 cells = pd.Categorical.from_codes(codes, column.categories)
+            elif column.time:
+                cells = times_to_arrow(cells, column.time).to_pandas(date_as_object=False)
+            elif values.sparse is not None:
+                cells = pd.arrays.SparseArray(cells, fill_value=0)
             series.append(pd.Series(cells, name=column.name))
         return pd.concat(series, axis=1)

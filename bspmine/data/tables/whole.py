@@ -6,6 +6,7 @@ from typing import Any
 from bspmine.data.tables.memory import from_frame
 from bspmine.data.tables.reading import TableReading
 from bspmine.data.tables.table import Table
+from bspmine.options.wording import naming_keywords
 from bspmine.runtime.start import start
 from bspmine.runtime.world import World
 
@@ -13,6 +14,13 @@ from bspmine.runtime.world import World
 def whole_table(data: Any, **reading: Any) -> Table:
     """Return a path, a frame, a matrix or a `Table` as a table. `reading` are the fields of `TableReading`."""
     reading = {"caller": "function", **reading}
+    if reading["caller"] != "function":
+        return _read(data, reading)
+    with naming_keywords({option.name: option.name for option in TableReading.options()}):
+        return _read(data, reading)
+
+
+def _read(data: Any, reading: dict[str, Any]) -> Table:
     if not isinstance(data, str | os.PathLike):
         return start(lambda world: from_memory(world, data, TableReading.parse(**reading)), n_ranks=1)
 

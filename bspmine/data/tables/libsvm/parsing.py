@@ -3,7 +3,6 @@
 Compiled code finds the lines, reads the indices, and copies the numbers' letters. Arrow then rounds those to floats.
 """
 
-from collections.abc import Collection
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -15,7 +14,7 @@ from bspmine.backend.arrays import Array, Bytes, Int32s, Int64s
 from bspmine.backend.jit import compiled, inlined, unsigned
 from bspmine.backend.kernel import kernel
 from bspmine.data.arrow_buffers import POOL, ArrowArray, from_strings, to_floats
-from bspmine.data.names import MISSING
+from bspmine.data.tables.marks import MissingMarks
 from bspmine.data.tables.sparse_rows import MAX_COLUMNS, SparseRows
 
 WORKLOAD = "bspmine.data.tables.libsvm.workload:reading"
@@ -138,11 +137,11 @@ def _scan(
 
 @kernel("bytes", "entries", workload=WORKLOAD)
 def parse_libsvm(
-    text: Bytes, separator: str, missing: Collection[str] | None, least_index: int
+    text: Bytes, separator: str, marks: MissingMarks, least_index: int
 ) -> tuple[ParsedChunk, tuple[int, int]]:
     """Parse whole lines, of which the last has its line end. Raise `BadLine` for the first that is at fault.
 
-    `missing` are the user's words for a missing value. An index below `least_index` is a fault.
+    The `marks` stand for a missing value. An index below `least_index` is a fault.
     """
     most_rows = len(text) // 2 + 1
     most_entries = len(text) // 4 + 1
@@ -157,8 +156,8 @@ def parse_libsvm(
     n_entries = int(indptr[n_rows])
     label_words = _strings(label_letters, label_offsets, n_rows)
     value_words = _strings(value_letters, value_offsets, n_entries)
-    labels, bad_label = _numbers(label_words, missing)
-    values, bad_value = _numbers(value_words, missing)
+    labels, bad_label = _numbers(label_words, marks)
+    values, bad_value = _numbers(value_words, marks)
     rows = SparseRows(indptr[: n_rows + 1], indices[:n_entries], values, MAX_COLUMNS)
 
     problems = []
@@ -221,18 +220,19 @@ def _shown(words: ArrowArray, position: int) -> str:
     return words.view(pa.binary())[position].as_py()[:_SHOWN_LETTERS].decode(errors="replace")
 
 
-def _numbers(words: ArrowArray, missing: Collection[str] | None) -> tuple[Array, int | None]:
+def _numbers(words: ArrowArray, marks: MissingMarks) -> tuple[Array, int | None]:
     """Return the words as floats, with NaN for a missing one, and the position of the first that is no finite number.
 
     If there is such a word, the floats mean nothing.
     """
-    numbers = _finite_numbers(words) if missing is None else None
-    if numbers is not None:
-        return numbers, None
-    marks = from_strings(mark.lower() for mark in (MISSING if missing is None else missing))
-    words = pc.if_else(pc.is_in(pc.ascii_lower(words), marks), pa.nulls(len(words), pa.string()), words)
     numbers = _finite_numbers(words)
+    if numbers is None:
+        is_mark = pc.is_in(pc.ascii_lower(words), from_strings(marks.words))
+        words = pc.if_else(is_mark, pa.nulls(len(words), pa.string()), words)
+        numbers = _finite_numbers(words)
     if numbers is not None:
+        for mark in marks.numbers:
+            numbers[numbers == mark] = np.nan
         return numbers, None
 
     start = 0

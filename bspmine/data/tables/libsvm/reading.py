@@ -103,7 +103,7 @@ def _parse_spans(world: World, source: LibsvmSource, spans: Sequence[Span]) -> _
         file = within_budget(part.file, world.budget)
         for chunk in read_chunks(file, part.body, span):
             try:
-                keep_entries(local, parse_libsvm(chunk.text, part.separator, source.missing, least_index))
+                keep_entries(local, parse_libsvm(chunk.text, part.separator, source.plan.marks, least_index))
             except BadLine as bad:
                 position = chunk.position + file.length_of(chunk.text[: bad.offset])
                 raise LineError(file, position, bad.problem) from None
@@ -126,6 +126,9 @@ def _schema_of_file(source: LibsvmSource, first_index: int, last_index: int, is_
         raise InputError(f"{source.name}: has no column to learn from; leave fewer out")
     if source.plan.has_target:
         columns.append(Column(LABEL, 0))
+    if source.plan.marks.named:
+        marks = sorted(source.plan.marks.words)
+        columns = [replace(column, missing=marks) for column in columns]
     return Schema(columns, names, source.plan.has_target)
 
 
@@ -185,7 +188,7 @@ def give_columns(rows: SparseRows, feature_indices: Array, last_index: int) -> t
 
 def _add_target(world: World, source: LibsvmSource, table: Table, column: Column, labels: Array) -> None:
     """Make the labels the table's last column. They are numbers, unless the user has called them categories."""
-    column = Column(column.name, column.position)
+    column = Column(column.name, column.position, missing=column.missing)
     if source.plan.text:
 
         def merge(sent: Array, received: Array) -> Array:

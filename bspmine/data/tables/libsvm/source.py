@@ -11,6 +11,7 @@ from bspmine.data.names import ColumnKey, some_of
 from bspmine.data.tables.libraries import ARROW_CSV
 from bspmine.data.tables.libsvm.columns import LABEL, column_names
 from bspmine.data.tables.libsvm.recognising import look_at
+from bspmine.data.tables.marks import missing_marks
 from bspmine.data.tables.plan import ColumnPlan
 from bspmine.data.tables.reading import TableReading
 from bspmine.data.tables.schema import Schema
@@ -32,13 +33,10 @@ class LibsvmSource(TableSource):
         The most entries in a line of a head, or 1.
     ignored
         The indices of the features that are left out.
-    missing
-        The words that stand for a missing value, if the user named them.
     """
 
     line_entries: int = 1
     ignored: frozenset[int] = frozenset()
-    missing: tuple[str, ...] | None = None
 
     @property
     def libraries(self) -> list[str]:
@@ -87,12 +85,14 @@ def open_libsvm(name: str, files: Sequence[File], reading: TableReading) -> Libs
     ]
     plan, ignored = _plan(name, len(names), reading)
     line_entries = max(1, *(head.line_entries for head in heads))
-    return LibsvmSource(name, parts, plan, line_entries=line_entries, ignored=ignored, missing=reading.missing)
+    return LibsvmSource(name, parts, plan, line_entries=line_entries, ignored=ignored)
 
 
 def _refuse_other_options(name: str, reading: TableReading) -> None:
     if reading.decimal == ",":
         raise InputError(f"{name}: is LIBSVM, whose numbers have points; leave out {reading.spelled('decimal')}")
+    if 0 in missing_marks(reading).numbers:
+        raise InputError(f"{name}: is LIBSVM, where an absent value is 0; take 0 out of {reading.spelled('missing')}")
     if reading.dataset is not None:
         raise InputError(f"{name}: is LIBSVM, which holds one table; leave out {reading.spelled('dataset')}")
 
@@ -121,6 +121,7 @@ def _plan(name: str, n_columns: int, reading: TableReading) -> tuple[ColumnPlan,
         has_target,
         text=frozenset([0] if has_classes else []),
         kept=[0] if keeps_label else [],
+        marks=missing_marks(reading),
         like=reading.like,
         task=reading.task,
         caller=reading.caller,
