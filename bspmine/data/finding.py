@@ -38,7 +38,7 @@ def find_files(data: str | os.PathLike[str], encoding: str | None = None) -> lis
         paths, root = _paths_of(name)
     if not paths:
         raise InputError(f"{name}: no data files here; check the path")
-    files = [_identify(path, encoding) for path in sorted(paths, key=_natural_order)]
+    files = [_identify(path, encoding) for path in sorted(paths, key=natural_order)]
     if not any("=" in path for path in paths):
         return files
     files = [replace(file, partition=partition_of(file.path, root)) for file in files]
@@ -101,7 +101,8 @@ def _is_zarr(folder: str) -> bool:
     return any(os.path.isfile(os.path.join(folder, name)) for name in ZARR_METADATA)
 
 
-def _natural_order(path: str) -> list[int | str]:
+def natural_order(path: str) -> list[int | str]:
+    """Return a sort key that compares the numbers in names by their values."""
     return [int(piece) if piece.isdecimal() else piece for piece in re.split(r"(\d+)", path)]
 
 

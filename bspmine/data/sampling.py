@@ -17,6 +17,8 @@ from bspmine.data.chunks import CHUNK_BYTES, Span
 from bspmine.data.files import File
 from bspmine.data.records import MAX_CHUNK_BYTES
 from bspmine.data.sample_limit import SampleLimit
+from bspmine.data.stores.fields import StoreFile
+from bspmine.data.stores.sampling import most_windows_in, undivided_fraction
 from bspmine.errors import InputWarning
 from bspmine.runtime import World, random_stream
 from costmodel.trace import KernelTotals, Trace
@@ -118,7 +120,7 @@ def draw_rows(
     """
     size = sum(file.size for file in files)
     random = random_stream(seed, "pilot sample")
-    is_plain = all(file.kind == "text" for file in files)
+    is_plain = all(map(_is_entered_anywhere, files))
     most_bytes = limit.most_bytes if is_plain else limit.most_bytes // COMPRESSION_RATIO
 
     def read_sample(n_bytes: float, window_bytes: int) -> tuple[DataT, float]:
@@ -152,6 +154,14 @@ def draw_rows(
     return Drawn(everything, everything.rows / total, total, everything.rows)
 
 
+def _is_entered_anywhere(file: File) -> bool:
+    return file.kind == "text" or isinstance(file, StoreFile)
+
+
+def _stores_among(files: Sequence[File]) -> list[StoreFile]:
+    return [file for file in files if isinstance(file, StoreFile)]
+
+
 def _fraction_to_read(n_wanted: int, n_rows: int, n_probed: int) -> float:
     """Return the fraction of the files that gives `n_wanted` rows. The probe's rows count towards up to half."""
     if n_wanted >= n_rows:
@@ -162,12 +172,17 @@ def _fraction_to_read(n_wanted: int, n_rows: int, n_probed: int) -> float:
 def _windows(files: Sequence[File], n_bytes: float, least_window: int, random: np.random.Generator) -> list[_Window]:
     """Return windows of about `n_bytes` in all. They come from every file, if there are enough of them."""
     file_starts = list(accumulate((file.size for file in files), initial=0))
-    if all(file.kind == "text" for file in files):
+    if all(map(_is_entered_anywhere, files)):
         # The bytes are cut into equal strata, and each has one window at a random place.
         most_windows = max(_USUAL_WINDOWS, 2 * len(files))
-        n_windows = max(1, min(most_windows, int(n_bytes // least_window)))
+        row_bytes = 1
+        stores = _stores_among(files)
+        if stores:  # Their rows are equally long, so windows of whole rows tell exactly how many there are.
+            most_windows = most_windows_in(stores)
+            row_bytes = stores[0].size // stores[0].n_rows
+        n_windows = max(1, min(most_windows, int(n_bytes // max(least_window, row_bytes))))
         stratum = file_starts[-1] / n_windows
-        width = max(1, int(n_bytes / n_windows))
+        width = max(1, int(n_bytes / n_windows / row_bytes)) * row_bytes
         starts = np.arange(n_windows) * stratum + random.random(n_windows) * (stratum - width)
         return [_Window(start, start + width, width) for start in starts.astype(np.int64).tolist()]
 
@@ -244,10 +259,16 @@ def scaled_work(trace: Trace, fraction: float, source: SampledSource) -> tuple[K
             divided[kernel] = KernelTotals(n_calls, units=units)
 
     repeated: KernelWork = {}
-    for kernel, undivided_fraction in ("inflate", _largest_gzip), ("decode_parquet", _largest_parquet_column):
+    largest_parts = {
+        "inflate": _largest_gzip,
+        "decode_parquet": _largest_parquet_column,
+        "read_hdf5": _largest_chunks,
+        "read_zarr": _largest_chunks,
+    }
+    for kernel, largest_part in largest_parts.items():
         if kernel in divided:
             whole = divided[kernel]
-            undivided = undivided_fraction(source)
+            undivided = largest_part(source)
             repeated[kernel] = _part_of(whole, undivided)
             divided[kernel] = _part_of(whole, 1 - undivided)
     return divided, repeated
@@ -266,6 +287,13 @@ def _largest_parquet_column(source: SampledSource) -> float:
     """
     files = [file for file in source.files if file.kind == "parquet"]
     fraction = max(map(_largest_group_bytes, files)) / sum(file.size for file in files) / source.divided_columns
+    limit = source.sample_limit
+    return fraction * min(1, limit.real_rows / limit.rows) if limit.rows else fraction
+
+
+def _largest_chunks(source: SampledSource) -> float:
+    """Return the largest fraction of all stores that one rank must decode. More rows are taken to have more chunks."""
+    fraction = undivided_fraction(_stores_among(source.files))
     limit = source.sample_limit
     return fraction * min(1, limit.real_rows / limit.rows) if limit.rows else fraction
 

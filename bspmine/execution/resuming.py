@@ -3,8 +3,8 @@
 import json
 import os
 import zlib
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -50,14 +50,36 @@ def scoring(job: Job) -> str:
 
 
 def _fingerprint(files: Sequence[File]) -> int:
-    total_bytes = sum(file.size for file in files)
+    """Return a checksum of the files' content, and of the partitions that they lie in."""
+    stored = [found for file in files for found in _stored_files(file)]
+    total_bytes = sum(file.size for file in stored)
     is_sampled = total_bytes > WHOLE_BYTES
     step = total_bytes * _WINDOW * 16 // WHOLE_BYTES if is_sampled else _WINDOW
-    features = []
-    for file in files:
+    features: list[object] = []
+    for file in stored:
         modified = os.stat(file.path).st_mtime_ns if is_sampled else False
-        features.append((file.size, _digest(file, step), modified))
+        is_skipped = is_sampled and file.kind == "zarr"  # Opening every chunk would take as long as the run's reading.
+        features.append((file.size, None if is_skipped else _digest(file, step), modified))
+        if file.partition:
+            features.append(file.partition)
     return zlib.crc32(repr(features).encode())
+
+
+def _stored_files(file: File) -> Iterator[File]:
+    """Yield what stands on disk for an input file. A store's own size is that of the table in it.
+
+    The name of a file in a Zarr folder says which rows it has, so it counts as a partition would.
+    """
+    with reading(file.path):
+        if file.kind != "zarr":
+            yield replace(file, size=os.stat(file.path).st_size) if file.kind == "hdf5" else file
+            return
+        for folder, subfolders, names in os.walk(file.path):
+            subfolders.sort()
+            for name in sorted(names):
+                path = os.path.join(folder, name)
+                partition = (*file.partition, (os.path.relpath(path, file.path), None))
+                yield File(path, os.stat(path).st_size, "zarr", partition=partition)
 
 
 def _digest(file: File, step: int) -> int:

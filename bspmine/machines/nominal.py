@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bspmine.backend.kernel import KERNELS
-from bspmine.data.tables.libraries import ARROW_CSV
+from bspmine.data.tables.libraries import ARROW_CSV, STORE_LIBRARIES
 from costmodel.curves import Curve
 from costmodel.decoding import decode
 from costmodel.kernel_demands import TYPICAL_SERIAL_FRACTIONS
@@ -78,6 +78,14 @@ def with_arrow_parser(profile: Profile) -> Profile:
     profile = replace(profile, kernels=[rate for rate in profile.kernels if rate.kernel != _CSV_KERNEL])
     rates = [rate for rate in missing_from(profile) if rate.kernel == _CSV_KERNEL]
     return replace(profile.with_rates(rates), libraries=profile.libraries | {ARROW_CSV: stored.libraries[ARROW_CSV]})
+
+
+def with_store_libraries(profile: Profile) -> Profile:
+    """Return the profile with nominal figures for loading h5py and zarr, if it was measured without them."""
+    if not profile.libraries:
+        return profile
+    nominal = {name: cost for name, cost in _stored_profile().libraries.items() if name in STORE_LIBRARIES.values()}
+    return replace(profile, libraries=nominal | profile.libraries)
 
 
 def missing_from(profile: Profile) -> list[KernelRate]:

@@ -3,7 +3,7 @@
 A piece has the plan's wanted columns and then its kept ones. A *span* is a range of a file's bytes.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -11,12 +11,12 @@ import pyarrow as pa
 
 from bspmine.backend.arrays import Array
 from bspmine.data.arrow import Piece, csv_piece, parquet_pieces
-from bspmine.data.arrow_buffers import ArrowArray, ArrowTable
+from bspmine.data.arrow_buffers import ArrowArray, ArrowColumn, ArrowTable
 from bspmine.data.arrow_types import plain_table
 from bspmine.data.chunks import Span
 from bspmine.data.records import Records
 from bspmine.data.series import from_series
-from bspmine.data.tables.collect import Decimals, collect, collect_typed
+from bspmine.data.tables.collect import Decimals, collect, collect_typed, without_blank_rows
 from bspmine.data.tables.collector import Collector
 from bspmine.data.tables.plan import ColumnPlan
 from bspmine.data.tables.source import TablePart
@@ -33,36 +33,65 @@ def collect_as_strings(collector: Collector, part: TablePart, records: Records, 
     all_fields = range(records.width)
     left_out = sorted(set(all_fields).difference(positions))  # They come last, and show whether a row is blank.
     piece = csv_piece(records, all_fields, wide)
+    if part.key_values:
+        piece = without_blank_rows(piece)
+        keys = _key_columns(part, piece.table.num_rows, missing="")
+        piece.table = pa.table([*piece.table.columns, *keys.values()], part.names)
     collect(collector, replace(piece, table=piece.table.select(positions + left_out)), _decimals(collector, part))
 
 
 def parquet_columns(part: TablePart, plan: ColumnPlan) -> list[str]:
-    """Return the names of the columns to decode. One that is both wanted and kept is decoded once."""
-    return [part.names[position] for position in dict.fromkeys(plan.wanted + plan.kept)]
+    """Return the names of the columns to decode, which are one at least. One that is wanted and kept is there once."""
+    positions = [position for position in dict.fromkeys(plan.wanted + plan.kept) if position < part.width]
+    return [part.names[position] for position in positions or [0]]
 
 
 def collect_parquet(
     collector: Collector, part: TablePart, span: Span, decoded: dict[int, ArrowTable]
 ) -> Iterator[None]:
     """Collect the rows of a span of a Parquet file, and yield after each batch. `decoded` is as in `parquet_pieces`."""
-    columns = parquet_columns(part, collector.plan)
-    index_of = {name: index for index, name in enumerate(columns)}
-    order = [index_of[part.names[position]] for position in _positions(collector)]
-    for piece in parquet_pieces(part.file, span, columns, collector.budget, decoded):
-        table = plain_table(piece.table).select(order)
-        collect_typed(collector, replace(piece, table=table), _decimals(collector, part))
+    names = parquet_columns(part, collector.plan)
+    position_of = {name: position for position, name in enumerate(part.names)}
+    positions = [position_of[name] for name in names]
+    for piece in parquet_pieces(part.file, span, names, collector.budget, decoded):
+        columns = dict(zip(positions, plain_table(piece.table).columns, strict=True))
+        collect_columns(collector, part, columns, piece.table.num_rows, piece.place)
         yield
 
 
 def collect_array(collector: Collector, part: TablePart, chunk: Array, place: Callable[[int], str]) -> None:
     """Collect a chunk of a NumPy file that has named fields or text, or some of whose columns hold categories."""
+    columns = {}
+    for position in _positions(collector):
+        if position < part.width:
+            columns[position] = _to_arrow(
+                chunk[chunk.dtype.names[position]] if chunk.dtype.names else chunk[:, position]
+            )
+    collect_columns(collector, part, columns, len(chunk), place)
+
+
+def collect_columns(
+    collector: Collector,
+    part: TablePart,
+    columns: Mapping[int, ArrowArray | ArrowColumn],
+    n_rows: int,
+    place: Callable[[int], str],
+    ready: Mapping[int, Array] | None = None,
+) -> None:
+    """Collect some rows of a file's typed `columns`, by their positions, with the keys of its folders.
+
+    `ready` is as in `collect_typed`.
+    """
     positions = _positions(collector)
-    if chunk.dtype.names:
-        columns = [chunk[chunk.dtype.names[position]] for position in positions]
-    else:
-        columns = [chunk[:, position] for position in positions]
-    table = pa.table([_to_arrow(column) for column in columns], [part.names[position] for position in positions])
-    collect_typed(collector, Piece(table, place), _decimals(collector, part))
+    columns = {**columns, **_key_columns(part, n_rows)}
+    table = pa.table([columns[position] for position in positions], [part.names[position] for position in positions])
+    collect_typed(collector, Piece(table, place), _decimals(collector, part), ready)
+
+
+def _key_columns(part: TablePart, n_rows: int, missing: str | None = None) -> dict[int, ArrowArray]:
+    """Return a column of strings for each key of a part's folders, by its position."""
+    cells = [pa.scalar(missing if value is None else value, pa.string()) for value in part.key_values]
+    return {position: pa.repeat(cell, n_rows) for position, cell in enumerate(cells, part.width)}
 
 
 def _to_arrow(column: Array) -> ArrowArray:

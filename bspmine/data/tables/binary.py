@@ -16,6 +16,14 @@ if TYPE_CHECKING:
 _NUMPY_MAGIC = b"\x93NUMPY"
 _READABLE_KINDS = "biufMmUSV"
 """NumPy's letters for booleans, integers, floats, times, durations, text and records."""
+_UNREAD_FORMATS = {
+    (b"CDF\x01", b"CDF\x02", b"CDF\x05"): "is classic NetCDF; convert it to NetCDF-4 with nccopy -k nc4",
+    (b"PK\x03\x04",): (
+        "is a zip archive, as .npz and .xlsx are; unzip a CSV file or a Zarr folder, save one array as .npy, "
+        "or save a sparse matrix with sklearn.datasets.dump_svmlight_file"
+    ),
+}
+"""The cause and the remedy for a file that begins with any of these bytes."""
 
 
 def look_at(file: File) -> TablePart | None:
@@ -23,15 +31,22 @@ def look_at(file: File) -> TablePart | None:
     if file.kind == "parquet":
         return _look_at_parquet(file)
     with file.open() as (content, _):
-        if content.read(len(_NUMPY_MAGIC)) != _NUMPY_MAGIC:
-            return None
+        start = content.read(len(_NUMPY_MAGIC))
+    for magics, problem in _UNREAD_FORMATS.items():
+        if start.startswith(magics):
+            raise InputError(f"{file.path}: {problem}")
+    if start != _NUMPY_MAGIC:
+        return None
     array = map_array(file)
-    if array.dtype.names:
-        return TablePart(file, "numpy", array.dtype.names)
-    return TablePart(file, "numpy", tuple(numbered(array.shape[1])), has_header=False)
+    names = array.dtype.names or tuple(numbered(array.shape[1]))
+    types = [array.dtype[name] if array.dtype.names else array.dtype for name in names]
+    float32 = frozenset(position for position, dtype in enumerate(types) if dtype.kind == "f" and dtype.itemsize <= 4)
+    return TablePart(file, "numpy", names, has_header=bool(array.dtype.names), float32=float32)
 
 
 def _look_at_parquet(file: File) -> TablePart:
+    import pyarrow as pa
+
     from bspmine.data.arrow import parquet, with_footer_index
 
     with parquet(file) as reader:
@@ -44,7 +59,8 @@ def _look_at_parquet(file: File) -> TablePart:
         raise InputError(f"{file.path}: two columns have one name; rename one")
     text = frozenset(position for position, field in enumerate(fields) if holds_categories(field.type))
     strings = frozenset(position for position, field in enumerate(fields) if is_string(field.type))
-    return TablePart(file, "parquet", names, text=text, strings=strings)
+    float32 = frozenset(position for position, field in enumerate(fields) if field.type in (pa.float16(), pa.float32()))
+    return TablePart(file, "parquet", names, text=text, strings=strings, float32=float32)
 
 
 def holds_categories(column_type: "ArrowType") -> bool:
@@ -53,6 +69,8 @@ def holds_categories(column_type: "ArrowType") -> bool:
 
     from bspmine.data.arrow_times import time_kind
 
+    if getattr(column_type, "extension_name", None) == "pandas.period":  # It is read as its ordinal.
+        return False
     is_number = types.is_integer(column_type) or types.is_floating(column_type) or types.is_decimal(column_type)
     return not is_number and not types.is_null(column_type) and not time_kind(column_type)
 

@@ -4,3 +4,5 @@ ARROW = "arrow"
 """All of Arrow, and pandas with it if that is installed."""
 ARROW_CSV = "arrow_csv"
 """Only Arrow's CSV parser."""
+STORE_LIBRARIES = {"hdf5": "h5py", "zarr": "zarr"}
+"""The library for each kind of store, which is also the name of its module."""

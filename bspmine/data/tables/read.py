@@ -18,7 +18,7 @@ from bspmine.data.records import MAX_CHUNK_BYTES, Records, within_budget
 from bspmine.data.span_reader import SpanReader
 from bspmine.data.tables.agreement import agreed_table
 from bspmine.data.tables.collector import Collector
-from bspmine.data.tables.libraries import ARROW
+from bspmine.data.tables.libraries import ARROW, ARROW_CSV
 from bspmine.data.tables.libsvm.source import LibsvmSource
 from bspmine.data.tables.npy import array_chunks, collect_numbers
 from bspmine.data.tables.source import TablePart, TableSource
@@ -45,7 +45,7 @@ def prepare(source: TableSource) -> None:
     """Load the code that reading this source needs, so that it counts as start-up."""
     if isinstance(source, LibsvmSource):
         from bspmine.data.tables.libsvm import reading  # noqa: F401
-    elif source.libraries:
+    elif ARROW in source.libraries or ARROW_CSV in source.libraries:
         from bspmine.data.tables import typed_csv  # noqa: F401
     if ARROW in source.libraries:
         from bspmine.data.tables import arrow_pieces
@@ -57,6 +57,10 @@ def prepare(source: TableSource) -> None:
         import pyarrow.parquet  # noqa: F401
 
         from bspmine.data import shared_groups  # noqa: F401
+    if source.has_stores:
+        from bspmine.data.tables import store_parts
+
+        store_parts.prepare(source)
 
 
 def read_share(world: World, source: TableSource, layout: Layout | None = None) -> Table:
@@ -122,7 +126,12 @@ def read_spans(
 
     plan = replace(source.plan, target_decimal=source.decimals.get(source.plan.wanted[-1]))
     table = agreed_table(world, source.name, source.parts[0].names, plan, read_rows, fraction, source.sample_limit.rows)
-    return replace(table, description=str(source), decimals=tuple(sorted(source.decimals.items())))
+    if source.has_stores and table.is_whole:
+        from bspmine.data.tables.store_parts import link_matrix
+
+        link_matrix(table)
+    decimals = tuple(sorted(source.decimals.items()))
+    return replace(table, description=str(source), decimals=decimals, is_float32=source.is_float32)
 
 
 def _collect_span(
@@ -133,6 +142,10 @@ def _collect_span(
         return _collect_csv(collector, part, is_plain, read_records)
     if part.format == "numpy":
         return _collect_array(collector, part, span, is_plain)
+    if part.format == "store":
+        from bspmine.data.tables.store_parts import collect_store
+
+        return collect_store(collector, part, span)
     if part.format == "arff":
         from bspmine.data.tables.arff_pieces import collect_arff
 
@@ -145,10 +158,9 @@ def _collect_span(
 def _collect_csv(collector: Collector, part: TablePart, is_plain: bool, read_records: ReadRecords) -> Iterator[None]:
     from bspmine.data.tables.typed_csv import is_wide, parse_plain
 
-    width = len(part.names)
-    wide = is_wide(width, collector.budget)
+    wide = is_wide(part.width, collector.budget)
     chunk_bytes = CSV_CHUNK_BYTES if is_plain and not collector.budget.limit else 0
-    for records in read_records(width, chunk_bytes):
+    for records in read_records(part.width, chunk_bytes):
         collector.bytes_read += len(records.chunk.text)
         is_collected = is_plain and parse_plain(collector, records, wide)
         if not is_collected:

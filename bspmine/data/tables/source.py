@@ -6,13 +6,14 @@ from typing import Literal
 
 from bspmine.data.files import File
 from bspmine.data.names import some_of
+from bspmine.data.partitions import keys_of
 from bspmine.data.sample_limit import SampleLimit
 from bspmine.data.separators import SEPARATORS
-from bspmine.data.tables.libraries import ARROW, ARROW_CSV
+from bspmine.data.tables.libraries import ARROW, ARROW_CSV, STORE_LIBRARIES
 from bspmine.data.tables.plan import ColumnPlan, SourceColumns
 from bspmine.data.tables.schema import Schema as Schema
 
-TableFormat = Literal["text", "arff", "parquet", "numpy", "libsvm"]
+TableFormat = Literal["text", "arff", "parquet", "numpy", "store", "libsvm"]
 _FORMAT_NAMES = {"arff": "ARFF", "parquet": "Parquet", "numpy": "NumPy"}
 
 
@@ -30,6 +31,10 @@ class TablePart:
         The decimal sign of each column whose numbers are not plain ones with a point, by its position.
     text, strings, date_formats
         As in `SourceColumns`.
+    numbers, float32
+        The columns that a store holds as numbers, and those that any file holds as float32.
+    key_values
+        The values of its last columns, which are not in the file, but are the keys of the folders above it.
     """
 
     file: File
@@ -42,11 +47,20 @@ class TablePart:
     decimals: dict[int, str] = field(default_factory=dict)
     text: frozenset[int] = frozenset()
     strings: frozenset[int] = frozenset()
+    numbers: frozenset[int] = frozenset()
+    float32: frozenset[int] = frozenset()
+    key_values: tuple[str | None, ...] = ()
+
+    @property
+    def width(self) -> int:
+        """The number of columns in the file itself."""
+        return len(self.names) - len(self.key_values)
+
     date_formats: dict[int, str] = field(default_factory=dict)
 
     @property
     def columns(self) -> SourceColumns:
-        declared = range(len(self.names)) if self.format == "arff" else ()
+        declared = range(self.width) if self.format == "arff" else ()
         numbers = frozenset(declared) - self.text
         return SourceColumns(self.names, self.has_header, self.text, self.strings, numbers, self.date_formats)
 
@@ -78,9 +92,20 @@ class TableSource:
         return any(part.format == "parquet" for part in self.parts)
 
     @property
+    def has_stores(self) -> bool:
+        return any(part.format == "store" for part in self.parts)
+
+    @property
+    def is_float32(self) -> bool:
+        """Whether all files hold all attributes as float32."""
+        attributes = self.plan.wanted[:-1] if self.plan.has_target else self.plan.wanted
+        distinct = {part.float32 for part in self.parts}
+        return all(float32.issuperset(attributes) for float32 in distinct) and self.plan.text.isdisjoint(attributes)
+
+    @property
     def divided_columns(self) -> int:
         """The number of columns that ranks divide among them if they share a row group of Parquet."""
-        return len(self.plan.wanted)
+        return max(1, sum(position < self.parts[0].width for position in self.plan.wanted))
 
     @cached_property
     def decimals(self) -> dict[int, str]:
@@ -90,9 +115,13 @@ class TableSource:
     def is_plain(self, part: TablePart) -> bool:
         """Tell whether a part's numbers can be read directly as floats, as far as its first rows show.
 
-        That is so for an array of numbers, and for text with plain decimal points unless a column is also kept.
+        That is so for arrays of numbers, and for text with plain decimal points unless a column is also kept.
         """
         plan = self.plan
+        if part.key_values and max(plan.wanted + plan.kept) >= part.width:
+            return False
+        if part.format == "store":
+            return part.numbers.issuperset(plan.wanted) and plan.text.isdisjoint(plan.wanted) and not plan.kept
         if part.format == "text":
             return not part.decimals and set(plan.kept).isdisjoint(plan.wanted)
         return part.format == "numpy" and not (part.has_header or plan.text or plan.kept)
@@ -100,11 +129,13 @@ class TableSource:
     @property
     def libraries(self) -> list[str]:
         """The libraries that reading loads, by their names in a machine profile."""
+        kinds = {part.file.kind for part in self.parts}
+        of_stores = [library for kind, library in STORE_LIBRARIES.items() if kind in kinds]
         if not all(map(self.is_plain, self.parts)):
-            return [ARROW]
+            return [ARROW, *of_stores]
         if any(part.format == "text" for part in self.parts):
-            return [ARROW_CSV]
-        return []
+            return [ARROW_CSV, *of_stores]
+        return of_stores
 
     def __str__(self) -> str:
         """Say how the files are read, so that the user can see a wrong guess."""
@@ -117,6 +148,8 @@ class TableSource:
         first = self.parts[0]
         separator = SEPARATORS.get(first.separator, repr(first.separator))
         phrases = [_FORMAT_NAMES.get(first.format, f"{separator}-separated")]
+        if first.format == "store":
+            phrases = [str(first.file)]
         if first.file.gzipped:
             phrases.append("gzipped")
         if first.file.encoding:
@@ -128,6 +161,8 @@ class TableSource:
             phrases.append(f"rows from line {first.skipped_lines + 1}")
         if len(self.parts) > 1:
             phrases.append(f"{len(self.parts):,} files")
+        if first.key_values:
+            phrases.append(f"partitioned by {some_of(keys_of(first.file))}")
         return phrases
 
     def _describe_columns(self) -> list[str]:

@@ -78,16 +78,16 @@ def _repeated(
     A repeated column is shuffled, so that it has the sample's values but says nothing new of the target.
     """
     table, _, _ = start(lambda world: draw(world, sample, lambda _: n_rows, seed), n_ranks=1)
-    columns = [
-        _to_arrow(column, values, table.rows) for column, values in zip(table.columns, table.values, strict=True)
-    ]
     width = len(table.attributes)
 
+    def column_at(index: int) -> ArrowArray:
+        return _to_arrow(table.columns[index], table.values[index], table.rows)
+
     rng = random_stream(seed, _STREAM)
-    attributes = columns[: min(width, n_columns)]
+    attributes = [column_at(index) for index in range(min(width, n_columns))]
     for position in range(width, n_columns):
-        attributes.append(columns[position % width].take(rng.permutation(table.rows)))
-    return attributes, columns[-1] if table.has_target else None
+        attributes.append(attributes[position % width].take(rng.permutation(table.rows)))
+    return attributes, column_at(-1) if table.has_target else None
 
 
 def _to_arrow(column: Column, values: ColumnValues, n_rows: int) -> ArrowArray:

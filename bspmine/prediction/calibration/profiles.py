@@ -51,6 +51,7 @@ def find(
     else:
         profile = _named_profile(machine)
     profile = nominal.with_arrow_parser(profile)  # An old profile has no figures for Arrow's CSV parser.
+    profile = nominal.with_store_libraries(profile)
     if not figures:
         return profile
     # A figure KERNEL.UNIT may be that of a kernel which the profile lacks. Its other rates are then the nominal ones.

@@ -1,0 +1,167 @@
+"""Read a rank's rows of a store, straight into the arrays that the table will hold.
+
+With no memory limit, a span's rows are one *batch* as a rule. A batch is read in *pieces*, each of which is checked
+while it is still in the processor's cache. A column's *position* is its place among all the store's columns.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from bspmine.backend.arrays import Array
+from bspmine.data.scratch import Scratch
+from bspmine.data.stores.arrays import ReadInto, Store, StoredArray
+from bspmine.data.stores.fields import Field, StoreFile
+from bspmine.data.stores.numbers import decode_numbers
+from bspmine.data.stores.staging import CHUNK_COPIES, StagedArray, check_chunks_fit, needs_staging
+from bspmine.runtime.memory_budget import MemoryBudget
+
+PIECE_BYTES = 2**21
+BATCH_DIVISOR = 16
+"""Under a limit, a batch may take the budget divided by this, up to `MAX_BATCH_BYTES`."""
+MAX_BATCH_BYTES = 2**25
+MAX_MIXED_ROWS = 2**20
+"""With no limit, a batch has about so many rows at most if it has other columns than numbers."""
+_FLOAT_BYTES = 8
+_LEAST_WANTED = 0.75
+"""If so much of a matrix is wanted, the other columns are held too, since that spares a copy."""
+
+
+@dataclass
+class Batch:
+    """Some `rows` of a store's columns, by their positions.
+
+    `numbers` are floats already, of which some are infinite only if the batch `may_have_infinity`. `others` are still
+    as they are stored, each with its field.
+    """
+
+    rows: range
+    numbers: dict[int, Array] = field(default_factory=dict)
+    others: dict[int, tuple[Field, Array]] = field(default_factory=dict)
+    may_have_infinity: bool = False
+
+
+class _Wanted(NamedTuple):
+    """The columns of a field that are read as `numbers`, and the `others`. Both count from the field's first."""
+
+    field: Field
+    numbers: Sequence[int]
+    others: Sequence[int]
+
+    @property
+    def is_direct(self) -> bool:
+        """Whether the stored rows can serve as the table's own."""
+        decoding = self.field.decoding
+        is_as_held = self.field.array.dtype == decoding.float_type and decoding.packing is None
+        return is_as_held and len(self.numbers) >= _LEAST_WANTED * self.field.width
+
+
+class BatchReader:
+    """Reads some `rows` of an open store in batches, in order. `positions` are all the columns that may be wanted."""
+
+    def __init__(
+        self, store: Store, file: StoreFile, rows: range, positions: Collection[int], budget: MemoryBudget
+    ) -> None:
+        self._store = store
+        self._fields = fields_with(file, positions)
+        arrays = _arrays_of(self._fields)
+        check_chunks_fit(file.path, arrays, budget)
+        batch_rows = _batch_rows(self._fields, budget) or file.n_rows
+        self.batches = list(_cut(rows, batch_rows))
+
+        long_arrays = [array for array in arrays if needs_staging(array, batch_rows, len(rows), budget)]
+        self._staged: dict[str, StagedArray] = {}
+        if long_arrays:
+            scratch = Scratch(budget.scratch)
+            self._staged = {array.path: StagedArray(store, array, rows, scratch) for array in long_arrays}
+
+    def read(self, rows: range, numbers: Collection[int], others: Collection[int]) -> Batch:
+        """Return one of the `batches`, with the columns at these positions."""
+        batch = Batch(rows)
+        for path, fields in groupby(self._fields, key=lambda field: field.array.path):
+            wanted = [_Wanted(field, _among(field, numbers), _among(field, others)) for field in fields]
+            array = wanted[0].field.array
+            read_into = self._staged[path].read_into if path in self._staged else self._store.reader(array)
+            _read_array(read_into, array, wanted, batch)
+        return batch
+
+
+def fields_with(file: StoreFile, positions: Collection[int]) -> list[Field]:
+    """Return the fields that have any of these columns."""
+    return [field for field in file.fields if any(position in positions for position in field.positions)]
+
+
+def reading_bytes(file: StoreFile, positions: Collection[int], budget: MemoryBudget) -> int:
+    """Estimate the most that reading these columns holds beside the table, or refuse a budget that it does not fit."""
+    arrays = _arrays_of(fields_with(file, positions))
+    check_chunks_fit(file.path, arrays, budget)
+    return CHUNK_COPIES * max((array.chunk_bytes for array in arrays if array.reads_whole_chunks), default=0)
+
+
+def _arrays_of(fields: Sequence[Field]) -> list[StoredArray]:
+    return list({field.array.path: field.array for field in fields}.values())
+
+
+def _among(field: Field, positions: Collection[int]) -> list[int]:
+    return [position - field.first for position in field.positions if position in positions]
+
+
+def _batch_rows(fields: Sequence[Field], budget: MemoryBudget) -> int | None:
+    """Return the rows of a batch, which are whole chunks if it can hold one, or None if they have no bound."""
+    arrays = _arrays_of(fields)
+    chunk_rows = max((array.chunk_rows for array in arrays), default=1)
+    if budget.limit:
+        row_bytes = sum(array.row_bytes for array in arrays) + _FLOAT_BYTES * sum(field.width for field in fields)
+        n_rows = max(1, min(budget.bytes // BATCH_DIVISOR, MAX_BATCH_BYTES) // max(1, row_bytes))
+        return n_rows if n_rows < chunk_rows else _whole_chunks(n_rows, chunk_rows)
+    if all(field.decoding.meaning == "number" for field in fields):
+        return None
+    return _whole_chunks(MAX_MIXED_ROWS, chunk_rows)
+
+
+def _whole_chunks(n_rows: int, chunk_rows: int) -> int:
+    return max(1, n_rows // chunk_rows) * chunk_rows
+
+
+def _cut(rows: range, step: int) -> Iterator[range]:
+    """Cut rows at the multiples of a step."""
+    inner_edges = range(rows.start - rows.start % step + step, rows.stop, step)
+    return (range(start, stop) for start, stop in pairwise([rows.start, *inner_edges, rows.stop]) if start < stop)
+
+
+def _read_array(read_into: ReadInto, array: StoredArray, wanted: list[_Wanted], batch: Batch) -> None:
+    """Add the wanted columns of one array's fields to the batch."""
+    rows = batch.rows
+    piece_rows = _whole_chunks(PIECE_BYTES // max(1, array.row_bytes), array.chunk_rows)
+    is_direct = wanted[0].is_direct
+    if is_direct:
+        wanted = [wanted[0]._replace(numbers=range(wanted[0].field.width))]
+    matrices = [np.empty((len(rows), len(each.numbers)), each.field.decoding.float_type) for each in wanted]
+    buffer = np.empty((0 if is_direct else min(piece_rows, len(rows)), *array.row_shape), array.dtype)
+    others = [np.empty((len(each.others), len(rows)), each.field.columns_in(buffer).dtype) for each in wanted]
+
+    corner_columns = (0,) * len(array.row_shape)
+    for piece in _cut(rows, piece_rows):
+        own = slice(piece.start - rows.start, piece.stop - rows.start)
+        stored = matrices[0][own].reshape(len(piece), *array.row_shape) if is_direct else buffer[: len(piece)]
+        read_into((piece.start, *corner_columns), stored)
+        for each, matrix, other in zip(wanted, matrices, others, strict=True):
+            if each.others:
+                other[:, own] = each.field.columns_in(stored)[:, each.others].T
+            if each.numbers:
+                source = None if is_direct else _number_columns(each, stored)
+                batch.may_have_infinity |= decode_numbers(each.field.decoding, source, matrix[own])
+
+    for each, matrix, other in zip(wanted, matrices, others, strict=True):
+        first = each.field.first
+        batch.numbers.update((first + column, values) for column, values in zip(each.numbers, matrix.T, strict=True))
+        for column, values in zip(each.others, other, strict=True):
+            batch.others[first + column] = each.field, values
+
+
+def _number_columns(wanted: _Wanted, stored: Array) -> Array:
+    columns = wanted.field.columns_in(stored)
+    return columns if len(wanted.numbers) == wanted.field.width else columns.take(wanted.numbers, axis=1)

@@ -1,0 +1,168 @@
+"""Look at a file of HDF5 or a folder of Zarr as a part of a table, and give the collector a rank's rows of it.
+
+Numbers are handed over as they were read, with no copy. Arrow is loaded only if there are other columns.
+A column's *position* is its place in the source, and its *index* its place among the columns that are read.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from bspmine.backend.arrays import Array
+from bspmine.data.chunks import Span
+from bspmine.data.files import File
+from bspmine.data.names import numbered_rows, some_of
+from bspmine.data.stores.batches import Batch, BatchReader, fields_with
+from bspmine.data.stores.choosing import choose_arrays
+from bspmine.data.stores.fields import Field, StoreFile, store_file
+from bspmine.data.stores.opening import load_library, open_store
+from bspmine.data.tables.blocks import NumberBatch
+from bspmine.data.tables.collector import Collector
+from bspmine.data.tables.libraries import ARROW
+from bspmine.data.tables.plan import ColumnPlan
+from bspmine.data.tables.reading import TableReading
+from bspmine.data.tables.schema import numbered
+from bspmine.data.tables.source import TablePart, TableSource
+from bspmine.data.tables.table import Table
+from bspmine.errors import InputError
+
+
+def look_at_store(file: File, reading: TableReading, first_part: TablePart | None) -> TablePart | None:
+    """Return the table that is chosen in a store as a part, or None if it has no rows."""
+    with open_store(file) as store:
+        choice = choose_arrays(store, file.path, reading.dataset, reading.spelled("dataset"))
+        table, names = store_file(store, file, choice, reading.encoding)
+    if not table.n_rows:
+        for field in table.fields:
+            _refuse_problem(table, field)
+        return None
+    if first_part and isinstance(first_part.file, StoreFile):
+        table = _like_first(table, first_part.file)
+
+    def positions_of(*meanings: str) -> frozenset[int]:
+        fields = [field for field in table.fields if field.decoding.meaning in meanings]
+        return frozenset(position for field in fields for position in field.positions)
+
+    return TablePart(
+        table,
+        "store",
+        tuple(names),
+        has_header=names != numbered(len(names)),
+        text=positions_of("string", "category", "boolean"),
+        strings=positions_of("string"),
+        numbers=positions_of("number"),
+        float32=frozenset(position for field in table.fields if _is_float32(field) for position in field.positions),
+    )
+
+
+def _is_float32(field: Field) -> bool:
+    return field.decoding.meaning == "number" and field.decoding.float_type is np.float32
+
+
+def _like_first(file: StoreFile, first: StoreFile) -> StoreFile:
+    """Return a file that shares the equal fields of the first one, so that many files take little more memory."""
+    if len(file.fields) != len(first.fields):
+        return file
+    fields = []
+    for field, first_field in zip(file.fields, first.fields, strict=True):
+        units = field.decoding.epoch_units, first_field.decoding.epoch_units
+        if units[0] != units[1] and field.array.name == first_field.array.name:
+            raise InputError(
+                f"{file.path}: {field.array.path} has other units than in {first.path} ({some_of(units)}), which "
+                "are not converted; save all files with the same"
+            )
+        fields.append(first_field if field == first_field else field)
+    return replace(file, fields=first.fields if tuple(fields) == first.fields else tuple(fields))
+
+
+def check_readable(part: TablePart, plan: ColumnPlan, reading: TableReading) -> None:
+    """Refuse a plan that has a column of this part which cannot be read."""
+    assert isinstance(part.file, StoreFile)
+    can_ignore = len(part.file.fields) > 1 and not plan.like
+    for field in fields_with(part.file, {*plan.wanted, *plan.kept}):
+        _refuse_problem(part.file, field, f", or leave it out with {reading.spelled('ignore')}" if can_ignore else "")
+
+
+def _refuse_problem(file: StoreFile, field: Field, other_remedy: str = "") -> None:
+    if field.problem:
+        name = ".".join([field.array.path, *field.member])
+        raise InputError(f"{file.path}: {name} {field.problem}{other_remedy}")
+
+
+def prepare(source: TableSource) -> None:
+    """Load the code that reading a source's stores needs."""
+    for file in {part.file.kind: part.file for part in source.parts if part.format == "store"}.values():
+        load_library(file)
+    if ARROW in source.libraries:
+        from bspmine.data.stores import to_arrow  # noqa: F401
+
+
+def collect_store(collector: Collector, part: TablePart, span: Span) -> Iterator[None]:
+    """Collect the rows of a span of a store, and yield after each batch."""
+    file = part.file
+    assert isinstance(file, StoreFile)
+    plan = collector.plan
+    rows = range(*(file.row_at(edge, file.n_rows) for edge in span))
+    if not rows:
+        return
+    with open_store(file) as store:
+        reader = BatchReader(store, file, rows, {*plan.wanted, *plan.kept}, collector.budget)
+        for batch_rows in reader.batches:
+            indices = {plan.wanted[index]: index for index in collector.layout.numbers}
+            numbers = part.numbers.intersection(indices)
+            others = set(plan.wanted).difference(numbers).union(plan.kept)
+            batch = reader.read(batch_rows, numbers, others)
+            collector.bytes_read += len(batch_rows) * file.size // file.n_rows
+
+            ready = {index: batch.numbers[position] for position, index in indices.items() if position in numbers}
+            place = numbered_rows(file.path, batch_rows.start)
+            if batch.may_have_infinity:
+                for index, values in ready.items():
+                    collector.columns[index].note_infinity(values, place)
+            if others:
+                _collect_with_arrow(collector, part, batch, ready, place)
+            else:
+                collector.add_rows([NumberBatch(list(ready.values()), len(batch_rows), is_handed_over=True)])
+            del batch, ready  # Under a limit they are copied, and must not be held beside the next.
+            yield
+
+
+def _collect_with_arrow(
+    collector: Collector, part: TablePart, batch: Batch, ready: Mapping[int, Array], place: Callable[[int], str]
+) -> None:
+    """Collect a batch that has other columns than those of numbers, which are `ready` by their indices."""
+    import pyarrow as pa
+
+    from bspmine.data.stores.to_arrow import decode_column
+    from bspmine.data.tables.arrow_pieces import collect_columns
+
+    file = part.file
+    assert isinstance(file, StoreFile)
+    columns = dict.fromkeys(range(part.width), pa.nulls(len(batch.rows)))
+    for position, (field, stored) in batch.others.items():
+        where = f"{file.path}: column {part.names[position]!r}"
+        try:
+            columns[position] = decode_column(field.decoding, stored, file.text_encoding)
+        except UnicodeError:
+            option = TableReading(caller=collector.plan.caller).spelled("encoding")
+            raise InputError(f"{where} is not {file.text_encoding or 'UTF-8'} text; give its {option}") from None
+        except OverflowError:
+            raise InputError(f"{where} has a time that is out of range; declare it as the _FillValue") from None
+    collect_columns(collector, part, columns, len(batch.rows), place, ready)
+
+
+def link_matrix(table: Table) -> None:
+    """If a whole table's attributes are the columns of one matrix, tell it so. Algorithms then go through its rows."""
+    attributes = table.values[: len(table.attributes)]
+    if any(len(values.first_rows) != 1 or values.recoding is not None for values in attributes):
+        return
+    columns = [values.chunks[0] for values in attributes]
+    matrix = columns[0].base if isinstance(columns[0], np.ndarray) else None
+    if not isinstance(matrix, np.ndarray) or matrix.shape != (table.rows, len(attributes)):
+        return
+    for column, of_matrix in zip(columns, matrix.T, strict=True):
+        if not isinstance(column, np.ndarray) or column.__array_interface__ != of_matrix.__array_interface__:
+            return
+    for values in attributes:
+        values.matrix = matrix
