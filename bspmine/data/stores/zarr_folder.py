@@ -34,6 +34,8 @@ _PLAIN_CODECS = {
     *("fixedscaleoffset", "quantize", "bitround", "crc32", "crc32c", "adler32", "fletcher32", "jenkins_lookup3"),
 }
 _KNOWN_CODECS = _DEFLATE_CODECS | _COMPRESSING_CODECS | _PLAIN_CODECS
+_BLOSC_HEADER = struct.Struct("<12xI")
+"""It ends with the number of bytes in the chunk."""
 
 
 class _InlineExecutor(ThreadPoolExecutor):
@@ -46,6 +48,20 @@ class _InlineExecutor(ThreadPoolExecutor):
         except Exception as error:
             future.set_exception(error)
         return future
+
+
+class _ArrayFolder(LocalStore):
+    """An array's folder, which refuses a chunk of Blosc that was cut short. Blosc would read on past its end."""
+
+    holds_blosc = False
+
+    async def get(self, key: str, prototype: Any = None, byte_range: Any = None) -> Any:
+        chunk = await super().get(key, prototype, byte_range)
+        if self.holds_blosc and chunk is not None:
+            header = chunk[: _BLOSC_HEADER.size].to_bytes()
+            if len(chunk) < _BLOSC_HEADER.size or len(chunk) < _BLOSC_HEADER.unpack(header)[0]:
+                raise ValueError(f"the chunk {key} is cut short")
+        return chunk
 
 
 @contextmanager
@@ -90,7 +106,7 @@ class ZarrFolder:
             problem = f"has the codec {unknown[0]!r}, which is never loaded; save plain numbers or strings"
             return StoredArray(path, shape, problem=problem)
 
-        opened = self._open(path)
+        opened = self._open(path, holds_blosc="blosc" in codecs and "sharding_indexed" not in codecs)
         dimensions = metadata.get("dimension_names") or attributes.get("_ARRAY_DIMENSIONS", ())
         known = _known(attributes)
         if opened.dtype.kind == "f" and isinstance(known.get("_FillValue"), str):
@@ -123,12 +139,13 @@ class ZarrFolder:
     def _folder(self, path: str) -> Path:
         return Path(self._path, path.lstrip("/"))
 
-    def _open(self, path: str) -> Any:
+    def _open(self, path: str, holds_blosc: bool) -> Any:
         folder = self._folder(path)
         zarr_format = 3 if (folder / "zarr.json").exists() else 2
         with warnings.catch_warnings(action="ignore"):  # zarr warns of types and codecs that no standard has yet.
-            store = LocalStore(folder, read_only=True)
+            store = _ArrayFolder(folder, read_only=True)
             self._opened[path] = self._wait_for(open_array(store=store, zarr_format=zarr_format, mode="r"))
+        store.holds_blosc = holds_blosc
         return self._opened[path]
 
     def _wait_for(self, work: Coroutine[Any, Any, Any]) -> Any:
