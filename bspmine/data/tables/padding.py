@@ -58,24 +58,23 @@ def _scan_padding(text: Bytes, separator: int, counts: Int64s, least: Int64s, mo
     is_at_start = True
     is_quoted = False
     may_open = True
-    for i in range(len(text)):
-        byte = text[i]
-        if is_at_start and byte == _ZERO and field < len(counts):
-            end = i + 1
+    for i in range(len(text) - 1):
+        byte = text[unsigned(i)]
+        if is_at_start & (byte == _ZERO) & _is_digit(text[unsigned(i + 1)]) & (field < len(counts)):
+            end = i + 2
             while end < len(text) and _is_digit(text[unsigned(end)]):
                 end += 1
-            if end - i > 1:
-                counts[field] += 1
-                least[field] = min(least[field], end - i)
-                most[field] = max(most[field], end - i)
+            counts[field] += 1
+            least[field] = min(least[field], end - i)
+            most[field] = max(most[field], end - i)
 
-        ends_record = not is_quoted and (byte == LF) | (byte == CR)
-        ends_field = ends_record | (not is_quoted and byte == separator)
-        if is_quoted:
-            is_quoted = byte != QUOTE
-            may_open = True  # A doubled quote closes the field, and opens it again.
-        else:
-            is_quoted = may_open & (byte == QUOTE)
-            may_open = ends_field
-        is_at_start = ends_field | (is_at_start & ((byte == QUOTE) | (byte == _SPACE) | (byte == _TAB)))
-        field = 0 if ends_record else field + ends_field
+        # The rest has no branch, since the ends of fields cannot be predicted.
+        is_quote = byte == QUOTE
+        is_outside = not is_quoted
+        ends_record = is_outside & ((byte == LF) | (byte == CR))
+        ends_field = ends_record | (is_outside & (byte == separator))
+        opens = is_outside & may_open & is_quote
+        may_open = is_quoted | ends_field  # A doubled quote closes the field, and opens it again.
+        is_quoted = opens | (is_quoted & (not is_quote))
+        is_at_start = ends_field | (is_at_start & (is_quote | (byte == _SPACE) | (byte == _TAB)))
+        field = (field + ends_field) * (not ends_record)

@@ -117,8 +117,10 @@ def _parse(findings: TimeFindings, chunk: _DistinctCells) -> Array:
     if findings.chosen is not None:
         return parse_times(texts, spellings.all[findings.chosen]).seconds
 
-    # A spelling that does not fit the first text is ruled out already. It is tried only to explain other texts.
-    parsed = {number: parse_times(texts, spellings.all[number]) for number in spellings.matching(texts[0].as_py())}
+    # The spellings that are ruled out, by the first text or by earlier ones, are tried only to explain other texts.
+    unrefuted = [number for number in range(len(spellings.all)) if number not in findings.misfits]
+    candidates = [number for number in unrefuted if spellings.all[number].match(texts[0].as_py())]
+    parsed = {number: parse_times(texts, spellings.all[number]) for number in candidates}
     if not _are_times(parsed, len(texts)).all():
         for number in range(len(spellings.all)):
             if number not in parsed:

@@ -143,10 +143,6 @@ class Spellings:
     barred: frozenset[int]
     n_digits: int
 
-    def matching(self, cell: str) -> list[int]:
-        """Return the spellings that have the shape of a trimmed cell."""
-        return [number for number, spelling in enumerate(self.all) if spelling.match(cell)]
-
     def has_shape(self, cell: str) -> bool:
         """Tell whether a trimmed cell looks like a time, whether or not it is a possible one."""
         return any(spelling.match(cell) for spelling in self.all) or bool(re.fullmatch(DATE_SHAPE, cell.lower()))
