@@ -18,6 +18,7 @@ import numpy as np
 from bspmine.backend.arrays import Array, to_host
 from bspmine.data.layout import Layout
 from bspmine.preprocessing.rows import BLOCK_PART, DenseBlock, DenseRows, RowRange, held_bytes
+from bspmine.preprocessing.sparse_shards import SparseBlock, SparseShard
 from bspmine.preprocessing.strata import WindowAssignment, shuffle_strata, windows_of_rows
 from bspmine.runtime.randomness import random_stream, stream_key
 
@@ -31,6 +32,8 @@ _SHUFFLED_TOGETHER = 2**14
 """Small windows are shuffled in a row, up to so many of a rank's rows. Between steps that code would be cold."""
 
 _Numbers = TypeVar("_Numbers", int, Array)
+
+Block = DenseBlock | SparseBlock
 
 
 def shares(count: int, n_ranks: int, multiple: int = 1, speeds: Sequence[float] | None = None) -> list[int]:
@@ -97,7 +100,7 @@ class Batches:
 
     def __init__(
         self,
-        rows: DenseRows,
+        rows: DenseRows | SparseShard,
         n_rows: int,
         batch_size: int,
         first_position: int,
@@ -119,18 +122,18 @@ class Batches:
         self._strata_per_piece = self._choose_piece(rows, grain)
         self._window_starts: list[int] = []
         self._rows = rows
-        if not rows.resident:
+        if isinstance(rows, DenseRows) and not rows.resident:
             window_sizes = (self._rows_before(window, stop_position) for window in range(self._n_windows))
             self._window_starts = list(accumulate(window_sizes, initial=rows.start))
             self._rows = self._sorted_by_window(rows)
 
-    def epoch(self, number: int) -> Iterator[tuple[DenseBlock, Array, bool]]:
+    def epoch(self, number: int) -> Iterator[tuple[Block, Array, bool]]:
         """Go through the batches of an epoch, several at a time.
 
         Yields
         ------
         block
-            Rows on the rank's device. Its `first` has no meaning.
+            Sparse rows, or dense ones on the rank's device. Their `first` has no meaning.
         order : int32, shape (n_steps, n_positions), on the host
             Row `order[t, j]` of the block is at position j of step t. Only the epoch's last batch may be short, and it
             has −1 for the rows that it lacks.
@@ -138,8 +141,8 @@ class Batches:
             Whether these steps end here. If not, there is one step, and its next positions follow.
         """
         visits = self._visits(number)
-        blocks: Iterable[DenseBlock]
-        if self._rows.resident:
+        blocks: Iterable[Block]
+        if isinstance(self._rows, SparseShard) or self._rows.resident:
             blocks = [self._rows.resident] * len(visits)
         else:
             blocks = self._rows.stream([self._stored_range(visit) for visit in visits])
@@ -181,13 +184,15 @@ class Batches:
         block_edges = np.append(0, np.cumsum(self._rows_in_window(visit.window, np.diff(edges))))
         return shuffle_strata(n_steps, block_edges, visit.first_stratum, 0, self._assignment._replace(n_windows=1), key)
 
-    def _choose_piece(self, rows: DenseRows, grain: int) -> int | None:
+    def _choose_piece(self, rows: DenseRows | SparseShard, grain: int) -> int | None:
         """Return the number of strata in a piece, or None if a whole window is taken at once."""
         budget = rows.world.budget
         are_windows_small = _LEAST_STEPS * self._batch_size * rows.width <= WINDOW_VALUES
         if are_windows_small or (rows.resident and not budget.limit):
             return None
-        row_bytes = _INDEX_BYTES if rows.resident else _INDEX_BYTES + rows.row_bytes
+        row_bytes = _INDEX_BYTES
+        if isinstance(rows, DenseRows) and not rows.resident:
+            row_bytes += rows.row_bytes
         stratum_bytes = _EDGE_BYTES + self._steps_in(0) * row_bytes
         most_strata = max(grain, budget.bytes // BLOCK_PART // stratum_bytes)
         if self._stop_stratum - self._first_stratum <= most_strata:

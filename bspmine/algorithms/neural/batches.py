@@ -4,7 +4,7 @@ The batches of an epoch depend on the seed, but never on the number of ranks. A 
 B − 1. Each rank takes the same range of positions in every batch, and holds the rows that can fill those.
 
 Rows that do not fit in memory are loaded from disk in *blocks*. A rank's part of a large batch may then span several
-blocks, and so comes in several *pieces*.
+blocks, and so comes in several *pieces*. The rows of a sparse table are one block, which stays in memory.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -14,18 +14,20 @@ from typing import NamedTuple
 import numpy as np
 
 from bspmine.algorithms.neural.encoding import NetworkEncoding
+from bspmine.algorithms.neural.expansion import BatchExpander
 from bspmine.algorithms.neural.settings import REPRODUCIBLE_ROWS, NetworkSettings
 from bspmine.backend.arrays import Int32s, Int32Table, Int64Table
 from bspmine.data.tables.table import Table
-from bspmine.preprocessing.batches import Batches, shares, stretch
-from bspmine.preprocessing.rows import DenseBlock, DenseRows
+from bspmine.preprocessing.batches import Batches, Block, shares, stretch
+from bspmine.preprocessing.rows import DenseRows
 from bspmine.preprocessing.sharding import dense_rows
+from bspmine.preprocessing.sparse_shards import SparseShard, sparse_shard
 from bspmine.runtime import World
 
 BatchSplit = Callable[[int], Int64Table]
 """Takes a batch size, and returns the start and the stop of each rank's positions, with shape (ranks, 2)."""
 
-BatchPiece = tuple[DenseBlock, Int32s]
+BatchPiece = tuple[Block, Int32s]
 """A block, and the indices of some rows in it."""
 
 
@@ -83,7 +85,7 @@ class BatchGroup(NamedTuple):
         If this is False, `rows` has one row with a piece of a batch, and the next group goes on with that batch.
     """
 
-    block: DenseBlock
+    block: Block
     rows: Int32Table
     batch_size: int
     ends_batch: bool
@@ -97,9 +99,11 @@ class ExampleShard:
     split
         Says which positions of a batch each rank takes.
     memory_allowance
-        The shard streams from disk if it takes more bytes than this.
+        The shard streams from disk if it takes more bytes than this. A sparse one is then refused.
     outlier_bound
         A number that is more than so many standard deviations from its column's mean is replaced by that mean.
+    takes_sparse_rows
+        Whether a sparse table's batches stay sparse. Otherwise each is expanded when it is asked for.
 
     Attributes
     ----------
@@ -118,6 +122,7 @@ class ExampleShard:
         split: BatchSplit,
         memory_allowance: float,
         outlier_bound: float | None = None,
+        takes_sparse_rows: bool = False,
     ) -> None:
         self.n_rows = table.rows
         self.batch_size = min(settings.batch_size, table.rows)
@@ -131,9 +136,13 @@ class ExampleShard:
         if world.size > 1:
             rows_by_rank = np.column_stack(stretch(self.n_rows, self.batch_size, *positions_by_rank.T))
         targets = partial(encoding.targets, table, outlier_bound=outlier_bound)
-        rows = dense_rows(world, table, encoding.features, rows_by_rank, targets, outlier_bound, memory_allowance)
+        arguments = world, table, encoding.features, rows_by_rank, targets, outlier_bound, memory_allowance
+        rows = dense_rows(*arguments) if table.sparse is None else sparse_shard(*arguments)
 
-        self._source: DenseRows | Batches = rows
+        self._expander = None
+        if isinstance(rows, SparseShard) and not takes_sparse_rows:
+            self._expander = BatchExpander(world, rows.resident, self.local_batch_size, self._row_multiple)
+        self._source: DenseRows | SparseShard | Batches = rows
         if self.batch_size < self.n_rows:
             self._source = Batches(rows, self.n_rows, self.batch_size, start, stop, settings.seed, self._row_multiple)
 
@@ -150,11 +159,17 @@ class ExampleShard:
     def batch_groups(self, epoch: int = 0) -> Iterator[BatchGroup]:
         """Yield the same batches in groups."""
         if isinstance(self._source, Batches):
-            return self._shuffled_groups(self._source, epoch)
-        return self._full_batch(self._source)
+            groups = self._shuffled_groups(self._source, epoch)
+        else:
+            groups = self._full_batch(self._source)
+        return groups if self._expander is None else _expanded(groups, self._expander)
 
-    def _full_batch(self, rows: DenseRows) -> Iterator[BatchGroup]:
+    def _full_batch(self, rows: DenseRows | SparseShard) -> Iterator[BatchGroup]:
         """Yield the one batch that has all rows. It needs no shuffle."""
+        if isinstance(rows, SparseShard):
+            all_rows = np.arange(len(rows.resident.values), dtype=np.int32)
+            yield BatchGroup(rows.resident, all_rows[None], self.n_rows, True)
+            return
         for block in rows.blocks(self._row_multiple):
             all_rows = np.arange(len(block.values), dtype=np.int32)
             is_last_block = block.first + len(block.values) == rows.stop
@@ -171,7 +186,7 @@ class ExampleShard:
             if len(whole_batches) < len(rows):
                 yield from self._short_batch(block, rows[-1], short_size, ends_batch)
 
-    def _short_batch(self, block: DenseBlock, rows: Int32s, size: int, ends_batch: bool) -> Iterator[BatchGroup]:
+    def _short_batch(self, block: Block, rows: Int32s, size: int, ends_batch: bool) -> Iterator[BatchGroup]:
         """Yield the last batch of an epoch, whose `rows` have −1 at the positions that stay empty.
 
         It is cut into pieces before those are dropped, so that --reproducible has the same pieces at any rank count.
@@ -180,6 +195,13 @@ class ExampleShard:
             stop = start + self._short_piece_size
             piece = rows[start:stop]
             yield BatchGroup(block, piece[piece >= 0][None], size, ends_batch and stop >= len(rows))
+
+
+def _expanded(groups: Iterator[BatchGroup], expander: BatchExpander) -> Iterator[BatchGroup]:
+    """Yield the batches of sparse groups in dense ones."""
+    for group in groups:
+        for block, rows, is_complete in expander.expand(group.rows):
+            yield BatchGroup(block, rows, group.batch_size, group.ends_batch and is_complete)
 
 
 def pieces_of_batch(first_group: BatchGroup, later_groups: Iterator[BatchGroup]) -> Iterator[BatchPiece]:

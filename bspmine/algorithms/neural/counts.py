@@ -24,6 +24,7 @@ MEANINGS = {
     "n_v": "validation rows",
     "a": "columns, with the target",
     "d": "features",
+    "z": "entries in an average row of a sparse table",
     "c": "outputs",
     "B": "rows in a batch",
     "E": "epochs; for restarts, those of the longest start",
@@ -97,9 +98,13 @@ def traced_counts(trace: Trace, table: Table) -> Counts:
     """Return a finished run's counts that do not follow from its extent and its network's sizes."""
     local_batch_sizes = [rank.notes["places"][0] for rank in trace.ranks]
     all_local_rows = sum(local_batch_sizes)
-    return {
+    counts: Counts = {
         **dense_counts.traced_streaming(trace),
         "a": len(table.columns),
         "E_s": sum(trace.most("starts")),
         "shares": [local_rows / all_local_rows for local_rows in local_batch_sizes],
     }
+    if table.sparse is not None:
+        n_training_rows, _ = trace.most("examples")
+        counts["z"] = trace.most("entries")[0] / n_training_rows
+    return counts

@@ -15,11 +15,14 @@ from bspmine.algorithms.neural.settings import DEFAULT_VALIDATION, FULL_BATCH, N
 from bspmine.algorithms.neural.training_data import NetworkTrainingData
 from bspmine.data.tables.sample import thinned
 from bspmine.data.tables.table import Table
+from bspmine.preprocessing.sparse_workload import random_sparse_table
 
 SettingsT = TypeVar("SettingsT", bound=NetworkSettings)
 
 RANKS = (2, 4, 8)
 _MOST_ATTRIBUTES = 64
+_ROW_ENTRIES = 4
+"""The entries in each row of the first trial, if the job's table is sparse."""
 _MOST_VALUES = 2**20
 _LEAST_ROWS = 32
 _LEARNING_RATE = 1e-9
@@ -51,11 +54,9 @@ def network_trials(
         options["batch_size"] = FULL_BATCH
     first, *others = (replace(network, **options) for network in networks)
 
-    attributes = _trial_attributes(data.training)
-    table = _resampled(data.training, n_rows, attributes)
-    trials = [Trial(table, first), Trial(_resampled(data.training, 2 * n_rows, attributes), replace(first, epochs=2))]
-    if len(attributes) < len(data.training.attributes):
-        trials.append(Trial(_resampled(data.training, n_rows, attributes[::2]), first))
+    table, longer, *differing = _trial_tables(data.training, n_rows)
+    trials = [Trial(table, first), Trial(longer, replace(first, epochs=2))]
+    trials += [Trial(other, first) for other in differing]
     return trials + [Trial(table, settings) for settings in others]
 
 
@@ -69,8 +70,39 @@ def small_network(settings: SettingsT, strategy: str, **sizes: Any) -> SettingsT
 
 def n_trial_inputs(data: NetworkTrainingData) -> int:
     """Return the features of the first trial."""
+    if data.training.sparse is not None:
+        return _MOST_ATTRIBUTES
     features_by_attribute = np.diff(data.encoding.features.offsets)
     return int(features_by_attribute[_trial_attributes(data.training)].sum())
+
+
+def _trial_tables(table: Table, n_rows: int) -> list[Table]:
+    """Return the first trial's table, one with twice the rows, and any that have fewer attributes or more entries."""
+    if table.sparse is not None:
+        return [
+            _with_random_entries(table, n_rows, _MOST_ATTRIBUTES, _ROW_ENTRIES),
+            _with_random_entries(table, 2 * n_rows, _MOST_ATTRIBUTES, _ROW_ENTRIES),
+            _with_random_entries(table, n_rows, _MOST_ATTRIBUTES // 2, _ROW_ENTRIES),
+            _with_random_entries(table, n_rows, _MOST_ATTRIBUTES, 2 * _ROW_ENTRIES),
+        ]
+    attributes = _trial_attributes(table)
+    tables = [_resampled(table, n_rows, attributes), _resampled(table, 2 * n_rows, attributes)]
+    if len(attributes) < len(table.attributes):
+        tables.append(_resampled(table, n_rows, attributes[::2]))
+    return tables
+
+
+def _with_random_entries(table: Table, n_rows: int, n_attributes: int, row_entries: int) -> Table:
+    """Return so many of a table's targets, beside random sparse attributes. A few of its own would be nearly empty."""
+    attributes = random_sparse_table(n_rows, n_attributes, row_entries)
+    targets = _resampled(table, n_rows, [])
+    target = replace(targets.columns[0], position=n_attributes)
+    return replace(
+        targets,
+        columns=[*attributes.columns, target],
+        values=[*attributes.values, *targets.values],
+        names=[*attributes.names, target.name],
+    )
 
 
 def _trial_attributes(table: Table) -> list[int]:

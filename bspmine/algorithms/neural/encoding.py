@@ -13,6 +13,9 @@ from bspmine.preprocessing.features import Features
 from bspmine.preprocessing.scaling import is_constant
 from bspmine.preprocessing.statistics import Statistics
 
+MAX_INPUT = float(np.finfo(np.float32).max)
+"""Scoring cuts inputs off here, so that a value far beyond those of training does not turn the outputs into NaN."""
+
 
 def raw_targets(table: Table, classes: list[str] | None, start: int, stop: int) -> Array:
     """Return the targets of the rows from `start` to `stop`.

@@ -5,16 +5,21 @@ before, and the work of a rank that has the whole network. `counts.MEANINGS` exp
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
-from sympy import IndexedBase, Min, Rational, Symbol, ceiling, symbols
+from sympy import IndexedBase, Max, Min, Rational, Symbol, ceiling, symbols
 
 from bspmine.algorithms.costing import Cost
+from bspmine.algorithms.neural import sparse_formulas
 from bspmine.algorithms.neural.counts import GROWING, N_TRAINING_KINDS
+from bspmine.algorithms.neural.expansion import MAX_PIECE_BYTES
 from bspmine.algorithms.neural.memory import ID_BYTES, TILE_PART, part_bytes, replica_bytes, starts_bytes
 from bspmine.algorithms.neural.paper_formulas import PAPER_FORMULAS
 from bspmine.algorithms.neural.settings import REPRODUCIBLE_ROWS, NetworkSettings
+from bspmine.algorithms.neural.sparse_formulas import z
 from bspmine.algorithms.tabular.scoring_cost import array_operations, tallying
 from bspmine.preprocessing import dense_cost
+from bspmine.preprocessing.rows import BLOCK_BYTES, BLOCK_PART
 from bspmine.runtime.memory_budget import LEAST, RESERVE
 from costmodel.collectives import allgather, allreduce, alltoall, broadcast
 from costmodel.expressions import Expr, p, s
@@ -136,12 +141,40 @@ def network_cost(
         symbols=meanings,
         growing=GROWING,
         paper_formula=PAPER_FORMULAS.get(strategy),
-        scoring=_scoring(settings, row_operations),
+        scoring=scoring(settings, row_operations),
         sizes=[1, (n + n_v) * a, (n + n_v) * d],
         sizes_by_unit=sizes_by_unit,
         fraction_by_label=dict.fromkeys(["gradient", "inputs", "losses"], row_fraction(settings, strategy)),
         sizes_by_label=dict.fromkeys(["ranges", "moments"], (1, a, n * a)),  # Validation rows are not summarised.
         added=Repeat(Superstep("rows", [], alltoall(0, settings.itemsize)), more_rounds),
+    )
+
+
+def for_sparse_table(
+    cost: Cost, settings: NetworkSettings, memory_limit: int | None, strategy: str, expands: bool
+) -> Cost:
+    """Return what a `network_cost` becomes if the table is sparse. If the strategy `expands` batches, they take memory.
+
+    Sparse rows never stream from disk.
+    """
+    budget = _budget_bytes(memory_limit)
+    fraction = row_fraction(settings, strategy)
+    memory = sparse_formulas.rows_memory(settings, strategy, table_rows(settings), n + n_v, a, fraction)
+    memory += _network_memory(settings, budget, strategy)
+    if expands:
+        most_bytes = min(MAX_PIECE_BYTES, budget // BLOCK_PART) if budget else MAX_PIECE_BYTES
+        memory += Min(most_bytes, Max(BLOCK_BYTES, settings.itemsize * d * fraction * B))
+
+    epochs = E_s if strategy == "restarts" else E
+    entries = [*cost.sizes_by_unit.get("entries", [epochs * (n + n_v) * z]), (n + n_v) * z]
+    more_rounds = 0 if strategy == "restarts" else Min(1, n_v, p - 1)
+    return replace(
+        cost,
+        memory=memory,
+        sizes=[1, n + n_v, (n + n_v) * z],
+        sizes_by_unit={**cost.sizes_by_unit, "entries": entries},
+        sizes_by_label={**cost.sizes_by_label, **dict.fromkeys(["ranges", "moments", "nonzeros"], (1, a, n, n * z))},
+        added=Repeat(sparse_formulas.moving_rows(settings.itemsize), more_rounds),
     )
 
 
@@ -157,33 +190,47 @@ def table_rows(settings: NetworkSettings) -> Expr:
     return dense_cost.with_held_out(n + n_v, settings.holdout)
 
 
-def _scoring(settings: NetworkSettings, row_operations: int) -> Program:
-    """Return a rank's work in scoring its held-out rows. It encodes all of its rows, and then picks those."""
+def scoring(settings: NetworkSettings, row_operations: int, sparse_neurons: Expr | None = None) -> Program:
+    """Return a rank's work in scoring its held-out rows. It encodes all of its rows, and then picks those.
+
+    If the first layer takes sparse rows, it has so many `sparse_neurons`.
+    """
     if not settings.holdout:
         return Sequence()
     local_rows = table_rows(settings) / p
     scored_rows = local_rows * settings.holdout
-    products = Work("flops", flops=_SCORING_WEIGHT_FLOPS * W * scored_rows)
-    activations = array_operations(row_operations * scored_rows)
-    return Superstep(
-        "scores", [dense_cost.encoding_for_scores(local_rows, d), products, activations, tallying(local_rows)]
-    )
+    if sparse_neurons is None:
+        work = [dense_cost.encoding_for_scores(local_rows, d)]
+        dense_weights = W
+    else:
+        work = sparse_formulas.scoring_entries(local_rows, scored_rows, sparse_neurons)
+        dense_weights = W - d * sparse_neurons
+    work.append(Work("flops", flops=_SCORING_WEIGHT_FLOPS * dense_weights * scored_rows))
+    return Superstep("scores", [*work, array_operations(row_operations * scored_rows), tallying(local_rows)])
+
+
+def _budget_bytes(memory_limit: int | None) -> int | None:
+    return max(LEAST, memory_limit - _IDLE_BYTES - RESERVE) if memory_limit else None
 
 
 def _peak_memory(settings: NetworkSettings, memory_limit: int | None, strategy: str) -> Expr:
-    budget = max(LEAST, memory_limit - _IDLE_BYTES - RESERVE) if memory_limit else None
+    budget = _budget_bytes(memory_limit)
     encoded_bytes = settings.itemsize * (d + 1) * row_fraction(settings, strategy) * (n + n_v)
     moved_bytes = encoded_bytes * (1 - 1 / p) if strategy == "restarts" else 0
-    memory = dense_cost.memory(table_rows(settings), encoded_bytes, budget, moved_bytes)
+    rows_bytes = dense_cost.memory(table_rows(settings), encoded_bytes, budget, moved_bytes)
+    return rows_bytes + _network_memory(settings, budget, strategy)
+
+
+def _network_memory(settings: NetworkSettings, budget: int | None, strategy: str) -> Expr:
     if strategy not in ("exemplar", "restarts"):
         # To put the gathered weights in order, it makes each rank's indices in two copies, beside the previous rank's.
         ordering_bytes = ID_BYTES * W_r * Min(3, p + 1)
-        return memory + part_bytes(settings, W, W_r, M) + ordering_bytes
+        return part_bytes(settings, W, W_r, M) + ordering_bytes
 
     working_values = M
     if budget:  # Fewer rows then pass through the network together.
         working_values = Min(M, W + budget // TILE_PART // settings.itemsize)
-    memory += replica_bytes(settings, p, W_r, working_values)
+    memory = replica_bytes(settings, p, W_r, working_values)
     if strategy == "restarts":
         n_further_starts = ceiling(settings.n_starts / p) - 1
         memory += starts_bytes(settings, n_further_starts, W)

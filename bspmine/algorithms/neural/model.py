@@ -1,6 +1,5 @@
 """A trained network of any kind, with all that it needs to predict new rows."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,8 +7,10 @@ import numpy as np
 
 from bspmine.algorithms.history import History
 from bspmine.algorithms.neural.architectures.base import Architecture
+from bspmine.algorithms.neural.architectures.mlp import MLPArchitecture
 from bspmine.algorithms.neural.document import NetworkDocument
-from bspmine.algorithms.neural.encoding import NetworkEncoding
+from bspmine.algorithms.neural.encoding import MAX_INPUT, NetworkEncoding
+from bspmine.algorithms.neural.sparse_scoring import RowFilter, sparse_outputs
 from bspmine.algorithms.tabular.model import Outputs, TableModel
 from bspmine.algorithms.tabular.settings import TableSettings
 from bspmine.algorithms.tabular.targets import in_training
@@ -20,9 +21,6 @@ from costmodel.words import plural
 
 LOSS_NAMES = "loss", "validation loss"
 """The series of a network's history. It has the second only if rows were set aside for validation."""
-
-_MAX_INPUT = float(np.finfo(np.float32).max)
-"""Inputs are cut off here, so that a value far beyond those of training does not turn the outputs into NaN."""
 
 
 def loss_history(losses: Array) -> History:
@@ -73,29 +71,37 @@ class NetworkModel(TableModel):
         return {name: float(values[self.kept_epoch - 1]) for name, values in self.history.series.items()}
 
     def outputs(self, table: Table, start: int, stop: int) -> Outputs:
-        weights = self.weights.astype(np.float64)
-        for first, inputs in self._input_chunks(table, start, stop):
-            yield first, self._predictions(weights, inputs)
+        for first, outputs in self._network_outputs(table, start, stop):
+            yield first, self._predictions(outputs)
 
     def held_out(self, table: Table, settings: TableSettings, rank: int) -> Outputs:
         """Yield the outputs for a rank's rows. Those that were trained on get NaN, and skip the network."""
-        weights = self.weights.astype(np.float64)
-        for first, inputs in self._input_chunks(table, *table.local_range(rank)):
-            predictions = np.full((len(inputs), self.encoding.n_outputs), np.nan)
-            is_held_out = in_training(settings, first, first + len(inputs)) == 0
-            predictions[is_held_out] = self._predictions(weights, inputs[is_held_out])
-            yield first, predictions
 
-    def _input_chunks(self, table: Table, start: int, stop: int) -> Iterator[tuple[int, Array]]:
-        """Yield the encoded rows in chunks that suit the network's size, each with the number of its first row."""
-        return self.encoding.features.chunks(table, start, stop, self.architecture.max_width, len(self.weights))
+        def is_held_out(start: int, stop: int) -> Array:
+            return in_training(settings, start, stop) == 0
 
-    def _predictions(self, weights: Array, inputs: Array) -> Array:
-        """Return the classes' probabilities, or the predicted numbers.
+        for first, outputs in self._network_outputs(table, *table.local_range(rank), is_held_out):
+            yield first, self._predictions(outputs)
+
+    def _network_outputs(self, table: Table, start: int, stop: int, is_wanted: RowFilter | None = None) -> Outputs:
+        """Yield the last layer's values in chunks, each after the number of its first row. Unwanted rows get NaN.
 
         They are computed in float64, so that the way in which rows are chunked shows in no digit that a float32 has.
         """
-        outputs = self.architecture.outputs(weights, inputs.clip(-_MAX_INPUT, _MAX_INPUT).astype(np.float64))
+        features = self.encoding.features
+        if isinstance(self.architecture, MLPArchitecture) and features.keeps_sparse(table):
+            yield from sparse_outputs(self.architecture, self.weights, features, table, start, stop, is_wanted)
+            return
+        weights = self.weights.astype(np.float64)
+        for first, inputs in features.chunks(table, start, stop, self.architecture.max_width, len(weights)):
+            wanted = is_wanted(first, first + len(inputs)) if is_wanted else slice(None)
+            outputs = np.full((len(inputs), self.encoding.n_outputs), np.nan)
+            bounded = inputs[wanted].clip(-MAX_INPUT, MAX_INPUT).astype(np.float64)
+            outputs[wanted] = self.architecture.outputs(weights, bounded)
+            yield first, outputs
+
+    def _predictions(self, outputs: Array) -> Array:
+        """Return the classes' probabilities, or the predicted numbers."""
         if not self.classes:
             return self.encoding.offset + self.encoding.scale * outputs
         # The softmax, in place.

@@ -4,14 +4,17 @@ A `Network` has the sizes and the working memory, but no weights. Several sets o
 """
 
 from abc import ABC, abstractmethod
+from typing import Any, Generic, TypeVar
 
 from bspmine.algorithms.neural.architectures.base import Architecture
 from bspmine.algorithms.neural.kernels.optimiser import Optimiser
 from bspmine.backend.arrays import Array, Int32s, Int32Table
-from bspmine.preprocessing.rows import DenseBlock
+from bspmine.preprocessing.batches import Block
+
+BlockT = TypeVar("BlockT", bound=Block)
 
 
-class Network(ABC):
+class Network(ABC, Generic[BlockT]):
     """Computes losses and gradients on the rank's device. Rows are given by their indices in a block of encoded rows.
 
     Attributes
@@ -30,16 +33,20 @@ class Network(ABC):
         """Return the weights that training begins with, on the host. Only `restarts` has other starts than 0."""
 
     @abstractmethod
-    def loss_and_gradient(self, weights: Array, block: DenseBlock, rows: Int32s, gradient: Array, adds: bool) -> float:
+    def loss_and_gradient(self, weights: Array, block: BlockT, rows: Int32s, gradient: Array, adds: bool) -> float:
         """Return the summed loss of one or more rows. Set `gradient` to their summed gradient, or with `adds`, add it.
 
         An empty `gradient` asks for the loss alone.
         """
 
     @abstractmethod
-    def descend(self, optimiser: Optimiser, block: DenseBlock, batches: Int32Table) -> float:
+    def descend(self, optimiser: Optimiser, block: BlockT, batches: Int32Table) -> float:
         """Take a step for each row of `batches`, which lists the rows of a whole batch. Return the summed loss."""
 
-    def loss(self, weights: Array, block: DenseBlock, rows: Int32s) -> float:
+    def loss(self, weights: Array, block: BlockT, rows: Int32s) -> float:
         """Return the summed loss of one or more rows."""
         return self.loss_and_gradient(weights, block, rows, weights[:0], False)
+
+
+AnyNetwork = Network[Any]
+"""A network that takes dense or sparse blocks, as its architecture says."""

@@ -12,7 +12,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Generic, TypeVar
 
-from bspmine.algorithms.costing import EstimatedCounts, PilotResult, refusal_by
+from bspmine.algorithms.costing import Cost, EstimatedCounts, PilotResult, refusal_by
 from bspmine.algorithms.dry_runs import DryRunner, Trial
 from bspmine.algorithms.family import AnyFamily, AnyStrategy
 from bspmine.algorithms.neural.architectures.base import Architecture
@@ -22,7 +22,7 @@ from bspmine.algorithms.neural.counts import Counts, TrainingExtent
 from bspmine.algorithms.neural.devices import threaded_products
 from bspmine.algorithms.neural.dry_runs import RANKS
 from bspmine.algorithms.neural.memory import check_starts_fit
-from bspmine.algorithms.neural.network import Network
+from bspmine.algorithms.neural.network import AnyNetwork
 from bspmine.algorithms.neural.settings import NetworkSettings
 from bspmine.algorithms.neural.starts import NetworkStart
 from bspmine.algorithms.neural.trainer import TrainedWeights
@@ -33,6 +33,7 @@ from bspmine.data.tables.source import TableSource
 from bspmine.preprocessing.batches import shares
 from bspmine.preprocessing.dense_counts import estimated_streaming
 from bspmine.preprocessing.rows import held_bytes
+from bspmine.preprocessing.sparse_shards import shard_bytes, why_shard_too_large
 from bspmine.runtime import World
 from bspmine.runtime.memory_budget import MemoryBudget
 from costmodel.inference import RankRange
@@ -84,8 +85,8 @@ class NetworkPilot(ABC, Generic[SettingsT]):
         self._strategy = suited[0] if suited else strategies[0].name
         settings.check_strategy(self._strategy)
 
-        n_columns = len(source.parts[0].names)
-        max_rows = max(MIN_ROWS, min(MAX_SAMPLE_ROWS, MAX_SAMPLE_VALUES // n_columns))
+        row_values = getattr(source, "line_entries", len(source.parts[0].names))  # LIBSVM's rows are sparse.
+        max_rows = max(MIN_ROWS, min(MAX_SAMPLE_ROWS, MAX_SAMPLE_VALUES // max(1, row_values)))
         self._sample = TableSample(world, source, partial(min, max_rows), settings.seed)
         self.data = prepare_training_data(world, self._sample.table, settings, self._strategy)
 
@@ -95,7 +96,7 @@ class NetworkPilot(ABC, Generic[SettingsT]):
         """The network that the job would train."""
 
     @abstractmethod
-    def trial_network(self, data: NetworkTrainingData, settings: SettingsT) -> Network:
+    def trial_network(self, data: NetworkTrainingData, settings: SettingsT) -> AnyNetwork:
         """Return the network for a trial with these rows and settings."""
 
     @abstractmethod
@@ -110,7 +111,11 @@ class NetworkPilot(ABC, Generic[SettingsT]):
     def why_too_large(self, strategy: str, extent: TrainingExtent, budget: MemoryBudget) -> str | None:
         """Return a message if the network would not fit in a rank's budget, and otherwise None."""
 
-    def run(self) -> PilotResult:
+    @abstractmethod
+    def sparse_costs(self, memory_limit: int | None) -> dict[str, Cost]:
+        """Return each strategy's formulas for a sparse table."""
+
+    def run(self, memory_limit: int | None) -> PilotResult:
         """Run the trials that the job needs and that the pilot can afford, and return the estimates."""
         settings = self.settings
         extent = self._whole_extent()
@@ -133,6 +138,8 @@ class NetworkPilot(ABC, Generic[SettingsT]):
 
         result = self._sample.pilot_result(partial(self._estimate_counts, extent, law), uncertainty)
         result = replace(result, dry_runs=partial(self._dry_runs, extent))
+        if self.data.entries_per_row is not None:
+            result = replace(result, costs=self.sparse_costs(memory_limit))
         if advises_batch_size:
             return replace(result, about_variants=law.remark if law else _NO_ADVICE)
         return result
@@ -171,7 +178,8 @@ class NetworkPilot(ABC, Generic[SettingsT]):
 
     def _run_trial(self, data: NetworkTrainingData, settings: SettingsT) -> TrainedWeights:
         network = self.trial_network(data, settings)
-        start = NetworkStart(self.world, network, data.shard(self.world, settings, split_among(1)), settings)
+        shards = data.shard(self.world, settings, split_among(1), network.architecture.has_sparse_inputs)
+        start = NetworkStart(self.world, network, shards, settings)
         with threaded_products(self.world, settings.threads):
             while not start.trainer.is_finished():
                 start.train_epoch()
@@ -191,26 +199,41 @@ class NetworkPilot(ABC, Generic[SettingsT]):
 
     def _why_refused(self, strategy: str, extent: TrainingExtent, budget: MemoryBudget) -> str | None:
         """Apply a run's checks of memory. The command always keeps checkpoints."""
-        problem = self.why_too_large(strategy, extent, budget)
+        problem = self.why_too_large(strategy, extent, budget) or self._why_rows_too_large(strategy, extent, budget)
         if problem or strategy != "restarts":
             return problem
         check = partial(check_starts_fit, self.architecture, self.settings, extent.n_ranks, budget)
         return refusal_by(partial(check, saves_checkpoints=True))
+
+    def _why_rows_too_large(self, strategy: str, extent: TrainingExtent, budget: MemoryBudget) -> str | None:
+        if self.data.entries_per_row is None:  # Dense rows stream from disk.
+            return None
+        n_rows = self._most_local_rows(strategy, extent)
+        needed_bytes = shard_bytes(n_rows, n_rows * self.data.entries_per_row, self.settings.itemsize)
+        return why_shard_too_large(needed_bytes, held_bytes(budget), budget)
+
+    def _most_local_rows(self, strategy: str, extent: TrainingExtent) -> float:
+        """Return the rows that the busiest rank trains and validates on."""
+        n_rows = extent.n_training_rows + extent.n_validation_rows
+        if strategy == "restarts":
+            return n_rows
+        return n_rows * (shares(extent.batch_size, extent.n_ranks, self.settings.row_multiple)[1] / extent.batch_size)
 
     def _counts(self, strategy: str, extent: TrainingExtent, budget: MemoryBudget) -> Counts:
         n_passes = extent.n_epochs
         if strategy == "restarts":
             n_passes *= math.ceil(self.settings.n_starts / extent.n_ranks)
         counts = self.network_counts(strategy, extent) | self.streaming_counts(strategy, extent, n_passes, budget)
+        if self.data.entries_per_row is not None:
+            counts["z"] = self.data.entries_per_row
         return counts | {"a": len(self.data.training.columns), "E_s": n_passes}
 
     def streaming_counts(self, strategy: str, extent: TrainingExtent, n_passes: int, budget: MemoryBudget) -> Counts:
         """Return the counts of the busiest rank's scratch traffic, if it trains on its rows so many times."""
-        local_rows: float = extent.n_training_rows + extent.n_validation_rows
-        if strategy != "restarts":
-            local_rows *= shares(extent.batch_size, extent.n_ranks, self.settings.row_multiple)[1] / extent.batch_size
-        local_bytes = local_rows * (self.data.encoding.n_inputs + 1) * self.settings.itemsize
-        spilled_bytes = local_bytes if local_bytes > held_bytes(budget) else 0
+        row_bytes = (self.data.encoding.n_inputs + 1) * self.settings.itemsize
+        local_bytes = self._most_local_rows(strategy, extent) * row_bytes
+        is_dense = self.data.entries_per_row is None
+        spilled_bytes = local_bytes if is_dense and local_bytes > held_bytes(budget) else 0
         if extent.batch_size == extent.n_training_rows:
             return estimated_streaming(spilled_bytes, n_passes, budget)
         # Rows that are shuffled are first read and written once more, to sort them by their windows.

@@ -6,7 +6,7 @@ Nothing here exchanges anything. The strategies' own files do that.
 from bspmine.algorithms.neural.batches import ExampleShard, MiniBatch, pieces_of_batch
 from bspmine.algorithms.neural.devices import array_module
 from bspmine.algorithms.neural.kernels.optimiser import Optimiser, step_weights
-from bspmine.algorithms.neural.network import Network
+from bspmine.algorithms.neural.network import AnyNetwork
 from bspmine.algorithms.neural.settings import REPRODUCIBLE_ROWS, NetworkSettings
 from bspmine.backend.arrays import Array
 from bspmine.numerics.exact_sums import ExactSum
@@ -24,7 +24,7 @@ class Replica:
     For a total exchange, `all_gradients` has space for the gradient of every rank. Otherwise it is empty.
     """
 
-    def __init__(self, world: World, network: Network, settings: NetworkSettings, start_number: int = 0) -> None:
+    def __init__(self, world: World, network: AnyNetwork, settings: NetworkSettings, start_number: int = 0) -> None:
         xp = array_module(world)
         self.network = network
         self.optimiser = Optimiser(xp, network.initial_weights(start_number), network.n_decayed, settings)
@@ -73,7 +73,7 @@ class ReproducibleReplica(Replica):
     fixed point, in `exact_sum`. Their losses are rounded so coarsely that floats add them without error.
     """
 
-    def __init__(self, world: World, network: Network, settings: NetworkSettings, n_training_rows: int) -> None:
+    def __init__(self, world: World, network: AnyNetwork, settings: NetworkSettings, n_training_rows: int) -> None:
         super().__init__(world, network, settings)
         max_terms = -(-settings.batch_size // REPRODUCIBLE_ROWS)
         self.exact_sum = ExactSum(world, network.architecture.n_weights, max_terms, _MAX_DERIVATIVE)
@@ -100,7 +100,7 @@ class ReproducibleReplica(Replica):
         return loss
 
 
-def make_replica(world: World, network: Network, settings: NetworkSettings, n_training_rows: int) -> Replica:
+def make_replica(world: World, network: AnyNetwork, settings: NetworkSettings, n_training_rows: int) -> Replica:
     """Return the kind of replica that the strategy `exemplar` needs for these settings."""
     if settings.reproducible:
         return ReproducibleReplica(world, network, settings, n_training_rows)

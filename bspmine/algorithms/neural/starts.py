@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bspmine.algorithms.independent_search import IndependentSearch
-from bspmine.algorithms.neural.network import Network
+from bspmine.algorithms.neural.network import AnyNetwork
 from bspmine.algorithms.neural.replica import Replica
 from bspmine.algorithms.neural.settings import NetworkSettings
 from bspmine.algorithms.neural.trainer import NetworkTrainer, TrainedWeights
@@ -30,7 +30,7 @@ class NetworkStart:
     """The start of this `number`, which is trained on `solo`, a World of one rank."""
 
     def __init__(
-        self, solo: World, network: Network, shards: NetworkShards, settings: NetworkSettings, number: int = 0
+        self, solo: World, network: AnyNetwork, shards: NetworkShards, settings: NetworkSettings, number: int = 0
     ) -> None:
         self.number = number
         self._shards = shards

@@ -1,13 +1,14 @@
 """Prepare a table for training: set rows aside for validation, fit the encoding, and shard the encoded rows."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from bspmine.algorithms.neural.batches import BatchSplit, ExampleShard
 from bspmine.algorithms.neural.encoding import NetworkEncoding, raw_targets
+from bspmine.algorithms.neural.rare_columns import count_nonzeros, with_rare_columns
 from bspmine.algorithms.neural.settings import NetworkSettings
 from bspmine.algorithms.tabular.targets import classes_and_training_rows, is_trained_on
 from bspmine.backend.arrays import Array
@@ -52,13 +53,15 @@ class NetworkShards:
 class NetworkTrainingData:
     """The rows to train on and to validate on, which are not yet encoded, and lie on the ranks that read them.
 
-    The training rows alone decide the `column_statistics`, and so the `encoding`.
+    The training rows alone decide the `column_statistics`, and so the `encoding`. If they are sparse, they have so
+    many `entries_per_row` on average. Otherwise that is None.
     """
 
     encoding: NetworkEncoding
     training: Table
     validation: Table | None
     column_statistics: Statistics
+    entries_per_row: float | None = None
 
     @property
     def n_validation_rows(self) -> int:
@@ -68,18 +71,26 @@ class NetworkTrainingData:
         """Return the rows of a whole training batch."""
         return min(settings.batch_size, self.training.rows)
 
-    def shard(self, world: World, settings: NetworkSettings, split: BatchSplit) -> NetworkShards:
-        """Encode the rows, and move each to the ranks that take its position in a batch. All ranks call this."""
-        bytes_per_row = held_bytes(world.budget) / (self.training.rows + self.n_validation_rows)
-        allowance = bytes_per_row * self.training.rows
-        training = ExampleShard(world, self.training, self.encoding, settings, split, allowance)
+    def shard(
+        self, world: World, settings: NetworkSettings, split: BatchSplit, takes_sparse_rows: bool = False
+    ) -> NetworkShards:
+        """Encode the rows, and move each to the ranks that take its position in a batch. All ranks call this.
 
+        Unless the caller `takes_sparse_rows`, all batches come in dense blocks.
+        """
+        bytes_per_row = held_bytes(world.budget) / (self.training.rows + self.n_validation_rows)
+
+        def shard_of(table: Table, outlier_bound: float | None) -> ExampleShard:
+            allowance = bytes_per_row * table.rows
+            return ExampleShard(
+                world, table, self.encoding, settings, split, allowance, outlier_bound, takes_sparse_rows
+            )
+
+        training = shard_of(self.training, None)
         validation = None
         if self.validation is not None:
             # No training row can be over √n deviations out. A validation row that is would make up all of its loss.
-            outlier_bound = max(_MIN_OUTLIER_BOUND, math.sqrt(self.training.rows))
-            allowance = bytes_per_row * self.validation.rows
-            validation = ExampleShard(world, self.validation, self.encoding, settings, split, allowance, outlier_bound)
+            validation = shard_of(self.validation, max(_MIN_OUTLIER_BOUND, math.sqrt(self.training.rows)))
 
         world.note("places", training.local_batch_size)
         return NetworkShards(training, validation)
@@ -117,7 +128,15 @@ def prepare_training_data(world: World, table: Table, settings: NetworkSettings,
         n_scaled_columns = len(table.columns) - 1 if classes else len(table.columns)
         warn_of_flattening(training, column_statistics, range(n_scaled_columns))
     encoding = NetworkEncoding.of(training, classes, column_statistics, settings.dtype)
-    return NetworkTrainingData(encoding, training, validation, column_statistics)
+    if training.sparse is None:
+        return NetworkTrainingData(encoding, training, validation, column_statistics)
+
+    n_nonzeros = count_nonzeros(world, training)
+    n_entries = int(n_nonzeros.sum())
+    world.note("entries", n_entries)
+    features = with_rare_columns(encoding.features, column_statistics, n_nonzeros, training.rows)
+    encoding = replace(encoding, features=features)
+    return NetworkTrainingData(encoding, training, validation, column_statistics, n_entries / training.rows)
 
 
 def _check_both_have_rows(training: Table, validation: Table) -> None:

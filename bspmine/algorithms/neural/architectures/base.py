@@ -14,6 +14,8 @@ class Architecture(ABC):
 
     ALGORITHM: ClassVar[str]
     """The name of the algorithm that trains such a network, as model.json stores it."""
+    has_sparse_inputs: bool = False
+    """Whether training takes its rows as they are in a sparse table. It is no part of a stored model."""
 
     @property
     @abstractmethod

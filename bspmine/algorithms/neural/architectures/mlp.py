@@ -5,7 +5,7 @@ and a column for each of its neurons. A rank that has only some neurons lays the
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, Self
 
@@ -35,6 +35,12 @@ class MLPArchitecture(Architecture):
 
     widths: tuple[int, ...]
     activation: str
+    has_sparse_inputs: bool = field(default=False, compare=False)
+
+    @property
+    def dense_widths(self) -> tuple[int, ...]:
+        """The values that training holds for a row at each level. Sparse inputs stay in their block, and count as 0."""
+        return (0, *self.widths[1:]) if self.has_sparse_inputs else self.widths
 
     @property
     def matrix_sizes(self) -> list[int]:
@@ -86,18 +92,24 @@ class MLPArchitecture(Architecture):
         return layers
 
     def outputs(self, weights: Array, inputs: Array) -> Array:
-        *hidden_layers, (output_matrix, output_biases) = self.layers(weights)
-        values = inputs
-        for matrix, biases in hidden_layers:
-            values = values @ matrix
-            values += biases
+        first_matrix, _ = self.layers(weights)[0]
+        return self.outputs_of_products(weights, inputs @ first_matrix)
+
+    def outputs_of_products(self, weights: Array, products: Array) -> Array:
+        """Return the `outputs`, given the inputs times the first layer's matrix. Those `products` are overwritten."""
+        (_, first_biases), *later_layers = self.layers(weights)
+        values = products
+        values += first_biases
+        for matrix, biases in later_layers:
             if self.activation == "relu":
                 np.maximum(values, 0, out=values)
             elif self.activation == "tanh":
                 values = np.tanh(values)
             elif self.activation == "sigmoid":
                 values = 0.5 + 0.5 * np.tanh(0.5 * values)  # Unlike an exponential, this cannot overflow.
-        return values @ output_matrix + output_biases
+            values = values @ matrix
+            values += biases
+        return values
 
     def stored(self) -> dict[str, Any]:
         return {"hidden": list(self.widths[1:-1]), "activation": self.activation}

@@ -6,5 +6,7 @@ An array may be longer than the matrix that it holds, since buffers are made onc
 
 WORKLOAD = "bspmine.algorithms.neural.mlp.workload:training"
 """The jobs on which calibration times these kernels and the perceptron's."""
+SPARSE_WORKLOAD = "bspmine.algorithms.neural.mlp.sparse_workload:training"
+"""The jobs for the kernels that take sparse rows."""
 GPU = f"{__name__}.gpu"
 """The module with the kernels' GPU forms."""

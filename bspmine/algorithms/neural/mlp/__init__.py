@@ -60,7 +60,7 @@ class MLPFamily(NetworkFamily[MLPSettings]):
     ) -> "PilotResult":
         from bspmine.algorithms.neural.mlp.pilot import MLPPilot
 
-        return MLPPilot(self, world, source, settings, strategies).run()
+        return MLPPilot(self, world, source, settings, strategies).run(budget.limit)
 
     def probe(self, scale: int) -> SampleJob:
         from bspmine.algorithms.neural.mlp.workload import probe

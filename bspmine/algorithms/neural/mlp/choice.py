@@ -23,33 +23,51 @@ def choose(world: World, table: Table, settings: MLPSettings) -> StrategyChoice:
 
     p = world.size
     n_inputs, n_outputs = rough_widths(table)
-    architecture = MLPArchitecture((n_inputs, *settings.hidden, n_outputs), settings.activation)
+    is_sparse = table.sparse is not None
+    architecture = MLPArchitecture((n_inputs, *settings.hidden, n_outputs), settings.activation, is_sparse)
+    # Only the first rank's terms are priced, and its own rows show well enough how long they are.
+    row_entries = 0.0 if table.sparse is None else table.sparse.n_entries / max(1, len(table.sparse))
     n_rows = min(settings.batch_size, table.rows)
     terms = {
-        "exemplar": _exemplar(architecture, n_rows, p, settings.itemsize),
-        "column": _column(architecture, n_rows, p, settings.itemsize),
+        "exemplar": _exemplar(architecture, n_rows, row_entries, p, settings.itemsize),
+        "column": _column(architecture, n_rows, row_entries, p, settings.itemsize),
     }
     too_large = [name for name in terms if why_too_large(architecture, settings, name, p, n_rows, world.budget)]
     return among_fitting(terms, too_large, world.budget)
 
 
-def _exemplar(architecture: MLPArchitecture, n_rows: int, p: int, itemsize: int) -> LeadingTerms:
+def _exemplar(architecture: MLPArchitecture, n_rows: int, row_entries: float, p: int, itemsize: int) -> LeadingTerms:
     """A layer takes one matrix product forwards, and two backwards."""
     local_rows = math.ceil(n_rows / p)
     weights = architecture.n_weights
     values = local_rows * sum(architecture.widths[1:])
     terms = LeadingTerms(p)
-    terms.work("propagate", products=3 * local_rows * weights, values=3 * values, weights=3 * weights)
+    if architecture.has_sparse_inputs:
+        first_weights = architecture.matrix_sizes[0]
+        products = 3 * local_rows * (weights - first_weights)
+        gathered = 2 * local_rows * row_entries * architecture.widths[1]
+        terms.work("propagate_sparse", products=products, values=3 * values, gathered=gathered, cleared=first_weights)
+    else:
+        terms.work("propagate", products=3 * local_rows * weights, values=3 * values, weights=3 * weights)
     terms.exchange("allreduce", weights * itemsize)
     terms.work("step_weights", weights=weights, moments=weights)
     return terms
 
 
-def _column(architecture: MLPArchitecture, n_rows: int, p: int, itemsize: int) -> LeadingTerms:
+def _column(architecture: MLPArchitecture, n_rows: int, row_entries: float, p: int, itemsize: int) -> LeadingTerms:
     """Each layer's inputs are gathered, and each hidden layer's deltas return. So do the outputs and the targets."""
     terms = LeadingTerms(p)
     for layer, (n_inputs, n_neurons) in enumerate(pairwise(architecture.widths)):
         weights = n_inputs * math.ceil(n_neurons / p)
+        if layer == 0 and architecture.has_sparse_inputs:
+            entries = n_rows * row_entries
+            gathered = entries * math.ceil(n_neurons / p)
+            terms.exchange("allgather", n_rows * itemsize)
+            terms.exchange("allgather", 2 * entries * itemsize)
+            terms.work("forward_sparse", entries=entries, gathered=gathered)
+            terms.work("backward_sparse", entries=entries, gathered=gathered, cleared=weights)
+            terms.work("step_weights", weights=weights, moments=weights)
+            continue
         inputs = n_rows * n_inputs
         n_products = 2 if layer else 1  # The first layer passes no deltas back.
         terms.exchange("allgather", inputs * itemsize)

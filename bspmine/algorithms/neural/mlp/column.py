@@ -7,6 +7,8 @@ go through the layers together. Forwards, they gather each layer's outputs. Back
 The strategy `neuron` differs only in which neurons a rank holds. It uses this file's two passes, and its formula.
 """
 
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from bspmine.algorithms.neural.batches import MiniBatch, split_among
@@ -32,7 +34,7 @@ def program(world: World, table: Table, settings: MLPSettings, checkpoints: Chec
     """Train one network on all ranks' rows, and return the whole of it on every rank."""
     data = prepare_training_data(world, table, settings, "column")
     architecture = checked_architecture(world, data, settings, "column")
-    shards = data.shard(world, settings, split_among(world.size))
+    shards = data.shard(world, settings, split_among(world.size), architecture.has_sparse_inputs)
     placement = place_in_columns(architecture, world.size)
     slices = LayerSlices(world, architecture, placement, settings, shards.max_batch_size, shards.max_local_batch_size)
     trainer = NetworkTrainer(slices.optimiser, shards, settings, slices.weight_ids)
@@ -62,8 +64,14 @@ def forward_pass(world: World, slices: LayerSlices, batch: MiniBatch) -> float:
     Every rank finds that loss, but the epoch's allreduce must count it only once.
     """
     n_rows = batch.size
-    local_inputs, local_targets = slices.local_rows(batch)
-    world.allgather(local_inputs, label="inputs", out=slices.inputs_buffer(n_rows))
+    if slices.sparse_batch:
+        # The rows travel as their lengths, and then as their entries.
+        local_lengths, local_entries, local_targets = slices.sparse_batch.local_rows(batch)
+        lengths = world.allgather(local_lengths, label="inputs")
+        slices.sparse_batch.join(lengths, world.allgather(local_entries, label="entries"))
+    else:
+        local_inputs, local_targets = slices.local_rows(batch)
+        world.allgather(local_inputs, label="inputs", out=slices.inputs_buffer(n_rows))
     world.allgather(local_targets, label="targets", out=slices.targets_buffer(n_rows))
     for layer in range(len(slices.layers)):
         local_outputs = slices.forward(layer, n_rows)
@@ -86,14 +94,16 @@ def backward_pass(world: World, slices: LayerSlices, n_rows: int) -> None:
         slices.backward(layer, n_rows, slices.sum_delta_terms(layer, n_rows))
 
 
-def cost(settings: MLPSettings, memory_limit: int | None, strategy: str = "column") -> "Cost":
+def cost(settings: MLPSettings, memory_limit: int | None, is_sparse: bool = False, strategy: str = "column") -> "Cost":
     """Return the formula of E epochs, after which the ranks gather their weights, of which each has up to W_r.
 
     A batch's *kind* j tells whether it is whole or short, and whether it is trained or validated on. It has R[j] rows
     of d inputs, of which up to b[j] come from one rank. Layer k of the L layers has w[k] neurons, of which each of the
     p ranks has from f[k] to m[k]. Layers count from 1. The superstep "deltas" is the alltoall of the deltas' terms.
+
+    If the table `is_sparse`, a row has z entries on average. So the h of "entries" is only an estimate.
     """
-    from sympy import Max
+    from sympy import Max, ceiling
 
     from bspmine.algorithms.neural.formulas import R, b, d, j, partitioned_training, score_work
     from bspmine.algorithms.neural.mlp.formulas import (
@@ -105,25 +115,41 @@ def cost(settings: MLPSettings, memory_limit: int | None, strategy: str = "colum
         perceptron_cost,
         slice_backward,
         slice_forward,
+        sparse_slice_backward,
+        sparse_slice_forward,
         w,
     )
+    from bspmine.algorithms.neural.sparse_formulas import z
     from costmodel.collectives import allgather, alltoall
     from costmodel.expressions import p
     from costmodel.program import Program, Repeat, Sequence, Superstep, Work
 
     itemsize = settings.itemsize
 
-    def batch(learns: bool) -> Program:
+    def batch(learns: bool, with_estimates: bool = True) -> Program:
         # The work that follows a batch's last exchange is charged to the first superstep of the next batch.
         after_last_exchange = [score_work()]
         if learns:
-            after_last_exchange += slice_backward(settings, layer=1)
+            after_last_exchange += sparse_slice_backward(settings) if is_sparse else slice_backward(settings, layer=1)
+        first_work = batch_start_work(settings, learns, after_last_exchange, is_sparse)
+        targets = Superstep("targets", [], allgather(b[j], itemsize))
         forward_layer = Superstep("activations", slice_forward(settings, layer=k), allgather(R[j] * m[k], itemsize))
-        steps: list[Program] = [
-            Superstep("inputs", batch_start_work(settings, learns, after_last_exchange), allgather(b[j] * d, itemsize)),
-            Superstep("targets", [], allgather(b[j], itemsize)),
-            Repeat(forward_layer, L, k),  # k runs from 1 to L.
-        ]
+        steps: list[Program]
+        if is_sparse:
+            entries = allgather(ceiling(2 * b[j] * z), itemsize) if with_estimates else None
+            steps = [
+                Superstep("inputs", first_work, allgather(b[j], itemsize)),
+                Superstep("entries", [], entries),
+                targets,
+                Superstep("activations", sparse_slice_forward(settings), allgather(R[j] * m[1], itemsize)),
+                Repeat(forward_layer, L - 1, k, 2),  # k runs from 2 to L.
+            ]
+        else:
+            steps = [
+                Superstep("inputs", first_work, allgather(b[j] * d, itemsize)),
+                targets,
+                Repeat(forward_layer, L, k),  # k runs from 1 to L.
+            ]
         if learns:
             # For each row, a rank sends a term for each neuron of the others, and gets p − 1 for each of its own.
             n_sent = w[k - 1] - f[k - 1]
@@ -133,4 +159,8 @@ def cost(settings: MLPSettings, memory_limit: int | None, strategy: str = "colum
             steps.append(Repeat(backward_layer, L - 1, k, 2))  # k runs from 2 to L.
         return Sequence(*steps)
 
-    return perceptron_cost(settings, memory_limit, strategy, partitioned_training(settings, strategy, batch))
+    training = partitioned_training(settings, strategy, batch)
+    whole_cost = perceptron_cost(settings, memory_limit, strategy, training, is_sparse)
+    if not is_sparse:
+        return whole_cost
+    return replace(whole_cost, exact=partitioned_training(settings, strategy, partial(batch, with_estimates=False)))

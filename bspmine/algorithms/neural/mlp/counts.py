@@ -26,6 +26,7 @@ MEANINGS = {
     "A_f": "multiply-adds for a row forwards, with those in float64 counted twice",
     "A_b": "multiply-adds for a row backwards, counted in the same way",
     "V": "values of hidden neurons for a row, with costly ones counted several times",
+    "w_1": "neurons of the first layer",
     "T": "the most rows that pass through the layers together",
     "w": "the width of each layer, from the inputs on",
     "m": "the most neurons of each layer that a rank has",
@@ -63,6 +64,8 @@ def counts_for(architecture: MLPArchitecture, settings: MLPSettings, strategy: s
     row_work = MLPRowWork.of(architecture, settings.itemsize)
     counts |= {"A_f": row_work.forward_products, "A_b": row_work.backward_products, "V": row_work.hidden_values}
     counts["T"] = best_tile_rows(architecture, settings.itemsize, extent.batch_size)
+    if architecture.has_sparse_inputs:
+        counts["w_1"] = widths[1]
     if strategy in ("exemplar", "restarts"):
         return counts
 

@@ -30,7 +30,8 @@ def program(world: World, table: Table, settings: MLPSettings, checkpoints: Chec
     """Train one network on all ranks' rows, and return it on every rank."""
     data = prepare_training_data(world, table, settings, "exemplar")
     network = whole_perceptron(world, data, settings)
-    shards = data.shard(world, settings, split_among(world.size, settings.row_multiple, table.speeds))
+    split = split_among(world.size, settings.row_multiple, table.speeds)
+    shards = data.shard(world, settings, split, network.architecture.has_sparse_inputs)
     replica = make_replica(world, network, settings, shards.training.n_rows)
     trainer = NetworkTrainer(replica.optimiser, shards, settings)
 
@@ -69,7 +70,7 @@ def _train_on_batches(world: World, replica: Replica, shard: ExampleShard, epoch
     return local_loss
 
 
-def cost(settings: MLPSettings, memory_limit: int | None) -> "Cost":
+def cost(settings: MLPSettings, memory_limit: int | None, is_sparse: bool = False) -> "Cost":
     """Return the formula of E epochs. Each has a superstep for every batch's gradient, and one for the losses.
 
     The gradient has an entry for each weight. Its exchange is one of the three in `_train_on_batches`.
@@ -77,4 +78,4 @@ def cost(settings: MLPSettings, memory_limit: int | None) -> "Cost":
     from bspmine.algorithms.neural.formulas import exemplar_training
     from bspmine.algorithms.neural.mlp.formulas import perceptron_cost
 
-    return perceptron_cost(settings, memory_limit, "exemplar", exemplar_training(settings))
+    return perceptron_cost(settings, memory_limit, "exemplar", exemplar_training(settings), is_sparse)

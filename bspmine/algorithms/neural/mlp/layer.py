@@ -77,7 +77,7 @@ def _run_pipeline(world: World, stage: PipelineStage, batch: MiniBatch, settings
     return loss
 
 
-def cost(settings: MLPSettings, memory_limit: int | None) -> "Cost":
+def cost(settings: MLPSettings, memory_limit: int | None, is_sparse: bool = False) -> "Cost":
     """Return the formula of E epochs, after which the ranks gather their weights, of which each has up to W_r.
 
     A batch's *kind* j tells whether it is whole or short, and whether it is for training or validation. The first rank
@@ -108,4 +108,4 @@ def cost(settings: MLPSettings, memory_limit: int | None) -> "Cost":
             Repeat(Superstep("pipeline", [], alltoall(later_values, itemsize)), Max(0, D[j] - 1)),
         )
 
-    return perceptron_cost(settings, memory_limit, "layer", partitioned_training(settings, "layer", batch))
+    return perceptron_cost(settings, memory_limit, "layer", partitioned_training(settings, "layer", batch), is_sparse)

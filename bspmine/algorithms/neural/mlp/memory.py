@@ -75,8 +75,8 @@ def weights_and_working_values(
         row_values += ((input_widths + output_widths) @ (neurons > 0)).max()
     else:
         # A rank keeps all layers' values, those of its own neurons once more, and the deltas that all ranks send it.
-        row_values += widths.sum() + neurons.sum(axis=0).max() + n_ranks * neurons.max()
-    local_input_values = -(-batch_size // n_ranks) * architecture.widths[0]
+        row_values += sum(architecture.dense_widths) + neurons.sum(axis=0).max() + n_ranks * neurons.max()
+    local_input_values = -(-batch_size // n_ranks) * architecture.dense_widths[0]
     return int(most_weights), batch_size * int(row_values) + local_input_values
 
 
@@ -96,7 +96,7 @@ def why_too_large(
     if strategy in ("exemplar", "restarts"):
         tile_rows = fitting_tile_rows(architecture, settings, n_ranks, batch_size, budget)
         working_values = tile_rows * values_per_row(architecture)
-        working_values += oversized_block_values(settings, architecture.widths[0], budget)
+        working_values += oversized_block_values(settings, architecture.dense_widths[0], budget)
         could_partition = strategy == "exemplar" and n_ranks > 1 and not settings.reproducible
         if could_partition:
             remedy = "a smaller --hidden, or --strategy column"

@@ -34,7 +34,7 @@ def program(world: World, table: Table, settings: MLPSettings, checkpoints: Chec
     """Train one network on all ranks' rows, and return the whole of it on every rank."""
     data = prepare_training_data(world, table, settings, "neuron")
     architecture = checked_architecture(world, data, settings, "neuron")
-    shards = data.shard(world, settings, split_among(world.size))
+    shards = data.shard(world, settings, split_among(world.size), architecture.has_sparse_inputs)
     placement = place_at_random(architecture, world.size, settings.seed)
     slices = LayerSlices(world, architecture, placement, settings, shards.max_batch_size, shards.max_local_batch_size)
     trainer = NetworkTrainer(slices.optimiser, shards, settings, slices.weight_ids)
@@ -60,6 +60,6 @@ def program(world: World, table: Table, settings: MLPSettings, checkpoints: Chec
     return trained.model(data.encoding, architecture, settings)
 
 
-def cost(settings: MLPSettings, memory_limit: int | None) -> "Cost":
+def cost(settings: MLPSettings, memory_limit: int | None, is_sparse: bool = False) -> "Cost":
     """Return the formula of `column`. The placement shows only in its counts: the most and fewest neurons of a rank."""
-    return column.cost(settings, memory_limit, strategy="neuron")
+    return column.cost(settings, memory_limit, is_sparse, strategy="neuron")

@@ -18,6 +18,7 @@ from bspmine.algorithms.neural.mlp.network import glorot_weights
 from bspmine.algorithms.neural.mlp.placement import NeuronPlacement, local_neurons
 from bspmine.algorithms.neural.mlp.settings import MLPSettings
 from bspmine.backend.arrays import Array
+from bspmine.preprocessing.rows import DenseBlock
 from bspmine.runtime import World
 
 
@@ -60,7 +61,7 @@ class PerceptronPart(ABC):
         n_biases = sum(self.local_widths)  # They come last, and do not decay.
         self.optimiser = Optimiser(self._xp, weights, len(weights) - n_biases, settings)
 
-        self._local_inputs = self._xp.empty(local_batch_size * self.widths[0], self._dtype)
+        self._local_inputs = self._xp.empty(local_batch_size * architecture.dense_widths[0], self._dtype)
         self._local_targets = self._xp.empty(local_batch_size, self._dtype)
         self._make_buffers(world, placement)
 
@@ -77,6 +78,7 @@ class PerceptronPart(ABC):
         n_inputs = self.widths[0]
         n_rows = 0
         for block, rows in batch.pieces:
+            assert isinstance(block, DenseBlock)
             pick_rows(block, rows, self._local_inputs[n_rows * n_inputs :], self._local_targets[n_rows:])
             n_rows += len(rows)
         return self._local_inputs[: n_rows * n_inputs], self._local_targets[:n_rows]

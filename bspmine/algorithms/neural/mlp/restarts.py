@@ -37,7 +37,8 @@ def program(world: World, table: Table, settings: MLPSettings, checkpoints: Chec
     saves_checkpoints = checkpoints is not None
     check_starts_fit(network.architecture, settings, world.size, world.budget, saves_checkpoints)
     # If there are more ranks than starts, only the first ranks have one, and only they need the rows.
-    shards = data.shard(world, settings, copy_to_first(settings.n_starts, world.size))
+    split = copy_to_first(settings.n_starts, world.size)
+    shards = data.shard(world, settings, split, network.architecture.has_sparse_inputs)
     searches = IndependentSearch(world, range(settings.n_starts), np.float64)
     starts = [NetworkStart(searches.solo, network, shards, settings, number) for number in searches.local_numbers]
     progress = LockstepProgress(starts, network.architecture.n_weights, settings)
@@ -60,9 +61,9 @@ def program(world: World, table: Table, settings: MLPSettings, checkpoints: Chec
     return best_start(world, searches, starts, settings).model(data.encoding, network.architecture, settings)
 
 
-def cost(settings: MLPSettings, memory_limit: int | None) -> "Cost":
+def cost(settings: MLPSettings, memory_limit: int | None, is_sparse: bool = False) -> "Cost":
     """Return the formula of the longest start's E epochs, of one superstep each. The winner sends its W weights."""
     from bspmine.algorithms.neural.formulas import restarts_training
     from bspmine.algorithms.neural.mlp.formulas import perceptron_cost
 
-    return perceptron_cost(settings, memory_limit, "restarts", restarts_training(settings))
+    return perceptron_cost(settings, memory_limit, "restarts", restarts_training(settings), is_sparse)

@@ -10,8 +10,10 @@ import numpy as np
 from bspmine.algorithms.neural.kernels.losses import score_rows
 from bspmine.algorithms.neural.kernels.optimiser import add_parts
 from bspmine.algorithms.neural.mlp.kernels.layers import backward_layer, forward_layer, move_columns
+from bspmine.algorithms.neural.mlp.kernels.sparse_layer import backward_sparse, forward_sparse
 from bspmine.algorithms.neural.mlp.part import PerceptronPart
 from bspmine.algorithms.neural.mlp.placement import NeuronPlacement
+from bspmine.algorithms.neural.mlp.sparse_batch import SparseBatch
 from bspmine.backend.arrays import Array
 from bspmine.runtime import World
 
@@ -23,6 +25,8 @@ class LayerSlices(PerceptronPart):
     ----------
     neurons_by_rank
         For each layer, the number of its neurons that each rank has.
+    sparse_batch
+        If the inputs are sparse, it holds them in place of level 0.
     """
 
     def _make_buffers(self, world: World, placement: NeuronPlacement) -> None:
@@ -38,7 +42,8 @@ class LayerSlices(PerceptronPart):
         self._outputs_on_lower_ranks = int(self.neurons_by_rank[-1][: world.rank].sum())
 
         max_neurons = max(self.widths[1:])
-        self._values = [self._batch_buffer(width) for width in self.widths]
+        self._values = [self._batch_buffer(width) for width in self._architecture.dense_widths]
+        self.sparse_batch = SparseBatch() if self._architecture.has_sparse_inputs else None
         self._local_outputs = [self._batch_buffer(width) for width in self.local_widths]
         self._targets = self._batch_buffer(1)
         self._deltas = self._batch_buffer(max_neurons)
@@ -54,7 +59,10 @@ class LayerSlices(PerceptronPart):
     def forward(self, layer: int, n_rows: int) -> Array:
         """Return the outputs of this rank's neurons of a layer."""
         outputs = self._local_outputs[layer]
-        forward_layer(self.layers[layer], self.optimiser.weights, self._values[layer], n_rows, outputs)
+        if layer == 0 and self.sparse_batch:
+            forward_sparse(self.layers[0], self.optimiser.weights, *self.sparse_batch.inputs, outputs)
+        else:
+            forward_layer(self.layers[layer], self.optimiser.weights, self._values[layer], n_rows, outputs)
         return outputs[: n_rows * self.local_widths[layer]]
 
     def outputs_buffer(self, layer: int, n_rows: int) -> Array:
@@ -76,6 +84,10 @@ class LayerSlices(PerceptronPart):
 
     def backward(self, layer: int, n_rows: int, deltas: Array) -> None:
         """From the deltas of this rank's neurons of a layer, find their gradient, and terms of the inputs' deltas."""
+        if layer == 0 and self.sparse_batch:
+            gradient = self.optimiser.gradient
+            backward_sparse(self.layers[0], *self.sparse_batch.inputs, self._local_outputs[0], deltas, gradient, False)
+            return
         input_deltas = self._deltas if layer > 0 else self._deltas[:0]  # The network's inputs need none.
         backward_layer(
             self.layers[layer],

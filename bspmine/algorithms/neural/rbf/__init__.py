@@ -58,7 +58,7 @@ class RBFFamily(NetworkFamily[RBFSettings]):
     ) -> "PilotResult":
         from bspmine.algorithms.neural.rbf.pilot import RBFPilot
 
-        return RBFPilot(self, world, source, settings, strategies).run()
+        return RBFPilot(self, world, source, settings, strategies).run(budget.limit)
 
     def probe(self, scale: int) -> SampleJob:
         from bspmine.algorithms.neural.rbf.workload import probe

@@ -70,9 +70,9 @@ def _train_on_batches(world: World, replica: Replica, shard: ExampleShard, epoch
     return local_loss
 
 
-def cost(settings: RBFSettings, memory_limit: int | None) -> "Cost":
+def cost(settings: RBFSettings, memory_limit: int | None, is_sparse: bool = False) -> "Cost":
     """Return the formula of E epochs. Each has a superstep for every batch, and one for the losses."""
     from bspmine.algorithms.neural.formulas import exemplar_training
     from bspmine.algorithms.neural.rbf.formulas import rbf_cost
 
-    return rbf_cost(settings, memory_limit, "exemplar", exemplar_training(settings))
+    return rbf_cost(settings, memory_limit, "exemplar", exemplar_training(settings), is_sparse)

@@ -12,11 +12,25 @@ from sympy import Max, Min, ceiling, floor, symbols
 from bspmine.algorithms.costing import Cost
 from bspmine.algorithms.lloyd import cost as kmeans
 from bspmine.algorithms.lloyd.cost import k
-from bspmine.algorithms.neural.formulas import R, W, c, d, j, n, network_cost, table_rows, training_sizes
+from bspmine.algorithms.neural.formulas import (
+    R,
+    W,
+    a,
+    c,
+    d,
+    for_sparse_table,
+    j,
+    n,
+    n_v,
+    network_cost,
+    table_rows,
+    training_sizes,
+)
 from bspmine.algorithms.neural.rbf.counts import MEANINGS
 from bspmine.algorithms.neural.rbf.initialisation import MIN_SAMPLE_ROWS, SAMPLE_ROWS_PER_CENTRE
 from bspmine.algorithms.neural.rbf.kernels.units import RBFSizes
 from bspmine.algorithms.neural.rbf.settings import RBFSettings
+from bspmine.algorithms.neural.sparse_formulas import rows_memory, z
 from bspmine.preprocessing import dense_cost
 from costmodel.expressions import log2, p
 from costmodel.laws import rounded
@@ -46,7 +60,9 @@ def block_backward(settings: RBFSettings) -> Work:
     return Work("backward_gaussians", **units._asdict())
 
 
-def rbf_cost(settings: RBFSettings, memory_limit: int | None, strategy: str, training: Program) -> Cost:
+def rbf_cost(
+    settings: RBFSettings, memory_limit: int | None, strategy: str, training: Program, is_sparse: bool
+) -> Cost:
     """Return a strategy's whole cost: the initial widths, and then its `training`."""
     per_row = {"products": m * (d + 2), "mixes": m * c, "activations": m}
     sizes = training_sizes(settings, strategy, per_row, per_pass={"weights": W - c})
@@ -57,12 +73,20 @@ def rbf_cost(settings: RBFSettings, memory_limit: int | None, strategy: str, tra
 
     # The sample of k-means is gone when training begins, so the peak is the larger of the two.
     local_rows = ceiling(_KMEANS_ROWS / p)
-    kmeans_memory = dense_cost.memory(table_rows(settings), settings.itemsize * d * local_rows, memory_limit, 0)
+    sample_bytes = settings.itemsize * d * local_rows
+    kmeans_sizes = _KMEANS_SIZES
+    if is_sparse:
+        cost = for_sparse_table(cost, settings, memory_limit, strategy, expands=True)
+        kmeans_sizes = [*_KMEANS_SIZES, _KMEANS_ROWS * z]
+        kmeans_memory = dense_cost.memory(0, sample_bytes, memory_limit, 0)
+        kmeans_memory += rows_memory(settings, strategy, table_rows(settings), n + n_v, a, fraction=0)
+    else:
+        kmeans_memory = dense_cost.memory(table_rows(settings), sample_bytes, memory_limit, 0)
     kmeans_memory += kmeans.memory(settings.itemsize, memory_limit, local_rows)
     return replace(
         cost,
         algorithm=Sequence(widths, cost.algorithm),
         memory=Max(kmeans_memory, cost.memory),
         paper_formula=None,  # Skillicorn's formulas are for perceptrons only.
-        sizes_by_label={**cost.sizes_by_label, **dict.fromkeys(KMEANS_LABELS, _KMEANS_SIZES)},
+        sizes_by_label={**cost.sizes_by_label, **dict.fromkeys(KMEANS_LABELS, kmeans_sizes)},
     )

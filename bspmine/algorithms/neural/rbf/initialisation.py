@@ -19,6 +19,7 @@ from bspmine.algorithms.neural.rbf.memory import why_too_large
 from bspmine.algorithms.neural.rbf.settings import RBFSettings
 from bspmine.algorithms.neural.training_data import NetworkTrainingData
 from bspmine.backend.arrays import Array
+from bspmine.data.tables.sparse import with_rows
 from bspmine.data.tables.table import ColumnValues, Table, ValueStore
 from bspmine.errors import InputError
 from bspmine.preprocessing.batches import shares
@@ -131,6 +132,11 @@ def _stratified_sample(world: World, table: Table, n_sampled: int, seed: int) ->
     edges = np.arange(n_sampled + 1) * table.rows // n_sampled
     chosen = random_stream(seed, "start rows").integers(edges[:-1], edges[1:])
 
+    rank_bounds = np.searchsorted(chosen, table.bounds).tolist()
+    if table.sparse is not None:
+        first, last = rank_bounds[world.rank : world.rank + 2]
+        return replace(with_rows(table, chosen[first:last], rank_bounds, first), is_whole=False)
+
     start, stop = table.local_range(world.rank)
     chunk_edges = [*range(start, stop, _CHUNK_ROWS), stop]
     sample_edges = np.unique(np.searchsorted(chosen, chunk_edges)).tolist()
@@ -141,6 +147,4 @@ def _stratified_sample(world: World, table: Table, n_sampled: int, seed: int) ->
         for sampled, column in zip(sampled_columns, table.values, strict=True):
             chunk = column.between(int(rows[0]), int(rows[-1]) + 1)
             sampled.add(first, store.keep(chunk[rows - rows[0]]))
-
-    rank_bounds = np.searchsorted(chosen, table.bounds).tolist()
     return replace(table, values=sampled_columns, bounds=rank_bounds, is_whole=False)

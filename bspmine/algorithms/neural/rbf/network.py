@@ -18,7 +18,7 @@ _GPU_TILE_ROWS = 2**14
 """The most rows that pass through the network together on a GPU."""
 
 
-class RBFNetwork(Network):
+class RBFNetwork(Network[DenseBlock]):
     """All `initial` neurons on this rank's device, with working memory for batches of `batch_size` rows.
 
     The kernel `pass_gaussians` takes rows through the Gaussian neurons, a tile of rows at a time.

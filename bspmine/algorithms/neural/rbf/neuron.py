@@ -65,7 +65,7 @@ def forward_pass(world: World, neurons: NeuronBlock, batch: MiniBatch) -> float:
     return loss if world.rank == 0 else 0.0
 
 
-def cost(settings: RBFSettings, memory_limit: int | None) -> "Cost":
+def cost(settings: RBFSettings, memory_limit: int | None, is_sparse: bool = False) -> "Cost":
     """Return the formula of E epochs, and of an allgather of up to W_r weights from each rank.
 
     The index j is the kind of a batch: full or short, and for training or for validation. Such a batch has R[j] rows of
@@ -90,4 +90,4 @@ def cost(settings: RBFSettings, memory_limit: int | None) -> "Cost":
             Superstep("outputs", [block_forward(settings)], allreduce(R[j] * c, itemsize)),
         )
 
-    return rbf_cost(settings, memory_limit, "neuron", partitioned_training(settings, "neuron", batch))
+    return rbf_cost(settings, memory_limit, "neuron", partitioned_training(settings, "neuron", batch), is_sparse)

@@ -16,6 +16,7 @@ from bspmine.algorithms.neural.rbf.kernels.workspace import RBFWorkspace
 from bspmine.algorithms.neural.rbf.memory import sizes_of
 from bspmine.algorithms.neural.rbf.settings import RBFSettings
 from bspmine.backend.arrays import Array
+from bspmine.preprocessing.rows import DenseBlock
 from bspmine.runtime import World
 
 
@@ -49,6 +50,7 @@ class NeuronBlock:
         """Return this rank's lifted rows of a batch. The next call overwrites them."""
         n_values = 0
         for block, rows in batch.pieces:
+            assert isinstance(block, DenseBlock)
             lift_rows(block, rows, self._local_rows[n_values:])
             n_values += len(rows) * self._lifted_width
         return self._local_rows[:n_values]

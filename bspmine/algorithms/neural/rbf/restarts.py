@@ -64,9 +64,9 @@ def program(world: World, table: Table, settings: RBFSettings, checkpoints: Chec
     return winner.model(data.encoding, network.architecture, settings)
 
 
-def cost(settings: RBFSettings, memory_limit: int | None) -> "Cost":
+def cost(settings: RBFSettings, memory_limit: int | None, is_sparse: bool = False) -> "Cost":
     """Return the formula of the longest start's E epochs, of one superstep each. The winner sends its W weights."""
     from bspmine.algorithms.neural.formulas import restarts_training
     from bspmine.algorithms.neural.rbf.formulas import rbf_cost
 
-    return rbf_cost(settings, memory_limit, "restarts", restarts_training(settings))
+    return rbf_cost(settings, memory_limit, "restarts", restarts_training(settings), is_sparse)

@@ -29,15 +29,34 @@ from bspmine.preprocessing.rows import DenseBlock
 SOURCE = Path(__file__).with_name("layers.cu")
 
 
+def activate(gpu: Gpu, layer: Int64s, weights: GpuArray, n_rows: int, outputs: GpuArray) -> None:
+    """Add the biases to the product of a layer's inputs and its matrix, and apply the activation in place."""
+    _, n_neurons, _, bias_start, activation = layer.tolist()
+    arguments = outputs, weights[bias_start:], n_rows, n_neurons, activation
+    gpu.launch(SOURCE, for_dtype("activate", weights), n_rows * n_neurons, *arguments)
+
+
+def differentiate(
+    gpu: Gpu, layer: Int64s, n_rows: int, outputs: GpuArray, deltas: GpuArray, gradient: GpuArray, adds: bool
+) -> None:
+    """Take a layer's deltas back through its activation, in place, and find the gradient of its biases."""
+    _, n_neurons, _, bias_start, activation = layer.tolist()
+    if activation != IDENTITY:
+        n_values = n_rows * n_neurons
+        gpu.launch(SOURCE, for_dtype("apply_derivative", deltas), n_values, deltas, outputs, n_values, activation)
+    ones = gpu.xp.empty((1, n_rows), deltas.dtype)
+    ones.fill(1)
+    product(gpu, gradient[bias_start:], ones, as_matrix(deltas, n_rows, n_neurons), adds)
+
+
 def forward_layer(
     gpu: Gpu, layer: Int64s, weights: GpuArray, inputs: GpuArray, n_rows: int, outputs: GpuArray
 ) -> tuple[None, tuple[int, ...]]:
-    n_inputs, n_neurons, matrix_start, bias_start, activation = layer.tolist()
+    n_inputs, n_neurons, matrix_start, _, _ = layer.tolist()
     if n_neurons:
         matrix = as_matrix(weights[matrix_start:], n_inputs, n_neurons)
         product(gpu, outputs, as_matrix(inputs, n_rows, n_inputs), matrix)
-        arguments = outputs, weights[bias_start:], n_rows, n_neurons, activation
-        gpu.launch(SOURCE, for_dtype("activate", weights), n_rows * n_neurons, *arguments)
+        activate(gpu, layer, weights, n_rows, outputs)
     return None, forward_units(layer, weights.itemsize, n_rows)
 
 
@@ -53,19 +72,14 @@ def backward_layer(
     adds: bool,
     input_deltas: GpuArray,
 ) -> tuple[None, tuple[int, ...]]:
-    n_inputs, n_neurons, matrix_start, bias_start, activation = layer.tolist()
+    n_inputs, n_neurons, matrix_start, _, _ = layer.tolist()
     units = backward_units(layer, weights.itemsize, n_rows, input_deltas)
     if n_neurons == 0:
         input_deltas[: n_rows * n_inputs].fill(0)
         return None, units
 
-    if activation != IDENTITY:
-        n_values = n_rows * n_neurons
-        gpu.launch(SOURCE, for_dtype("apply_derivative", deltas), n_values, deltas, outputs, n_values, activation)
+    differentiate(gpu, layer, n_rows, outputs, deltas, gradient, adds)
     delta_matrix = as_matrix(deltas, n_rows, n_neurons)
-    ones = gpu.xp.empty((1, n_rows), weights.dtype)
-    ones.fill(1)
-    product(gpu, gradient[bias_start:], ones, delta_matrix, adds)
     product(gpu, gradient[matrix_start:], as_matrix(inputs, n_rows, n_inputs).T, delta_matrix, adds)
     if len(input_deltas):
         product(gpu, input_deltas, delta_matrix, as_matrix(weights[matrix_start:], n_inputs, n_neurons).T)

@@ -23,7 +23,7 @@ from bspmine.algorithms.neural.mlp.kernels import GPU
 from bspmine.algorithms.neural.mlp.kernels.units import LAYER_UNITS, layer_units, value_cost
 from bspmine.backend.arrays import Int64s, Reals
 from bspmine.backend.gemm import product
-from bspmine.backend.jit import compiled, unsigned
+from bspmine.backend.jit import compiled, inlined, unsigned
 from bspmine.backend.kernel import kernel
 from bspmine.backend.linking import linked
 
@@ -31,17 +31,12 @@ from bspmine.backend.linking import linked
 _product = linked(product)
 
 
-@compiled
-def forward(layer: Int64s, weights: Reals, inputs: Reals, n_rows: int, outputs: Reals) -> None:
-    """Do the work of `forward_layer`, for callers in compiled code."""
-    real = weights.dtype.type
+@inlined
+def activate(layer: Int64s, biases: Reals, n_rows: int, outputs: Reals) -> None:
+    """Add the biases to the product of a layer's inputs and its matrix, and apply the activation in place."""
+    real = outputs.dtype.type
     n_neurons = layer[N_NEURONS]
     activation = layer[ACTIVATION]
-    if n_neurons == 0:
-        return
-    matrix = weights[layer[MATRIX_START] :]
-    biases = weights[layer[BIAS_START] :]
-    _product(outputs, inputs, matrix, n_rows, layer[N_INPUTS], n_neurons, False, False, False)
 
     # A relu is applied in the same pass as the biases.
     floor = real(0) if activation == RELU else real(-math.inf)
@@ -60,25 +55,21 @@ def forward(layer: Int64s, weights: Reals, inputs: Reals, n_rows: int, outputs: 
 
 
 @compiled
-def backward(
-    layer: Int64s,
-    weights: Reals,
-    inputs: Reals,
-    n_rows: int,
-    outputs: Reals,
-    deltas: Reals,
-    gradient: Reals,
-    adds: bool,
-    input_deltas: Reals,
-) -> None:
-    """Do the work of `backward_layer`, for callers in compiled code."""
-    real = weights.dtype.type
-    n_inputs = layer[N_INPUTS]
+def forward(layer: Int64s, weights: Reals, inputs: Reals, n_rows: int, outputs: Reals) -> None:
+    """Do the work of `forward_layer`, for callers in compiled code."""
+    n_neurons = layer[N_NEURONS]
+    if n_neurons == 0:
+        return
+    _product(outputs, inputs, weights[layer[MATRIX_START] :], n_rows, layer[N_INPUTS], n_neurons, False, False, False)
+    activate(layer, weights[layer[BIAS_START] :], n_rows, outputs)
+
+
+@inlined
+def differentiate(layer: Int64s, n_rows: int, outputs: Reals, deltas: Reals, gradient: Reals, adds: bool) -> None:
+    """Take a layer's deltas back through its activation, in place, and find the gradient of its biases."""
+    real = outputs.dtype.type
     n_neurons = layer[N_NEURONS]
     activation = layer[ACTIVATION]
-    if n_neurons == 0:
-        input_deltas[: n_rows * n_inputs] = 0
-        return
 
     # Multiply the deltas by the activation's derivative, which its outputs y give.
     if activation == RELU:
@@ -98,6 +89,27 @@ def backward(
         row = deltas[i * n_neurons :]
         for j in range(n_neurons):
             bias_gradient[j] += row[j]
+
+
+@compiled
+def backward(
+    layer: Int64s,
+    weights: Reals,
+    inputs: Reals,
+    n_rows: int,
+    outputs: Reals,
+    deltas: Reals,
+    gradient: Reals,
+    adds: bool,
+    input_deltas: Reals,
+) -> None:
+    """Do the work of `backward_layer`, for callers in compiled code."""
+    n_inputs = layer[N_INPUTS]
+    n_neurons = layer[N_NEURONS]
+    if n_neurons == 0:
+        input_deltas[: n_rows * n_inputs] = 0
+        return
+    differentiate(layer, n_rows, outputs, deltas, gradient, adds)
 
     # The matrix's gradient is inputsᵀ · deltas, and the inputs' deltas are deltas · matrixᵀ.
     _product(gradient[layer[MATRIX_START] :], inputs, deltas, n_inputs, n_rows, n_neurons, True, False, adds)

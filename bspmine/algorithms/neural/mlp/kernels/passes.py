@@ -32,7 +32,7 @@ _take_step = linked(take_step)
 
 def values_per_row(architecture: MLPArchitecture) -> int:
     """Return the values that a workspace has for each row of its tile."""
-    widths = architecture.widths
+    widths = architecture.dense_widths
     return 2 * max(widths[1:]) + 1 + sum(widths)
 
 

@@ -4,15 +4,22 @@ Calibration finds the seconds that each unit takes. The kernels call `layer_unit
 call it with symbols, so the two cannot disagree. A float64 counts as two *words*, and a float32 as one.
 """
 
+from itertools import pairwise
 from typing import NamedTuple
 
-from bspmine.algorithms.neural.architectures.mlp import ACTIVATIONS, SIGMOID, TANH, MLPArchitecture
+from bspmine.algorithms.neural.architectures.mlp import ACTIVATIONS, IDENTITY, SIGMOID, TANH, MLPArchitecture
 from bspmine.algorithms.neural.settings import Amount
 
 LAYER_UNITS = "products", "values", "inputs", "weights"
 """The units of one layer: multiply-adds, neurons' values, input values read, and weights read."""
 PASS_UNITS = "products", "values", "inputs", "outputs", "weights", "layers", "stepped"
 """A whole pass also counts the outputs that are scored, the layers entered, and the optimiser's values updated."""
+SPARSE_FORWARD_UNITS = "entries", "gathered", "values"
+"""The units of a layer with sparse inputs: their entries, the weights that those select, and the neurons' values."""
+SPARSE_BACKWARD_UNITS = *SPARSE_FORWARD_UNITS, "cleared"
+"""Backwards, it also counts the words of the gradient that are set to 0."""
+SPARSE_PASS_UNITS = "products", "values", "outputs", "weights", "layers", "stepped", "entries", "gathered", "cleared"
+"""In a whole pass over sparse rows, "products" and "weights" leave out the first layer."""
 
 _LOSS_OUTPUTS = 4
 """Apart from its outputs, a row's loss costs as much as so many more outputs would."""
@@ -40,8 +47,23 @@ def layer_units(
     return multiply_adds, values, n_rows * input_words, input_words * n_neurons
 
 
+def sparse_forward_units(
+    n_neurons: Amount, n_rows: Amount, n_entries: Amount, itemsize: int, activation: int
+) -> tuple[Amount, ...]:
+    """Return the `SPARSE_FORWARD_UNITS` of rows that have so many entries in all."""
+    return n_entries, itemsize // 4 * n_entries * n_neurons, n_rows * n_neurons * value_cost(activation, itemsize)
+
+
+def sparse_backward_units(
+    n_cleared_inputs: Amount, n_neurons: Amount, n_rows: Amount, n_entries: Amount, itemsize: int
+) -> tuple[Amount, ...]:
+    """Return the `SPARSE_BACKWARD_UNITS` of such rows, if the gradient is first cleared for so many inputs."""
+    cleared = itemsize // 4 * n_cleared_inputs * n_neurons
+    return *sparse_forward_units(n_neurons, n_rows, n_entries, itemsize, IDENTITY), cleared
+
+
 class MLPRowWork(NamedTuple):
-    """The work of taking one row through a whole perceptron."""
+    """The work of taking one row through a whole perceptron, apart from the products of sparse inputs."""
 
     forward_products: int
     backward_products: int
@@ -53,8 +75,8 @@ class MLPRowWork(NamedTuple):
     @classmethod
     def of(cls, architecture: MLPArchitecture, itemsize: int) -> "MLPRowWork":
         words = itemsize // 4
-        widths = architecture.widths
-        matrix_sizes = architecture.matrix_sizes
+        widths = architecture.dense_widths
+        matrix_sizes = [n_inputs * n_neurons for n_inputs, n_neurons in pairwise(widths)]
         return cls(
             forward_products=words * sum(matrix_sizes),
             # Backwards, each layer has two products. The first has only one, since the inputs need no deltas.
