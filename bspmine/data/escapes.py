@@ -9,9 +9,9 @@ from bspmine.backend.arrays import Bytes
 from bspmine.backend.jit import compiled, inlined
 
 LOOKAHEAD_BYTES = 2**12
-"""If one way leaves a field open at the line's end, the next quotes within so many bytes show which is right."""
+"""If one way leaves a field open at the line's end, the lines within so many bytes show which is right."""
 
-# How a line ends, from the worst to the best.
+# How a line ends.
 _MALFORMED = 0
 _OPEN = 1
 _CLOSED = 2
@@ -113,42 +113,35 @@ def _follow_line(text: Bytes, position: int, separator: int, is_quoted: bool, ha
 
 
 @compiled
-def _next_line_with_quote(text: Bytes, line_end: int) -> int:
-    """Return the start of the next whole line that has a quote, or -1 if there is none within the lookahead."""
-    start = line_end + 1
-    has_quote = False
-    for i in range(start, min(line_end + LOOKAHEAD_BYTES, len(text))):
-        has_quote |= text[i] == _QUOTE
-        if _is_line_end(text[i]):
-            if has_quote:
-                return start
-            start = i + 1
-    return -1
-
-
-@compiled
 def _is_better_with_escapes(
     text: Bytes, start: int, end: int, separator: int, is_quoted: bool, fields_span_lines: bool
 ) -> bool:
     """Judge the line from `start` to `end`. Where both ways are as good, standard CSV wins."""
     standard = _follow_line(text, start, separator, is_quoted, False, False)
     escaped = _follow_line(text, start, separator, is_quoted, True, False)
-    if (escaped == _MALFORMED) | (escaped == standard):
+    if escaped == _MALFORMED or (standard == _CLOSED and escaped == _CLOSED):
         return False
     if not fields_span_lines:
         return escaped == _CLOSED
     if standard == _MALFORMED:
         return True
 
-    # One way ends the record, and the other leaves a field open.
-    later = _next_line_with_quote(text, end)
-    if later < 0:
-        return escaped == _CLOSED
-    later_standard = _follow_line(text, later, separator, standard == _OPEN, False, False)
-    later_escaped = _follow_line(text, later, separator, escaped == _OPEN, True, False)
-    if escaped == _CLOSED:
-        return later_escaped >= later_standard
-    return later_standard == _MALFORMED and later_escaped != _MALFORMED
+    # A field is left open, so both ways go on through the next lines, and the first to be malformed loses.
+    has_standard_closed = standard == _CLOSED
+    has_escaped_closed = escaped == _CLOSED
+    line_start = end + 1
+    for i in range(end + 1, min(end + LOOKAHEAD_BYTES, len(text))):
+        if _is_line_end(text[i]):
+            standard = _follow_line(text, line_start, separator, standard == _OPEN, False, False)
+            escaped = _follow_line(text, line_start, separator, escaped == _OPEN, True, False)
+            if (standard == _MALFORMED) != (escaped == _MALFORMED):
+                return standard == _MALFORMED
+            if standard == _MALFORMED:
+                break
+            has_standard_closed |= standard == _CLOSED
+            has_escaped_closed |= escaped == _CLOSED
+            line_start = i + 1
+    return has_escaped_closed and not has_standard_closed
 
 
 @inlined

@@ -26,6 +26,7 @@ _SEPARATOR_LINE = re.compile(r'\ufeff?"?sep=([\t -~])"?[,;\t]*(?=[\r\n])', re.IG
 """A first line such as "sep=;", by which Excel names the separator."""
 _LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
 _NUMBER = re.compile(r"[-+]?\d+(\.\d*)?")
+_DECIMAL_COMMA = re.compile(r"[-+]?\d[\d.\s]*,\d+")
 _QUOTED = re.compile(r'(?<![^\s,;|])"(?:[^"\\\r\n]++|\\.)*+"(?![^\s,;|])|"[^"]*"')
 """A whole field in quotes, in which a backslash may escape one; or else any text between two quotes."""
 _BARE_NUMBER = re.compile(r"(?<![^\s,;|])[-+]?[\d.]+(?![^\s,;|])")
@@ -187,6 +188,9 @@ def guess_separator(file: File, head: str) -> str:
     candidates = [sign for sign, n_lines in n_lines_with.items() if 2 * n_lines >= most_lines]
     if len(candidates) > 1:
         candidates = _most_regular(candidates, lines[: TITLE_LINES + 1], body) or candidates
+    if len(candidates) == 2 and "," in candidates:
+        (other,) = set(candidates) - {","}
+        candidates = [other] if _has_only_decimal_commas(body, other) else candidates
     is_rare = _RARE_ONE_IN * n_lines_with[candidates[0]] < len(body)
     if len(candidates) > 1 or is_rare:
         first, second, *_ = (SEPARATORS[sign] for sign in [*candidates, " "])
@@ -211,6 +215,13 @@ def _most_regular(signs: list[str], top_lines: list[str], body: list[str]) -> li
         if len(counts) == 1:
             n_matching[sign] = sum(line.count(sign) in counts for line in top_lines)
     return [sign for sign, n_lines in n_matching.items() if n_lines == max(n_matching.values())]
+
+
+def _has_only_decimal_commas(lines: list[str], sign: str) -> bool:
+    """Tell whether a sign splits all lines alike into three fields or more, in which any comma is that of a number."""
+    rows = [line.split(sign) for line in lines]
+    is_table = len({len(row) for row in rows}) == 1 and len(rows[0]) > 2
+    return is_table and all(_DECIMAL_COMMA.fullmatch(cell.strip()) for row in rows for cell in row if "," in cell)
 
 
 def commonest_width(rows: list[Row]) -> int:

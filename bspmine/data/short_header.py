@@ -96,7 +96,8 @@ def _may_be_names(row: Row, body: Sequence[Row]) -> bool:
     if row.is_quoted and not row.has_bare_number and any(below.has_bare_number for below in body):
         return True  # R quotes every name, even one that is a number, and no number of the data.
     cells_below = {cell for below in body for cell in below.cells}
-    return all(_is_word(cell) and cell not in cells_below for cell in row.cells)
+    names = row.cells[: len(row.filled)]  # Only the last cells may be empty.
+    return all(_is_word(name) and name not in cells_below for name in names)
 
 
 def _begins_with_header(body: Sequence[Row]) -> bool:

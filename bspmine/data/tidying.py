@@ -10,6 +10,7 @@ from bspmine.data.quotes import CR, LF, QUOTE
 
 _SPACE = ord(" ")
 _TAB = ord("\t")
+_EMPTY_QUOTES_BYTES = 2
 
 
 @compiled
@@ -44,7 +45,7 @@ def squeeze_blanks(text: Bytes, starts_quoted: bool, tidy: Bytes) -> int:
 
 @compiled
 def drop_closing_separators(text: Bytes, separator: int, width: int, tidy: Bytes) -> int:
-    """Leave out each separator that follows a record's `width` fields, if there are only blanks after it."""
+    """Leave out each separator that follows a record's `width` fields, if only blanks or empty quotes follow it."""
     size = 0
     n_separators = 0
     closing_separator = -1
@@ -55,6 +56,8 @@ def drop_closing_separators(text: Bytes, separator: int, width: int, tidy: Bytes
         if is_quoted:
             is_quoted = byte != QUOTE
             may_open = True
+            if is_quoted or size > closing_separator + _EMPTY_QUOTES_BYTES:
+                closing_separator = -1
         elif (byte == LF) | (byte == CR):
             if closing_separator >= 0:
                 size = closing_separator
@@ -67,7 +70,7 @@ def drop_closing_separators(text: Bytes, separator: int, width: int, tidy: Bytes
             if may_open:
                 n_separators += 1
                 closing_separator = size if n_separators == width else -1
-            elif byte > _SPACE:
+            elif byte > _SPACE and not is_quoted:
                 closing_separator = -1
         tidy[size] = byte
         size += 1

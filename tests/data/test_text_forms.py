@@ -118,6 +118,7 @@ FORMS = {
     "but for the last row": "x,g,k\n" + ",\n".join(BODY),
     "after the header too": "x,g,k,\n" + "".join(f"{line},\n" for line in BODY),
     "after the header alone": "x,g,k,\n" + "".join(f"{line}\n" for line in BODY),
+    "all in quotes": '"x","g","k"\n"1.5","New  York","p",""\n"3","","p",""\n"4.5","a ""b""","q",""\n"6","u","q",""\n',
     "and no header": "".join(f"{line},\n" for line in BODY),
 }
 
@@ -168,6 +169,10 @@ def test_any_other_short_first_row_is_refused(tmp_path, text):
 def test_a_value_after_the_closing_separator_is_not_dropped(tmp_path, ranks):
     with pytest.raises(InputError, match="line 12002: has 3 fields where the table has 2"):
         rows_of(saved(tmp_path, "x,y\n" + "1.5,a,\n" * 12_000 + "2,b,c\n"), ranks)
+
+
+def test_decimal_commas_are_no_separator_where_there_is_no_header(tmp_path):
+    assert rows_of(saved(tmp_path, "1,5;7;a\n2,25;8;b\n")) == [[1.5, 7, "a"], [2.25, 8, "b"]]
 
 
 def test_parts_with_and_without_a_header_have_closing_separators(tmp_path):
