@@ -11,6 +11,7 @@ One case trains on January to October with leaves of 50 rows, and tests on Novem
 """
 
 import argparse
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +50,7 @@ def main() -> None:
     parser.add_argument("--flights", type=Path, help="the package's flights.csv.zip, which is otherwise downloaded")
     arguments = parser.parse_args()
 
+    warnings.filterwarnings("ignore", ".*which training never saw")
     flights = read_flights(arguments.flights)
     is_late = flights.pop("late") == "yes"
     cases = (

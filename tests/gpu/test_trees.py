@@ -5,7 +5,7 @@ from contextlib import nullcontext
 import pytest
 
 from bspmine.backend import cuda
-from tests.algorithms.trees.ways import PROBLEMS, as_bytes, cramped, grow, mixed, skewed_table
+from tests.algorithms.trees.ways import PROBLEMS, as_bytes, cramped, grow, mixed, skewed_table, with_customers
 from tests.gpu.conftest import REAL
 from tests.gpu.test_sources import SOURCES
 
@@ -52,6 +52,13 @@ def test_the_same_bytes_for_a_forest_and_a_node_of_more_chunks_than_a_warp_has_l
 def test_the_same_bytes_for_skewed_targets_and_weights(cupy, name):
     table = skewed_table(name, ROWS)
     options = {"max_depth": 5, "min_weight_fraction_leaf": 1e-50}
+    assert as_bytes(grow(table, where={"device": "gpu"}, **options)) == as_bytes(grow(table, **options))
+
+
+@pytest.mark.parametrize("target", ["two", "five", "amount"])
+def test_the_same_bytes_for_many_valued_columns(cupy, target):
+    table = with_customers(target, ROWS)
+    options = {"max_depth": 4, "trees": 1, "max_features": 3}
     assert as_bytes(grow(table, where={"device": "gpu"}, **options)) == as_bytes(grow(table, **options))
 
 

@@ -3,7 +3,7 @@
 The exports and the file writer are imported when they are called, so that a job which only fits does not load them.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
@@ -17,7 +17,7 @@ from bspmine.algorithms.trees.fitted import FittedTrees
 from bspmine.algorithms.trees.impurity import impurity_drops
 from bspmine.algorithms.trees.kernels.arrays import AMOUNT
 from bspmine.algorithms.trees.kernels.descent import add_node_values
-from bspmine.algorithms.trees.tree import Tree
+from bspmine.algorithms.trees.tree import Tree, with_tested_attributes
 from bspmine.backend.arrays import Floats, FloatTable, Int32s
 from bspmine.data.tables.table import Table
 from costmodel.files import PathLike
@@ -68,16 +68,22 @@ class TreeModel(FittedTrees, TableModel):
 
     def outputs(self, table: Table, start: int, stop: int, skipped: SkippedRows | None = None) -> Outputs:
         """Yield each chunk of these rows: its first row, and the mean of the trees' values, or NaN if all skip it."""
-        for first, values in table.chunks(start, stop, range(len(self.attributes))):
+        trees = self.trees
+        attributes: Sequence[int] = range(len(self.attributes))
+        if table.sparse is not None:  # Only the columns that some split tests are expanded.
+            trees, attributes = with_tested_attributes(trees)
+        for first, values in table.chunks(start, stop, attributes):
             for row in range(0, values.shape[1], self._rows_per_chunk):
                 chunk = np.ascontiguousarray(values[:, row : row + self._rows_per_chunk])
-                yield first + row, self._mean_values(chunk, first + row, skipped)
+                yield first + row, self._mean_values(trees, chunk, first + row, skipped)
 
-    def _mean_values(self, values: FloatTable, first_row: int, skipped: SkippedRows | None) -> FloatTable:
+    def _mean_values(
+        self, trees: list[Tree], values: FloatTable, first_row: int, skipped: SkippedRows | None
+    ) -> FloatTable:
         n_rows = values.shape[1]
         total = np.zeros((n_rows, self.n_outputs))
         n_voters = np.zeros(n_rows)
-        for number, tree in enumerate(self.trees):
+        for number, tree in enumerate(trees):
             is_skipped = skipped(number, first_row, first_row + n_rows) if skipped else None
             leaves = tree.leaves(values, is_skipped)
             add_node_values(tree.sums, leaves, not self.classes, self.offset, self._sum_scale, total, n_voters)

@@ -88,6 +88,16 @@ class Tree(NamedTuple):
         return tree, rest
 
 
+def with_tested_attributes(trees: list[Tree]) -> tuple[list[Tree], list[int]]:
+    """Return trees that number only the attributes that any of these tests, and the old number of each of those."""
+    tested = np.unique(np.concatenate([tree.attribute[tree.attribute >= 0] for tree in trees]))
+    renumbered = []
+    for tree in trees:
+        attribute = np.where(tree.attribute >= 0, tested.searchsorted(tree.attribute), -1)
+        renumbered.append(tree._replace(attribute=attribute.astype(np.int32)))
+    return renumbered, tested.tolist()
+
+
 @compiled
 def _fill_depths(attribute: Int32s, left: Int32s, depths: Int32s) -> None:
     for node in range(len(left)):

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from fractions import Fraction
 from functools import partial
-from itertools import combinations
+from itertools import combinations, permutations
 
 
 def purity(rows, criterion):
@@ -53,6 +53,61 @@ def best_split(rows, are_categories, criterion, least):
                 if best is None or score > best[0]:
                     best = score, attribute, left, right
     return best
+
+
+def variance(labels):
+    """Return the chance that two different rows have different labels."""
+    return Fraction(sum(one != other for one, other in permutations(labels, 2)), len(labels) * (len(labels) - 1))
+
+
+def pooling(categories, labels, penalty):
+    """Return the categories outside the pool and the discount of the gain, or None if the gain would not count."""
+    by_category = {category: [] for category in categories}
+    for category, label in zip(categories, labels, strict=True):
+        by_category[category].append(label)
+    small = [variance(group) for group in by_category.values() if len(group) in (2, 3)]
+    doubt = 1 + Fraction(sum(len(group) == 1 for group in by_category.values()), 4)
+    variance_of_single = (sum(small) + doubt * variance(labels)) / (len(small) + doubt)
+
+    def gini(group):
+        return purity([(None, label, 1) for label in group], "gini")
+
+    best = None
+    most_penalised = 0
+    for least_rows in (2**power for power in range(len(labels).bit_length())):
+        kept = {category for category, group in by_category.items() if len(group) >= least_rows}
+        pool = [label for category, label in zip(categories, labels, strict=True) if category not in kept]
+        groups = [by_category[category] for category in kept]
+        if pool:
+            groups.append(pool)
+        explained = sum(map(gini, groups)) - gini(labels)
+        variances = sum(variance(group) if len(group) > 1 else variance_of_single for group in groups)
+        penalised = explained - Fraction(penalty) * variances * Fraction(len(groups) - 1, len(groups))
+        if penalised > most_penalised:
+            best = kept, penalised / explained
+            most_penalised = penalised
+    return best
+
+
+def penalised_gain(rows, attribute, criterion, penalty):
+    """Return the discounted gain of the best split of a many-valued attribute and its plain gain, or None."""
+    labels = [target for _, target, _ in rows]
+    is_lopsided = False
+    if criterion == "squared_error":
+        mean = sum(Fraction(target) * weight for _, target, weight in rows) / sum(weight for *_, weight in rows)
+        labels = [target > mean for target in labels]
+        is_lopsided = 20 * min(labels.count(True), labels.count(False)) < len(rows)
+    categories = [values[attribute] for values, *_ in rows]
+    pooled = pooling(categories, labels, penalty)
+    if pooled is None and not is_lopsided:
+        return None
+    kept, discount = pooled or (set(categories), 0)
+    grouped = [((values[attribute] if values[attribute] in kept else None,), *rest) for values, *rest in rows]
+    best = best_split(grouped, [True], criterion, 1)
+    if best is None:
+        return None
+    gain = best[0] - purity(rows, criterion)
+    return discount * gain, gain
 
 
 def grown(rows, are_categories, criterion, least, depth):

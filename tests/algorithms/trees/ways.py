@@ -48,6 +48,23 @@ def mixed(target, rows=1500):
 
 
 @functools.cache
+def with_customers(target, rows=700):
+    """Return a table with a number and two many-valued columns: one of noise, and one whose sizes follow Zipf's law."""
+    random = np.random.default_rng(0)
+    customers = random.zipf(1.3, rows) % 300
+    frame = pd.DataFrame(
+        {
+            "noise": pd.Categorical(random.integers(0, 60, rows).astype(str)),
+            "number": random.normal(size=rows),
+            "customer": pd.Categorical(np.where(customers == 3, None, customers.astype(str))),
+        }
+    )
+    amount = frame.number + random.normal(size=300)[customers] + random.normal(size=rows) / 3
+    labels = {"amount": amount, "two": np.where(amount > 0, "yes", "no"), "five": pd.qcut(amount, 5, list("abcde"))}
+    return bspmine.read_table(frame.assign(target=labels[target]), target="target")
+
+
+@functools.cache
 def skewed_table(name, rows=600):
     """Return `mixed`, with the outliers among its targets and the heavy rows or classes that the `name` asks for."""
     target = {"heavy rows": "two", "heavy classes": "five"}.get(name, "amount")
