@@ -29,7 +29,8 @@ def read_baskets(data: Any, **reading: Any) -> Baskets:
     data
         A path, a list of lists, a DataFrame or a matrix of 0 and 1.
     **reading
-        `format`, `separator`, `header`, `basket_column`, `item_column`, `drop_items` and `cache`, as for the command.
+        `format`, `separator`, `header`, `basket_column`, `item_column`, `drop_items`, `encoding`, `missing` and
+        `cache`, as for the command. An id of several columns is a list of them.
 
     Returns
     -------

@@ -101,7 +101,6 @@ def test_reading_options_apply_to_frames_and_lists():
         (pd.DataFrame({"b": [1, 1], "a": [0, 3]}), {}, "row 2: column 'a' has 3"),
         (pd.DataFrame({"a": ["x"], "b": ["y"]}), {}, "cannot tell"),
         (pd.DataFrame({"order": [1, 1], "item": [2, 1j]}), {}, "column 'item' has no one type"),
-        (pd.DataFrame([["a", "b"], ["a", None]]), {"format": "lines"}, "values.tolist"),
         (BASKETS, {"separator": ","}, "only drop_items"),
         (BASKETS, {"strategy": "fastest"}, "choose from auto, count-distribution, replicated"),
         (BASKETS, {"device": "gpu"}, "GPU"),

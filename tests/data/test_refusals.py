@@ -44,15 +44,11 @@ CASES = {
     "shuffled ids and items": ("".join(f"{i * 7 % 31} {i % 9 + 40}\n" for i in range(60)), {}, "cannot tell"),
     "a one-hot table with cells left off": (b"milk,tea,egg\n1\n,1\n1,,1\n1,1\n", {}, "line 2: has 1 fields"),
     "an empty row among blanks for 0": (b"milk,bread\n1,\n,\n1,1\n", {}, "line 3: an empty row may be"),
-    "printed lists": (
-        b"['milk', 'bread']\n['milk']\n['tea', 'milk', 'egg']\n",
-        {},
-        "line 1: each basket is in brackets",
-    ),
+    "lists of lists": (b"[[1, 2], [3]]\n[[4], [1, 5]]\n", {}, "line 1: .*(in brackets|more than names)"),
     "lines that count themselves": ("".join(f"{i} 3 {'4' * (i % 2)}\n" for i in range(30)), {}, "--basket-column 1"),
     "baskets or names with spaces": (b"TID,Items\n1,milk bread\n2,tea milk\n", {}, "--format lines --item-column 2"),
     "a row of units": (b"milk,tea\n-,-\n1,0\n1,1\n", {}, "line 2: .*both look like headers"),
-    "ARFF": (b"% votes\n@RELATION vote\n", {}, "line 2: ARFF"),
+    "a cut ARFF": (b"% votes\n@RELATION vote\n", {}, "no @attribute lines"),
 }
 
 

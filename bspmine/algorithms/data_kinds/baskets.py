@@ -56,7 +56,7 @@ class BasketKind(DataKind["BasketSource", "Baskets"]):
         return sample.stretch(*Layout.even(world.size).local_range(sample.rows, world.rank))
 
     def load_kernels(self) -> None:
-        from bspmine.data.baskets import cache, read, tables  # noqa: F401
+        from bspmine.data.baskets import arff_entries, cache, read, tables  # noqa: F401
 
     def fingerprint(self, world: "World", data: "Baskets") -> int:
         from bspmine.data.fingerprints import baskets_fingerprint

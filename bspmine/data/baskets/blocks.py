@@ -122,6 +122,8 @@ class Baskets:
         The ids of this rank's baskets in order, if they come from a long table and were kept.
     has_blank_id
         Whether this rank read an id that may stand for a missing one, such as NA.
+    has_id_across_partitions
+        Whether one of this rank's baskets has lines in several partitions of a folder.
     least_count, n_left_out
         If not all names fitted in the budget, `n_left_out` items are missing, each in under `least_count` baskets.
     """
@@ -133,6 +135,7 @@ class Baskets:
     speeds: Sequence[float] | None = None
     ids: Iterable[str] | None = None
     has_blank_id: bool = False
+    has_id_across_partitions: bool = False
     least_count: int = 1
     n_left_out: int = 0
 

@@ -6,7 +6,7 @@ underscore, so that a cache inside a folder of data files is not taken for data.
 
 import hashlib
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
@@ -66,8 +66,11 @@ class CacheIndex(Document):
 
 def index_path(source: BasketSource) -> Path:
     """Return the path of a source's index. It depends on the files, the way that they are read, and the release."""
-    parts = [(os.path.realpath(part.file.path), part.schema, part.separator, part.body) for part in source.parts]
-    key = hashlib.sha256(ascii((version.__version__, parts)).encode()).hexdigest()[:_KEY_DIGITS]
+    # A file that has changed keeps its entry's name, so that the stale entry is replaced.
+    files = [replace(part.file, path=os.path.realpath(part.file.path), size=0) for part in source.parts]
+    parts = [replace(part, file=file) for part, file in zip(source.parts, files, strict=True)]
+    described = ascii((version.__version__, parts, source.missing, source.has_given_ids))
+    key = hashlib.sha256(described.encode()).hexdigest()[:_KEY_DIGITS]
     return Path(source.cache or "", f"_{key}.json")
 
 

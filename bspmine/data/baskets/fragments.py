@@ -62,7 +62,7 @@ def fragments(file: File, chunks: Iterable[TextChunk]) -> Iterator[tuple[TextChu
             # The chunk has the line's last fragment, and then other lines.
             end = int(np.argmax((text == _LF) | (text == _CR))) + 1
             yield TextChunk(text[:end], chunk.position), True
-            yield TextChunk(text[end:], chunk.position + end), False
+            yield TextChunk(text[end:], chunk.position + file.length_of(text[:end])), False
             open_line_start = None
         else:
             yield chunk, False

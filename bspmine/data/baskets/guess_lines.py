@@ -8,10 +8,14 @@ import re
 from collections import Counter
 from itertools import pairwise
 
-from bspmine.data.baskets.headers import count_comments, is_numbered_header
+from bspmine.data.baskets.columns import id_keys
+from bspmine.data.baskets.comments import Comments, count_comments, guess_comments, is_comment
+from bspmine.data.baskets.headers import is_numbered_header, is_numbered_header_after_id
 from bspmine.data.baskets.options import BasketReading
 from bspmine.data.baskets.source import BasketSchema
+from bspmine.data.baskets.table_sample import without_marks
 from bspmine.data.head import TITLE_LINES, Row, numeric
+from bspmine.data.names import find
 from bspmine.errors import InputError
 
 _ENOUGH_ROWS = 20
@@ -19,9 +23,57 @@ _RARE_ONE_IN = 30
 """Among `_ENOUGH_ROWS` or more, a kind of row is rare if at most one in so many is of that kind."""
 _LEAST_COUNTED_LINES = 10
 _LINE_NUMBER = re.compile(r"\D*(\d{1,18})")
+_WHOLE_FLOAT = re.compile(r"-?\d+\.0")
+_LIST_START = re.compile(r"""[\[{(](np\.\w+\()?['"]""")
 
 
-def first_basket(path: str, rows: list[Row], header: bool | None) -> int:
+def lines_schema(path: str, rows: list[Row], reading: BasketReading) -> tuple[BasketSchema, int]:
+    """Return the schema of a file that begins with these rows, and the index of its first basket."""
+    marks = reading.marks(is_text=True)
+    blanked = without_marks(rows, marks)
+    comments = guess_comments(blanked)
+    may_be_data = comments == Comments.SIGN_ALONE and reading.header is False
+    may_be_ids = reading.basket_column and not any(is_comment(row, comments) for row in rows)
+    if may_be_data or may_be_ids:
+        comments = Comments.NONE
+
+    # Comments at the top may be what --header means. Those further down, and rows of marks, tell nothing.
+    n_at_top = next(index for index, row in enumerate(rows) if not is_comment(row, comments))
+    indices = [
+        index for index, row in enumerate(blanked) if index < n_at_top or (row.filled and not is_comment(row, comments))
+    ]
+    telling = [blanked[index] for index in indices]
+    if len(telling) == n_at_top:
+        return BasketSchema("lines", comments=comments, marks=marks), max(n_at_top, int(bool(reading.header)))
+
+    has_index = reading.header is not False and _has_index(telling)
+    if has_index:
+        n_above = 1
+    elif comments == Comments.SIGN_ALONE and n_at_top and not reading.header:
+        n_above = n_at_top
+    else:
+        n_above = _first_basket(path, telling, reading.header)
+    has_ids = _has_ids(path, rows[indices[n_above - 1]] if n_above else None, reading) or has_index
+    _check_baskets(path, telling[n_above:], is_guessed=reading.format is None and not has_ids)
+    schema = BasketSchema("lines", id_columns=(0,) if has_ids else (), comments=comments, marks=marks)
+    return schema, indices[n_above - 1] + 1 if n_above else 0
+
+
+def _has_index(rows: list[Row]) -> bool:
+    return is_numbered_header_after_id(rows[0].cells, [row.cells for row in rows[1:]]) and len(rows) > 1
+
+
+def has_whole_floats(rows: list[Row], reading: BasketReading) -> bool:
+    """Return whether the rows are a padded frame of numbers, in which pandas may have written 7 as 7.0."""
+    first, *body = (row.cells for row in without_marks(rows, reading.marks(is_text=True)))
+    has_index = is_numbered_header_after_id(first, body)
+    items = [cells[1:] for cells in body] if has_index else body
+    if any(len(cells) != len(first) for cells in body) or not all(map(numeric, items)):
+        return False
+    return not all(map(all, items)) and any(_WHOLE_FLOAT.fullmatch(cell) for cells in items for cell in cells)
+
+
+def _first_basket(path: str, rows: list[Row], header: bool | None) -> int:
     """Return the index of the first row that is a basket. `header` is the user's option of that name."""
     if header is False:
         return 0
@@ -58,20 +110,47 @@ def _count_worded_rows(rows: list[Row], most: int) -> int:
     return next((index for index, row in enumerate(top) if re.search(r"\d", row.filled[0])), len(top))
 
 
-def lines_schema(path: str, baskets: list[Row], reading: BasketReading) -> BasketSchema:
-    """Return the schema of a file of these rows. Unless the format was given, refuse rows that hold more than items."""
-    if reading.basket_column is not None:
-        if str(reading.basket_column) != "1":
-            raise InputError(f"{path}: with one basket a line, only --basket-column 1 can hold ids")
-        return BasketSchema("lines", id_column=0)
-    if reading.format is None and baskets:
-        if all(map(_is_in_brackets, baskets)):
-            raise InputError(f"{path}, line {baskets[0].line}: each basket is in brackets; save them without")
-        if _first_field_counts_lines(baskets):
-            raise InputError(
-                f"{path}: the first field counts the lines; give --format lines, with --basket-column 1 if it is an id"
-            )
-    return BasketSchema("lines")
+def _has_ids(path: str, header: Row | None, reading: BasketReading) -> bool:
+    """Return whether the user gave a column of ids. It must be the first."""
+    names = header.cells if header else []
+    keys = id_keys(reading.basket_column, names)
+    if any(str(key) != "1" and find(key, names) != [0] for key in keys):
+        raise InputError(f"{path}: with one basket a line, only --basket-column 1 can hold ids")
+    return bool(keys)
+
+
+def _check_baskets(path: str, baskets: list[Row], is_guessed: bool) -> None:
+    """Refuse rows that hold more than items. Of those that only may, the user's options decide if given."""
+    if not baskets:
+        return
+    with_lists = [row for row in baskets if any(map(_LIST_START.match, row.cells))]
+    if 2 * len(with_lists) > len(baskets):
+        raise InputError(
+            f"{path}, line {with_lists[0].line}: has a list in brackets that is not one cell; "
+            "put it in quotes as CSV does, or give the --separator that stands outside the brackets"
+        )
+    if not is_guessed:
+        return
+    if all(map(_is_in_brackets, baskets)):
+        raise InputError(f"{path}, line {baskets[0].line}: each basket is in brackets; save them without")
+    if _first_field_counts_lines(baskets):
+        cause = "the first field counts the lines"
+    elif _first_field_is_unique(baskets):
+        cause = "the first field differs in every line"
+    else:
+        return
+    raise InputError(f"{path}: {cause}; give --format lines, with --basket-column 1 if it is an id")
+
+
+def _first_field_is_unique(rows: list[Row]) -> bool:
+    """Return whether no row's first field occurs again, although nearly all other fields do."""
+    if len(rows) < _ENOUGH_ROWS:
+        return False
+    n_rows_with = Counter(cell for row in rows for cell in set(row.filled))
+    if any(n_rows_with[row.filled[0]] > 1 for row in rows):
+        return False
+    others = [cell for row in rows for cell in row.filled[1:]]
+    return 2 * sum(n_rows_with[cell] > 1 for cell in others) > len(others)
 
 
 def _is_in_brackets(row: Row) -> bool:

@@ -1,6 +1,6 @@
 """Give codes to the items in Arrow columns. Python code sees only a column's distinct values, never each cell."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from itertools import islice
 
 import numpy as np
@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from bspmine.backend.arrays import Array, Int32s
 from bspmine.data.baskets.vocabulary import ItemVocabulary
 from bspmine.data.names import as_text
+from bspmine.errors import InputError
 from bspmine.runtime.memory_budget import MemoryBudget
 
 BLANKS = "".join(map(chr, range(ord(" ") + 1)))
@@ -69,3 +70,18 @@ class ItemEncoder:
         names = list(self._code_of)
         self._code_of = {}
         return names
+
+
+def check_exact(values: pa.ChunkedArray, place: Callable[[int], str]) -> None:
+    """Refuse floats so large that one stands for many integers. Ids become floats in a column with a missing value."""
+    if not pa.types.is_floating(values.type):
+        return
+    significant_bits = 53 if values.type == pa.float64() else 24
+    numbers = values.cast(pa.float64())
+    is_rounded = pc.and_(pc.is_finite(numbers), pc.greater_equal(pc.abs(numbers), 2.0**significant_bits))
+    index = pc.index(is_rounded, True).as_py()
+    if index >= 0:
+        raise InputError(
+            f"{place(index)}: {values[index].as_py()!r} is a float, too large to tell one id from the next; "
+            "read or store its column as text, or as integers that may be missing"
+        )

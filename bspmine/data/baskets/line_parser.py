@@ -21,10 +21,17 @@ OPEN_QUOTE = 2
 TEXT_AFTER_QUOTE = 3
 NUL_BYTE = 4
 
+# The values of `comments.Comments`.
+_NO_COMMENTS = 0
+_ANY_SIGN = 2
+
 _SPACE = ord(" ")
 _QUOTE = ord('"')
 _LF = ord("\n")
 _CR = ord("\r")
+_HASH = ord("#")
+_PERCENT = ord("%")
+_AT = ord("@")
 _ONE_IN_EACH_BYTE = np.uint64(0x0101010101010101)
 
 
@@ -71,11 +78,41 @@ def _unquote(text: Bytes, position: int, separator: int, unquoted: Bytes) -> tup
 
 
 @compiled
+def comment_length(text: Bytes, line_start: int, separator: int, comments: int) -> int:
+    """Return the bytes that a line has before its end if it is a comment, and otherwise 0."""
+    position = line_start
+    while position < len(text) and text[position] == _SPACE:
+        position += 1
+    if comments == _ANY_SIGN and position < len(text) and text[position] == _QUOTE:
+        position += 1
+    if comments == _NO_COMMENTS or position + 1 >= len(text):
+        return 0
+    sign = text[position]
+    if comments == _ANY_SIGN:
+        is_comment = (sign == _HASH) | (sign == _PERCENT) | (sign == _AT)
+    else:
+        is_alone = (text[position + 1] <= _SPACE) | (text[position + 1] == separator)
+        is_comment = ((sign == _HASH) | (sign == _PERCENT)) & is_alone
+    if not is_comment:
+        return 0
+    while (text[position] != _LF) & (text[position] != _CR):
+        position += 1
+    return position - line_start
+
+
+@inlined
+def _may_begin_comment(byte: int) -> bool:
+    """Return False for the first byte of most lines, at the cost of two comparisons."""
+    return (byte <= _PERCENT) | (byte == _AT)
+
+
+@compiled
 def parse_baskets(
     text: Bytes,
     position: int,
     separator: int,
     has_ids: bool,
+    comments: int,
     slots: Words,
     store: Words,
     starts: Int64s,
@@ -93,6 +130,8 @@ def parse_baskets(
         Whole lines, in a buffer that has 8 spare bytes after them.
     has_ids
         Whether the first field of each line is an id, which is skipped. A line that has only an id is an empty basket.
+    comments
+        Which lines are comments, and are skipped. The line at `position` is not looked at for that.
     slots, store, starts, state
         The arrays of the table of names in `tokens`.
     offsets, items
@@ -158,6 +197,8 @@ def parse_baskets(
                     stamp += 1
                     expects_id = has_ids
                     offsets[unsigned(n_rows)] = n_items
+                if comments and _may_begin_comment(text[unsigned(position)]):
+                    position += comment_length(text, position, separator, comments)
             elif byte == 0:
                 return NUL_BYTE, line_start, n_rows
     state[STAMP] = stamp - 1

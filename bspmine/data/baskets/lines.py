@@ -7,6 +7,7 @@ import numpy as np
 from bspmine.backend.kernel import kernel
 from bspmine.data.baskets import line_parser
 from bspmine.data.baskets.blocks import BasketBlock, Slab
+from bspmine.data.baskets.comments import Comments
 from bspmine.data.baskets.fragments import after_last_field, fragments
 from bspmine.data.baskets.source import BasketPart
 from bspmine.data.baskets.spill import BlockStore
@@ -14,6 +15,7 @@ from bspmine.data.baskets.tokens import WORD_BYTES, Tokens
 from bspmine.data.baskets.vocabulary import ItemVocabulary
 from bspmine.data.chunks import WORKLOAD, Span, TextChunk, read_chunks
 from bspmine.data.files import NOT_TEXT, File
+from bspmine.data.quotes import double_escaped_quotes
 from bspmine.errors import InputError
 
 _FAULTS = {
@@ -51,12 +53,20 @@ class LineReader:
         # Under a memory limit, a line that is longer than a chunk is read in fragments.
         split = after_last_field(part.separator) if self.store.has_limit else None
         chunks = read_chunks(part.file, part.body, span, split=split)
-        has_ids = part.schema.id_column is not None
+        has_ids = bool(part.schema.id_columns)
+        comments = part.schema.comments
         line_has_row = False
+        is_in_comment = False
         for chunk, continues_line in fragments(part.file, chunks):
+            if continues_line and is_in_comment:
+                continue
+            start = 0
+            if not continues_line:
+                start = line_parser.comment_length(chunk.text, 0, ord(part.separator), comments.value)
+            is_in_comment = start > 0
             # A line's first fragments may be all blanks. Its row, and its id, then begin in a later one.
             continues_row = continues_line and line_has_row
-            parse_lines(self, part.file, chunk, part.separator, has_ids and not continues_row)
+            parse_lines(self, part.file, chunk, part.separator, has_ids and not continues_row, comments, start)
             if continues_row:
                 self.store.continue_row()
             line_has_row = continues_row or self.store.blocks[-1].rows > 0
@@ -69,28 +79,44 @@ class LineReader:
 
 @kernel("bytes", "items", "names", workload=WORKLOAD)
 def parse_lines(
-    reader: LineReader, file: File, chunk: TextChunk, separator: str, has_ids: bool = False
+    reader: LineReader,
+    file: File,
+    chunk: TextChunk,
+    separator: str,
+    has_ids: bool = False,
+    comments: Comments = Comments.NONE,
+    start: int = 0,
 ) -> tuple[None, tuple[int, ...]]:
-    """Add a chunk's baskets to the reader as one block. An empty line is no basket.
+    """Add a chunk's baskets to the reader as one block, from its byte `start` on. An empty line is no basket.
 
     The units are the chunk's bytes, the items in its baskets, and the names that are new.
     """
+    double_escaped_quotes(chunk.text, separator)
     # An item, and so a row, takes at least two bytes.
     most_items = len(chunk.text) // 2 + 2
     offsets = reader.offset_slab.peek(most_items)
     items = reader.item_slab.peek(most_items)
     unquoted = np.empty(len(chunk.text) + WORD_BYTES, np.uint8)
     offsets[0] = 0
-    position = 0
+    position = start
     n_rows = 0
     while True:
         status, position, n_rows = line_parser.parse_baskets(
-            chunk.text, position, ord(separator), has_ids, *reader.tokens.arrays, offsets, n_rows, items, unquoted
+            chunk.text,
+            position,
+            ord(separator),
+            has_ids,
+            comments.value,
+            *reader.tokens.arrays,
+            offsets,
+            n_rows,
+            items,
+            unquoted,
         )
         if status == line_parser.DONE:
             break
         if status != line_parser.TABLE_FULL:
-            raise InputError(f"{file.place(chunk.position + position)}: {_FAULTS[status]}")
+            raise InputError(f"{file.place(chunk.position + file.length_of(chunk.text[:position]))}: {_FAULTS[status]}")
         reader.tokens.grow()
 
     new_names = _decoded(reader.tokens.names(len(reader.names)), file, chunk)

@@ -4,9 +4,13 @@ The lines of one basket may stand anywhere in the files, and so on any ranks. Th
 Then each sends its lines to the ranks that hold those rows, which group them.
 
 A rank's lines are one *run* in memory. Under a memory limit, they may be several runs in a scratch file.
+
+Where one id might occur in several partitions of a folder, each basket also gets a *tag* for each of its partitions. A
+tag travels as a line does. Its code is -2 minus the partition's number at first, and follows the items' codes later.
 """
 
 from collections.abc import Collection, Hashable
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -15,14 +19,13 @@ import pyarrow.compute as pc
 
 from bspmine.backend.arrays import Array, Int32s
 from bspmine.data.baskets.basket_ids import number_held_ids, number_ids, number_spilled_ids
-from bspmine.data.baskets.blocks import Baskets, checked_rows, numbered
+from bspmine.data.baskets.blocks import BasketBlock, Baskets, checked_rows, numbered
 from bspmine.data.baskets.grouping import EntryGrouper
 from bspmine.data.baskets.matching import StringRun
 from bspmine.data.baskets.shard_ids import ids_of_shard
 from bspmine.data.baskets.spill import BlockStore
 from bspmine.data.baskets.vocabulary import ItemVocabulary
 from bspmine.data.layout import Layout
-from bspmine.data.names import MISSING
 from bspmine.data.redistribute import Routes
 from bspmine.data.scratch import Scratch, SpilledArray, read_scratch
 from bspmine.runtime.memory_budget import MemoryBudget
@@ -30,6 +33,7 @@ from bspmine.runtime.world import World
 
 _BUDGET_DIVISOR = 3
 """The lines in memory may fill one part in so many of the budget."""
+_FIRST_TAG = -2
 _LINE_BYTES = 100
 _ID_COPIES = 4
 """At the peak of grouping, a line takes `_LINE_BYTES`, and so many copies of its id."""
@@ -45,8 +49,11 @@ class _HeldLines(NamedTuple):
     def load_id_indices(self) -> Array:
         return self.id_indices
 
-    def codes(self) -> Int32s:
+    def codes_and_tags(self) -> Int32s:
         return self.items
+
+    def codes(self) -> Int32s:
+        return np.maximum(self.items, -1)
 
 
 class _SpilledLines(NamedTuple):
@@ -59,15 +66,22 @@ class _SpilledLines(NamedTuple):
     def load_id_indices(self) -> Array:
         return read_scratch(self.id_indices)
 
-    def codes(self) -> Int32s:
+    def codes_and_tags(self) -> Int32s:
         return read_scratch(self.items)
+
+    def codes(self) -> Int32s:
+        return np.maximum(read_scratch(self.items), -1)
 
 
 class LongTable:
-    """Collects a rank's lines. Those that do not fit in the budget are in `spilled_runs`."""
+    """Collects a rank's lines. Those that do not fit in the budget are in `spilled_runs`.
+
+    `marks` are the words that stand for a missing value in the lines so far.
+    """
 
     def __init__(self, budget: MemoryBudget | None) -> None:
         self.spilled_runs: list[_SpilledLines] = []
+        self.marks: set[str] = set()
         self._budget = budget or MemoryBudget(0)
         self._most_bytes = self._budget.bytes // _BUDGET_DIVISOR
         self._scratch: Scratch | None = None
@@ -76,8 +90,15 @@ class LongTable:
         self._held_bytes = 0
         self._has_blank_id = False
 
-    def add(self, ids: pa.Array, codes: Array) -> None:
-        """Add lines: their ids as large strings, and their items' codes, where -1 stands for no item."""
+    def add(self, ids: pa.Array, codes: Array, partition: int | None = None) -> None:
+        """Add lines: their ids as large strings, and their items' codes, where -1 stands for no item.
+
+        Their baskets get a tag if the number of their `partition` is given.
+        """
+        if partition is not None:
+            tagged_ids = pc.unique(ids)
+            ids = pa.concat_arrays([ids, tagged_ids])
+            codes = np.append(codes, np.full(len(tagged_ids), _FIRST_TAG - partition, np.int32))
         self._held_ids.append(ids)
         self._held_codes.append(codes)
         self._held_bytes += _LINE_BYTES * len(ids) + _ID_COPIES * ids.nbytes
@@ -102,9 +123,13 @@ class LongTable:
         self._held_codes = []
         self._held_bytes = 0
         ids, id_indices = number_ids(line_ids)
-        is_blank = pc.is_in(pc.ascii_lower(ids), pa.array(MISSING, ids.type))
-        self._has_blank_id |= bool(pc.any(is_blank).as_py())
+        self.look_for_blank_ids(ids)
         return _HeldLines(ids, id_indices, codes)
+
+    def look_for_blank_ids(self, ids: pa.Array) -> None:
+        """Note whether any of these ids, or parts of ids, is a mark of a missing value."""
+        is_blank = pc.is_in(pc.ascii_lower(ids), pa.array(sorted(self.marks), ids.type))
+        self._has_blank_id |= bool(pc.any(is_blank).as_py())
 
     def baskets(
         self,
@@ -140,7 +165,8 @@ class LongTable:
         boundaries = layout.boundaries(checked_rows(numbering.n_baskets))
         first_row = boundaries[world.rank]
         grouper = EntryGrouper(self._budget, boundaries[world.rank + 1] - first_row)
-        for rows, codes in map(_final_entries, runs, numbering.numbers, agreed.recodings):
+        n_names = len(agreed.names)
+        for rows, codes in map(_final_entries, runs, numbering.numbers, agreed.recodings, repeat(n_names)):
             self._send(world, rows, codes, boundaries, grouper)
         # A rank with fewer runs than another still takes part in that one's exchanges.
         nothing = np.empty(0, np.int32)
@@ -148,8 +174,11 @@ class LongTable:
             self._send(world, nothing, nothing, boundaries, grouper)
 
         store = BlockStore(self._budget)
+        has_id_across_partitions = False
         for block in grouper.blocks():
-            store.add(block)
+            untagged, most_tags = _without_tags(block, n_names)
+            has_id_across_partitions |= most_tags > 1
+            store.add(untagged)
         ids = None
         if world.size == 1:
             ids = numbering.first_ids
@@ -162,6 +191,7 @@ class LongTable:
             numbering.n_baskets,
             ids=ids,
             has_blank_id=self._has_blank_id,
+            has_id_across_partitions=has_id_across_partitions,
             least_count=agreed.least_count,
             n_left_out=agreed.n_left_out,
         )
@@ -190,10 +220,25 @@ class LongTable:
         return [by_owner[batch::n_batches] for batch in range(n_batches)]
 
 
-def _final_entries(run: _HeldLines | _SpilledLines, numbers: Array, new_codes: Int32s | None) -> tuple[Array, Array]:
-    """Return the row number and the item's final code for each line of a run, whose ids have these `numbers`."""
-    codes = run.codes()
+def _final_entries(
+    run: _HeldLines | _SpilledLines, numbers: Array, new_codes: Int32s | None, n_names: int
+) -> tuple[Array, Array]:
+    """Return the row number and the final code for each line of a run, whose ids have these `numbers`."""
+    codes = run.codes_and_tags()
+    tags = np.flatnonzero(codes <= _FIRST_TAG)
+    final_codes = run.codes() if len(tags) else codes
     if new_codes is not None:
         # The code -1 indexes the last entry, and so stays -1.
-        codes = np.append(new_codes, np.int32(-1))[codes]
-    return numbers.astype(np.int32)[run.load_id_indices()], codes
+        final_codes = np.append(new_codes, np.int32(-1))[final_codes]
+    if len(tags):
+        final_codes[tags] = n_names + _FIRST_TAG - codes[tags]
+    return numbers.astype(np.int32)[run.load_id_indices()], final_codes
+
+
+def _without_tags(block: BasketBlock, n_names: int) -> tuple[BasketBlock, int]:
+    """Return a block without its tags, and the most that one of its rows had."""
+    tags = np.flatnonzero(block.items >= n_names)
+    if not len(tags):
+        return block, 0
+    tags_before = np.searchsorted(tags, block.offsets).astype(np.int32)
+    return BasketBlock(block.offsets - tags_before, np.delete(block.items, tags)), int(np.diff(tags_before).max())

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bspmine.data.baskets import columns
 from bspmine.data.baskets.blocks import Baskets, cut_into_blocks, whole
 from bspmine.data.baskets.lists import encode_lists
+from bspmine.data.baskets.missing import names_that_are_marks
 from bspmine.data.baskets.options import BasketReading
 from bspmine.data.baskets.shards import join_shards
 from bspmine.data.baskets.spill import BlockStore
 from bspmine.data.fingerprints import local_baskets_digest
 from bspmine.data.frames import arrow_table, is_arrow, is_frame, is_pandas
 from bspmine.data.layout import Layout
-from bspmine.data.names import ColumnKey, numbered_rows
+from bspmine.data.names import numbered_rows
 from bspmine.errors import InputError
 from bspmine.runtime.start import start
 from bspmine.runtime.world import World
@@ -30,17 +30,36 @@ def encode(data: Any, reading: BasketReading) -> Baskets:
     """Encode all of `data` on this rank alone."""
     if is_frame(data) or _is_arrow_column(data):
         baskets = start(lambda solo: _from_frame(solo, data, reading), n_ranks=1)
-    elif replace(reading, drop_items=()) != BasketReading():
-        raise InputError("of the reading options, only drop_items applies to data that is no file or DataFrame")
+    elif replace(reading, drop_items=(), missing=None) not in (BasketReading(), BasketReading(format="lines")):
+        raise InputError(
+            "of the reading options, only drop_items, missing and format='lines' apply to data that is no file or "
+            "DataFrame"
+        )
     elif isinstance(data, Baskets):
-        baskets = data
-    elif _is_matrix(data):
+        baskets = _without_marks(data, reading)
+    elif _is_matrix(data) and reading.format is None:
         baskets = _from_matrix(data, list(range(data.shape[1])))
+    elif _is_matrix(data):
+        baskets = _without_marks(_from_padded_matrix(data), reading)
     elif isinstance(data, Iterable) and not isinstance(data, Mapping | bytes):
-        baskets = encode_lists(data)
+        baskets = _without_marks(encode_lists(data), reading)
     else:
         raise InputError(f"cannot read baskets from a {type(data).__name__}; give lists, a DataFrame or a path")
     return baskets.without(reading.drop_items)
+
+
+def _without_marks(baskets: Baskets, reading: BasketReading) -> Baskets:
+    """Leave out the items that the user has named as missing."""
+    return baskets.without(names_that_are_marks(baskets.names, reading.missing or ()))
+
+
+def _from_padded_matrix(matrix: Any) -> Baskets:
+    """Encode a dense matrix whose rows are numbered items, and then NaN."""
+    if not isinstance(matrix, np.ndarray):
+        raise InputError("a sparse matrix has a column for each item; leave out format='lines'")
+    baskets = encode_lists(matrix)
+    names = [int(name) if isinstance(name, float) and name.is_integer() else name for name in baskets.names]
+    return replace(baskets, names=names)
 
 
 def share_of_whole(world: World, baskets: Baskets, layout: Layout | None = None) -> Baskets:
@@ -107,12 +126,9 @@ def _from_frame(world: World, frame: Any, reading: BasketReading) -> Baskets:
     if _is_sparse_onehot(frame, reading):
         return _from_matrix(frame.sparse.to_coo(), list(frame.columns))
     # pandas' labels may be numbers. A number that the user gives then means a label before it means a position.
-    reading = replace(reading, basket_column=_as_name(reading.basket_column), item_column=_as_name(reading.item_column))
+    item_column = None if reading.item_column is None else str(reading.item_column)
+    reading = replace(reading, basket_column=tuple(map(str, reading.basket_column)), item_column=item_column)
     return _from_table(world, arrow_table(frame), reading, {str(label): label for label in frame.columns})
-
-
-def _as_name(column: ColumnKey | None) -> str | None:
-    return None if column is None else str(column)
 
 
 def _is_sparse_onehot(frame: "pd.DataFrame", reading: BasketReading) -> bool:
@@ -126,6 +142,8 @@ def _column_as_table(column: Any) -> "pa.Table":
     """Convert an Arrow column of lists to a table of that one column."""
     import pyarrow as pa
 
+    from bspmine.data.baskets.guess_typed import is_list_type
+
     if _is_instance(column, "polars", "Series"):
         table = arrow_table(column.to_frame("items"))
     else:
@@ -133,7 +151,7 @@ def _column_as_table(column: Any) -> "pa.Table":
         is_stream = hasattr(type(column), "__arrow_c_stream__")
         table = arrow_table(pa.table({"items": pa.chunked_array(column) if is_stream else pa.array(column)}))
     (dtype,) = table.schema.types
-    if not columns.is_list_type(dtype):
+    if not is_list_type(dtype):
         raise InputError(f"this {type(column).__name__} holds {dtype}, not lists of items; give a list for each basket")
     return table
 
@@ -141,15 +159,17 @@ def _column_as_table(column: Any) -> "pa.Table":
 def _from_table(world: World, table: "pa.Table", reading: BasketReading, labels: dict[Hashable, Hashable]) -> Baskets:
     """Encode an Arrow table. A one-hot column whose name is in `labels` stands for the item that is given there."""
     from bspmine.data.arrow import Piece
+    from bspmine.data.baskets.guess_typed import typed_schema
     from bspmine.data.baskets.tables import BasketTableReader
 
     if not table.num_rows or not table.num_columns:
         return whole([], [])
-    first_column = table.column(0)[: columns.SAMPLE_ROWS].to_pylist()
-    schema = columns.schema_of_arrow("the table", table.schema, first_column, reading)
-    reader = BasketTableReader(BlockStore(), names_are_text=False)
-    reader.add(Piece(table.select(schema.used_columns), numbered_rows("the table", 0)), schema)
+    schema = typed_schema("the table", table.schema, lambda columns, n_rows: table.select(columns)[:n_rows], reading)
+    reader = BasketTableReader(BlockStore(), names_are_text=False, has_given_marks=reading.missing is not None)
+    reader.add(Piece(table.select(schema.stored_columns), numbered_rows("the table", 0)), schema)
     baskets = reader.baskets(world, schema.format, Layout.even(1))
     if schema.format == "onehot":
         baskets = replace(baskets, names=[labels.get(name, name) for name in baskets.names])
+    if schema.has_items_in_cells:
+        baskets = _without_marks(baskets, reading)
     return replace(baskets, description=str(schema))

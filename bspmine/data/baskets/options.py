@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
-from bspmine.data.names import ColumnKey
+from bspmine.data.names import MISSING, ColumnKey
 from bspmine.data.separators import parse_separator
 from bspmine.data.text_options import ENCODING_HELP, MISSING_HELP, Marks, parse_encoding
 from bspmine.errors import InputError
@@ -47,8 +47,11 @@ class BasketReading(Options):
         None, Parsed(parse_separator), f"One character, `tab` or `space`. {_BY_FILE}", "SIGN"
     )
     header: bool | None = option(None, YesOrNo(), f"Whether the first row is a header. {_BY_FILE}")
-    basket_column: ColumnKey | None = option(
-        None, Text(), "The column of ids: a name, a number from 1, or `last`.", "COLUMN"
+    basket_column: tuple[ColumnKey, ...] = option(
+        (),
+        Names(),
+        "The column of ids: a name, a number from 1, or `last`. An id of several columns has commas between them.",
+        "COLUMNS",
     )
     item_column: ColumnKey | None = option(None, Text(), "The column of items in a long table.", "COLUMN")
     drop_items: tuple[Hashable, ...] = option(
@@ -63,3 +66,9 @@ class BasketReading(Options):
         if "item_column" in values and values.get("format") in ("onehot", "categorical"):
             raise InputError(f"--item-column has no meaning for {FORMATS[values['format']]}; leave it out")
         return values
+
+    def marks(self, is_text: bool) -> tuple[str, ...]:
+        """Return the words that stand for a missing value. Data that is not text has its own mark, and so no word."""
+        if self.missing is not None:
+            return self.missing
+        return tuple(sorted(MISSING)) if is_text else ("",)

@@ -6,8 +6,8 @@ A line may have 64 MiB. Splitting twenty of those into Python strings would take
 import io
 from typing import NamedTuple
 
-from bspmine.data.files import LINE_LIMIT, File
-from bspmine.data.head import Row, split_rows
+from bspmine.data.files import BOM, LINE_LIMIT, File
+from bspmine.data.head import COMMENT_SIGNS, Row, split_rows
 
 LONG_HEAD_BYTES = 2**19
 """A file's first lines count as long if they have more bytes than this in all."""
@@ -22,6 +22,12 @@ class LinePrefixes(NamedTuple):
 
     text: str
     cut_lines: list[int]
+
+    @property
+    def whole_fields(self) -> str:
+        """The text without what follows the last blank of each cut line."""
+        lines = enumerate(self.text.splitlines(), 1)
+        return "\n".join(line.rpartition(" ")[0] if number in self.cut_lines else line for number, line in lines)
 
     def rows(self, file: File, separator: str) -> list[Row] | None:
         """Return the rows, each cut to the same most fields, so that a table's rows still have one width.
@@ -61,6 +67,23 @@ def long_line_prefixes(file: File) -> LinePrefixes | None:
         return None
     # A cut may fall inside a character.
     return LinePrefixes("".join(lines).encode("latin-1").decode(errors="replace"), cut_lines)
+
+
+def lines_below_comments(file: File) -> tuple[int, str]:
+    """Return the number of comments and empty lines at the top of a file, and the starts of the next few lines."""
+    n_comments = 0
+    lines: list[str] = []
+    with file.open() as (content, _):
+        text = io.TextIOWrapper(content, "utf-8", errors="replace", newline="")
+        while len(lines) < _N_LINES and (line := text.readline(_PREFIX_BYTES)):
+            if line[-1] not in "\r\n":
+                _skip_rest_of_line(text)
+            line = line.removeprefix(BOM).strip()
+            if lines or (line and not line.startswith(COMMENT_SIGNS)):
+                lines.append(line)
+            else:
+                n_comments += 1
+    return n_comments, "\n".join(lines)
 
 
 def _skip_rest_of_line(text: io.TextIOWrapper) -> int:

@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING
 
 from bspmine.data.baskets.blocks import Baskets
 from bspmine.data.baskets.lines import LineReader
+from bspmine.data.baskets.missing import missing_items
 from bspmine.data.baskets.source import BasketPart, BasketSource
 from bspmine.data.baskets.spill import BlockStore
-from bspmine.data.baskets.warnings import reading_warnings
+from bspmine.data.baskets.warnings import check_partitions, reading_warnings
 from bspmine.data.chunks import Span, span_of_rank, spans_by_file
 from bspmine.data.layout import Layout
 from bspmine.data.records import Records, within_budget
@@ -23,6 +24,7 @@ from bspmine.runtime.memory_budget import MemoryBudget
 from bspmine.runtime.world import World
 
 if TYPE_CHECKING:
+    from bspmine.data.arff_rows import ArffRows
     from bspmine.data.arrow import Piece
 
 _log = logging.getLogger("bspmine")
@@ -40,6 +42,9 @@ def prepare(source: BasketSource) -> None:
 
         from bspmine.data.baskets import tables  # noqa: F401
 
+        if any(part.arff for part in source.parts):
+            from bspmine.data.baskets import arff_entries  # noqa: F401
+
         pa.array([0])  # Its first call imports pandas, if that is installed.
 
 
@@ -51,6 +56,7 @@ def read_share(world: World, source: BasketSource, layout: Layout | None = None)
         baskets = read_spans(world, source, [span_of_rank(source.files, layout, world.rank)], layout)
         if not baskets.rows:
             raise InputError(f"{source.name}: has no baskets; check the file and the reading options")
+        check_partitions(world, source, baskets)
         return baskets
 
     if source.cache:
@@ -61,7 +67,12 @@ def read_share(world: World, source: BasketSource, layout: Layout | None = None)
         baskets = parse()
     for message in reading_warnings(world, source, baskets):
         warn(f"{source.name}: {message}")
-    return replace(baskets.without(source.drop_items), description=f"{source}{baskets.description}")
+    return replace(without_unwanted(baskets, source), description=f"{source}{baskets.description}")
+
+
+def without_unwanted(baskets: Baskets, source: BasketSource) -> Baskets:
+    """Return the baskets without the items that the user drops, and without those that stand for a missing one."""
+    return baskets.without([*source.drop_items, *missing_items(source, baskets.names)])
 
 
 def read_spans(world: World, source: BasketSource, spans: Sequence[Span], layout: Layout) -> Baskets:
@@ -83,7 +94,7 @@ def _read_lines(world: World, source: BasketSource, file_spans: list[tuple[int, 
 
 
 def _read_tables(world: World, source: BasketSource, file_spans: list[tuple[int, Span]], layout: Layout) -> Baskets:
-    """Read tables in CSV or Parquet. Each of the `file_spans` comes with the index of its file."""
+    """Read tables in CSV, Parquet or ARFF. Each of the `file_spans` comes with the index of its file."""
     from bspmine.data.baskets.tables import BasketTableReader
 
     parts = {index: source.parts[index] for index, _ in file_spans}
@@ -91,13 +102,18 @@ def _read_tables(world: World, source: BasketSource, file_spans: list[tuple[int,
     span_reader = SpanReader(world, parts, file_spans)
 
     def read_pieces() -> BasketTableReader:
-        reader = BasketTableReader(BlockStore(world.budget), names_are_text=True)
+        reader = BasketTableReader(
+            BlockStore(world.budget), names_are_text=True, has_given_marks=source.missing is not None
+        )
         n_pieces = 0
         for index, span in file_spans:
             part = parts[index]
+            if part.arff and part.schema.format == "onehot":
+                reader.add_arff(_arff_rows(part, span), part)
+                continue
             chunks = span_reader.records(index, span, len(part.schema.columns))
             for piece in _pieces(part, span, chunks, world.budget):
-                reader.add(piece, part.schema)
+                reader.add(piece, part.schema, part)
                 n_pieces += 1
                 _log_progress(world, part, n_pieces)
         return reader
@@ -107,20 +123,30 @@ def _read_tables(world: World, source: BasketSource, file_spans: list[tuple[int,
 
 
 def _pieces(part: BasketPart, span: Span, chunks: Iterator[Records], budget: MemoryBudget) -> Iterator["Piece"]:
-    """Yield a span's rows as Arrow tables of the used columns. `chunks` are its records, if the file is CSV."""
+    """Yield a span's rows as Arrow tables of the stored columns. `chunks` are its records, if the file is CSV."""
     from bspmine.data import arrow
     from bspmine.data.baskets import wide
 
-    columns = part.schema.used_columns
+    columns = part.schema.stored_columns
     width = len(part.schema.columns)
     if part.file.kind == "parquet":
         wide.check_parquet(part.file, width, budget)
         yield from arrow.parquet_pieces(part.file, span, [part.schema.columns[column] for column in columns], budget)
-    elif wide.is_too_wide(len(columns), budget):
+    elif part.arff:
+        for rows in _arff_rows(part, span):
+            yield from rows.pieces(columns)
+    elif part.schema.item_column is None and wide.is_too_wide(len(columns), budget):
         for records in chunks:
             yield from wide.packed_pieces(records, columns)
     else:
         yield from arrow.csv_pieces(chunks, columns)
+
+
+def _arff_rows(part: BasketPart, span: Span) -> Iterator["ArffRows"]:
+    from bspmine.data.arff_rows import read_rows
+
+    assert part.arff
+    return read_rows(part.file, part.arff, span)
 
 
 def _log_progress(world: World, part: BasketPart, n_blocks: int) -> None:

@@ -11,8 +11,9 @@ import numpy as np
 
 from bspmine.backend.arrays import Array
 from bspmine.data.baskets.blocks import BLOCK_ITEMS, BasketBlock, Baskets, cut_into_blocks, offsets_of, size_of, whole
-from bspmine.data.baskets.read import read_share, read_spans
+from bspmine.data.baskets.read import read_share, read_spans, without_unwanted
 from bspmine.data.baskets.source import BasketSource
+from bspmine.data.baskets.warnings import check_partitions
 from bspmine.data.chunks import Span
 from bspmine.data.layout import Layout
 from bspmine.data.sampling import KernelWork, draw_rows, scaled_work
@@ -54,7 +55,7 @@ def draw(world: World, source: BasketSource, wanted: Callable[[int], int], seed:
     def read(spans: list[Span] | None) -> Baskets:
         if spans is None:
             return read_share(world, source)
-        return read_spans(world, source, spans, Layout.even(1)).without(source.drop_items)
+        return _read_windows(world, source, spans)
 
     # The lines of one basket may be scattered over a long table.
     is_long = source.format == "long"
@@ -68,6 +69,13 @@ def draw(world: World, source: BasketSource, wanted: Callable[[int], int], seed:
         rows = random_stream(seed, "thinning").choice(baskets.rows, n_wanted, replace=False)
         baskets = _select_rows(baskets, np.sort(rows))
     return BasketSample(baskets, drawn.total, drawn.seen, drawn.fraction, least_kept_support)
+
+
+def _read_windows(world: World, source: BasketSource, spans: list[Span]) -> Baskets:
+    """Read some spans, and refuse or leave out what a run would."""
+    baskets = read_spans(world, source, spans, Layout.even(1))
+    check_partitions(world, source, baskets)
+    return without_unwanted(baskets, source)
 
 
 def _select_rows(baskets: Baskets, rows: Array) -> Baskets:

@@ -1,12 +1,13 @@
-"""Turn Arrow tables into baskets. The tables come from CSV, Parquet or a frame, a *piece* of some rows at a time.
+"""Turn Arrow tables into baskets. The tables come from CSV, Parquet, ARFF or a frame, a *piece* of rows at a time.
 
-A piece has only the columns that its schema uses, with the ids first. An *entry* is one item in one basket.
+A piece has only its schema's stored columns, with the ids first. An *entry* is one item in one basket.
 """
 
 import math
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -17,16 +18,19 @@ from bspmine.backend.kernel import kernel
 from bspmine.data.arrow import Piece
 from bspmine.data.baskets.blocks import Baskets, offsets_of
 from bspmine.data.baskets.grouping import group
-from bspmine.data.baskets.item_encoder import BLANKS, ItemEncoder
+from bspmine.data.baskets.item_encoder import BLANKS, ItemEncoder, check_exact
+from bspmine.data.baskets.list_cells import split_cells
 from bspmine.data.baskets.long import LongTable
-from bspmine.data.baskets.source import BasketSchema
+from bspmine.data.baskets.long_lines import encode_long, with_keys
+from bspmine.data.baskets.source import BasketPart, BasketSchema
 from bspmine.data.baskets.spill import BlockStore
 from bspmine.data.baskets.table_cells import encode_cells
 from bspmine.data.chunks import WORKLOAD
 from bspmine.data.layout import Layout
-from bspmine.data.names import as_text
-from bspmine.errors import InputError
 from bspmine.runtime.world import World
+
+if TYPE_CHECKING:
+    from bspmine.data.arff_rows import ArffRows
 
 MOST_ENTRIES = 2**16
 """Under a memory limit, so many entries are encoded at a time, as each may bring a new name."""
@@ -38,20 +42,22 @@ _UNLIMITED = 2**62
 class BasketTableReader:
     """Collects the baskets of a rank's pieces in a `store`.
 
-    With `names_are_text`, as for files, an item that is a number becomes its text.
+    With `names_are_text`, as for files, an item that is a number becomes its text. With `has_given_marks`, the user
+    has named the words for a missing value, so they are no ids either.
     """
 
-    def __init__(self, store: BlockStore, names_are_text: bool) -> None:
+    def __init__(self, store: BlockStore, names_are_text: bool, has_given_marks: bool = False) -> None:
+        self._has_given_marks = has_given_marks
         self._store = store
         self._encoder = ItemEncoder(store.budget, names_are_text)
         self._long_table = LongTable(store.budget)
         self._most_entries = MOST_ENTRIES if store.has_limit else _UNLIMITED
 
-    def add(self, piece: Piece, schema: BasketSchema) -> None:
-        """Add the next piece."""
+    def add(self, piece: Piece, schema: BasketSchema, part: BasketPart | None = None) -> None:
+        """Add the next piece. If it comes from a file, that `part` gives the keys of its partition."""
         if not piece.table.num_rows:
             return
-        if schema.format == "lines":
+        if schema.format == "lines" and schema.item_column is not None:
             self._add_lists(*_flattened_lists(piece, schema))
             return
         most_cells = self._most_entries
@@ -59,9 +65,18 @@ class BasketTableReader:
             most_cells *= _ONEHOT_FACTOR
         for rows in _slices(piece, max(1, most_cells // piece.table.num_columns)):
             if schema.format == "long":
-                self._add_long_lines(rows)
+                self._add_long_lines(rows, schema, part)
             else:
-                self._add_entries(*encode_cells(self._encoder, rows, schema))
+                self._add_entries(*encode_cells(self._encoder, rows, schema, part.key_items if part else ()))
+
+    def add_arff(self, chunks: Iterable["ArffRows"], part: BasketPart) -> None:
+        """Add the rows of a one-hot table in ARFF."""
+        from bspmine.data.baskets.arff_entries import ArffItems, encode_arff
+
+        items = ArffItems(part)
+        for rows in chunks:
+            for chosen in items.slices(rows, self._most_entries):
+                self._add_entries(*encode_arff(self._encoder, items, rows, chosen))
 
     def baskets(
         self, world: World, format: str, layout: Layout, needed: Collection[str] | None = None, needs_ids: bool = False
@@ -80,8 +95,11 @@ class BasketTableReader:
             pa.default_memory_pool().release_unused()
         return baskets
 
-    def _add_long_lines(self, piece: Piece) -> None:
-        encode_long(self._encoder, piece, self._long_table)
+    def _add_long_lines(self, piece: Piece, schema: BasketSchema, part: BasketPart | None) -> None:
+        self._long_table.marks.update(schema.marks)
+        lines = with_keys(piece, part) if part else piece
+        id_marks = schema.marks if self._has_given_marks else ("",)
+        encode_long(self._encoder, lines, self._long_table, id_marks, part.partition_number if part else None)
         if self._encoder.vocabulary.is_full:
             # The codes start again, so the lines that have the old ones must be in a run of their own.
             names = self._encoder.take_names()
@@ -132,83 +150,32 @@ def _slices(piece: Piece, most_rows: int) -> Iterator[Piece]:
         yield replace(piece, table=piece.table.slice(start, step), place=partial(place, start))
 
 
-def _check_exact(values: pa.ChunkedArray, place: Callable[[int], str]) -> None:
-    """Refuse floats so large that one stands for many integers. Ids become floats in a column with a missing value."""
-    if not pa.types.is_floating(values.type):
-        return
-    significant_bits = 53 if values.type == pa.float64() else 24
-    numbers = values.cast(pa.float64())
-    is_rounded = pc.and_(pc.is_finite(numbers), pc.greater_equal(pc.abs(numbers), 2.0**significant_bits))
-    index = pc.index(is_rounded, True).as_py()
-    if index >= 0:
-        raise InputError(
-            f"{place(index)}: {values[index].as_py()!r} is a float, too large to tell one id from the next; "
-            "read or store its column as text, or as integers that may be missing"
-        )
-
-
-@kernel("lines", workload=WORKLOAD)
-def encode_long(encoder: ItemEncoder, piece: Piece, long_table: LongTable) -> tuple[None, tuple[int]]:
-    """Add a piece of two columns, the ids and the items, to a long table. The units are its lines.
-
-    A line with an id and no item still makes its basket a row. A line with neither is passed over.
-    """
-    id_column, item_column = piece.table.columns
-    _check_exact(id_column, piece.place)
-    _check_exact(item_column, piece.place)
-    names, name_indices = encoder.distinct(item_column)
-    codes = encoder.codes(names)[name_indices]
-    ids = _ids_as_text(encoder, id_column)
-
-    has_id = pc.binary_length(ids).to_numpy() > 0
-    if not has_id.all():
-        orphans = np.flatnonzero(~has_id & (codes >= 0))
-        if orphans.size:
-            raise InputError(f"{piece.place(orphans[0])}: an item has no basket id; fill it in or remove the line")
-        ids = ids.filter(has_id)
-        codes = codes[has_id]
-    long_table.add(ids, codes)
-    return None, (piece.table.num_rows,)
-
-
-def _ids_as_text(encoder: ItemEncoder, ids: pa.ChunkedArray) -> pa.Array:
-    """Return ids of any type as trimmed large strings, with a missing one as the empty string."""
-    arrow_can_cast = pa.types.is_integer(ids.type) or ids.type in (pa.string(), pa.large_string())
-    if not arrow_can_cast:
-        values, value_indices = encoder.distinct(ids)
-        texts = pa.array([None if value is None else as_text(value) for value in values], pa.string())
-        ids = pa.chunked_array([texts.take(value_indices)])
-    return pc.ascii_trim(ids.cast(pa.large_string()).fill_null(""), BLANKS).combine_chunks()
-
-
 def _flattened_lists(piece: Piece, schema: BasketSchema) -> tuple[Array, pa.ChunkedArray]:
     """Return a column of whole baskets in CSR form: the int64 offsets of its rows, and all their items."""
-    lists = piece.table.column(0)
     if schema.inner_separator:
-        lists, items = _split_cells(lists, schema.inner_separator)
-    else:
-        items = pc.list_flatten(lists)
+        return _split_text(piece, schema)
+    lists = piece.table.column(0)
+    items = pc.list_flatten(lists)
     offsets = offsets_of(pc.list_value_length(lists).fill_null(0).to_numpy())
 
     def place_of_item(index: int) -> str:
         return piece.place(int(np.searchsorted(offsets, index, side="right")) - 1)
 
-    _check_exact(items, place_of_item)
+    check_exact(items, place_of_item)
     return offsets, items
 
 
-def _split_cells(cells: pa.ChunkedArray, separator: str) -> tuple[pa.ChunkedArray, pa.ChunkedArray]:
-    """Split cells of text into lists. Return the lists, and their items trimmed. An empty cell is no basket."""
-    cells = pc.ascii_trim(cells, BLANKS)
-    cells = cells.filter(pc.not_equal(cells, ""))
-    trimmed = BLANKS
-    # Python and R print a basket in brackets, such as ['tea', 'milk'] or {tea,milk}.
-    are_in_brackets = pc.all(pc.match_substring_regex(cells, r"^[\[{].*[\]}]$")).as_py()
-    if are_in_brackets:
-        cells = pc.utf8_slice_codeunits(cells, 1, -1)
-        trimmed += "'\""
-    lists = pc.split_pattern(cells, separator)
-    return lists, pc.ascii_trim(pc.list_flatten(lists), trimmed)
+def _split_text(piece: Piece, schema: BasketSchema) -> tuple[Array, pa.ChunkedArray]:
+    """Do as `_flattened_lists` for a column of text. A line of text that has neither items nor an id is no basket."""
+    *ids, cells = (
+        pc.ascii_trim(column.cast(pa.large_string()).fill_null(""), BLANKS) for column in piece.table.columns
+    )
+    rows = np.arange(len(cells))
+    if piece.from_text:
+        rows = np.flatnonzero(sum(pc.binary_length(column).to_numpy() for column in (*ids, cells)))
+    kept = cells.combine_chunks() if len(rows) == len(cells) else cells.take(rows).combine_chunks()
+    lengths, items = split_cells(kept, schema, lambda index: piece.place(int(rows[index])))
+    return offsets_of(lengths), pa.chunked_array([items])
 
 
 @kernel("entries", workload=WORKLOAD)

@@ -72,6 +72,31 @@ def _write_tables(folder: Path, n_lines: int) -> None:
 
     lists = pa.ListArray.from_arrays(np.arange(0, n_lines, 8, dtype=np.int32), items)
     pyarrow.parquet.write_table(pa.table({"items": lists}), folder / "lists.parquet")
+    baskets = lists[: n_lines // 32].to_pylist()
+    _write_cells(folder, baskets)
+    _write_arff(folder, baskets)
+
+
+def _write_cells(folder: Path, baskets: list[list[int]]) -> None:
+    """Write tables with a basket in each cell: plain, as lists that Arrow splits, and as lists that Python parses."""
+    named = [[f"item-{item}" for item in basket] for basket in baskets]
+    cells_by_stem = {
+        "cells": [",".join(basket) for basket in named],
+        "printed": [str(basket) for basket in named],
+        "parsed": [str([*basket, None]) for basket in named[: len(named) // 8]],
+    }
+    for stem, cells in cells_by_stem.items():
+        pyarrow.csv.write_csv(pa.table({"items": cells}), folder / f"{stem}.csv")
+
+
+def _write_arff(folder: Path, baskets: list[list[int]]) -> None:
+    """Write the baskets as sparse ARFF, and a few of them as dense ARFF, which has far more cells than items."""
+    items = range(max(map(max, baskets)) + 1)
+    header = "@relation baskets\n" + "".join(f"@attribute item{item} {{0,1}}\n" for item in items) + "@data\n"
+    sparse_rows = ["{" + ",".join(f"{item} 1" for item in sorted(set(basket))) + "}" for basket in baskets]
+    dense_rows = [",".join("01"[item in basket] for item in items) for basket in baskets[: len(baskets) // 16]]
+    for stem, rows in (("sparse", sparse_rows), ("dense", dense_rows)):
+        (folder / f"{stem}.arff").write_text(header + "\n".join(rows))
 
 
 def _read_and_store(world: World, source: BasketSource, scratch_folder: str) -> None:
