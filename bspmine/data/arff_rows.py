@@ -17,7 +17,7 @@ from bspmine.data.chunks import TEXT_WORKLOAD, Span, TextChunk, read_chunks
 from bspmine.data.files import File, LineError
 
 MOST_CELLS = 2**18
-"""A sparse chunk may stand for far more cells than it has bytes, so it is expanded so many cells at a time."""
+"""A sparse chunk may stand for far more cells than it has bytes, so by default it is expanded so many at a time."""
 
 _FAULTS = {
     arff_parser.OTHER_WIDTH: "has {n_cells} fields where the table has {width}; mend the line",
@@ -55,13 +55,13 @@ class ArffRows:
     def n_rows(self) -> int:
         return len(self.is_sparse)
 
-    def pieces(self, wanted: Sequence[int]) -> Iterator[Piece]:
+    def pieces(self, wanted: Sequence[int], most_cells: int = MOST_CELLS) -> Iterator[Piece]:
         """Yield the rows as tables of strings, with a column for each of the `wanted` attributes."""
         cells = self.cells
         if self.is_sparse.any():
             absent = [attribute.absent for attribute in self.header.attributes]
             cells = pa.concat_arrays([cells, pa.array(absent, pa.string())])
-        step = max(1, MOST_CELLS // len(self.header.attributes))
+        step = max(1, most_cells // len(self.header.attributes))
         for start in range(0, self.n_rows, step):
             table = expand_arff(self, cells, range(start, min(start + step, self.n_rows)), wanted)
             yield Piece(table, partial(_place_in_slice, self.place, start))

@@ -65,7 +65,6 @@ def test_declarations(tmp_path):
 @pytest.mark.parametrize("seed", range(5))
 def test_random_rows_come_back(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(chunks, "CHUNK_BYTES", 300)
-    monkeypatch.setattr(arff_rows, "MOST_CELLS", 20)
     chance = random.Random(seed)
 
     def written(cell):
@@ -84,7 +83,7 @@ def test_random_rows_come_back(tmp_path, monkeypatch, seed):
     top = "@relation r\n" + "".join(f"@attribute c{index} {{a, b}}\n" for index in range(4)) + "@data\n"
     (file,) = find_files(saved(tmp_path, top + "\n".join(map(line, rows))))
     parsed = arff_rows.read_rows(file, read_header(file), (0, file.size))
-    pieces = [piece for chunk in parsed for piece in chunk.pieces([3, 0, 1, 2])]
+    pieces = [piece for chunk in parsed for piece in chunk.pieces([3, 0, 1, 2], most_cells=20)]
     assert [list(row.values()) for piece in pieces for row in piece.table.to_pylist()] == [
         [row[3], *row[:3]] for row in rows
     ]
