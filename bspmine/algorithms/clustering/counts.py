@@ -27,7 +27,7 @@ MEANINGS = {
     "d_w": "words of a cluster's sums beyond two for each column",
     "z": "entries of a sparse row",
     "o": "columns in which both a sparse row and a candidate have an entry",
-    "G": "groups of 16 centres that a rank compares a sparse row with",
+    "k_g": "groups of 16 centres that a rank compares a sparse row with",
     "B": "bytes of a rank's budget under --memory",
     **STREAMING_MEANINGS,
     "F_s": "the most bytes that a rank reads from its other scratch files",
@@ -69,7 +69,7 @@ def true_counts(strategy: str, trace: Trace, table: Table, settings: KMeansSetti
     return counts | {
         "z": max(trace.most("entries")) / n_rows,
         "o": n_matches / max(1, n_pairs),
-        "G": searched_groups(strategy, settings.clusters, len(trace.ranks)),
+        "k_g": searched_groups(strategy, settings.clusters, len(trace.ranks)),
     }
 
 

@@ -60,47 +60,25 @@ def run_pilot(
     # The pilot holds only a few centres, so it is no matter whether all of the job's would fit here.
     with using_budget(world, MemoryBudget(UNLIMITED)):
         problem = KMeansProblem.of(world, sample.table, replace(settings, holdout=None), n_rows)
-    if problem.sparse_size:
-        return _sparse_pilot(family, world, sample, problem, settings, strategies, budget, n_rows)
-    world.budget = replace(budget, limit=None)
+    world.budget = MemoryBudget(UNLIMITED) if problem.sparse_size else replace(budget, limit=None)
     n_searches = settings.n_searches(strategies[0].name)
     length, uncertainty = estimate_length(problem, problem.dense_rows(world), n_rows, n_searches)
+    estimate_counts = partial(_estimate_counts, problem, length, n_rows)
+    n_iterations = round(length.iterations)
+    if not problem.sparse_size:
+        trials = KMeansTrials(DryRunner(family), problem, n_iterations)
+        return replace(sample.pilot_result(estimate_counts, uncertainty), dry_runs=trials.ranges)
 
-    result = sample.pilot_result(partial(_estimate_counts, problem, length, n_rows), uncertainty)
-    trials = KMeansTrials(DryRunner(family), problem, round(length.iterations))
-    return replace(result, dry_runs=trials.ranges)
-
-
-def _sparse_pilot(
-    family: AnyFamily,
-    world: World,
-    sample: TableSample,
-    problem: KMeansProblem,
-    settings: KMeansSettings,
-    strategies: Sequence[AnyStrategy],
-    budget: MemoryBudget,
-    n_rows: int,
-) -> PilotResult:
-    """Do the rest of the pilot for a sparse table, which has formulas and dry runs of its own."""
     from bspmine.algorithms.clustering.sparse_cost import sparse_cost
     from bspmine.algorithms.clustering.sparse_trials import SparseKMeansTrials
 
-    with using_budget(world, MemoryBudget(UNLIMITED)):
-        n_searches = settings.n_searches(strategies[0].name)
-        length, uncertainty = estimate_length(problem, problem.dense_rows(world), n_rows, n_searches)
     costs = {
         strategy.name: sparse_cost(strategy.load().cost(settings, None), problem, settings, strategy.name)
         for strategy in strategies
     }
-    sparse_counts = _sparse_counts(problem)
-
-    def estimate_counts(strategy: str, n_ranks: int, budget: MemoryBudget) -> EstimatedCounts:
-        estimated = _estimate_counts(problem, length, n_rows, strategy, n_ranks, budget)
-        groups = searched_groups(strategy, settings.clusters, n_ranks)
-        return replace(estimated, counts=estimated.counts | sparse_counts | {"G": groups})
-
-    trials = SparseKMeansTrials(DryRunner(family), problem, round(length.iterations))
-    return replace(sample.pilot_result(estimate_counts, uncertainty), costs=costs, dry_runs=trials.ranges)
+    trials = SparseKMeansTrials(DryRunner(family), problem, n_iterations)
+    result = sample.pilot_result(partial(estimate_counts, sparse_counts=_sparse_counts(problem)), uncertainty)
+    return replace(result, costs=costs, dry_runs=trials.ranges)
 
 
 def _sparse_counts(problem: KMeansProblem) -> dict[str, float]:
@@ -113,7 +91,13 @@ def _sparse_counts(problem: KMeansProblem) -> dict[str, float]:
 
 
 def _estimate_counts(
-    problem: KMeansProblem, length: SearchLength, n_rows: int, strategy: str, n_ranks: int, budget: MemoryBudget
+    problem: KMeansProblem,
+    length: SearchLength,
+    n_rows: int,
+    strategy: str,
+    n_ranks: int,
+    budget: MemoryBudget,
+    sparse_counts: dict[str, float] | None = None,
 ) -> EstimatedCounts:
     """Return the counts of a strategy on so many ranks, which have equal shards."""
     settings = problem.settings
@@ -142,8 +126,10 @@ def _estimate_counts(
         "d_w": problem.sum_format.extra_sum_words,
     }
 
-    if problem.sparse_size:  # Sparse rows never go to disk.
-        return EstimatedCounts(counts | estimated_streaming(0, 0, budget) | {"F_s": 0}, why_it_fails)
+    if sparse_counts:
+        counts |= sparse_counts | {"k_g": searched_groups(strategy, n_clusters, n_ranks)}
+        without_scratch = estimated_streaming(0, 0, budget) | {"F_s": 0}  # Sparse rows never go to disk.
+        return EstimatedCounts(counts | without_scratch, why_it_fails)
 
     local_rows = math.ceil(n_rows / n_ranks) if strategy == "rows" else n_rows
     other_passes = n_searches * _OTHER_PASSES[settings.init]

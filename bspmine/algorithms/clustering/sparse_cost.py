@@ -31,7 +31,7 @@ from costmodel.program import Sequence, Superstep, Work
 
 z = Symbol("z")
 shared_columns = Symbol("o")
-searched_groups = Symbol("G")
+searched_groups = Symbol("k_g")
 
 _ALL_GROUPS = ceiling(k / GROUP_CENTRES)
 _PASSES = n_iterations + n_searches
