@@ -19,7 +19,6 @@ from bspmine.preprocessing.rows import RowRange
 from bspmine.preprocessing.sharding import ExtraColumns
 from bspmine.runtime import World
 from bspmine.runtime.memory_budget import MemoryBudget
-from costmodel.words import size
 
 INDEX_BYTES = 4
 POINTER_BYTES = 8
@@ -73,13 +72,11 @@ def shard_bytes(n_rows: Any, n_entries: Any, itemsize: int) -> Any:
     return n_rows * (POINTER_BYTES + itemsize) + n_entries * (INDEX_BYTES + itemsize)
 
 
-def why_shard_too_large(needed_bytes: float, allowance: float, budget: MemoryBudget) -> str | None:
-    """Return a message if a rank's sparse rows take more than their `allowance` of bytes, and otherwise None."""
-    if needed_bytes <= allowance:
-        return None
+def shortage_message(budget: MemoryBudget) -> str:
+    """Return the message that refuses sparse rows which do not fit on a rank."""
     return (
-        f"the sparse rows to learn from take {size(needed_bytes)} on a rank, and {budget} leaves them "
-        f"{size(allowance)}; give more memory, or more ranks unless the strategy is restarts"
+        f"the sparse rows to learn from must stay in memory, and with their encoded copy they are too many for "
+        f"{budget}; give more memory, or more ranks unless the strategy is restarts"
     )
 
 
@@ -94,7 +91,7 @@ def sparse_shard(
 ) -> SparseShard:
     """Return this rank's rows as sparse features. All ranks call it together, with the arguments of `dense_rows`.
 
-    Rows that do not fit in the `allowance` are refused.
+    The rows are refused if encoding and moving them takes more bytes than the `allowance`.
     """
     start, stop = table.local_range(world.rank) if row_ranges is None else map(int, row_ranges[world.rank])
     must_move = row_ranges is not None and not table.is_whole
@@ -106,19 +103,17 @@ def sparse_shard(
         values = _without_outliers(values, offset, bound)
     extra = extra_columns(*held).astype(features.dtype)
 
-    def check_fits(n_entries: int) -> None:
-        needed_bytes = shard_bytes(stop - start, n_entries, features.dtype.itemsize)
-        problem = why_shard_too_large(needed_bytes, allowance, world.budget)
-        if problem:
-            raise InputError(problem)
-
+    # The encoded rows share the table's column numbers, so only rows that move have those once more.
+    itemsize = features.dtype.itemsize
+    needed_bytes = shard_bytes(len(values), values.n_entries, itemsize) - INDEX_BYTES * values.n_entries
     if must_move:
         outgoing = _Outgoing(values, np.asarray(row_ranges))
         entries_by_source, _ = world.alltoall(outgoing.entry_counts, [1] * world.size, label="entry counts")
-        check_fits(int(entries_by_source.sum()))
+        needed_bytes += shard_bytes(stop - start, int(entries_by_source.sum()), itemsize)
+    if needed_bytes > allowance:
+        raise InputError(shortage_message(world.budget))
+    if must_move:
         values, extra = outgoing.exchange(world, extra)
-    else:
-        check_fits(values.n_entries)
     return SparseShard(world, start, SparseBlock(replace(values, first_row=0), extra, offset_row(offset)))
 
 

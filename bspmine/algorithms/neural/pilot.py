@@ -24,18 +24,21 @@ from bspmine.algorithms.neural.dry_runs import RANKS
 from bspmine.algorithms.neural.memory import check_starts_fit
 from bspmine.algorithms.neural.network import AnyNetwork
 from bspmine.algorithms.neural.settings import NetworkSettings
+from bspmine.algorithms.neural.sparse_formulas import rows_memory
 from bspmine.algorithms.neural.starts import NetworkStart
 from bspmine.algorithms.neural.trainer import TrainedWeights
 from bspmine.algorithms.neural.training_data import NetworkTrainingData, prepare_training_data
 from bspmine.algorithms.tabular.pilot import TableSample
 from bspmine.data.tables.sample import thinned
 from bspmine.data.tables.source import TableSource
+from bspmine.data.tables.sparse_budget import sparse_allowance
 from bspmine.preprocessing.batches import shares
 from bspmine.preprocessing.dense_counts import estimated_streaming
 from bspmine.preprocessing.rows import held_bytes
-from bspmine.preprocessing.sparse_shards import shard_bytes, why_shard_too_large
+from bspmine.preprocessing.sparse_shards import shortage_message
 from bspmine.runtime import World
 from bspmine.runtime.memory_budget import MemoryBudget
+from costmodel.expressions import evaluate
 from costmodel.inference import RankRange
 
 SettingsT = TypeVar("SettingsT", bound=NetworkSettings)
@@ -208,9 +211,12 @@ class NetworkPilot(ABC, Generic[SettingsT]):
     def _why_rows_too_large(self, strategy: str, extent: TrainingExtent, budget: MemoryBudget) -> str | None:
         if self.data.entries_per_row is None:  # Dense rows stream from disk.
             return None
-        n_rows = self._most_local_rows(strategy, extent)
-        needed_bytes = shard_bytes(n_rows, n_rows * self.data.entries_per_row, self.settings.itemsize)
-        return why_shard_too_large(needed_bytes, held_bytes(budget), budget)
+        n_used_rows = extent.n_training_rows + extent.n_validation_rows
+        fraction = self._most_local_rows(strategy, extent) / n_used_rows
+        n_columns = len(self.data.training.columns)
+        memory = rows_memory(self.settings, strategy, self._sample.rows, n_used_rows, n_columns, fraction)
+        needed_bytes = evaluate(memory, {"z": self.data.entries_per_row, "p": extent.n_ranks})
+        return shortage_message(budget) if needed_bytes > sparse_allowance(budget) else None
 
     def _most_local_rows(self, strategy: str, extent: TrainingExtent) -> float:
         """Return the rows that the busiest rank trains and validates on."""

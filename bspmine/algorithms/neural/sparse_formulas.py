@@ -7,6 +7,7 @@ from sympy import Min, Symbol
 
 from bspmine.algorithms.neural.settings import NetworkSettings
 from bspmine.algorithms.tabular.scoring_cost import array_operations
+from bspmine.data.tables.sparse_budget import COLUMN_BYTES
 from bspmine.preprocessing.dense_cost import WORD
 from bspmine.preprocessing.sparse_shards import INDEX_BYTES, POINTER_BYTES, shard_bytes
 from costmodel.collectives import alltoall
@@ -15,8 +16,6 @@ from costmodel.program import Program, Repeat, Sequence, Superstep, Work
 
 z = Symbol("z")
 
-_COLUMN_BYTES = 700
-"""A rank keeps about so much for each column, even an empty one: its name, its objects and its statistics."""
 _MOVED_ARRAYS = 4
 """Sparse rows move as their lengths, their targets, and their entries' columns and values."""
 _ROUNDING_OPERATIONS = 8
@@ -47,7 +46,7 @@ def rows_memory(
     The table has `n_rows`, of which `n_used_rows` are trained or validated on.
     """
     row_bytes = POINTER_BYTES + WORD + z * (INDEX_BYTES + WORD)
-    table_bytes = _COLUMN_BYTES * n_columns + row_bytes * n_rows / p
+    table_bytes = COLUMN_BYTES * n_columns + row_bytes * n_rows / p
     if settings.holdout or settings.validation_fraction(strategy):  # The rows that are used are then copied.
         table_bytes += row_bytes * n_used_rows / p
 

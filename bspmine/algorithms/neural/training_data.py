@@ -12,6 +12,7 @@ from bspmine.algorithms.neural.rare_columns import count_nonzeros, with_rare_col
 from bspmine.algorithms.neural.settings import NetworkSettings
 from bspmine.algorithms.tabular.targets import classes_and_training_rows, is_trained_on
 from bspmine.backend.arrays import Array
+from bspmine.data.tables.sparse_budget import COLUMN_BYTES, sparse_allowance
 from bspmine.data.tables.subset import only
 from bspmine.data.tables.table import Table
 from bspmine.errors import InputError
@@ -54,7 +55,8 @@ class NetworkTrainingData:
     """The rows to train on and to validate on, which are not yet encoded, and lie on the ranks that read them.
 
     The training rows alone decide the `column_statistics`, and so the `encoding`. If they are sparse, they have so
-    many `entries_per_row` on average. Otherwise that is None.
+    many `entries_per_row` on average. Otherwise that is None. `sparse_bytes` are those that this rank holds of a sparse
+    table, with the copies that the two sets of rows are.
     """
 
     encoding: NetworkEncoding
@@ -62,6 +64,7 @@ class NetworkTrainingData:
     validation: Table | None
     column_statistics: Statistics
     entries_per_row: float | None = None
+    sparse_bytes: int = 0
 
     @property
     def n_validation_rows(self) -> int:
@@ -78,7 +81,10 @@ class NetworkTrainingData:
 
         Unless the caller `takes_sparse_rows`, all batches come in dense blocks.
         """
-        bytes_per_row = held_bytes(world.budget) / (self.training.rows + self.n_validation_rows)
+        free_bytes = held_bytes(world.budget)
+        if self.entries_per_row is not None:
+            free_bytes = sparse_allowance(world.budget) - self.sparse_bytes
+        bytes_per_row = free_bytes / (self.training.rows + self.n_validation_rows)
 
         def shard_of(table: Table, outlier_bound: float | None) -> ExampleShard:
             allowance = bytes_per_row * table.rows
@@ -136,7 +142,19 @@ def prepare_training_data(world: World, table: Table, settings: NetworkSettings,
     world.note("entries", n_entries)
     features = with_rare_columns(encoding.features, column_statistics, n_nonzeros, training.rows)
     encoding = replace(encoding, features=features)
-    return NetworkTrainingData(encoding, training, validation, column_statistics, n_entries / training.rows)
+    sparse_bytes = _sparse_bytes(world, table, [training, validation])
+    entries_per_row = n_entries / training.rows
+    return NetworkTrainingData(encoding, training, validation, column_statistics, entries_per_row, sparse_bytes)
+
+
+def _sparse_bytes(world: World, table: Table, subsets: list[Table | None]) -> int:
+    """Return the bytes of this rank's shard of a sparse table, and of those `subsets` that are copies."""
+    assert table.sparse is not None
+    n_bytes = COLUMN_BYTES * len(table.columns) + table.sparse.between(*table.local_range(world.rank)).nbytes
+    for subset in subsets:
+        if subset is not None and subset is not table and subset.sparse is not None:
+            n_bytes += subset.sparse.nbytes
+    return n_bytes
 
 
 def _check_both_have_rows(training: Table, validation: Table) -> None:

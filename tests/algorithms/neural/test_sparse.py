@@ -85,7 +85,7 @@ def test_the_gradient_is_that_of_the_dense_rows(widths, activation, dtype):
     gradient = np.full_like(weights, np.nan)
     loss = propagate_sparse(workspace, weights, block, rows[:17], gradient)
     loss += propagate_sparse(workspace, weights, block, rows[17:], gradient, True)
-    tolerance = 1000 * np.finfo(dtype).eps
+    tolerance = 1000 * float(np.finfo(dtype).eps)
     np.testing.assert_allclose(gradient, right, rtol=tolerance, atol=tolerance)
     assert loss == pytest.approx(right_loss, rel=tolerance)
     assert propagate_sparse(workspace, weights, block, rows, gradient[:0]) == pytest.approx(right_loss, rel=tolerance)
@@ -155,7 +155,7 @@ def test_reproducible_gives_the_same_bits_at_any_rank_count_and_budget(monkeypat
     settings = replace(settings, **({"hidden": (5,)} if family is MLP else {"centres": 4}))
     first, *others = (
         run_strategy(family, "exemplar", table, settings, ranks, budget).result
-        for ranks, budget in [(1, None), (3, None), (1, CRAMPED)]
+        for ranks, budget in [(1, None), (3, None), (4, CRAMPED)]
     )
     for other in others:
         assert_agree(other, first, tolerance=0)
@@ -183,9 +183,9 @@ def test_a_checkpoint_resumes_on_other_ranks(tmp_path, strategy):
 def test_rows_that_do_not_fit_are_refused_and_more_ranks_take_them():
     _, table = dense_and_sparse(values_of(3000))
     budget = MemoryBudget(2**18, limit=2**28)
-    with pytest.raises(InputError, match=r"the sparse rows to learn from take .* or more ranks"):
+    with pytest.raises(InputError, match=r"the sparse rows to learn from must stay in memory.* or more ranks"):
         train(table, budget=budget, epochs=1)
-    assert_agree(train(table, ranks=4, budget=budget, epochs=1).result, train(table, epochs=1).result)
+    assert_agree(train(table, ranks=8, budget=budget, epochs=1).result, train(table, epochs=1).result)
 
 
 @pytest.mark.parametrize("estimator", [bspmine.MLPClassifier, bspmine.MLPRegressor, bspmine.RBFClassifier])
@@ -235,5 +235,7 @@ def test_the_stated_formula_gives_the_trace(family, name):
     for_sparse = SimpleNamespace(program=code.program, cost=partial(code.cost, is_sparse=True))
     settings = settings_of(validation=0.2) if family is MLP else RBFSettings.parse(centres=3, epochs=2, batch_size=48)
     strategy = SimpleNamespace(name=name, load=lambda: for_sparse)
-    counts = assert_stated_gives_trace(family, strategy, partial(own_rows, table=table), settings, ranks=2)
+    tolerance = 0.5 if name == "layer" else 0.1  # Its formula has the busiest stage's work for all.
+    read = partial(own_rows, table=table)
+    counts = assert_stated_gives_trace(family, strategy, read, settings, ranks=2, tolerance=tolerance)
     assert counts["z"] == 4

@@ -20,6 +20,7 @@ from bspmine.algorithms.neural.rbf.settings import RBFSettings
 from bspmine.algorithms.neural.training_data import NetworkTrainingData
 from bspmine.backend.arrays import Array
 from bspmine.data.tables.sparse import with_rows
+from bspmine.data.tables.sparse_budget import check_expansion_fits
 from bspmine.data.tables.table import ColumnValues, Table, ValueStore
 from bspmine.errors import InputError
 from bspmine.preprocessing.batches import shares
@@ -122,6 +123,7 @@ def kmeans_rows(world: World, data: NetworkTrainingData, settings: RBFSettings) 
     n_sampled = kmeans_sample_size(sample.rows, settings.centres)
     if n_sampled < sample.rows:
         sample = _stratified_sample(world, sample, n_sampled, settings.seed)
+    check_expansion_fits(sample, settings.itemsize, world.size, world.budget)
     sum_format = SumFormat.of(features, data.column_statistics, data.training.rows)
     allowance = allowance_for_rows(settings.centres, features.width, world.budget, sum_format.extra_sum_words)
     return dense_rows(world, sample, features, allowance=allowance), sum_format
