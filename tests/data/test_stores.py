@@ -350,3 +350,18 @@ def test_a_changed_value_changes_the_fingerprint(path):
     assert fingerprint() == before
     write_store(path, {"x": np.where(MATRIX == 20, 21, MATRIX)})
     assert fingerprint() != before
+
+
+def test_contiguous_floats_are_read_as_h5py_reads_them(tmp_path, monkeypatch):
+    monkeypatch.setattr("bspmine.data.stores.hdf5.PIECE_BYTES", 16)
+    with h5py.File(tmp_path / "x.h5", "w", userblock_size=1024) as file:
+        file.create_dataset("x", data=MATRIX, fillvalue=20)
+        file.create_dataset("unwritten", (7,), "f8")
+        file["y"] = LABELS.astype(">f4")
+        expected = COLUMNS | {"3": [*COLUMNS["3"][:-1], None], "unwritten": [0] * 7, "y": LABELS.tolist()}
+        file.flush()
+        held = file["x"]
+        held[0, 0] = -1  # HDF5 keeps so small a change in memory while the dataset is open.
+        expected["1"] = [-1, *COLUMNS["1"][1:]]
+        assert cells(tmp_path / "x.h5") == expected
+    assert agreed_cells(tmp_path / "x.h5") == expected

@@ -20,14 +20,25 @@ ATTRIBUTES = (
 TEXT_KINDS = "SUOT"
 """NumPy's letters for bytes and strings. Objects are strings of any length, since no others are read."""
 
+PIECE_BYTES = 2**21
+"""Values are read in pieces of about so many bytes, which the processor's cache holds."""
+
 _STRING_BYTES = 128
 """A string of any length is taken to fill so much memory."""
 
 Compression = Literal["none", "deflate", "other"]
 """Deflate is several times slower than the others in use, such as LZF, Blosc and Zstandard."""
 
-ReadInto = Callable[[tuple[int, ...], Array], None]
-"""A function that fills a contiguous array of the stored type with the values from a corner on."""
+Check = Callable[[Array], bool]
+"""A function that goes through a flat array of floats, and tells whether any is infinite. It may change them."""
+
+
+class ReadInto(Protocol):
+    def __call__(self, corner: tuple[int, ...], out: Array, check: Check | None = None) -> bool:
+        """Fill a contiguous array of the stored type with the values from a corner on.
+
+        Any `check` is given all of them while they are in the cache. Return whether it has found an infinity.
+        """
 
 
 @dataclass(frozen=True)
@@ -109,6 +120,10 @@ class StoredArray:
     def dimension(self, axis: int) -> str | None:
         """Return the name of a dimension, if it has one."""
         return self.dimensions[axis] if axis < len(self.dimensions) else None
+
+    def corner(self, row: int, column: int = 0) -> tuple[int, ...]:
+        """Return the index of a cell, which has no column if the array has one dimension."""
+        return (row, column) if self.row_shape else (row,)
 
     def work_of(self, values: Array) -> tuple[float, ...]:
         """Return the `READ_UNITS` of reading these values. A part of a chunk counts as that part, so samples scale."""

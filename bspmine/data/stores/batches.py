@@ -13,13 +13,12 @@ import numpy as np
 
 from bspmine.backend.arrays import Array
 from bspmine.data.scratch import Scratch
-from bspmine.data.stores.arrays import ReadInto, Store, StoredArray
+from bspmine.data.stores.arrays import PIECE_BYTES, ReadInto, Store, StoredArray
 from bspmine.data.stores.fields import Field, StoreFile
-from bspmine.data.stores.numbers import decode_numbers
+from bspmine.data.stores.numbers import check_in_place, convert_numbers
 from bspmine.data.stores.staging import CHUNK_COPIES, StagedArray, check_chunks_fit, needs_staging
 from bspmine.runtime.memory_budget import MemoryBudget
 
-PIECE_BYTES = 2**21
 BATCH_DIVISOR = 16
 """Under a limit, a batch may take the budget divided by this, up to `MAX_BATCH_BYTES`."""
 MAX_BATCH_BYTES = 2**25
@@ -85,7 +84,10 @@ class BatchReader:
             wanted = [_Wanted(field, _among(field, numbers), _among(field, others)) for field in fields]
             array = wanted[0].field.array
             read_into = self._staged[path].read_into if path in self._staged else self._store.reader(array)
-            _read_array(read_into, array, wanted, batch)
+            if wanted[0].is_direct:
+                _read_directly(read_into, wanted[0], batch)
+            else:
+                _read_converting(read_into, wanted, batch)
         return batch
 
 
@@ -132,28 +134,45 @@ def _cut(rows: range, step: int) -> Iterator[range]:
     return (range(start, stop) for start, stop in pairwise([rows.start, *inner_edges, rows.stop]) if start < stop)
 
 
-def _read_array(read_into: ReadInto, array: StoredArray, wanted: list[_Wanted], batch: Batch) -> None:
-    """Add the wanted columns of one array's fields to the batch."""
+def _piece_rows(array: StoredArray) -> int:
+    return _whole_chunks(PIECE_BYTES // max(1, array.row_bytes), array.chunk_rows)
+
+
+def _read_directly(read_into: ReadInto, wanted: _Wanted, batch: Batch) -> None:
+    """Add the wanted columns of an array of floats to the batch, as views of all its columns."""
     rows = batch.rows
-    piece_rows = _whole_chunks(PIECE_BYTES // max(1, array.row_bytes), array.chunk_rows)
-    is_direct = wanted[0].is_direct
-    if is_direct:
-        wanted = [wanted[0]._replace(numbers=range(wanted[0].field.width))]
+    field = wanted.field
+    array = field.array
+    stored = np.empty((len(rows), *array.row_shape), field.decoding.float_type)
+    check = check_in_place(field.decoding)
+    # An array with no chunks is cut into pieces by its reader, which is quicker at that.
+    for piece in _cut(rows, _piece_rows(array)) if array.chunks else [rows]:
+        out = stored[piece.start - rows.start : piece.stop - rows.start]
+        batch.may_have_infinity |= read_into(array.corner(piece.start), out, check)
+
+    columns = field.columns_in(stored).T
+    batch.numbers.update((field.first + column, columns[column]) for column in wanted.numbers)
+    batch.others.update((field.first + column, (field, columns[column])) for column in wanted.others)
+
+
+def _read_converting(read_into: ReadInto, wanted: list[_Wanted], batch: Batch) -> None:
+    """Add the wanted columns of one array's fields to the batch, through a buffer that holds one piece."""
+    rows = batch.rows
+    array = wanted[0].field.array
+    buffer = np.empty((min(_piece_rows(array), len(rows)), *array.row_shape), array.dtype)
     matrices = [np.empty((len(rows), len(each.numbers)), each.field.decoding.float_type) for each in wanted]
-    buffer = np.empty((0 if is_direct else min(piece_rows, len(rows)), *array.row_shape), array.dtype)
     others = [np.empty((len(each.others), len(rows)), each.field.columns_in(buffer).dtype) for each in wanted]
 
-    corner_columns = (0,) * len(array.row_shape)
-    for piece in _cut(rows, piece_rows):
+    for piece in _cut(rows, _piece_rows(array)):
         own = slice(piece.start - rows.start, piece.stop - rows.start)
-        stored = matrices[0][own].reshape(len(piece), *array.row_shape) if is_direct else buffer[: len(piece)]
-        read_into((piece.start, *corner_columns), stored)
+        stored = buffer[: len(piece)]
+        read_into(array.corner(piece.start), stored)
         for each, matrix, other in zip(wanted, matrices, others, strict=True):
             if each.others:
                 other[:, own] = each.field.columns_in(stored)[:, each.others].T
             if each.numbers:
-                source = None if is_direct else _number_columns(each, stored)
-                batch.may_have_infinity |= decode_numbers(each.field.decoding, source, matrix[own])
+                columns = _number_columns(each, stored)
+                batch.may_have_infinity |= convert_numbers(each.field.decoding, columns, matrix[own])
 
     for each, matrix, other in zip(wanted, matrices, others, strict=True):
         first = each.field.first

@@ -166,7 +166,7 @@ def _labels_of(store: Store, matrix: StoredArray, labels: Sequence[StoredArray],
     if label_field.decoding.meaning != "string":
         return []
     stored = np.empty((fitting[0].n_rows, *fitting[0].row_shape), fitting[0].dtype)
-    store.reader(fitting[0])((0,) * stored.ndim, stored)
+    store.reader(fitting[0])(fitting[0].corner(0), stored)
     cells = label_field.columns_in(stored)[:, 0].tolist()
     names = [cell.decode(encoding, "replace") if encoding and isinstance(cell, bytes) else cell for cell in cells]
     names = [as_text(name).strip() for name in names]

@@ -10,7 +10,7 @@ import numpy as np
 
 from bspmine.backend.arrays import Array
 from bspmine.data.scratch import Scratch, SpilledArray, read_scratch, write_scratch
-from bspmine.data.stores.arrays import ReadInto, Store, StoredArray
+from bspmine.data.stores.arrays import Check, Store, StoredArray
 from bspmine.errors import InputError
 from bspmine.runtime.memory_budget import MemoryBudget
 from costmodel.words import size
@@ -62,8 +62,8 @@ class StagedArray:
             columns = range(first, min(first + chunk_width, width))
             self._spaces.append((columns, scratch.reserve(n_rows * len(columns) * array.dtype.itemsize, np.uint8)))
 
-    def read_into(self, corner: tuple[int, ...], out: Array) -> None:
-        """Fill `out` with whole rows from a corner on."""
+    def read_into(self, corner: tuple[int, ...], out: Array, check: Check | None = None) -> bool:
+        """Do as a `ReadInto` does, for whole rows."""
         unfilled = out.reshape(len(out), -1)
         row = corner[0]
         while len(unfilled):
@@ -77,14 +77,15 @@ class StagedArray:
                 unfilled[:n_rows, columns.start : columns.stop] = values.reshape(n_rows, -1)
             unfilled = unfilled[n_rows:]
             row += n_rows
+        return check is not None and check(out.reshape(-1))
 
     def _stage(self, row: int) -> None:
         """Decode the rest of the slab that has this row, one chunk at a time."""
         array = self._array
         self._slab = range(row, min(self._rows.stop, row - row % array.chunk_rows + array.chunk_rows))
         n_axes = 1 + len(array.row_shape)
-        read_into: ReadInto = self._store.reader(array)
+        read_into = self._store.reader(array)
         for columns, space in self._spaces:
             values = np.empty((len(self._slab), len(columns))[:n_axes], array.dtype)
-            read_into((row, columns.start)[:n_axes], values)
+            read_into(array.corner(row, columns.start), values)
             write_scratch(space, values.reshape(-1).view(np.uint8))

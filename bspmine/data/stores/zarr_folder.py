@@ -22,7 +22,16 @@ from zarr.storage import LocalStore
 from bspmine.backend.arrays import Array
 from bspmine.backend.kernel import kernel
 from bspmine.data.finding import ZARR_METADATA
-from bspmine.data.stores.arrays import ATTRIBUTES, READ_UNITS, WORKLOAD, Compression, ReadInto, StoredArray, StoredGroup
+from bspmine.data.stores.arrays import (
+    ATTRIBUTES,
+    READ_UNITS,
+    WORKLOAD,
+    Check,
+    Compression,
+    ReadInto,
+    StoredArray,
+    StoredGroup,
+)
 from bspmine.errors import InputError
 from costmodel.files import loading
 
@@ -129,10 +138,10 @@ class ZarrFolder:
             if not isinstance(now, StoredArray) or now.problem or now.row_shape != array.row_shape:
                 raise InputError(f"{self._path}: changed while it was being read; run again once it is whole")
 
-        def read_into(corner: tuple[int, ...], out: Array) -> None:
+        def read_into(corner: tuple[int, ...], out: Array, check: Check | None = None) -> bool:
             selection = tuple(slice(first, first + length) for first, length in zip(corner, out.shape, strict=True))
             with self._reporting_damage(array.path):
-                read_zarr(array, lambda: self._wait_for(self._opened[array.path].getitem(selection)), out)
+                return read_zarr(array, lambda: self._wait_for(self._opened[array.path].getitem(selection)), out, check)
 
         return read_into
 
@@ -179,10 +188,12 @@ class ZarrFolder:
 
 
 @kernel(*READ_UNITS, workload=WORKLOAD)
-def read_zarr(array: StoredArray, read: Callable[[], Array], out: Array) -> tuple[None, tuple[float, ...]]:
-    """Fill `out` with the values of an array that `read` returns."""
+def read_zarr(
+    array: StoredArray, read: Callable[[], Array], out: Array, check: Check | None
+) -> tuple[bool, tuple[float, ...]]:
+    """Fill `out` with the values of an array that `read` returns, and check them as a `ReadInto` does."""
     out[...] = read()
-    return None, array.work_of(out)
+    return check is not None and check(out.reshape(-1)), array.work_of(out)
 
 
 def _has_metadata(folder: Path) -> bool:
