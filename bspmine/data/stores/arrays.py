@@ -20,9 +20,6 @@ ATTRIBUTES = (
 TEXT_KINDS = "SUOT"
 """NumPy's letters for bytes and strings. Objects are strings of any length, since no others are read."""
 
-PIECE_BYTES = 2**21
-"""Values are read in pieces of about so many bytes, which the processor's cache holds."""
-
 _STRING_BYTES = 128
 """A string of any length is taken to fill so much memory."""
 

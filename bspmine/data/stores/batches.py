@@ -13,12 +13,13 @@ import numpy as np
 
 from bspmine.backend.arrays import Array
 from bspmine.data.scratch import Scratch
-from bspmine.data.stores.arrays import PIECE_BYTES, ReadInto, Store, StoredArray
+from bspmine.data.stores.arrays import ReadInto, Store, StoredArray
 from bspmine.data.stores.fields import Field, StoreFile
 from bspmine.data.stores.numbers import check_in_place, convert_numbers
 from bspmine.data.stores.staging import CHUNK_COPIES, StagedArray, check_chunks_fit, needs_staging
 from bspmine.runtime.memory_budget import MemoryBudget
 
+PIECE_BYTES = 2**21
 BATCH_DIVISOR = 16
 """Under a limit, a batch may take the budget divided by this, up to `MAX_BATCH_BYTES`."""
 MAX_BATCH_BYTES = 2**25
@@ -80,12 +81,14 @@ class BatchReader:
     def read(self, rows: range, numbers: Collection[int], others: Collection[int]) -> Batch:
         """Return one of the `batches`, with the columns at these positions."""
         batch = Batch(rows)
-        for path, fields in groupby(self._fields, key=lambda field: field.array.path):
-            wanted = [_Wanted(field, _among(field, numbers), _among(field, others)) for field in fields]
+        wanted_fields = [_Wanted(field, _among(field, numbers), _among(field, others)) for field in self._fields]
+        spaces = _allocate([each.field for each in wanted_fields if each.is_direct], len(rows))
+        for path, of_array in groupby(wanted_fields, key=lambda each: each.field.array.path):
+            wanted = list(of_array)
             array = wanted[0].field.array
             read_into = self._staged[path].read_into if path in self._staged else self._store.reader(array)
             if wanted[0].is_direct:
-                _read_directly(read_into, wanted[0], batch)
+                _read_directly(read_into, wanted[0], spaces[wanted[0].field.first], batch)
             else:
                 _read_converting(read_into, wanted, batch)
         return batch
@@ -138,12 +141,27 @@ def _piece_rows(array: StoredArray) -> int:
     return _whole_chunks(PIECE_BYTES // max(1, array.row_bytes), array.chunk_rows)
 
 
-def _read_directly(read_into: ReadInto, wanted: _Wanted, batch: Batch) -> None:
-    """Add the wanted columns of an array of floats to the batch, as views of all its columns."""
+def _allocate(fields: Sequence[Field], n_rows: int) -> dict[int, Array]:
+    """Return the space for so many rows of each field's array, by the field's first position.
+
+    Single columns lie in one allocation, since its large pages are far cheaper to fill than many small ones.
+    """
+    spaces: dict[int, Array] = {}
+    for float_type in np.float32, np.float64:
+        of_type = [field for field in fields if field.decoding.float_type is float_type]
+        columns = [field.first for field in of_type if not field.array.row_shape]
+        spaces.update(zip(columns, np.empty((len(columns), n_rows), float_type), strict=True))
+        for field in of_type:
+            if field.array.row_shape:
+                spaces[field.first] = np.empty((n_rows, *field.array.row_shape), float_type)
+    return spaces
+
+
+def _read_directly(read_into: ReadInto, wanted: _Wanted, stored: Array, batch: Batch) -> None:
+    """Read a batch's rows of an array of floats into `stored`, and add views of the wanted columns to the batch."""
     rows = batch.rows
     field = wanted.field
     array = field.array
-    stored = np.empty((len(rows), *array.row_shape), field.decoding.float_type)
     check = check_in_place(field.decoding)
     # An array with no chunks is cut into pieces by its reader, which is quicker at that.
     for piece in _cut(rows, _piece_rows(array)) if array.chunks else [rows]:

@@ -90,6 +90,8 @@ class _Chooser:
             if isinstance(node, StoredGroup):
                 raise InputError(f"{self._where}: {path!r} is a group; give {self._option} one group, or only arrays")
             arrays.append(node)
+        if len({array.path for array in arrays}) < len(arrays):
+            raise InputError(f"{self._where}: {self._option} names an array twice; name each once")
         if len({array.n_rows for array in arrays if array.shape is not None}) != 1:
             lengths = ", ".join(f"{array.name!r} has {array.n_rows:,}" for array in arrays)
             raise InputError(f"{self._where}: the arrays of {self._option} must have the same rows, but {lengths}")

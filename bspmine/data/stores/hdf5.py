@@ -15,7 +15,6 @@ from bspmine.backend.arrays import Array
 from bspmine.backend.kernel import kernel
 from bspmine.data.stores.arrays import (
     ATTRIBUTES,
-    PIECE_BYTES,
     READ_UNITS,
     WORKLOAD,
     Check,
@@ -28,6 +27,8 @@ from bspmine.data.stores.arrays import (
 from bspmine.errors import InputError
 from costmodel.files import loading
 
+_CHECKED_BYTES = 2**19
+"""So many bytes stay in a core's own cache from their reading to their check."""
 _MOST_LINKS = 16
 """So many soft links in a row are taken to lead in a circle, as HDF5 itself does."""
 _BARE_DIMENSION = "This is a netCDF dimension but not a netCDF variable"
@@ -190,7 +191,7 @@ def read_hdf5(
 def _read_and_check(descriptor: int, offset: int, flat: Array, check: Check) -> bool:
     """Read floats from a byte of the file on, piece by piece. A call to HDF5 for each piece would add a fifth."""
     has_infinity = False
-    step = PIECE_BYTES // flat.itemsize
+    step = _CHECKED_BYTES // flat.itemsize
     for first in range(0, len(flat), step):
         piece = flat[first : first + step]
         if os.preadv(descriptor, [piece.data], offset + first * flat.itemsize) < piece.nbytes:
