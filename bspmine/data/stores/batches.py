@@ -16,7 +16,7 @@ from bspmine.data.scratch import Scratch
 from bspmine.data.stores.arrays import ReadInto, Store, StoredArray
 from bspmine.data.stores.fields import Field, StoreFile
 from bspmine.data.stores.numbers import check_in_place, convert_numbers
-from bspmine.data.stores.staging import CHUNK_COPIES, StagedArray, check_chunks_fit, needs_staging
+from bspmine.data.stores.staging import StagedArray, check_chunks_fit, needs_staging
 from bspmine.runtime.memory_budget import MemoryBudget
 
 PIECE_BYTES = 2**21
@@ -97,13 +97,6 @@ class BatchReader:
 def fields_with(file: StoreFile, positions: Collection[int]) -> list[Field]:
     """Return the fields that have any of these columns."""
     return [field for field in file.fields if any(position in positions for position in field.positions)]
-
-
-def reading_bytes(file: StoreFile, positions: Collection[int], budget: MemoryBudget) -> int:
-    """Estimate the most that reading these columns holds beside the table, or refuse a budget that it does not fit."""
-    arrays = _arrays_of(fields_with(file, positions))
-    check_chunks_fit(file.path, arrays, budget)
-    return CHUNK_COPIES * max((array.chunk_bytes for array in arrays if array.reads_whole_chunks), default=0)
 
 
 def _arrays_of(fields: Sequence[Field]) -> list[StoredArray]:

@@ -28,6 +28,11 @@ def fits(array: StoredArray, budget: MemoryBudget) -> bool:
     return CHUNK_COPIES * array.chunk_bytes <= _CHUNK_SHARE * budget.bytes
 
 
+def decoding_bytes(arrays: Iterable[StoredArray]) -> int:
+    """Estimate the most that decoding the chunks of these arrays holds beside the table."""
+    return CHUNK_COPIES * max((array.chunk_bytes for array in arrays if array.reads_whole_chunks), default=0)
+
+
 def check_chunks_fit(path: str, arrays: Iterable[StoredArray], budget: MemoryBudget) -> None:
     """Refuse a limit that is too small for a chunk which cannot be read in parts."""
     for array in arrays:

@@ -29,6 +29,14 @@ _FEW_ROWS = 2**13
 _TINY_ROWS = 50
 
 
+def load_kernels() -> None:
+    """Import the kernels of each format whose library is installed."""
+    if find_spec("h5py"):
+        from bspmine.data.stores import hdf5  # noqa: F401
+    if find_spec("zarr"):
+        from bspmine.data.stores import zarr_folder  # noqa: F401
+
+
 @contextmanager
 def reading(scale: int) -> Iterator[list[Callable[[World], object]]]:
     """Give the jobs that read each array. Reading is the same on every device, so the `scale` is not used."""

@@ -13,10 +13,12 @@ from bspmine.backend.arrays import Array
 from bspmine.data.chunks import Span
 from bspmine.data.files import File
 from bspmine.data.names import numbered_rows, some_of
+from bspmine.data.stores.arrays import StoredArray
 from bspmine.data.stores.batches import Batch, BatchReader, fields_with
 from bspmine.data.stores.choosing import choose_arrays
 from bspmine.data.stores.fields import Field, StoreFile, store_file
 from bspmine.data.stores.opening import load_library, open_store
+from bspmine.data.stores.staging import check_chunks_fit, decoding_bytes
 from bspmine.data.tables.blocks import NumberBatch
 from bspmine.data.tables.collector import Collector
 from bspmine.data.tables.libraries import ARROW
@@ -26,6 +28,7 @@ from bspmine.data.tables.schema import numbered
 from bspmine.data.tables.source import TablePart, TableSource
 from bspmine.data.tables.table import Table
 from bspmine.errors import InputError
+from bspmine.runtime.memory_budget import MemoryBudget
 
 
 def look_at_store(file: File, reading: TableReading, first_part: TablePart | None) -> TablePart | None:
@@ -88,6 +91,27 @@ def _refuse_problem(file: StoreFile, field: Field, other_remedy: str = "") -> No
     if field.problem:
         name = ".".join([field.array.path, *field.member])
         raise InputError(f"{file.path}: {name} {field.problem}{other_remedy}")
+
+
+def check_budget(source: TableSource, budget: MemoryBudget) -> None:
+    """Refuse a budget in which a source's stores cannot be read, as reading them would."""
+    for path, arrays in _arrays_to_read(source):
+        check_chunks_fit(path, arrays, budget)
+
+
+def reading_bytes(source: TableSource) -> int:
+    """Estimate the most that reading a source's stores holds beside the table."""
+    return max(decoding_bytes(arrays) for _, arrays in _arrays_to_read(source))
+
+
+def _arrays_to_read(source: TableSource) -> Iterator[tuple[str, list[StoredArray]]]:
+    """Yield each store's path with the arrays that the plan needs, but only the first of those that share fields."""
+    positions = {*source.plan.wanted, *source.plan.kept}
+    seen = set()
+    for file in source.files:
+        if isinstance(file, StoreFile) and id(file.fields) not in seen:
+            seen.add(id(file.fields))
+            yield file.path, [field.array for field in fields_with(file, positions)]
 
 
 def prepare(source: TableSource) -> None:
