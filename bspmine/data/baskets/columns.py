@@ -64,7 +64,7 @@ def id_keys(given: Sequence[ColumnKey], names: Sequence[str]) -> list[ColumnKey]
         is_several = isinstance(key, str) and "," in key and not find(key, names)
         keys += next(csv.reader([str(key)], skipinitialspace=True)) if is_several else [key]
     words = [word.strip().casefold() for key in keys for word in str(key).split(",")]
-    for name in names:
+    for name in names if any(map(is_name, keys)) else ():
         if "," in name and [word.strip().casefold() for word in name.split(",")] == words:
             return [name]
     return keys

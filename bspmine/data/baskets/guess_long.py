@@ -15,7 +15,7 @@ from bspmine.data.baskets.columns import (
     named_like_ids,
     named_like_items,
 )
-from bspmine.data.baskets.flags import are_flags, are_flags_of_one_spelling, has_both_flags
+from bspmine.data.baskets.flags import are_flags, are_flags_of_one_spelling, are_ids, has_both_flags
 from bspmine.data.baskets.options import BasketReading
 from bspmine.data.baskets.table_sample import TableSample
 from bspmine.data.head import numeric
@@ -98,7 +98,9 @@ def _is_onehot_despite_names(sample: TableSample, id_columns: list[int], item_co
         is_onehot = fits_onehot and is_varied and (len(flag_columns) > 2 or are_flags_of_one_spelling(cells))
         is_in_doubt = fits_onehot or has_both_flags(ids + items)
     elif has_flag_items:
-        is_onehot = fits_onehot and len(flag_columns) > 1 and (has_both_flags(items) or not numeric(items))
+        has_row_ids = any(map(are_ids, sample.some_columns(id_columns)))
+        are_items_flags = has_both_flags(items) or not numeric(items)
+        is_onehot = fits_onehot and has_row_ids and are_items_flags and len(flag_columns) > 1
         others = sample.some_columns(sample.other_than(id_columns))
         is_in_doubt = is_varied and (fits_onehot or (len(others) > 1 and are_flags(chain(*others))))
         is_in_doubt |= len(others) > 1 and has_both_flags(items)
@@ -120,7 +122,8 @@ def _check_fit(sample: TableSample, id_columns: list[int], item_columns: list[in
     if len(id_columns) == 1 and 2 * sum(bool(_FRACTION.fullmatch(cell)) for cell in ids) > len(ids):
         raise _doubt(sample, f"column {id_name!r} seems to hold amounts, not ids", "categorical")
 
-    id_words = {cell for cell in ids if cell and not numeric([cell])}
+    # Files that were joined end to end repeat their header.
+    id_words = {cell for cell in ids if cell and cell != id_name and not numeric([cell])}
     n_shared = len(id_words.intersection([*items, sample.names[item_columns[0]]]))
     if n_shared and 5 * n_shared >= len(id_words):
         raise _doubt(sample, f"column {id_name!r} has the names of items, as if each row were a basket", "lines")

@@ -12,7 +12,7 @@ from bspmine.backend.kernel import kernel
 from bspmine.data.arrow import Piece
 from bspmine.data.baskets.item_encoder import BLANKS, ItemEncoder, check_exact
 from bspmine.data.baskets.long import LongTable
-from bspmine.data.baskets.source import BasketPart
+from bspmine.data.baskets.source import BasketPart, BasketSchema
 from bspmine.data.chunks import WORKLOAD
 from bspmine.data.names import as_text
 from bspmine.errors import InputError
@@ -32,6 +32,18 @@ def with_keys(piece: Piece, part: BasketPart) -> Piece:
         else:
             columns.append(pa.repeat(pa.scalar(values[schema.names[column]], pa.string()), piece.table.num_rows))
     return replace(piece, table=pa.table(columns, list(map(str, schema.used_columns))))
+
+
+def without_repeated_headers(piece: Piece, schema: BasketSchema) -> Piece:
+    """Blank the lines of text that repeat the header, as they do in files that were joined end to end."""
+    names = [schema.names[column] for column in schema.used_columns]
+    is_header = pc.equal(piece.table.column(0), names[0])
+    if names[0].isdecimal() or not pc.any(is_header).as_py():
+        return piece
+    for column, name in zip(piece.table.columns, names, strict=True):
+        is_header = pc.and_(is_header, pc.equal(column, name))
+    blanked = [pc.if_else(is_header, "", column) for column in piece.table.columns]
+    return replace(piece, table=pa.table(blanked, piece.table.column_names))
 
 
 @kernel("lines", workload=WORKLOAD)

@@ -13,11 +13,10 @@ from collections.abc import Sequence
 
 from bspmine.data.names import as_text
 
-# Arrow's regular expressions, which have a smaller syntax than Python's, use these two as well.
-OPENING_WRAPPER = r"^(?:<\w+Array>\s*|(?:frozenset|array)\(|(?:set|c)\b)"
-CLOSING_WRAPPER = r"(?s)[\r\n](?:Length: \d|Categories \(\d).*$"
+CLOSING_WRAPPER = r"(?s)(?:[\r\n]Length: \d|[\r\n]Categories \(\d|, Categories \(0,).*$"
+"""The lines below one of pandas' arrays. Arrow, whose regular expressions have a smaller syntax, uses this too."""
 
-_OPENING_WRAPPER = re.compile(OPENING_WRAPPER)
+_OPENING_WRAPPER = re.compile(r"<\w+Array>\s*|(?:frozenset|array)\(|(?:set|c)\b")
 _CLOSING_WRAPPER = re.compile(CLOSING_WRAPPER)
 _END_OF_CALL = re.compile(r"(,\s*dtype=[^()]*)?\)$")
 _CLOSING_OF = {"[": "]", "{": "}", "(": ")"}
@@ -30,6 +29,8 @@ _BEGINS_QUOTED = re.compile(r"""\s*(?:np\.\w+\()?[bu]?['"]""")
 _NESTED = re.compile(r"[\[({].*|[\w.]+\(.*", re.DOTALL)
 _FLOAT = re.compile(r"[-+]?\d+\.0*")
 _ROUNDED = re.compile(r"[-+]?\d\.\d*e\+\d+")
+_PANDAS_ITEM = re.compile(rf"\s*(?:'(.*?)'(?=,\s+(?:'|\.\.\.|{'|'.join(_NULLS)})|\s*\Z)|([^,]+)),?", re.DOTALL)
+"""pandas' own arrays do not escape a quote in a name, so only what follows a quote shows that it closes one."""
 _SEPARATORS = ",;| "
 
 
@@ -99,6 +100,8 @@ def parse_list(cell: str, separator: str = ",") -> list[str]:
     inside = inside_brackets(cell)
     if inside is None:
         raise ListError("is no whole list, as the other cells of its column are; mend it")
+    if cell.startswith("<") or _CLOSING_WRAPPER.search(cell):
+        return list(filter(None, (name or _bare_item(bare.strip()) for name, bare in _PANDAS_ITEM.findall(inside))))
     items = []
     position = 0
     next_item = _item_pattern(_separator_of(inside, separator))

@@ -21,7 +21,7 @@ from bspmine.data.baskets.grouping import group
 from bspmine.data.baskets.item_encoder import BLANKS, ItemEncoder, check_exact
 from bspmine.data.baskets.list_cells import split_cells
 from bspmine.data.baskets.long import LongTable
-from bspmine.data.baskets.long_lines import encode_long, with_keys
+from bspmine.data.baskets.long_lines import encode_long, with_keys, without_repeated_headers
 from bspmine.data.baskets.source import BasketPart, BasketSchema
 from bspmine.data.baskets.spill import BlockStore
 from bspmine.data.baskets.table_cells import encode_cells
@@ -98,6 +98,8 @@ class BasketTableReader:
     def _add_long_lines(self, piece: Piece, schema: BasketSchema, part: BasketPart | None) -> None:
         self._long_table.marks.update(schema.marks)
         lines = with_keys(piece, part) if part else piece
+        if piece.from_text and part and part.skipped:
+            lines = without_repeated_headers(lines, schema)
         id_marks = schema.marks if self._has_given_marks else ("",)
         encode_long(self._encoder, lines, self._long_table, id_marks, part.partition_number if part else None)
         if self._encoder.vocabulary.is_full:
