@@ -227,10 +227,10 @@ def test_bad_matrices_are_refused():
     "estimator", [bspmine.DecisionTreeClassifier(), bspmine.GeneticRuleClassifier(), bspmine.RBFClassifier()], ids=repr
 )
 def test_what_cannot_be_expanded_is_refused(estimator, monkeypatch):
-    monkeypatch.setattr("bspmine.runtime.memory_budget.usable_part", lambda _: 2**30)
-    X = scipy.sparse.eye_array(200_000, 20_000, format="csr")
-    with pytest.raises(bspmine.InputError, match="expands the 200,000 sparse rows of 20,000 columns"):
-        estimator.fit(X, np.arange(200_000) % 2)
+    monkeypatch.setattr("bspmine.runtime.memory_budget.usable_part", lambda _: 2**16)
+    X = scipy.sparse.eye_array(2000, 100, format="csr")
+    with pytest.raises(bspmine.InputError, match="expands the 2,000 sparse rows of 100 columns"):
+        estimator.fit(X, np.arange(2000) % 2)
 
 
 def test_each_rank_may_give_its_own_rows():
