@@ -147,11 +147,6 @@ def _with_doubled_quotes(head: str, separator: str) -> str:
     return with_doubled_quotes(text, separator)[:-1].tobytes().decode()
 
 
-def above(head: str, rows: list[Row], first: int) -> tuple[int, int]:
-    """Do as `skipped_above`, for a file in UTF-8."""
-    return skipped_above(File("", 0, "text"), head, rows, first)
-
-
 def skipped_above(file: File, head: str, rows: list[Row], first: int) -> tuple[int, int]:
     """Return the position at which a reader must begin, and the lines above it, if the data begins at `rows[first]`."""
     if first > 0 or _SEPARATOR_LINE.match(head):

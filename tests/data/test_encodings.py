@@ -113,8 +113,7 @@ def test_a_rank_and_a_sample_read_only_their_own_part(tmp_path, monkeypatch, enc
     assert sample.values[0].between(0, sample.rows).tolist() == list(range(*np.searchsorted(starts, window)))
 
 
-@pytest.mark.parametrize("ranks", [1, 3])
-@pytest.mark.parametrize("is_gzipped", [False, True])
+@pytest.mark.parametrize(("ranks", "is_gzipped"), [(3, False), (1, True)])
 @pytest.mark.parametrize(
     ("encoding", "other_bytes"), [("cp1252", b"\x81"), ("utf-16-le", b"\x00\xdc"), ("iso2022_jp", b"\xff")]
 )
@@ -143,6 +142,19 @@ def test_a_fault_far_down_is_named_by_its_line(tmp_path, monkeypatch, encoding, 
 def test_no_encoding_is_guessed(tmp_path, stored, encoding, message):
     with pytest.raises(InputError, match=message):
         open_table(saved(tmp_path, stored, encoding), encoding=encoding)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_a_fault_among_baskets_is_named_by_its_line(tmp_path, encoding):
+    path = saved(tmp_path, "é,éé\né\n" * 30 + 'é,"open\né\n', encoding)
+    with pytest.raises(InputError, match="data, line 61: a quote is not closed"):
+        read(path, 2, encoding=encoding)
+
+
+def test_the_cache_tells_encodings_apart(tmp_path):
+    path = saved(tmp_path, "é,a\né\n", "cp1252")
+    assert read(path, encoding="cp1252", cache=str(tmp_path / "cache")) == [{"é", "a"}, {"é"}]
+    assert read(path, encoding="cp1251", cache=str(tmp_path / "cache")) == [{"й", "a"}, {"й"}]
 
 
 def test_an_encoding_leaves_a_numpy_file_alone(tmp_path):

@@ -91,6 +91,11 @@ def test_a_first_escape_far_past_the_head(tmp_path, ranks, is_gzipped):
     assert read(path, ranks) == [{name} for name in names]
 
 
+def test_escapes_among_baskets_that_are_one_to_a_line(tmp_path):
+    text = "milk,jam\ntea\n" * 6000 + '"tray 12\\"",milk\n"5\\", red",tea\n"C:\\",tea\n'
+    assert read(saved(tmp_path, text), 3)[-3:] == [{'tray 12"', "milk"}, {'5", red', "tea"}, {"C:\\", "tea"}]
+
+
 def test_escapes_in_the_header_and_between_other_separators(tmp_path):
     path = saved(tmp_path, '"size in \\"";"a, b"\n1;"x\\", y"\n2;"C:\\"\n3;"z\\""\n')
     assert open_table(path).parts[0].names == ('size in "', "a, b")
