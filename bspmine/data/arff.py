@@ -86,9 +86,9 @@ def read_header(file: File) -> ArffHeader:
 def _lines(file: File) -> Generator[tuple[int, str, int], None, None]:
     """Yield the number, the trimmed text and the end of each line that is neither empty nor a comment."""
     position = 0
-    with file.open() as (content, _):
-        # Latin-1 gives one character for each byte, and the wrapper knows every kind of line end.
-        for number, characters in enumerate(io.TextIOWrapper(content, "latin-1", newline=""), 1):
+    # Latin-1 gives one character for each byte, and the wrapper knows every kind of line end.
+    with file.open() as (content, _), io.TextIOWrapper(content, "latin-1", newline="") as text:
+        for number, characters in enumerate(text, 1):
             try:
                 written = characters.encode("latin-1").decode()
             except UnicodeDecodeError:
