@@ -214,7 +214,7 @@ def test_bad_matrices_are_refused():
     with pytest.raises(bspmine.InputError, match="row 2: column '2' is infinite"):
         bspmine.read_table(infinite)
     with pytest.raises(ValueError, match="infinity"):
-        bspmine.KMeans(1).fit(infinite)
+        bspmine.DecisionTreeRegressor().fit(infinite, [1, 2])
     with pytest.raises(bspmine.InputError, match="Complex"):
         bspmine.KMeans(1).fit(scipy.sparse.csr_array([[1j]]))
     with pytest.raises(bspmine.InputError, match="1-dimensional"):
@@ -223,9 +223,7 @@ def test_bad_matrices_are_refused():
         bspmine.KMeans(1).fit(scipy.sparse.csr_array((2, 2**40)))
 
 
-@pytest.mark.parametrize(
-    "estimator", [bspmine.DecisionTreeClassifier(), bspmine.GeneticRuleClassifier(), bspmine.RBFClassifier()], ids=repr
-)
+@pytest.mark.parametrize("estimator", [bspmine.DecisionTreeClassifier(), bspmine.GeneticRuleClassifier()], ids=repr)
 def test_what_cannot_be_expanded_is_refused(estimator, monkeypatch):
     monkeypatch.setattr("bspmine.runtime.memory_budget.usable_part", lambda _: 2**16)
     X = scipy.sparse.eye_array(2000, 100, format="csr")

@@ -53,8 +53,11 @@ class TableKind(DataKind["TableSource", "Table"]):
 
     def load_kernels(self) -> None:
         from bspmine.data import wide_csv  # noqa: F401
+        from bspmine.data.stores.workload import load_kernels as load_store_kernels
         from bspmine.data.tables import arff_pieces, arrow_pieces, cell_kinds, read, typed_csv  # noqa: F401
         from bspmine.data.tables.libsvm import reading  # noqa: F401
+
+        load_store_kernels()
 
     def fingerprint(self, world: "World", data: "Table") -> int:
         from bspmine.data.fingerprints import table_fingerprint
