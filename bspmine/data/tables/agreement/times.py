@@ -79,7 +79,7 @@ def settle_times(passes: TablePasses, suspects: set[int]) -> None:
         positions = passes.positions(suspects)
         text_columns = passes.types.text
         passes.read_again(
-            passes.types._replace(text=text_columns - positions, times=settled | dict.fromkeys(positions))
+            passes.types._replace(text=text_columns - positions, times={**settled, **dict.fromkeys(positions)})
         )
         passes.types = passes.types._replace(text=text_columns)
 
