@@ -9,6 +9,7 @@ import numpy as np
 
 from bspmine.algorithms.costing import CountEstimator, EstimatedCounts, PilotResult, refusal_by
 from bspmine.data.sampling import largest_row_group, scaled_work
+from bspmine.data.tables import store_parts
 from bspmine.data.tables.agreement.categories import check_names_fit
 from bspmine.data.tables.categories import bytes_of
 from bspmine.data.tables.messages import ColumnMessages
@@ -28,7 +29,7 @@ class TableSample:
 
     def __init__(self, world: World, source: TableSource, wanted: Callable[[int], int], seed: int) -> None:
         self._began = time.perf_counter()
-        self._libraries = source.libraries
+        self._source = source
         self._group_rows = largest_row_group(source)
         self._messages = ColumnMessages(source.name, source.parts[0].names, source.plan)
         with world.phase("read"):
@@ -49,6 +50,7 @@ class TableSample:
         def estimate_if_readable(strategy: str, n_ranks: int, budget: MemoryBudget) -> EstimatedCounts:
             estimated = estimate_counts(strategy, n_ranks, budget)
             why_unreadable = refusal_by(partial(check_names_fit, name_bytes, budget, self._messages))
+            why_unreadable = why_unreadable or refusal_by(partial(store_parts.check_budget, self._source, budget))
             if is_sparse and not why_unreadable:
                 shard_bytes = self.rows * row_bytes / n_ranks
                 n_columns = len(self.table.names)
@@ -60,7 +62,7 @@ class TableSample:
             uncertainty,
             PilotSummary(self.rows, self._rows_read, self.table.rows, time.perf_counter() - self._began),
             data_bytes=self.rows * row_bytes,
-            libraries=self._libraries,
+            libraries=self._source.libraries,
             shared_reading=self._shared_reading,
             serial_reading=self._serial_reading,
             remarks=remarks,
@@ -69,7 +71,9 @@ class TableSample:
         )
 
     def _reading_bytes(self, n_ranks: int, budget: MemoryBudget) -> float:
-        """Return the bytes with which a rank decodes the row groups of Parquet that it shares with other ranks."""
+        """Return the bytes with which a rank decodes a store's chunks, or the row groups of Parquet that it shares."""
+        if self._source.has_stores:
+            return store_parts.reading_bytes(self._source)
         if not self._group_rows or n_ranks == 1:
             return 0.0
         from bspmine.data.shared_groups import sharing_bytes  # It loads Arrow.
