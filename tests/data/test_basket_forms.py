@@ -19,7 +19,7 @@ from tests.data.shares import read
 from tests.data.test_basket_frames import as_sets
 from tests.data.test_formats import saved, text
 
-NAMES = ["tea", "oat milk", "milk, oat", "Ben's", 'tray 12"', "a rather long name that makes NumPy wrap its lines"]
+NAMES = ["tea", "oat milk", "milk, oat", "Ben's", 'tray 12"', "a long name that makes NumPy wrap its lines"]
 _random = random.Random(5)
 BASKETS = [_random.sample(NAMES, _random.randint(1, 5)) for _ in range(25)]
 SETS = list(map(set, BASKETS))
@@ -75,6 +75,7 @@ def test_lists_that_other_programs_print(tmp_path, content):
     [
         (str(np.arange(2000)), "shortened"),
         (str(np.array(["a"] * 2000)), "shortened"),
+        (str(pd.Categorical(["a" * 60, "b"])), "shortened"),
         (str(np.array([4006381333931.0, 1.0])), "rounded"),
         ("['tea', 'mi", "no whole list"),
         ("['tea', 'mi]", "quotes"),
@@ -98,6 +99,9 @@ def test_padded_frames(tmp_path, baskets, expected):
     assert read(tmp_path / "data.parquet", 2) == expected
     for how in ({}, {"index": False}, {"index": False, "header": False}, {"index_label": "customer", "na_rep": "NA"}):
         assert read(saved(tmp_path, frame.to_csv(**how)), 2) == expected
+    for above in ("Sales,,,,,\n,,,,,\n", "# Exported today\n"):
+        assert read(saved(tmp_path, above + frame.to_csv(lineterminator=",\n"))) == expected
+    assert read(saved(tmp_path, frame.to_csv(sep=";", decimal=","))) == expected
 
 
 def test_a_number_is_one_item_in_columns_of_any_type(tmp_path):
@@ -196,7 +200,7 @@ VISITS = pd.DataFrame({"who": ["7", "7", "7,1", "07", "7"], "day": ["1,2", "3", 
 def test_an_id_of_two_columns(tmp_path, given):
     VISITS.to_parquet(tmp_path / "data.parquet")
     expected = [{"a"}, {"b", "e"}, {"c"}, {"d"}]
-    assert read(saved(tmp_path, VISITS.to_csv(index=False)), 3, basket_column=given) == expected
+    assert read(saved(tmp_path, VISITS.to_csv(index=False)), 3, basket_column=given, header=True) == expected
     assert read(tmp_path / "data.parquet", basket_column=given) == as_sets(VISITS, basket_column=given) == expected
 
 

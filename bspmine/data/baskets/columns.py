@@ -35,6 +35,12 @@ def named_like_items(names: Sequence[str]) -> list[int]:
     return _columns_matching(_ITEM_NAME, names)
 
 
+def is_name_of_ids(name: str) -> bool:
+    """Return whether a first column of this name holds ids, in a table that has a basket in each row."""
+    letters = _letters_and_digits(name)
+    return letters in ("id", "index") or bool(_BASKET_NAME.fullmatch(letters))
+
+
 def has_long_table_names(names: Sequence[str]) -> bool:
     """Return whether a header has a name such as "order_id", and one such as "product"."""
     return bool(named_like_ids(names) and named_like_items(names))
@@ -156,4 +162,4 @@ def _first_column_holds_ids(sample: TableSample, format: str) -> bool:
         return True
     if format == "onehot" and are_flags(values):
         return False  # A column of flags is an item, whatever it is called.
-    return name in ("id", "index") or bool(_BASKET_NAME.fullmatch(name))
+    return is_name_of_ids(name)

@@ -7,6 +7,7 @@ SPMF's files have numbers for items, and anywhere among them lines that begin wi
 import re
 from enum import IntEnum
 
+from bspmine.data.baskets.table_sample import distinct_cells
 from bspmine.data.head import COMMENT_SIGNS, TITLE_LINES, Row, numeric
 
 
@@ -54,16 +55,17 @@ def guess_comments(rows: list[Row]) -> Comments:
     signed = [row for row in rows if is_comment(row, Comments.ANY_SIGN)]
     plain = without_comments(rows, Comments.ANY_SIGN)
     below_titles = plain[min(TITLE_LINES, len(plain) // 3) :]
-    if below_titles and all(numeric(row.cells) for row in below_titles):
+    if below_titles and numeric(distinct_cells(below_titles)):
         n_tags = sum(not _is_surely_comment(row) for row in signed)
         if n_tags < 2 * len(plain) and not any(map(_has_several_tags, signed)):
             return Comments.ANY_SIGN
 
     lone_signs = {row.cells[0][0] for row in signed if is_comment(row, Comments.SIGN_ALONE) and len(_text(row)) > 1}
-    is_sign_an_item = any(cell in lone_signs for row in plain for cell in row.cells)
+    if not lone_signs or not lone_signs.isdisjoint(distinct_cells(plain)):
+        return Comments.NONE
     is_minority = 2 * sum(is_comment(row, Comments.SIGN_ALONE) for row in signed) <= len(rows) + TITLE_LINES
     has_baskets = bool(without_comments(rows, Comments.SIGN_ALONE))
-    return Comments.SIGN_ALONE if lone_signs and not is_sign_an_item and is_minority and has_baskets else Comments.NONE
+    return Comments.SIGN_ALONE if is_minority and has_baskets else Comments.NONE
 
 
 def _text(row: Row) -> str:

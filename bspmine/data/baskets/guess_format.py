@@ -12,11 +12,9 @@ from bspmine.data.baskets.guess_long import long_or_other_format
 from bspmine.data.baskets.guess_table import columns_of_printed_lists, text_sample
 from bspmine.data.baskets.headers import (
     HEADER_ROWS,
+    find_numbered_header,
     find_onehot_header,
     has_only_flags,
-    is_numbered_header,
-    is_numbered_header_after_id,
-    numbered_stem,
 )
 from bspmine.data.baskets.options import BasketReading
 from bspmine.data.baskets.table_sample import without_marks
@@ -55,15 +53,17 @@ def guess_format(file: File, rows: list[Row], separator: str, reading: BasketRea
     is_ragged = len(table) < max(min(2, len(rows)), _SAME_WIDTH_FRACTION * (len(rows) - top))
     if is_ragged or len(table[0]) < 2:
         return "lines"
-    has_index = is_numbered_header_after_id(table[0], table[1:])
-    flags = [cells[1:] for cells in body] if has_index else body
+    numbered = find_numbered_header(rows)
+    flags = numbered.items if numbered else body
     if len(table) > 1 and has_only_flags(flags) and any(any(cells[1:]) for cells in body):
         return "onehot"
-    if has_index and _are_baskets([cells[1:] for cells in table], separator):
+    is_by_blanks = separator == " "
+    may_be_padded = numbered and (numbered.has_ids or not reading.basket_column)
+    if numbered and may_be_padded and padding.are_baskets(numbered.items, numbered.stem, is_by_blanks):
         return "lines"
     if reading.basket_column:
         return _checked_long(file, rows, reading)
-    if not _are_baskets(table, separator):
+    if numbered or not padding.are_baskets(table, is_by_blanks=is_by_blanks):
         raise InputError(f"{file.path}: {ASK_FORMAT}")
     return "lines"
 
@@ -92,11 +92,3 @@ def _has_long_table_header(file: File, rows: list[Row], reading: BasketReading) 
             "give --format lines if each is a basket, with --header and --basket-column 1 if it begins with an id"
         )
     return not (has_many_widths and 2 * n_ragged > len(body))
-
-
-def _are_baskets(table: list[list[str]], separator: str) -> bool:
-    """Return whether rows of one width, with or without a header that numbers the columns, are baskets."""
-    first, *body = table
-    if is_numbered_header(first, body):
-        return padding.are_baskets(body, numbered_stem(first), is_by_blanks=separator == " ")
-    return padding.are_baskets(table, is_by_blanks=separator == " ")

@@ -8,13 +8,14 @@ import re
 from collections import Counter
 from itertools import pairwise
 
-from bspmine.data.baskets.columns import id_keys
+from bspmine.data.baskets.columns import id_keys, is_name, is_name_of_ids
 from bspmine.data.baskets.comments import Comments, count_comments, guess_comments, is_comment
-from bspmine.data.baskets.headers import is_numbered_header, is_numbered_header_after_id
+from bspmine.data.baskets.headers import find_numbered_header
 from bspmine.data.baskets.options import BasketReading
+from bspmine.data.baskets.padding import WHOLE_FLOAT
 from bspmine.data.baskets.source import BasketSchema
 from bspmine.data.baskets.table_sample import without_marks
-from bspmine.data.head import TITLE_LINES, Row, numeric
+from bspmine.data.head import TITLE_LINES, Row, numeric, table_from, table_top
 from bspmine.data.names import find
 from bspmine.errors import InputError
 
@@ -23,7 +24,6 @@ _RARE_ONE_IN = 30
 """Among `_ENOUGH_ROWS` or more, a kind of row is rare if at most one in so many is of that kind."""
 _LEAST_COUNTED_LINES = 10
 _LINE_NUMBER = re.compile(r"\D*(\d{1,18})")
-_WHOLE_FLOAT = re.compile(r"-?\d+\.0")
 _LIST_START = re.compile(r"""[\[{(](np\.\w+\()?['"]""")
 
 
@@ -46,9 +46,12 @@ def lines_schema(path: str, rows: list[Row], reading: BasketReading) -> tuple[Ba
     if len(telling) == n_at_top:
         return BasketSchema("lines", comments=comments, marks=marks), max(n_at_top, int(bool(reading.header)))
 
-    has_index = reading.header is not False and _has_index(telling)
-    if has_index:
-        n_above = 1
+    header = None if reading.header is False else find_numbered_header(telling)
+    has_index = bool(header and header.has_ids)
+    if header:
+        n_above = header.position + 1
+    elif reading.header is None and _names_given_ids(telling[n_at_top], reading):
+        n_above = n_at_top + 1
     elif comments == Comments.SIGN_ALONE and n_at_top and not reading.header:
         n_above = n_at_top
     else:
@@ -59,18 +62,16 @@ def lines_schema(path: str, rows: list[Row], reading: BasketReading) -> tuple[Ba
     return schema, indices[n_above - 1] + 1 if n_above else 0
 
 
-def _has_index(rows: list[Row]) -> bool:
-    return is_numbered_header_after_id(rows[0].cells, [row.cells for row in rows[1:]]) and len(rows) > 1
-
-
 def has_whole_floats(rows: list[Row], reading: BasketReading) -> bool:
-    """Return whether the rows are a padded frame of numbers, in which pandas may have written 7 as 7.0."""
-    first, *body = (row.cells for row in without_marks(rows, reading.marks(is_text=True)))
-    has_index = is_numbered_header_after_id(first, body)
-    items = [cells[1:] for cells in body] if has_index else body
-    if any(len(cells) != len(first) for cells in body) or not all(map(numeric, items)):
+    """Return whether the rows are a padded frame, in some column of which pandas has written items such as 7 as 7.0."""
+    top = table_top(rows)
+    if len(table_from(rows, top)) < len(rows) - top:
         return False
-    return not all(map(all, items)) and any(_WHOLE_FLOAT.fullmatch(cell) for cells in items for cell in cells)
+    rows = without_marks(rows, reading.marks(is_text=True))
+    header = find_numbered_header(rows)
+    items = header.items if header else table_from(rows, top)
+    columns = [set(column) for column in zip(*items, strict=False)]
+    return any("" in cells and len(cells) > 1 and all(map(WHOLE_FLOAT.fullmatch, cells - {""})) for cells in columns)
 
 
 def _first_basket(path: str, rows: list[Row], header: bool | None) -> int:
@@ -81,11 +82,11 @@ def _first_basket(path: str, rows: list[Row], header: bool | None) -> int:
     n_worded = n_comments + _count_worded_rows(rows[n_comments:], most=min(TITLE_LINES, len(rows) // 3))
     if n_worded and all(numeric(row.cells) for row in rows[n_worded:]):
         return n_worded
-    if is_numbered_header(rows[0].cells, [row.cells for row in rows[1:]]):
-        return 1
 
     # Among baskets of names, a title shows only in that it is isolated: no other row has any of its cells.
     n_rows_with = Counter(cell for row in rows for cell in set(row.filled))
+    if not header and any(n_rows_with[cell] > 1 for cell in rows[0].filled):
+        return 0
     is_isolated = [all(n_rows_with[cell] == 1 for cell in row.filled) for row in rows]
     n_titles = next((index for index, isolated in enumerate(is_isolated[:TITLE_LINES]) if not isolated), 0)
     has_only_gap_after_titles = (
@@ -108,6 +109,13 @@ def _count_worded_rows(rows: list[Row], most: int) -> int:
     """Return how many rows at the top, up to `most`, have no digit in their first cell."""
     top = rows[:most]
     return next((index for index, row in enumerate(top) if re.search(r"\d", row.filled[0])), len(top))
+
+
+def _names_given_ids(row: Row, reading: BasketReading) -> bool:
+    """Return whether the user gave a column of ids, and this row has its name, so that it is a header."""
+    first_cell = row.cells[:1]
+    is_given_name = any(is_name(key) and find(key, first_cell) for key in reading.basket_column)
+    return is_given_name or bool(reading.basket_column and is_name_of_ids(row.cells[0]))
 
 
 def _has_ids(path: str, header: Row | None, reading: BasketReading) -> bool:
@@ -135,7 +143,7 @@ def _check_baskets(path: str, baskets: list[Row], is_guessed: bool) -> None:
         raise InputError(f"{path}, line {baskets[0].line}: each basket is in brackets; save them without")
     if _first_field_counts_lines(baskets):
         cause = "the first field counts the lines"
-    elif _first_field_is_unique(baskets):
+    elif _first_field_is_unique(baskets) or _first_field_is_named_id(baskets):
         cause = "the first field differs in every line"
     else:
         return
@@ -143,14 +151,24 @@ def _check_baskets(path: str, baskets: list[Row], is_guessed: bool) -> None:
 
 
 def _first_field_is_unique(rows: list[Row]) -> bool:
-    """Return whether no row's first field occurs again, although nearly all other fields do."""
+    """Return whether no row's first field occurs again, although most other fields do."""
     if len(rows) < _ENOUGH_ROWS:
+        return False
+    if len({row.filled[0] for row in rows}) < len(rows):
         return False
     n_rows_with = Counter(cell for row in rows for cell in set(row.filled))
     if any(n_rows_with[row.filled[0]] > 1 for row in rows):
         return False
     others = [cell for row in rows for cell in row.filled[1:]]
     return 2 * sum(n_rows_with[cell] > 1 for cell in others) > len(others)
+
+
+def _first_field_is_named_id(rows: list[Row]) -> bool:
+    """Return whether the first field is a word such as "id", and below that differs in every row and has a digit."""
+    name, *ids = (row.cells[0] for row in rows)
+    if len(ids) < 2 or not is_name_of_ids(name):
+        return False
+    return len(set(ids)) == len(ids) and all(re.search(r"\d", cell) for cell in ids)
 
 
 def _is_in_brackets(row: Row) -> bool:

@@ -4,6 +4,7 @@ The table is long, one-hot or categorical, or has the format "lines". In that it
 column, or is padded. Where the first rows allow two readings, the file is refused, with the option that settles it.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -11,10 +12,9 @@ from bspmine.data.baskets import columns, printed_lists
 from bspmine.data.baskets.columns import has_long_table_names, id_keys, is_name
 from bspmine.data.baskets.headers import (
     HEADER_ROWS,
+    find_numbered_header,
     find_onehot_header,
     has_only_flags,
-    is_numbered_header,
-    is_numbered_header_after_id,
 )
 from bspmine.data.baskets.options import BasketReading
 from bspmine.data.baskets.source import BasketSchema
@@ -24,6 +24,8 @@ from bspmine.data.head import Row, numeric, table_from, table_top
 from bspmine.data.names import ColumnKey, find
 from bspmine.data.partitions import keys_of
 from bspmine.errors import InputError
+
+_OPENING_BRACKET = re.compile(r"[\[({]")
 
 
 def table_schema(file: File, rows: list[Row], format: str, reading: BasketReading) -> tuple[BasketSchema, int]:
@@ -47,11 +49,13 @@ def table_schema(file: File, rows: list[Row], format: str, reading: BasketReadin
 
 def columns_of_printed_lists(rows: list[Row]) -> list[int]:
     """Return the columns that hold printed lists, if the rows are a table."""
+    if not any(_OPENING_BRACKET.search(row.text) for row in rows[: 2 * HEADER_ROWS] + rows[-HEADER_ROWS:]):
+        return []
     table = table_from(rows, table_top(rows))
     if 2 * len(table) <= len(rows):
         return []
-    cells_by_column = zip(*(table[1:] or table), strict=True)
-    return [index for index, cells in enumerate(cells_by_column) if printed_lists.are_surely_lists(cells)]
+    are_lists = printed_lists.are_surely_lists
+    return [index for index, cells in enumerate(zip(*table, strict=True)) if are_lists(cells[1:]) or are_lists(cells)]
 
 
 def text_sample(file: File, rows: list[Row], format: str, reading: BasketReading) -> tuple[TableSample, int]:
@@ -59,6 +63,9 @@ def text_sample(file: File, rows: list[Row], format: str, reading: BasketReading
     marks = reading.marks(is_text=True)
     keys = keys_of(file)
     top = _find_known_header(rows, reading, keys)
+    if top is None and format == "lines":
+        numbered = find_numbered_header(without_marks(rows, marks))
+        top = numbered.position if numbered else None
     is_known_header = top is not None
     if top is None:
         top = _find_top(rows, format, marks)
@@ -149,20 +156,16 @@ def _has_header(where: str, table: list[list[str]], format: str, marks: tuple[st
         list_columns = [index for index, cells in enumerate(by_column) if printed_lists.are_lists(cells)]
         if list_columns or any(is_list):
             return not any(is_list) and all(blanked[0][column] for column in list_columns)
-        if is_numbered_header(first, blanked[1:]) or is_numbered_header_after_id(first, blanked[1:]):
-            return True
         if len(first) == 1:
             return bool(columns.named_like_items(first))
 
     if body:
-        cells_and_columns = list(zip(blanked[0], by_column, strict=True))
-        has_word_above_numbers = any(
-            any(column) and numeric(column) and not numeric([cell]) for cell, column in cells_and_columns
-        )
+        cells_and_columns = [(cell, column) for cell, column in zip(blanked[0], by_column, strict=True) if any(column)]
+        has_word_above_numbers = any(numeric(column) and not numeric([cell]) for cell, column in cells_and_columns)
         if has_word_above_numbers:
             return True
         # A value is likely to recur in a repetitive column, but a name is not.
-        n_repetitive = sum(map(_is_repetitive, by_column))
+        n_repetitive = sum(_is_repetitive(column) for _, column in cells_and_columns)
         n_recurring = sum(cell in column for cell, column in cells_and_columns)
         recurs_like_data = n_recurring > 0 and (format == "long" or 2 * n_recurring >= n_repetitive)
         if numeric(first) or recurs_like_data:

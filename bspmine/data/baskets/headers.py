@@ -6,14 +6,28 @@ such as 1, 0, yes or nothing. The rows have an empty cell for each mark of a mis
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from bspmine.data.baskets.flags import are_flags
-from bspmine.data.head import TITLE_LINES, Row
+from bspmine.data.head import COMMENT_SIGNS, TITLE_LINES, Row, numeric
 
 HEADER_ROWS = TITLE_LINES + 1
 """A header is among the first so many rows."""
 
 _NUMBERED_NAME = re.compile(r"(\D*)(\d{1,18})")
+
+
+class NumberedHeader(NamedTuple):
+    """A header that only numbers its columns of items, each after the same `stem`.
+
+    It has this `position` among the rows. Its first column is no such column if the table `has_ids` there. `items` has
+    the cells of the other columns, for each row below it.
+    """
+
+    position: int
+    stem: str
+    has_ids: bool
+    items: list[list[str]]
 
 
 def has_only_flags(table: Sequence[Sequence[str]], first_column: int = 0) -> bool:
@@ -56,29 +70,42 @@ def numbered_stem(names: Sequence[str]) -> str | None:
     return stem if first_number <= 1 else None
 
 
-def is_numbered_header(cells: list[str], body: Sequence[list[str]]) -> bool:
-    """Return whether a row only numbers the columns of a `body` that is not like it.
+def find_numbered_header(rows: list[Row]) -> NumberedHeader | None:
+    """Return the header of padded baskets, if there is one with only titles above it.
 
-    Spreadsheets have headers such as "Item 1, Item 2, …", and pandas writes "0, 1, 2, …".
+    Spreadsheets have headers such as "Item 1, Item 2, …", and pandas writes "0, 1, 2, …", perhaps after its index.
     """
-    stem = numbered_stem(cells)
-    if stem is None or not body:
-        return False
-    # pandas pads rows of different lengths with empty cells, so its header is known even above rows of numbers.
-    is_padded = all(len(row) == len(cells) for row in body) and not all(map(all, body))
-    if not stem and is_padded:
-        return True
+    for position, row in enumerate(rows[: min(HEADER_ROWS, len(rows) - 1)]):
+        header = _as_numbered_header(rows, position) if len(row.cells) > 1 else None
+        is_title = row.cells[0].startswith(COMMENT_SIGNS) or (len(row.filled) == 1 and not numeric(row.cells))
+        if header or not is_title:
+            return header
+    return None
+
+
+def _as_numbered_header(rows: list[Row], position: int) -> NumberedHeader | None:
+    names = rows[position].cells
+    body = [row.cells for row in rows[position + 1 :]]
+    # A separator at the end of every line makes no column.
+    while names and not names[-1] and not any(any(cells[len(names) - 1 :]) for cells in body):
+        names = names[:-1]
+    stem = numbered_stem(names)
+    has_ids = stem is None
+    if stem is None:
+        stem = numbered_stem(names[1:])
+        if stem is None or re.search(r"\d", names[0]) or not _begin_with_ids(body):
+            return None
+
+    is_of_one_width = all(len(cells) == len(rows[position].cells) for cells in body)
+    items = [cells[has_ids : len(names)] if is_of_one_width else cells[has_ids:] for cells in body]
     like_header = re.compile(rf"{re.escape(stem)}\d+")
-    return not any(like_header.fullmatch(cell) for row in body for cell in row)
+    is_unlike_body = not any(like_header.fullmatch(cell) for cells in items for cell in cells)
+    # pandas pads rows of different lengths with empty cells, so its header is known even above rows of numbers.
+    is_padded = is_of_one_width and not all(map(all, items))
+    is_by_pandas = not stem and is_padded and (has_ids or names[0] == "0")
+    return NumberedHeader(position, stem, has_ids, items) if is_unlike_body or is_by_pandas or not names[0] else None
 
 
-def is_numbered_header_after_id(cells: list[str], body: Sequence[list[str]]) -> bool:
-    """Return whether a row numbers all columns but the first, in which each row of the `body` has its own id.
-
-    That is how pandas and R write a padded frame with its index.
-    """
-    ids = [row[0] for row in body]
-    has_ids = all(ids) and len(set(ids)) == len(ids) and not cells[0].isdecimal()
-    if not has_ids or numbered_stem(cells) is not None or numbered_stem(cells[1:]) is None:
-        return False
-    return not cells[0] or is_numbered_header(cells[1:], [row[1:] for row in body])
+def _begin_with_ids(rows: list[list[str]]) -> bool:
+    ids = [cells[0] for cells in rows]
+    return all(ids) and len(set(ids)) == len(ids)

@@ -10,9 +10,13 @@ from itertools import pairwise
 
 from bspmine.data.head import numeric
 
+WHOLE_FLOAT = re.compile(r"(-?\d+)[.,]0")
+"""How pandas writes a whole number in a column that has gaps."""
+
 _FEW_ROWS = 4
 """So few rows show no pattern."""
 _FEW_PADDED_ROWS = 8
+_RARE_ONE_IN = 10
 _MANY_PAIRS = 20
 """More different rows than this, all of two cells, are unlikely to be baskets that happen to have two items each."""
 _ITEM_STEM = re.compile(r"\W*(item|product|article|sku)s?[\W_]*", re.IGNORECASE)
@@ -20,7 +24,7 @@ _ITEM_STEM = re.compile(r"\W*(item|product|article|sku)s?[\W_]*", re.IGNORECASE)
 
 def is_padded(rows: list[list[str]]) -> bool:
     """Return whether some rows end in empty cells, and none has one before an item."""
-    return any(not row[-1] for row in rows) and not _has_inner_gaps(rows)
+    return any(not row[-1] for row in rows) and not _count_rows_with_inner_gaps(rows)
 
 
 def count_rows_with_repeats(rows: list[list[str]]) -> int:
@@ -38,7 +42,9 @@ def are_baskets(rows: list[list[str]], header_stem: str | None = None, is_by_bla
     is_by_blanks
         Whether blanks separate the cells, as they seldom do in a table.
     """
-    if _has_inner_gaps(rows):
+    # Below a header that shows padding, a few items may be missing.
+    most_with_gaps = 0 if header_stem is None else len(rows) // _RARE_ONE_IN
+    if _count_rows_with_inner_gaps(rows) > most_with_gaps:
         return False
     if header_stem and _ITEM_STEM.fullmatch(header_stem):
         return True
@@ -69,8 +75,8 @@ def are_baskets(rows: list[list[str]], header_stem: str | None = None, is_by_bla
     return _values_change_columns(baskets) or is_single_row or is_a_few_words
 
 
-def _has_inner_gaps(rows: list[list[str]]) -> bool:
-    return any(later and not earlier for row in rows for earlier, later in pairwise(row))
+def _count_rows_with_inner_gaps(rows: list[list[str]]) -> int:
+    return sum(any(later and not earlier for earlier, later in pairwise(row)) for row in rows)
 
 
 def _may_be_ids_and_items(pairs: list[list[str]]) -> bool:

@@ -31,6 +31,9 @@ _FLOAT = re.compile(r"[-+]?\d+\.0*")
 _ROUNDED = re.compile(r"[-+]?\d\.\d*e\+\d+")
 _PANDAS_ITEM = re.compile(rf"\s*(?:'(.*?)'(?=,\s+(?:'|\.\.\.|{'|'.join(_NULLS)})|\s*\Z)|([^,]+)),?", re.DOTALL)
 """pandas' own arrays do not escape a quote in a name, so only what follows a quote shows that it closes one."""
+_CUT_NAME = re.compile(r"\.\.\.,\s+'|^'.*\.\.\.$")
+"""A categorical array cuts a long name short, and so loses its closing quote."""
+_SHORTENED = "has a list that was shortened with '...', so items are lost; save lists, not arrays"
 _SEPARATORS = ",;| "
 
 
@@ -101,7 +104,7 @@ def parse_list(cell: str, separator: str = ",") -> list[str]:
     if inside is None:
         raise ListError("is no whole list, as the other cells of its column are; mend it")
     if cell.startswith("<") or _CLOSING_WRAPPER.search(cell):
-        return list(filter(None, (name or _bare_item(bare.strip()) for name, bare in _PANDAS_ITEM.findall(inside))))
+        return _items_of_pandas_array(inside)
     items = []
     position = 0
     next_item = _item_pattern(_separator_of(inside, separator))
@@ -115,6 +118,13 @@ def parse_list(cell: str, separator: str = ",") -> list[str]:
         if item:
             items.append(item)
     return items
+
+
+def _items_of_pandas_array(inside: str) -> list[str]:
+    items = [name or _bare_item(bare.strip()) for name, bare in _PANDAS_ITEM.findall(inside)]
+    if any(map(_CUT_NAME.search, items)):
+        raise ListError(_SHORTENED)
+    return [item for item in items if item]
 
 
 def _separator_of(inside: str, separator: str) -> str:
@@ -153,7 +163,7 @@ def _unquoted(token: str) -> str:
 def _bare_item(token: str) -> str:
     """Return the name of an item that has no quotes, or the empty string for a missing one."""
     if token == "...":
-        raise ListError("has a list that was shortened with '...', so items are lost; save lists, not arrays")
+        raise ListError(_SHORTENED)
     if _ROUNDED.fullmatch(token):
         raise ListError(f"has a list with the rounded number {token}; save the items as integers or text")
     if _NESTED.fullmatch(token) or re.search(r"""['"]\s*:|[\[\]{}]""", token):

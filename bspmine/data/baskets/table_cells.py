@@ -7,7 +7,6 @@ A call to Arrow for each of thousands of columns would outweigh the work. So the
 as one *group*, whose cell i is in its column `i // n_rows` and in the row `i % n_rows`.
 """
 
-import re
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -20,13 +19,12 @@ from bspmine.data.arrow import Piece
 from bspmine.data.baskets.flags import is_missing, parse_flag
 from bspmine.data.baskets.guess_typed import is_text_type
 from bspmine.data.baskets.item_encoder import ItemEncoder, check_exact
+from bspmine.data.baskets.padding import WHOLE_FLOAT
 from bspmine.data.baskets.source import BasketSchema
 from bspmine.data.baskets.wide import cells_by_column, is_packed
 from bspmine.data.chunks import WORKLOAD
 from bspmine.data.names import as_text
 from bspmine.errors import InputError
-
-_WHOLE_FLOAT = re.compile(r"(-?\d+)\.0")
 
 
 class _ColumnGroup(NamedTuple):
@@ -106,7 +104,7 @@ def _padded_item(value: Hashable, schema: BasketSchema, has_text: bool) -> Hasha
     Gaps make pandas store whole numbers as floats, and a word in a column makes it store that one's numbers as text.
     """
     if isinstance(value, str):
-        whole_float = _WHOLE_FLOAT.fullmatch(value) if schema.has_whole_floats else None
+        whole_float = WHOLE_FLOAT.fullmatch(value) if schema.has_whole_floats else None
         return whole_float[1] if whole_float else value
     if has_text and isinstance(value, int | float):
         return as_text(value)

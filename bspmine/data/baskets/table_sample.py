@@ -71,7 +71,13 @@ class TableSample:
 
 def without_marks(rows: list[Row], marks: Collection[str]) -> list[Row]:
     """Return rows of text with an empty cell for each mark of a missing value."""
+    if not any(cell and cell.lower() in marks for cell in distinct_cells(rows)):
+        return rows
     return [row._replace(cells=_blanked(row.cells, marks)) for row in rows]
+
+
+def distinct_cells(rows: Iterable[Row]) -> set[str]:
+    return set().union(*(row.cells for row in rows))
 
 
 def _as_cell(value: object) -> str:

@@ -14,7 +14,7 @@ from bspmine.data.baskets.foreign import refuse_foreign_lines
 from bspmine.data.baskets.guess_format import guess_format
 from bspmine.data.baskets.guess_lines import are_quoted_baskets, has_whole_floats, lines_schema
 from bspmine.data.baskets.guess_table import columns_of_printed_lists, table_schema
-from bspmine.data.baskets.headers import is_numbered_header_after_id
+from bspmine.data.baskets.headers import find_numbered_header
 from bspmine.data.baskets.options import BasketReading
 from bspmine.data.baskets.prefixes import LONG_HEAD_BYTES, lines_below_comments, long_line_prefixes
 from bspmine.data.baskets.source import NO_SEPARATOR, BasketPart, BasketSchema
@@ -146,8 +146,7 @@ def _with_whole_header(
     aligned = align_short_header(file, rows, reading.header)
     if aligned is None:
         return file, rows
-    header, *body = (row.cells for row in aligned.rows[aligned.top :])
-    is_table = is_numbered_header_after_id(header, body) or _is_table_of_lines(aligned.rows, reading)
+    is_table = bool(find_numbered_header(aligned.rows)) or _is_table_of_lines(aligned.rows, reading)
     with suppress(InputError):
         format = reading.format or _guess_part_format(file, aligned.rows, separator, reading, first_part)
         is_table |= format != "lines"
