@@ -10,7 +10,7 @@ import numpy as np
 from bspmine.algorithms.trees.attribute_lists import AttributeLists
 from bspmine.algorithms.trees.footprint import budget_for_growing
 from bspmine.algorithms.trees.kernels.categories import are_many_valued
-from bspmine.algorithms.trees.limits import model_allowance
+from bspmine.algorithms.trees.limits import check_lists_fit, model_allowance
 from bspmine.algorithms.trees.model import TreeModel
 from bspmine.algorithms.trees.row_slots import RowSlots
 from bspmine.algorithms.trees.schemes import PassSchedule
@@ -130,6 +130,7 @@ def start_job(
     The targets take the supersteps "classes" and "targets", unless every rank has the whole table already. If the job
     `is_spread`, a rank keeps only its own rows' targets, and some small exchanges "all rows" replace the second.
     """
+    check_lists_fit(table, settings, strategy, world.size, world.budget)
     with open_task_checkpoint(world, checkpoints) as checkpoint:
         if any(_PENALISED not in name for name in checkpoint.done):
             # A job ends under the rule that it began with, and version 0.4.0 had no penalty.

@@ -18,6 +18,7 @@ from bspmine.algorithms.trees.settings import TreeSettings
 from bspmine.algorithms.trees.tiling import ListTiling
 from bspmine.backend.arrays import Int64s
 from bspmine.data.tables.categories import NAME_BYTES
+from bspmine.data.tables.sparse_budget import check_expansion_fits
 from bspmine.data.tables.table import Table
 from bspmine.errors import InputError
 from bspmine.runtime.memory_budget import MemoryBudget
@@ -31,6 +32,7 @@ _BEST_BYTES = 56
 _SEGMENT_SUM_BYTES = 48
 """A search takes these bytes for a segment, and for each of its sums if those are added up beforehand."""
 
+_ENTRY_BYTES = 8
 _FLOAT_BYTES = 8
 _GROWING_NODE_BYTES = 200
 _GROWING_CATEGORY_BYTES = 48
@@ -60,6 +62,13 @@ def model_allowance(table: Table, budget: MemoryBudget) -> int:
     value_bytes = _VALUE_BYTES * table.rows * len(table.columns)
     name_bytes = sum(NAME_BYTES + len(name) for column in table.columns for name in column.categories or ())
     return max(budget.bytes // 2, budget.bytes - budget.bytes // BATCH_DIVISOR - value_bytes - name_bytes)
+
+
+def check_lists_fit(table: Table, settings: TreeSettings, strategy: str, n_ranks: int, budget: MemoryBudget) -> None:
+    """Refuse a sparse table whose lists cannot fit. They have an entry for each 0 too, and an ensemble copies them."""
+    n_copies = 2 if settings.is_forest or strategy == "restarts" else 1
+    n_sharing_ranks = 1 if strategy in ("trees", "restarts") else n_ranks
+    check_expansion_fits(table, n_copies * _ENTRY_BYTES, n_sharing_ranks, budget)
 
 
 class SumKind(NamedTuple):

@@ -49,6 +49,7 @@ class ExpectedTrees:
         table = self.table
         n_attributes = len(table.attributes)
         is_spread = strategy == "rows" and spreads_rows(n_ranks, n_attributes)
+        limits.check_lists_fit(table, self.settings, strategy, n_ranks, budget)
         check_targets_fit(table, self.settings, self.counts["y"], is_spread, n_ranks, budget)
         if is_spread:
             check_slots_fit(n_attributes * math.ceil(table.rows / n_ranks) + BYTE_SLOTS * n_ranks)

@@ -114,12 +114,21 @@ def _on_path(trials: list[Trial], is_spread: bool) -> list[Trial]:
     return [Trial(trial.data, replace(cast(TreeSettings, trial.settings), is_spread=is_spread)) for trial in trials]
 
 
+def _attributes_with_missing(table: Table) -> set[int]:
+    """Return the attributes that have a NaN. A sparse table is not expanded for this."""
+    rows = table.sparse
+    if rows is not None:
+        return set(rows.indices[rows.entries][np.isnan(rows.data[rows.entries])].tolist())
+    return {j for j in range(len(table.attributes)) if np.isnan(table.values[j].between(0, table.rows)).any()}
+
+
 def _few_attributes(table: Table) -> list[int]:
     """Return evenly spaced attributes, with the table's proportions of categories, numbers, and numbers with gaps."""
     by_kind: dict[tuple[bool, bool], list[int]] = {}
+    with_missing = _attributes_with_missing(table)
     for j, column in enumerate(table.attributes):
         is_numeric = column.categories is None
-        has_missing = is_numeric and bool(np.isnan(table.values[j].between(0, table.rows)).any())
+        has_missing = is_numeric and j in with_missing
         by_kind.setdefault((is_numeric, has_missing), []).append(j)
 
     chosen = []
