@@ -31,9 +31,9 @@ _ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|key|index|row|unnamed: 0)$)|[a-z](Id|I
 
 _MOST_SWAMPING = 3
 _SWAMPING_RATIO = 100
-"""Columns swamp the others if each has so many times the variance of all the others together."""
+"""Columns swamp the others if together they have so many times the variance of all the others."""
 _TYPICAL_RATIO = 1000
-"""Each must also have so many times the variance of a typical other column, which counts if the others are few."""
+"""Each must also outweigh all the others, and have so many times the variance of a typical one."""
 
 
 def warn_of_columns(
@@ -143,8 +143,9 @@ def _swamping_columns(statistics: Statistics, features: Features, ids: list[int]
     order = np.argsort(-variances, kind="stable")[: np.count_nonzero(variances)]
 
     for count in range(min(_MOST_SWAMPING, len(order) - 1), 0, -1):
-        others = variances[order[count:]]
-        bound = max(_SWAMPING_RATIO * others.sum(), _TYPICAL_RATIO * others[len(others) // 2])
-        if is_number[order[:count]].all() and variances[order[count - 1]] > bound:
+        largest, others = np.split(variances[order], [count])
+        do_swamp = largest.sum() > _SWAMPING_RATIO * others.sum()
+        does_each_stand_out = largest[-1] > max(others.sum(), _TYPICAL_RATIO * others[len(others) // 2])
+        if do_swamp and does_each_stand_out and is_number[order[:count]].all():
             return order[:count].tolist()
     return []

@@ -109,7 +109,7 @@ class KMeansProblem:
         with world.phase("startup"):  # Dense tables are spared the loading of this code.
             from bspmine.algorithms.lloyd.sparse.kernels import SPARSE_KERNELS
 
-        sparse_size = SparseSize.of(world, table, features)
+        sparse_size = SparseSize.of(world, table, features, settings.for_estimator)
         _leave_gpus(world)
         return replace(problem, sparse_size=sparse_size, kernels=SPARSE_KERNELS)
 
@@ -127,11 +127,20 @@ class KMeansProblem:
 
     def check_sparse_rows_fit(self, budget: MemoryBudget, rows_bytes: float, holds_all_rows: bool) -> None:
         """Refuse the job if its centres and so many bytes of sparse rows, which never go to disk, exceed the budget."""
-        extra_words = self.sum_format.extra_sum_words
-        reason = sparse_shortage(self.settings.clusters, self.features.width, rows_bytes, budget, extra_words)
-        if reason:
-            spreading = "--strategy rows" if holds_all_rows else "more ranks"
-            raise InputError(f"{reason}; give more memory, fewer --clusters, or {spreading}")
+        shortage_beside = partial(
+            sparse_shortage,
+            self.settings.clusters,
+            self.features.width,
+            budget=budget,
+            extra_sum_words=self.sum_format.extra_sum_words,
+        )
+        reason = shortage_beside(rows_bytes)
+        if reason is None:
+            return
+        if shortage_beside(0):
+            raise InputError(f"{reason}; give fewer --clusters, or more memory")
+        spreading = "--strategy rows" if holds_all_rows else "more ranks"
+        raise InputError(f"{reason}; give more memory, fewer --clusters, or {spreading}")
 
     def dense_rows(self, world: World, row_ranges: Sequence[RowRange] | None = None) -> DenseRows:
         """Return this rank's rows as features, with their weights. Rank r gets `row_ranges[r]`, or else its shard.

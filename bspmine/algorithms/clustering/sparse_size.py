@@ -33,7 +33,7 @@ class SparseSize(NamedTuple):
     feature_entry_bytes: int
 
     @classmethod
-    def of(cls, world: World, table: Table, features: Features) -> Self:
+    def of(cls, world: World, table: Table, features: Features, is_in_python: bool) -> Self:
         """Add up the ranks' shards, in the superstep "entries"."""
         assert table.sparse is not None
         shard = table.sparse.between(*table.local_range(world.rank))
@@ -45,7 +45,7 @@ class SparseSize(NamedTuple):
             n_entries=sum(entries),
             shard_rows=max(rows),
             shard_entries=max(entries),
-            table_entry_bytes=0 if table.is_whole else COLUMN_BYTES + shard.data.itemsize,
+            table_entry_bytes=0 if is_in_python and table.is_whole else COLUMN_BYTES + shard.data.itemsize,
             copy_entry_bytes=features.dtype.itemsize if is_copied else 0,
             feature_entry_bytes=COLUMN_BYTES + features.dtype.itemsize,
         )

@@ -99,6 +99,12 @@ def test_columns_that_swamp_the_others_are_named_unless_they_are_standardised():
     assert message.startswith("columns 'income' and 'when' vary, with times counted in seconds,")
 
 
+def test_two_areas_swamp_the_other_measurements_of_a_public_table():
+    (message,) = warnings_of_fit(datasets.load_breast_cancer(as_frame=True).data)
+    assert "'mean area'" in message
+    assert "'worst area'" in message
+
+
 @pytest.mark.parametrize(
     "X",
     [

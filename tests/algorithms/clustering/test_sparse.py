@@ -10,11 +10,11 @@ from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans as TheirKMeans
 
 import bspmine
-from bspmine.algorithms.clustering import KMEANS
+from bspmine.algorithms.clustering import KMEANS, rows
 from bspmine.algorithms.clustering.settings import KMeansSettings
 from bspmine.data.tables.sparse import sparse_table
 from bspmine.data.tables.sparse_rows import SparseRows
-from bspmine.errors import InputError
+from bspmine.errors import InputError, InputWarning
 from bspmine.runtime import Checkpoints, run
 from bspmine.runtime.memory_budget import MemoryBudget
 from tests.algorithms.clustering.ways import as_bytes, cluster, with_strays
@@ -175,6 +175,15 @@ def test_a_run_resumes_on_other_ranks(tmp_path, monkeypatch):
     assert not sum(resumed.trace.work("meet_candidates", "rows"))
 
 
+def test_ranks_that_have_gpus_work_on_their_cpus_and_say_so():
+    def job(world):
+        world.use(object())  # Any use of this as a GPU would fail.
+        return rows.program(world, shard(world, topics()), KMeansSettings.parse(clusters=6))
+
+    with pytest.warns(InputWarning, match="the GPUs stay idle"):
+        assert as_bytes(run(job, n_ranks=2)) == as_bytes(cluster_sparse(topics()))
+
+
 def test_the_rows_are_never_expanded():
     X = sparse.random_array((4000, 10_000), density=1e-3, format="csr", rng=0)
     tracemalloc.start()
@@ -190,6 +199,8 @@ def test_the_rows_are_never_expanded():
 def test_a_job_that_does_not_fit_is_refused(strategy, remedy):
     with pytest.raises(InputError, match=f"6 centres of 60 features need .* sparse rows .* or {remedy}"):
         cluster_sparse(topics(), strategy, ranks=2, budget=MemoryBudget(100_000, limit=2**30))
+    with pytest.raises(InputError, match=r"give fewer --clusters, or more memory$"):
+        cluster_sparse(topics(), strategy, ranks=2, budget=MemoryBudget(50_000, limit=2**30))
 
 
 @pytest.mark.parametrize("strategy", KMEANS.strategies, ids=lambda strategy: strategy.name)
