@@ -21,7 +21,8 @@ from bspmine.data.tables.source import Schema
 from bspmine.preprocessing.features import Features
 from bspmine.preprocessing.sparse_workload import random_sparse_table
 from bspmine.preprocessing.statistics import statistics
-from bspmine.runtime import World, random_stream, run
+from bspmine.runtime import World, random_stream
+from bspmine.runtime.start import start
 
 _MODEL_SHAPES = ((4, 4), (100, 80))
 """The clusters and the features of each model."""
@@ -39,7 +40,8 @@ def _fit_and_write(world: World, n_clusters: int, width: int, folder: Path) -> N
 def _large_model(n_clusters: int, width: int) -> Clusters:
     """Return a model of random centres, half of whose features are 0 as they are for sparse rows."""
     table = random_sparse_table(2, width, 1)
-    features = Features.of(table, run(statistics, table).result, np.float64, scaled=False)
+    column_statistics = start(partial(statistics, table=table), n_ranks=1)
+    features = Features.of(table, column_statistics, np.float64, scaled=False)
     centres = random_stream(101, "centres").standard_normal((n_clusters, width)).clip(0)
     schema = Schema(table.columns, table.names, has_target=False)
     return Clusters(schema, features, centres, np.ones(n_clusters), inertia_history(np.ones(2)))

@@ -137,7 +137,8 @@ def meet_candidates(
     rows = values.indptr, values.indices, values.data
     candidate_rows = candidates.indptr, candidates.indices, candidates.data
     scratch = np.empty(len(candidates))
-    n_matches = _lower_keys(*rows, *candidate_rows, *index, candidates.first_row, label_mask, keys, scratch)
+    index_fields = index.starts, index.owners, index.values, index.norms, index.longest
+    n_matches = _lower_keys(*rows, *candidate_rows, *index_fields, candidates.first_row, label_mask, keys, scratch)
     return None, (len(values), values.n_entries, len(values) * len(candidates), n_matches)
 
 

@@ -51,7 +51,7 @@ def key_of(squared_distance: float, label: int, label_mask: int) -> int:
 @inlined
 def distance_in(key: int, label_mask: int) -> float:
     """Return the squared distance that a key holds."""
-    return np.int64(key & ~label_mask).view(np.float64)  # type: ignore[return-value]
+    return np.int64(key & ~label_mask).view(np.float64)
 
 
 @inlined

@@ -77,8 +77,11 @@ def move_sparse_rows(values: SparseRows, rows: Array, new_labels: Array, labels:
     def add(added_rows: Array, clusters: Array, sign: int) -> None:
         # One cluster's sums fit in the cache, where all of them would not. Sixteen bits sort in linear time.
         order = np.argsort(clusters.astype(np.uint16), kind="stable")
-        ordered = added_rows[order], clusters[order].astype(np.int64)
-        _add_rows(values.indptr, values.indices, values.data, weights, *ordered, sign, sums, *layout)
+        ordered_rows = added_rows[order]
+        ordered_clusters = clusters[order].astype(np.int64)
+        _add_rows(
+            values.indptr, values.indices, values.data, weights, ordered_rows, ordered_clusters, sign, sums, *layout
+        )
 
     leaving = rows[labels[rows] != NO_LABEL]
     add(leaving, labels[leaving], sign=-1)

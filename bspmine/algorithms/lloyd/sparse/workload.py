@@ -22,7 +22,8 @@ from bspmine.data.tables.sparse_rows import SparseRows
 from bspmine.preprocessing.features import Features
 from bspmine.preprocessing.sparse_workload import random_sparse_table
 from bspmine.preprocessing.statistics import statistics
-from bspmine.runtime import World, run
+from bspmine.runtime import World
+from bspmine.runtime.start import start
 
 
 class _SparseCase(NamedTuple):
@@ -45,7 +46,7 @@ _CASES = (
 def _job(case: _SparseCase) -> Callable[[World], object]:
     """Generate a case's table, and return the job that clusters it."""
     table = random_sparse_table(case.n_rows, case.width, case.row_entries)
-    column_statistics = run(statistics, table).result
+    column_statistics = start(partial(statistics, table=table), n_ranks=1)
     features = Features.of(table, column_statistics, np.float64, scaled=False)
     sum_format = SumFormat.of(features, column_statistics, table.rows)
     return partial(_cluster, values=features.encode_sparse(table, 0, table.rows), sum_format=sum_format, case=case)
