@@ -365,3 +365,13 @@ def test_contiguous_floats_are_read_as_h5py_reads_them(tmp_path, monkeypatch):
         expected["1"] = [-1, *COLUMNS["1"][1:]]
         assert cells(tmp_path / "x.h5") == expected
     assert agreed_cells(tmp_path / "x.h5") == expected
+
+
+def test_a_matrix_is_transposed_tile_by_tile(tmp_path, monkeypatch):
+    for name, value in {"TILE_BYTES": 1, "LEAST_TILE_ROWS": 40, "_STRIP_BYTES": 1}.items():
+        monkeypatch.setattr(f"bspmine.data.tables.row_matrices.{name}", value)
+    values = np.random.default_rng(0).integers(99, size=(201, 5))
+    for name, dtype in ("a", np.float32), ("b", np.int16):
+        write_store(tmp_path / f"{name}.h5", {"x": values.astype(dtype)}, chunk_rows=50)
+    expected = {str(number): 2 * values[:, number - 1].tolist() for number in (1, 3, 5, 2)}
+    assert agreed_cells(tmp_path, target=2, ignore=[4]) == expected

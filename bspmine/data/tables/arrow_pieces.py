@@ -18,6 +18,7 @@ from bspmine.data.records import Records
 from bspmine.data.series import from_series
 from bspmine.data.tables.collect import Decimals, collect, collect_typed, without_blank_rows
 from bspmine.data.tables.collector import Collector
+from bspmine.data.tables.key_cells import key_columns
 from bspmine.data.tables.plan import ColumnPlan
 from bspmine.data.tables.source import TablePart
 
@@ -35,7 +36,7 @@ def collect_as_strings(collector: Collector, part: TablePart, records: Records, 
     piece = csv_piece(records, all_fields, wide)
     if part.key_values:
         piece = without_blank_rows(piece)
-        keys = _key_columns(part, piece.table.num_rows, missing="")
+        keys = key_columns(part.key_values, part.width, piece.table.num_rows, missing="")
         piece.table = pa.table([*piece.table.columns, *keys.values()], part.names)
     collect(collector, replace(piece, table=piece.table.select(positions + left_out)), _decimals(collector, part))
 
@@ -83,15 +84,9 @@ def collect_columns(
     `ready` is as in `collect_typed`.
     """
     positions = _positions(collector)
-    columns = {**columns, **_key_columns(part, n_rows)}
+    columns = {**columns, **key_columns(part.key_values, part.width, n_rows, missing=None)}
     table = pa.table([columns[position] for position in positions], [part.names[position] for position in positions])
     collect_typed(collector, Piece(table, place), _decimals(collector, part), ready)
-
-
-def _key_columns(part: TablePart, n_rows: int, missing: str | None = None) -> dict[int, ArrowArray]:
-    """Return a column of strings for each key of a part's folders, by its position."""
-    cells = [pa.scalar(missing if value is None else value, pa.string()) for value in part.key_values]
-    return {position: pa.repeat(cell, n_rows) for position, cell in enumerate(cells, part.width)}
 
 
 def _to_arrow(column: Array) -> ArrowArray:

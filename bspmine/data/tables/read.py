@@ -126,10 +126,10 @@ def read_spans(
 
     plan = replace(source.plan, target_decimal=source.decimals.get(source.plan.wanted[-1]))
     table = agreed_table(world, source.name, source.parts[0].names, plan, read_rows, fraction, source.sample_limit.rows)
-    if source.has_stores and table.is_whole:
-        from bspmine.data.tables.store_parts import link_matrix
+    if source.has_stores and not world.budget.limit:  # Under a limit, the rows were copied into blocks of columns.
+        from bspmine.data.tables.row_matrices import arrange
 
-        link_matrix(table)
+        arrange(table)
     decimals = tuple(sorted(source.decimals.items()))
     return replace(table, description=str(source), decimals=decimals, is_float32=source.is_float32)
 

@@ -26,7 +26,6 @@ from bspmine.data.tables.plan import ColumnPlan
 from bspmine.data.tables.reading import TableReading
 from bspmine.data.tables.schema import numbered
 from bspmine.data.tables.source import TablePart, TableSource
-from bspmine.data.tables.table import Table
 from bspmine.errors import InputError
 from bspmine.runtime.memory_budget import MemoryBudget
 
@@ -174,19 +173,3 @@ def _collect_with_arrow(
         except OverflowError:
             raise InputError(f"{where} has a time that is out of range; declare it as the _FillValue") from None
     collect_columns(collector, part, columns, len(batch.rows), place, ready)
-
-
-def link_matrix(table: Table) -> None:
-    """If a whole table's attributes are the columns of one matrix, tell it so. Algorithms then go through its rows."""
-    attributes = table.values[: len(table.attributes)]
-    if any(len(values.first_rows) != 1 or values.recoding is not None for values in attributes):
-        return
-    columns = [values.chunks[0] for values in attributes]
-    matrix = columns[0].base if isinstance(columns[0], np.ndarray) else None
-    if not isinstance(matrix, np.ndarray) or matrix.shape != (table.rows, len(attributes)):
-        return
-    for column, of_matrix in zip(columns, matrix.T, strict=True):
-        if not isinstance(column, np.ndarray) or column.__array_interface__ != of_matrix.__array_interface__:
-            return
-    for values in attributes:
-        values.matrix = matrix
