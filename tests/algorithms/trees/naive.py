@@ -60,6 +60,14 @@ def variance(labels):
     return Fraction(sum(one != other for one, other in permutations(labels, 2)), len(labels) * (len(labels) - 1))
 
 
+def directions(labels):
+    """Return Satterthwaite's number of directions in which the labels vary."""
+    shares = [Fraction(count, len(labels)) for count in Counter(labels).values()]
+    covariance = [[one * ((i == j) - other) for j, other in enumerate(shares)] for i, one in enumerate(shares)]
+    trace = sum(row[i] for i, row in enumerate(covariance))
+    return trace**2 / sum(cell**2 for row in covariance for cell in row)
+
+
 def pooling(categories, labels, penalty):
     """Return the categories outside the pool and the discount of the gain, or None if the gain would not count."""
     by_category = {category: [] for category in categories}
@@ -72,6 +80,7 @@ def pooling(categories, labels, penalty):
     def gini(group):
         return purity([(None, label, 1) for label in group], "gini")
 
+    fitted_fraction = Fraction(1 / math.sqrt(directions(labels)))
     best = None
     most_penalised = 0
     for least_rows in (2**power for power in range(len(labels).bit_length())):
@@ -80,9 +89,10 @@ def pooling(categories, labels, penalty):
         groups = [by_category[category] for category in kept]
         if pool:
             groups.append(pool)
-        explained = sum(map(gini, groups)) - gini(labels)
         variances = sum(variance(group) if len(group) > 1 else variance_of_single for group in groups)
-        penalised = explained - Fraction(penalty) * variances * Fraction(len(groups) - 1, len(groups))
+        noise = variances * Fraction(len(groups) - 1, len(groups))
+        explained = sum(map(gini, groups)) - gini(labels) - (1 - fitted_fraction) * noise
+        penalised = explained - Fraction(penalty) * fitted_fraction * noise
         if penalised > most_penalised:
             best = kept, penalised / explained
             most_penalised = penalised

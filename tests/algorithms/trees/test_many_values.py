@@ -105,6 +105,11 @@ def test_a_column_of_noise_takes_no_importance_and_does_no_harm(task):
     assert penalised.score(X[4000:], y[4000:]) > without.score(X[["number"]][4000:], y[4000:]) - 0.01
 
 
+def test_a_column_of_noise_takes_no_importance_among_many_classes():
+    X, amounts = problem("amount", 1000, effect=0)
+    assert fitted("classes", X, pd.qcut(amounts, 60, labels=False)).feature_importances_[0] < 0.05
+
+
 @pytest.mark.parametrize("way", ["class weights", "row weights by class", "skewed row weights"])
 def test_weights_do_not_pass_noise_off_as_signal(way):
     X, amounts = problem("amount", 1000, effect=0)

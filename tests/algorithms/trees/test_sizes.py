@@ -128,7 +128,8 @@ def shaped(name):
         values = np.where(random.random((2000, 60)) < 0.05, np.nan, random.integers(4, size=(2000, 60)))
         return table_of(values, random.integers(400, size=2000)), {"max_depth": 5}
     codes = random.integers(2000, size=20_000)
-    return table_of(codes, random.integers(1000, size=len(codes)), 2000), {"max_depth": 4}
+    labels = 50 * (codes % 20) + random.integers(50, size=len(codes))
+    return table_of(codes, labels, 2000), {"max_depth": 4}
 
 
 @pytest.mark.parametrize("name", ["columns", "classes by columns", "classes by categories"])
@@ -140,9 +141,9 @@ def test_training_keeps_to_its_budget(name):
 
 def test_the_sums_of_a_column_that_cannot_fit_are_refused_and_the_remedy_works():
     table, options = shaped("classes by categories")
-    with pytest.raises(bspmine.InputError, match=r"one column's categories.*give 1\.5 MiB more"):
+    with pytest.raises(bspmine.InputError, match=r"one column's categories.*give 2\.4 MiB more"):
         grow(table, budget=MemoryBudget(4 * 2**20, limit=2**30), **options)
-    assert grow(table, budget=MemoryBudget(int(5.6 * 2**20), limit=2**30), **options).result.depth == 4
+    assert grow(table, budget=MemoryBudget(int(6.5 * 2**20), limit=2**30), **options).result.depth == 4
 
 
 @pytest.mark.slow

@@ -1,14 +1,7 @@
-"""Pool the rare categories of a many-valued list, and judge how much of a split's gain would hold on new rows.
+"""Pool the rare categories of many-valued lists before the search for subsets, and discount the gains after it.
 
-The best subset of thousands of categories fits a node's rows well even if the column is noise. So each segment first
-gets an analysis of variance. Its *groups* are the categories that have some least number of rows, and one *pool* of all
-the others. The variance within the groups says how much of what they explain is noise. A split's gain is multiplied by
-the *discount* 1 - penalty × noise / explained. A penalty of 1 takes off just the noise. One of 2 is Mallows's Cp, which
-also takes off the harm that the fitted noise would do on new rows if no later split mended it.
-
-The analysis is of the rows' classes, or for regression of whether their targets are above the node's mean. It counts
-rows and ignores their weights, since a heavy row is no more evidence than a light one. A group's *purity* is the sum of
-the squares of its classes' rows, divided by all its rows.
+`category_noise` decides for each segment which categories are rare, and how much of a gain counts. The search then sees
+*groups*: the other categories, and one *pool* of the rare ones.
 """
 
 from typing import NamedTuple
@@ -18,29 +11,29 @@ import numpy as np
 from bspmine.algorithms.trees.kernels.arrays import NARROW, SQUARED_ERROR, FlagTable, TreeLevel
 from bspmine.algorithms.trees.kernels.categories import (
     RUN_KEY,
-    RUN_LABEL,
     RUN_LIST,
     RUN_NODE,
     RUN_ROWS,
-    RUN_UPPER_ROWS,
     RUN_WORDS,
     find_categories,
+)
+from bspmine.algorithms.trees.kernels.category_noise import (
+    NO_SPLIT,
+    CategorySegment,
+    choose_least_rows,
+    measure_categories,
+    purity_of_node,
 )
 from bspmine.algorithms.trees.kernels.scores import ScoreRule, rule_of, split_score
 from bspmine.backend.arrays import Flags, Floats, FloatTable, Int64s, Int64Table
 from bspmine.backend.jit import compiled, inlined
 
-MAX_SMALL_ROWS = 3
-"""A category of one row cannot show its noise, and borrows that of the categories that have up to so many."""
-DOUBT_PER_SINGLE = 0.25
-"""Each category of one row pulls what they borrow towards the node's variance, as this fraction of a category would."""
 MIN_POOLED_FOR_UNSEEN = 10
 """A pool of so many categories also stands for those that the node has not seen."""
 LOPSIDED_RATIO = 20
 """A node is *lopsided* if fewer than one in so many of its targets are on one side of their mean."""
 
 _POOL_KEY = -1
-_NO_SPLIT = -1.0
 _NO_GROUP = -1
 
 
@@ -65,135 +58,8 @@ class PooledRuns(NamedTuple):
     discounts: FloatTable
 
 
-class _Segment(NamedTuple):
-    """One node in one list. Category i has `runs[first_run[i]:first_run[i + 1]]`, `rows[i]` and `purities[i]`."""
-
-    runs: Int64Table
-    first_run: Int64s
-    rows: Int64s
-    purities: Floats
-    is_by_class: bool
-
-
 @inlined
-def _add_class_rows(class_rows: Int64s, label: int, n_rows: int) -> int:
-    """Add rows to one class, and return how much that raises the sum of the squares of `class_rows`."""
-    rise = n_rows * (2 * class_rows[label] + n_rows)
-    class_rows[label] += n_rows
-    return rise
-
-
-@inlined
-def _add_to_pool(segment: _Segment, category: int, class_rows: Int64s) -> int:
-    """Add a category to the pool's `class_rows`, and return how much that raises the sum of their squares."""
-    runs = segment.runs
-    rise = 0
-    for run in range(segment.first_run[category], segment.first_run[category + 1]):
-        if segment.is_by_class:
-            rise += _add_class_rows(class_rows, runs[run, RUN_LABEL], runs[run, RUN_ROWS])
-        else:
-            rise += _add_class_rows(class_rows, 0, runs[run, RUN_ROWS] - runs[run, RUN_UPPER_ROWS])
-            rise += _add_class_rows(class_rows, 1, runs[run, RUN_UPPER_ROWS])
-    return rise
-
-
-@inlined
-def _measure_categories(segment: _Segment) -> int:
-    """Fill in the rows and the purity of each category, and return the rows of all."""
-    runs = segment.runs
-    node_rows = 0
-    for category in range(len(segment.rows)):
-        rows = 0
-        squares = 0
-        for run in range(segment.first_run[category], segment.first_run[category + 1]):
-            upper_rows = runs[run, RUN_UPPER_ROWS]  # It is 0 in a row for one class.
-            lower_rows = runs[run, RUN_ROWS] - upper_rows
-            rows += runs[run, RUN_ROWS]
-            squares += lower_rows * lower_rows + upper_rows * upper_rows
-        segment.rows[category] = rows
-        segment.purities[category] = squares / rows
-        node_rows += rows
-    return node_rows
-
-
-@inlined
-def _variance(rows: int, purity: float) -> float:
-    """Return the unbiased estimate of the variance in a group of two rows or more."""
-    return (rows - purity) / (rows - 1)
-
-
-@inlined
-def _variance_of_singles(segment: _Segment, node_variance: float) -> float:
-    """Return the variance that is taken to be in a category of one row."""
-    n_singles = 0
-    n_small = 0
-    small_variances = 0.0
-    for category in range(len(segment.rows)):
-        if segment.rows[category] == 1:
-            n_singles += 1
-        elif segment.rows[category] <= MAX_SMALL_ROWS:
-            n_small += 1
-            small_variances += _variance(segment.rows[category], segment.purities[category])
-    doubt = 1 + DOUBT_PER_SINGLE * n_singles
-    return (small_variances + doubt * node_variance) / (n_small + doubt)
-
-
-@inlined
-def _purity_of_node(segment: _Segment, node_rows: int, class_rows: Int64s) -> float:
-    """Return the purity of all rows together, and leave the rows of each class in `class_rows`."""
-    for label in range(len(class_rows)):
-        class_rows[label] = 0
-    squares = 0
-    for category in range(len(segment.rows)):
-        squares += _add_to_pool(segment, category, class_rows)
-    return squares / node_rows
-
-
-@inlined
-def _choose_least_rows(
-    segment: _Segment, node_rows: int, node_purity: float, penalty: float, class_rows: Int64s
-) -> tuple[int, float]:
-    """Return the least rows of a category outside the pool, and the discount, or _NO_SPLIT if none is above 0.
-
-    It tries 1, 2, 4 and so on, and takes the groups that explain most after the penalty. `class_rows` is scratch space.
-    """
-    single_variance = _variance_of_singles(segment, _variance(node_rows, node_purity))
-    for label in range(len(class_rows)):
-        class_rows[label] = 0
-    best = (1, _NO_SPLIT)
-    most_penalised = 0.0
-    pool_rows = 0
-    pool_squares = 0
-    least_rows = 1
-    while pool_rows < node_rows:
-        n_groups = 0
-        purity = 0.0
-        variances = 0.0
-        for category in range(len(segment.rows)):
-            rows = segment.rows[category]
-            if rows >= least_rows:
-                n_groups += 1
-                purity += segment.purities[category]
-                variances += _variance(rows, segment.purities[category]) if rows > 1 else single_variance
-            elif 2 * rows >= least_rows:  # Smaller ones are in the pool already.
-                pool_rows += rows
-                pool_squares += _add_to_pool(segment, category, class_rows)
-        if pool_rows:
-            n_groups += 1
-            purity += pool_squares / pool_rows
-            variances += _variance(pool_rows, pool_squares / pool_rows) if pool_rows > 1 else single_variance
-
-        explained = purity - node_purity
-        penalised = explained - penalty * variances * (n_groups - 1) / n_groups
-        if n_groups > 1 and penalised > most_penalised:
-            best = (least_rows, penalised / explained)
-            most_penalised = penalised
-        least_rows *= 2
-    return best
-
-
-@inlined
-def _copy_category(segment: _Segment, category: int, groups: Int64Table, n_filled: int) -> int:
+def _copy_category(segment: CategorySegment, category: int, groups: Int64Table, n_filled: int) -> int:
     """Append a category's rows to the `n_filled` rows of `groups`, and return how many are then filled."""
     for run in range(segment.first_run[category], segment.first_run[category + 1]):
         for column in range(RUN_WORDS):
@@ -203,7 +69,7 @@ def _copy_category(segment: _Segment, category: int, groups: Int64Table, n_fille
 
 
 @inlined
-def _append_pool(segment: _Segment, least_rows: int, groups: Int64Table, n_filled: int, group_of: Int64s) -> int:
+def _append_pool(segment: CategorySegment, least_rows: int, groups: Int64Table, n_filled: int, group_of: Int64s) -> int:
     """Append the categories of under `least_rows` to `groups` as one, and return how many rows are then filled.
 
     For two classes or regression the pool has one row. For more classes it keeps all its categories' rows.
@@ -240,17 +106,17 @@ def _pool_segments(
         stop = start + first_run[n_categories]
         if n_categories == 1:
             continue
-        segment = _Segment(runs[start:stop], first_run, rows[:n_categories], purities, is_by_class)
-        node_rows = _measure_categories(segment)
+        segment = CategorySegment(runs[start:stop], first_run, rows[:n_categories], purities, is_by_class)
+        node_rows = measure_categories(segment)
 
         least_rows = 0
         if penalties[j]:
-            node_purity = _purity_of_node(segment, node_rows, class_rows)
+            node_purity = purity_of_node(segment, node_rows, class_rows)
             # Outliers can pull the mean past nearly all targets, which leaves the analysis blind. The list may then
             # split the node if nothing else does, so that the outliers' categories are parted from the others.
             is_lopsided = is_regression and LOPSIDED_RATIO * min(class_rows[0], class_rows[1]) < node_rows
-            least_rows, discount = _choose_least_rows(segment, node_rows, node_purity, penalties[j], class_rows)
-            if discount == _NO_SPLIT and not is_lopsided:
+            least_rows, discount = choose_least_rows(segment, node_rows, node_purity, penalties[j], class_rows)
+            if discount == NO_SPLIT and not is_lopsided:
                 continue
             discounts[j, node] = max(discount, 0.0)
 
