@@ -238,7 +238,7 @@ def test_equal_ids_in_two_partitions_are_never_merged_or_split_in_silence(tmp_pa
     ("frame", "key", "options"),
     [
         (SALES.assign(order=[1, 1, 2, 4, 3]), "shop", {}),
-        (SALES[["order", "item"]], "order", {}),
+        (SALES[["order"]].assign(item="oat " + SALES["item"]), "order", {}),
         (SALES[["order", "item"]], "item", {}),
         (SALES[["shop", "item"]].assign(size=list("SSLLS")), "shop", {"format": "categorical", "header": True}),
         (pd.DataFrame({"tea": [1, 0, 1], "jam": [0, 1, 1], "rye": [1, 1, 0]}), "jam", {}),

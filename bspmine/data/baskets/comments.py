@@ -20,6 +20,8 @@ class Comments(IntEnum):
 
 
 SPMF_KEYWORD = re.compile(r"@(ITEM=|CONVERTED_FROM|RELATION_NAME=|ATTRIBUTE=)")
+_TELLING_ROWS = 200
+"""So many baskets show whether the items are numbers."""
 _SIGN_ALONE = re.compile(r"[#%](\s|$)")
 _SEVERAL_TAGS = r'[#%@]\w[^\r\n]*?[\s,;|]"?[#%@]\w'
 _LINE_OF_TAGS = re.compile(rf"(?m)^(?!{SPMF_KEYWORD.pattern})(?={_SEVERAL_TAGS}).")
@@ -41,7 +43,7 @@ def is_comment(row: Row, comments: Comments) -> bool:
 
 
 def without_comments(rows: list[Row], comments: Comments) -> list[Row]:
-    return [row for row in rows if not is_comment(row, comments)]
+    return [row for row in rows if not (row.cells[0].startswith(COMMENT_SIGNS) and is_comment(row, comments))]
 
 
 def count_comments(rows: list[Row]) -> int:
@@ -52,9 +54,9 @@ def count_comments(rows: list[Row]) -> int:
 
 def guess_comments(rows: list[Row]) -> Comments:
     """Return which lines are comments in a file of baskets that begins with these rows."""
-    signed = [row for row in rows if is_comment(row, Comments.ANY_SIGN)]
-    plain = without_comments(rows, Comments.ANY_SIGN)
-    below_titles = plain[min(TITLE_LINES, len(plain) // 3) :]
+    signed = [row for row in rows if row.cells[0].startswith(COMMENT_SIGNS)]
+    plain = without_comments(rows, Comments.ANY_SIGN) if signed else rows
+    below_titles = plain[min(TITLE_LINES, len(plain) // 3) :][:_TELLING_ROWS]
     if below_titles and numeric(distinct_cells(below_titles)):
         n_tags = sum(not _is_surely_comment(row) for row in signed)
         if n_tags < 2 * len(plain) and not any(map(_has_several_tags, signed)):

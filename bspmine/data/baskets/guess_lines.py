@@ -40,7 +40,9 @@ def lines_schema(path: str, rows: list[Row], reading: BasketReading) -> tuple[Ba
     # Comments at the top may be what --header means. Those further down, and rows of marks, tell nothing.
     n_at_top = next(index for index, row in enumerate(rows) if not is_comment(row, comments))
     indices = [
-        index for index, row in enumerate(blanked) if index < n_at_top or (row.filled and not is_comment(row, comments))
+        index
+        for index, row in enumerate(blanked)
+        if index < n_at_top or (any(row.cells) and not is_comment(row, comments))
     ]
     telling = [blanked[index] for index in indices]
     if len(telling) == n_at_top:
@@ -83,10 +85,12 @@ def _first_basket(path: str, rows: list[Row], header: bool | None) -> int:
     if n_worded and all(numeric(row.cells) for row in rows[n_worded:]):
         return n_worded
 
+    first_items = set(rows[0].filled)
+    if not header and not all(first_items.isdisjoint(row.cells) for row in rows[1:]):
+        return 0
+
     # Among baskets of names, a title shows only in that it is isolated: no other row has any of its cells.
     n_rows_with = Counter(cell for row in rows for cell in set(row.filled))
-    if not header and any(n_rows_with[cell] > 1 for cell in rows[0].filled):
-        return 0
     is_isolated = [all(n_rows_with[cell] == 1 for cell in row.filled) for row in rows]
     n_titles = next((index for index, isolated in enumerate(is_isolated[:TITLE_LINES]) if not isolated), 0)
     has_only_gap_after_titles = (
@@ -131,8 +135,9 @@ def _check_baskets(path: str, baskets: list[Row], is_guessed: bool) -> None:
     """Refuse rows that hold more than items. Of those that only may, the user's options decide if given."""
     if not baskets:
         return
-    with_lists = [row for row in baskets if any(map(_LIST_START.match, row.cells))]
-    if 2 * len(with_lists) > len(baskets):
+    top = baskets[:_ENOUGH_ROWS]
+    with_lists = [row for row in top if any(map(_LIST_START.match, row.cells))]
+    if 2 * len(with_lists) > len(top):
         raise InputError(
             f"{path}, line {with_lists[0].line}: has a list in brackets that is not one cell; "
             "put it in quotes as CSV does, or give the --separator that stands outside the brackets"
@@ -154,7 +159,7 @@ def _first_field_is_unique(rows: list[Row]) -> bool:
     """Return whether no row's first field occurs again, although most other fields do."""
     if len(rows) < _ENOUGH_ROWS:
         return False
-    if len({row.filled[0] for row in rows}) < len(rows):
+    if len({row.cells[0] for row in rows}) < len(rows):
         return False
     n_rows_with = Counter(cell for row in rows for cell in set(row.filled))
     if any(n_rows_with[row.filled[0]] > 1 for row in rows):

@@ -123,7 +123,7 @@ def _check_fit(sample: TableSample, id_columns: list[int], item_columns: list[in
         raise _doubt(sample, f"column {id_name!r} seems to hold amounts, not ids", "categorical")
 
     # Files that were joined end to end repeat their header.
-    id_words = {cell for cell in ids if cell and cell != id_name and not numeric([cell])}
+    id_words = {cell for cell in set(ids) if cell and cell != id_name and not numeric([cell])}
     n_shared = len(id_words.intersection([*items, sample.names[item_columns[0]]]))
     if n_shared and 5 * n_shared >= len(id_words):
         raise _doubt(sample, f"column {id_name!r} has the names of items, as if each row were a basket", "lines")

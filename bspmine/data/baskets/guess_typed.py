@@ -9,7 +9,7 @@ from itertools import chain
 import pyarrow as pa
 
 from bspmine.data.baskets import columns, padding, printed_lists
-from bspmine.data.baskets.flags import are_flags, are_flags_of_one_spelling
+from bspmine.data.baskets.flags import are_flags, are_flags_of_one_spelling, has_both_flags
 from bspmine.data.baskets.guess_long import long_or_other_format
 from bspmine.data.baskets.headers import numbered_stem
 from bspmine.data.baskets.options import BasketReading
@@ -111,7 +111,8 @@ def _guess_format(sample: TableSample, dtypes: list[pa.DataType], reading: Baske
         )
         return "long" if is_pair_of_ids_and_items else "onehot"
     flag_columns = sample.other_than(given_ids or columns.guessed_id_columns(sample, "onehot"))
-    if len(flag_columns) > 1 and all(map(are_flags_of_one_spelling, sample.some_columns(flag_columns))):
+    cells = sample.some_columns(flag_columns)
+    if len(cells) > 1 and all(map(are_flags_of_one_spelling, cells)) and has_both_flags(chain(*cells)):
         return "onehot"
     if given_ids:
         return long_or_other_format(sample, reading)

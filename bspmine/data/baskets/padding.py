@@ -28,7 +28,7 @@ def is_padded(rows: list[list[str]]) -> bool:
 
 
 def count_rows_with_repeats(rows: list[list[str]]) -> int:
-    baskets = [[cell for cell in row if cell] for row in rows]
+    baskets = [list(filter(None, row)) for row in rows]
     return sum(len(set(basket)) < len(basket) for basket in baskets)
 
 
@@ -49,7 +49,7 @@ def are_baskets(rows: list[list[str]], header_stem: str | None = None, is_by_bla
     if header_stem and _ITEM_STEM.fullmatch(header_stem):
         return True
     # A separator at the end of every line pads nothing.
-    baskets = [[cell for cell in row if cell] for row in rows]
+    baskets = [list(filter(None, row)) for row in rows]
     lengths = [len(basket) for basket in baskets]
     width = max(lengths)
     body = baskets if header_stem is not None else baskets[1:] or baskets
@@ -66,8 +66,10 @@ def are_baskets(rows: list[list[str]], header_stem: str | None = None, is_by_bla
     if count_rows_with_repeats(body) - 1 > len(body) / 10 and not is_much_padded:
         return False
     is_single_row = len(rows) == 1
-    if all(map(numeric, body)):
-        are_sorted = all(Decimal(left) < Decimal(right) for basket in body for left, right in pairwise(basket))
+    distinct = set().union(*body)
+    if numeric(distinct):
+        number_of = {cell: Decimal(cell) for cell in distinct}
+        are_sorted = all(number_of[left] < number_of[right] for basket in body for left, right in pairwise(basket))
         is_numbered_and_mixed = header_stem is not None and _values_change_columns(baskets)
         are_items = are_sorted or is_by_blanks or is_single_row or is_numbered_and_mixed
         return numeric(rows[0]) and (are_items or (is_much_padded and _values_change_columns(baskets)))
@@ -76,7 +78,7 @@ def are_baskets(rows: list[list[str]], header_stem: str | None = None, is_by_bla
 
 
 def _count_rows_with_inner_gaps(rows: list[list[str]]) -> int:
-    return sum(any(later and not earlier for earlier, later in pairwise(row)) for row in rows)
+    return sum(any(later and not earlier for earlier, later in pairwise(row)) for row in rows if not all(row))
 
 
 def _may_be_ids_and_items(pairs: list[list[str]]) -> bool:

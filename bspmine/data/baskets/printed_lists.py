@@ -22,6 +22,7 @@ _END_OF_CALL = re.compile(r"(,\s*dtype=[^()]*)?\)$")
 _CLOSING_OF = {"[": "]", "{": "}", "(": ")"}
 
 _QUOTED = r"""[bu]?(?:'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+")"""
+_STRING = re.compile(_QUOTED, re.DOTALL)
 _NUMBER = r"[-+]?\d+(?:\.\d*)?(?:e[-+]?\d+)?"
 _NULLS = "None", "nan", "NaN", "<NA>", "NaT", "NULL", "null"
 _NUMBERS_AND_BLANKS = re.compile(rf"\s*(?:(?:{_NUMBER}|nan|\.\.\.)(?:\s+|$))++")
@@ -114,7 +115,7 @@ def parse_list(cell: str, separator: str = ",") -> list[str]:
             raise ListError("has a list whose quotes or separators are amiss; mend it")
         position = found.end()
         token = found["scalar"] or found["quoted"] or found["bare"].strip()
-        item = _unquoted(token) if re.fullmatch(_QUOTED, token, re.DOTALL) else _bare_item(token)
+        item = _unquoted(token) if _STRING.fullmatch(token) else _bare_item(token)
         if item:
             items.append(item)
     return items

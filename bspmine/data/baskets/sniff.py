@@ -7,7 +7,7 @@ import os
 from dataclasses import replace
 from typing import Any
 
-from bspmine.data.baskets.columns import has_long_table_names
+from bspmine.data.baskets.columns import has_long_table_names, id_keys, named_like_ids, named_like_items
 from bspmine.data.baskets.foreign import refuse_arrays
 from bspmine.data.baskets.options import BasketReading
 from bspmine.data.baskets.partitions import with_partitions
@@ -15,6 +15,7 @@ from bspmine.data.baskets.source import BasketPart, BasketSchema, BasketSource
 from bspmine.data.baskets.text_parts import text_part
 from bspmine.data.files import File
 from bspmine.data.finding import find_files
+from bspmine.data.names import find
 from bspmine.data.partitions import keys_of
 from bspmine.errors import InputError
 
@@ -73,6 +74,15 @@ def _describe(part: BasketPart) -> str:
     return str(part.schema) if part.skipped else f"{part.schema} with no header"
 
 
+def _may_use_index(name: str, names: list[str], reading: BasketReading) -> bool:
+    """Return whether the index of this name, among the columns `names` of pandas' Parquet, may hold ids or items."""
+    if name.startswith("__index_level"):
+        return False
+    is_given = any(find(key, names) == [names.index(name)] for key in id_keys(reading.basket_column, names))
+    has_long_name = has_long_table_names(names) and bool(named_like_ids([name]) or named_like_items([name]))
+    return is_given or has_long_name or reading.item_column is not None or reading.format == "long"
+
+
 def _parquet_part(file: File, reading: BasketReading, known_schemas: dict[object, BasketSchema]) -> BasketPart | None:
     """Return a Parquet file as a part. The first file that has some columns decides for all, in `known_schemas`."""
     from bspmine.data.arrow import parquet, with_footer_index
@@ -87,10 +97,8 @@ def _parquet_part(file: File, reading: BasketReading, known_schemas: dict[object
 
         # As in a DataFrame, pandas' index holds no items. But one with a name may hold the ids.
         index_columns = (arrow_schema.pandas_metadata or {}).get("index_columns", ())
-        has_given_columns = reading.item_column is not None or bool(reading.basket_column)
-        may_need_index = has_given_columns or reading.format == "long" or has_long_table_names(names)
         for name in index_columns:
-            if name in names and (not may_need_index or name.startswith("__index_level")):
+            if name in names and not _may_use_index(name, names, reading):
                 arrow_schema = arrow_schema.remove(arrow_schema.get_field_index(name))
         names = arrow_schema.names
         if not names or not opened.metadata.num_rows:

@@ -71,7 +71,7 @@ class TableSample:
 
 def without_marks(rows: list[Row], marks: Collection[str]) -> list[Row]:
     """Return rows of text with an empty cell for each mark of a missing value."""
-    if not any(cell and cell.lower() in marks for cell in distinct_cells(rows)):
+    if set(filter(None, marks)).isdisjoint(map(str.lower, distinct_cells(rows))):
         return rows
     return [row._replace(cells=_blanked(row.cells, marks)) for row in rows]
 
@@ -81,6 +81,8 @@ def distinct_cells(rows: Iterable[Row]) -> set[str]:
 
 
 def _as_cell(value: object) -> str:
+    if isinstance(value, str):
+        return value.strip()
     is_nan = value != value
     return "" if value is None or is_nan else as_text(value).strip()
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from bspmine.data.arff import is_arff
 from bspmine.data.baskets import printed_lists
+from bspmine.data.baskets.columns import has_long_table_names
 from bspmine.data.baskets.comments import SPMF_KEYWORD, Comments, with_tags_hidden
 from bspmine.data.baskets.foreign import refuse_foreign_lines
 from bspmine.data.baskets.guess_format import guess_format
@@ -20,6 +21,7 @@ from bspmine.data.baskets.prefixes import LONG_HEAD_BYTES, lines_below_comments,
 from bspmine.data.baskets.source import NO_SEPARATOR, BasketPart, BasketSchema
 from bspmine.data.files import BOM, File
 from bspmine.data.head import COMMENT_SIGNS, Row, guess_separator, skipped_above, split_rows
+from bspmine.data.partitions import keys_of
 from bspmine.data.short_header import align_short_header
 from bspmine.errors import InputError
 
@@ -52,7 +54,11 @@ def _guess_separator(file: File, head: str, reading: BasketReading) -> str:
         cells = [row.cells[0] for row in split_rows(file, head, NO_SEPARATOR)]
         if printed_lists.are_surely_lists(cells) and not any(map(printed_lists.has_several_lists, cells)):
             return NO_SEPARATOR
-    return guess_separator(file, with_tags_hidden(head))
+    separator = guess_separator(file, with_tags_hidden(head))
+    # A long table that is partitioned by its ids has one column left, in which blanks separate nothing.
+    first_line = head.lstrip().partition("\n")[0]
+    has_one_column = not separator and file.partition and has_long_table_names([first_line, *keys_of(file)])
+    return "," if has_one_column else separator
 
 
 def _has_only_spmf_comments(head: str) -> bool:
@@ -113,7 +119,7 @@ def _part_of_rows(
         return None if is_whole else BasketPart(file, schema, separator)
 
     file, rows = _with_whole_header(file, rows, separator or " ", reading, first_part)
-    if first_part and tuple(rows[0].cells) == first_part.schema.columns and first_part.skipped:
+    if first_part and first_part.skipped and tuple(rows[0].cells) == first_part.schema.columns and first_part.separator:
         # A later part may be too short to show what the same columns hold.
         schema = first_part.schema
         first_row = 1
