@@ -4,8 +4,9 @@ With no memory limit, a span's rows are one *batch* as a rule. A batch is read i
 while it is still in the processor's cache. A column's *position* is its place among all the store's columns.
 """
 
+import dataclasses
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
@@ -39,8 +40,8 @@ class Batch:
     """
 
     rows: range
-    numbers: dict[int, Array] = field(default_factory=dict)
-    others: dict[int, tuple[Field, Array]] = field(default_factory=dict)
+    numbers: dict[int, Array] = dataclasses.field(default_factory=dict)
+    others: dict[int, tuple[Field, Array]] = dataclasses.field(default_factory=dict)
     may_have_infinity: bool = False
 
 
