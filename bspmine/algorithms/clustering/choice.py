@@ -21,12 +21,12 @@ def choose(world: World, table: Table, settings: KMeansSettings) -> StrategyChoi
     p = world.size
     n = table.rows
     k = settings.clusters
-    d = sum(len(column.categories) if column.categories else 1 for column in table.attributes)
-    all_rows_bytes = n * d * (4 if settings.dtype == "float32" else 8)
     if p == 1:
         return "rows", "one rank has nothing to share"
     if table.sparse is not None:
         return _choose_for_sparse(world, table, k)
+    d = sum(len(column.categories) if column.categories else 1 for column in table.attributes)
+    all_rows_bytes = n * d * (4 if settings.dtype == "float32" else 8)
     if all_rows_bytes > world.budget.bytes // 2:
         return "rows", "all rows may not fit in a rank's memory"
 

@@ -32,25 +32,30 @@ def given_centres(settings: KMeansSettings, features: "Features") -> Array | Non
     if settings.centres is None:
         return None
     source, centres, column_names = _read(settings)
-    feature_names = [as_cell(name) for name in features.names]
-    positions = _find_columns(column_names, feature_names)
-    if positions is not None:
-        centres = centres[:, positions]
-    elif centres.shape[1] == features.width:
-        _check_no_name_is_misplaced(source, column_names, feature_names)
-    else:
-        columns = plural(centres.shape[1], "column")
-        raise InputError(f"{source}: has {columns}, and the data has {features.width:,}; give {some_of(feature_names)}")
+    if column_names or centres.shape[1] != features.width:
+        centres = _in_order_of_features(source, centres, column_names, features)
 
     with np.errstate(over="ignore"):
         centres = features.from_table_units(centres).astype(features.dtype, order="C")
     is_usable = np.abs(centres, dtype=np.float64) < _LARGEST_VALUE  # It is false for NaN.
     if not is_usable.all():
         row, column = np.argwhere(~is_usable)[0]
+        name = as_cell(features.names[column])
         raise InputError(
-            f"{source}: has a value that is missing or too large, for {feature_names[column]!r} in centre {row + 1}; "
-            "give finite numbers"
+            f"{source}: has a value that is missing or too large, for {name!r} in centre {row + 1}; give finite numbers"
         )
+    return centres
+
+
+def _in_order_of_features(source: str, centres: Array, column_names: list[str], features: "Features") -> Array:
+    feature_names = [as_cell(name) for name in features.names]
+    positions = _find_columns(column_names, feature_names)
+    if positions is not None:
+        return centres[:, positions]
+    if centres.shape[1] != features.width:
+        columns = plural(centres.shape[1], "column")
+        raise InputError(f"{source}: has {columns}, and the data has {features.width:,}; give {some_of(feature_names)}")
+    _check_no_name_is_misplaced(source, column_names, feature_names)
     return centres
 
 
