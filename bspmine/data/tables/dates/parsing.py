@@ -34,7 +34,7 @@ def as_flags(booleans: ArrowArray) -> Flags:
     return to_integers(booleans.cast(pa.uint8())) != 0
 
 
-class _Fields:
+class _Groups:
     """The text of each group of a spelling in each cell. It is empty where the cell or the spelling lacks the group."""
 
     def __init__(self, cells: ArrowArray, spelling: Spelling) -> None:
@@ -92,13 +92,13 @@ def parse_times(cells: ArrowArray, spelling: Spelling) -> ParsedTimes:
                 cells[:1].cast(pa.timestamp("us", zone))
                 return ParsedTimes(seconds_of(pa.chunked_array([cells.cast(pa.timestamp("us", zone))])))
 
-    fields = _Fields(cells, spelling)
+    fields = _Groups(cells, spelling)
     if spelling.is_moment:
         return _moments(fields)
     return _spans(fields, spelling)
 
 
-def _moments(fields: _Fields) -> ParsedTimes:
+def _moments(fields: _Groups) -> ParsedTimes:
     days, is_date = _days(fields)
     clock, is_clock = _clock_seconds(fields)
     zone_hours = fields.number("zone_hours")
@@ -111,7 +111,7 @@ def _moments(fields: _Fields) -> ParsedTimes:
     return ParsedTimes(np.where(is_valid, seconds, np.nan))
 
 
-def _days(fields: _Fields) -> tuple[Array, Flags]:
+def _days(fields: _Groups) -> tuple[Array, Flags]:
     """Return the days since 1970 began, and whether the calendar has each date."""
     year = fields.number("Y", default=_EPOCH_YEAR)
     if "y" in fields:
@@ -131,7 +131,7 @@ def _first_days(months: Array) -> Array:
     return months.astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)
 
 
-def _clock_seconds(fields: _Fields) -> tuple[Array, Flags]:
+def _clock_seconds(fields: _Groups) -> tuple[Array, Flags]:
     """Return the whole seconds that a clock shows, and whether it can show them. It may have a leap second."""
     hour = fields.number("H")
     minute = fields.number("M")
@@ -142,7 +142,7 @@ def _clock_seconds(fields: _Fields) -> tuple[Array, Flags]:
     return 3600 * hour + 60 * minute + second, is_valid
 
 
-def _spans(fields: _Fields, spelling: Spelling) -> ParsedTimes:
+def _spans(fields: _Groups, spelling: Spelling) -> ParsedTimes:
     clock, is_valid = _clock_seconds(fields)
     has_days = fields.has("days") | fields.has("weeks")
     is_duration = has_days | fields.has("sign") | (clock >= DAY_SECONDS)
