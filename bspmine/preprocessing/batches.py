@@ -142,9 +142,10 @@ class Batches:
         """
         visits = self._visits(number)
         blocks: Iterable[Block]
-        if isinstance(self._rows, SparseShard) or self._rows.resident:
+        if self._rows.resident:
             blocks = [self._rows.resident] * len(visits)
         else:
+            assert isinstance(self._rows, DenseRows)
             blocks = self._rows.stream([self._stored_range(visit) for visit in visits])
         for block, visit, order in zip(blocks, visits, self._shuffled_orders(number, visits), strict=True):
             yield block, order[visit.steps], visit.stop_stratum == self._stop_stratum

@@ -160,7 +160,7 @@ def for_sparse_table(
     budget = _budget_bytes(memory_limit)
     fraction = row_fraction(settings, strategy)
     memory = sparse_formulas.rows_memory(settings, strategy, table_rows(settings), n + n_v, a, fraction)
-    memory += _network_memory(settings, budget, strategy)
+    memory += sparse_formulas.SUMMARY_BYTES * a + _network_memory(settings, budget, strategy)
     if expands:
         most_bytes = min(MAX_PIECE_BYTES, budget // BLOCK_PART) if budget else MAX_PIECE_BYTES
         memory += Min(most_bytes, Max(BLOCK_BYTES, settings.itemsize * d * fraction * B))
@@ -171,6 +171,7 @@ def for_sparse_table(
     return replace(
         cost,
         memory=memory,
+        writing=Sequence(cost.writing, sparse_formulas.writing_columns(a)),
         sizes=[1, n + n_v, (n + n_v) * z],
         sizes_by_unit={**cost.sizes_by_unit, "entries": entries},
         sizes_by_label={**cost.sizes_by_label, **dict.fromkeys(["ranges", "moments", "nonzeros"], (1, a, n, n * z))},

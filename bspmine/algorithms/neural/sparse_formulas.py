@@ -16,6 +16,10 @@ from costmodel.program import Program, Repeat, Sequence, Superstep, Work
 
 z = Symbol("z")
 
+SUMMARY_BYTES = 400
+"""Beside the table's own, a column takes so many bytes in its statistics and scaling, and in the model's document."""
+_WRITTEN_COLUMN_FLOPS = 1_000_000
+"""Writing a column's name and scaling as JSON takes as long as so many flops of a matrix product."""
 _MOVED_ARRAYS = 4
 """Sparse rows move as their lengths, their targets, and their entries' columns and values."""
 _ROUNDING_OPERATIONS = 8
@@ -26,6 +30,11 @@ def moving_rows(itemsize: int) -> Program:
     """Return the supersteps in which a set of sparse rows moves, if few of them change their rank."""
     counts = Superstep("entry counts", [], alltoall(p - 1, WORD))
     return Sequence(counts, Repeat(Superstep("rows", [], alltoall(0, itemsize)), _MOVED_ARRAYS))
+
+
+def writing_columns(n_columns: Expr) -> Program:
+    """Return the work of describing so many columns in a model's file, which counts only in a wide table."""
+    return Superstep("write", [Work("flops", flops=_WRITTEN_COLUMN_FLOPS * n_columns)])
 
 
 def scoring_entries(n_rows: Expr, n_scored_rows: Expr, n_neurons: Expr) -> list[Work]:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.datasets import dump_svmlight_file
 
 import bspmine
 from bspmine.algorithms.neural import expansion, sparse_scoring
@@ -20,10 +21,16 @@ from bspmine.algorithms.neural.rbf import RBF, initialisation
 from bspmine.algorithms.neural.rbf.settings import RBFSettings
 from bspmine.data.tables.sparse_rows import SparseRows
 from bspmine.errors import InputError
+from bspmine.execution.jobs import Job
+from bspmine.prediction.calibration import profiles
+from bspmine.prediction.simulating import rehearse
 from bspmine.preprocessing import batches
 from bspmine.preprocessing.sparse_shards import SparseBlock, offset_row
 from bspmine.runtime.checkpoints import Checkpoints
 from bspmine.runtime.memory_budget import MemoryBudget
+from bspmine.runtime.simulation import Simulation
+from costmodel.program_json import from_json
+from costmodel.trace_checks import differences, work_as_traced, work_by_formula
 from tests.algorithms.neural.sparse_ways import dense_and_sparse, own_rows, run_strategy, train, values_of
 from tests.algorithms.neural.ways import CRAMPED, SAME_STEPS, assert_agree, settings_of
 from tests.formula_check import assert_stated_gives_trace
@@ -239,3 +246,26 @@ def test_the_stated_formula_gives_the_trace(family, name):
     read = partial(own_rows, table=table)
     counts = assert_stated_gives_trace(family, strategy, read, settings, ranks=2, tolerance=tolerance)
     assert counts["z"] == 4
+
+
+@pytest.fixture(scope="module")
+def libsvm_path(tmp_path_factory):
+    path = tmp_path_factory.mktemp("sparse") / "table.svm"
+    X = sparse.random(2000, 1500, density=0.02, format="csr", random_state=0)
+    dump_svmlight_file(X, np.arange(2000) % 3, str(path), zero_based=False)
+    return path
+
+
+@pytest.mark.parametrize(("strategy", "ranks"), [("exemplar", 1), ("column", 2), ("layer", 1)])
+def test_the_predicted_work_is_that_of_a_libsvm_file(libsvm_path, strategy, ranks):
+    options = {"hidden": "12,6", "epochs": 2, "batch_size": 500, "strategy": strategy}
+    plan = bspmine.predict("mlp", libsvm_path, ranks=[ranks], machine="infiniband", **options)
+    finished = rehearse(Job.of(MLP, libsvm_path, **options), ranks, Simulation(profiles.find("infiniband")))
+    assert plan.best.counts["z"] == finished.record.counts["z"] == 30
+    predicted = work_by_formula(from_json(plan.formulas[strategy]), plan.best.counts, finished.trace, "cpu")
+    assert [str(each) for each in differences(predicted, work_as_traced(finished.trace, "cpu"), 0.05)] == []
+
+
+def test_auto_divides_the_neurons_of_a_wide_table(libsvm_path):
+    job = Job.of(MLP, libsvm_path, epochs=1)
+    assert rehearse(job, 2, Simulation(profiles.find("infiniband"))).record.strategy == "column"
