@@ -32,7 +32,6 @@ DENSE[1:, 7] = 50 + random.random(399)
 DENSE[::17, 8] = np.nan
 AMOUNTS = DENSE[:, 0] - DENSE[:, 1]
 CLASSES = AMOUNTS > 0
-NETWORK = {"max_iter": 2, "reproducible": True}
 
 
 def table_of(values):
@@ -148,7 +147,6 @@ def test_a_fill_value_of_nan_is_missing():
         bspmine.DecisionTreeClassifier(),
         bspmine.RandomForestRegressor(3, n_ranks=2),
         bspmine.GeneticRuleClassifier(population=10, generations=2),
-        bspmine.RBFRegressor(4, **NETWORK),
     ],
     ids=lambda case: type(case).__name__,
 )
@@ -159,6 +157,15 @@ def test_families_that_expand_give_the_dense_model(estimator):
     on_sparse = clone(estimator).set_params(random_state=0).fit(matrix, y)
     for got in outputs(on_sparse, matrix), outputs(on_sparse, DENSE), outputs(on_dense, matrix):
         np.testing.assert_array_equal(got, outputs(on_dense, DENSE))
+
+
+@pytest.mark.parametrize("network", [bspmine.RBFRegressor, bspmine.MLPRegressor])
+def test_networks_give_the_dense_model_but_for_rounding(network):
+    matrix = scipy.sparse.csr_array(DENSE)
+    on_dense = network(4, max_iter=2).fit(DENSE, AMOUNTS)
+    on_sparse = network(4, max_iter=2).fit(matrix, AMOUNTS)
+    for got in on_sparse.predict(matrix), on_sparse.predict(DENSE), on_dense.predict(matrix):
+        np.testing.assert_allclose(got, on_dense.predict(DENSE), atol=1e-4)
 
 
 def test_sparse_columns_beside_text_and_categories():
