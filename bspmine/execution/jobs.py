@@ -118,6 +118,8 @@ def _words_for(name: str, value: object) -> list[str]:
 
     >>> _words_for("drop_items", ["a", "b,c"]), _words_for("header", False), _words_for("target", "-x")
     (['--drop-items', 'a,"b,c"'], ['--no-header'], ['--target=-x'])
+    >>> _words_for("missing", []), _words_for("ignore", [])
+    (['--missing', ''], [])
     """
     if isinstance(value, bool):
         return [flag(name if value else f"no_{name}")]
@@ -128,7 +130,9 @@ def _words_for(name: str, value: object) -> list[str]:
     if isinstance(value, list | tuple | range):
         row = io.StringIO()
         csv.writer(row, lineterminator="").writerow(value)
-        value = row.getvalue() or None
+        if not value and name != "missing":  # Only there does an empty list differ from no list.
+            return []
+        value = row.getvalue()
     if not isinstance(value, str | numbers.Number | os.PathLike):
         return []
     if str(value).startswith("-"):

@@ -160,9 +160,10 @@ def _collect_csv(collector: Collector, part: TablePart, is_plain: bool, read_rec
 
     wide = is_wide(part.width, collector.budget)
     chunk_bytes = CSV_CHUNK_BYTES if is_plain and not collector.budget.limit else 0
+    key_values = part.key_values if part.reads_keys(collector.plan) else ()
     for records in read_records(part.width, chunk_bytes):
         collector.bytes_read += len(records.chunk.text)
-        is_collected = is_plain and parse_plain(collector, records, wide)
+        is_collected = is_plain and parse_plain(collector, records, wide, key_values)
         if not is_collected:
             from bspmine.data.tables import arrow_pieces
 

@@ -58,6 +58,10 @@ class TablePart:
 
     date_formats: dict[int, str] = field(default_factory=dict)
 
+    def reads_keys(self, plan: ColumnPlan) -> bool:
+        """Tell whether a plan has any of the columns that the part's folders give."""
+        return bool(self.key_values) and max(plan.wanted + plan.kept) >= self.width
+
     @property
     def columns(self) -> SourceColumns:
         declared = range(self.width) if self.format == "arff" else ()
@@ -118,7 +122,7 @@ class TableSource:
         That is so for arrays of numbers, and for text with plain decimal points unless a column is also kept.
         """
         plan = self.plan
-        if part.key_values and max(plan.wanted + plan.kept) >= part.width:
+        if part.format != "text" and part.reads_keys(plan):
             return False
         if part.format == "store":
             return part.numbers.issuperset(plan.wanted) and plan.text.isdisjoint(plan.wanted) and not plan.kept
@@ -131,7 +135,7 @@ class TableSource:
         """The libraries that reading loads, by their names in a machine profile."""
         kinds = {part.file.kind for part in self.parts}
         of_stores = [library for kind, library in STORE_LIBRARIES.items() if kind in kinds]
-        if not all(map(self.is_plain, self.parts)):
+        if not all(map(self.is_plain, self.parts)) or self.parts[0].reads_keys(self.plan):
             return [ARROW, *of_stores]
         if any(part.format == "text" for part in self.parts):
             return [ARROW_CSV, *of_stores]

@@ -66,23 +66,36 @@ def is_wide(width: int, budget: MemoryBudget) -> bool:
 
 
 @kernel("bytes", "cells", workload=WORKLOAD)
-def parse_plain(collector: Collector, records: Records, wide: bool) -> tuple[bool, tuple[int, int]]:
+def parse_plain(
+    collector: Collector, records: Records, wide: bool, key_values: Sequence[str | None] = ()
+) -> tuple[bool, tuple[int, int]]:
     """Give the collector a chunk's rows and return True, or return False and give it none if the chunk is not plain.
 
+    The `key_values` of the file's partition folders count as further fields of each record.
     The units are the bytes of a plain chunk, and its cells in all fields.
     """
     records.check_encoding()
     if not collector.rows:
         _note_first_words(collector, records)
     plan = collector.plan
-    number_fields = [plan.wanted[index] for index in collector.layout.numbers]
+    number_fields = [plan.wanted[index] for index in _own_numbers(collector, records)]
+    text_types = {field: kind for field, kind in _text_types(collector).items() if field < records.width}
+    if not number_fields and not text_types:
+        return False, (0, 0)
     parse = _parse_wide if wide else _parse_narrow
     try:
-        chunk = parse(records, number_fields, _text_types(collector), plan.marks.usual_spellings)
+        chunk = parse(records, number_fields, text_types, plan.marks.usual_spellings)
     except pa.ArrowInvalid:
         return False, (0, 0)
     if _may_have_blank_row(chunk):
         return False, (0, 0)
+    if key_values:
+        from bspmine.data.tables.key_cells import key_columns, with_key_numbers
+
+        numbers = with_key_numbers(collector, chunk.numbers, key_values, records.width)
+        if numbers is None:
+            return False, (0, 0)
+        chunk = TypedChunk(numbers, chunk.text | key_columns(key_values, records.width, chunk.n_rows, missing=""))
 
     if chunk.n_rows:
         collector.note_infinities(chunk.numbers, records.place)
@@ -99,12 +112,17 @@ def parse_plain(collector: Collector, records: Records, wide: bool) -> tuple[boo
     return True, (len(records.chunk.text), chunk.n_rows * records.width)
 
 
+def _own_numbers(collector: Collector, records: Records) -> list[int]:
+    """Return the indices of the columns of numbers that are fields of the records, and not keys of folders."""
+    return [index for index in collector.layout.numbers if collector.plan.wanted[index] < records.width]
+
+
 def _note_padding(collector: Collector, records: Records) -> None:
     """Note the leading zeros in the columns of numbers, which Arrow has dropped."""
     padded = padded_fields(records.text, records.separator, records.width)
     if not padded.counts.any():
         return
-    for index in collector.layout.numbers:
+    for index in _own_numbers(collector, records):
         field = collector.plan.wanted[index]
         if padded.counts[field]:
             padding = Padding(int(padded.counts[field]), int(padded.least[field]), int(padded.most[field]))
@@ -191,7 +209,7 @@ def _note_first_words(collector: Collector, records: Records) -> None:
     if not columns:
         return
     marks = collector.plan.marks.words
-    for index in list(collector.layout.numbers):
+    for index in _own_numbers(collector, records):
         cells = columns[collector.plan.wanted[index]]
         if _are_floats(cells):
             continue
