@@ -11,6 +11,7 @@ from typing import NamedTuple
 from bspmine.data.files import File
 from bspmine.data.head import BOM, TITLE_LINES, Lines
 from bspmine.data.tables import binary
+from bspmine.data.tables.cells import may_be_time
 from bspmine.data.tables.reading import TableReading
 from bspmine.errors import InputError
 
@@ -26,7 +27,9 @@ _MANY_ENTRIES = 3
 
 _SUFFIX = re.compile(r"\.(lib)?svm(light)?(\.gz)?$", re.IGNORECASE)
 _ENTRY = re.compile(r"([0-9]+):([^:]*)")
-_LABEL = re.compile(r"[-+]?[0-9.][-+0-9.,eE]*")
+_NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+_NUMERIC_ENTRY = re.compile(rf"[0-9]+:{_NUMBER}")
+_LABEL = re.compile(rf"{_NUMBER}(?:,{_NUMBER})*")
 """A number, or several with commas between. The parser refuses those by name."""
 _CLOCK = re.compile(r"([01]?[0-9]|2[0-4]):[0-5][0-9](\.[0-9]+)?")
 _PADDED = re.compile(r"0[0-9]:.*|.*:0[0-9].*")
@@ -138,6 +141,14 @@ def _are_libsvm(
     entries = [entry for row in rows for entry in row.entries]
     indices = [row.indices for row in rows if row.entries]
     if not entries:
+        return False
+    # In CSV, the blank within a timestamp parts what looks like a label from what looks like an entry.
+    if any(may_be_time(word) for row in rows if row.entries for word in row.others):
+        return False
+
+    has_commas_in_label = any("," in word for row in rows for word in row.others)
+    values_as_written = entries if has_commas_in_label else [entry.replace(",", ".") for entry in entries]
+    if 2 * sum(bool(_NUMERIC_ENTRY.fullmatch(entry)) for entry in values_as_written) < len(entries):
         return False
 
     widths = {len(row.entries) + len(row.others) for row in rows}
