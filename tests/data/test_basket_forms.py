@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from bspmine import InputError
 from bspmine.data import chunks
-from bspmine.data.baskets import tables
+from bspmine.data.baskets import blocks, tables
 from bspmine.data.baskets.printed_lists import parse_list
 from tests.data import test_baskets_in_a_budget as budgeted
 from tests.data.shares import read
@@ -259,3 +259,8 @@ def test_partitions_are_told_apart_within_a_budget(tmp_path, monkeypatch):
     (tmp_path / "shop=1" / "late").write_text("order,item\n5,4\n")
     with pytest.raises(InputError, match="several partitions"):
         budgeted.read(tmp_path, 2)
+
+
+def test_a_long_table_may_repeat_more_lines_than_a_block_has():
+    lines = np.arange(2 * blocks.BLOCK_ITEMS)
+    assert as_sets(pd.DataFrame({"order": lines % 2 + 7, "item": lines % 2 + 5})) == [{5}, {6}]

@@ -51,6 +51,7 @@ def test_flags_under_the_names_of_a_long_table_are_items(tmp_path, kind, frame):
     "frame",
     [
         FLAGS.assign(label="a complaint"),
+        FLAGS.assign(order=False, product=False, label="a complaint"),
         FLAGS.mul(1 + np.arange(30) % 4, axis=0),
         pd.DataFrame({"order": [5, 6, 7], "item": [1, 0, 1]}),
         pd.DataFrame({"order": [5, 5, 7], "product": [1, 0, 1], "tea": [0, 1, 1]}),
@@ -60,7 +61,18 @@ def test_flags_under_the_names_of_a_long_table_are_items(tmp_path, kind, frame):
         pd.DataFrame({"Q1": list("aabab"), "Q2": list("abbab"), "Q3": list("aabbb")}),
         pd.DataFrame({"who": list("abcdefghij"), "what": list("uvuvuvuvuv"), "note": ["gift", *[None] * 9]}),
     ],
-    ids=["a label", "counts", "two fit", "repeated ids", "amounts", "words", "cells", "a survey", "rare notes"],
+    ids=[
+        "a label",
+        "rare words",
+        "counts",
+        "two fit",
+        "repeated ids",
+        "amounts",
+        "words",
+        "cells",
+        "a survey",
+        "rare notes",
+    ],
 )
 def test_values_that_fit_two_formats_or_none_are_asked_about(tmp_path, kind, frame):
     with pytest.raises(InputError, match="format"):

@@ -247,10 +247,13 @@ def offsets_of(lengths: Array) -> Array:
 
 
 def cut_into_blocks(offsets: Array, items: Array) -> list[BasketBlock]:
-    """Cut any number of rows in CSR form into blocks of the usual size. Each block's `first_row` is 0."""
+    """Cut any number of rows in CSR form into blocks of the usual size. Each block's `first_row` is 0.
+
+    `items` may go on beyond the last row, as it does once repeats have been dropped.
+    """
     n_rows = len(offsets) - 1
     size_before = offsets + np.arange(n_rows + 1)
-    block_starts = np.searchsorted(size_before, np.arange(0, len(items) + n_rows, BLOCK_ITEMS))
+    block_starts = np.searchsorted(size_before, np.arange(0, size_before[-1], BLOCK_ITEMS))
     blocks = []
     for start, stop in pairwise(sorted({*block_starts.tolist(), n_rows})):
         block_offsets = offsets[start : stop + 1] - offsets[start]

@@ -96,7 +96,7 @@ def _is_onehot_despite_names(sample: TableSample, id_columns: list[int], item_co
     is_varied = has_both_flags(cells) or (are_flags(cells) and not numeric(cells))
     if has_flag_ids and has_flag_items:
         is_onehot = fits_onehot and is_varied and (len(flag_columns) > 2 or are_flags_of_one_spelling(cells))
-        is_in_doubt = fits_onehot or has_both_flags(ids + items)
+        is_in_doubt = fits_onehot or set(ids + items) != {"1"}
     elif has_flag_items:
         has_row_ids = any(map(are_ids, sample.some_columns(id_columns)))
         are_items_flags = has_both_flags(items) or not numeric(items)

@@ -52,7 +52,9 @@ def reading_warnings(world: World, source: BasketSource, baskets: Baskets) -> li
     missing = missing_items(source, baskets.names)
     unasked = sorted(set(map(str, missing)).difference(source.drop_items))
     if unasked and source.missing is None:
-        messages.append(f"{some_of(unasked)}: left out as missing; to keep such items, give --missing ''")
+        messages.append(
+            f"{some_of(unasked)}: left out as missing; to keep such items, give --missing '' (in Python, missing=[])"
+        )
     if not source.parts[0].schema.columns:
         messages += _comment_warning(baskets.names)
     messages += _spelling_warning([name for name in baskets.names if name not in missing] if missing else baskets.names)
