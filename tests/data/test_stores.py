@@ -375,3 +375,14 @@ def test_a_matrix_is_transposed_tile_by_tile(tmp_path, monkeypatch):
         write_store(tmp_path / f"{name}.h5", {"x": values.astype(dtype)}, chunk_rows=50)
     expected = {str(number): 2 * values[:, number - 1].tolist() for number in (1, 3, 5, 2)}
     assert agreed_cells(tmp_path, target=2, ignore=[4]) == expected
+
+
+def test_labels_of_another_length_are_never_dropped(tmp_path):
+    assert "/X (7 × 3); /y (3)" in refused(write_store(tmp_path / "x.h5", {"X": MATRIX, "y": ["a", "b", "c"]}))
+
+
+def test_attributes_of_odd_types_do_no_harm(tmp_path):
+    attributes = {"x": {"missing_value": [None, 1, "none", {}], "_FillValue": 10**30, "units": 5}}
+    path = write_store(tmp_path / "x.zarr3", {"x": [0, 1], "y": [2, 3]}, attributes | {"y": {"scale_factor": "much"}})
+    assert "/y has a scale_factor that is not one number" in refused(path)
+    assert cells(path, ignore=["y"]) == {"x": [0, None]}

@@ -3,6 +3,7 @@
 A table is one array, or the arrays of a group that have the same rows, side by side.
 """
 
+import re
 from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from bspmine.errors import InputError
 
 _MOST_LISTED = 12
 _SPARSE_MEMBERS = {"data", "indices", "indptr"}
+_COLUMN_LABELS = re.compile(r"((feature|column|col|variable|var)[_ ]?)?names|columns|features|header", re.IGNORECASE)
 
 
 class Choice(NamedTuple):
@@ -44,7 +46,7 @@ def choose_arrays(store: Store, where: str, dataset: str | None, option: str) ->
     as the caller spells it.
     """
     chooser = _Chooser(store, where, option)
-    if dataset and "," in dataset and store.node(_absolute(dataset)) is None:
+    if dataset and "," in dataset.strip(", ") and store.node(_absolute(dataset)) is None:
         return chooser.side_by_side(dataset)
     node = chooser.node(dataset or "/")
     if isinstance(node, StoredArray):
@@ -207,5 +209,4 @@ def labels_columns(label: StoredArray, matrix: StoredArray) -> bool:
         return False
     if matrix.dimension(1):
         return label.is_coordinate and label.name == matrix.dimension(1) != matrix.dimension(0)
-    is_named_so = label.name.casefold().endswith(("names", "columns", "features", "header"))
-    return label.dtype.kind in TEXT_KINDS and (label.n_rows != matrix.n_rows or is_named_so)
+    return label.dtype.kind in TEXT_KINDS and bool(_COLUMN_LABELS.fullmatch(label.name))

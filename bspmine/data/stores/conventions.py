@@ -69,7 +69,8 @@ def decoding_of(dtype: np.dtype[Any], attributes: Mapping[str, Any], fill_value:
     Raise a ValueError if an attribute makes no sense.
     """
     if dtype.kind in TEXT_KINDS:
-        holds_strings = (dtype.metadata or {}).get("vlen", str) in (str, bytes) and "ref" not in (dtype.metadata or {})
+        metadata = dict(dtype.metadata or {})  # h5py notes here what its objects are.
+        holds_strings = metadata.get("vlen", str) in (str, bytes) and "ref" not in metadata
         return Decoding("string", _string_fills(attributes, fill_value)) if holds_strings else None
     if dtype.kind == "b":  # A matrix of booleans is one of 0 and 1, as in a NumPy file.
         return Decoding("boolean" if width == 1 else "number")
@@ -99,7 +100,12 @@ def decoding_of(dtype: np.dtype[Any], attributes: Mapping[str, Any], fill_value:
 
 
 def _declared_fills(attributes: Mapping[str, Any]) -> list[Any]:
-    return [fill for name in ("_FillValue", "missing_value") for fill in np.ravel(attributes.get(name, []))]
+    """Return the attributes' fills as Python's own values. Each attribute has one, or an array of them."""
+    fills = []
+    for name in "_FillValue", "missing_value":
+        given = attributes.get(name, [])
+        fills += given if isinstance(given, list) else np.ravel(given).tolist()
+    return fills
 
 
 def _string_fills(attributes: Mapping[str, Any], fill_value: Any) -> tuple[str, ...]:
@@ -114,32 +120,33 @@ def _number_fills(dtype: np.dtype[Any], attributes: Mapping[str, Any], fill_valu
     """
     declared = _declared_fills(attributes)
     if fill_value is not None and fill_value != 0:
-        declared.append(fill_value)
+        declared.append(np.asarray(fill_value).item())
     fills = []
     for fill in declared:
         try:
             number = float(text_of(fill)) if isinstance(fill, str | bytes) else fill
         except ValueError:  # No stored number can equal a word.
             continue
-        fills += _exactly(dtype, number)
+        if isinstance(number, int | float):
+            fills += _exactly(dtype, number)
     return tuple(dict.fromkeys(fills))
 
 
-def _exactly(dtype: np.dtype[Any], number: Any) -> list[Any]:
+def _exactly(dtype: np.dtype[Any], number: float) -> list[Any]:
     """Return a list of a number in this type, or an empty one if no value of the type can equal it."""
-    if np.isnan(number):
+    if number != number:
         return []
     if dtype.kind == "f":
         with np.errstate(over="ignore"):
             return [dtype.type(number)]
     limits = np.iinfo(dtype)
-    is_held = np.isfinite(number) and number == int(number) and limits.min <= int(number) <= limits.max
+    is_held = limits.min <= number <= limits.max and number == int(number)
     return [dtype.type(int(number))] if is_held else []
 
 
 def _category_names(dtype: np.dtype[Any], attributes: Mapping[str, Any]) -> dict[int, str]:
     """Return the names of an enumeration of HDF5, or of CF's flags if they exclude each other."""
-    enumeration = (dtype.metadata or {}).get("enum")
+    enumeration = dict(dtype.metadata or {}).get("enum")
     if enumeration:
         return {int(value): text_of(name) for name, value in enumeration.items()}
     values = np.ravel(attributes.get("flag_values", []))

@@ -7,8 +7,6 @@ A column's *position* is its place among all columns, from 0.
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
-from operator import getitem
 from typing import Any
 
 import numpy as np
@@ -53,7 +51,7 @@ class Field:
         """Return a view, of shape (rows, width), of the field's values in some contiguous rows of its array."""
         if self.array.holds_characters:
             return rows.view(f"S{rows.shape[1]}")
-        values = reduce(getitem, self.member, rows)
+        values = _member_of(rows, self.member)
         return values[:, None] if values.ndim == 1 else values
 
 
@@ -118,7 +116,7 @@ def _fields_of(array: StoredArray) -> Iterator[Field]:
         width = array.width * math.prod(dtype.shape)
         # The attributes of an array of records are not those of each member.
         attributes = {} if member else array.attributes
-        fill_value = reduce(getitem, member, array.fill_value) if array.fill_value is not None else None
+        fill_value = None if array.fill_value is None else _member_of(array.fill_value, member)
         try:
             decoding = decoding_of(dtype.base, attributes, None if dtype.shape else fill_value, width)
             if decoding is None or len(dtype.shape) > 1 or not width:
@@ -133,6 +131,8 @@ def _problem_of(array: StoredArray) -> str | None:
         return "was saved by MATLAB, which swaps rows and columns; save it with parquetwrite or writematrix"
     if not array.shape:
         return "is a single value, and has no rows; name an array that has"
+    if not array.width:
+        return "has no columns; name an array that has"
     if len(array.shape) > (1 if array.dtype.names else 2):
         shape = " × ".join(map(str, array.shape))
         return f"has {len(array.shape)} dimensions ({shape}); save it as rows and columns"
@@ -146,6 +146,12 @@ def _members(dtype: np.dtype[Any], path: tuple[str, ...] = ()) -> Iterator[tuple
         return
     for name in dtype.names:
         yield from _members(dtype[name], (*path, name))
+
+
+def _member_of(records: Any, member: tuple[str, ...]) -> Any:
+    for name in member:
+        records = records[name]
+    return records
 
 
 def _names_of(field: Field, is_only_matrix: bool) -> list[str]:

@@ -43,7 +43,9 @@ def open_hdf5(path: str) -> Iterator["Hdf5File"]:
     with _reporting_damage(path):
         file = h5py.File(path, "r")
     with file:
-        yield Hdf5File(path, file)
+        with _reporting_damage(path):
+            store = Hdf5File(path, file)
+        yield store
 
 
 @contextmanager

@@ -205,10 +205,11 @@ def _metadata_of(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     if (folder / "zarr.json").exists():
         metadata = json.loads((folder / "zarr.json").read_bytes())
         return metadata, metadata.get("attributes") or {}
-    metadata, attributes = (
-        json.loads(path.read_bytes()) if path.exists() else {} for path in (folder / ".zarray", folder / ".zattrs")
-    )
-    return metadata, attributes
+    return _json_in(folder / ".zarray"), _json_in(folder / ".zattrs")
+
+
+def _json_in(path: Path) -> dict[str, Any]:
+    return json.loads(path.read_bytes()) if path.exists() else {}
 
 
 def _known(attributes: dict[str, Any]) -> dict[str, Any]:

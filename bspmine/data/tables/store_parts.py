@@ -4,7 +4,7 @@ Numbers are handed over as they were read, with no copy. Arrow is loaded only if
 A column's *position* is its place in the source, and its *index* its place among the columns that are read.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -42,24 +42,24 @@ def look_at_store(file: File, reading: TableReading, first_part: TablePart | Non
     if first_part and isinstance(first_part.file, StoreFile):
         table = _like_first(table, first_part.file)
 
-    def positions_of(*meanings: str) -> frozenset[int]:
-        fields = [field for field in table.fields if field.decoding.meaning in meanings]
-        return frozenset(position for field in fields for position in field.positions)
-
+    # A matrix has one type for all its columns, so its strings may well be numbers, as in a NumPy file.
+    strings = _positions(field for field in table.fields if field.decoding.meaning == "string" and field.width == 1)
+    categories = _positions(field for field in table.fields if field.decoding.meaning in ("category", "boolean"))
+    number_fields = [field for field in table.fields if field.decoding.meaning == "number"]
     return TablePart(
         table,
         "store",
         tuple(names),
         has_header=names != numbered(len(names)),
-        text=positions_of("string", "category", "boolean"),
-        strings=positions_of("string"),
-        numbers=positions_of("number"),
-        float32=frozenset(position for field in table.fields if _is_float32(field) for position in field.positions),
+        text=strings | categories,
+        strings=strings,
+        numbers=_positions(number_fields),
+        float32=_positions(field for field in number_fields if field.decoding.float_type is np.float32),
     )
 
 
-def _is_float32(field: Field) -> bool:
-    return field.decoding.meaning == "number" and field.decoding.float_type is np.float32
+def _positions(fields: Iterable[Field]) -> frozenset[int]:
+    return frozenset(position for field in fields for position in field.positions)
 
 
 def _like_first(file: StoreFile, first: StoreFile) -> StoreFile:
