@@ -143,7 +143,7 @@ def _are_libsvm(
     if not entries:
         return False
     # In CSV, the blank within a timestamp parts what looks like a label from what looks like an entry.
-    if any(may_be_time(word) for row in rows if row.entries for word in row.others):
+    if any(may_be_time(word) for row in rows if row.entries and not row.has_number_as_label for word in row.others):
         return False
 
     has_commas_in_label = any("," in word for row in rows for word in row.others)
