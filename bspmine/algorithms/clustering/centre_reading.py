@@ -63,7 +63,7 @@ def read_array(centres: Any) -> GivenCentres:
     if hasattr(centres, "toarray"):  # They are rows of a sparse matrix.
         centres = centres.toarray()
     try:
-        values = np.array(centres, np.float64)
+        values = np.asarray(centres, np.float64)
     except (TypeError, ValueError):
         raise InputError("init is 'k-means++', 'random' or an array of centres") from None
     data_frame_columns = getattr(centres, "columns", ())

@@ -36,7 +36,10 @@ def given_centres(settings: KMeansSettings, features: "Features") -> Array | Non
         centres = _in_order_of_features(source, centres, column_names, features)
 
     with np.errstate(over="ignore"):
-        centres = features.from_table_units(centres).astype(features.dtype, order="C")
+        if features.scaled:
+            centres = features.from_table_units(centres)
+        # Centres are never written to, so ranks that are threads may share the caller's own array.
+        centres = np.require(centres, features.dtype, ["C", "A"])
     is_usable = np.abs(centres, dtype=np.float64) < _LARGEST_VALUE  # It is false for NaN.
     if not is_usable.all():
         row, column = np.argwhere(~is_usable)[0]

@@ -136,6 +136,14 @@ def test_the_estimator_agrees_with_scikit_learn_and_with_all_distances(dtype):
     assert ours.score(X, sample_weight=weights) == pytest.approx(-(distances.min(axis=1) ** 2) @ weights)
 
 
+def test_given_centres_may_be_sparse_or_read_only():
+    X = sparse.csr_array(topics())
+    read_only = topics()[:6]
+    read_only.flags.writeable = False
+    first, second = (bspmine.KMeans(6, init=init).fit(X) for init in (X[:6], read_only))
+    assert (first.cluster_centers_ == second.cluster_centers_).all()
+
+
 def test_weights_of_many_sizes_give_the_dense_centres():
     values = topics()
     weights = np.random.default_rng(3).lognormal(0, 12, len(values)) * (np.arange(len(values)) % 9 > 0)
