@@ -94,11 +94,16 @@ class NetworkModel(TableModel):
             return
         weights = self.weights.astype(np.float64)
         for first, inputs in features.chunks(table, start, stop, self.architecture.max_width, len(weights)):
-            wanted = is_wanted(first, first + len(inputs)) if is_wanted else slice(None)
+            if is_wanted is None:
+                yield first, self._dense_outputs(weights, inputs)
+                continue
+            wanted = is_wanted(first, first + len(inputs))
             outputs = np.full((len(inputs), self.encoding.n_outputs), np.nan)
-            bounded = inputs[wanted].clip(-MAX_INPUT, MAX_INPUT).astype(np.float64)
-            outputs[wanted] = self.architecture.outputs(weights, bounded)
+            outputs[wanted] = self._dense_outputs(weights, inputs[wanted])
             yield first, outputs
+
+    def _dense_outputs(self, weights: Array, inputs: Array) -> Array:
+        return self.architecture.outputs(weights, inputs.clip(-MAX_INPUT, MAX_INPUT).astype(np.float64))
 
     def _predictions(self, outputs: Array) -> Array:
         """Return the classes' probabilities, or the predicted numbers."""

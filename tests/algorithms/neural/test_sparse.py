@@ -266,6 +266,9 @@ def test_the_predicted_work_is_that_of_a_libsvm_file(libsvm_path, strategy, rank
     assert [str(each) for each in differences(predicted, work_as_traced(finished.trace, "cpu"), 0.05)] == []
 
 
-def test_auto_divides_the_neurons_of_a_wide_table(libsvm_path):
-    job = Job.of(MLP, libsvm_path, epochs=1)
-    assert rehearse(job, 2, Simulation(profiles.find("infiniband"))).record.strategy == "column"
+def test_auto_divides_the_neurons_of_a_wide_table(tmp_path):
+    path = tmp_path / "wide.svm"
+    X = sparse.random_array((300, 10_000), density=0.001, format="csr", rng=0)
+    dump_svmlight_file(X, np.arange(300) % 2, str(path), zero_based=False)
+    finished = rehearse(Job.of(MLP, path, epochs=1), 2, Simulation(profiles.find("infiniband")))
+    assert finished.record.strategy == "column"

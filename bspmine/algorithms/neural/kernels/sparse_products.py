@@ -168,11 +168,33 @@ def expand_batch(block: SparseBlock, rows: Int32s, out: RealTable) -> tuple[Dens
     return DenseBlock(0, values, block.beside[rows]), (block.count_entries(rows), values.size)
 
 
+@compiled
+def _pick(
+    indptr: Pointers,
+    indices: Indices,
+    data: Entries,
+    rows: Int32s,
+    new_indptr: Int64s,
+    new_indices: Int32s,
+    new_data: Reals,
+) -> None:
+    n_picked = 0
+    for i in range(len(rows)):
+        for entry in range(unsigned(indptr[rows[i]]), unsigned(indptr[rows[i] + 1])):
+            new_indices[n_picked] = indices[entry]
+            new_data[n_picked] = data[entry]
+            n_picked += 1
+        new_indptr[i + 1] = n_picked
+
+
 @kernel("rows", "entries", workload=SPARSE_WORKLOAD)
 def pick_entries(block: SparseBlock, rows: Int32s) -> tuple[SparseRows, tuple[int, int]]:
     """Return a copy of these rows of a block, without the offset. It counts the rows, and their entries."""
-    picked = block.values.take(rows)
-    return picked, (len(rows), picked.n_entries)
+    values = block.values
+    n_entries = block.count_entries(rows)
+    arrays = np.zeros(len(rows) + 1, np.int64), np.empty(n_entries, np.int32), np.empty(n_entries, values.data.dtype)
+    _pick(values.indptr, values.indices, values.data, rows, *arrays)
+    return SparseRows(*arrays, values.n_columns), (len(rows), n_entries)
 
 
 @compiled
