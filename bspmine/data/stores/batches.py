@@ -15,7 +15,7 @@ import numpy as np
 from bspmine.backend.arrays import Array
 from bspmine.data.scratch import Scratch
 from bspmine.data.stores.arrays import ReadInto, Store, StoredArray
-from bspmine.data.stores.fields import Field, StoreFile
+from bspmine.data.stores.fields import StoredField, StoreFile
 from bspmine.data.stores.numbers import check_in_place, convert_numbers
 from bspmine.data.stores.staging import StagedArray, check_chunks_fit, needs_staging
 from bspmine.runtime.memory_budget import MemoryBudget
@@ -41,14 +41,14 @@ class Batch:
 
     rows: range
     numbers: dict[int, Array] = dataclasses.field(default_factory=dict)
-    others: dict[int, tuple[Field, Array]] = dataclasses.field(default_factory=dict)
+    others: dict[int, tuple[StoredField, Array]] = dataclasses.field(default_factory=dict)
     may_have_infinity: bool = False
 
 
 class _Wanted(NamedTuple):
     """The columns of a field that are read as `numbers`, and the `others`. Both count from the field's first."""
 
-    field: Field
+    field: StoredField
     numbers: Sequence[int]
     others: Sequence[int]
 
@@ -95,20 +95,20 @@ class BatchReader:
         return batch
 
 
-def fields_with(file: StoreFile, positions: Collection[int]) -> list[Field]:
+def fields_with(file: StoreFile, positions: Collection[int]) -> list[StoredField]:
     """Return the fields that have any of these columns."""
     return [field for field in file.fields if any(position in positions for position in field.positions)]
 
 
-def _arrays_of(fields: Sequence[Field]) -> list[StoredArray]:
+def _arrays_of(fields: Sequence[StoredField]) -> list[StoredArray]:
     return list({field.array.path: field.array for field in fields}.values())
 
 
-def _among(field: Field, positions: Collection[int]) -> list[int]:
+def _among(field: StoredField, positions: Collection[int]) -> list[int]:
     return [position - field.first for position in field.positions if position in positions]
 
 
-def _batch_rows(fields: Sequence[Field], budget: MemoryBudget) -> int | None:
+def _batch_rows(fields: Sequence[StoredField], budget: MemoryBudget) -> int | None:
     """Return the rows of a batch, which are whole chunks if it can hold one, or None if they have no bound."""
     arrays = _arrays_of(fields)
     chunk_rows = max((array.chunk_rows for array in arrays), default=1)
@@ -135,7 +135,7 @@ def _piece_rows(array: StoredArray) -> int:
     return _whole_chunks(PIECE_BYTES // max(1, array.row_bytes), array.chunk_rows)
 
 
-def _allocate(fields: Sequence[Field], n_rows: int) -> dict[int, Array]:
+def _allocate(fields: Sequence[StoredField], n_rows: int) -> dict[int, Array]:
     """Return the space for so many rows of each field's array, by the field's first position.
 
     Single columns lie in one allocation, since its large pages are far cheaper to fill than many small ones.

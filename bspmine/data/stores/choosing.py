@@ -18,7 +18,7 @@ _SPARSE_MEMBERS = {"data", "indices", "indptr"}
 _COLUMN_LABELS = re.compile(r"((feature|column|col|variable|var)[_ ]?)?names|columns|features|header", re.IGNORECASE)
 
 
-class Choice(NamedTuple):
+class ChosenArrays(NamedTuple):
     """Some `arrays` that have the same rows, and the value of `--dataset` that names them.
 
     `labels` are arrays that may hold the names of a 2-D array's columns.
@@ -39,7 +39,7 @@ class Choice(NamedTuple):
         return max(array.n_rows for array in self.arrays)
 
 
-def choose_arrays(store: Store, where: str, dataset: str | None, option: str) -> Choice:
+def choose_arrays(store: Store, where: str, dataset: str | None, option: str) -> ChosenArrays:
     """Return the arrays that `dataset` names, or the store's only table. Messages call the store `where`.
 
     `dataset` is the path of an array or a group, or those of several arrays with commas between. `option` is its name
@@ -50,7 +50,7 @@ def choose_arrays(store: Store, where: str, dataset: str | None, option: str) ->
         return chooser.side_by_side(dataset)
     node = chooser.node(dataset or "/")
     if isinstance(node, StoredArray):
-        return Choice(node.path, [node], chooser.labels_beside(node))
+        return ChosenArrays(node.path, [node], chooser.labels_beside(node))
     return chooser.only_table(node, is_named=bool(dataset))
 
 
@@ -84,7 +84,7 @@ class _Chooser:
         assert node is not None
         return node
 
-    def side_by_side(self, dataset: str) -> Choice:
+    def side_by_side(self, dataset: str) -> ChosenArrays:
         """Return the arrays whose paths the user has listed."""
         arrays = []
         for path in filter(str.strip, dataset.split(",")):
@@ -97,7 +97,7 @@ class _Chooser:
         if len({array.n_rows for array in arrays if array.shape is not None}) != 1:
             lengths = ", ".join(f"{array.name!r} has {array.n_rows:,}" for array in arrays)
             raise InputError(f"{self._where}: the arrays of {self._option} must have the same rows, but {lengths}")
-        return Choice(dataset, arrays, [label for array in arrays for label in self.labels_beside(array)])
+        return ChosenArrays(dataset, arrays, [label for array in arrays for label in self.labels_beside(array)])
 
     def labels_beside(self, array: StoredArray) -> list[StoredArray]:
         """Return the coordinate of a 2-D array's columns, if it has one."""
@@ -105,7 +105,7 @@ class _Chooser:
         label = self._store.node(joined(array.path.rpartition("/")[0], dimension)) if dimension else None
         return [label] if isinstance(label, StoredArray) and labels_columns(label, array) else []
 
-    def only_table(self, group: StoredGroup, is_named: bool) -> Choice:
+    def only_table(self, group: StoredGroup, is_named: bool) -> ChosenArrays:
         """Return the one table in a group or below it. A group that `is_named` stands for its own arrays."""
         if is_named:
             own, _ = self._look_into(group)
@@ -120,7 +120,7 @@ class _Chooser:
         remedy = f"give {self._option} one of them, or arrays with commas between"
         raise InputError(f"{self._where}: has several tables; {remedy}: {listed}")
 
-    def _choices_below(self, group: StoredGroup) -> Iterator[Choice]:
+    def _choices_below(self, group: StoredGroup) -> Iterator[ChosenArrays]:
         if group.key in self._visited:
             return
         self._visited.add(group.key)
@@ -130,11 +130,11 @@ class _Chooser:
             # Two tables of equal length may as well be training and test rows as parts of the same rows.
             tables = [array for array in choice.arrays if _is_table_by_itself(array)]
             if len(tables) > 1:
-                yield from (Choice(array.path, [array], []) for array in tables)
+                yield from (ChosenArrays(array.path, [array], []) for array in tables)
         for subgroup in subgroups:
             yield from self._choices_below(subgroup)
 
-    def _look_into(self, group: StoredGroup) -> tuple[list[Choice], list[StoredGroup]]:
+    def _look_into(self, group: StoredGroup) -> tuple[list[ChosenArrays], list[StoredGroup]]:
         """Return the tables that a group's own arrays make up, and the groups in it."""
         self._refuse_pandas(group)
         self._refuse_other_layouts(group)
@@ -163,7 +163,7 @@ class _Chooser:
             raise InputError(f"{self._where}: {group.path} is a sparse matrix; save it as LIBSVM, or as a dense array")
 
 
-def _tables_of(group_path: str, arrays: list[StoredArray]) -> list[Choice]:
+def _tables_of(group_path: str, arrays: list[StoredArray]) -> list[ChosenArrays]:
     """Sort a group's arrays into tables. Scalars, and arrays that only describe others, are in none."""
     matrices = [array for array in arrays if array.width > 1]
     labels = [array for array in arrays if any(labels_columns(array, matrix) for matrix in matrices)]
@@ -182,7 +182,9 @@ def _tables_of(group_path: str, arrays: list[StoredArray]) -> list[Choice]:
     for table in tables:
         table.sort(key=lambda array: array.width == 1)  # X comes before y, whatever their names.
         is_whole_group = len(tables) == 1 and len(table) > 1
-        choices.append(Choice(group_path if is_whole_group else ",".join(array.path for array in table), table, labels))
+        choices.append(
+            ChosenArrays(group_path if is_whole_group else ",".join(array.path for array in table), table, labels)
+        )
     return choices
 
 

@@ -15,7 +15,7 @@ from bspmine.backend.arrays import Array
 from bspmine.data.files import File
 from bspmine.data.names import as_text, printable
 from bspmine.data.stores.arrays import Store, StoredArray
-from bspmine.data.stores.choosing import Choice, labels_columns
+from bspmine.data.stores.choosing import ChosenArrays, labels_columns
 from bspmine.data.stores.conventions import Decoding, decoding_of
 from bspmine.data.stores.opening import STORE_NAMES
 
@@ -23,7 +23,7 @@ _UNREADABLE = Decoding("number")
 
 
 @dataclass(frozen=True)
-class Field:
+class StoredField:
     """So many columns of an `array`, from the position `first` on.
 
     Attributes
@@ -66,7 +66,7 @@ class StoreFile(File):
     n_rows: int = 0
     dataset: str = ""
     text_encoding: str | None = None
-    fields: tuple[Field, ...] = field(default=(), compare=False, repr=False)
+    fields: tuple[StoredField, ...] = field(default=(), compare=False, repr=False)
 
     def __str__(self) -> str:
         """Name the format and the table, so that the user can see a wrong guess."""
@@ -78,9 +78,9 @@ class StoreFile(File):
         return list({field.array.path: field.array for field in self.fields if not field.problem}.values())
 
 
-def store_file(store: Store, file: File, choice: Choice, encoding: str | None) -> tuple[StoreFile, list[str]]:
+def store_file(store: Store, file: File, choice: ChosenArrays, encoding: str | None) -> tuple[StoreFile, list[str]]:
     """Return a file with the table that was chosen in it, and the names of that table's columns."""
-    fields: list[Field] = []
+    fields: list[StoredField] = []
     names: list[str] = []
     matrices = [array for array in choice.arrays if array.width > 1 and not array.problem and len(array.row_shape) == 1]
     for array in choice.arrays:
@@ -104,12 +104,12 @@ def store_file(store: Store, file: File, choice: Choice, encoding: str | None) -
     return table, names
 
 
-def _fields_of(array: StoredArray) -> Iterator[Field]:
+def _fields_of(array: StoredArray) -> Iterator[StoredField]:
     """Yield an array's fields, each at position 0. What cannot be read is one column, which the user may leave out."""
     bare = replace(array, shape=(0, *array.row_shape), attributes={}, fill_value=None)
     problem = array.problem or _problem_of(array)
     if problem:
-        yield Field(bare, (), 0, 1, _UNREADABLE, problem)
+        yield StoredField(bare, (), 0, 1, _UNREADABLE, problem)
         return
 
     for member, dtype in _members(array.dtype):
@@ -121,9 +121,9 @@ def _fields_of(array: StoredArray) -> Iterator[Field]:
             decoding = decoding_of(dtype.base, attributes, None if dtype.shape else fill_value, width)
             if decoding is None or len(dtype.shape) > 1 or not width:
                 raise ValueError(f"holds values of the type {dtype}; save numbers or strings")
-            yield Field(bare, member, 0, width, decoding)
+            yield StoredField(bare, member, 0, width, decoding)
         except ValueError as error:
-            yield Field(bare, member, 0, 1, _UNREADABLE, str(error))
+            yield StoredField(bare, member, 0, 1, _UNREADABLE, str(error))
 
 
 def _problem_of(array: StoredArray) -> str | None:
@@ -154,7 +154,7 @@ def _member_of(records: Any, member: tuple[str, ...]) -> Any:
     return records
 
 
-def _names_of(field: Field, is_only_matrix: bool) -> list[str]:
+def _names_of(field: StoredField, is_only_matrix: bool) -> list[str]:
     """Name a field's columns. Those of a table's only matrix are numbered, as in any file that has no header."""
     name = ".".join(field.member) or field.array.name or "1"
     is_matrix = bool(field.array.row_shape) and not field.array.holds_characters and not field.problem

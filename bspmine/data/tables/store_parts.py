@@ -16,7 +16,7 @@ from bspmine.data.names import numbered_rows, some_of
 from bspmine.data.stores.arrays import StoredArray
 from bspmine.data.stores.batches import Batch, BatchReader, fields_with
 from bspmine.data.stores.choosing import choose_arrays
-from bspmine.data.stores.fields import Field, StoreFile, store_file
+from bspmine.data.stores.fields import StoredField, StoreFile, store_file
 from bspmine.data.stores.opening import load_library, open_store
 from bspmine.data.stores.staging import check_chunks_fit, decoding_bytes
 from bspmine.data.tables.blocks import NumberBatch
@@ -58,7 +58,7 @@ def look_at_store(file: File, reading: TableReading, first_part: TablePart | Non
     )
 
 
-def _positions(fields: Iterable[Field]) -> frozenset[int]:
+def _positions(fields: Iterable[StoredField]) -> frozenset[int]:
     return frozenset(position for field in fields for position in field.positions)
 
 
@@ -86,7 +86,7 @@ def check_readable(part: TablePart, plan: ColumnPlan, reading: TableReading) -> 
         _refuse_problem(part.file, field, f", or leave it out with {reading.spelled('ignore')}" if can_ignore else "")
 
 
-def _refuse_problem(file: StoreFile, field: Field, other_remedy: str = "") -> None:
+def _refuse_problem(file: StoreFile, field: StoredField, other_remedy: str = "") -> None:
     if field.problem:
         name = ".".join([field.array.path, *field.member])
         raise InputError(f"{file.path}: {name} {field.problem}{other_remedy}")
