@@ -11,7 +11,7 @@ from bspmine.data.names import ColumnKey, Finder, some_of
 from bspmine.data.tables.dates.formats import check_format
 from bspmine.data.tables.dates.spellings import Spellings, spellings_for
 from bspmine.data.tables.marks import MissingMarks, missing_marks
-from bspmine.data.tables.reading import Caller, TableReading
+from bspmine.data.tables.reading import EDITION, Caller, TableReading
 from bspmine.data.tables.schema import Schema
 from bspmine.errors import InputError
 
@@ -64,7 +64,7 @@ class ColumnPlan:
         The format of dates that the user has named, and those that the source declares.
     kept
         The columns whose text is copied to the output.
-    like, task, caller, is_one_hot
+    like, task, caller, is_one_hot, edition
         As in `TableReading`.
     target_decimal
         The decimal sign of the target, if its numbers are not plain ones with a point.
@@ -87,6 +87,7 @@ class ColumnPlan:
     task: str | None = None
     caller: Caller = "command"
     is_one_hot: bool = False
+    edition: int = EDITION
     target_decimal: str | None = None
 
     @property
@@ -123,7 +124,8 @@ class ColumnPlan:
 
     def may_be_codes(self, index: int) -> bool:
         """Tell whether leading zeros may make categories of a column of numbers."""
-        return self.wanted[index] not in self.numeric and self.wanted[index] not in self.numeric_by_source
+        position = self.wanted[index]
+        return self.edition > 1 and position not in self.numeric and position not in self.numeric_by_source
 
     def known_time(self, index: int) -> str | None:
         """Return the kind of time that the model has for a column, if any."""
@@ -134,7 +136,7 @@ class ColumnPlan:
         if self.like:
             return self.known_time(index) is not None
         position = self.wanted[index]
-        if position in self.categorical_by_user or position in self.categorical_by_source:
+        if self.edition == 1 or position in self.categorical_by_user or position in self.categorical_by_source:
             return False
         return self.task == "regress" or not self.is_target(index)
 
@@ -163,7 +165,7 @@ def plan_columns(where: str, columns: SourceColumns, reading: TableReading, n_pa
         check_format(reading.date_format, reading.spelled("date_format"))
     plan = replace(
         plan,
-        text_by_source=columns.text,
+        text_by_source=columns.text if reading.edition > 1 else frozenset(),
         numeric_by_source=columns.numbers,
         marks=missing_marks(reading),
         marks_of_this_source=reading.missing is not None,
@@ -172,6 +174,7 @@ def plan_columns(where: str, columns: SourceColumns, reading: TableReading, n_pa
         kept=kept,
         task=reading.task,
         caller=reading.caller,
+        edition=reading.edition,
     )
     for index, position in enumerate(plan.wanted):
         if columns.date_formats.get(position) and plan.may_be_time(index):

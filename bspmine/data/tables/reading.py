@@ -15,6 +15,9 @@ from bspmine.options.values import flag
 if TYPE_CHECKING:
     from bspmine.data.tables.schema import Schema
 
+EDITION = 2
+"""The number of the present rules for reading. A checkpoint records it."""
+
 Caller = Literal["command", "function", "estimator"]
 """Who asks for the table. A remedy differs between them by more than an option's spelling: an estimator has no way to
 ignore a column, and numbers the columns from 0."""
@@ -36,6 +39,9 @@ class TableReading(Options):
         Errors and warnings name the options as this caller has them.
     is_one_hot
         Whether the model makes a feature of each category, so that a column may have fewer of them.
+    edition
+        The rules by which the columns get their types. Only a job that goes on from a checkpoint of version 0.7 or
+        earlier has 1: times are then categories, codes with leading zeros are numbers, and NA is always missing.
     """
 
     target: ColumnKey | None = option(
@@ -66,6 +72,7 @@ class TableReading(Options):
     task: str | None = None
     caller: Caller = "command"
     is_one_hot: bool = False
+    edition: int = EDITION
 
     @classmethod
     def reconcile(cls, values: dict[str, Any]) -> dict[str, Any]:
