@@ -133,10 +133,18 @@ class SparseRows:
         """Return the row of each entry, counted from the first of these rows."""
         return np.repeat(np.arange(len(self)), self.lengths)
 
-    def dense(self, dtype: DTypeLike = None) -> Array:
+    def dense(self, dtype: DTypeLike | None = None) -> Array:
         """Return all values, with shape (rows, columns). They have the entries' type, unless another is given."""
         values = np.zeros((len(self), self.n_columns), dtype or self.data.dtype)
         values[self.entry_rows(), self.indices[self.entries]] = self.data[self.entries]
+        return values
+
+    def dense_columns(self, places: Array, n_places: int) -> Array:
+        """Return float64 of shape (n_places, rows), which has column j at `places[j]` unless that is −1, and else 0."""
+        values = np.zeros((n_places, len(self)))
+        entry_places = places[self.indices[self.entries]]
+        is_wanted = entry_places >= 0
+        values[entry_places[is_wanted], self.entry_rows()[is_wanted]] = self.data[self.entries][is_wanted]
         return values
 
     def column(self, index: int) -> Array:

@@ -148,15 +148,6 @@ class TableChunk(NamedTuple):
     values: Array
 
 
-def _expanded(rows: SparseRows, places: Array, shape: tuple[int, int]) -> Array:
-    """Return the values of a chunk, in which column j of the rows has the place `places[j]`, unless that is −1."""
-    values = np.zeros(shape)
-    entry_places = places[rows.indices[rows.entries]]
-    is_wanted = entry_places >= 0
-    values[entry_places[is_wanted], rows.entry_rows()[is_wanted]] = rows.data[rows.entries][is_wanted]
-    return values
-
-
 @dataclass(repr=False)
 class Table:
     """A table of numbers and categories. `bspmine.read_table` returns one.
@@ -250,23 +241,18 @@ class Table:
         sparse, places, others = self._sparse_places(columns)
         for first in range(start, stop, chunk_rows):
             end = min(first + chunk_rows, stop)
-            shape = len(columns), end - first
-            values = np.empty(shape) if sparse is None else _expanded(sparse.between(first, end), places, shape)
+            if sparse is None:
+                values = np.empty((len(columns), end - first))
+            else:
+                values = sparse.between(first, end).dense_columns(places, len(columns))
             for place in others:
                 values[place] = self.values[columns[place]].between(first, end)
             yield TableChunk(first, values)
 
     def _sparse_places(self, columns: Sequence[int]) -> tuple[SparseRows | None, Array, Sequence[int]]:
-        """Find the sparse rows from which some of these columns can be expanded together.
+        """Return the sparse rows from which some of these columns can be expanded together, if there are any.
 
-        Returns
-        -------
-        rows
-            Those rows, or None if no column is sparse.
-        places
-            For each column of the rows, its place among `columns`, or −1.
-        others
-            The places of the columns that are to be read one by one.
+        With them come the place of each of their columns among `columns`, or −1, and the places of all other columns.
         """
         wanted = [self.values[column] for column in columns]
         rows = next((values.sparse for values in wanted if values.sparse is not None), None)
@@ -298,32 +284,22 @@ class Table:
         """Return a `pyarrow.Table` of floats, times and dictionaries, with the target last."""
         import pyarrow as pa
 
-        from bspmine.data.arrow_times import times_to_arrow
+        from bspmine.data.tables.exporting import arrow_array
 
         arrays = []
         for column, values in zip(self.columns, self.values, strict=True):
-            cells = values.between(0, self.rows)
-            array = times_to_arrow(cells, column.time) if column.time else pa.array(cells, from_pandas=True)
-            if column.categories is not None:
-                array = pa.DictionaryArray.from_arrays(array.cast(pa.int32()), pa.array(column.categories, pa.string()))
-            arrays.append(array)
+            arrays.append(arrow_array(values.between(0, self.rows), column.categories, column.time))
         return pa.Table.from_arrays(arrays, [column.name for column in self.columns])
 
     def to_pandas(self) -> Any:
         """Return a pandas DataFrame of floats, times and categoricals, with the target last. Sparse columns stay so."""
         import pandas as pd
 
-        from bspmine.data.arrow_times import times_to_arrow
+        from bspmine.data.tables.exporting import pandas_array
 
         series = []
         for column, values in zip(self.columns, self.values, strict=True):
-            cells = values.between(0, self.rows)
-            if column.categories is not None:
-                codes = np.nan_to_num(cells, nan=-1).astype(np.int64)
-                cells = pd.Categorical.from_codes(codes, column.categories)
-            elif column.time:
-                cells = times_to_arrow(cells, column.time).to_pandas(date_as_object=False)
-            elif values.sparse is not None:
-                cells = pd.arrays.SparseArray(cells, fill_value=0)
+            is_sparse = values.sparse is not None
+            cells = pandas_array(values.between(0, self.rows), column.categories, column.time, is_sparse)
             series.append(pd.Series(cells, name=column.name))
         return pd.concat(series, axis=1)

@@ -109,7 +109,7 @@ def _scan(
         elif not _is_in_word(letter, separator):
             at += 1
         elif not has_label:
-            at, n_letters = _copy_number(text, at, separator, label_letters, np.int64(label_offsets[n_rows]))
+            at, n_letters = _copy_number(text, at, separator, label_letters, int(label_offsets[n_rows]))
             for position in range(word_start, at):
                 if text[position] == _COLON:
                     return n_rows, _Fault.NO_LABEL.value, word_start
@@ -122,7 +122,7 @@ def _scan(
         else:
             index = 0
             while _ZERO <= text[unsigned(at)] <= _NINE:
-                index = min(10 * index + np.int64(text[unsigned(at)]) - _ZERO, MAX_COLUMNS)
+                index = min(10 * index + int(text[unsigned(at)]) - _ZERO, MAX_COLUMNS)
                 at += 1
             if at == word_start or text[at] != _COLON or not _is_in_word(text[at + 1], separator):
                 return n_rows, _Fault.NO_ENTRY.value, word_start
