@@ -35,7 +35,7 @@ def saved(tmp_path):
 
 def read(path, ranks=1, budget=None, **options):
     """Return the first rank's table, and all ranks' attributes and targets."""
-    source = open_table(path, **{"task": "auto", **options})
+    source = open_table(path, **{"needs_target": True, **options})
 
     def program(world):
         world.budget = budget or world.budget
@@ -182,8 +182,8 @@ def test_where_both_fit_the_user_decides(saved):
 
 def test_the_options_name_the_label_and_the_features(saved):
     path = saved(CLEAN)
-    assert names(read(path, task=None)[0]) == ["1", "2", "3"]
-    assert names(read(path, task=None, target="1")[0]) == ["1", "2", "3", "label"]
+    assert names(read(path, needs_target=False)[0]) == ["1", "2", "3"]
+    assert names(read(path, needs_target=False, target="1")[0]) == ["1", "2", "3", "label"]
     table, values, codes = read(path, 3, ignore=["1:", "3"], categorical="label")
     assert (names(table), values.ravel().tolist()) == (["2", "label"], [0, 7, 0, 4])
     assert (table.columns[-1].categories, codes.tolist()) == (["-1", "1"], [1, 0, 1, 0])

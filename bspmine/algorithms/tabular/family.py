@@ -82,7 +82,8 @@ class TableFamily(Family[SettingsT, "TableSource", "Table", ModelT], Generic[Set
     def open(self, path: str | Path, settings: SettingsT, reading: Reading) -> "TableSource":
         from bspmine.algorithms.tabular.evaluation import check_test
 
-        source = self.data.open(path, {**reading, "task": settings.reading_task})
+        needs_target = isinstance(settings, SupervisedSettings)
+        source = self.data.open(path, {**reading, "task": settings.reading_task, "needs_target": needs_target})
         self.check_source(source, settings)
         check_test(source, settings, reading)
         return source

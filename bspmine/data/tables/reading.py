@@ -39,6 +39,8 @@ class TableReading(Options):
         Errors and warnings name the options as this caller has them.
     is_one_hot
         Whether the model makes a feature of each category, so that a column may have fewer of them.
+    needs_target
+        Whether the model predicts a column. If the user names none, a format that has a label gives that.
     edition
         The rules by which the columns get their types. Only a job that goes on from a checkpoint of version 0.7 or
         earlier has 1: times are then categories, codes with leading zeros are numbers, and NA is always missing.
@@ -72,6 +74,7 @@ class TableReading(Options):
     task: str | None = None
     caller: Caller = "command"
     is_one_hot: bool = False
+    needs_target: bool = False
     edition: int = EDITION
 
     @classmethod

@@ -107,8 +107,8 @@ def _plan(name: str, n_columns: int, reading: TableReading) -> tuple[ColumnPlan,
         _check_model(name, reading.like)
         has_target = reading.like.has_target
     else:
-        # A family that predicts a target tells its task. A user who reads the table itself wants all of it.
-        wants_label = reading.task is not None or reading.caller == "function"
+        # A user who reads the table itself wants all of it.
+        wants_label = reading.needs_target or reading.caller == "function"
         has_target = names_target or (wants_label and None not in ignored)
     if names_target and None in ignored:
         raise InputError(f"{name}: column {LABEL!r} is the target; take it out of {reading.spelled('ignore')}")
