@@ -29,7 +29,7 @@ _POOL_ENTRIES = 2**19
 """A job's batches are drawn from rows that have so many entries in all."""
 
 
-class _SparseCase(NamedTuple):
+class _SparseMLPCase(NamedTuple):
     widths: tuple[int, ...]
     row_entries: int
     batch_size: int
@@ -47,38 +47,38 @@ class _SparseCase(NamedTuple):
 
 
 _IN_ONE_CALL = (
-    _SparseCase((20_000, 100, 2), 50, 256, 6),
-    _SparseCase((5_000, 64, 64, 10), 20, 64, 30),
-    _SparseCase((100, 100, 2), 14, 256, 80),
-    _SparseCase((2_000, 32, 26), 100, 1024, 8),
-    _SparseCase((10_000, 2), 30, 512, 100, "sgd"),
-    _SparseCase((500, 400, 400, 2), 4, 16, 30, "sgd"),
-    _SparseCase((1_000, 256, 256, 4), 8, 1024, 2),
-    _SparseCase((40, 16, 16, 16, 1), 2, 8, 2000, "sgd"),
-    _SparseCase((200, 100, 2), 3, 256, 60, activation="tanh"),
+    _SparseMLPCase((20_000, 100, 2), 50, 256, 6),
+    _SparseMLPCase((5_000, 64, 64, 10), 20, 64, 30),
+    _SparseMLPCase((100, 100, 2), 14, 256, 80),
+    _SparseMLPCase((2_000, 32, 26), 100, 1024, 8),
+    _SparseMLPCase((10_000, 2), 30, 512, 100, "sgd"),
+    _SparseMLPCase((500, 400, 400, 2), 4, 16, 30, "sgd"),
+    _SparseMLPCase((1_000, 256, 256, 4), 8, 1024, 2),
+    _SparseMLPCase((40, 16, 16, 16, 1), 2, 8, 2000, "sgd"),
+    _SparseMLPCase((200, 100, 2), 3, 256, 60, activation="tanh"),
 )
 """These run as on a rank that trains alone, with all batches in one compiled call."""
 
 _BY_BATCH = (
-    _SparseCase((20_000, 100, 4), 50, 64, 8),
-    _SparseCase((10_000, 50, 2), 10, 16, 30, "sgd"),
-    _SparseCase((3_000, 128, 10), 60, 512, 6),
-    _SparseCase((100, 8, 2), 5, 32, 200),
+    _SparseMLPCase((20_000, 100, 4), 50, 64, 8),
+    _SparseMLPCase((10_000, 50, 2), 10, 16, 30, "sgd"),
+    _SparseMLPCase((3_000, 128, 10), 60, 512, 6),
+    _SparseMLPCase((100, 8, 2), 5, 32, 200),
 )
 """These run as under `exemplar` on several ranks, with a gradient and a step for each batch."""
 
 _BY_LAYER = (
-    _SparseCase((20_000, 100, 2), 50, 256, 6),
-    _SparseCase((50_000, 4, 2), 50, 256, 20),
-    _SparseCase((30_000, 32, 2), 4, 16, 20),
-    _SparseCase((2_000, 24, 4), 100, 512, 6),
-    _SparseCase((100, 200, 2), 3, 1024, 8, activation="tanh"),
-    _SparseCase((50, 8, 2), 4, 16, 100),
+    _SparseMLPCase((20_000, 100, 2), 50, 256, 6),
+    _SparseMLPCase((50_000, 4, 2), 50, 256, 20),
+    _SparseMLPCase((30_000, 32, 2), 4, 16, 20),
+    _SparseMLPCase((2_000, 24, 4), 100, 512, 6),
+    _SparseMLPCase((100, 200, 2), 3, 1024, 8, activation="tanh"),
+    _SparseMLPCase((50, 8, 2), 4, 16, 100),
 )
 """These run as under `column`, with a call for each layer. Their rows are also expanded, and counted."""
 
 
-def _rows_and_batches(case: _SparseCase, scale: int) -> tuple[SparseBlock, Array]:
+def _rows_and_batches(case: _SparseMLPCase, scale: int) -> tuple[SparseBlock, Array]:
     """Return a block whose rows have an entry in each of some equal ranges of the columns, and each batch's rows."""
     stream = random_stream(_SEED, "rows")
     n_columns = case.widths[0]
@@ -94,7 +94,7 @@ def _rows_and_batches(case: _SparseCase, scale: int) -> tuple[SparseBlock, Array
     return SparseBlock(rows, targets, offset_row(np.zeros(n_columns, np.float32))), batches
 
 
-def _train_whole(world: World, case: _SparseCase, scale: int, in_one_call: bool) -> None:
+def _train_whole(world: World, case: _SparseMLPCase, scale: int, in_one_call: bool) -> None:
     with world.phase("read"):  # The time outside the kernels counts only in the algorithm's phase.
         block, batches = _rows_and_batches(case, scale)
         network = MLPNetwork(world, case.architecture, case.settings, batch_size=batches.shape[1])
@@ -110,7 +110,7 @@ def _train_whole(world: World, case: _SparseCase, scale: int, in_one_call: bool)
         step_weights(optimiser, len(rows))
 
 
-def _train_by_layer(world: World, case: _SparseCase, scale: int) -> None:
+def _train_by_layer(world: World, case: _SparseMLPCase, scale: int) -> None:
     with world.phase("read"):
         block, batches = _rows_and_batches(case, scale)
         batch_size = batches.shape[1]
