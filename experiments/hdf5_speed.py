@@ -3,6 +3,7 @@
     python experiments/hdf5_speed.py [MEGABYTES]
 
 bspmine's time is that of `read_table`, from the path to the table. It includes the search for infinities and fills.
+It reads a contiguous array on two threads if it has two cores, so both the time that passes and CPU time are given.
 """
 
 import sys
@@ -47,19 +48,20 @@ def read_with_h5py(path: Path) -> list[np.ndarray]:
         return [dataset[...] for dataset in file.values()]
 
 
-def cpu_seconds(read: Callable[[Path], object], path: Path) -> float:
-    began = time.process_time()
+def seconds_of(read: Callable[[Path], object], path: Path) -> np.ndarray:
+    """Return the seconds that pass and those of the CPU, without the time of freeing the values."""
+    began = np.array([time.perf_counter(), time.process_time()])
     held = read(path)
-    seconds = time.process_time() - began
+    ended = np.array([time.perf_counter(), time.process_time()])
     del held
-    return seconds
+    return ended - began
 
 
 def main() -> None:
     megabytes = int(sys.argv[1]) if sys.argv[1:] else 800
     values = np.random.default_rng(0).random((megabytes * 10**6 // (4 * WIDTH), WIDTH), np.float32)
-    print(f"{machine()}; h5py {h5py.__version__}; {len(values):,} rows of {WIDTH} float32; least CPU time\n")
-    print("| layout | h5py, s | bspmine, s | ratio |\n|---|---|---|---|")
+    print(f"{machine()}; h5py {h5py.__version__}; {len(values):,} rows of {WIDTH} float32; the least times\n")
+    print("| layout | h5py, s | bspmine, s | ratio | ratio of CPU times |\n|---|---|---|---|---|")
     for name, write in LAYOUTS.items():
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "table.h5")
@@ -67,10 +69,10 @@ def main() -> None:
                 write(file, values)
             repeats = 2 if "gzip" in name else REPEATS
             timings = [
-                [cpu_seconds(read, path) for read in (read_with_h5py, bspmine.read_table)] for _ in range(repeats)
+                [seconds_of(read, path) for read in (read_with_h5py, bspmine.read_table)] for _ in range(repeats)
             ]
-        theirs, ours = np.min(timings, axis=0)
-        print(f"| {name} | {theirs:.3f} | {ours:.3f} | {ours / theirs:.2f} |", flush=True)
+        (theirs, their_cpu), (ours, our_cpu) = np.min(timings, axis=0)
+        print(f"| {name} | {theirs:.3f} | {ours:.3f} | {ours / theirs:.2f} | {our_cpu / their_cpu:.2f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -354,6 +354,7 @@ def test_a_changed_value_changes_the_fingerprint(path):
 
 def test_contiguous_floats_are_read_as_h5py_reads_them(tmp_path, monkeypatch):
     monkeypatch.setattr("bspmine.data.stores.hdf5._CHECKED_BYTES", 16)
+    monkeypatch.setattr("bspmine.data.stores.batches._TASK_BYTES", 24)
     with h5py.File(tmp_path / "x.h5", "w", userblock_size=1024) as file:
         file.create_dataset("x", data=MATRIX, fillvalue=20)
         file.create_dataset("unwritten", (7,), "f8")

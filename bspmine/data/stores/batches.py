@@ -19,6 +19,7 @@ from bspmine.data.stores.fields import StoredField, StoreFile
 from bspmine.data.stores.numbers import check_in_place, convert_numbers
 from bspmine.data.stores.staging import StagedArray, check_chunks_fit, needs_staging
 from bspmine.runtime.memory_budget import MemoryBudget
+from bspmine.runtime.world import World
 
 PIECE_BYTES = 2**21
 BATCH_DIVISOR = 16
@@ -27,6 +28,7 @@ MAX_BATCH_BYTES = 2**25
 MAX_MIXED_ROWS = 2**20
 """With no limit, a batch has about so many rows at most if it has other columns than numbers."""
 _FLOAT_BYTES = 8
+_TASK_BYTES = 2**24
 _LEAST_WANTED = 0.75
 """If so much of a matrix is wanted, the other columns are held too, since that spares a copy."""
 
@@ -63,9 +65,9 @@ class _Wanted(NamedTuple):
 class BatchReader:
     """Reads some `rows` of an open store in batches, in order. `positions` are all the columns that may be wanted."""
 
-    def __init__(
-        self, store: Store, file: StoreFile, rows: range, positions: Collection[int], budget: MemoryBudget
-    ) -> None:
+    def __init__(self, world: World, store: Store, file: StoreFile, rows: range, positions: Collection[int]) -> None:
+        budget = world.budget
+        self._world = world
         self._store = store
         self._fields = fields_with(file, positions)
         arrays = _arrays_of(self._fields)
@@ -89,7 +91,7 @@ class BatchReader:
             array = wanted[0].field.array
             read_into = self._staged[path].read_into if path in self._staged else self._store.reader(array)
             if wanted[0].is_direct:
-                _read_directly(read_into, wanted[0], spaces[wanted[0].field.first], batch)
+                _read_directly(self._world, read_into, wanted[0], spaces[wanted[0].field.first], batch)
             else:
                 _read_converting(read_into, wanted, batch)
         return batch
@@ -151,16 +153,28 @@ def _allocate(fields: Sequence[StoredField], n_rows: int) -> dict[int, Array]:
     return spaces
 
 
-def _read_directly(read_into: ReadInto, wanted: _Wanted, stored: Array, batch: Batch) -> None:
+def _read_directly(world: World, read_into: ReadInto, wanted: _Wanted, stored: Array, batch: Batch) -> None:
     """Read a batch's rows of an array of floats into `stored`, and add views of the wanted columns to the batch."""
     rows = batch.rows
     field = wanted.field
     array = field.array
     check = check_in_place(field.decoding)
-    # An array with no chunks is cut into pieces by its reader, which is quicker at that.
-    for piece in _cut(rows, _piece_rows(array)) if array.chunks else [rows]:
+
+    def read(piece: range) -> None:
         out = stored[piece.start - rows.start : piece.stop - rows.start]
-        batch.may_have_infinity |= read_into(array.corner(piece.start), out, check)
+        if read_into(array.corner(piece.start), out, check):
+            batch.may_have_infinity = True
+
+    if array.chunks:
+        for piece in _cut(rows, _piece_rows(array)):
+            read(piece)
+    elif stored.nbytes < 2 * _TASK_BYTES or world.threads == 1:
+        read(rows)  # Its reader cuts it into pieces, and is quicker at that.
+    else:
+        # Such an array comes as fast as memory is filled, so that the check shows. A spare core makes up for it.
+        tasks = list(_cut(rows, max(1, _TASK_BYTES // array.row_bytes)))
+        with world.using_threads(2):
+            world.parallel_for(lambda number: read(tasks[number]), len(tasks))
 
     columns = field.columns_in(stored).T
     batch.numbers.update((field.first + column, columns[column]) for column in wanted.numbers)

@@ -182,9 +182,8 @@ def _tables_of(group_path: str, arrays: list[StoredArray]) -> list[ChosenArrays]
     for table in tables:
         table.sort(key=lambda array: array.width == 1)  # X comes before y, whatever their names.
         is_whole_group = len(tables) == 1 and len(table) > 1
-        choices.append(
-            ChosenArrays(group_path if is_whole_group else ",".join(array.path for array in table), table, labels)
-        )
+        dataset = group_path if is_whole_group else ",".join(array.path for array in table)
+        choices.append(ChosenArrays(dataset, table, labels))
     return choices
 
 

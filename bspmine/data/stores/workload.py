@@ -99,7 +99,7 @@ def _read(world: World, file: StoreFile) -> None:
     positions = set(field.positions)
     numbers = positions if field.decoding.meaning == "number" else set()
     with open_store(file) as store:
-        reader = BatchReader(store, file, range(file.n_rows), positions, world.budget)
+        reader = BatchReader(world, store, file, range(file.n_rows), positions)
         for rows in reader.batches:
             for _, stored in reader.read(rows, numbers, positions - numbers).others.values():
                 decode_column(field.decoding, stored, None)

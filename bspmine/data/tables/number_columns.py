@@ -50,7 +50,10 @@ def are_marks(cells: ArrowColumn, marks: frozenset[str]) -> ArrowColumn:
 def padding_of(numbers: ArrowColumn) -> Padding | None:
     """Return what leading zeros there are in a column of strings that are all numbers or missing."""
     cells = trimmed_column(numbers)
-    cells = cells.filter(pc.starts_with(cells, "0")).combine_chunks()
+    cells = cells.filter(pc.starts_with(cells, "0"))
+    if not len(cells):  # To combine no chunks, Arrow would import pandas.
+        return None
+    cells = cells.combine_chunks()
     after_digits = pc.ascii_ltrim(cells, "0123456789")
     widths = to_integers(pc.binary_length(cells)) - to_integers(pc.binary_length(after_digits))
     widths = widths[widths > 1]

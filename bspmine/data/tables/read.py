@@ -115,7 +115,7 @@ def read_spans(
             part = parts[index]
             records = partial(reader.records, index, span)
             groups = decoded.get(index, {}) if decoded else {}
-            for _ in _collect_span(collector, part, span, source.is_plain(part), records, groups):
+            for _ in _collect_span(world, collector, part, span, source.is_plain(part), records, groups):
                 if world.rank == 0:
                     _log.info(f"reading {part.file.path}: {collector.rows:,} rows")
         _release_arrow_memory()
@@ -135,7 +135,13 @@ def read_spans(
 
 
 def _collect_span(
-    collector: Collector, part: TablePart, span: Span, is_plain: bool, read_records: ReadRecords, groups: DecodedGroups
+    world: World,
+    collector: Collector,
+    part: TablePart,
+    span: Span,
+    is_plain: bool,
+    read_records: ReadRecords,
+    groups: DecodedGroups,
 ) -> Iterator[None]:
     """Return an iterator that gives the collector one chunk of a span's rows with each step."""
     if part.format == "text":
@@ -145,7 +151,7 @@ def _collect_span(
     if part.format == "store":
         from bspmine.data.tables.store_parts import collect_store
 
-        return collect_store(collector, part, span)
+        return collect_store(world, collector, part, span)
     if part.format == "arff":
         from bspmine.data.tables.arff_pieces import collect_arff
 

@@ -28,6 +28,7 @@ from bspmine.data.tables.schema import numbered
 from bspmine.data.tables.source import TablePart, TableSource
 from bspmine.errors import InputError
 from bspmine.runtime.memory_budget import MemoryBudget
+from bspmine.runtime.world import World
 
 
 def look_at_store(file: File, reading: TableReading, first_part: TablePart | None) -> TablePart | None:
@@ -121,7 +122,7 @@ def prepare(source: TableSource) -> None:
         from bspmine.data.stores import to_arrow  # noqa: F401
 
 
-def collect_store(collector: Collector, part: TablePart, span: Span) -> Iterator[None]:
+def collect_store(world: World, collector: Collector, part: TablePart, span: Span) -> Iterator[None]:
     """Collect the rows of a span of a store, and yield after each batch."""
     file = part.file
     assert isinstance(file, StoreFile)
@@ -130,7 +131,7 @@ def collect_store(collector: Collector, part: TablePart, span: Span) -> Iterator
     if not rows:
         return
     with open_store(file) as store:
-        reader = BatchReader(store, file, rows, {*plan.wanted, *plan.kept}, collector.budget)
+        reader = BatchReader(world, store, file, rows, {*plan.wanted, *plan.kept})
         for batch_rows in reader.batches:
             indices = {plan.wanted[index]: index for index in collector.layout.numbers}
             numbers = part.numbers.intersection(indices)
