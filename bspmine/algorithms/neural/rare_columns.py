@@ -2,8 +2,9 @@
 
 Standardising would make a value that one row in 10,000 has a hundred times as large as a common one, and the network
 would learn those rows by heart. So in a table that has such a *rare* column, no column that is mostly 0 is centred.
-Each is divided by the root mean square of its other values. A column of zeros and ones thus stays as it is, as a
-category of a dense table does. Any other table is standardised as a dense one is.
+Its *typical value* is the root mean square of its other values, and it is scaled only as far as needed to bring that
+into `TYPICAL_RANGE`. So zeros and ones stay as they are, as a category of a dense table does, and so do the weights of
+TF-IDF. Any other table is standardised as a dense one is.
 """
 
 from dataclasses import replace
@@ -20,6 +21,7 @@ from bspmine.runtime import World
 
 RARE_FRACTION = 1 / 100
 """A column is rare if less than this fraction of its values are not 0."""
+TYPICAL_RANGE = 1 / 16, 1
 
 
 def count_nonzeros(world: World, table: Table) -> Array:
@@ -44,6 +46,7 @@ def with_rare_columns(features: Features, statistics: Statistics, n_nonzeros: Ar
 
     is_mostly_zero = varies & (fractions < 1 / 2)
     root_mean_squares = np.hypot(statistics.mean, statistics.deviation)[attributes]
+    typical_values = root_mean_squares[is_mostly_zero] / np.sqrt(fractions[is_mostly_zero])
     scale = features.scale.copy()
-    scale[is_mostly_zero] = root_mean_squares[is_mostly_zero] / np.sqrt(fractions[is_mostly_zero])
+    scale[is_mostly_zero] = typical_values / typical_values.clip(*TYPICAL_RANGE)
     return replace(features, shifts=np.where(is_mostly_zero, 0.0, features.shift), scale=scale)

@@ -144,12 +144,15 @@ def test_a_validation_outlier_counts_as_missing():
 def test_only_a_table_with_a_rare_column_is_scaled_without_centring():
     values = values_of(has_rare_column=True)
     values[:, 5] = values[:, 5] > 0
+    values[:, 6] /= 4
+    values[:, 7] /= 1e6
     values[:, -1] = np.nan_to_num(values[:, -1])
     features = train(dense_and_sparse(values)[1], epochs=1).result.encoding.features
-    for column in (0, 4, 5):
-        present = values[~np.isnan(values[:, column]), column]
+    for column, typical_value in {0: 1, 4: 1, 5: 1, 7: 1 / 16}.items():
+        scaled = values[np.nan_to_num(values[:, column]) != 0, column] / features.scale[column]
         assert features.shift[column] == 0
-        assert features.scale[column] == pytest.approx(np.sqrt(np.mean(present[present != 0] ** 2)))
+        assert np.sqrt(np.mean(scaled**2)) == pytest.approx(typical_value)
+    assert (features.shift[6], features.scale[6]) == (0, 1)
     assert features.shift[2] == pytest.approx(np.nanmean(values[:, 2]))
     assert features.scale[2] == pytest.approx(np.nanstd(values[:, 2]))
 
