@@ -59,13 +59,14 @@ class Cancellation:
 class Meter:
     """Holds a rank's device, and in `pending` the work of each kernel since the rank's last exchange.
 
-    Kernels are timed by the rank's `clock`, which in a simulation is virtual.
+    Kernels are timed by the rank's `clock`, which in a simulation is virtual. They have taken `kernel_seconds` so far.
     """
 
     def __init__(self, clock: Callable[[], float] = perf_counter) -> None:
         self.clock = clock
         self.gpu: Gpu | None = None
         self.pending: dict[str, KernelTotals] = {}
+        self.kernel_seconds = 0.0
         self.cancellation = Cancellation()
 
 
@@ -102,6 +103,7 @@ class Kernel(Generic[P, R]):
             return self.cpu(*args, **kwargs)[0]
         meter.cancellation.check()
 
+        seconds_before = meter.kernel_seconds
         start = meter.clock()
         if self.gpu and meter.gpu:
             result, amounts = self.gpu_form()(meter.gpu, *args, **kwargs)
@@ -109,7 +111,10 @@ class Kernel(Generic[P, R]):
             meter.gpu.synchronize()
         else:
             result, amounts = self.cpu(*args, **kwargs)
-        work = KernelTotals(1, meter.clock() - start, dict(zip(self.units, amounts, strict=True)))
+        seconds = meter.clock() - start
+        inner_seconds = meter.kernel_seconds - seconds_before
+        meter.kernel_seconds = seconds_before + seconds
+        work = KernelTotals(1, seconds - inner_seconds, dict(zip(self.units, amounts, strict=True)))
 
         if self.name in meter.pending:
             meter.pending[self.name].add(work)
@@ -129,7 +134,7 @@ def kernel(
     """Declare a function as the CPU form of a kernel.
 
     The function returns its result, and the amount of work that it did in each of the `units`. Callers get the result
-    alone. Kernels do not call each other, or their time would count twice.
+    alone. If it calls another kernel, that one's time is not counted as its own.
 
     Parameters
     ----------

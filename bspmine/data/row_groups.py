@@ -44,7 +44,7 @@ def batches_within(
         yield from reader.iter_batches(batch_rows, [group], columns, use_threads=False)
         return
 
-    # This runs inside a kernel, and kernels do not call each other, so the scratch file is used through `.cpu`.
+    # This counts as the calling kernel's work, so the scratch file is used through `.cpu`.
     scratch = Scratch(budget.scratch)
     spilled_bands = []
     for band in _bands(columns, band_width):

@@ -256,6 +256,8 @@ def scaled_work(trace: Trace, fraction: float, source: SampledSource) -> tuple[K
             n_calls = n_chunks
             if kernel == "parse_plain":  # A table's CSV is parsed in larger chunks.
                 n_calls = max(1, round(units["bytes"] / MAX_CHUNK_BYTES))
+            if kernel == "read_times":
+                units = _with_repeated_times(units, source.sample_limit.parsed_times)
             divided[kernel] = KernelTotals(n_calls, units=units)
 
     repeated: KernelWork = {}
@@ -272,6 +274,14 @@ def scaled_work(trace: Trace, fraction: float, source: SampledSource) -> tuple[K
             repeated[kernel] = _part_of(whole, undivided)
             divided[kernel] = _part_of(whole, 1 - undivided)
     return divided, repeated
+
+
+def _with_repeated_times(units: dict[str, float], parsed_times: dict[str, float]) -> dict[str, float]:
+    """Correct the work of parsing times, which repeat more often in a run's chunks than in a sample's windows."""
+    corrected = units | {unit: min(units[unit], amount) for unit, amount in parsed_times.items()}
+    if units["matched"]:
+        corrected["matched_bytes"] *= corrected["matched"] / units["matched"]
+    return corrected
 
 
 def _largest_gzip(source: SampledSource) -> float:

@@ -25,7 +25,7 @@ from bspmine.data.tables.collector import WORKLOAD, Collector
 from bspmine.data.tables.decimals import NUMBER
 from bspmine.data.tables.number_columns import are_marks, first_word, numbers_of, padding_of
 from bspmine.data.tables.text_columns import add_kept_cells, add_text
-from bspmine.data.tables.time_columns import add_times
+from bspmine.data.tables.time_columns import read_times
 from bspmine.errors import InputError
 
 _FEW_ROWS = 2**11
@@ -77,7 +77,7 @@ def _add_piece(collector: Collector, piece: Piece, decimals: Decimals, ready: Ma
         numbers = _numbers_by_column(collector, columns, decimals, piece.place, ready)
 
     for index in collector.layout.times:
-        add_times(collector, index, columns[index], piece.place)
+        read_times(collector, index, columns[index], piece.place)
     for index in collector.text_indices:
         add_text(collector, index, columns[index])
         if not piece.from_text:

@@ -143,7 +143,7 @@ class Collector:
         """Yield the numbers that are stored for a column, some rows at a time."""
         for numbers in self.blocks.numbers_of(index):
             if isinstance(numbers, SpilledArray):
-                numbers, _ = read_scratch.cpu(numbers)  # This may run inside a kernel.
+                numbers, _ = read_scratch.cpu(numbers)  # This counts as the calling kernel's work.
             for first in range(0, len(numbers), CHUNK_ROWS):
                 yield numbers[first : first + CHUNK_ROWS]
 
@@ -267,7 +267,7 @@ class Collector:
         counts = np.zeros(n_names + 1, np.int64)  # The code -1 counts in the last place.
         for codes in self.blocks.codes_of(index):
             if isinstance(codes, SpilledArray):
-                codes, _ = read_scratch.cpu(codes)  # This runs inside a kernel, and kernels do not call each other.
+                codes, _ = read_scratch.cpu(codes)  # This counts as the calling kernel's work.
             np.add.at(counts, codes, 1)
         if index in self._chunk_codes:
             np.add.at(counts, self._chunk_codes[index], 1)

@@ -7,7 +7,9 @@ import numpy as np
 
 from bspmine.data.chunks import Span
 from bspmine.data.layout import Layout
+from bspmine.data.records import MAX_CHUNK_BYTES
 from bspmine.data.sampling import draw_rows
+from bspmine.data.tables.dates.repeats import parsed_times
 from bspmine.data.tables.libsvm.source import LibsvmSource
 from bspmine.data.tables.read import read_share, read_spans
 from bspmine.data.tables.source import TableSource
@@ -44,6 +46,10 @@ def draw(world: World, source: TableSource, wanted: Callable[[int], int], seed: 
     few_lines_bytes = _FEW_LINES_BYTES_PER_COLUMN * n_fields
     drawn = draw_rows(world, source.files, source.sample_limit, read, wanted, seed, few_lines_bytes)
     table = drawn.rows
+    if all(file.kind == "text" for file in source.files):  # The windows of other files are as long as a run's chunks.
+        limit = source.sample_limit
+        n_chunks = max(len(source.files), source.size / MAX_CHUNK_BYTES)
+        limit.parsed_times = parsed_times(table, drawn.total, chunk_rows=limit.real_rows / n_chunks)
     n_wanted = min(drawn.total, wanted(drawn.total))
     return thinned(table, max(1, table.rows / n_wanted)), drawn.total, table.rows
 

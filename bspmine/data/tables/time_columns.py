@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bspmine.backend.arrays import Array, Flags
+from bspmine.backend.kernel import kernel
 from bspmine.data import times
 from bspmine.data.arrow_buffers import ArrowArray, ArrowColumn, from_integers, from_strings, to_integers
 from bspmine.data.arrow_times import seconds_of, time_kind
@@ -20,7 +21,7 @@ from bspmine.data.tables.cells import FoundCell
 from bspmine.data.tables.collector import Collector
 from bspmine.data.tables.dates.findings import NOT_A_TIME, PLAIN_NUMBER, CellInRow, TimeFindings
 from bspmine.data.tables.dates.parsing import ParsedTimes, as_flags, parse_times
-from bspmine.data.tables.dates.spellings import DATE_SHAPE
+from bspmine.data.tables.dates.spellings import DATE_SHAPE, Spelling
 from bspmine.data.tables.number_columns import are_marks, as_strings, trimmed_column
 from bspmine.data.tables.summary import FEW_NUMBERS, FEW_WORDS
 from bspmine.data.tables.text_columns import dictionary_encoded
@@ -28,8 +29,16 @@ from bspmine.data.tables.text_columns import dictionary_encoded
 _EMPTY = from_strings([""])[0]
 
 
-def add_times(collector: Collector, index: int, cells: ArrowColumn, place: Callable[[int], str]) -> None:
-    """Give the collector a chunk of the column with this `index`. `place` gives the file and the line of a row."""
+@kernel("typed", "cells", "distinct", "matched", "matched_bytes", workload="bspmine.data.tables.dates.workload:reading")
+def read_times(
+    collector: Collector, index: int, cells: ArrowColumn, place: Callable[[int], str]
+) -> tuple[None, tuple[int, ...]]:
+    """Give the collector a chunk of the column with this `index`. `place` gives the file and the line of a row.
+
+    The units are the cells that have a type for times, the cells of text, and the distinct ones of those. Distinct
+    cells that Arrow's own parser does not read also count, with their bytes, for each spelling that they are matched
+    with.
+    """
     findings = collector.columns[index].times
     assert findings is not None
     if pa.types.is_dictionary(cells.type):
@@ -39,17 +48,22 @@ def add_times(collector: Collector, index: int, cells: ArrowColumn, place: Calla
     if kind:
         findings.declared_kinds.add(kind)
         seconds = seconds_of(cells)
+        work = len(cells), 0, 0, 0, 0
     elif findings.has_many_words:
         seconds = np.full(len(cells), np.nan)
+        work = 0, 0, 0, 0, 0
     else:
         chunk = _DistinctCells(cells, collector.plan.marks.words, findings.spellings.n_digits, collector.rows, place)
         seconds = chunk.by_row(_parse(findings, chunk))
+        n_distinct = len(chunk.texts)
+        work = 0, len(cells), n_distinct, chunk.n_matchings * n_distinct, chunk.n_matchings * chunk.texts.nbytes
 
     if collector.plan.known_time(index) == times.DATE:
         seconds = _start_of_day(seconds)
     elif not findings.has_clock:
         findings.has_clock = bool((_start_of_day(seconds) < seconds).any())
     collector.add_times(index, seconds)
+    return None, work
 
 
 def _start_of_day(seconds: Array) -> Array:
@@ -57,7 +71,10 @@ def _start_of_day(seconds: Array) -> Array:
 
 
 class _DistinctCells:
-    """The distinct `texts` of a chunk that are not missing, trimmed and in the order in which they first appear."""
+    """The distinct `texts` of a chunk that are not missing, trimmed and in the order in which they first appear.
+
+    They have been matched with a spelling's regular expression `n_matchings` times.
+    """
 
     def __init__(
         self, cells: ArrowColumn, marks: frozenset[str], n_digits: int, first_row: int, place: Callable[[int], str]
@@ -74,10 +91,16 @@ class _DistinctCells:
             texts = pc.ascii_lpad(texts, n_digits, "0")
 
         self.texts = texts
+        self.n_matchings = 0
         self._positions = positions
         self._counts = np.bincount(positions, minlength=len(texts) + 1)[:-1]
         self._first_row = first_row
         self._place = place
+
+    def parse(self, spelling: Spelling) -> ParsedTimes:
+        parsed = parse_times(self.texts, spelling)
+        self.n_matchings += parsed.were_matched
+        return parsed
 
     def by_row(self, values: Array) -> Array:
         """Return the value of each row, given that of each text."""
@@ -115,16 +138,16 @@ def _parse(findings: TimeFindings, chunk: _DistinctCells) -> Array:
         return np.empty(0)
     spellings = findings.spellings
     if findings.chosen is not None:
-        return parse_times(texts, spellings.all[findings.chosen]).seconds
+        return chunk.parse(spellings.all[findings.chosen]).seconds
 
     # The spellings that are ruled out, by the first text or by earlier ones, are tried only to explain other texts.
     unrefuted = [number for number in range(len(spellings.all)) if number not in findings.misfits]
     candidates = [number for number in unrefuted if spellings.all[number].match(texts[0].as_py())]
-    parsed = {number: parse_times(texts, spellings.all[number]) for number in candidates}
+    parsed = {number: chunk.parse(spellings.all[number]) for number in candidates}
     if not _are_times(parsed, len(texts)).all():
         for number in range(len(spellings.all)):
             if number not in parsed:
-                parsed[number] = parse_times(texts, spellings.all[number])
+                parsed[number] = chunk.parse(spellings.all[number])
 
     is_time = _are_times(parsed, len(texts))
     telling = {number: found for number, found in parsed.items() if spellings.all[number].is_telling}

@@ -102,9 +102,9 @@ def parse_plain(
         if number_fields and not plan.like:
             _note_padding(collector, records)
         for index in collector.layout.times:
-            from bspmine.data.tables.time_columns import add_times
+            from bspmine.data.tables.time_columns import read_times
 
-            add_times(collector, index, chunk.text[plan.wanted[index]], records.place)
+            read_times(collector, index, chunk.text[plan.wanted[index]], records.place)
         for index in collector.text_indices:
             add_text(collector, index, chunk.text[plan.wanted[index]])
         add_kept_cells(collector, [chunk.text[field] for field in plan.kept])

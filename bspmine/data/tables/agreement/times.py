@@ -18,7 +18,7 @@ from bspmine.data.tables.dates.formats import format_of
 from bspmine.data.tables.dates.spellings import Spelling
 from bspmine.data.tables.summary import FEW_NUMBERS, FEW_WORDS
 from bspmine.data.tables.table import MAX_ROWS
-from bspmine.errors import InputError
+from bspmine.errors import InputError, warn
 from costmodel.words import plural
 
 _TIMES_PER_TYPING_ERROR = 5
@@ -172,13 +172,24 @@ def _choose_spelling(passes: TablePasses, index: int, local: TimeFindings, found
 
     first, *others = fitting
     is_swappable = bool(others) and first >= spellings.n_preferred and spellings.all[first].order is not None
-    # A sample may lack the rows that settle the order. In new data, only the values matter.
-    is_harmless = passes.is_sample or (passes.plan.like is not None and not found.differing.intersection(others))
-    if is_swappable and not is_harmless:
+    # In new data, only the values matter.
+    is_harmless = passes.plan.like is not None and not found.differing.intersection(others)
+    if not is_swappable or is_harmless:
+        return first
+
+    remedy = passes.messages.how_to_give_format([spellings.all[number].date_format for number in fitting])
+    name = passes.messages.name(index)
+    if not passes.is_sample:
         cell = passes.describe_first(local.differences.get(others[0])) or passes.describe_first(local.first_time)
-        remedy = passes.messages.how_to_give_format([spellings.all[number].date_format for number in fitting])
-        name = passes.messages.name(index)
         raise InputError(f"{cell} in column {name!r}, where no row shows if the day or the month is first; {remedy}")
+
+    # A row outside the sample may settle the order. No line is named, since finding it takes a pass over the file.
+    example = local.differences.get(others[0]) or local.first_time
+    if example and passes.world.rank == 0:
+        warn(
+            f"{passes.messages.where}: column {name!r} has dates such as {example.text!r}, and no row of the sample "
+            f"shows if the day or the month is first; the run will stop unless another row does, so {remedy}"
+        )
     return first
 
 

@@ -23,10 +23,14 @@ _MONTHS = from_strings(MONTHS)
 
 
 class ParsedTimes(NamedTuple):
-    """The `seconds` of each cell, or NaN if it does not fit, and whether some are spans that no clock shows."""
+    """The `seconds` of each cell, or NaN if it does not fit, and whether some are spans that no clock shows.
+
+    The cells `were_matched` with a regular expression unless Arrow's own parser has read them all.
+    """
 
     seconds: Array
     has_durations: bool = False
+    were_matched: bool = True
 
 
 def as_flags(booleans: ArrowArray) -> Flags:
@@ -90,7 +94,8 @@ def parse_times(cells: ArrowArray, spelling: Spelling) -> ParsedTimes:
         for zone in None, "UTC":  # Arrow's own parser is ten times as fast, if all cells have an offset or none has.
             with suppress(pa.ArrowInvalid):
                 cells[:1].cast(pa.timestamp("us", zone))
-                return ParsedTimes(seconds_of(pa.chunked_array([cells.cast(pa.timestamp("us", zone))])))
+                timestamps = cells.cast(pa.timestamp("us", zone))
+                return ParsedTimes(seconds_of(pa.chunked_array([timestamps])), were_matched=False)
 
     fields = _Groups(cells, spelling)
     if spelling.is_moment:
