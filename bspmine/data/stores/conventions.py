@@ -101,7 +101,7 @@ def decoding_of(dtype: np.dtype[Any], attributes: Mapping[str, Any], fill_value:
 
 def _declared_fills(attributes: Mapping[str, Any]) -> list[Any]:
     """Return the attributes' fills as Python's own values. Each attribute has one, or an array of them."""
-    fills = []
+    fills: list[Any] = []
     for name in "_FillValue", "missing_value":
         given = attributes.get(name, [])
         fills += given if isinstance(given, list) else np.ravel(given).tolist()
