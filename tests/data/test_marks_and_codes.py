@@ -139,8 +139,9 @@ def test_the_scan_for_zeros_agrees_with_a_regular_expression():
     numbers = ["0", "10", "0.05", "100", "", "-01", "01", " 007", '"0012"', "00.5"]
     for _ in range(300):
         separator = draw.choice(",;\t|:")
+        n_rows = draw.choice([1, 2, 20])
         quoted = f'"a{separator}01\n""02"'
-        rows = [[draw.choice(numbers), quoted, draw.choice(numbers[: draw.choice([6, 10])])] for _ in range(2)]
+        rows = [[draw.choice(numbers), quoted, draw.choice(numbers[: draw.choice([6, 10])])] for _ in range(n_rows)]
         rows = [[cell.replace(quoted, draw.choice([quoted, "a"])) for cell in row] for row in rows]
         text = "".join(separator.join(row) + draw.choice(["\n", "\r\n"]) for row in rows)
         found = padded_fields(np.frombuffer(bytearray(text.encode()), np.uint8), separator, 3)

@@ -7,8 +7,11 @@ whether a column holds codes.
 from typing import NamedTuple
 
 import numpy as np
+from numba import uint64
 
 from bspmine.backend.arrays import Bytes, Int64s
+from bspmine.backend.byte_masks import MASK_BYTES, equal_bytes
+from bspmine.backend.intrinsics import address, trailing_zeros
 from bspmine.backend.jit import compiled, inlined, unsigned
 from bspmine.data.quotes import CR, LF, QUOTE
 
@@ -50,31 +53,73 @@ def _may_have_padding(text: Bytes, separator: int) -> bool:
     return is_found
 
 
+@inlined
+def _delimiters(text: Bytes, start: int, separator: int) -> int:
+    """Return a word with a bit for each separator, line end and quote among the `MASK_BYTES` bytes from `start` on."""
+    if start + MASK_BYTES <= len(text):
+        block = address(text) + start
+        line_ends = equal_bytes(block, LF) | equal_bytes(block, CR)
+        return line_ends | equal_bytes(block, separator) | equal_bytes(block, QUOTE)
+    found = uint64(0)
+    for i in range(start, len(text)):
+        byte = text[unsigned(i)]
+        is_delimiter = (byte == LF) | (byte == CR) | (byte == separator) | (byte == QUOTE)
+        found |= uint64(is_delimiter) << uint64(i - start)
+    return found
+
+
+@inlined
+def _padded_width(text: Bytes, start: int, separator: int) -> int:
+    """Return the width of the cell that begins at `start`, or 0 if it is not padded."""
+    while start < len(text) and text[unsigned(start)] <= QUOTE:
+        byte = text[unsigned(start)]
+        is_skipped = (byte == QUOTE) | (byte == _SPACE) | (byte == _TAB)
+        if byte == separator or not is_skipped:
+            return 0
+        start += 1
+    if start + 1 >= len(text):
+        return 0
+    is_padded = (text[unsigned(start)] == _ZERO) & _is_digit(text[unsigned(start + 1)])
+    if not is_padded:
+        return 0
+    end = start + 2
+    while end < len(text) and _is_digit(text[unsigned(end)]):
+        end += 1
+    return end - start
+
+
 @compiled
 def _scan_padding(text: Bytes, separator: int, counts: Int64s, least: Int64s, most: Int64s) -> None:
+    """Step from one delimiter to the next, and look only at the first bytes of each cell."""
     if not _may_have_padding(text, separator):
         return
-    field = 0
-    is_at_start = True
-    is_quoted = False
-    may_open = True
-    for i in range(len(text) - 1):
-        byte = text[unsigned(i)]
-        if is_at_start & (byte == _ZERO) & _is_digit(text[unsigned(i + 1)]) & (field < len(counts)):
-            end = i + 2
-            while end < len(text) and _is_digit(text[unsigned(end)]):
-                end += 1
-            counts[field] += 1
-            least[field] = min(least[field], end - i)
-            most[field] = max(most[field], end - i)
+    width = _padded_width(text, 0, separator)
+    if width:
+        counts[0] = 1
+        least[0] = width
+        most[0] = width
 
-        # The rest has no branch, since the ends of fields cannot be predicted.
-        is_quote = byte == QUOTE
-        is_outside = not is_quoted
-        ends_record = is_outside & ((byte == LF) | (byte == CR))
-        ends_field = ends_record | (is_outside & (byte == separator))
-        opens = is_outside & may_open & is_quote
-        may_open = is_quoted | ends_field  # A doubled quote closes the field, and opens it again.
-        is_quoted = opens | (is_quoted & (not is_quote))
-        is_at_start = ends_field | (is_at_start & (is_quote | (byte == _SPACE) | (byte == _TAB)))
-        field = (field + ends_field) * (not ends_record)
+    field = 0
+    is_quoted = False
+    may_open_at = 0
+    for block_start in range(0, len(text), MASK_BYTES):
+        delimiters = _delimiters(text, block_start, separator)
+        while delimiters:
+            i = block_start + trailing_zeros(delimiters)
+            delimiters &= delimiters - uint64(1)
+            byte = text[unsigned(i)]
+            if byte == QUOTE:
+                if is_quoted:
+                    may_open_at = i + 1  # A doubled quote closes the field, and opens it again.
+                is_quoted = not is_quoted and i == may_open_at
+                continue
+            if is_quoted:
+                continue
+
+            field = field + 1 if byte == separator else 0
+            may_open_at = i + 1
+            width = _padded_width(text, i + 1, separator)
+            if width and field < len(counts):
+                counts[unsigned(field)] += 1
+                least[unsigned(field)] = min(least[unsigned(field)], width)
+                most[unsigned(field)] = max(most[unsigned(field)], width)
