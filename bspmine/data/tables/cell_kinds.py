@@ -11,6 +11,7 @@ from bspmine.backend.intrinsics import address, trailing_zeros
 from bspmine.backend.jit import compiled, inlined, unsigned
 from bspmine.data.baskets.tokens import key_of
 from bspmine.data.names import MISSING
+from bspmine.data.tables.decimals import GAPS, PHONE_DIGITS
 
 N_KINDS = 4
 ABSENT, WHOLE, FRACTION, WORD = range(N_KINDS)
@@ -18,6 +19,9 @@ ABSENT, WHOLE, FRACTION, WORD = range(N_KINDS)
 _MISSING_KEYS = np.array(sorted(int.from_bytes(b"\1" + mark.encode()) for mark in MISSING))
 """Each mark for a missing value as one integer: a byte 1, which keeps the length, and then its bytes in lower case."""
 _MAX_KEY_BYTES = 7
+_GAP_KEYS = np.array([int.from_bytes(gap.encode()) for gap in GAPS])
+"""The bytes of each gap as one integer."""
+_MAX_GAP_BYTES = 3
 _A, _Z, _ZERO, _NINE, _PLUS, _MINUS, _POINT, _COMMA, _E = b"AZ09+-.,e"
 _LOWER_CASE_BIT = 32
 _GROUP_DIGITS = 3
@@ -35,7 +39,7 @@ def classify_and_hash(text: Bytes, starts: Int64s, stops: Int64s, registers: Byt
     kinds = np.empty(len(starts), np.uint8)
     register_bits = len(registers).bit_length() - 1
     missing_keys = _MISSING_KEYS if has_default_marks else _MISSING_KEYS[:1]
-    _classify_and_hash(text, starts, stops, missing_keys, kinds, registers, register_bits)
+    _classify_and_hash(text, starts, stops, missing_keys, _GAP_KEYS, kinds, registers, register_bits)
     return kinds
 
 
@@ -95,6 +99,41 @@ def _kind_of(text: Bytes, start: int, stop: int) -> int:
 
 
 @inlined
+def _after_gap(text: Bytes, i: int, stop: int, gap_keys: Int64s) -> int:
+    """Return where the gap that begins at `i` ends, or `i` if there is none."""
+    key = 0
+    for last in range(i, min(stop, i + _MAX_GAP_BYTES)):
+        key = key << 8 | text[unsigned(last)]
+        for gap_key in gap_keys:
+            if key == gap_key:
+                return last + 1
+    return i
+
+
+@inlined
+def _kind_with_gaps(text: Bytes, first: int, stop: int, gap_keys: Int64s) -> int:
+    """Return the kind of a cell that is a word unless gaps group its digits. This follows `decimals.is_number`."""
+    start = _after_sign(text, first, stop)
+    end = _after_digits(text, start, stop)
+    n_digits = end - start
+    if not 0 < n_digits <= _GROUP_DIGITS or text[unsigned(start)] == _ZERO:
+        return WORD
+    start = _after_gap(text, end, stop, gap_keys)
+    while start > end:
+        end = _after_digits(text, start, stop)
+        if end - start != _GROUP_DIGITS:
+            return WORD
+        n_digits += _GROUP_DIGITS
+        start = _after_gap(text, end, stop, gap_keys)
+
+    if end == stop:
+        may_be_phone = n_digits >= PHONE_DIGITS and text[unsigned(first)] != _MINUS
+        return WORD if may_be_phone else WHOLE
+    has_decimal_sign = text[unsigned(end)] == _POINT or text[unsigned(end)] == _COMMA
+    return FRACTION if has_decimal_sign and _after_digits(text, end + 1, stop) == stop else WORD
+
+
+@inlined
 def _hash_of(text: Bytes, start: int, stop: int) -> int:
     """Return a hash whose 64 bits are all well mixed, which those of a key for a hash table need not be."""
     key = key_of(address(text) + start, stop - start)
@@ -105,7 +144,14 @@ def _hash_of(text: Bytes, start: int, stop: int) -> int:
 
 @compiled
 def _classify_and_hash(
-    text: Bytes, starts: Int64s, stops: Int64s, missing_keys: Int64s, kinds: Bytes, registers: Bytes, register_bits: int
+    text: Bytes,
+    starts: Int64s,
+    stops: Int64s,
+    missing_keys: Int64s,
+    gap_keys: Int64s,
+    kinds: Bytes,
+    registers: Bytes,
+    register_bits: int,
 ) -> None:
     for cell in range(len(starts)):
         start = starts[cell]
@@ -113,7 +159,8 @@ def _classify_and_hash(
         if _is_missing(text, start, stop, missing_keys):
             kinds[cell] = ABSENT
             continue
-        kinds[cell] = _kind_of(text, start, stop)
+        kind = _kind_of(text, start, stop)
+        kinds[cell] = _kind_with_gaps(text, start, stop, gap_keys) if kind == WORD else kind
 
         # Each register keeps the longest run of zeros among the hashes that it has been given, plus one.
         hashed = _hash_of(text, start, stop)

@@ -1,10 +1,12 @@
 """Recognise numbers in text, and find each column's decimal sign from a file's first rows.
 
-A number has a point or a comma as its *decimal sign*. The other of the two may then group its digits in threes.
+A number has a point or a comma as its *decimal sign*. The other of the two may then group its digits in threes, and
+so may a *gap*, which is a blank or an apostrophe.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from itertools import filterfalse
 
 from bspmine.data.head import Row
 from bspmine.data.tables.cells import may_be_time
@@ -15,10 +17,20 @@ from bspmine.errors import InputError
 NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.IGNORECASE)
 """A number with either decimal sign."""
 OTHER_SIGN = {",": ".", ".": ","}
+GAPS = " \u00a0\u202f\u2009'’"
+"""The blank, the no-break space, the narrow one, the thin space, and two apostrophes."""
+GAP = f"[{GAPS}]"
+PHONE_DIGITS = 9
+"""From so many digits on, a whole number with gaps may as well be a phone number or an account."""
 
-_NUMERAL = re.compile(r"[-+−－(<>~$€£¥\s]*\d[\d.,．'’\s]*(e[-+]?\d+)?[-%)$€£¥\s]*", re.IGNORECASE)
+_GAPPED_WHOLE = rf"[-+]?[1-9][0-9]{{0,2}}(?:{GAP}[0-9]{{3}})+"
+_GAPPED = re.compile(rf"{_GAPPED_WHOLE}(?:[.,][0-9]*)?")
+_CURRENCY = "[$¢£¤¥\u20a0-\u20c0]|R\\$|US\\$|CHF|EUR|USD|GBP|kr\\.?|zł|Kč"
+_NUMERAL = re.compile(
+    rf"(?:[-+−－(<>~\s]|{_CURRENCY})*\d[\d.,．'’\s]*(?:e[-+]?\d+)?(?:[-%‰)\s]|{_CURRENCY})*", re.IGNORECASE
+)
 _PLACEHOLDER = re.compile(r"[-–—.]+|#+|#[A-Z/0]+[!?]")
-_COMMA_OR_TWO_POINTS = re.compile(r",|\.\d*\.")
+_NOT_PLAIN = re.compile(rf",|\.\d*\.|{GAP}\d\d\d")
 _AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 """A number such as 1,234, whose one sign may be either decimal or grouping."""
 
@@ -42,23 +54,60 @@ def grouped_number(decimal: str) -> str:
     return rf"^[-+]?[1-9]\d{{0,2}}(\{OTHER_SIGN[decimal]}\d{{3}})+(\{decimal}\d*)?$"
 
 
+def gapped_number(decimal: str) -> str:
+    """Return the regular expression for a number with this decimal sign that has gaps, such as 1 234,5."""
+    return rf"^{_GAPPED_WHOLE}(?:\{decimal}[0-9]*)?$"
+
+
+def is_number(cell: str) -> bool:
+    """Tell whether a cell is surely a number, with either decimal sign and perhaps with gaps.
+
+    >>> is_number("1'234.5"), is_number("12 34"), is_number("612 345 678")
+    (True, False, False)
+    """
+    return bool(NUMBER.fullmatch(cell) or (_GAPPED.fullmatch(cell) and not _may_be_phone(cell)))
+
+
+def _may_be_phone(gapped: str) -> bool:
+    return not any(sign in gapped for sign in "-.,") and sum(map(str.isdigit, gapped)) >= PHONE_DIGITS
+
+
+def _may_hold_phones(rows: Sequence[Row], position: int) -> bool:
+    """Tell whether a column has numbers with gaps, all of which may be phone numbers."""
+    gapped = [row.cells[position] for row in rows if _GAPPED.fullmatch(row.cells[position])]
+    return bool(gapped) and all(map(_may_be_phone, gapped))
+
+
 def decimal_signs(
-    path: str, rows: Sequence[Row], positions: Sequence[int], separator: str, reading: TableReading
+    path: str,
+    rows: Sequence[Row],
+    positions: Sequence[int],
+    numeric: Collection[int],
+    separator: str,
+    reading: TableReading,
 ) -> dict[int, str]:
     """Return the decimal sign of each column at these `positions` whose numbers are not plain ones with a point.
 
     A column that shows no sign by itself takes that of the others. If they differ, or if there is only a comma or a
-    semicolon to go by, the user is asked.
+    semicolon to go by, the user is asked. The `numeric` columns are known to hold numbers.
     """
-    if separator != ";" and not any(_COMMA_OR_TWO_POINTS.search(" ".join(row.cells)) for row in rows):
+    is_plain = not any(_NOT_PLAIN.search("\n".join(row.cells)) for row in rows)
+    if is_plain and separator != ";" and not reading.decimal:
         return {}  # This is the usual case, and a look at each cell would take as long as reading a small file.
+    positions = [position for position in positions if position in numeric or not _may_hold_phones(rows, position)]
+    if reading.decimal:
+        return dict.fromkeys(positions, reading.decimal)
 
     marks = missing_marks(reading).words
     shown: dict[int, set[str]] = {}
+    with_gaps = set()
     for position in positions:
         cells = [row.cells[position] for row in rows if row.cells[position].lower() not in marks]
-        if all(map(NUMBER.fullmatch, cells)) and not _has_dotted_dates(cells):
+        others = list(filterfalse(NUMBER.fullmatch, cells))
+        if all(map(_GAPPED.fullmatch, others)) and not _has_dotted_dates(cells):
             shown[position] = set(filter(None, map(_sign_shown_by, cells)))
+            if others:
+                with_gaps.add(position)
     shown_anywhere = set().union(*shown.values())
 
     signs = {}
@@ -70,7 +119,7 @@ def decimal_signs(
             _refuse_ambiguous(path, rows, position, reading)
         if "," in candidates:
             signs[position] = ","
-        elif has_comma:
+        elif has_comma or position in with_gaps:
             signs[position] = "."
     return signs
 

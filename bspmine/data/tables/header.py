@@ -11,7 +11,7 @@ from typing import NamedTuple
 from bspmine.data.head import COMMENT_SIGNS, TITLE_LINES, Row, commonest_width, table_from
 from bspmine.data.names import MISSING
 from bspmine.data.tables.cells import may_be_time
-from bspmine.data.tables.decimals import NUMBER, is_flawed_number
+from bspmine.data.tables.decimals import is_flawed_number, is_number
 from bspmine.data.tables.schema import numbered
 from bspmine.errors import InputError
 
@@ -52,7 +52,7 @@ class _HeadColumn(NamedTuple):
     @property
     def is_word_above_numbers(self) -> bool:
         has_words_below = any(_is_word(cell, self.marks) for cell in self.below)
-        return self.begins_with_word and any(map(_is_number, self.below)) and not has_words_below
+        return self.begins_with_word and any(map(is_number, self.below)) and not has_words_below
 
     @property
     def is_above_times(self) -> bool:
@@ -66,15 +66,11 @@ class _HeadColumn(NamedTuple):
     @property
     def begins_with_quantity(self) -> bool:
         """Whether the first cell is a number, or a time above others."""
-        return _is_number(self.first) or (may_be_time(self.first) and self.is_above_times)
-
-
-def _is_number(cell: str) -> bool:
-    return bool(NUMBER.fullmatch(cell))
+        return is_number(self.first) or (may_be_time(self.first) and self.is_above_times)
 
 
 def _is_word(cell: str, marks: Collection[str] = MISSING) -> bool:
-    return cell.lower() not in marks and not _is_number(cell)
+    return cell.lower() not in marks and not is_number(cell)
 
 
 def is_header(table: list[list[str]], hints: HeaderHints) -> bool | None:
@@ -108,7 +104,7 @@ def is_header(table: list[list[str]], hints: HeaderHints) -> bool | None:
 
 def _may_be_flawed_data(words_above_numbers: list[str], columns: Sequence[_HeadColumn]) -> bool:
     """Tell whether a first row that has words above numbers is otherwise like the rows below it."""
-    has_number = any(_is_number(column.first) for column in columns)
+    has_number = any(is_number(column.first) for column in columns)
     has_recurring_word = any(column.begins_with_word and column.recurs for column in columns)
     if has_number and (has_recurring_word or all(map(_FRACTION.search, words_above_numbers))):
         return True
@@ -119,7 +115,7 @@ def _is_run_of_years(cells: Sequence[str]) -> bool:
     """Tell whether the numbers among the cells are two or more years in a row."""
     years = [int(cell) for cell in cells if _YEAR.fullmatch(cell)]
     are_consecutive = len(years) > 1 and all(later == year + 1 for year, later in pairwise(years))
-    return are_consecutive and len(years) == sum(map(_is_number, cells))
+    return are_consecutive and len(years) == sum(map(is_number, cells))
 
 
 def _is_run_of_positions(cells: list[str]) -> bool:
@@ -171,7 +167,7 @@ def first_table_row(path: str, rows: list[Row], hints: HeaderHints, header: bool
 def _check_is_title(path: str, row: Row, width: int) -> None:
     """Refuse a row above the table that has another width, and yet looks like data or like a header."""
     n_fields = len(row.cells)
-    looks_like_data = n_fields >= width - 1 or any(map(_is_number, row.cells))
+    looks_like_data = n_fields >= width - 1 or any(map(is_number, row.cells))
     if n_fields > 1 and looks_like_data:
         raise InputError(
             f"{path}, line {row.line}: has {n_fields} fields where the table has {width}; "
@@ -182,4 +178,4 @@ def _check_is_title(path: str, row: Row, width: int) -> None:
 def _is_plainly_title(row: Row, filled_row: Row) -> bool:
     """Tell whether a row is a comment in prose, or a lone word above a `filled_row` that begins with a number."""
     is_lone_word = _is_word(row.cells[0]) and len(row.filled) == 1
-    return (is_lone_word and _is_number(filled_row.cells[0])) or row.cells[0].startswith("# ")
+    return (is_lone_word and is_number(filled_row.cells[0])) or row.cells[0].startswith("# ")

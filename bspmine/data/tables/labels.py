@@ -14,7 +14,7 @@ from bspmine.backend.arrays import Array
 from bspmine.data.names import as_text
 from bspmine.data.tables.categories import KnownCategories, exact_number, label_of
 from bspmine.data.tables.collector import Collector
-from bspmine.data.tables.decimals import OTHER_SIGN, grouped_number
+from bspmine.data.tables.decimals import GAP, OTHER_SIGN, gapped_number, grouped_number
 from bspmine.data.tables.plan import ColumnPlan
 from bspmine.data.tables.table import CHUNK_ROWS
 from bspmine.errors import InputError
@@ -92,7 +92,9 @@ def _with_point(number: str, decimal: str | None) -> str:
     """Return a number that has this `decimal` sign with a point in its place, and with no signs that group digits."""
     if decimal is None:
         return number
-    if re.fullmatch(grouped_number(decimal), number):
+    if re.fullmatch(gapped_number(decimal), number):
+        number = re.sub(GAP, "", number)
+    elif re.fullmatch(grouped_number(decimal), number):
         number = number.replace(OTHER_SIGN[decimal], "")
     return number.replace(",", ".")
 

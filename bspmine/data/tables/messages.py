@@ -54,6 +54,13 @@ class ColumnMessages:
             return "convert the column to numbers, with such cells as missing"
         return "mend or empty such cells"
 
+    def how_to_give_decimal(self) -> str:
+        """Say how to read a number whose decimal comma or groups of thousands were not expected."""
+        if self.plan.caller == "estimator":
+            return "write it with a decimal point and nothing between its thousands"
+        option = "--decimal" if self.plan.caller == "command" else "`decimal`"
+        return f"give the decimal sign in {option} if it has a decimal comma or groups of thousands"
+
     def how_to_give_format(self, formats: Sequence[str]) -> str:
         """Say how to choose among these formats of dates."""
         if self.plan.caller == "estimator":

@@ -11,14 +11,14 @@ from bspmine.data.names import MISSING, as_text
 from bspmine.data.tables.binary import holds_categories, is_string
 from bspmine.data.tables.cells import BLANKS, QUOTED_AFTER_SPACE
 from bspmine.data.tables.collected_column import Padding
-from bspmine.data.tables.decimals import OTHER_SIGN, grouped_number
+from bspmine.data.tables.decimals import GAP, OTHER_SIGN, gapped_number, grouped_number
 
 
 def numbers_of(column: ArrowColumn, decimal: str | None = None, marks: frozenset[str] = MISSING) -> Array | None:
     """Return the column as float64 with NaN for what is missing, or None if it has a word.
 
-    If a `decimal` sign is given, text may have that sign, and the other one between groups of three digits. The
-    `marks` stand for a missing value in text. A time is a word here.
+    If a `decimal` sign is given, text may have that sign, and the other one or a gap between groups of three
+    digits. The `marks` stand for a missing value in text. A time is a word here.
     """
     if time_kind(column.type):
         return np.full(len(column), np.nan) if column.null_count == len(column) else None
@@ -36,9 +36,12 @@ def numbers_of(column: ArrowColumn, decimal: str | None = None, marks: frozenset
 
     column = trimmed_column(column)
     column = pc.if_else(are_marks(column, marks), pa.nulls(len(column), column.type), column)
-    if decimal:
-        column = _with_points(column, decimal)
-    return _parsed(column)
+    if not decimal:
+        return _parsed(column)
+    numbers = _parsed(_with_points(column, decimal))
+    if numbers is None:  # Few files have gaps, and the others are spared the search for them.
+        numbers = _parsed(_with_points(_without_gaps(column, decimal), decimal))
+    return numbers
 
 
 def are_marks(cells: ArrowColumn, marks: frozenset[str]) -> ArrowColumn:
@@ -94,6 +97,12 @@ def _parsed(strings: ArrowColumn) -> Array | None:
         return to_floats(strings.cast(pa.float64()))
     except pa.ArrowInvalid:
         return None
+
+
+def _without_gaps(strings: ArrowColumn, decimal: str) -> ArrowColumn:
+    """Remove the blanks or apostrophes that group the digits of a number."""
+    has_gaps = pc.match_substring_regex(strings, gapped_number(decimal))
+    return pc.if_else(has_gaps, pc.replace_substring_regex(strings, GAP, ""), strings)
 
 
 def _with_points(strings: ArrowColumn, decimal: str) -> ArrowColumn:

@@ -137,6 +137,4 @@ def count_padding(part: TablePart, rows: list[Row]) -> int:
 def decimals_of(part: TablePart, rows: list[Row], plan: ColumnPlan, reading: TableReading) -> dict[int, str]:
     """Return the decimal sign of each column whose numbers may not be plain ones with a point."""
     may_be_numbers = [position for position in plan.wanted if position not in plan.text]
-    if reading.decimal:
-        return dict.fromkeys(may_be_numbers, reading.decimal)
-    return decimal_signs(part.file.path, rows, may_be_numbers, part.separator, reading)
+    return decimal_signs(part.file.path, rows, may_be_numbers, plan.numeric, part.separator, reading)

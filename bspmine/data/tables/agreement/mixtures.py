@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from bspmine.data.tables.decimals import NUMBER, is_numeral
+from bspmine.data.tables.decimals import is_number, is_numeral
 from bspmine.data.tables.summary import FEW_NUMBERS, FEW_WORDS
 
 _RANGE = re.compile(
@@ -74,5 +74,5 @@ def are_quantities(cells: Mixture) -> bool:
 
 def have_units(categories: Collection[str]) -> bool:
     """Tell whether the names are many numbers with units, such as 12.5% or $30, which are hardly meant as classes."""
-    n_with_units = sum(is_numeral(name) and not NUMBER.fullmatch(name) for name in categories)
+    n_with_units = sum(is_numeral(name) and not is_number(name) for name in categories)
     return n_with_units > FEW_NUMBERS and 2 * n_with_units > len(categories)

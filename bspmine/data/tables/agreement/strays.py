@@ -10,7 +10,7 @@ from bspmine.data.tables.agreement.merging import NamesByColumn, local_names, so
 from bspmine.data.tables.agreement.mixtures import Mixture, are_quantities, has_stray_words, have_units
 from bspmine.data.tables.agreement.passes import TablePasses
 from bspmine.data.tables.dates.findings import looks_like_time
-from bspmine.data.tables.decimals import NUMBER
+from bspmine.data.tables.decimals import is_number
 from bspmine.data.tables.labels import FEW_CLASSES
 from bspmine.data.tables.summary import FEW_NUMBERS, FEW_WORDS
 from bspmine.errors import InputError
@@ -25,7 +25,7 @@ def has_undeclared_numbers(passes: TablePasses, index: int) -> bool:
         return False
     if column.summary:
         return column.summary.n_numbers > 0
-    return any(map(NUMBER.fullmatch, local_names(column)))
+    return any(map(is_number, local_names(column)))
 
 
 def gather_mixtures(passes: TablePasses, indices: list[int]) -> dict[int, Mixture]:
@@ -59,6 +59,8 @@ def refuse_strays(passes: TablePasses, mixtures: dict[int, Mixture], like_ids: s
         if not stray_cell:
             continue
         remedies = [messages.how_to_make_numbers(index)]
+        if _begins_with_unread_number(passes, index):
+            remedies.insert(0, messages.how_to_give_decimal())
         if passes.plan.is_target(index):
             remedies.append(f"{messages.how_to_declare_categories(index)} if it holds classes")
         else:
@@ -66,6 +68,13 @@ def refuse_strays(passes: TablePasses, mixtures: dict[int, Mixture], like_ids: s
             remedies.append(messages.how_to_leave_out(index))
         column = f"column {messages.name(index)!r}, among {cells.n_numbers:,} numbers"
         raise InputError(f"{stray_cell} in {column}; {', or '.join(remedies)}")
+
+
+def _begins_with_unread_number(passes: TablePasses, index: int) -> bool:
+    """Tell whether a column's first word is a number with signs that the top of its file did not show."""
+    word = passes.first_words[index]
+    first_word = passes.from_first_finder((lambda: word.text) if word else None)
+    return passes.plan.wanted[index] not in passes.plan.text and is_number(first_word)
 
 
 def _describe_stray_cell(passes: TablePasses, index: int, cells: Mixture, is_like_ids: bool) -> str:

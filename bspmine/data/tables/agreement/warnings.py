@@ -67,7 +67,7 @@ def _warn_of_numbers_as_categories(messages: ColumnMessages, first_words: dict[i
     for index, first_word in first_words.items():
         warn(
             f"{where}: column {messages.name(index)!r} is mostly numbers, but is read as categories, as {first_word}; "
-            f"if that is right, {messages.how_to_declare_categories(index)}"
+            f"if that is right, {messages.how_to_declare_categories(index)}, and if not, remove the units and spaces"
         )
     others = [messages.name(index) for index in unnamed]
     if others:
