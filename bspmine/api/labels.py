@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_array
 
 from bspmine.backend.arrays import Array
 from bspmine.data.frames import arrow_column, arrow_table, is_arrow, is_frame, is_pandas
-from bspmine.data.tables.memory import exact_array
+from bspmine.data.tables.memory import exact_array, without_mask
 from bspmine.errors import InputError
 
 
@@ -25,7 +25,7 @@ def as_vector(values: Any, name: str) -> Any:
         return np.column_stack([as_vector(column, name) for column in columns]) if columns else np.empty((0, 0))
     kind = getattr(values, "dtype", None)
     if isinstance(kind, np.dtype):
-        return values
+        return without_mask(values)
     if hasattr(kind, "na_value"):  # scikit-learn would take a pandas array or index of such a type for floats
         values = sys.modules["pandas"].Series(values)
     elif not is_arrow(values):

@@ -16,7 +16,7 @@ from bspmine.data.layout import Layout
 from bspmine.data.names import ColumnKey
 from bspmine.data.sparse_matrices import has_sparse_columns, is_sparse, sparse_rows
 from bspmine.data.tables.binary import holds_categories
-from bspmine.data.tables.memory import from_array, from_numbers
+from bspmine.data.tables.memory import from_array, from_numbers, without_mask
 from bspmine.data.tables.schema import Schema, numbered
 from bspmine.data.tables.sparse import sparse_table
 from bspmine.data.tables.sparse_rows import SparseRows
@@ -145,6 +145,7 @@ def as_floats(estimator: Any, X: Any, reset: bool, min_rows: int = 1) -> Array |
     if is_sparse(X):
         return _as_sparse_rows(estimator, X, reset, checks)
     if not is_frame(X):
+        X = without_mask(X)
         return None if _has_text_or_times(X) else validate_data(estimator, X, reset=reset, **checks)
     if is_pandas(X):
         if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in X.dtypes):

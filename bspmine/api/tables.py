@@ -20,7 +20,7 @@ def read_table(
     encoding: str | None = None,
     missing: str | Iterable[str] | None = None,
     date_format: str | None = None,
-    dataset: str | None = None,
+    dataset: str | list[str] | None = None,
 ) -> Table:
     """Read a whole table, and decide which columns are numeric and which categorical, as the command line does.
 
@@ -41,7 +41,7 @@ def read_table(
     date_format
         How dates are spelled, such as "%d/%m/%Y". It is needed only where the day and the month could be swapped.
     dataset
-        The path of an array or a group within an HDF5 file or a Zarr store that has several.
+        The path of an array or a group within an HDF5 file or a Zarr store that has several, or a list of arrays.
 
     Returns
     -------

@@ -13,6 +13,7 @@ from bspmine.data.arrow_buffers import ArrowArray, ArrowColumn, ArrowType
 NANOSECONDS = 10**9
 """The nanoseconds of a second."""
 _MICROSECONDS = 10**6
+_MONTH_DAYS = 30
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": _MICROSECONDS, "ns": NANOSECONDS}
 
 
@@ -69,6 +70,17 @@ def _seconds_of_chunk(array: ArrowArray) -> Array:
         is_valid = np.unpackbits(np.frombuffer(validity, np.uint8), count=stop, bitorder="little")[array.offset :]
         seconds[is_valid == 0] = np.nan
     return seconds
+
+
+def intervals_as_durations(array: ArrowArray) -> ArrowArray:
+    """Convert Arrow's intervals, or the 12 bytes of Parquet's, to durations. A month has 30 days, as in DuckDB."""
+    is_from_parquet = pa.types.is_fixed_size_binary(array.type)
+    record_type = "<u4,<u4,<u4" if is_from_parquet else "i4,i4,i8"
+    fields = np.frombuffer(array.buffers()[1], record_type, array.offset + len(array))
+    months, days, rest = (fields[name][array.offset :].astype(np.int64) for name in ("f0", "f1", "f2"))
+    microseconds = rest * 1000 if is_from_parquet else rest // 1000
+    microseconds += (_MONTH_DAYS * months + days) * times.DAY_SECONDS * _MICROSECONDS
+    return pa.array(microseconds, pa.duration("us"), mask=array.is_null().to_numpy(zero_copy_only=False))
 
 
 def times_to_arrow(seconds: Array, kind: str) -> ArrowArray:

@@ -1,6 +1,7 @@
 """Convert Arrow columns to plain types, so that the readers have few types to deal with.
 
-A *plain* type is no view, run-end encoded, half-precision or extension type, nor a list or a dictionary of one.
+A *plain* type is no view, run-end encoded, half-precision, interval or extension type, nor a list or a dictionary
+of one.
 """
 
 import numpy as np
@@ -8,8 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bspmine.data.arrow_buffers import ArrowArray, ArrowColumn, ArrowTable, ArrowType
+from bspmine.data.arrow_times import intervals_as_durations
 
-_PLAIN_TYPES = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary(), pa.float16(): pa.float32()}
+_PLAIN_TYPES = {
+    pa.string_view(): pa.large_string(),
+    pa.binary_view(): pa.large_binary(),
+    pa.float16(): pa.float32(),
+    pa.month_day_nano_interval(): pa.duration("us"),
+}
 _PLAIN_EXTENSIONS = {"arrow.bool8": pa.bool_(), "arrow.uuid": pa.string()}
 """The extension types that would mean something else as the type that stores them."""
 
@@ -52,6 +59,8 @@ def _converted(array: ArrowArray, plain_type: ArrowType) -> ArrowArray:
         return _converted(array.storage, plain_type)
     if pa.types.is_run_end_encoded(array.type):
         return _converted(pc.run_end_decode(array), plain_type)
+    if pa.types.is_interval(array.type):
+        return intervals_as_durations(array)
     if pa.types.is_large_list(plain_type):
         lengths = pc.list_value_length(array).fill_null(0).to_numpy()
         offsets = np.append(0, np.cumsum(lengths, dtype=np.int64))

@@ -91,12 +91,21 @@ class File:
             return self
         if encoding in BYTE_ORDERS:
             encoding = self._by_byte_order_mark(encoding)
+        elif self._first_bytes().startswith(BOM.encode()):
+            raise InputError(
+                f"{self.path}, line 1: has the byte order mark of UTF-8, so it is not {encoding} text; "
+                "leave --encoding out, or save all files in one encoding"
+            )
         return replace(self, encoding=encoding, kind=self.kind if is_seekable(encoding) else "gzip")
+
+    def _first_bytes(self) -> bytes:
+        """Return as many bytes as the longest byte order mark has."""
+        with self.open() as (content, _):
+            return content.read(len(BOM.encode("utf-32-le")))
 
     def _by_byte_order_mark(self, encoding: str) -> str:
         """Return the form of UTF-16 or UTF-32 that the file's first character names, as other lines lack that mark."""
-        with self.open() as (content, _):
-            start = content.read(len(BOM.encode("utf-32-le")))
+        start = self._first_bytes()
         little_endian, big_endian = BYTE_ORDERS[encoding]
         if start.startswith(BOM.encode(big_endian)):
             return big_endian

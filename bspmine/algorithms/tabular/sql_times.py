@@ -12,7 +12,7 @@ from bspmine.data import times
 from bspmine.data.tables.table import Column
 
 _DIGITS = "'0123456789'"
-_BETWEEN_FIELDS = "' ./-:,_abcdefghijklmnopqrstuvwxyz'"
+_BETWEEN_FIELDS = " ./-:,_abcdefghijklmnopqrstuvwxyz"
 _MONTHS = "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"
 _ISO_DATE = "%Y-%m-%d"
 _ISO_START = "'[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]*'"
@@ -93,12 +93,14 @@ def _zone(text: str) -> str:
 def _fields(text: str, date_format: str) -> dict[str, str]:
     """Return, for each directive, text that begins with its digits. Those of a clock may follow any format."""
     absent = "".join(f" %{letter}" for letter in _CLOCK_FIELDS if f"%{letter}" not in date_format)
+    other_signs = set(re.sub("%.", "", date_format).lower()).difference(_BETWEEN_FIELDS, "0123456789")
+    between_fields = sql_text(_BETWEEN_FIELDS + "".join(sorted(other_signs)))
     fields = {}
     rest = text
     for letter, following in re.findall("%(.)(?=(%.)?)", date_format + absent):
         if letter not in _WIDTHS:
             continue
-        rest = f"ltrim({rest}, {_BETWEEN_FIELDS})"
+        rest = f"ltrim({rest}, {between_fields})"
         width = _WIDTHS[letter]
         runs_into_next = following[1:] in _WIDTHS
         fields[letter] = f"substr({rest}, 1, {width})" if runs_into_next else rest

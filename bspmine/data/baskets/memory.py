@@ -50,7 +50,7 @@ def encode(data: Any, reading: BasketReading) -> Baskets:
 
 def _without_marks(baskets: Baskets, reading: BasketReading) -> Baskets:
     """Leave out the items that the user has named as missing."""
-    return baskets.without(names_that_are_marks(baskets.names, reading.missing or ()))
+    return baskets.without(names_that_are_marks(baskets.names, reading.marks(is_text=False)))
 
 
 def _from_padded_matrix(matrix: Any) -> Baskets:

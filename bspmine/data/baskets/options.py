@@ -1,5 +1,6 @@
 """The options that say how baskets are read. The command's help loads this module, so it imports nothing heavy."""
 
+import re
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
@@ -70,5 +71,20 @@ class BasketReading(Options):
     def marks(self, is_text: bool) -> tuple[str, ...]:
         """Return the words that stand for a missing value. Data that is not text has its own mark, and so no word."""
         if self.missing is not None:
-            return self.missing
+            return tuple(sorted({spelling for mark in self.missing for spelling in _spellings_of(mark)}))
         return tuple(sorted(MISSING)) if is_text else ("",)
+
+
+def _spellings_of(mark: str) -> list[str]:
+    """Return the usual spellings of a mark that is a number, or else just the mark.
+
+    >>> _spellings_of("-9.0")
+    ['-9', '-9.0', '-9,0', '-9.00', '-9,00']
+    """
+    number = re.fullmatch(r"(-?\d+)(?:\.(\d*?)0*)?", mark)
+    if not number:
+        return [mark]
+    whole, fraction = number.groups("")
+    fractions = [fraction.ljust(n_digits, "0") for n_digits in range(len(fraction), len(fraction) + 3)]
+    spellings = [f"{whole}{sign}{digits}" if digits else whole for digits in fractions for sign in ".,"]
+    return list(dict.fromkeys([*spellings, mark]))

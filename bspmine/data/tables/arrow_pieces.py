@@ -12,10 +12,12 @@ import pyarrow as pa
 from bspmine.backend.arrays import Array
 from bspmine.data.arrow import Piece, csv_piece, parquet_pieces
 from bspmine.data.arrow_buffers import ArrowArray, ArrowColumn, ArrowTable
+from bspmine.data.arrow_times import intervals_as_durations
 from bspmine.data.arrow_types import plain_table
 from bspmine.data.chunks import Span
 from bspmine.data.records import Records
 from bspmine.data.series import from_series
+from bspmine.data.tables.binary import INTERVAL_BYTES
 from bspmine.data.tables.collect import Decimals, collect, collect_typed, without_blank_rows
 from bspmine.data.tables.collector import Collector
 from bspmine.data.tables.key_cells import key_columns
@@ -56,6 +58,9 @@ def collect_parquet(
     positions = [position_of[name] for name in names]
     for piece in parquet_pieces(part.file, span, names, collector.budget, decoded):
         columns = dict(zip(positions, plain_table(piece.table).columns, strict=True))
+        for position, column in columns.items():
+            if column.type == pa.binary(INTERVAL_BYTES) and position not in part.text:
+                columns[position] = pa.chunked_array(map(intervals_as_durations, column.chunks), pa.duration("us"))
         collect_columns(collector, part, columns, piece.table.num_rows, piece.place)
         yield
 

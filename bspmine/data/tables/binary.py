@@ -12,12 +12,17 @@ from bspmine.errors import InputError
 
 if TYPE_CHECKING:
     from bspmine.data.arrow_buffers import ArrowType
+    from bspmine.data.row_groups import ParquetReader
 
+INTERVAL_BYTES = 12
+"""The size of an interval in Parquet."""
 _NUMPY_MAGIC = b"\x93NUMPY"
 _READABLE_KINDS = "biufMmUSV"
 """NumPy's letters for booleans, integers, floats, times, durations, text and records."""
 _UNREAD_FORMATS = {
     (b"CDF\x01", b"CDF\x02", b"CDF\x05"): "is classic NetCDF; convert it to NetCDF-4 with nccopy -k nc4",
+    (b"ARROW1",): "is a Feather or Arrow file; save it as Parquet",
+    (b"BZh91A", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"): "is packed by bzip2, xz or zstd; unpack it, or use gzip",
     (b"PK\x03\x04",): (
         "is a zip archive, as .npz and .xlsx are; unzip a CSV file or a Zarr folder, save one array as .npy, "
         "or save a sparse matrix with sklearn.datasets.dump_svmlight_file"
@@ -52,8 +57,10 @@ def _look_at_parquet(file: File) -> TablePart:
     with parquet(file) as reader:
         schema = reader.schema_arrow
         file = with_footer_index(file, reader)
+        intervals = _interval_names(reader) if pa.binary(INTERVAL_BYTES) in schema.types else set()
     pandas_index = (schema.pandas_metadata or {}).get("index_columns", ())
     fields = [field for field in schema if field.name not in pandas_index]
+    fields = [field.with_type(pa.duration("us")) if field.name in intervals else field for field in fields]
     names = tuple(field.name for field in fields)
     if len(set(names)) < len(names):
         raise InputError(f"{file.path}: two columns have one name; rename one")
@@ -61,6 +68,11 @@ def _look_at_parquet(file: File) -> TablePart:
     strings = frozenset(position for position, field in enumerate(fields) if is_string(field.type))
     float32 = frozenset(position for position, field in enumerate(fields) if field.type in (pa.float16(), pa.float32()))
     return TablePart(file, "parquet", names, text=text, strings=strings, float32=float32)
+
+
+def _interval_names(reader: "ParquetReader") -> set[str]:
+    """Return the columns of intervals, as DuckDB saves its durations. Arrow gives them as plain bytes."""
+    return {column.path for column in reader.schema if column.converted_type == "INTERVAL"}
 
 
 def holds_categories(column_type: "ArrowType") -> bool:

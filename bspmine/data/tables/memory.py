@@ -61,9 +61,24 @@ def _view_of(array: Array, names: list[str], bounds: list[int], first_row: int) 
     return Table(columns, values, bounds, has_target=False, names=names, is_float32=array.dtype == np.float32)
 
 
+def without_mask(data: Any) -> Any:
+    """Return a masked array, as netCDF4 gives them, with a missing value in each masked cell. Other data is kept."""
+    if not isinstance(data, np.ndarray) or not hasattr(data, "mask") or data.dtype.names or not np.any(data.mask):
+        return data
+    if data.dtype.kind in "Mm":
+        return np.ma.filled(data, data.dtype.type("NaT", "s"))
+    if data.dtype.kind == "f":
+        return np.ma.filled(data, np.nan)
+    if data.dtype.kind in "iu" and not (np.abs(np.ma.filled(data, 0)) >= _INEXACT_FROM).any():
+        return np.ma.filled(data.astype(np.float64), np.nan)
+    cells = np.asarray(data).astype(object)
+    cells[data.mask] = None
+    return cells
+
+
 def exact_array(data: Any) -> Array:
     """Do as `np.asarray`, but keep the whole numbers of a list as objects where floats would round them."""
-    array = np.asarray(data)
+    array = np.asarray(without_mask(data))
     is_list_of_floats = isinstance(data, list | tuple) and array.dtype.kind == "f"
     if is_list_of_floats and (np.abs(array) >= _INEXACT_FROM).any():
         return np.array(data, object)

@@ -82,6 +82,10 @@ class TableReading(Options):
         reading = cls(**values)
         if reading.decimal not in (None, ".", ","):
             raise InputError(f"{reading.spelled('decimal')} is `.` or `,`, not {reading.decimal!r}")
+        if isinstance(reading.dataset, list | tuple):
+            values = values | {"dataset": ",".join(map(str, reading.dataset))}
+        elif not isinstance(reading.dataset, str | None):
+            raise InputError(f"{reading.spelled('dataset')} is a path within the store, not {reading.dataset!r}")
         return values | {"separator": parse_separator(reading.separator), "keep": Names().parse("--keep", reading.keep)}
 
     def spelled(self, name: str, value: object = None) -> str:

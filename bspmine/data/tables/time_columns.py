@@ -201,6 +201,17 @@ def _note_misfits(
             findings.misfits[number] = chunk.first(is_misfit)
         if parsed[number].has_durations:
             findings.durations.add(number)
+        if findings.spellings.all[number].year_first_format and number not in findings.misfits:
+            _note_short_fields(findings, parsed[number].seconds[is_time])
+
+
+def _note_short_fields(findings: TimeFindings, seconds: Array) -> None:
+    """Enter the days and the two-digit years of dates that were read with the day first."""
+    dates = (seconds // times.DAY_SECONDS).astype(np.int64).astype("datetime64[D]")
+    days = (dates - dates.astype("datetime64[M]")).astype(np.int64) + 1
+    years = (dates.astype("datetime64[Y]").astype(np.int64) + 1970) % 100
+    for distinct, values in zip(findings.short_fields, (days, years), strict=True):
+        distinct.update(np.flatnonzero(np.bincount(values)).tolist())
 
 
 def _seconds_to_store(

@@ -23,6 +23,7 @@ from costmodel.words import plural
 
 _TIMES_PER_TYPING_ERROR = 5
 _NO_MISFIT = 2**62
+_MOST_DAYS = 31
 _MOMENTS = times.DATE, times.TIMESTAMP
 _NOUNS = {times.DATE: "date", times.TIMESTAMP: "date", times.TIME: "time of day", times.DURATION: "duration"}
 
@@ -171,6 +172,8 @@ def _choose_spelling(passes: TablePasses, index: int, local: TimeFindings, found
         raise InputError(_mixture_message(passes, index, local, found, allowed))
 
     first, *others = fitting
+    if first >= spellings.n_preferred and not passes.is_sample:
+        _refuse_year_first(passes, index, local, spellings.all[first])
     is_swappable = bool(others) and first >= spellings.n_preferred and spellings.all[first].order is not None
     # In new data, only the values matter.
     is_harmless = passes.plan.like is not None and not found.differing.intersection(others)
@@ -191,6 +194,22 @@ def _choose_spelling(passes: TablePasses, index: int, local: TimeFindings, found
             f"shows if the day or the month is first; the run will stop unless another row does, so {remedy}"
         )
     return first
+
+
+def _refuse_year_first(passes: TablePasses, index: int, local: TimeFindings, spelling: Spelling) -> None:
+    """Refuse dates such as 13-01-31 if their last fields could all be days, and vary more than their first ones."""
+    if not spelling.year_first_format:
+        return
+    local_flags = np.zeros((2, 100), np.uint8)
+    for flags, values in zip(local_flags, local.short_fields, strict=True):
+        flags[list(values)] = 1
+    firsts, lasts = map(np.flatnonzero, passes.world.allreduce(local_flags, "max", label="days and years"))
+    could_be_days = len(lasts) > 0 and lasts[0] >= 1 and lasts[-1] <= _MOST_DAYS
+    if could_be_days and np.ptp(lasts) > np.ptp(firsts):
+        cell = passes.describe_first(local.first_time)
+        remedy = passes.messages.how_to_give_format([spelling.year_first_format, spelling.date_format])
+        name = passes.messages.name(index)
+        raise InputError(f"{cell} in column {name!r}, where no row shows if the year or the day is first; {remedy}")
 
 
 def _mixture_message(

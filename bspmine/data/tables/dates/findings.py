@@ -42,6 +42,8 @@ class TimeFindings:
         The spellings by which some cell is a duration, and no time of day.
     has_clock
         Whether some value is not a whole number of days.
+    short_fields
+        The distinct first and last fields of dates such as 13-01-31, where either could be the year.
     longest
         The first of the longest times, which shows the most of their format.
     n_times, n_dates, n_others
@@ -57,6 +59,7 @@ class TimeFindings:
     declared_kinds: set[str] = field(default_factory=set)
     durations: set[int] = field(default_factory=set)
     has_clock: bool = False
+    short_fields: tuple[set[int], set[int]] = field(default_factory=lambda: (set(), set()))
     longest: str = ""
     first_time: FoundCell | None = None
     first_stray: FoundCell | None = None

@@ -47,6 +47,13 @@ class Spelling:
         """Match a trimmed cell by its shape. The date may still be impossible."""
         return re.fullmatch(self.pattern, cell.translate(_TO_LOWER_CASE), re.ASCII)
 
+    @property
+    def year_first_format(self) -> str | None:
+        """The format with the year and the day swapped, if both have two digits as in 13-01-31, and else None."""
+        if self.order != DAY_FIRST or not self.date_format.endswith("%y"):
+            return None
+        return f"%y{self.date_format[2:-2]}%d"
+
 
 _FRACTION = r"(?:[.,](?P<f>\d{1,9}))?"
 _MINUTES_AND_SECONDS = rf":(?P<M>\d\d)(?::(?P<S>\d\d){_FRACTION})?"
@@ -71,7 +78,12 @@ _YEAR_FIRST = [
     Spelling(pattern_of("%Y/%m/%d") + _ANY_CLOCK),
     Spelling(rf"(?P<Y>\d{{4}})\.(?P<m>\d\d)\.(?P<d>\d\d){_ANY_CLOCK}"),
     Spelling(rf"{pattern_of('%Y%m%dT%H%M')}(?:(?P<S>\d\d){_FRACTION})?{_ZONE}"),
+    Spelling(rf"{pattern_of('%Y%m%d')}[t ](?P<H>\d\d?){_MINUTES_AND_SECONDS}{_ZONE}"),
+    Spelling(pattern_of("%Y:%m:%d %H:%M:%S")),
+    Spelling(pattern_of("%Y年%m月%d日") + _ANY_CLOCK),
 ]
+_WITH_BLANKS = Spelling(pattern_of("%d. %m. %Y") + _ANY_CLOCK)
+"""The countries that put a blank after each dot all write the day first."""
 _WITH_NAMES = [
     *(Spelling(f"{_WEEKDAY}{_DAY}{_GAP}{_MONTH}{_GAP}{year}{_ANY_CLOCK_AFTER_NAME}") for year in _YEARS),
     *(Spelling(f"{_WEEKDAY}{_MONTH}{_GAP}{_DAY}(?:[-/.,] *| +){year}{_ANY_CLOCK_AFTER_NAME}") for year in _YEARS),
@@ -85,6 +97,7 @@ _PERIODS = [
     Spelling(f"{_MONTH}{_GAP}{_LIKELY_YEAR}"),
     Spelling(f"{_LIKELY_YEAR}{_GAP}{_MONTH}"),
     Spelling(f"{_LIKELY_YEAR}[- ]?q(?P<quarter>[1-4])", is_standard=True),
+    Spelling(rf"{_LIKELY_YEAR}m(?P<m>\d\d)", is_telling=False),
     Spelling(pattern_of("%Y-%m-%d") + r"/\d{4}-\d\d-\d\d", is_standard=True),
 ]
 """Months, quarters and weeks, which stand for their first day."""
@@ -114,19 +127,32 @@ def _year_last() -> list[Spelling]:
     return spellings
 
 
-_BUILT_IN = *_YEAR_FIRST, *_year_last(), *_WITH_NAMES, *_PERIODS, CLOCK, HOURS, ISO_DURATION
+_BUILT_IN = *_YEAR_FIRST, *_year_last(), _WITH_BLANKS, *_WITH_NAMES, *_PERIODS, CLOCK, HOURS, ISO_DURATION
 
 _SMALL = r"[0-3]?\d"
 _YEAR = r"(?:[12]\d\d\d|0000)"
+_FOREIGN_MONTH = (
+    "j[aä]n|ene|gen|f[eé][bv]|m[aä]r|mrt|a[bpv]r|ma[giy]|mei|ju[iln]|giu|lug|aug|ao[uû]|ago|se[pt]|o[cktu]t|nov"
+    "|d[eéi][cz]"
+)
+"""How the months' names begin in the languages of western Europe."""
 _DATE_SHAPES = (
     rf"{_YEAR}[-/]{_SMALL}[-/]{_SMALL}",
     rf"{_YEAR}\.[0-3]\d\.[0-3]\d",
     rf"{_SMALL}[-/.]{_SMALL}[-/.]{_YEAR}",
     rf"{_SMALL}{_GAP}(?:{MONTH_NAME}){_GAP}{_YEAR}",
     rf"(?:{MONTH_NAME}){_GAP}{_SMALL},? {_YEAR}",
+    rf"{_SMALL}[-. ] ?(?:de )?(?:{_FOREIGN_MONTH})[a-zéû]{{0,6}}\.?[- ](?:de )?{_YEAR}",
+    rf"[0-3]\d [0-3]\d {_YEAR}",
+    rf"{_SMALL}-(?:{MONTH_NAME})(?:-\d\d)?",
+    rf"(?:{MONTH_NAME})[-/ ]'?\d\d",
 )
-DATE_SHAPE = rf"(?:{'|'.join(_DATE_SHAPES)})(?:[t ]\d\d?:\d\d[\d:.,+z-]*(?: [a-z]{{2,5}}){{0,2}})?"
-"""A cell that was surely meant as a date, even if it is impossible or has a zone such as EST that is not read."""
+_CLOCK_SHAPE = r"[-t _]\d\d?[-:.]\d\d[\d:.,+z-]*(?: [a-z]{2,5}){0,2}"
+DATE_SHAPE = f"(?:{'|'.join(_DATE_SHAPES)})(?:{_CLOCK_SHAPE})?"
+"""A cell that was surely meant as a date, even if it is not read.
+
+It may be impossible, have a zone such as EST or a month in another language, or be as unclear as Jan-13.
+"""
 
 
 @dataclass(frozen=True)
