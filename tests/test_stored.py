@@ -5,6 +5,7 @@ import json
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import bspmine
@@ -112,3 +113,28 @@ def test_an_interrupted_run_resumes(tmp_path, algorithm):
     results = [record(tmp_path / name)["result"] for name in ("cut", "whole")]
     numbers = [{name: value for name, value in each.items() if isinstance(value, int | float)} for each in results]
     assert numbers[0] == pytest.approx(numbers[1], rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "job", "result"),
+    [
+        ("csv", "kmeans days.csv --clusters=3", "centres.csv"),
+        ("parquet", "kmeans days.parquet --clusters=3", "centres.csv"),
+        ("baskets", "apriori marked.csv --format=lines --min-count=2", "itemsets.csv"),
+    ],
+)
+def test_a_resumed_run_reads_its_data_as_it_began(tmp_path, name, job, result):
+    """The data has dates, codes with leading zeros and NA, all of which a new run reads otherwise."""
+    folder = STORED / "editions"
+    cut = shutil.copytree(folder / name, tmp_path / "cut")
+    assert "resumed from" in succeeds(command("run", *job.split(), "--resume", "--out", cut, cwd=folder))
+    pd.testing.assert_frame_equal(pd.read_csv(cut / result), pd.read_csv(folder / f"{name}-{result}"))
+
+
+@pytest.mark.parametrize("option", ["--missing=NA,EU", "--date-format=%Y-%m-%d"])
+def test_a_checkpoint_is_refused_under_other_marks_or_dates(tmp_path, option):
+    folder = STORED / "editions"
+    cut = shutil.copytree(folder / "csv", tmp_path / "cut")
+    refused = command("run", "kmeans", "days.csv", "--clusters=3", option, "--resume", "--out", cut, cwd=folder)
+    assert refused.returncode == 2
+    assert "was saved from other data" in refused.stderr

@@ -24,6 +24,7 @@ _HDF5_STARTS = 0, 512, 1024, 2048
 """HDF5 may follow a block of its user's own, as in MATLAB's files. These starts lie within one read."""
 _NOTES = re.compile(r"(readme|licen[cs]e)(\..*)?|.*\.md", re.IGNORECASE)
 _RESULTS = {"run.json", "prediction.json"}
+_TABLE_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
 _WILDCARD = re.compile(r"[*?\[]")
 
 
@@ -81,7 +82,9 @@ def _data_below(folder: str) -> Iterator[str]:
         yield folder
         return
     with os.scandir(folder) as listing:
-        entries = [entry for entry in listing if not _is_hidden(entry.name)]
+        entries = list(listing)
+    _refuse_versioned(folder, entries)
+    entries = [entry for entry in entries if not _is_hidden(entry.name)]
     has_results = any(entry.name in _RESULTS for entry in entries)
     for entry in entries:
         path = str(PurePath(entry.path))
@@ -91,6 +94,16 @@ def _data_below(folder: str) -> Iterator[str]:
                 yield from _data_below(path)
         elif entry.is_file() and not has_results and not _NOTES.fullmatch(entry.name):
             yield path
+
+
+def _refuse_versioned(folder: str, entries: list[os.DirEntry[str]]) -> None:
+    """Refuse a table whose log says which of its files count. The others hold rows that were deleted or changed."""
+    for entry in entries:
+        if entry.name in _TABLE_LOGS:
+            raise InputError(
+                f"{folder}: is a {_TABLE_LOGS[entry.name]} table, whose files may hold deleted rows; write it out as "
+                f"plain Parquet, or give the glob '{PurePath(folder, '**', '*.parquet')}' if it was only appended to"
+            )
 
 
 def _is_hidden(name: str) -> bool:

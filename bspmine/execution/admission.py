@@ -91,6 +91,7 @@ def _admission(job: Job, options: RunOptions, source: Source, identity: Identity
         saved = resuming.saved_identity(out)
         if saved:
             resuming.check_same_job(out, saved, identity, job, "repeat that run's command, or give --overwrite alone")
+            source = resuming.source_of_checkpoint(job, source, saved)
         return Admission(source, identity, scoring, earlier, saved)
     resuming.check_replaceable(out)
     if resuming.files_in(out) and not options.overwrite:
@@ -101,9 +102,11 @@ def _admission(job: Job, options: RunOptions, source: Source, identity: Identity
 def _check_is_done(job: Job, options: RunOptions, run: RunRecord, identity: Identity, scoring: str) -> None:
     """Refuse to replace a finished run. Resuming that very job is no error, and leaves nothing to do."""
     is_open_strategy = run.strategy in job.strategy_names
+    recorded = run.provenance.get("identity")
+    is_same_job = isinstance(recorded, dict) and {**recorded, "edition": identity["edition"]} == identity
     if not options.resume:
         held = "a finished run"
-    elif not is_open_strategy or run.provenance.get("identity") != identity:
+    elif not is_open_strategy or not is_same_job:
         held = "a finished run of other options, data or --init centres"
     elif run.provenance.get("scored") != scoring:
         held = "a finished run that was scored on another --test table or --map-label (`bspmine apply` scores it anew)"

@@ -11,6 +11,7 @@ from typing import Any
 from bspmine.algorithms.data_kinds import Source
 from bspmine.data.files import File, reading
 from bspmine.data.finding import find_files
+from bspmine.data.tables.reading import EDITION
 from bspmine.errors import InputError, StoppedError
 from bspmine.execution.jobs import Job
 from bspmine.runtime.checkpoints import Checkpoints, opened
@@ -39,7 +40,15 @@ def identity(job: Job, data: list[object]) -> Identity:
 
 def identity_on_files(job: Job, source: Source) -> Identity:
     """Return the identity of a job that reads files."""
-    return identity(job, [str(source), _fingerprint(source.files)])
+    return {**identity(job, [str(source), _fingerprint(source.files)]), "edition": EDITION}
+
+
+def source_of_checkpoint(job: Job, source: Source, saved: Identity) -> Source:
+    """Return the source as the job that saved a checkpoint read it. Other rules could give other columns or items."""
+    if "edition" in saved:
+        return source
+    reading = {**job.reading, **job.family.data.first_edition(source)}
+    return replace(job, reading=reading).open()
 
 
 def scoring(job: Job) -> str:

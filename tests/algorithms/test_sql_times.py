@@ -1,15 +1,22 @@
 """A model's SQL reads times as the model does, in every spelling, and shows its thresholds as dates."""
 
+import csv
 import random
+import re
 import sqlite3
 from contextlib import closing
-from datetime import UTC, datetime, timedelta, timezone
+from datetime import UTC, datetime, time, timedelta, timezone
 
+import numpy as np
 import pandas as pd
 import pytest
 
+import bspmine
 from bspmine.algorithms.tabular.sql_times import time_cases
 from bspmine.data.tables.table import Column
+from tests.algorithms.genetic.ways import evolved
+from tests.algorithms.test_sql import models_of, of_cells, of_frame
+from tests.algorithms.trees.ways import grow
 
 
 def cleaned(cells, kind, date_format=None):
@@ -70,3 +77,43 @@ def test_durations_become_seconds():
     assert cleaned([str(pd.Timedelta(span)) for span in spans], "duration") == expected
     others = {"P1DT2H3M4.5S": 93784.5, "-PT90M": -5400, "-00:01:30": -90, "36:00:00": 129600, "3 days": 259200, "7": 7}
     assert cleaned(others, "duration") == list(others.values())
+
+
+def trips(count=150):
+    chance = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "day": pd.Timestamp("2013-01-01") + pd.to_timedelta(chance.integers(0, 300, count), "D"),
+            "left": pd.Timestamp("1969-12-31") + pd.to_timedelta(chance.integers(0, 10**8, count) * 2001, "us"),
+            "clock": [time(hour, 30) for hour in chance.integers(0, 24, count)],
+            "took": pd.to_timedelta(chance.integers(-(10**5), 10**6, count), "s"),
+            "depth": chance.choice([-999, -1000, 3, 5], count),
+            "region": chance.choice(["NA", "EU", "unknown"], count),
+        }
+    )
+    frame = frame.mask(chance.random(frame.shape) < 0.1)
+    return frame.assign(kind=chance.choice(["a", "b"], count), amount=chance.normal(size=count))
+
+
+@pytest.mark.parametrize("spelling", ["%Y-%m-%d", "%d.%m.%Y", "%b %d, %Y"])
+def test_sql_gives_the_predictions_of_models_that_test_times_and_given_marks(tmp_path, spelling):
+    path = tmp_path / "trips.csv"
+    frame = trips()
+    frame.assign(day=frame.day.dt.strftime(spelling)).to_csv(path, index=False)
+    with path.open(newline="") as file:
+        names, *rows = csv.reader(file)
+    for model in models_of(path, seed=0, missing=["-999", "unknown"]):
+        assert [column.time for column in model.schema.columns[:4]] == ["date", "timestamp", "time", "duration"]
+        assert of_cells(names, ["TEXT"] * len(names), rows, model) == model.predict(path).tolist()
+
+
+def test_trees_rules_and_sql_print_a_threshold_as_a_date():
+    frame = pd.DataFrame({"day": pd.date_range("2013-01-01", periods=20), "era": ["old"] * 10 + ["new"] * 10})
+    table = bspmine.read_table(frame, target="era")
+    tree = grow(table).result
+    assert tree.to_text().startswith("if day < 2013-01-11: old")
+    assert "\"day\" < '2013-01-11'" in tree.to_sql(typed=True)
+    assert of_frame(frame, tree) == frame.era.tolist()
+    rules = evolved(table, seed=0).result
+    assert re.search("day [<≥] 2013-01-11", rules.to_text())
+    assert of_frame(frame, rules) == frame.era.tolist()

@@ -113,3 +113,11 @@ def test_a_model_learns_from_a_key_and_apply_keeps_it(tmp_path):
     succeeds(command("apply", "run", "new", "--keep", "shop,week", "--out", "out.csv", cwd=tmp_path))
     predicted = pd.read_csv(tmp_path / "out.csv")[["shop", "week", "prediction"]]
     assert predicted.to_numpy().tolist() == [["north", 2, "yes"], ["south", 1, "no"]]
+
+
+def test_a_delta_table_is_refused_as_its_files_may_hold_deleted_rows(tmp_path):
+    (tmp_path / "_delta_log").mkdir()
+    pd.DataFrame({"x": [1, 2]}).to_parquet(tmp_path / "part-0.parquet")
+    with pytest.raises(bspmine.InputError, match="is a Delta Lake table"):
+        bspmine.read_table(tmp_path)
+    assert len(bspmine.read_table(tmp_path / "**" / "*.parquet")) == 2

@@ -59,6 +59,10 @@ class DataKind(ABC, Generic[SourceT, DataT]):
     def open(self, path: str | Path, reading: Mapping[str, Any]) -> SourceT:
         """Look at a file, a folder of parts or a glob, without reading it through."""
 
+    def first_edition(self, source: SourceT) -> dict[str, Any]:
+        """Return the options under which a source is read as version 0.7 read it, so that its checkpoints fit."""
+        return {}
+
     @abstractmethod
     def load_reader(self) -> None:
         """Import the code that reading any source needs."""

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from bspmine.algorithms.data_kinds import DataKind, Reader
 from bspmine.data.baskets.options import BasketReading
+from bspmine.data.names import MISSING
 
 if TYPE_CHECKING:
     from bspmine.data.baskets.blocks import Baskets
@@ -24,6 +25,10 @@ class BasketKind(DataKind["BasketSource", "Baskets"]):
         from bspmine.data.baskets.sniff import open_source
 
         return open_source(path, **reading)
+
+    def first_edition(self, source: "BasketSource") -> dict[str, Any]:
+        had_marks = source.parts[0].schema.format in ("onehot", "categorical")
+        return {"missing": MISSING if had_marks else ()}
 
     def load_reader(self) -> None:
         from bspmine.data.baskets import read  # noqa: F401

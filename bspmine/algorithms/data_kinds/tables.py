@@ -28,6 +28,9 @@ class TableKind(DataKind["TableSource", "Table"]):
 
         return open_table(path, is_one_hot=self.is_one_hot, **reading)
 
+    def first_edition(self, source: "TableSource") -> dict[str, Any]:
+        return {"edition": 1}
+
     def load_reader(self) -> None:
         from bspmine.data.tables import read  # noqa: F401
 

@@ -31,10 +31,13 @@ _UNREAD_FORMATS = {
 """The cause and the remedy for a file that begins with any of these bytes."""
 
 
-def look_at(file: File) -> TablePart | None:
-    """Return a Parquet or NumPy file as a part of a table, or None for any other file."""
+def look_at(file: File, edition: int) -> TablePart | None:
+    """Return a Parquet or NumPy file as a part of a table, or None for any other file.
+
+    In the first `edition` of the rules for reading, times are categories.
+    """
     if file.kind == "parquet":
-        return _look_at_parquet(file)
+        return _look_at_parquet(file, edition)
     with file.open() as (content, _):
         start = content.read(len(_NUMPY_MAGIC))
     for magics, problem in _UNREAD_FORMATS.items():
@@ -49,10 +52,11 @@ def look_at(file: File) -> TablePart | None:
     return TablePart(file, "numpy", names, has_header=bool(array.dtype.names), float32=float32)
 
 
-def _look_at_parquet(file: File) -> TablePart:
+def _look_at_parquet(file: File, edition: int) -> TablePart:
     import pyarrow as pa
 
     from bspmine.data.arrow import parquet, with_footer_index
+    from bspmine.data.arrow_times import time_kind
 
     with parquet(file) as reader:
         schema = reader.schema_arrow
@@ -65,6 +69,8 @@ def _look_at_parquet(file: File) -> TablePart:
     if len(set(names)) < len(names):
         raise InputError(f"{file.path}: two columns have one name; rename one")
     text = frozenset(position for position, field in enumerate(fields) if holds_categories(field.type))
+    if edition == 1:
+        text |= {position for position, field in enumerate(fields) if time_kind(field.type)}
     strings = frozenset(position for position, field in enumerate(fields) if is_string(field.type))
     float32 = frozenset(position for position, field in enumerate(fields) if field.type in (pa.float16(), pa.float32()))
     return TablePart(file, "parquet", names, text=text, strings=strings, float32=float32)

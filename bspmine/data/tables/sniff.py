@@ -61,7 +61,7 @@ def _look_at(file: File, reading: TableReading, first_part: TablePart | None) ->
         from bspmine.data.tables.store_parts import look_at_store
 
         return look_at_store(file, reading, first_part), []
-    part = binary.look_at(file)
+    part = binary.look_at(file, reading.edition)
     if part is not None:
         return part, []
     return look_at_text(file, reading, first_part)

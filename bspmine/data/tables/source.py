@@ -182,4 +182,9 @@ class TableSource:
             phrases.append(f"without {some_of([first.names[position] for position in left_out])}")
         if made_text:
             phrases.append(f"{some_of([first.names[position] for position in made_text])} as text")
+        if plan.marks.named:
+            words = ", ".join(map(repr, sorted(plan.marks.words - {""})))
+            phrases.append(f"with {words or 'no word'} for a missing value")
+        if plan.date_format:
+            phrases.append(f"dates as {plan.date_format!r}")
         return phrases

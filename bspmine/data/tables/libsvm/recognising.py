@@ -91,7 +91,7 @@ def look_at(file: File, reading: TableReading, is_expected: bool = False) -> Lib
 
     Less is asked of a file that `is_expected` to be so, or whose name says so.
     """
-    if file.kind not in ("text", "gzip") or binary.look_at(file):
+    if file.kind not in ("text", "gzip") or binary.look_at(file, reading.edition):
         return None
     head, _ = file.head(_ENOUGH_HEAD_BYTES)
     is_expected = is_expected or bool(_SUFFIX.search(file.path)) or head.startswith(FIRST_LINE)
