@@ -207,6 +207,15 @@ def test_names_that_sqlite_cannot_hold_are_as_it_imports_them():
     assert of_cells(["a_1", "A_2", "b"], ["TEXT"] * 3, values.tolist(), model) == model.predict(frame).tolist()
 
 
+@pytest.mark.parametrize("gap", " \u202f'")
+def test_thousands_may_be_set_apart_by_gaps(tmp_path, gap):
+    cells = [f"{500 * row:_},5".replace("_", gap) for row in range(20)]
+    lines = [f"{cell};k{row // 5};{row + 0.5}" for row, cell in enumerate(cells)]
+    (path := tmp_path / "data.csv").write_text("\n".join(["size;kind;amount", *lines, ""]), "utf-8")
+    for model in models_of(path, 0):
+        assert of_cells(["size"], ["TEXT"], [[cell] for cell in cells], model) == model.predict(path).tolist()
+
+
 def test_a_saved_model_keeps_its_decimal_signs(tmp_path):
     rows = [[cell] for cell in ("1.234", "2,5", "1,234", "999") * 5]
     lines = [f"{cell};k{number % 4};{number % 4 + 0.5}" for number, (cell,) in enumerate(rows)]

@@ -13,7 +13,7 @@ from bspmine.algorithms.tabular.quoting import ascii_lower, sql_double, sql_name
 from bspmine.algorithms.tabular.sql_categories import BOOLEANS, CategorySpellings, as_number
 from bspmine.algorithms.tabular.sql_times import time_cases, time_threshold
 from bspmine.data.names import MISSING, folded
-from bspmine.data.tables.decimals import NUMBER
+from bspmine.data.tables.decimals import GAPS, NUMBER
 from bspmine.data.tables.source import Schema
 
 MOST_INDEXED_LISTS = 500
@@ -216,7 +216,7 @@ def _names_in_sqlite(schema: Schema) -> list[str]:
 def _number_cases(name: str, text: str, decimal: str | None) -> list[str]:
     """Return the branches of a CASE that gives a cell's number. A cell that is one already does not pass through text.
 
-    `decimal` is the column's decimal sign if training saw commas in its numbers, and else None.
+    `decimal` is the column's decimal sign if training saw commas or gaps in its numbers, and else None.
     """
     cases = [
         f"WHEN substr(ltrim({text}, '+-.,'), 1, 1) NOT BETWEEN '0' AND '9'",
@@ -230,7 +230,10 @@ def _number_cases(name: str, text: str, decimal: str | None) -> list[str]:
     grouped_integer = f"[1-9]*{group}[0-9][0-9][0-9]"
     has_groups = f"{digits} GLOB '{grouped_integer}' OR {digits} GLOB '{grouped_integer}{decimal}*'"
     without_groups = f"replace(replace({text}, '{group}', ''), ',', '.')"
-    with_point = f"replace({text}, ',', '.')"
+    without_gaps = text
+    for gap in GAPS:
+        without_gaps = f"replace({without_gaps}, {sql_text(gap)}, '')"
+    with_point = f"replace({without_gaps}, ',', '.')"
     return [
         *cases,
         f"WHEN lower(typeof({name})) NOT IN ('text', 'blob', 'varchar') THEN {sql_double(name)}",
