@@ -121,8 +121,10 @@ def limited(threads: int) -> Iterator[None]:
             if earlier_threads > threads:
                 restoring.callback(library.set_num_threads, earlier_threads)
                 library.set_num_threads(threads)
-        numba = sys.modules.get("numba")
-        if numba is not None and threads < numba.config.NUMBA_NUM_THREADS:
-            restoring.callback(numba.set_num_threads, numba.get_num_threads())
-            numba.set_num_threads(threads)
+        if "numba" in sys.modules:
+            import numba  # If another rank's thread is still loading it, this waits for that.
+
+            if threads < numba.config.NUMBA_NUM_THREADS:
+                restoring.callback(numba.set_num_threads, numba.get_num_threads())
+                numba.set_num_threads(threads)
         yield

@@ -134,11 +134,12 @@ def meet_candidates(
 
     The units are the rows, their entries, their pairs with a candidate, and their matches.
     """
-    rows = values.indptr, values.indices, values.data
-    candidate_rows = candidates.indptr, candidates.indices, candidates.data
-    scratch = np.empty(len(candidates))
-    index_fields = index.starts, index.owners, index.values, index.norms, index.longest
-    n_matches = _lower_keys(*rows, *candidate_rows, *index_fields, candidates.first_row, label_mask, keys, scratch)
+    n_matches = _lower_keys(
+        values.indptr, values.indices, values.data,
+        candidates.indptr, candidates.indices, candidates.data,
+        index.starts, index.owners, index.values, index.norms, index.longest,
+        candidates.first_row, label_mask, keys, np.empty(len(candidates)),
+    )  # fmt: skip
     return None, (len(values), values.n_entries, len(values) * len(candidates), n_matches)
 
 
