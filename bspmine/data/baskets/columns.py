@@ -9,7 +9,7 @@ from bspmine.data.baskets.flags import are_flags, are_ids
 from bspmine.data.baskets.headers import numbered_stem
 from bspmine.data.baskets.options import BasketReading
 from bspmine.data.baskets.source import BasketSchema
-from bspmine.data.baskets.table_sample import TableSample
+from bspmine.data.baskets.table_sample import SampledCells
 from bspmine.data.names import ColumnKey, find, some_of
 from bspmine.errors import InputError
 
@@ -76,13 +76,13 @@ def id_keys(given: Sequence[ColumnKey], names: Sequence[str]) -> list[ColumnKey]
     return keys
 
 
-def given_id_columns(sample: TableSample, reading: BasketReading) -> tuple[int, ...]:
+def given_id_columns(sample: SampledCells, reading: BasketReading) -> tuple[int, ...]:
     """Return the columns that the user gave as --basket-column."""
     keys = id_keys(reading.basket_column, sample.names)
     return tuple(dict.fromkeys(choose_column(sample, "basket", key, []) for key in keys))
 
 
-def choose_column(sample: TableSample, role: str, given: ColumnKey | None, guesses: list[int]) -> int:
+def choose_column(sample: SampledCells, role: str, given: ColumnKey | None, guesses: list[int]) -> int:
     """Return the column for the role "basket" or "item": the one that is `given`, or else the only one guessed."""
     if given is None:
         found = [column for column in guesses if column < len(sample.columns)] or guesses
@@ -98,7 +98,7 @@ def choose_column(sample: TableSample, role: str, given: ColumnKey | None, guess
     )
 
 
-def schema_of(sample: TableSample, format: str, reading: BasketReading) -> BasketSchema:
+def schema_of(sample: SampledCells, format: str, reading: BasketReading) -> BasketSchema:
     """Return the schema of a long, one-hot or categorical table, or of one that has a basket's items across a row."""
     if format == "long":
         return _long_schema(sample, reading)
@@ -108,7 +108,7 @@ def schema_of(sample: TableSample, format: str, reading: BasketReading) -> Baske
     return BasketSchema(format, sample.columns, id_columns, keys=sample.keys, marks=sample.marks)
 
 
-def cells_schema(sample: TableSample, item_column: int) -> BasketSchema:
+def cells_schema(sample: SampledCells, item_column: int) -> BasketSchema:
     """Return the schema of a table that has a whole basket, as text, in each cell of this column."""
     if item_column >= len(sample.columns):
         raise InputError(f"{sample.where}: {sample.names[item_column]!r} is a folder's key, not a column of baskets")
@@ -128,7 +128,7 @@ def cells_schema(sample: TableSample, item_column: int) -> BasketSchema:
     )
 
 
-def _long_schema(sample: TableSample, reading: BasketReading) -> BasketSchema:
+def _long_schema(sample: SampledCells, reading: BasketReading) -> BasketSchema:
     """Return a long table's schema. Of just two columns with unknown names, the first has the ids."""
     id_guesses = named_like_ids(sample.names)
     if len(sample.columns) == 2 and not id_guesses:
@@ -143,7 +143,7 @@ def _long_schema(sample: TableSample, reading: BasketReading) -> BasketSchema:
     return BasketSchema("long", sample.columns, id_columns, item_column, keys=sample.keys, marks=sample.marks)
 
 
-def guessed_id_columns(sample: TableSample, format: str) -> tuple[int, ...]:
+def guessed_id_columns(sample: SampledCells, format: str) -> tuple[int, ...]:
     """Return the column of ids, if there is one, in a table that has a basket in each row."""
     if _first_column_holds_ids(sample, format):
         return (0,)
@@ -152,7 +152,7 @@ def guessed_id_columns(sample: TableSample, format: str) -> tuple[int, ...]:
     return ()
 
 
-def _first_column_holds_ids(sample: TableSample, format: str) -> bool:
+def _first_column_holds_ids(sample: SampledCells, format: str) -> bool:
     name = _letters_and_digits(sample.columns[0])
     values = sample.column(0)
     is_before_numbered = numbered_stem(sample.columns[1:]) is not None and numbered_stem(sample.columns) is None

@@ -20,7 +20,7 @@ from bspmine.data.baskets.guess_long import long_or_other_format
 from bspmine.data.baskets.headers import numbered_stem
 from bspmine.data.baskets.options import BasketReading
 from bspmine.data.baskets.source import BasketPart, BasketSchema
-from bspmine.data.baskets.table_sample import TableSample
+from bspmine.data.baskets.table_sample import SampledCells
 from bspmine.data.files import File
 from bspmine.data.partitions import keys_of
 from bspmine.errors import InputError
@@ -48,7 +48,7 @@ def _schema(file: File, rows: ArffRows, reading: BasketReading) -> BasketSchema:
         return (column.to_pylist() for column in next(rows.pieces(wanted)).table[:_SAMPLE_ROWS].columns)
 
     attributes = rows.header.attributes
-    sample = TableSample(file.path, rows.header.names, fetch, reading.marks(is_text=False), keys_of(file))
+    sample = SampledCells(file.path, rows.header.names, fetch, reading.marks(is_text=False), keys_of(file))
     id_columns = columns.given_id_columns(sample, reading) or _guessed_id_columns(sample, attributes)
     format = reading.format or _guess_format(sample, rows, id_columns, reading)
     if format == "lines" and (reading.item_column is not None or columns.has_long_table_names(sample.names)):
@@ -65,7 +65,7 @@ def _schema(file: File, rows: ArffRows, reading: BasketReading) -> BasketSchema:
     )
 
 
-def _guessed_id_columns(sample: TableSample, attributes: tuple[Attribute, ...]) -> tuple[int, ...]:
+def _guessed_id_columns(sample: SampledCells, attributes: tuple[Attribute, ...]) -> tuple[int, ...]:
     """Return the attribute of ids, if there is one. Only its name shows that a category holds ids."""
     return columns.guessed_id_columns(sample, "categorical" if _is_category(attributes[0]) else "onehot")
 
@@ -83,7 +83,7 @@ def _is_category(attribute: Attribute) -> bool:
     return attribute.kind == "nominal" and not _is_flag(attribute)
 
 
-def _guess_format(sample: TableSample, rows: ArffRows, id_columns: tuple[int, ...], reading: BasketReading) -> str:
+def _guess_format(sample: SampledCells, rows: ArffRows, id_columns: tuple[int, ...], reading: BasketReading) -> str:
     """Return the format that the attributes fit, or refuse them if they fit two or none."""
     attributes = rows.header.attributes
     flag_columns = {index for index, attribute in enumerate(attributes) if _is_flag(attribute)}

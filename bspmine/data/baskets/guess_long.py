@@ -17,7 +17,7 @@ from bspmine.data.baskets.columns import (
 )
 from bspmine.data.baskets.flags import are_flags, are_flags_of_one_spelling, are_ids, has_both_flags
 from bspmine.data.baskets.options import BasketReading
-from bspmine.data.baskets.table_sample import TableSample
+from bspmine.data.baskets.table_sample import SampledCells
 from bspmine.data.head import numeric
 from bspmine.errors import InputError
 
@@ -25,7 +25,7 @@ _ZERO = re.compile(r"0([.,]0*)?")
 _FRACTION = re.compile(r"-?\d+[.,]\d?[1-9]0?")
 
 
-def long_or_other_format(sample: TableSample, reading: BasketReading) -> str:
+def long_or_other_format(sample: SampledCells, reading: BasketReading) -> str:
     """Return "long", or else "onehot" or "lines" if that is what the values are."""
     given_ids = list(given_id_columns(sample, reading))
     id_columns = given_ids or named_like_ids(sample.names)
@@ -48,7 +48,7 @@ def long_or_other_format(sample: TableSample, reading: BasketReading) -> str:
     return "long"
 
 
-def _holds_whole_baskets(sample: TableSample, id_columns: list[int], item_column: int) -> bool:
+def _holds_whole_baskets(sample: SampledCells, id_columns: list[int], item_column: int) -> bool:
     """Return whether the column of items has a basket in each cell. Refuse the table if it may or may not."""
     cells = sample.column(item_column)
     ids = list(zip(*sample.some_columns(id_columns or sample.other_than([item_column])[:1]), strict=False))
@@ -71,7 +71,7 @@ def _holds_whole_baskets(sample: TableSample, id_columns: list[int], item_column
     return False
 
 
-def _is_onehot_beside(sample: TableSample, id_columns: list[int]) -> bool:
+def _is_onehot_beside(sample: SampledCells, id_columns: list[int]) -> bool:
     """Return whether each row has its own id in these columns, and there are several others that all hold flags."""
     others = sample.other_than(id_columns)
     if len(others) < 2 or not are_flags(sample.column(others[0])):
@@ -80,7 +80,7 @@ def _is_onehot_beside(sample: TableSample, id_columns: list[int]) -> bool:
     return len(set(map(tuple, ids))) == len(ids) and are_flags(chain(*sample.some_columns(others)))
 
 
-def _is_onehot_despite_names(sample: TableSample, id_columns: list[int], item_columns: list[int]) -> bool:
+def _is_onehot_despite_names(sample: SampledCells, id_columns: list[int], item_columns: list[int]) -> bool:
     """Return whether the columns that are named as a long table's belong to a one-hot table. Refuse it in doubt."""
     ids = list(chain(*sample.some_columns(id_columns)))
     items = list(chain(*sample.some_columns(item_columns)))
@@ -113,7 +113,7 @@ def _is_onehot_despite_names(sample: TableSample, id_columns: list[int], item_co
     return is_onehot
 
 
-def _check_fit(sample: TableSample, id_columns: list[int], item_columns: list[int]) -> None:
+def _check_fit(sample: SampledCells, id_columns: list[int], item_columns: list[int]) -> None:
     """Refuse a table whose values are unlike ids and items: counts or amounts, or the items of padded baskets."""
     id_name = sample.names[id_columns[0]]
     ids, items = sample.some_columns([id_columns[0], item_columns[0]])
@@ -134,7 +134,7 @@ def _has_many_zeros(cells: list[str]) -> bool:
     return n_zeros > 1 and 3 * n_zeros >= len(cells)
 
 
-def _doubt(sample: TableSample, cause: str, other_formats: str) -> InputError:
+def _doubt(sample: SampledCells, cause: str, other_formats: str) -> InputError:
     return InputError(
         f"{sample.where}: the names are those of a long table, but {cause}; give --format long|{other_formats}"
     )

@@ -18,7 +18,7 @@ from bspmine.data.baskets.headers import (
 )
 from bspmine.data.baskets.options import BasketReading
 from bspmine.data.baskets.source import BasketSchema
-from bspmine.data.baskets.table_sample import TableSample, without_marks
+from bspmine.data.baskets.table_sample import SampledCells, without_marks
 from bspmine.data.files import File
 from bspmine.data.head import Row, numeric, table_from, table_top
 from bspmine.data.names import ColumnKey, find
@@ -58,7 +58,7 @@ def columns_of_printed_lists(rows: list[Row]) -> list[int]:
     return [index for index, cells in enumerate(zip(*table, strict=True)) if are_lists(cells[1:]) or are_lists(cells)]
 
 
-def text_sample(file: File, rows: list[Row], format: str, reading: BasketReading) -> tuple[TableSample, int]:
+def text_sample(file: File, rows: list[Row], format: str, reading: BasketReading) -> tuple[SampledCells, int]:
     """Return the sample of a table that begins with these rows, and the index of its first row of data."""
     marks = reading.marks(is_text=True)
     keys = keys_of(file)
@@ -86,7 +86,7 @@ def text_sample(file: File, rows: list[Row], format: str, reading: BasketReading
         has_header = is_named or _has_header(where, table, format, marks)
     names = table[0] if has_header else [str(number) for number in range(1, width + 1)]
     body = table[1:] if has_header else table
-    return TableSample.of_rows(where, names, body, marks, keys), top + 1 if has_header else top
+    return SampledCells.of_rows(where, names, body, marks, keys), top + 1 if has_header else top
 
 
 def _find_top(rows: list[Row], format: str, marks: tuple[str, ...]) -> int:

@@ -14,7 +14,7 @@ from bspmine.data.baskets.guess_long import long_or_other_format
 from bspmine.data.baskets.headers import numbered_stem
 from bspmine.data.baskets.options import BasketReading
 from bspmine.data.baskets.source import BasketSchema
-from bspmine.data.baskets.table_sample import TableSample
+from bspmine.data.baskets.table_sample import SampledCells
 from bspmine.errors import InputError
 
 _SAMPLE_ROWS = 200
@@ -51,7 +51,7 @@ def typed_schema(
     def fetch(indices: list[int]) -> Iterator[list[object]]:
         return (column.to_pylist() for column in first_rows(indices, n_rows).columns)
 
-    sample = TableSample(where, arrow_schema.names, fetch, reading.marks(is_text=False), keys)
+    sample = SampledCells(where, arrow_schema.names, fetch, reading.marks(is_text=False), keys)
     list_column = _list_column(sample, dtypes, reading)
     if list_column is not None:
         return BasketSchema("lines", sample.columns, item_column=list_column, marks=sample.marks)
@@ -66,7 +66,7 @@ def typed_schema(
     return schema
 
 
-def _list_column(sample: TableSample, dtypes: list[pa.DataType], reading: BasketReading) -> int | None:
+def _list_column(sample: SampledCells, dtypes: list[pa.DataType], reading: BasketReading) -> int | None:
     """Return the column whose lists are the baskets, or None if the table is not read by such a column."""
     list_columns = [index for index, dtype in enumerate(dtypes) if is_list_type(dtype)]
     if not list_columns or reading.format not in (None, "lines"):
@@ -88,7 +88,7 @@ def _list_column(sample: TableSample, dtypes: list[pa.DataType], reading: Basket
     return column
 
 
-def _guess_format(sample: TableSample, dtypes: list[pa.DataType], reading: BasketReading) -> str:
+def _guess_format(sample: SampledCells, dtypes: list[pa.DataType], reading: BasketReading) -> str:
     """Return "long", "onehot" or "lines" for a table that has no column of lists, or refuse it."""
     if reading.item_column is not None or columns.has_long_table_names(sample.names):
         return long_or_other_format(sample, reading)
@@ -119,7 +119,7 @@ def _guess_format(sample: TableSample, dtypes: list[pa.DataType], reading: Baske
     raise InputError(f"{sample.where}: {columns.ASK_FORMAT}")
 
 
-def _is_padded_frame(sample: TableSample, item_columns: list[int], stem: str) -> bool:
+def _is_padded_frame(sample: SampledCells, item_columns: list[int], stem: str) -> bool:
     """Return whether a table whose columns are only numbered has a basket in each row. Refuse it in doubt."""
     rows = sample.rows(item_columns)
     has_only_flags = are_flags(chain(*rows))
@@ -132,13 +132,13 @@ def _is_padded_frame(sample: TableSample, item_columns: list[int], stem: str) ->
     return False
 
 
-def _columns_of_printed_lists(sample: TableSample, dtypes: list[pa.DataType]) -> list[int]:
+def _columns_of_printed_lists(sample: SampledCells, dtypes: list[pa.DataType]) -> list[int]:
     text_columns = [index for index, dtype in enumerate(dtypes) if is_text_type(dtype)]
     cells = sample.some_columns(text_columns)
     return [index for index, column in zip(text_columns, cells, strict=True) if printed_lists.are_surely_lists(column)]
 
 
-def _lines_schema(sample: TableSample, dtypes: list[pa.DataType], reading: BasketReading) -> BasketSchema:
+def _lines_schema(sample: SampledCells, dtypes: list[pa.DataType], reading: BasketReading) -> BasketSchema:
     """Return the schema of a table with a basket in each row: as text in one column, or else across all of them."""
     guesses = _columns_of_printed_lists(sample, dtypes)
     if reading.item_column is not None or guesses:

@@ -10,7 +10,7 @@ Fetch = Callable[[list[int]], Iterable[Sequence[object]]]
 """A function that gives the first values of each of some columns."""
 
 
-class TableSample:
+class SampledCells:
     """Holds the names of a table's columns, and fetches their first values only when a guess needs them.
 
     Attributes
@@ -39,7 +39,7 @@ class TableSample:
     @classmethod
     def of_rows(
         cls, where: str, columns: Sequence[str], body: list[list[str]], marks: tuple[str, ...], keys: Sequence[str] = ()
-    ) -> "TableSample":
+    ) -> "SampledCells":
         """Return the sample of a table whose first rows are at hand."""
         return cls(where, columns, lambda indices: ([row[index] for row in body] for index in indices), marks, keys)
 
