@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from bspmine.algorithms.lloyd.centres import pack_centres
 from bspmine.algorithms.lloyd.nearest import follow_keys, measure_rows, search_rows
 from bspmine.algorithms.lloyd.picking import PickedRows, pick_rows
-from bspmine.algorithms.lloyd.start import Candidates, DenseCandidates
+from bspmine.algorithms.lloyd.start import DenseCandidates, StartCandidates
 
 
 class RowKernels(NamedTuple):
@@ -17,7 +17,7 @@ class RowKernels(NamedTuple):
     measure_rows: Callable[..., None]
     follow_keys: Callable[..., int]
     pick_rows: Callable[..., PickedRows]
-    candidates: Callable[..., Candidates]
+    candidates: Callable[..., StartCandidates]
 
 
 DENSE_KERNELS = RowKernels(pack_centres, search_rows, measure_rows, follow_keys, pick_rows, DenseCandidates)

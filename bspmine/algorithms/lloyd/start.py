@@ -43,7 +43,7 @@ def candidates_per_round(n_clusters: int) -> int:
     return 2 * n_clusters + 8
 
 
-class Candidates(Protocol):
+class StartCandidates(Protocol):
     """The candidates in either form of rows. `DenseCandidates` documents the members."""
 
     all: Any
@@ -137,7 +137,7 @@ def plus_plus(
     n_clusters: int,
     seed: int,
     is_weighted: bool = False,
-    new_candidates: Callable[..., Candidates] = DenseCandidates,
+    new_candidates: Callable[..., StartCandidates] = DenseCandidates,
 ) -> Array:
     """Choose the first centres from all ranks' rows by k-means‖. They have shape (n_clusters, width).
 
@@ -163,7 +163,7 @@ def plus_plus(
     return _fill_up(centres, n_clusters)
 
 
-def _needs_another_round(candidates: Candidates, least_priorities: list[float], n_clusters: int) -> bool:
+def _needs_another_round(candidates: StartCandidates, least_priorities: list[float], n_clusters: int) -> bool:
     """Tell whether the usual rounds were too few.
 
     Repeated rows may leave too few distinct candidates. Repeated outliers, such as a fill value, take up a whole round
