@@ -13,6 +13,7 @@ import pytest
 import bspmine
 from bspmine.errors import InputError
 from tests.data.test_tables import rows_of
+from tests.support import command, succeeds
 
 MOMENTS = pd.date_range("2023-01-05 03:04:05", periods=60, freq="61h")
 
@@ -58,6 +59,11 @@ def test_unclear_spellings_ask_for_their_format(tmp_path, date_format):
 def test_months_in_other_languages_are_not_categories(tmp_path, cells):
     with pytest.raises(InputError, match="cannot be read as a date"):
         times_in(saved(tmp_path, cells))
+
+
+def test_a_short_year_that_can_be_no_day_asks_for_the_format(tmp_path):
+    with pytest.raises(InputError, match="date_format"):
+        times_in(saved(tmp_path, ["99-12-31", "98-02-01"]))
 
 
 def test_ranges_that_a_spreadsheet_turned_into_dates_stay_categories(tmp_path):
@@ -140,3 +146,36 @@ def test_arrays_of_a_store_may_be_given_as_a_list(tmp_path):
         "c": [5, 6],
         "a": [1, 2],
     }
+
+
+@pytest.mark.parametrize("row_name", ["", '"{}" '])
+def test_timestamps_that_blanks_divide_are_refused(tmp_path, row_name):
+    path = tmp_path / "t.txt"
+    rows = "".join(f"{row_name.format(row)}{row} {moment}\n" for row, moment in enumerate(MOMENTS))
+    path.write_text(f'"count" "when"\n{rows}')
+    with pytest.raises(InputError, match="line 2: has a blank inside a timestamp"):
+        bspmine.read_table(path)
+    path.write_text(f'"count" "day" "clock"\n{rows}')
+    assert [column.time for column in bspmine.read_table(path).columns] == [None, "date", "time"]
+
+
+def test_a_missing_duration_alone_is_predicted():
+    spans = pd.DataFrame({"span": pd.to_timedelta([1, 2, None], "h")})
+    tree = bspmine.DecisionTreeClassifier().fit(spans, ["a", "b", "c"])
+    assert tree.predict(pd.DataFrame({"span": [pd.NaT]})).tolist() == ["c"]
+
+
+def test_a_libsvm_file_tests_a_model_of_a_store(tmp_path):
+    h5py = pytest.importorskip("h5py")
+    with h5py.File(tmp_path / "t.h5", "w") as file:
+        file.update(X=[[0.0, 1.0], [1.0, 0.0]], y=[1, 2], other=[0, 0, 0])
+    (tmp_path / "t.svm").write_text("1 1:1\n2 0:1\n")
+    data = tmp_path / "t.h5", "--dataset", "X,y", "--target", "y", "--test", tmp_path / "t.svm"
+    assert "accuracy 100.00%" in succeeds(command("run", "tree", *data, "--out", tmp_path / "run"))
+
+
+def test_counts_with_few_zeros_are_no_long_table():
+    counts = pd.DataFrame(np.random.default_rng(0).integers(0, 5, (100, 3)), columns=["order", "product", "milk"])
+    with pytest.raises(InputError, match="seems to hold counts"):
+        bspmine.read_baskets(counts)
+    assert len(bspmine.read_baskets(counts, format="long")) == 5

@@ -22,6 +22,7 @@ from bspmine.data.head import numeric
 from bspmine.errors import InputError
 
 _ZERO = re.compile(r"0([.,]0*)?")
+_DIGIT = re.compile(r"\d([.,]0*)?")
 _FRACTION = re.compile(r"-?\d+[.,]\d?[1-9]0?")
 
 
@@ -117,7 +118,8 @@ def _check_fit(sample: SampledCells, id_columns: list[int], item_columns: list[i
     """Refuse a table whose values are unlike ids and items: counts or amounts, or the items of padded baskets."""
     id_name = sample.names[id_columns[0]]
     ids, items = sample.some_columns([id_columns[0], item_columns[0]])
-    if len(sample.columns) > 2 and _has_many_zeros(ids) and _has_many_zeros(items):
+    are_mostly_zeros = _has_many_zeros(ids) and _has_many_zeros(items)
+    if len(sample.columns) > 2 and (are_mostly_zeros or _are_all_small_counts(sample, ids, items)):
         raise _doubt(sample, f"column {id_name!r} seems to hold counts, which a one-hot table has as 1", "categorical")
     if len(id_columns) == 1 and 2 * sum(bool(_FRACTION.fullmatch(cell)) for cell in ids) > len(ids):
         raise _doubt(sample, f"column {id_name!r} seems to hold amounts, not ids", "categorical")
@@ -127,6 +129,14 @@ def _check_fit(sample: SampledCells, id_columns: list[int], item_columns: list[i
     n_shared = len(id_words.intersection([*items, sample.names[item_columns[0]]]))
     if n_shared and 5 * n_shared >= len(id_words):
         raise _doubt(sample, f"column {id_name!r} has the names of items, as if each row were a basket", "lines")
+
+
+def _are_all_small_counts(sample: TableSample, ids: list[str], items: list[str]) -> bool:
+    """Return whether every column has only single digits and some zero, and most rows repeat an id and an item."""
+    if 2 * len(set(zip(ids, items, strict=False))) > len(ids) or not all(map(_DIGIT.fullmatch, ids + items)):
+        return False
+    columns = sample.some_columns(sample.other_than([]))
+    return all(all(map(_DIGIT.fullmatch, cells)) and any(map(_ZERO.fullmatch, cells)) for cells in columns)
 
 
 def _has_many_zeros(cells: list[str]) -> bool:

@@ -6,10 +6,19 @@ A file's *head* is its first 64 KiB or so. Where the head allows two readings, t
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from bspmine.data.arff import is_arff
 from bspmine.data.files import File
-from bspmine.data.head import Row, commonest_width, guess_separator, skipped_above, split_rows, table_from
+from bspmine.data.head import (
+    COMMENT_SIGNS,
+    Row,
+    commonest_width,
+    guess_separator,
+    skipped_above,
+    split_rows,
+    table_from,
+)
 from bspmine.data.short_header import align_short_header, without_last_cells
 from bspmine.data.tables import arff
 from bspmine.data.tables.decimals import decimal_signs
@@ -28,6 +37,7 @@ _DATE = r"\d{1,4}[-/.]\w{1,3}[-/.]\d{1,4}|\d\d? [a-z]{3,9} \d{4}|[a-z]{3,9} \d\d
 _CLOCK = r"\+?\d\d?:\d\d[-+:.\dz]*( ?[ap]m)?( utc| gmt| [-+][\d:]+)?"
 _TIME = re.compile(f"({_DATE})( {_CLOCK})?|{_CLOCK}", re.IGNORECASE)
 """The usual spellings of times that have blanks in them."""
+_DATE_AND_CLOCK = re.compile(f"({_DATE}) {_CLOCK}", re.IGNORECASE)
 
 
 def look_at_text(file: File, reading: TableReading, first_part: TablePart | None) -> tuple[TablePart | None, list[Row]]:
@@ -43,6 +53,8 @@ def look_at_text(file: File, reading: TableReading, first_part: TablePart | None
             return None, []
         raise InputError(f"{file.path}: has no rows near the top; remove the empty lines")
 
+    if separator == " " and reading.header is not False:
+        _refuse_split_timestamps(file, rows, reading)
     aligned = align_short_header(file, rows, reading.header)
     if aligned:
         file, rows, top = aligned
@@ -58,6 +70,27 @@ def look_at_text(file: File, reading: TableReading, first_part: TablePart | None
     body, _ = skipped_above(file, head, rows, first_data_row)
     part = TablePart(file, "text", names, has_header, separator, body, rows[first_data_row].line - 1)
     return part, [row for row in rows[first_data_row:] if len(row.cells) == len(names)]
+
+
+def _refuse_split_timestamps(file: File, rows: list[Row], reading: TableReading) -> None:
+    """Refuse timestamps that blanks divide in two fields under one name, as R's `write.table` leaves them.
+
+    The header would pass for a title, or the first column for row names.
+    """
+    width = commonest_width(rows)
+    top = next(index for index, row in enumerate(rows) if len(row.cells) == width)
+    if top == 0 or rows[top - 1].cells[0].startswith(COMMENT_SIGNS):
+        return
+    names, first = rows[top - 1 : top + 1]
+    n_split = sum(bool(_DATE_AND_CLOCK.fullmatch(" ".join(pair))) for pair in pairwise(first.cells))
+    n_unnamed = width - n_split - len(names.cells)
+    is_numbered_by_r = first.is_quoted and first.cells[0].isdigit()
+    if n_split and (n_unnamed == 1 or (n_unnamed == 0 and not is_numbered_by_r)):  # Row names have no name above them.
+        raise InputError(
+            f"{file.path}, line {first.line}: has a blank inside a timestamp, and blanks also separate the fields; "
+            f"save it with another separator, or give {reading.spelled('header', False)} "
+            f"if line {names.line} is a title"
+        )
 
 
 def _space_or_comma(head: str) -> str:

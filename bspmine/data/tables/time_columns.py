@@ -46,7 +46,9 @@ def read_times(
 
     kind = time_kind(cells.type)
     if kind:
-        findings.declared_kinds.add(kind)
+        # pandas takes a column of NaT alone for dates, whatever the model has.
+        if cells.null_count < len(cells) or not collector.plan.known_time(index):
+            findings.declared_kinds.add(kind)
         seconds = seconds_of(cells)
         work = len(cells), 0, 0, 0, 0
     elif findings.has_many_words:

@@ -143,6 +143,7 @@ _DATE_SHAPES = (
     rf"{_SMALL}{_GAP}(?:{MONTH_NAME}){_GAP}{_YEAR}",
     rf"(?:{MONTH_NAME}){_GAP}{_SMALL},? {_YEAR}",
     rf"{_SMALL}[-. ] ?(?:de )?(?:{_FOREIGN_MONTH})[a-zéû]{{0,6}}\.?[- ](?:de )?{_YEAR}",
+    r"\d\d[-/](?:0[1-9]|1[0-2])[-/][0-3]\d",
     rf"[0-3]\d [0-3]\d {_YEAR}",
     rf"{_SMALL}-(?:{MONTH_NAME})(?:-\d\d)?",
     rf"(?:{MONTH_NAME})[-/ ]'?\d\d",

@@ -93,7 +93,7 @@ def _refuse_other_options(name: str, reading: TableReading) -> None:
         raise InputError(f"{name}: is LIBSVM, whose numbers have points; leave out {reading.spelled('decimal')}")
     if 0 in missing_marks(reading).numbers:
         raise InputError(f"{name}: is LIBSVM, where an absent value is 0; take 0 out of {reading.spelled('missing')}")
-    if reading.dataset is not None:
+    if reading.dataset is not None and not reading.like:  # A test set shares the options of the training data.
         raise InputError(f"{name}: is LIBSVM, which holds one table; leave out {reading.spelled('dataset')}")
 
 
