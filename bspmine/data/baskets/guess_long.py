@@ -131,7 +131,7 @@ def _check_fit(sample: SampledCells, id_columns: list[int], item_columns: list[i
         raise _doubt(sample, f"column {id_name!r} has the names of items, as if each row were a basket", "lines")
 
 
-def _are_all_small_counts(sample: TableSample, ids: list[str], items: list[str]) -> bool:
+def _are_all_small_counts(sample: SampledCells, ids: list[str], items: list[str]) -> bool:
     """Return whether every column has only single digits and some zero, and most rows repeat an id and an item."""
     if 2 * len(set(zip(ids, items, strict=False))) > len(ids) or not all(map(_DIGIT.fullmatch, ids + items)):
         return False
