@@ -251,14 +251,18 @@ def scaled_work(trace: Trace, fraction: float, source: SampledSource) -> tuple[K
         readers = divided.keys() & {"fetch", "inflate", "transcode"}
         sample_bytes = sum(divided[kernel].units["bytes"] for kernel in readers)
         n_chunks = max(1, round(sample_bytes / fraction / CHUNK_BYTES))
+        n_sampled_pieces = _count_pieces(divided)
+        n_sampled_columns = divided["read_times"].calls if "read_times" in divided else 0
         for kernel, work in divided.items():
             units = {unit: amount / fraction for unit, amount in work.units.items()}
             n_calls = n_chunks
             if kernel == "parse_plain":  # A table's CSV is parsed in larger chunks.
                 n_calls = max(1, round(units["bytes"] / MAX_CHUNK_BYTES))
-            if kernel == "read_times":
-                units = _with_repeated_times(units, source.sample_limit.parsed_times)
             divided[kernel] = KernelTotals(n_calls, units=units)
+        if n_sampled_columns:  # Times are read once for each of their columns in each piece.
+            n_calls = max(1, round(_count_pieces(divided) * n_sampled_columns / n_sampled_pieces))
+            units = _with_repeated_times(divided["read_times"].units, source.sample_limit.parsed_times)
+            divided["read_times"] = KernelTotals(n_calls, units=units)
 
     repeated: KernelWork = {}
     largest_parts = {
@@ -274,6 +278,11 @@ def scaled_work(trace: Trace, fraction: float, source: SampledSource) -> tuple[K
             repeated[kernel] = _part_of(whole, undivided)
             divided[kernel] = _part_of(whole, 1 - undivided)
     return divided, repeated
+
+
+def _count_pieces(work: KernelWork) -> int:
+    """Return how often a table's reader has been given some of its rows."""
+    return sum(work[kernel].calls for kernel in work.keys() & {"parse_plain", "collect", "collect_typed"})
 
 
 def _with_repeated_times(units: dict[str, float], parsed_times: dict[str, float]) -> dict[str, float]:
