@@ -47,10 +47,11 @@ def test_a_pilot_estimates_the_units_of_a_run(tmp_path, date_format, n_values, s
     assert run(units, True, n_ranks=1).result == pytest.approx(true, rel=0.15)
 
 
-def test_a_sample_that_leaves_the_order_open_is_warned_of(tmp_path):
-    seconds = 86_400 * np.random.default_rng(0).integers(12, size=ROWS)
-    path = write_times(tmp_path / "t.csv", seconds, "%d/%m/%Y")
-    with pytest.warns(InputWarning, match="column 'when' .* the run will stop .* --date-format %d/%m/%Y or") as caught:
+@pytest.mark.parametrize(("date_format", "first_day", "n_days"), [("%d/%m/%Y", 0, 12), ("%y-%m-%d", 15_706, 365)])
+def test_a_sample_that_leaves_the_order_open_is_warned_of(tmp_path, date_format, first_day, n_days):
+    seconds = 86_400 * (first_day + np.random.default_rng(0).integers(n_days, size=ROWS))
+    path = write_times(tmp_path / "t.csv", seconds, date_format)
+    with pytest.warns(InputWarning, match=f"'when' .* the run will stop .* --date-format {date_format} or") as caught:
         run(sample, open_table(path), n_ranks=1)
     assert len(caught) == 1
     with pytest.raises(InputError, match="no row shows"):

@@ -76,7 +76,7 @@ def test_ranges_that_a_spreadsheet_turned_into_dates_stay_categories(tmp_path):
 def test_a_short_year_at_the_start_is_not_taken_for_the_day(tmp_path, ranks, sign):
     year_first = sign.join(["%y", "%m", "%d"])
     path = saved(tmp_path, MOMENTS.strftime(year_first))
-    with pytest.raises(InputError, match="if the year or the day is first"):
+    with pytest.raises(InputError, match="if the day or the year is first"):
         rows_of(path, ranks)
     expected = rows_of(path, ranks, date_format=year_first)
     assert times_in(path, date_format=year_first) == list(MOMENTS.normalize())

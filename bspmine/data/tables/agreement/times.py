@@ -13,6 +13,7 @@ import numpy as np
 from bspmine.data import times
 from bspmine.data.tables.agreement.merging import local_names, some_of_union
 from bspmine.data.tables.agreement.passes import TablePasses, TimeType
+from bspmine.data.tables.cells import FoundCell
 from bspmine.data.tables.dates.findings import TimeFindings, survey_names
 from bspmine.data.tables.dates.formats import format_of
 from bspmine.data.tables.dates.spellings import Spelling
@@ -172,28 +173,38 @@ def _choose_spelling(passes: TablePasses, index: int, local: TimeFindings, found
         raise InputError(_mixture_message(passes, index, local, found, allowed))
 
     first, *others = fitting
-    if first >= spellings.n_preferred and not passes.is_sample:
+    if first >= spellings.n_preferred:
         _refuse_year_first(passes, index, local, spellings.all[first])
     is_swappable = bool(others) and first >= spellings.n_preferred and spellings.all[first].order is not None
     # In new data, only the values matter.
     is_harmless = passes.plan.like is not None and not found.differing.intersection(others)
-    if not is_swappable or is_harmless:
-        return first
+    if is_swappable and not is_harmless:
+        formats = [spellings.all[number].date_format for number in fitting]
+        _refuse_open_order(passes, index, [local.differences.get(others[0]), local.first_time], "month", formats)
+    return first
 
-    remedy = passes.messages.how_to_give_format([spellings.all[number].date_format for number in fitting])
+
+def _refuse_open_order(
+    passes: TablePasses, index: int, examples: list[FoundCell | None], other_field: str, formats: list[str]
+) -> None:
+    """Ask for one of the `formats`, since the day or the `other_field` may be first. A sample is only warned of.
+
+    The message shows the first of the `examples` that any rank has.
+    """
     name = passes.messages.name(index)
+    doubt = f"shows if the day or the {other_field} is first"
+    remedy = passes.messages.how_to_give_format(formats)
     if not passes.is_sample:
-        cell = passes.describe_first(local.differences.get(others[0])) or passes.describe_first(local.first_time)
-        raise InputError(f"{cell} in column {name!r}, where no row shows if the day or the month is first; {remedy}")
+        cell = next(filter(None, map(passes.describe_first, examples)))
+        raise InputError(f"{cell} in column {name!r}, where no row {doubt}; {remedy}")
 
-    # A row outside the sample may settle the order. No line is named, since finding it takes a pass over the file.
-    example = local.differences.get(others[0]) or local.first_time
+    # No line is named, since finding it takes a pass over the file.
+    example = next(filter(None, examples), None)
     if example and passes.world.rank == 0:
         warn(
             f"{passes.messages.where}: column {name!r} has dates such as {example.text!r}, and no row of the sample "
-            f"shows if the day or the month is first; the run will stop unless another row does, so {remedy}"
+            f"{doubt}; the run will stop unless another row does, so {remedy}"
         )
-    return first
 
 
 def _refuse_year_first(passes: TablePasses, index: int, local: TimeFindings, spelling: Spelling) -> None:
@@ -206,10 +217,8 @@ def _refuse_year_first(passes: TablePasses, index: int, local: TimeFindings, spe
     firsts, lasts = map(np.flatnonzero, passes.world.allreduce(local_flags, "max", label="days and years"))
     could_be_days = len(lasts) > 0 and lasts[0] >= 1 and lasts[-1] <= _MOST_DAYS
     if could_be_days and np.ptp(lasts) > np.ptp(firsts):
-        cell = passes.describe_first(local.first_time)
-        remedy = passes.messages.how_to_give_format([spelling.year_first_format, spelling.date_format])
-        name = passes.messages.name(index)
-        raise InputError(f"{cell} in column {name!r}, where no row shows if the year or the day is first; {remedy}")
+        formats = [spelling.year_first_format, spelling.date_format]
+        _refuse_open_order(passes, index, [local.first_time], "year", formats)
 
 
 def _mixture_message(
