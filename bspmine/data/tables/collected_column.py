@@ -15,9 +15,9 @@ from bspmine.data.tables.summary import TextSummary
 
 
 class Padding(NamedTuple):
-    """The `count` of a column's numbers that have leading zeros, and the range of their digits before any fraction."""
+    """How many numbers of a column have leading zeros, and the range of their digits before any fraction."""
 
-    count: int
+    n_padded: int
     least_width: int
     most_width: int
 
@@ -57,6 +57,6 @@ class CollectedColumn:
 
     def note_padding(self, found: Padding) -> None:
         """Note a chunk's numbers that have leading zeros."""
-        before = self.padding or found._replace(count=0)
+        before = self.padding or found._replace(n_padded=0)
         least_width = min(before.least_width, found.least_width)
-        self.padding = Padding(before.count + found.count, least_width, max(before.most_width, found.most_width))
+        self.padding = Padding(before.n_padded + found.n_padded, least_width, max(before.most_width, found.most_width))

@@ -32,7 +32,7 @@ def holds_codes(passes: TablePasses, index: int, id_threshold: float) -> bool:
     widths = [-padding.least_width, padding.most_width] if padding else [-_NO_WIDTH, 0]
     negated_least, width = world.allreduce(np.array(widths, np.int64), "max", label="padded widths").tolist()
 
-    local_counts = np.array([padding.count if padding else 0, 0, 0, 0], np.int64)
+    local_counts = np.array([padding.n_padded if padding else 0, 0, 0, 0], np.int64)
     for numbers in passes.collector.numbers_so_far(index):
         needs_padding = (numbers >= 0) & (numbers < 10.0 ** min(width - 1, _MOST_DIGITS))
         local_counts[1:] += needs_padding.sum(), (np.floor(numbers) < numbers).sum(), (numbers < 0).sum()
