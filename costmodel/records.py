@@ -248,8 +248,8 @@ def threads_in(options: Any) -> int:
 
 def describe_job(algorithm: str, options: dict[str, str], data: DataDescription) -> str:
     """Return all that a run and its prediction must agree in, as text. The data's path is not part of it."""
-    listed = ", ".join(f"{name} {value}" for name, value in sorted(options.items()))
-    return f"{algorithm}, {listed}, {data.bytes:,} bytes as {data.read_as}"
+    listed = [f"{name} {value}" for name, value in sorted(options.items())]
+    return ", ".join([algorithm, *listed, f"{data.bytes:,} bytes as {data.read_as}"])
 
 
 def load_run(path: PathLike) -> tuple[RunRecord, Trace]:

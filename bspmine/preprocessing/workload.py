@@ -65,7 +65,7 @@ def _encode_and_shuffle(world: World, table: Table, is_on_disk: bool) -> None:
     batches = Batches(rows, table.rows, _BATCH_SIZE, first_position=0, stop_position=_BATCH_SIZE, seed=0)
     world.barrier(label="rows")
     for block, _, _ in batches.epoch(0):
-        block.values.sum()  # This stands for the work that hides some of the loading.
+        np.asarray(block.values).sum()  # This stands for the work that hides some of the loading.
     world.barrier(label="epoch")
 
 

@@ -69,6 +69,36 @@ def test_zones_short_fields_and_rewritten_dates_are_understood():
     assert cleaned(["9:05", "12:00:01.5 AM"], "time") == ["09:05:00.000000", "00:00:01.500000"]
 
 
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "%Y%m%dT%H%M%S.%f+0100",
+        "%Y%m%d %H:%M",
+        "%Y:%m:%d %H:%M:%S",
+        "%Y年%-m月%-d日",
+        "%-m/%-d/%Y %-I %p",
+        "%d/%b/%Y:%H:%M:%S -0500",
+        "%A, %dth %B %Y",
+        "%a %b %d %H:%M:%S +0100 %Y",
+        "%Y-%m-%d %H:%M:%S-01:00 UTC",
+        "%Y-%m",
+        "%m/%Y",
+        "%b %Y",
+        "%YM%m",
+        "Q",
+        "W",
+    ],
+)
+def test_sql_reads_each_spelling_as_the_reader_does(spelling):
+    given = [pd.Timestamp(moment) for moment in moments()]
+    is_period = "%" not in spelling
+    cells = [str(moment.to_period(spelling)) if is_period else moment.strftime(spelling) for moment in given]
+    table = bspmine.read_table(pd.DataFrame({"when": cells}))
+    (column,) = table.columns
+    in_sql = [pd.Timestamp(cell).timestamp() for cell in cleaned(cells, column.time, column.date_format)]
+    assert in_sql == table.values[0].between(0, table.rows).tolist()
+
+
 def test_durations_become_seconds():
     chance = random.Random(0)
     spans = [timedelta(milliseconds=chance.randrange(-(10**digits), 10**digits)) for digits in [*range(1, 10)] * 5]

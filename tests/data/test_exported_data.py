@@ -179,3 +179,21 @@ def test_counts_with_few_zeros_are_no_long_table():
     with pytest.raises(InputError, match="seems to hold counts"):
         bspmine.read_baskets(counts)
     assert len(bspmine.read_baskets(counts, format="long")) == 5
+
+
+def test_weeks_by_number_are_not_taken_for_categories(tmp_path):
+    with pytest.raises(InputError, match=r"line 2.*2023-W01"):
+        bspmine.read_table(saved(tmp_path, MOMENTS.strftime("%G-W%V")))
+
+
+@pytest.mark.parametrize("layout", [{"orient": "records", "lines": True}, {"orient": "records", "indent": 2}, {}])
+def test_json_is_refused_by_name(tmp_path, layout):
+    pd.DataFrame({"x": [1.5, 2.5, 3.5], "kind": ["a", "b", "a"]}).to_json(tmp_path / "t.json", **layout)
+    with pytest.raises(InputError, match="is JSON"):
+        bspmine.read_table(tmp_path / "t.json")
+
+
+def test_a_table_says_which_columns_it_has_read_as_times(tmp_path):
+    assert "2 numeric and 0 categorical attributes, times in 'when'" in str(
+        bspmine.read_table(saved(tmp_path, MOMENTS))
+    )

@@ -44,6 +44,12 @@ def time_cases(column: Column, text: str) -> list[str]:
     if column.time == times.DURATION:
         return [*cases, *_duration_cases(text)]
 
+    if column.time != times.TIME:  # A quarter and a week stand for their first days.
+        clock = "" if column.time == times.DATE else " || ' 00:00:00.000000'"
+        quarter_start = f"printf('%04d-%02d-01', {text}, 3 * substr({text}, -1) - 2)"
+        cases.append(f"WHEN {text} GLOB '*q[1-4]' THEN {quarter_start}{clock}")
+        cases.append(f"WHEN {text} GLOB '????-??-??/????-??-??' THEN substr({text}, 1, 10){clock}")
+
     iso_format = "" if column.time == times.TIME else _ISO_DATE
     own_format = column.date_format or iso_format
     for alias, meaning in _ALIASES.items():
@@ -58,9 +64,9 @@ def _moment(text: str, date_format: str, kind: str | None) -> str:
     """Return a subquery for the ISO text of a cell that is written in this format."""
     letters = [letter for letter in re.findall("%(.)", date_format) if letter in _WIDTHS]
     has_clock_first = "H" in letters and letters[-1] not in _CLOCK_FIELDS
-    zone = "''" if has_clock_first else _zone(text)
-    cell = f"SELECT {text} AS cell, {zone} AS zone"
-    fields = _fields("substr(cell, 1, length(cell) - length(zone))", date_format)
+    may_have_zone = "%z" in date_format or not has_clock_first
+    cell = _split_at_zone(text, "t" if "T%H%M" in date_format else ":", may_have_zone)
+    fields = _fields("without_zone", date_format)
 
     hour = f"CAST({fields['H']} AS INTEGER)"
     afternoon = "12 * (cell GLOB '*pm*')"
@@ -73,7 +79,7 @@ def _moment(text: str, date_format: str, kind: str | None) -> str:
     ]
     day = fields.get("d") or fields.get("j")
     if day:
-        seconds.append(f"{times.DAY_SECONDS} * (CAST({day} AS INTEGER) - 1)")
+        seconds.append(f"{times.DAY_SECONDS} * max(CAST({day} AS INTEGER) - 1, 0)")
 
     function = {times.DATE: "date", times.TIME: "time"}.get(kind or "", "datetime")
     month_start = f"printf('%04d-%02d-01', {_year(fields)}, {_month(fields, date_format)})"
@@ -84,10 +90,19 @@ def _moment(text: str, date_format: str, kind: str | None) -> str:
     return f"(SELECT {value}\n      FROM ({cell}))"
 
 
-def _zone(text: str) -> str:
-    """Return the end of a cell from the sign of its zone's offset on, or nothing if it has no such offset."""
-    after_clock = f"ltrim(substr({text}, instr({text}, ':')), ':.,0123456789 acgmptu')"
-    return f"CASE WHEN instr({text}, ':') AND {after_clock} GLOB '[+-]*' THEN {after_clock} ELSE '' END"
+def _split_at_zone(text: str, sign_of_clock: str, may_have_zone: bool) -> str:
+    """Return a query for the `cell`, its `zone` as an offset with a sign or as nothing, and the cell `without_zone`."""
+    from_zone = "''"
+    if may_have_zone:
+        clock_start = f"instr({text}, '{sign_of_clock}')"
+        after_clock = f"ltrim(substr({text}, {clock_start}), ':.,0123456789 acgmptu')"
+        from_zone = f"CASE WHEN {clock_start} AND {after_clock} GLOB '[+-]*' THEN {after_clock} ELSE '' END"
+    after_zone = "ltrim(substr(from_zone, 2), ':0123456789')"
+    return (
+        f"SELECT cell, substr(from_zone, 1, length(from_zone) - length({after_zone})) AS zone,\n"
+        f"        substr(cell, 1, length(cell) - length(from_zone)) || {after_zone} AS without_zone\n"
+        f"        FROM (SELECT {text} AS cell, {from_zone} AS from_zone)"
+    )
 
 
 def _fields(text: str, date_format: str) -> dict[str, str]:

@@ -17,6 +17,7 @@ _C_NAN = re.compile(r"[-+]?nan\(\w*\)", re.IGNORECASE | re.ASCII)
 _SIGN_OF_TIME = (
     r"\d[-/.]\d\d?[-/.]\d|\d:\d\d|^\d{4}[-/ ]?q\d$|^\d{4}[-/]\d\d?$|^\d\d?[-/]\d{4}$|^\d{8}t\d|\d days?\b|\d\W?[ap]\.?m"
     r"|^-?pt?-?[\d.,]+[wdhms]|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W*\d|^\d{4}\W*[adfjmnos][a-z]{2}"
+    r"|^\d{4}-w\d\d"
     r"|^\d{4}[m年]\d|^\d\d?\.? \d\d?\.? \d{4}|^\d\d?-[adfjmnos][a-z]{2,8}$|^\d\d?[-. ][a-zäéû. ]{3,17}[- ]\d{4}"
 )
 """Something that each built-in spelling of times has, and that few other words have."""

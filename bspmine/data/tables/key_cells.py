@@ -40,7 +40,7 @@ def with_key_numbers(collector: Collector, batches: list[Array], values: KeyValu
     for index, cell in keys.items():
         padding = padding_of(cell) if n_rows and plan.may_be_codes(index) else None
         if padding:
-            collector.columns[index].note_padding(padding._replace(count=n_rows))
+            collector.columns[index].note_padding(padding._replace(n_padded=n_rows))
     # np.insert counts places among the file's own columns.
     places = [collector.layout.numbers[index] - n_before for n_before, index in enumerate(keys)]
     return [np.insert(batch, places, np.array(numbers), axis=0) for batch in batches]

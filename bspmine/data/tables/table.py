@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bspmine.backend.arrays import Array
+from bspmine.data.names import some_of
 from bspmine.data.scratch import Scratch, SpilledArray, read_scratch
 from bspmine.data.tables.sparse_rows import SparseRows
 from bspmine.runtime.memory_budget import MemoryBudget
@@ -274,6 +275,9 @@ class Table:
         n_categorical = sum(column.categories is not None for column in self.attributes)
         n_numeric = len(self.attributes) - n_categorical
         phrases = [f"{plural(self.rows, 'row')} of {n_numeric:,} numeric and {n_categorical:,} categorical attributes"]
+        with_times = [column.name for column in self.attributes if column.time]
+        if with_times:
+            phrases.append(f"times in {some_of(with_times)}")
         if self.has_target:
             phrases.append(f"target {self.columns[-1].name!r}")
         if self.description:

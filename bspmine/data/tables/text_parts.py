@@ -38,6 +38,7 @@ _CLOCK = r"\+?\d\d?:\d\d[-+:.\dz]*( ?[ap]m)?( utc| gmt| [-+][\d:]+)?"
 _TIME = re.compile(f"({_DATE})( {_CLOCK})?|{_CLOCK}", re.IGNORECASE)
 """The usual spellings of times that have blanks in them."""
 _DATE_AND_CLOCK = re.compile(f"({_DATE}) {_CLOCK}", re.IGNORECASE)
+_JSON_OBJECT = re.compile(r'[\ufeff\s\[]*\{\s*"[^"\n]*"\s*:')
 
 
 def look_at_text(file: File, reading: TableReading, first_part: TablePart | None) -> tuple[TablePart | None, list[Row]]:
@@ -45,6 +46,9 @@ def look_at_text(file: File, reading: TableReading, first_part: TablePart | None
     head, is_whole_file = file.head(ENOUGH_HEAD_BYTES)
     if is_arff(file, head):
         return arff.look_at(file), []
+
+    if _JSON_OBJECT.match(head):
+        raise InputError(f"{file.path}: is JSON, which is not read; save it as Parquet or CSV")
 
     separator = reading.separator or guess_separator(file, head) or _space_or_comma(head)
     rows = split_rows(file, head, separator)

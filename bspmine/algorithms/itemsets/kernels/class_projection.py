@@ -103,7 +103,7 @@ def project_by_class(
     n_visited = 0
     n_bits_set = 0
     for chunk in in_parts(blocks, 1 + n_entries // chunk_entries):
-        # Kernels do not call each other, so these are the plain functions, whose own counts of work are dropped.
+        # These are the plain functions, since their work is counted in this kernel's own units.
         cells, _ = pack_rows.cpu(chunk, item_of_code, has_slots, MIN_ROW_ITEMS)
         sizes, _ = measure_visits.cpu(cells, n_items)
         index, _ = index_rows.cpu(cells, sizes, has_slots)

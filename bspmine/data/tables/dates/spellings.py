@@ -145,6 +145,7 @@ _DATE_SHAPES = (
     rf"{_SMALL}[-. ] ?(?:de )?(?:{_FOREIGN_MONTH})[a-zéû]{{0,6}}\.?[- ](?:de )?{_YEAR}",
     r"\d\d[-/](?:0[1-9]|1[0-2])[-/][0-3]\d",
     rf"[0-3]\d [0-3]\d {_YEAR}",
+    rf"{_YEAR}-w[0-5]\d(?:-[1-7])?",
     rf"{_SMALL}-(?:{MONTH_NAME})(?:-\d\d)?",
     rf"(?:{MONTH_NAME})[-/ ]'?\d\d",
 )
@@ -152,7 +153,8 @@ _CLOCK_SHAPE = r"[-t _]\d\d?[-:.]\d\d[\d:.,+z-]*(?: [a-z]{2,5}){0,2}"
 DATE_SHAPE = f"(?:{'|'.join(_DATE_SHAPES)})(?:{_CLOCK_SHAPE})?"
 """A cell that was surely meant as a date, even if it is not read.
 
-It may be impossible, have a zone such as EST or a month in another language, or be as unclear as Jan-13.
+It may be impossible, be a week by its number, have a zone such as EST or a month in another language, or be as
+unclear as Jan-13.
 """
 
 
