@@ -21,8 +21,11 @@ from tests.algorithms.trees.test_learner import TABLES
 from tests.algorithms.trees.ways import grow, mixed
 from tests.support import public_data
 
-# scikit-learn's own forests are excused from this one too.
-BOOTSTRAPPED = {"check_sample_weight_equivalence_on_dense_data": "a bootstrap sample draws a weighted row as one"}
+# scikit-learn's own forests are excused from these too.
+BOOTSTRAPPED = {
+    f"check_sample_weight_equivalence_on_{kind}_data": "a bootstrap sample draws a weighted row as one"
+    for kind in ("dense", "sparse")
+}
 
 
 @pytest.mark.slow

@@ -1,6 +1,6 @@
 // The products of sparse rows with the matrix of a perceptron's first layer. sparse_gpu.py launches them.
 // The matrix is flat, with `width` values for each feature. After the `n_rows` rows comes one more, the offset, which
-// is added to each of the others. KERNEL and EACH_THREAD come from backend/common.cuh.
+// is added to each of the others. The macros come from backend/common.cuh.
 
 // Set `out`, n_rows x width, to the rows' features times the matrix. A thread finds one value.
 template <typename T> __device__ void multiply(
