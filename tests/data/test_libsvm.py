@@ -249,3 +249,13 @@ def test_the_commands_train_test_and_apply(saved, tmp_path):
     model = bspmine.load(tmp_path / "run")
     for X in np.array(VALUES), scipy.sparse.csr_array(VALUES):
         assert model.predict(X).tolist() == ["1", "-1", "1", "-1"]
+
+
+def test_a_run_under_other_marks_is_another_job(tmp_path):
+    path = tmp_path / "t.svm"
+    path.write_text(CLEAN)
+    job = "run", "tree", path, "--resume", "--out", tmp_path / "run"
+    succeeds(command(*job))
+    refused = command(*job, "--missing", "7")
+    assert refused.returncode == 2
+    assert "a finished run of other options" in refused.stderr

@@ -182,6 +182,12 @@ class TableSource:
             phrases.append(f"without {some_of([first.names[position] for position in left_out])}")
         if made_text:
             phrases.append(f"{some_of([first.names[position] for position in made_text])} as text")
+        return phrases + self._describe_cells()
+
+    def _describe_cells(self) -> list[str]:
+        """Name the options that change what a cell means. A checkpoint is refused if they differ."""
+        plan = self.plan
+        phrases = []
         if plan.marks.named:
             words = ", ".join(map(repr, sorted(plan.marks.words - {""})))
             phrases.append(f"with {words or 'no word'} for a missing value")

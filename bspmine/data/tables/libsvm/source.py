@@ -57,7 +57,7 @@ class LibsvmSource(TableSource):
             left_out.insert(0, LABEL)
         if left_out:
             phrases.append(f"without {some_of(left_out)}")
-        return ", ".join(phrases)
+        return ", ".join(phrases + self._describe_cells())
 
 
 def open_libsvm(name: str, files: Sequence[File], reading: TableReading) -> LibsvmSource | None:
