@@ -27,6 +27,16 @@ def timed(call: Callable[[], Any]) -> tuple[float, Any]:
     return time.perf_counter() - began, result
 
 
+def least_seconds(call: Callable[[], object], repeats: int = 3) -> float:
+    """Return the least CPU time of so many calls."""
+    seconds = []
+    for _ in range(repeats):
+        began = time.process_time()
+        call()
+        seconds.append(time.process_time() - began)
+    return min(seconds)
+
+
 def summarise(ratios: Sequence[Sequence[float]], blanks: int) -> None:
     """The last rows of a table that has so many columns between its first and its ratios."""
     for name, summary in (("geometric mean", statistics.geometric_mean), ("least", min)):

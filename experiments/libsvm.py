@@ -5,13 +5,11 @@ python experiments/libsvm.py [ROWS]
 
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from common import machine
+from common import least_seconds, machine
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
 import bspmine
@@ -19,16 +17,6 @@ from bspmine.preprocessing.sparse_workload import random_sparse_table
 
 COLUMNS = 100_000
 ROW_ENTRIES = 50
-REPEATS = 3
-
-
-def least_seconds(call: Callable[[], object]) -> float:
-    seconds = []
-    for _ in range(REPEATS):
-        began = time.process_time()
-        call()
-        seconds.append(time.process_time() - began)
-    return min(seconds)
 
 
 def main(n_rows: int) -> None:

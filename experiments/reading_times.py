@@ -5,28 +5,17 @@ Run it as `python experiments/reading_times.py [ROWS]`. It prints the least CPU 
 
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from common import least_seconds
 
 import bspmine
 
 FORMATS = "%Y-%m-%d", "%Y-%m-%dT%H:%M:%S", "%d/%m/%Y", "%d/%m/%Y %H:%M:%S", "%b %d, %Y %I:%M:%S %p"
-REPEATS = 3
 TEN_YEARS = 10 * 365 * 86_400
-
-
-def least_seconds(read: Callable[[], object]) -> float:
-    seconds = []
-    for _ in range(REPEATS):
-        began = time.process_time()
-        read()
-        seconds.append(time.process_time() - began)
-    return min(seconds)
 
 
 def main(n_rows: int) -> None:

@@ -25,6 +25,11 @@ Words = Annotated[NDArray[np.uint64], "uint64[::1]"]
 Floats = Annotated[NDArray[np.float64], "float64[::1]"]
 Reals = Annotated[NDArray[Any], "real[::1]"]
 
+# These also take a read-only array, such as a view of the user's own matrix.
+ReadInt32s = Annotated[NDArray[np.int32], "Array(int32, 1, 'C', readonly=True)"]
+ReadInt64s = Annotated[NDArray[np.int64], "Array(int64, 1, 'C', readonly=True)"]
+ReadReals = Annotated[NDArray[Any], "Array(real, 1, 'C', readonly=True)"]
+
 Int32Table = Annotated[NDArray[np.int32], "int32[:, ::1]"]
 Int64Table = Annotated[NDArray[np.int64], "int64[:, ::1]"]
 WordTable = Annotated[NDArray[np.uint64], "uint64[:, ::1]"]

@@ -9,6 +9,7 @@ blanks. So a dense row is split at its commas, and at its blanks too only if tha
 
 from bspmine.backend.arrays import Bytes, Flags, Int32s, Int64s
 from bspmine.backend.jit import compiled, inlined
+from bspmine.data.escapes import is_line_end
 
 # The parser's status.
 DONE = 0
@@ -42,13 +43,8 @@ _LETTER_T = ord("t")
 
 
 @inlined
-def _is_line_end(byte: int) -> bool:
-    return (byte == _LF) | (byte == _CR)
-
-
-@inlined
 def _ends_row(byte: int) -> bool:
-    return _is_line_end(byte) | (byte == _PERCENT)
+    return is_line_end(byte) | (byte == _PERCENT)
 
 
 @inlined
@@ -58,7 +54,7 @@ def _is_brace(byte: int) -> bool:
 
 @inlined
 def _is_blank(byte: int) -> bool:
-    return byte <= _SPACE and not _is_line_end(byte)
+    return byte <= _SPACE and not is_line_end(byte)
 
 
 @inlined
@@ -101,7 +97,7 @@ def _read_cell(
             is_escaped = text[position] == _BACKSLASH
             position += is_escaped
             byte = text[position]
-            if _is_line_end(byte):
+            if is_line_end(byte):
                 return OPEN_QUOTE, position
             cells[size] = _unescaped(byte) if is_escaped else byte
             size += 1
@@ -265,7 +261,7 @@ def parse_rows(
             n_rows += 1
             offsets[n_rows] = first + n_cells
             position = end
-        while not _is_line_end(text[position]):
+        while not is_line_end(text[position]):
             position += 1
         position += 1
     return DONE, n_rows, 0

@@ -24,13 +24,14 @@ _SPACE = ord(" ")
 
 
 @inlined
-def _is_line_end(byte: int) -> bool:
+def is_line_end(byte: int) -> bool:
+    """Tell whether a byte is a line feed or a carriage return."""
     return (byte == _LF) | (byte == _CR)
 
 
 @inlined
 def _is_padding(byte: int, separator: int) -> bool:
-    return byte <= _SPACE and byte != separator and not _is_line_end(byte)
+    return byte <= _SPACE and byte != separator and not is_line_end(byte)
 
 
 @inlined
@@ -43,7 +44,7 @@ def _is_escape(text: Bytes, position: int) -> bool:
 @inlined
 def _closing_quote(text: Bytes, position: int, has_escapes: bool) -> int:
     """Return the position of the quote that ends a quoted field, or else of the line's end."""
-    while not _is_line_end(text[position]):
+    while not is_line_end(text[position]):
         if has_escapes and _is_escape(text, position):
             position += 2
         elif text[position] != _QUOTE:
@@ -99,14 +100,14 @@ def _follow_line(text: Bytes, position: int, separator: int, is_quoted: bool, ha
             position = stop + 1
             while _is_padding(text[position], separator):
                 position += 1
-            if text[position] != separator and not _is_line_end(text[position]):
+            if text[position] != separator and not is_line_end(text[position]):
                 return _MALFORMED
 
-        while text[position] != separator and not _is_line_end(text[position]):
+        while text[position] != separator and not is_line_end(text[position]):
             if text[position] == _QUOTE:
                 return _MALFORMED
             position += 1
-        if _is_line_end(text[position]):
+        if is_line_end(text[position]):
             return _CLOSED
         position += 1
         is_quoted = False
@@ -131,7 +132,7 @@ def _is_better_with_escapes(
     has_escaped_closed = escaped == _CLOSED
     line_start = end + 1
     for i in range(end + 1, min(end + LOOKAHEAD_BYTES, len(text))):
-        if _is_line_end(text[i]):
+        if is_line_end(text[i]):
             standard = _follow_line(text, line_start, separator, standard == _OPEN, False, False)
             escaped = _follow_line(text, line_start, separator, escaped == _OPEN, True, False)
             if (standard == _MALFORMED) != (escaped == _MALFORMED):
@@ -166,7 +167,7 @@ def rewrite_lines(text: Bytes, size: int, separator: int, starts_quoted: bool, f
     while True:
         end = start
         has_escaped_quote = False
-        while end < size and not _is_line_end(text[end]):
+        while end < size and not is_line_end(text[end]):
             has_escaped_quote |= end > start and text[end] == _QUOTE and text[end - 1] == _BACKSLASH
             end += 1
         if end == size:

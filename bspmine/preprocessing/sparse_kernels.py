@@ -8,7 +8,18 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from bspmine.backend.arrays import Array, Floats, FloatTable, Int32s, Int64s, Int64Table, Reals
+from bspmine.backend.arrays import (
+    Array,
+    Floats,
+    FloatTable,
+    Int32s,
+    Int64s,
+    Int64Table,
+    ReadInt32s,
+    ReadInt64s,
+    ReadReals,
+    Reals,
+)
 from bspmine.backend.jit import compiled, unsigned
 from bspmine.backend.kernel import kernel
 from bspmine.data.tables.sparse_rows import SparseRows
@@ -21,14 +32,11 @@ DWARFED_FRACTION = 2.0**-16
 COUNT_BITS = 32
 """One sum counts the present values in so many lower bits, and the dwarfed ones above them."""
 
-_ReadReals = Annotated[Array, "Array(real, 1, 'C', readonly=True)"]
-_ReadInt32s = Annotated[Array, "Array(int32, 1, 'C', readonly=True)"]
-_ReadInt64s = Annotated[Array, "Array(int64, 1, 'C', readonly=True)"]
 _ReadFloatTable = Annotated[Array, "Array(float64, 2, 'C', readonly=True)"]
 
 
 @compiled
-def _widen_ranges(indices: _ReadInt32s, data: _ReadReals, ranges: FloatTable) -> None:
+def _widen_ranges(indices: ReadInt32s, data: ReadReals, ranges: FloatTable) -> None:
     """Update each column's low, high, least magnitude and count. NaN changes only the count."""
     for entry in range(len(data)):
         column = unsigned(indices[entry])
@@ -57,7 +65,7 @@ def entry_ranges(extremes: Array, rows: SparseRows) -> tuple[None, tuple[int, in
 
 
 @compiled
-def _add_moments(indices: _ReadInt32s, data: _ReadReals, scaling: FloatTable, base: float, sums: Int64Table) -> None:
+def _add_moments(indices: ReadInt32s, data: ReadReals, scaling: FloatTable, base: float, sums: Int64Table) -> None:
     """Add the entries to their columns' sums. The count begins at the number of rows, and NaN takes from it."""
     for entry in range(len(data)):
         column = unsigned(indices[entry])
@@ -107,7 +115,7 @@ class SparseEncoding(NamedTuple):
 
 
 @compiled
-def _transform(indices: _ReadInt32s, values: Floats, transforms: _ReadFloatTable) -> None:
+def _transform(indices: ReadInt32s, values: Floats, transforms: _ReadFloatTable) -> None:
     for entry in range(len(values)):
         column = unsigned(indices[entry])
         value = values[entry]
@@ -118,10 +126,10 @@ def _transform(indices: _ReadInt32s, values: Floats, transforms: _ReadFloatTable
 
 @compiled
 def _insert_zeros(
-    indptr: _ReadInt64s,
-    indices: _ReadInt32s,
-    data: _ReadReals,
-    columns: _ReadInt32s,
+    indptr: ReadInt64s,
+    indices: ReadInt32s,
+    data: ReadReals,
+    columns: ReadInt32s,
     new_indptr: Int64s,
     new_indices: Int32s,
     new_data: Reals,

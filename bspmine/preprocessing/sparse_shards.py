@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bspmine.backend.arrays import Array
-from bspmine.data.tables.sparse_rows import SparseRows
+from bspmine.data.tables.sparse_rows import SparseRows, offsets_of
 from bspmine.data.tables.table import Table
 from bspmine.errors import InputError
 from bspmine.preprocessing.features import Features
@@ -63,8 +63,7 @@ class SparseShard:
 
 def offset_row(offset: Array) -> SparseRows:
     """Return a dense offset as one sparse row."""
-    columns = np.flatnonzero(offset).astype(np.int32)
-    return SparseRows(np.array([0, len(columns)]), columns, offset[columns], len(offset))
+    return SparseRows.of_dense(offset[np.newaxis])
 
 
 def shard_bytes(n_rows: Any, n_entries: Any, itemsize: int) -> Any:
@@ -142,8 +141,7 @@ class _Outgoing:
         extra = _send_ranges(world, extra, self._row_ranges)
         indices = _send_ranges(world, values.indices, self._entry_ranges)
         data = _send_ranges(world, values.data, self._entry_ranges)
-        indptr = np.append(0, np.cumsum(lengths, dtype=np.int64))
-        return SparseRows(indptr, indices, data, values.n_columns), extra
+        return SparseRows(offsets_of(lengths), indices, data, values.n_columns), extra
 
 
 def _send_ranges(world: World, array: Array, ranges: Array) -> Array:

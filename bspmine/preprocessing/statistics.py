@@ -9,11 +9,11 @@ kernels of `sparse_kernels` instead.
 """
 
 from collections.abc import Iterator
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from bspmine.backend.arrays import Array, Floats, Int64Table
+from bspmine.backend.arrays import Array, Floats, Int64Table, ReadReals
 from bspmine.backend.jit import compiled
 from bspmine.backend.kernel import kernel
 from bspmine.data.tables.table import Table
@@ -28,8 +28,6 @@ LARGEST_VALUE = 1e140
 _N_SUMS = 5
 _N_LANES = 128
 _CHUNK_ROWS = 2**14
-
-_ReadReals = Annotated[Array, "Array(real, 1, 'C', readonly=True)"]
 
 
 class Statistics(NamedTuple):
@@ -152,7 +150,7 @@ def _values_read(table: Table, n_rows: int) -> tuple[int, int]:
 
 
 @compiled
-def _widen_ranges(values: _ReadReals, lows: Floats, highs: Floats, smallest: Floats) -> None:
+def _widen_ranges(values: ReadReals, lows: Floats, highs: Floats, smallest: Floats) -> None:
     """Update each lane's extremes. A comparison with NaN is false, so missing values change nothing."""
     n_lanes = len(lows)
     for first in range(0, len(values), n_lanes):
@@ -169,7 +167,7 @@ def _widen_ranges(values: _ReadReals, lows: Floats, highs: Floats, smallest: Flo
 
 
 @compiled
-def _mark_seen(codes: _ReadReals, first: int, stride: int, seen: Floats) -> None:
+def _mark_seen(codes: ReadReals, first: int, stride: int, seen: Floats) -> None:
     """Set `seen` to 1 for each category among codes[first::stride]."""
     for i in range(first, len(codes), stride):
         if 0 <= codes[i] < len(seen):
@@ -205,7 +203,7 @@ def column_ranges(extremes: Array, seen: Array, table: Table, start: int, stop: 
 
 
 @compiled
-def _add_moments(values: _ReadReals, anchors: Floats, scales: Floats, base: float, sums: Int64Table) -> None:
+def _add_moments(values: ReadReals, anchors: Floats, scales: Floats, base: float, sums: Int64Table) -> None:
     counts = sums[0]
     highs = sums[1]
     lows = sums[2]

@@ -9,19 +9,17 @@ from decimal import Decimal
 
 from bspmine.algorithms.tabular.quoting import sql_number, sql_text
 from bspmine.data import times
+from bspmine.data.tables.dates.formats import FIRST_YEAR_OF_1900S, MONTHS
 from bspmine.data.tables.table import Column
 
 _DIGITS = "'0123456789'"
 _BETWEEN_FIELDS = " ./-:,_abcdefghijklmnopqrstuvwxyz"
-_MONTHS = "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"
 _ISO_DATE = "%Y-%m-%d"
 _ISO_START = "'[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]*'"
 _ALIASES = {"%F": "%Y-%m-%d", "%T": "%H:%M:%S", "%D": "%m/%d/%y", "%R": "%H:%M", "%e": "%d", "%I": "%H", "%%": "-"}
 _WIDTHS = {"Y": 4, "y": 2, "m": 2, "d": 2, "j": 3, "H": 2, "M": 2, "S": 2, "f": 6}
 """The directives of a format that stand for digits, and the most digits of each."""
 _CLOCK_FIELDS = "HMSf"
-_FIRST_YEAR_OF_1900S = 69
-"""As in POSIX, a year of two digits lies from 1969 to 2068."""
 
 
 def time_threshold(seconds: float, kind: str, typed: bool) -> str:
@@ -125,15 +123,15 @@ def _fields(text: str, date_format: str) -> dict[str, str]:
 
 def _year(fields: dict[str, str]) -> str:
     if "y" in fields:
-        years_from_first = f"(CAST({fields['y']} AS INTEGER) + {100 - _FIRST_YEAR_OF_1900S}) % 100"
-        return f"{1900 + _FIRST_YEAR_OF_1900S} + {years_from_first}"
+        years_from_first = f"(CAST({fields['y']} AS INTEGER) + {100 - FIRST_YEAR_OF_1900S}) % 100"
+        return f"{1900 + FIRST_YEAR_OF_1900S} + {years_from_first}"
     return fields.get("Y", "1970")
 
 
 def _month(fields: dict[str, str], date_format: str) -> str:
     if "%b" not in date_format.lower():
         return fields.get("m", "1")
-    branches = " ".join(f"WHEN instr(cell, '{name}') THEN {number}" for number, name in enumerate(_MONTHS, start=1))
+    branches = " ".join(f"WHEN instr(cell, '{name}') THEN {number}" for number, name in enumerate(MONTHS, start=1))
     return f"CASE {branches} END"
 
 

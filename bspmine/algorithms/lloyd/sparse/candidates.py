@@ -17,8 +17,7 @@ from bspmine.algorithms.lloyd.sparse.distances import (
     expansion_error,
     key_of,
 )
-from bspmine.algorithms.lloyd.sparse.rows import Columns, Entries, Offsets
-from bspmine.backend.arrays import Array, Floats, FloatTable, Int32s, Int64s
+from bspmine.backend.arrays import Array, Floats, FloatTable, Int32s, Int64s, ReadInt32s, ReadInt64s, ReadReals
 from bspmine.backend.jit import compiled, inlined, unsigned
 from bspmine.backend.kernel import kernel
 from bspmine.data.tables.sparse_rows import SparseRows, offsets_of
@@ -88,11 +87,22 @@ def _distance_from(columns: Array, entries: Array, indptr: Array, indices: Array
 
 @compiled
 def _lower_keys(
-    indptr: Offsets, indices: Columns, data: Entries,
-    candidate_indptr: Offsets, candidate_indices: Columns, candidate_data: Entries,
-    starts: Int64s, owners: Int32s, values: Floats, norms: Floats, longest: int,
-    first_label: int, label_mask: int, keys: Int64s, distances: Floats,
-) -> int:  # fmt: skip
+    indptr: ReadInt64s,
+    indices: ReadInt32s,
+    data: ReadReals,
+    candidate_indptr: ReadInt64s,
+    candidate_indices: ReadInt32s,
+    candidate_data: ReadReals,
+    starts: Int64s,
+    owners: Int32s,
+    values: Floats,
+    norms: Floats,
+    longest: int,
+    first_label: int,
+    label_mask: int,
+    keys: Int64s,
+    distances: Floats,
+) -> int:
     n_matches = 0
     for row in range(len(keys)):
         columns = indices[indptr[row] : indptr[row + 1]]
@@ -135,19 +145,40 @@ def meet_candidates(
     The units are the rows, their entries, their pairs with a candidate, and their matches.
     """
     n_matches = _lower_keys(
-        values.indptr, values.indices, values.data,
-        candidates.indptr, candidates.indices, candidates.data,
-        index.starts, index.owners, index.values, index.norms, index.longest,
-        candidates.first_row, label_mask, keys, np.empty(len(candidates)),
-    )  # fmt: skip
+        values.indptr,
+        values.indices,
+        values.data,
+        candidates.indptr,
+        candidates.indices,
+        candidates.data,
+        index.starts,
+        index.owners,
+        index.values,
+        index.norms,
+        index.longest,
+        candidates.first_row,
+        label_mask,
+        keys,
+        np.empty(len(candidates)),
+    )
     return None, (len(values), values.n_entries, len(values) * len(candidates), n_matches)
 
 
 @compiled
 def _choose_greedily(
-    indptr: Offsets, indices: Columns, data: Entries, starts: Int64s, owners: Int32s, values: Floats, norms: Floats,
-    masses: Floats, stream: int, n_trials: int, scratch: FloatTable, chosen: Int64s,
-) -> int:  # fmt: skip
+    indptr: ReadInt64s,
+    indices: ReadInt32s,
+    data: ReadReals,
+    starts: Int64s,
+    owners: Int32s,
+    values: Floats,
+    norms: Floats,
+    masses: Floats,
+    stream: int,
+    n_trials: int,
+    scratch: FloatTable,
+    chosen: Int64s,
+) -> int:
     """Fill `chosen` as `greedy` does for dense candidates, and return the matches. `scratch` is (4, n) of infinity."""
     cumulative = scratch[0]
     # Each candidate's squared distance from its nearest centre: so far, with this trial, and with the best trial.
@@ -194,9 +225,19 @@ def choose_sparse_centres(
     chosen = np.empty(n_clusters, np.int64)
     scratch = np.full((4, len(ordered)), np.inf)
     n_matches = _choose_greedily(
-        ordered.indptr, ordered.indices, ordered.data, index.starts, index.owners, index.values, index.norms,
-        masses[order].astype(np.float64), stream, n_trials, scratch, chosen,
-    )  # fmt: skip
+        ordered.indptr,
+        ordered.indices,
+        ordered.data,
+        index.starts,
+        index.owners,
+        index.values,
+        index.norms,
+        masses[order].astype(np.float64),
+        stream,
+        n_trials,
+        scratch,
+        chosen,
+    )
     centres = ordered.take(chosen).dense()
     return centres, (len(ordered), n_clusters * n_trials * len(ordered), n_matches, centres.size)
 

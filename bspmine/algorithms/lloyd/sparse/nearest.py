@@ -20,10 +20,19 @@ from bspmine.algorithms.lloyd.sparse.distances import (
     group_products,
     key_of,
 )
-from bspmine.algorithms.lloyd.sparse.rows import Columns, Entries, Offsets
 from bspmine.algorithms.lloyd.sparse.sums import move_sparse_rows
 from bspmine.algorithms.lloyd.sums import RunningSums
-from bspmine.backend.arrays import Array, Floats, FloatTable, Int32s, Int64s, Int64Table
+from bspmine.backend.arrays import (
+    Array,
+    Floats,
+    FloatTable,
+    Int32s,
+    Int64s,
+    Int64Table,
+    ReadInt32s,
+    ReadInt64s,
+    ReadReals,
+)
 from bspmine.backend.jit import compiled, unsigned
 from bspmine.backend.kernel import kernel
 from bspmine.data.tables.sparse_rows import SparseRows
@@ -39,10 +48,19 @@ _LARGEST_MARGIN = 1e30
 
 @compiled
 def _search(
-    indptr: Offsets, indices: Columns, data: Entries, due: Int64s,
-    groups: CentreGroups, norms: FloatTable, n_centres: int, first_label: int, label_mask: int,
-    least_keys: Int64Table, margins: Floats, products: Floats,
-) -> None:  # fmt: skip
+    indptr: ReadInt64s,
+    indices: ReadInt32s,
+    data: ReadReals,
+    due: Int64s,
+    groups: CentreGroups,
+    norms: FloatTable,
+    n_centres: int,
+    first_label: int,
+    label_mask: int,
+    least_keys: Int64Table,
+    margins: Floats,
+    products: Floats,
+) -> None:
     """Set the margin of each due row, and lower `least_keys` to its least key and to a bound on its second least."""
     for group in range(len(groups)):
         first_centre = group * GROUP_CENTRES
@@ -128,9 +146,17 @@ def search_sparse_rows(
 
 @compiled
 def _measure(
-    indptr: Offsets, indices: Columns, data: Entries, rows: Int64s, labels: Int32s,
-    groups: CentreGroups, norms: FloatTable, first_label: int, label_mask: int, keys: Int64s,
-) -> None:  # fmt: skip
+    indptr: ReadInt64s,
+    indices: ReadInt32s,
+    data: ReadReals,
+    rows: Int64s,
+    labels: Int32s,
+    groups: CentreGroups,
+    norms: FloatTable,
+    first_label: int,
+    label_mask: int,
+    keys: Int64s,
+) -> None:
     for row in rows:
         columns = indices[indptr[row] : indptr[row + 1]]
         entries = data[indptr[row] : indptr[row + 1]]
@@ -166,9 +192,14 @@ def nearest_sparse_keys(values: SparseRows, centres: TransposedCentres) -> Array
 
 @compiled
 def _measure_all(
-    indptr: Offsets, indices: Columns, data: Entries,
-    groups: CentreGroups, norms: FloatTable, squared_distances: FloatTable, products: Floats,
-) -> None:  # fmt: skip
+    indptr: ReadInt64s,
+    indices: ReadInt32s,
+    data: ReadReals,
+    groups: CentreGroups,
+    norms: FloatTable,
+    squared_distances: FloatTable,
+    products: Floats,
+) -> None:
     n_rows, n_centres = squared_distances.shape
     for group in range(len(groups)):
         first_centre = group * GROUP_CENTRES

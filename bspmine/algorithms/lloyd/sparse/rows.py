@@ -1,6 +1,6 @@
 """A rank's rows as sparse features, in the form in which Lloyd's algorithm goes through dense ones."""
 
-from typing import Annotated, Self
+from typing import Self
 
 import numpy as np
 
@@ -8,11 +8,6 @@ from bspmine.backend.arrays import Array
 from bspmine.data.tables.sparse_rows import SparseRows, offsets_of
 from bspmine.preprocessing.rows import DenseBlock, DenseRows
 from bspmine.runtime import World
-
-# The arrays of sparse rows may be a user's own, and read-only.
-Offsets = Annotated[Array, "Array(int64, 1, 'C', readonly=True)"]
-Columns = Annotated[Array, "Array(int32, 1, 'C', readonly=True)"]
-Entries = Annotated[Array, "Array(real, 1, 'C', readonly=True)"]
 
 
 class SparseValues(SparseRows):

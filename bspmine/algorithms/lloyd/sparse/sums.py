@@ -5,9 +5,18 @@ import numpy as np
 from bspmine.algorithms.lloyd.frame import DEEP_COLUMN, DEEP_FIRST_WORD, DEEP_STOP_WORD
 from bspmine.algorithms.lloyd.keys import NO_LABEL
 from bspmine.algorithms.lloyd.sparse import WORKLOAD
-from bspmine.algorithms.lloyd.sparse.rows import Columns, Entries, Offsets
 from bspmine.algorithms.lloyd.sums import RunningSums
-from bspmine.backend.arrays import Array, Floats, Int32s, Int64s, Int64Table, ReadRealTable
+from bspmine.backend.arrays import (
+    Array,
+    Floats,
+    Int32s,
+    Int64s,
+    Int64Table,
+    ReadInt32s,
+    ReadInt64s,
+    ReadReals,
+    ReadRealTable,
+)
 from bspmine.backend.intrinsics import address
 from bspmine.backend.jit import compiled, inlined, unsigned
 from bspmine.backend.kernel import kernel
@@ -33,9 +42,19 @@ def _add_deep_value(value: float, weight: float, sign: int, base: float, words: 
 
 @compiled
 def _add_rows(
-    indptr: Offsets, indices: Columns, data: Entries, weights: ReadRealTable, rows: Int64s, clusters: Int64s, sign: int,
-    sums: Int64Table, scales: Floats, base: float, deep_columns: Int64Table, deep_places: Int32s,
-) -> None:  # fmt: skip
+    indptr: ReadInt64s,
+    indices: ReadInt32s,
+    data: ReadReals,
+    weights: ReadRealTable,
+    rows: Int64s,
+    clusters: Int64s,
+    sign: int,
+    sums: Int64Table,
+    scales: Floats,
+    base: float,
+    deep_columns: Int64Table,
+    deep_places: Int32s,
+) -> None:
     """Add each of the rows to its cluster's sums, or with a `sign` of −1 take it from them."""
     width = len(scales)
     for position in range(len(rows)):

@@ -4,12 +4,10 @@ A `SparseBlock` reaches compiled code as five arrays: the `indptr`, `indices` an
 and values of the *offset* that is added to every row. `matrix` is flat, with `width` values for each feature.
 """
 
-from typing import Annotated
-
 import numpy as np
 
 from bspmine.algorithms.neural.kernels import SPARSE_WORKLOAD
-from bspmine.backend.arrays import Array, Floats, Int32s, Int64s, Reals, RealTable
+from bspmine.backend.arrays import Array, Floats, Int32s, Int64s, ReadInt32s, ReadInt64s, ReadReals, Reals, RealTable
 from bspmine.backend.intrinsics import address
 from bspmine.backend.jit import compiled, inlined, unsigned
 from bspmine.backend.kernel import kernel
@@ -17,11 +15,6 @@ from bspmine.backend.pointers import prefetch
 from bspmine.data.tables.sparse_rows import SparseRows
 from bspmine.preprocessing.rows import DenseBlock
 from bspmine.preprocessing.sparse_shards import SparseBlock
-
-# A block may be a view of the user's own matrix, which may be read-only.
-Pointers = Annotated[Array, "Array(int64, 1, 'C', readonly=True)"]
-Indices = Annotated[Array, "Array(int32, 1, 'C', readonly=True)"]
-Entries = Annotated[Array, "Array(real, 1, 'C', readonly=True)"]
 
 _CACHE_LINE_BYTES = 64
 _MAX_PREFETCH_BYTES = 512
@@ -34,7 +27,7 @@ def arrays_of(block: SparseBlock) -> tuple[Array, Array, Array, Array, Array]:
 
 
 @inlined
-def _prefetch_row(matrix: Reals, width: int, indices: Indices, entry: int) -> None:
+def _prefetch_row(matrix: Reals, width: int, indices: ReadInt32s, entry: int) -> None:
     """Start to load the matrix's row for a later entry. A wide table's matrix is too large for the nearest caches."""
     if entry < len(indices):
         row_bytes = width * matrix.itemsize
@@ -44,7 +37,7 @@ def _prefetch_row(matrix: Reals, width: int, indices: Indices, entry: int) -> No
 
 
 @inlined
-def _gather(matrix: Reals, width: int, indices: Indices, data: Entries, out: Reals) -> None:
+def _gather(matrix: Reals, width: int, indices: ReadInt32s, data: ReadReals, out: Reals) -> None:
     """Add the product of one sparse row and the matrix to `out`. Four entries share each load and store of that."""
     n_in_fours = len(indices) - len(indices) % 4
     for entry in range(0, n_in_fours, 4):
@@ -63,7 +56,7 @@ def _gather(matrix: Reals, width: int, indices: Indices, data: Entries, out: Rea
 
 
 @inlined
-def _scatter(matrix: Reals, width: int, indices: Indices, data: Entries, deltas: Reals) -> None:
+def _scatter(matrix: Reals, width: int, indices: ReadInt32s, data: ReadReals, deltas: Reals) -> None:
     """Add the outer product of one sparse row and its `deltas` to the matrix."""
     for entry in range(len(indices)):
         _prefetch_row(matrix, width, indices, entry + _PREFETCH_DISTANCE)
@@ -75,11 +68,11 @@ def _scatter(matrix: Reals, width: int, indices: Indices, data: Entries, deltas:
 
 @compiled
 def multiply(
-    indptr: Pointers,
-    indices: Indices,
-    data: Entries,
-    offset_indices: Indices,
-    offset_data: Entries,
+    indptr: ReadInt64s,
+    indices: ReadInt32s,
+    data: ReadReals,
+    offset_indices: ReadInt32s,
+    offset_data: ReadReals,
     rows: Int32s,
     matrix: Reals,
     width: int,
@@ -103,7 +96,7 @@ def multiply(
 
 @compiled
 def add_float64_product(
-    indptr: Pointers, indices: Indices, data: Floats, rows: Int32s, matrix: Entries, width: int, out: Floats
+    indptr: ReadInt64s, indices: ReadInt32s, data: Floats, rows: Int32s, matrix: ReadReals, width: int, out: Floats
 ) -> None:
     """Add the product of these rows, with no offset, and the matrix to `out`. It is float64 whatever the matrix is."""
     for i in range(len(rows)):
@@ -114,11 +107,11 @@ def add_float64_product(
 
 @compiled
 def add_transposed_product(
-    indptr: Pointers,
-    indices: Indices,
-    data: Entries,
-    offset_indices: Indices,
-    offset_data: Entries,
+    indptr: ReadInt64s,
+    indices: ReadInt32s,
+    data: ReadReals,
+    offset_indices: ReadInt32s,
+    offset_data: ReadReals,
     rows: Int32s,
     deltas: Reals,
     width: int,
@@ -140,11 +133,11 @@ def add_transposed_product(
 
 @compiled
 def _expand(
-    indptr: Pointers,
-    indices: Indices,
-    data: Entries,
-    offset_indices: Indices,
-    offset_data: Entries,
+    indptr: ReadInt64s,
+    indices: ReadInt32s,
+    data: ReadReals,
+    offset_indices: ReadInt32s,
+    offset_data: ReadReals,
     rows: Int32s,
     out: RealTable,
 ) -> None:
@@ -170,9 +163,9 @@ def expand_batch(block: SparseBlock, rows: Int32s, out: RealTable) -> tuple[Dens
 
 @compiled
 def _pick(
-    indptr: Pointers,
-    indices: Indices,
-    data: Entries,
+    indptr: ReadInt64s,
+    indices: ReadInt32s,
+    data: ReadReals,
     rows: Int32s,
     new_indptr: Int64s,
     new_indices: Int32s,
@@ -198,7 +191,7 @@ def pick_entries(block: SparseBlock, rows: Int32s) -> tuple[SparseRows, tuple[in
 
 
 @compiled
-def _count(indices: Indices, data: Entries, counts: Int64s) -> None:
+def _count(indices: ReadInt32s, data: ReadReals, counts: Int64s) -> None:
     for entry in range(len(data)):
         counts[unsigned(indices[entry])] += data[entry] != 0
 

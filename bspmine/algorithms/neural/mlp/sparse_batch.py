@@ -8,7 +8,7 @@ import numpy as np
 from bspmine.algorithms.neural.batches import MiniBatch
 from bspmine.algorithms.neural.kernels.sparse_products import pick_entries
 from bspmine.backend.arrays import Array, Int32s
-from bspmine.data.tables.sparse_rows import SparseRows
+from bspmine.data.tables.sparse_rows import SparseRows, offsets_of
 from bspmine.preprocessing.sparse_shards import SparseBlock
 
 
@@ -36,9 +36,7 @@ class SparseBatch:
 
     def join(self, lengths: Array, entries: Array) -> None:
         """Make the `inputs` from what `local_rows` gave on all ranks."""
-        indptr = np.zeros(len(lengths) + 1, np.int64)
-        np.cumsum(lengths, dtype=np.int64, out=indptr[1:])
         indices = entries[:, 0].astype(np.int32)
         data = entries[:, 1].copy().view(self._local_block.beside.dtype)
-        values = SparseRows(indptr, indices, data, self._local_block.values.n_columns)
+        values = SparseRows(offsets_of(lengths), indices, data, self._local_block.values.n_columns)
         self.inputs = self._local_block._replace(values=values), np.arange(len(lengths), dtype=np.int32)

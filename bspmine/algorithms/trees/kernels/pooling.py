@@ -92,10 +92,19 @@ def _append_pool(segment: CategorySegment, least_rows: int, groups: Int64Table, 
 
 @compiled
 def _pool_segments(
-    runs: Int64Table, penalties: Floats, is_by_class: bool, is_regression: bool, first_run: Int64s, rows: Int64s,
-    purities: Floats, class_rows: Int64s, groups: Int64Table, group_of: Int64s, unseen_group: Int64Table,
+    runs: Int64Table,
+    penalties: Floats,
+    is_by_class: bool,
+    is_regression: bool,
+    first_run: Int64s,
+    rows: Int64s,
+    purities: Floats,
+    class_rows: Int64s,
+    groups: Int64Table,
+    group_of: Int64s,
+    unseen_group: Int64Table,
     discounts: FloatTable,
-) -> int:  # fmt: skip
+) -> int:
     n_filled = 0
     stop = 0
     while stop < len(runs):
@@ -149,9 +158,14 @@ def pool_rare_categories(runs: Int64Table, level: TreeLevel, penalties: Floats) 
 
 @compiled
 def _discount_gains(
-    discounts: FloatTable, totals: Int64Table, frames: FloatTable, criterion: int, class_factors: Floats,
-    no_rows: Int64s, scores: FloatTable,
-) -> None:  # fmt: skip
+    discounts: FloatTable,
+    totals: Int64Table,
+    frames: FloatTable,
+    criterion: int,
+    class_factors: Floats,
+    no_rows: Int64s,
+    scores: FloatTable,
+) -> None:
     for j in range(len(scores)):
         for node in range(len(totals)):
             if discounts[j, node] == 1 or scores[j, node] == -np.inf:

@@ -13,6 +13,8 @@ MONTH_NAME = (
     "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?"
     "|nov(?:ember)?|dec(?:ember)?"
 )
+FIRST_YEAR_OF_1900S = 69
+"""As in POSIX, a year of two digits lies from 1969 to 2068."""
 BLANK = "[ \u00a0\u202f]"
 """Some systems put a no-break space before AM and PM."""
 WORD_FIELDS = {

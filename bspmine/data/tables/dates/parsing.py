@@ -10,13 +10,11 @@ import pyarrow.compute as pc
 from bspmine.backend.arrays import Array, Flags
 from bspmine.data.arrow_buffers import ArrowArray, from_strings, to_integers
 from bspmine.data.arrow_times import NANOSECONDS, seconds_of, to_seconds
-from bspmine.data.tables.dates.formats import MONTHS
+from bspmine.data.tables.dates.formats import FIRST_YEAR_OF_1900S, MONTHS
 from bspmine.data.tables.dates.spellings import CLOCK, HOURS, ISO, ISO_DURATION, Spelling
 from bspmine.data.times import DAY_SECONDS
 
 _EPOCH_YEAR = 1970
-_FIRST_YEAR_OF_1900S = 69
-"""As in POSIX, a year of two digits lies from 1969 to 2068."""
 _FRACTION_DIGITS = 9
 _MOST_ZONE_HOURS = 23
 _MONTHS = from_strings(MONTHS)
@@ -120,7 +118,7 @@ def _days(fields: _Groups) -> tuple[Array, Flags]:
     """Return the days since 1970 began, and whether the calendar has each date."""
     year = fields.number("Y", default=_EPOCH_YEAR)
     if "y" in fields:
-        year = 1900 + _FIRST_YEAR_OF_1900S + (fields.number("y") - _FIRST_YEAR_OF_1900S) % 100
+        year = 1900 + FIRST_YEAR_OF_1900S + (fields.number("y") - FIRST_YEAR_OF_1900S) % 100
     month = fields.month()
     counts_from_new_year = "j" in fields
     day = fields.number("j" if counts_from_new_year else "d", default=1)

@@ -63,7 +63,7 @@ def backward_sparse(
     inputs = _with_offset(block, rows)
     order = np.argsort(inputs.indices, kind="stable")
     columns, starts = np.unique(inputs.indices[order], return_index=True)
-    entry_rows = np.repeat(np.arange(len(inputs), dtype=np.int32), np.diff(inputs.indptr))
+    entry_rows = inputs.entry_rows().astype(np.int32)
     arrays = gpu.put(columns, np.append(starts, len(order)), entry_rows[order], inputs.data[order])
     arguments = *arrays, len(columns), len(rows), deltas, n_neurons, matrix
     gpu.launch(SOURCE, for_dtype("add_transposed", gradient), len(columns) * n_neurons, *arguments)

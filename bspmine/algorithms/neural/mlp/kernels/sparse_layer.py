@@ -7,9 +7,6 @@ optimiser's step does. layers.py explains `layer` and the flat matrices, and `sp
 from bspmine.algorithms.neural.architectures.mlp import BIAS_START, MATRIX_START, N_INPUTS, N_NEURONS
 from bspmine.algorithms.neural.kernels import SPARSE_WORKLOAD
 from bspmine.algorithms.neural.kernels.sparse_products import (
-    Entries,
-    Indices,
-    Pointers,
     add_transposed_product,
     arrays_of,
     multiply,
@@ -22,7 +19,7 @@ from bspmine.algorithms.neural.mlp.kernels.units import (
     sparse_backward_units,
     sparse_forward_units,
 )
-from bspmine.backend.arrays import Int32s, Int64s, Reals
+from bspmine.backend.arrays import Int32s, Int64s, ReadInt32s, ReadInt64s, ReadReals, Reals
 from bspmine.backend.jit import compiled
 from bspmine.backend.kernel import kernel
 from bspmine.backend.linking import linked
@@ -36,11 +33,11 @@ _add_transposed_product = linked(add_transposed_product)
 def forward_entries(
     layer: Int64s,
     weights: Reals,
-    indptr: Pointers,
-    indices: Indices,
-    data: Entries,
-    offset_indices: Indices,
-    offset_data: Entries,
+    indptr: ReadInt64s,
+    indices: ReadInt32s,
+    data: ReadReals,
+    offset_indices: ReadInt32s,
+    offset_data: ReadReals,
     rows: Int32s,
     outputs: Reals,
 ) -> None:
@@ -53,11 +50,11 @@ def forward_entries(
 @compiled
 def backward_entries(
     layer: Int64s,
-    indptr: Pointers,
-    indices: Indices,
-    data: Entries,
-    offset_indices: Indices,
-    offset_data: Entries,
+    indptr: ReadInt64s,
+    indices: ReadInt32s,
+    data: ReadReals,
+    offset_indices: ReadInt32s,
+    offset_data: ReadReals,
     rows: Int32s,
     outputs: Reals,
     deltas: Reals,

@@ -7,13 +7,24 @@ from bspmine.algorithms.neural.architectures.mlp import N_INPUTS, N_NEURONS
 from bspmine.algorithms.neural.kernels import SPARSE_WORKLOAD
 from bspmine.algorithms.neural.kernels.losses import loss_and_deltas
 from bspmine.algorithms.neural.kernels.optimiser import Optimiser, take_step
-from bspmine.algorithms.neural.kernels.sparse_products import Entries, Indices, Pointers, arrays_of
+from bspmine.algorithms.neural.kernels.sparse_products import arrays_of
 from bspmine.algorithms.neural.mlp.kernels import SPARSE_GPU
 from bspmine.algorithms.neural.mlp.kernels.layers import backward, forward
 from bspmine.algorithms.neural.mlp.kernels.passes import MLPWorkspace
 from bspmine.algorithms.neural.mlp.kernels.sparse_layer import backward_entries, forward_entries
 from bspmine.algorithms.neural.mlp.kernels.units import SPARSE_PASS_UNITS
-from bspmine.backend.arrays import Array, Floats, Int32s, Int32Table, Int64Table, ReadRealTable, Reals
+from bspmine.backend.arrays import (
+    Array,
+    Floats,
+    Int32s,
+    Int32Table,
+    Int64Table,
+    ReadInt32s,
+    ReadInt64s,
+    ReadReals,
+    ReadRealTable,
+    Reals,
+)
 from bspmine.backend.jit import compiled
 from bspmine.backend.kernel import kernel
 from bspmine.backend.linking import linked
@@ -31,11 +42,11 @@ _take_step = linked(take_step)
 def _loss_and_gradient(
     layers: Int64Table,
     weights: Reals,
-    indptr: Pointers,
-    indices: Indices,
-    data: Entries,
-    offset_indices: Indices,
-    offset_data: Entries,
+    indptr: ReadInt64s,
+    indices: ReadInt32s,
+    data: ReadReals,
+    offset_indices: ReadInt32s,
+    offset_data: ReadReals,
     labels: ReadRealTable,
     scratch: Reals,
     tile_rows: int,
@@ -89,11 +100,11 @@ _batch_gradient = linked(_loss_and_gradient)
 def _descend(
     layers: Int64Table,
     weights: Reals,
-    indptr: Pointers,
-    indices: Indices,
-    data: Entries,
-    offset_indices: Indices,
-    offset_data: Entries,
+    indptr: ReadInt64s,
+    indices: ReadInt32s,
+    data: ReadReals,
+    offset_indices: ReadInt32s,
+    offset_data: ReadReals,
     labels: ReadRealTable,
     scratch: Reals,
     tile_rows: int,
