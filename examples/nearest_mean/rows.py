@@ -21,7 +21,7 @@ def program(world: World, table: Table, settings: MeanSettings, checkpoints: Che
     local_sums = np.zeros((2, len(classes), n_columns))
     for first, values in table.chunks(start, stop, range(n_columns)):
         chunk_targets = targets[first - start : first - start + values.shape[1]]
-        is_used = is_trained_on(settings, chunk_targets, first)
+        is_used = is_trained_on(settings, table, chunk_targets, first)
         add_to_class_sums(local_sums, values[:, is_used], chunk_targets[is_used])
     sums = world.allreduce(local_sums, label="class sums")
     return MeanModel.of_sums(table, classes, sums, settings.shrink)

@@ -79,7 +79,7 @@ class KMeansProblem:
             raise InputError("the sample weights are all zero; give some above zero")
         keeps_float32 = settings.for_estimator and table.is_float32
         if settings.holdout:
-            table = only(world, table, partial(in_training, settings))
+            table = only(world, table, partial(in_training, settings, table))
 
         weight_scale = 1.0
         weight_range = None

@@ -78,7 +78,7 @@ class NetworkModel(TableModel):
         """Yield the outputs for a rank's rows. Those that were trained on get NaN, and skip the network."""
 
         def is_held_out(start: int, stop: int) -> Array:
-            return in_training(settings, start, stop) == 0
+            return in_training(settings, table, start, stop) == 0
 
         for first, outputs in self._network_outputs(table, *table.local_range(rank), is_held_out):
             yield first, self._predictions(outputs)

@@ -114,7 +114,7 @@ def prepare_training_data(world: World, table: Table, settings: NetworkSettings,
     validation_fraction = float(settings.validation_fraction(strategy))
 
     def select_rows(for_validation: bool, start: int, stop: int) -> Array:
-        is_usable = is_trained_on(settings, raw_targets(table, classes, start, stop), start)
+        is_usable = is_trained_on(settings, table, raw_targets(table, classes, start, stop), start)
         is_for_training = drawn(settings.seed, ("validation",), start, stop, np.array([validation_fraction]))
         return is_usable & (is_for_training != for_validation)
 

@@ -46,7 +46,7 @@ class TableModel(ABC):
     def held_out(self, table: Table, settings: TableSettings, rank: int) -> Outputs:
         """Yield the outputs for a rank's rows, with NaN for those that were trained on."""
         for first, chunk in self.outputs(table, *table.local_range(rank)):
-            is_trained_on = in_training(settings, first, first + len(chunk))
+            is_trained_on = in_training(settings, table, first, first + len(chunk))
             yield first, np.where(is_trained_on[:, None], np.nan, chunk)
 
     @property

@@ -21,7 +21,7 @@ _NO_CLASS = -1
 """A row with no target has this in place of a class's index."""
 
 
-def in_training(settings: TableSettings, start: int, stop: int) -> Int32s:
+def in_training(settings: TableSettings, table: Table, start: int, stop: int) -> Int32s:
     """Return 1 for each of these rows that --holdout leaves in, and 0 for the others. Only the seed decides that."""
     return drawn(settings.seed, ("holdout",), start, stop, np.array([float(settings.holdout or 0)]))
 
@@ -101,11 +101,11 @@ def _is_known(targets: Array) -> Flags:
     return ~np.isnan(targets) if targets.dtype.kind == "f" else targets != _NO_CLASS
 
 
-def is_trained_on(settings: TableSettings, targets: Array, start: int) -> Flags:
+def is_trained_on(settings: TableSettings, table: Table, targets: Array, start: int) -> Flags:
     """Tell for each row whether it is trained on. `targets` are those of the rows from `start` on."""
     if not settings.holdout:
         return _is_known(targets)
-    return _is_known(targets) & (in_training(settings, start, start + len(targets)) > 0)
+    return _is_known(targets) & (in_training(settings, table, start, start + len(targets)) > 0)
 
 
 def local_targets(world: World, table: Table, settings: TableSettings) -> tuple[list[str] | None, Array]:
@@ -118,7 +118,7 @@ def local_targets(world: World, table: Table, settings: TableSettings) -> tuple[
         classes, numbers = classes_of(world, table, settings.asked_task)
         targets: Array = np.empty(stop - start, np.float64 if classes is None else np.int32)
         fill_targets(table, classes, numbers, start, targets)
-        _agree_on_rows(world, table, _counts(settings, targets, start))
+        _agree_on_rows(world, table, _counts(settings, table, targets, start))
     return classes, targets
 
 
@@ -131,14 +131,14 @@ def classes_and_training_rows(world: World, table: Table, settings: TableSetting
         for first in range(start, stop, CHUNK_ROWS):
             targets: Array = np.empty(min(CHUNK_ROWS, stop - first), np.float64 if classes is None else np.int32)
             fill_targets(table, classes, numbers, first, targets)
-            counts += _counts(settings, targets, first)
+            counts += _counts(settings, table, targets, first)
         return classes, _agree_on_rows(world, table, counts)
 
 
-def _counts(settings: TableSettings, targets: Array, start: int) -> Array:
+def _counts(settings: TableSettings, table: Table, targets: Array, start: int) -> Array:
     """Count the rows that have no target, and those that are trained on."""
     unknown = np.count_nonzero(~_is_known(targets))
-    return np.array([unknown, np.count_nonzero(is_trained_on(settings, targets, start))], np.int64)
+    return np.array([unknown, np.count_nonzero(is_trained_on(settings, table, targets, start))], np.int64)
 
 
 def _agree_on_rows(world: World, table: Table, counts: Array) -> int:

@@ -20,7 +20,7 @@ def out_of_bag(model: TreeModel, table: Table, settings: TreeSettings, start: in
     A row that every tree has seen, or that --holdout keeps out of training, gets NaN.
     """
     for first, outputs in model.outputs(table, start, stop, skipped=partial(bag_rows, settings.seed)):
-        is_held_out = in_training(settings, first, first + len(outputs)) == 0
+        is_held_out = in_training(settings, table, first, first + len(outputs)) == 0
         outputs[is_held_out] = np.nan
         yield first, outputs
 

@@ -101,7 +101,7 @@ class TreeModel(FittedTrees, TableModel):
         """Yield the outputs for a rank's rows. Those that were trained on go down no tree, and get NaN."""
 
         def is_trained_on(tree_number: int, start: int, stop: int) -> Int32s:
-            return in_training(settings, start, stop)
+            return in_training(settings, table, start, stop)
 
         return self.outputs(table, *table.local_range(rank), is_trained_on)
 

@@ -205,7 +205,7 @@ def _row_weights(world: World, table: Table, settings: TreeSettings, share: RowS
         weights = is_known if weights is None else weights * is_known
         warn_of_missing_targets(world, table, n_unknown)
     if settings.holdout:
-        is_trained_on = in_training(settings, share.rows.start, share.rows.stop)
+        is_trained_on = in_training(settings, table, share.rows.start, share.rows.stop)
         weights = is_trained_on if weights is None else is_trained_on * weights
     if weights is not None and not share.anywhere(weights.any()):
         name = table.columns[-1].name

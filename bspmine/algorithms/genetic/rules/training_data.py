@@ -120,7 +120,7 @@ def prepare_training_data(world: World, table: Table, settings: RuleListSettings
             f"column {name!r} holds numbers, and rules predict classes; if they are, give --categorical for it"
         )
     first_row, _ = table.local_range(world.rank)
-    local_class_sizes = _leave_out_untrained(settings, labels, first_row, len(classes))
+    local_class_sizes = _leave_out_untrained(settings, table, labels, first_row, len(classes))
     class_sizes = world.allreduce(local_class_sizes, label="totals")
     codings, space = _choose_codes(world, table, settings, _sample_rows(table, labels, first_row, settings.seed))
 
@@ -145,12 +145,14 @@ def _bitmaps_per_attribute(codings: list[AttributeCoding]) -> Int64s:
     return np.array([coding.n_codes + 1 for coding in codings])
 
 
-def _leave_out_untrained(settings: RuleListSettings, labels: Int32s, first_row: int, n_classes: int) -> Int64s:
+def _leave_out_untrained(
+    settings: RuleListSettings, table: Table, labels: Int32s, first_row: int, n_classes: int
+) -> Int64s:
     """Label the rows that are not trained on as `LEFT_OUT`, and count the others by class."""
     counts = np.zeros(n_classes + 1, np.int64)
     for start in range(0, len(labels), CHUNK_ROWS):
         chunk = labels[start : start + CHUNK_ROWS]
-        chunk[~is_trained_on(settings, chunk, first_row + start)] = LEFT_OUT
+        chunk[~is_trained_on(settings, table, chunk, first_row + start)] = LEFT_OUT
         counts += np.bincount(chunk + 1, minlength=n_classes + 1)
     return counts[1:]
 
