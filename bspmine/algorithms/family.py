@@ -19,6 +19,7 @@ from bspmine.options import Option
 if TYPE_CHECKING:
     from bspmine.algorithms.choosing import StrategyChoice
     from bspmine.algorithms.costing import PilotResult
+    from bspmine.algorithms.display.page import Display
     from bspmine.runtime import World
     from bspmine.runtime.memory_budget import MemoryBudget
     from costmodel.records import StoredCounts
@@ -147,6 +148,16 @@ class Family(Generic[SettingsT, SourceT, DataT, ResultT]):
     ) -> tuple[ResultT, Summary]:
         """Score a result on all ranks. Return the result with its scores, and those scores for the summary."""
         return result, {}
+
+    def display(self, result: ResultT) -> "Display":
+        """Return what the terminal and result.html show of a scored result. Only the first rank calls this.
+
+        By default it is what the result's own `display` method returns, or the result's text if it has none.
+        """
+        from bspmine.algorithms.display.page import Display
+
+        own_display = getattr(result, "display", None)
+        return own_display() if own_display else Display.of_text(str(result))
 
     def load(self, folder: Path, summary: Summary) -> ResultT:
         """Read the result that `save` wrote."""

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bspmine.algorithms import history_plot
+from bspmine.algorithms.display.parts import Curves
 from bspmine.algorithms.tabular import HISTORY_FILES
 from bspmine.backend.arrays import Array
 from costmodel.files import DAMAGED, FormatError, PathLike, loading, write_text, writing_text
@@ -72,9 +72,14 @@ class History:
             raise FormatError(f"{path}: {DAMAGED}") from None
         return cls(step_name, steps, dict(zip(names, columns, strict=True)), is_log)
 
+    def curves(self) -> Curves:
+        """Return the series as a part of a result's display."""
+        series = {name: (self.steps, values) for name, values in self.series.items()}
+        return Curves(f"training, by {self.step_name}", series, self.step_name, may_be_log=self.is_log)
+
     def to_svg(self) -> str:
         """Return a plot of the series as SVG."""
-        return history_plot.to_svg(self.step_name, self.steps, self.series, self.is_log)
+        return self.curves().html()
 
     def _repr_svg_(self) -> str:
         return self.to_svg()

@@ -7,6 +7,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from bspmine import metrics
+from bspmine.algorithms.display.models import model_display
+from bspmine.algorithms.display.page import Display
 from bspmine.algorithms.tabular.settings import TableSettings
 from bspmine.algorithms.tabular.targets import in_training
 from bspmine.backend.arrays import Array
@@ -95,6 +97,13 @@ class TableModel(ABC):
     def score_lines(self) -> list[str]:
         """Return the lines in which all scores are printed."""
         return [line for name, score in self.scores.items() for line in metrics.lines(name.replace("_", " "), score)]
+
+    def display(self) -> Display:
+        """Return what the terminal, result.html and a notebook show of the model."""
+        return model_display(self)
+
+    def _repr_html_(self) -> str:
+        return self.display().to_html()
 
     def take_scores(self, summary: Mapping[str, Any]) -> None:
         """Restore the scores from a run's summary."""

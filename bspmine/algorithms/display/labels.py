@@ -1,0 +1,37 @@
+"""Make a user's text safe and short enough to show. It is never markup, and never a command to a terminal."""
+
+import html
+import re
+import unicodedata
+
+from bspmine.data.names import printable
+
+_NOT_IN_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
+MOST_LETTERS = 300
+"""No label is longer than this."""
+
+
+def label(text: object, most_letters: int = MOST_LETTERS) -> str:
+    r"""Return the text on one line, with control characters spelt out, and with an ellipsis if it is cut.
+
+    >>> print(label("a\nb"), label("abcdefgh", 5))
+    a\nb abcd…
+    """
+    shown = printable(str(text)[: most_letters + 1])
+    shown = _NOT_IN_XML.sub(lambda found: f"\\u{ord(found[0]):04x}", shown)
+    return shown if len(shown) <= most_letters else shown[: most_letters - 1] + "…"
+
+
+def escaped(text: object, most_letters: int = MOST_LETTERS) -> str:
+    """Return a `label` as it is written in HTML or SVG."""
+    return html.escape(label(text, most_letters))
+
+
+def terminal_width(text: str) -> int:
+    """Return the cells that a terminal gives the text.
+
+    >>> terminal_width("tea"), terminal_width("緑茶")
+    (3, 4)
+    """
+    letters = [letter for letter in text if not unicodedata.combining(letter)]
+    return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in letters)
