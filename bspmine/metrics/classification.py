@@ -1,8 +1,12 @@
-"""The score of a classifier: its `rows`, `accuracy`, `classes` and `confusion` matrix.
+"""The score of a classifier.
+
+It has `rows`, `accuracy`, `auc` and `log_loss`, and in the order of its `classes`, their `precision`, their `recall` and
+the `confusion` matrix. `auc_error` and `roc` are those of `ranking`. A measure that the rows do not define is None.
 
 A row whose label training never saw is not an error. Such rows are counted apart, in `unseen_labels`.
 """
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from heapq import nsmallest
@@ -11,89 +15,108 @@ from typing import Any
 import numpy as np
 
 from bspmine.backend.arrays import Array
-from bspmine.data.names import as_text, name_order, printable, some_of
+from bspmine.data.names import name_order, some_of
+from bspmine.data.tables.table import Table
 from bspmine.errors import warn
+from bspmine.metrics.ranking import RANKED_CLASSES, Ranking, RankingTally
+from bspmine.metrics.targets import UNSEEN, TrueClasses
 from bspmine.runtime import World
 from bspmine.runtime.doubling import merge_objects
 
-SHOWN_CLASSES = 12
-"""The confusion matrix is printed for up to so many classes."""
 LISTED_LABELS = 1000
 """A score has a confusion matrix for up to so many classes, and lists so many labels that training never saw."""
-_UNSEEN = -1
+_LEAST_PROBABILITY = float(np.finfo(np.float64).eps)
+"""A smaller probability counts as this in the log loss, as in scikit-learn. So a row's loss is at most 36.04."""
+_LOSS_SCALE = 2**26
+"""Losses are added as whole numbers at this scale, so that their order does not matter. 2³¹ of them fit in an int64."""
 
 
-class ConfusionTally:
-    """A rank's counts of rows, by their true and their predicted class.
+class ClassTally:
+    """A rank's counts of a table's rows, by their true and their predicted class. `classes` are the model's."""
 
-    `classes` are the model's. `categories` are those of the table's target, or None if that holds numbers.
-    """
-
-    def __init__(self, classes: list[str], categories: list[str] | None, label_map: Mapping[str, str]) -> None:
+    def __init__(self, table: Table, classes: list[str], label_map: Mapping[str, str]) -> None:
         self._classes = classes
-        self._categories = categories
-        self._label_map = label_map
-        self._index_of = {name: index for index, name in enumerate(classes)}
+        self._truth = TrueClasses(table, classes, label_map)
         self._has_matrix = len(classes) <= LISTED_LABELS
         self._matrix = np.zeros(len(classes) ** 2 if self._has_matrix else 0, np.int64)
-        self._rows = 0
-        self._correct_rows = 0
+        self._true_rows = np.zeros(len(classes), np.int64)
+        self._predicted_rows = np.zeros(len(classes), np.int64)
+        self._correct_rows = np.zeros(len(classes), np.int64)
+        self._loss = 0
+        self._ranking = RankingTally(len(classes)) if len(classes) <= RANKED_CLASSES else None
         self._unseen_rows = 0
         self._unseen_labels: Counter[str] = Counter()
 
-    def add(self, truth: Array, predicted: Array) -> None:
-        """Add some rows. `truth` has the target's values as the table holds them, and `predicted` class indices."""
-        values, value_of_row, value_counts = np.unique(truth, return_inverse=True, return_counts=True)
-        labels = [self._label(value) for value in values.tolist()]
-        class_of_value = np.array([self._index_of.get(label, _UNSEEN) for label in labels])
-        for value in np.flatnonzero(class_of_value == _UNSEEN).tolist():
-            self._unseen_labels[labels[value]] += int(value_counts[value])
+    def add(self, first_row: int, probabilities: Array) -> None:
+        """Add the rows from `first_row` on, whose `probabilities` have the shape (rows, classes)."""
+        true_classes = self._truth.between(first_row, first_row + len(probabilities))
+        has_output = ~np.isnan(probabilities[:, 0])
+        self._add_unseen(first_row, has_output & (true_classes == UNSEEN))
+        scored = np.flatnonzero(has_output & (true_classes >= 0))
+        if len(scored) < len(probabilities):
+            true_classes = true_classes[scored]
+            probabilities = probabilities.take(scored, axis=0)
+
+        predicted = probabilities.argmax(axis=1)
+        np.add.at(self._true_rows, true_classes, 1)
+        np.add.at(self._predicted_rows, predicted, 1)
+        np.add.at(self._correct_rows, predicted, (true_classes == predicted).astype(np.int64))
+        if self._has_matrix:
+            np.add.at(self._matrix, true_classes * len(self._classes) + predicted, 1)
+
+        of_true_class = probabilities[np.arange(len(scored)), true_classes].astype(np.float64)
+        losses = -np.log(np.fmax(of_true_class, _LEAST_PROBABILITY).clip(max=1))
+        self._loss += int(np.rint(losses * _LOSS_SCALE).astype(np.int64).sum())
+        if self._ranking:
+            self._ranking.add(true_classes, probabilities)
+
+    def _add_unseen(self, first_row: int, is_unseen: Array) -> None:
+        if not is_unseen.any():
+            return
+        for label, n_rows in self._truth.labels_of(first_row, is_unseen):
+            self._unseen_labels[label] += n_rows
+            self._unseen_rows += n_rows
         if len(self._unseen_labels) > 2 * LISTED_LABELS:
             self._unseen_labels = Counter({label: self._unseen_labels[label] for label in _listed(self._unseen_labels)})
 
-        true_classes = class_of_value[value_of_row]
-        is_known = true_classes != _UNSEEN
-        self._rows += int(np.count_nonzero(is_known))
-        self._unseen_rows += int(np.count_nonzero(~is_known))
-        self._correct_rows += int(np.count_nonzero(true_classes == predicted))
-        if self._has_matrix:
-            cells = true_classes * len(self._classes) + predicted
-            np.add.at(self._matrix, cells[is_known], 1)
-
-    def _label(self, value: float) -> str:
-        label = as_text(value) if self._categories is None else self._categories[int(value)]
-        return self._label_map.get(label, label)
-
     def score(self, world: World) -> dict[str, Any]:
         """Return the score of all ranks' rows, and warn of any labels that training never saw."""
-        counts = np.append([self._rows, self._correct_rows, self._unseen_rows], self._matrix)
+        parts = [[self._loss, self._unseen_rows], self._true_rows, self._predicted_rows, self._correct_rows]
+        counts = np.concatenate([*parts, self._matrix])
         world.allreduce(counts, label="scores", out=counts)
-        rows, correct_rows, unseen_rows = counts[:3].tolist()
-        matrix = counts[3:].reshape(len(self._classes), -1).tolist() if self._has_matrix else None
-
-        unseen_labels = self._all_unseen_labels(world) if unseen_rows else {}
-        if unseen_labels and world.rank == 0:
-            warn(
-                f"{unseen_rows:,} rows are not scored, as training never saw their labels "
-                f"{some_of(list(unseen_labels))}; it saw {some_of(self._classes)}, "
-                "so give --map-label OLD=NEW for any that are the same"
-            )
+        totals, true_rows, predicted_rows, correct_rows, matrix = np.split(counts, np.cumsum(list(map(len, parts))))
+        loss, unseen_rows = totals.tolist()
+        rows = int(true_rows.sum())
+        ranking = self._ranking.ranking(world) if self._ranking else Ranking()
 
         score = {
             "rows": rows,
-            "accuracy": correct_rows / rows if rows else None,
+            **_hit_rates(true_rows, predicted_rows, correct_rows),
+            "auc": ranking.auc,
+            "auc_error": ranking.auc_error,
+            "log_loss": loss / (_LOSS_SCALE * rows) if rows else None,
             "classes": self._classes,
-            "confusion": matrix,
-            "unseen_labels": unseen_labels,
+            "confusion": matrix.reshape(len(self._classes), -1).tolist() if self._has_matrix else None,
+            "unseen_labels": self._all_unseen_labels(world, unseen_rows) if unseen_rows else {},
         }
-        if sum(unseen_labels.values()) < unseen_rows:
+        if rows:
+            score["baseline"] = _baseline(self._classes, true_rows, has_auc=ranking.auc is not None)
+        if ranking.roc:
+            score["roc"] = ranking.roc
+        if sum(score["unseen_labels"].values()) < unseen_rows:
             score["unseen_rows"] = unseen_rows
         return score
 
-    def _all_unseen_labels(self, world: World) -> dict[str, int]:
-        """Agree with all ranks on the labels to list, and then add up the rows of each."""
+    def _all_unseen_labels(self, world: World, unseen_rows: int) -> dict[str, int]:
+        """Agree with all ranks on the labels to list, warn of them, and add up the rows of each."""
         local_labels = _listed(self._unseen_labels)
         labels = merge_objects(world, local_labels, lambda some, others: _listed({*some, *others}), "unseen labels")
+        if world.rank == 0:
+            warn(
+                f"{unseen_rows:,} rows are not scored, as training never saw their labels "
+                f"{some_of(labels)}; it saw {some_of(self._classes)}, "
+                "so give --map-label OLD=NEW for any that are the same"
+            )
         local_rows = np.array([self._unseen_labels[label] for label in labels], np.int64)
         return dict(zip(labels, world.allreduce(local_rows, label="unseen rows").tolist(), strict=True))
 
@@ -103,25 +126,27 @@ def _listed(labels: Iterable[str]) -> list[str]:
     return nsmallest(LISTED_LABELS, labels, key=name_order)
 
 
-def lines(title: str, score: Mapping[str, Any]) -> list[str]:
-    """Return the lines in which a score is printed: the accuracy, and the confusion matrix if it is small."""
-    unseen_rows = score.get("unseen_rows") or sum(score.get("unseen_labels", {}).values())
-    if not score["rows"]:
-        head = f"{title}: no row can be scored"
-        return [f"{head}; {unseen_rows:,} have labels that training never saw" if unseen_rows else head]
-
-    head = f"{title}: accuracy {score['accuracy']:.2%} on {score['rows']:,} rows"
-    if unseen_rows:
-        head += f"; {unseen_rows:,} more have labels that training never saw"
-    if len(score["classes"]) > SHOWN_CLASSES:
-        return [head]
-    return [head, *_matrix_lines(score["classes"], score["confusion"])]
+def _hit_rates(true_rows: Array, predicted_rows: Array, correct_rows: Array) -> dict[str, Any]:
+    """Return the accuracy, and each class's precision and recall. Each array has a count for each class."""
+    return {
+        "accuracy": _ratio(int(correct_rows.sum()), int(true_rows.sum())),
+        "precision": list(map(_ratio, correct_rows.tolist(), predicted_rows.tolist())),
+        "recall": list(map(_ratio, correct_rows.tolist(), true_rows.tolist())),
+    }
 
 
-def _matrix_lines(classes: list[str], matrix: list[list[int]]) -> list[str]:
-    names = [printable(name) for name in classes]
-    table = [["true \\ predicted", *names]]
-    for name, counts in zip(names, matrix, strict=True):
-        table.append([name, *(f"{count:,}" for count in counts)])
-    widths = [max(map(len, column)) + 2 for column in zip(*table, strict=True)]
-    return ["".join(map(str.rjust, row, widths)) for row in table]
+def _ratio(part: int, whole: int) -> float | None:
+    return part / whole if whole else None
+
+
+def _baseline(classes: list[str], true_rows: Array, has_auc: bool) -> dict[str, Any]:
+    """Return the measures of a model that gives every row the classes' frequencies, and so the commonest `class`."""
+    rows = int(true_rows.sum())
+    commonest = int(true_rows.argmax())
+    is_predicted = np.arange(len(classes)) == commonest
+    return {
+        "class": classes[commonest],
+        **_hit_rates(true_rows, rows * is_predicted, true_rows * is_predicted),
+        "auc": 0.5 if has_auc else None,
+        "log_loss": math.fsum(count * math.log(rows / count) for count in true_rows.tolist() if count) / rows,
+    }
