@@ -221,6 +221,15 @@ class RunRecord(Document):
         """The job as `describe_job` writes it."""
         return describe_job(self.algorithm, self.options, self.data)
 
+    @property
+    def cost_line(self) -> str:
+        """The run's time and memory on one line."""
+        seconds = self.seconds
+        took = f"took {duration(seconds.total)} ({duration(seconds.algorithm)} in the algorithm)"
+        how = f"the `{self.strategy}` strategy on {self.configuration.placement}"
+        line = f"{took} and {size(self.peak_memory_bytes)} a rank, by {how}"
+        return f"{line}, simulated" if self.simulated else line
+
     def __str__(self) -> str:
         traffic = f"{plural(self.supersteps, 'superstep')}, h = {size(self.h_bytes)}"
         times = ", ".join(f"{phase} {duration(seconds)}" for phase, seconds in vars(self.seconds).items())

@@ -28,6 +28,7 @@ OPTIONS = (*Resources.options(), STALL_TIMEOUT)
 @flags.transport
 @flags.overwrite_run
 @click.option("--resume", is_flag=True, help="Go on from the checkpoint in --out, if any.")
+@click.option("-v", "is_verbose", is_flag=True, help="Also print the devices, the choice of strategy, and all phases.")
 def run(
     family: AnyFamily,
     options: dict[str, Any],
@@ -38,6 +39,7 @@ def run(
     transport: str,
     overwrite: bool,
     resume: bool,
+    is_verbose: bool,
 ) -> None:
     """Mine data, and write the result with its trace."""
     from bspmine.execution.admission import RunOptions, check
@@ -49,7 +51,7 @@ def run(
     stall_seconds = STALL_TIMEOUT.kind.parse(STALL_TIMEOUT.flag, options.pop(STALL_TIMEOUT.name))
     job = Job.of(family, data, **options)
     stopper = Stopper(out, job.resources.checkpoint_every)
-    run_options = RunOptions(out, ranks.began(), stopper, overwrite, resume, prediction)
+    run_options = RunOptions(out, ranks.began(), stopper, overwrite, resume, prediction, is_verbose)
 
     def program(world: "World") -> str | None:
         try:

@@ -43,7 +43,8 @@ def simulate(
     from bspmine.prediction.calibration import profiles
 
     job = Job.of(family, data, **options)
-    run_options = RunOptions(out, ranks.began(), Stopper(out, job.resources.checkpoint_every), overwrite)
+    stopper = Stopper(out, job.resources.checkpoint_every)
+    run_options = RunOptions(out, ranks.began(), stopper, overwrite, is_verbose=True)  # The cost is what is asked for.
     machine_changes = flags.named_values("--set", changes)
     simulating.check_request(job, run_options, n_ranks, against, repeats)
     profile = profiles.find(machine, machine_changes)

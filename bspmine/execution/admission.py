@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bspmine.algorithms.data_kinds import Source
+from bspmine.algorithms.display import RESULT_PAGE
 from bspmine.data.finding import find_files
 from bspmine.errors import InputError
 from bspmine.execution import outputs, resuming
@@ -18,7 +19,11 @@ from costmodel.records import RunRecord
 
 @dataclass(frozen=True)
 class RunOptions:
-    """Where the command writes a run, and how it treats what is there. `began` is when the command started."""
+    """Where the command writes a run, and how it treats what is there.
+
+    `began` is when the command started. A run that `is_verbose` also prints its devices, why it took its strategy, its
+    supersteps and its phases.
+    """
 
     out: Path
     began: float
@@ -26,6 +31,7 @@ class RunOptions:
     overwrite: bool = False
     resume: bool = False
     prediction: Path | None = None
+    is_verbose: bool = False
 
 
 @dataclass(frozen=True)
@@ -81,7 +87,7 @@ def _admission(job: Job, options: RunOptions, source: Source, identity: Identity
     inputs = [file.path for file in source.files]
     if job.settings.test_file:
         inputs += [file.path for file in find_files(job.settings.test_file)]
-    names = {"trace.json", *job.family.files}
+    names = {"trace.json", RESULT_PAGE, *job.family.files}
     outputs.check_inputs(out, names | outputs.files_of(earlier), inputs)
     outputs.check_names(out, names, earlier)
     if job.resources.memory:

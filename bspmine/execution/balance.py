@@ -56,6 +56,11 @@ class Balance:
     placement: DevicePlacement
     layout: Layout | None
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether the shares are even, and no rank has or was meant to have a GPU."""
+        return self.layout is None and not any(self.placement.gpus) and not any(self.placement.reasons)
+
     def read(self, world: "World", kind: DataKind[Any, DataT], read: Reader[DataT]) -> DataT:
         """Return this rank's share of the data."""
         if self.layout is None:

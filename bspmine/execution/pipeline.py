@@ -41,6 +41,8 @@ class Plan:
         Returns the checkpoints for this rank's data and the chosen strategy's name, if any are kept.
     announce
         The first rank calls it with the data, and with lines about the devices and the strategy.
+    is_verbose
+        Whether those lines also say what the user did not ask about: that all ranks are on CPUs, and why "auto" chose.
     reason
         Why only one strategy is open, if the user did not choose it.
     predicted_peak
@@ -49,7 +51,8 @@ class Plan:
 
     read: Reader[Any]
     checkpoints_for: Callable[[Any, str], "Checkpoints"] | None = None
-    announce: Callable[[Any, str], None] | None = None
+    announce: Callable[[Any, list[str]], None] | None = None
+    is_verbose: bool = False
     reason: str | None = None
     predicted_peak: float = math.inf
 
@@ -137,10 +140,13 @@ def settled(world: "World", algorithm: str, choice: StrategyChoice) -> tuple[str
 def _announce(plan: Plan, data: Any, balanced: Balance, strategy: AnyStrategy, reason: str | None) -> None:
     if plan.announce is None:
         _log.info("%s; %s: %s", balanced, strategy.name, reason or "as asked")
-    elif reason:
-        plan.announce(data, f"{balanced}\n{strategy.name}: {reason}")
-    else:
-        plan.announce(data, str(balanced))
+        return
+    lines = []
+    if plan.is_verbose or not balanced.is_plain:
+        lines.append(str(balanced))
+    if reason and (plan.is_verbose or plan.reason):
+        lines.append(f"{strategy.name}: {reason}")
+    plan.announce(data, lines)
 
 
 def on_first_rank(world: "World", task: Callable[[], T], label: str) -> T:

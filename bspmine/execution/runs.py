@@ -16,7 +16,7 @@ from bspmine import version
 from bspmine.algorithms.data_kinds import Source
 from bspmine.data.layout import Layout
 from bspmine.errors import InputError
-from bspmine.execution import outputs, resuming
+from bspmine.execution import outputs, resuming, showing
 from bspmine.execution.admission import Admission, RunOptions, admitted
 from bspmine.execution.jobs import Job, describe, stored_prediction
 from bspmine.execution.pipeline import Mined, Plan, mine, on_first_rank
@@ -85,7 +85,8 @@ def _planned(world: "World", job: Job, options: RunOptions, admission: Admission
         checkpoints_for=lambda _, strategy: options.stopper.checkpoints(
             admission.saved or admission.identity, strategy
         ),
-        announce=lambda data, lines: say(f"{source.name}: {data}\n{lines}"),
+        announce=lambda data, lines: say("\n".join([f"{source.name}: {data}", *lines])),
+        is_verbose=options.is_verbose,
     )
     if admission.saved:
         job = job.with_strategy(admission.saved["strategy"])
@@ -150,6 +151,7 @@ def _write(
             return None
 
         trace.save(draft.path / "trace.json")
+        display = showing.display_of(job.family, result)
         times = total(measured_times(trace))
         record = RunRecord(
             algorithm=job.family.name,
@@ -171,11 +173,13 @@ def _write(
             nodes=len({rank.host for rank in trace.ranks}),
             threads=job.settings.threads,
         )
+        why_partial = job.family.why_partial(mined.result)
+        showing.write_page(draft.path, display, record, why_partial)
         record.provenance["files"] = sorted(path.name for path in draft.path.iterdir())
         record.save(draft.path / outputs.RECORD)
     resuming.remove_files(options.out)
-    say(f"{result}\n{record}\nwrote {options.out}")
-    return FinishedRun(record, trace, job.family.why_partial(mined.result))
+    say(showing.terminal_text(display, record, options.out, options.is_verbose))
+    return FinishedRun(record, trace, why_partial)
 
 
 def _record_usage(world: "World", mined: Mined) -> None:

@@ -3,6 +3,7 @@
 import html
 import re
 import unicodedata
+from collections.abc import Sequence
 
 from bspmine.data.names import printable
 
@@ -20,6 +21,19 @@ def label(text: object, most_letters: int = MOST_LETTERS) -> str:
     shown = printable(str(text)[: most_letters + 1])
     shown = _NOT_IN_XML.sub(lambda found: f"\\u{ord(found[0]):04x}", shown)
     return shown if len(shown) <= most_letters else shown[: most_letters - 1] + "…"
+
+
+def listed(names: Sequence[object], most_names: int = 12, most_letters: int = 40) -> str:
+    """Return some names as a set in braces, so that it is plain where a rule's side ends.
+
+    >>> print(listed(["tea", "jam, red", 7]), listed("abc", most_names=2))
+    {tea, 'jam, red', 7} {a, b and 1 more}
+    """
+    shown = [label(name, most_letters) for name in names[:most_names]]
+    text = ", ".join(f"'{name}'" if "," in name else name for name in shown)
+    if len(names) > most_names:
+        text += f" and {len(names) - most_names:,} more"
+    return f"{{{text}}}"
 
 
 def escaped(text: object, most_letters: int = MOST_LETTERS) -> str:

@@ -56,8 +56,8 @@ def _leading_attributes(model: ScoredModel) -> list[Part]:
             note = f"It is measured on the rows of the score {name.replace('_', ' ')!r}."
             return [Bars(title, score["permutation_importance"], ".4f", note=note)]
 
-    importances = getattr(model, "importances", None)
-    if not importances or not any(importances.values()):
+    importances = {name: share for name, share in getattr(model, "importances", {}).items() if share}
+    if not importances:
         return []
     measure = getattr(model, "IMPORTANCE", "the drop in impurity")
     return [Bars(f"leading attributes, by their share of {measure}", importances, ".1%")]
