@@ -86,7 +86,8 @@ def association_rules(
     **options
         `min_lift`; the limits `min_length` and `max_length` on a rule's items, and `max_antecedent` and
         `max_consequent` on each side's; and `antecedent_has`, `antecedent_lacks`, `consequent_has` and
-        `consequent_lacks`. A side has all of the items given, and lacks each of them.
+        `consequent_lacks`. A side has all of the items given, and lacks each of them. `drop_redundant=True` leaves out
+        the rules that are no more confident than a shorter one.
 
     Returns
     -------

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bspmine.algorithms.display.page import Display
+from bspmine.algorithms.itemsets.display import itemset_parts
 from bspmine.algorithms.itemsets.kernels.csv_text import write_csv
 from bspmine.algorithms.itemsets.kernels.tables import ItemsetTable
 from bspmine.algorithms.itemsets.rules.model import Rules
@@ -102,6 +104,15 @@ class Itemsets:
         if self.rules is not None:
             text += f"; {plural(len(self.rules), 'rule')}"
         return f"partial: {text}" if self.partial else text
+
+    def display(self) -> Display:
+        """Return the best rules, or the commonest itemsets if there are none, with their pictures."""
+        rule_parts = self.rules.display().parts if self.rules else []
+        names, tables = self._tables
+        return Display(repr(self), [*rule_parts, *itemset_parts(names, tables, self.rows, not rule_parts)])
+
+    def _repr_html_(self) -> str:
+        return self.display().to_html()
 
     def to_pandas(self) -> "pd.DataFrame":
         """Return a DataFrame of `itemsets` (frozensets, as in mlxtend), `size`, `count` and `support`."""

@@ -76,7 +76,7 @@ class AprioriSettings(Settings):
             raise InputError("give --closed or --maximal, not both; the maximal sets are closed too")
         rule_values = given_for(RuleSettings.options(), values)
         values = {name: value for name, value in values.items() if name not in rule_values}
-        wants_rules = any(value != () for value in rule_values.values())
+        wants_rules = any(value != () and value is not False for value in rule_values.values())
         if wants_rules:
             values["rules"] = RuleSettings(**RuleSettings.reconcile(rule_values))
         return values

@@ -69,7 +69,12 @@ def find_rules(
     if settings.min_lift:
         local_rules = local_rules[compare_lift(local_rules, index.counts, n_baskets, settings.min_lift) >= 0]
     sets = NumberedItemsets.of_tables(names, tables, index.counts)
-    return Rules(n_baskets, sets, world.allgather(local_rules, label="gather rules")), None
+    rules = Rules(n_baskets, sets, world.allgather(local_rules, label="gather rules"))
+    if settings.drop_redundant:
+        with world.phase("startup"):  # Other jobs are spared the loading of this code.
+            from bspmine.algorithms.itemsets.rules import redundancy  # noqa: F401
+        rules = rules.drop_redundant()
+    return rules, None
 
 
 def _criteria(world: World, names: list[Hashable], n_baskets: int, settings: RuleSettings) -> RuleCriteria:

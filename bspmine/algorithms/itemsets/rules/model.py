@@ -1,11 +1,13 @@
 """Association rules as a result that users look at, save and apply."""
 
+import operator
 from collections.abc import Hashable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 import numpy as np
 
+from bspmine.algorithms.display.page import Display
 from bspmine.algorithms.itemsets.rules.arrays import (
     ANTECEDENT,
     CHUNK_RULES,
@@ -17,6 +19,7 @@ from bspmine.algorithms.itemsets.rules.arrays import (
     order_rules,
 )
 from bspmine.algorithms.itemsets.rules.csv_writer import write_rules
+from bspmine.algorithms.itemsets.rules.display import rule_parts
 from bspmine.algorithms.itemsets.rules.settings import SuggestionOptions
 from bspmine.backend.arrays import Int32Table, writable
 from costmodel.files import PathLike, replacing
@@ -44,6 +47,7 @@ class Rules:
 
     Iterating gives a `Rule` for each: by falling confidence, then by falling count, and then by antecedent and by
     consequent in the order of itemsets. The rules are put in that order when they are first looked at.
+    `rules[0]` is the first `Rule`, and a slice such as `rules[:5]` is again `Rules`.
 
     Attributes
     ----------
@@ -89,6 +93,48 @@ class Rules:
 
     def __repr__(self) -> str:
         return f"{plural(len(self), 'rule')} from {plural(self.rows, 'basket')}"
+
+    def display(self) -> Display:
+        """Return the best rules and a picture of all, as a notebook shows them."""
+        return Display(repr(self), rule_parts(self._table, self._sets, self.rows))
+
+    def _repr_html_(self) -> str:
+        return self.display().to_html()
+
+    @overload
+    def __getitem__(self, index: int) -> Rule: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> "Rules": ...
+
+    def __getitem__(self, index: int | slice) -> "Rule | Rules":
+        if isinstance(index, slice):
+            return Rules(self.rows, self._sets, self._table[index].copy(), is_ordered=True)
+        try:
+            number = range(len(self))[operator.index(index)]
+        except TypeError:
+            raise TypeError(f"rules take a number or a slice, not {index!r}; `to_pandas()` has their columns") from None
+        except IndexError:
+            raise IndexError(f"there is no rule {index} among {plural(len(self), 'rule')}") from None
+        return next(iter(self[number : number + 1]))
+
+    def drop_redundant(self) -> "Rules":
+        """Return the rules without those that are no better than a shorter one among them.
+
+        X → Y is dropped if another rule has the consequent Y, only some of the items X, and at least its confidence.
+
+        Examples
+        --------
+        >>> import bspmine
+        >>> sets = bspmine.frequent_itemsets([["jam", "scone", "tea"], ["jam", "scone"], ["tea"]], min_count=1)
+        >>> rules = bspmine.association_rules(sets, consequent_has=["scone"], max_consequent=1)
+        >>> [rule.antecedent for rule in rules], [rule.antecedent for rule in rules.drop_redundant()]
+        ([('jam',), ('jam', 'tea')], [('jam',)])
+        """
+        from bspmine.algorithms.itemsets.rules.redundancy import are_redundant
+
+        table = self._given_table
+        return Rules(self.rows, self._sets, table[~are_redundant(table, self._sets)], self._is_ordered)
 
     def __iter__(self) -> Iterator[Rule]:
         for start in range(0, len(self), CHUNK_RULES):

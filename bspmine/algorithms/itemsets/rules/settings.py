@@ -12,7 +12,7 @@ from typing import Any
 
 from bspmine.errors import InputError
 from bspmine.options import Options, option
-from bspmine.options.kinds import Amount, Choice, Names, Proportion, WholeNumber
+from bspmine.options.kinds import Amount, Choice, Names, Proportion, Switch, WholeNumber
 from bspmine.options.values import flag, percent
 
 Items = tuple[Hashable, ...]
@@ -51,6 +51,7 @@ class RuleSettings(Options):
     antecedent_lacks: Items = option((), Names(), "Only rules with none of these on the left.", "ITEMS")
     consequent_has: Items = option((), Names(), "Only rules with all of these on the right.", "ITEMS")
     consequent_lacks: Items = option((), Names(), "Only rules with none of these on the right.", "ITEMS")
+    drop_redundant: bool = option(False, Switch(), "Drop the rules that are no more confident than a shorter one.")
 
     @classmethod
     def reconcile(cls, values: dict[str, Any]) -> dict[str, Any]:
