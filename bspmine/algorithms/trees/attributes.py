@@ -31,7 +31,8 @@ def program(world: World, table: Table, settings: TreeSettings, checkpoints: Che
     with start_job(world, table, settings, checkpoints, "attributes") as job:
         columns = whole_columns(world, table, job.attribute_ranges(), label="columns")
         lists = job.sort_columns(columns, held_lists=len(columns))
-        return job.model(grow_on_all_ranks(job, lists, partial(_grow, world, job, columns)))
+        has_missing = world.allreduce(lists.has_missing, "max", label="gaps")
+        return job.model(grow_on_all_ranks(job, lists, partial(_grow, world, job, columns)), has_missing)
 
 
 def _grow(world: World, job: TreeJob, columns: dict[int, ColumnValues], grower: TreeGrower) -> list[Tree]:

@@ -48,7 +48,7 @@ def grow_on_one_rank(
     """Yield the trees of these `numbers`, which this rank grows by itself from whole lists. Small ones grow at once.
 
     Each node draws `n_features` attributes. The trees learn from the rows that have 1 in `is_sampled`, or by default
-    each from its bootstrap sample.
+    each from its bootstrap sample, or from all rows if the forest draws none.
     """
     # A minimum weight is a fraction of each tree's own weight, and a grower has only one.
     may_batch = not job.settings.min_weight_fraction_leaf
@@ -88,10 +88,14 @@ def _grow_members(
 def _sample_weights(job: TreeJob, numbers: list[int], is_sampled: Int32s | None) -> Int32Table:
     """Return the whole weights of the rows of `job.training` in each of these trees, with the shape (trees, rows)."""
     rows = job.training.share.rows
+    settings = job.settings
+    rate = settings.sample_rate(job.table.rows)
+    if is_sampled is None and not settings.bootstrap:
+        is_sampled = np.ones(len(rows), np.int32)
     weights = []
     for number in numbers:
-        repeats = bag_rows(job.settings.seed, number, rows.start, rows.stop) if is_sampled is None else is_sampled
-        weights.append(job.training.weights_of_sample(repeats))
+        repeats = bag_rows(settings.seed, number, rows.start, rows.stop, rate) if is_sampled is None else is_sampled
+        weights.append(job.training.weights_of_sample(repeats, is_small=rate < 1))
     return np.stack(weights) if len(weights) > 1 else weights[0][None]
 
 

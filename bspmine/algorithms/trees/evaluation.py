@@ -19,15 +19,16 @@ def out_of_bag(model: TreeModel, table: Table, settings: TreeSettings, start: in
 
     A row that every tree has seen, or that --holdout keeps out of training, gets NaN.
     """
-    for first, outputs in model.outputs(table, start, stop, skipped=partial(bag_rows, settings.seed)):
+    is_in_bag = partial(bag_rows, settings.seed, rate=settings.sample_rate(table.rows))
+    for first, outputs in model.outputs(table, start, stop, skipped=is_in_bag):
         is_held_out = in_training(settings, table, first, first + len(outputs)) == 0
         outputs[is_held_out] = np.nan
         yield first, outputs
 
 
 def with_out_of_bag_score(world: World, model: TreeModel, table: Table, settings: TreeSettings) -> TreeModel:
-    """Return a forest with its out-of-bag score, to which each rank adds its rows. A single tree has none."""
-    if not model.is_forest:
+    """Return a forest with its out-of-bag score, to which each rank adds its rows. It needs bootstrap samples."""
+    if not settings.bootstrap:
         return model
     local_outputs = out_of_bag(model, table, settings, *table.local_range(world.rank))
     score = model.scored(world, table, local_outputs, label_map={})

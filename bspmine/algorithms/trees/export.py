@@ -16,13 +16,17 @@ MAX_INDENTS = 40
 
 
 def condition_of(model: FittedTrees, tree: Tree, node: int) -> tuple[str, str]:
-    """Return the attribute's name and the test by which a row goes left. A threshold has all of its digits."""
+    """Return the attribute's name and the test by which a row goes left. A threshold has all of its digits.
+
+    Missing values are not mentioned for a column that had none in training. They go with the most rows there.
+    """
     column = model.schema.columns[tree.attribute[node]]
     name = one_line(column.name)
     threshold = tree.threshold.item(node)
     missing_left = tree.missing_left.item(node)
     if math.isfinite(threshold):
         test = f"< {bound_text(threshold, column)}"
+        missing_left = missing_left and model.had_missing(tree.attribute.item(node))
     else:
         codes = tree.left_categories(node)
         if not codes:

@@ -30,6 +30,8 @@ class FittedTrees:
         The trees, and whether they were grown as a forest, even one of a single tree.
     offset
         For regression, a node's value is this plus the mean in its sums.
+    with_missing
+        The attributes of numbers that had missing values in the training table, or None if that is not known.
     """
 
     schema: Schema
@@ -38,6 +40,15 @@ class FittedTrees:
     trees: list[Tree]
     is_forest: bool = False
     offset: float = 0.0
+    with_missing: list[int] | None = None
+
+    def had_missing(self, attribute: int) -> bool:
+        """Return whether an attribute of numbers may have had missing values in the training table."""
+        return self.with_missing is None or attribute in self._with_missing_set
+
+    @cached_property
+    def _with_missing_set(self) -> frozenset[int]:
+        return frozenset(self.with_missing or ())
 
     @property
     def n_nodes(self) -> int:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bspmine.algorithms.trees.best_first import BestFirstOrder
 from bspmine.algorithms.trees.kernels.arrays import KEY_SHIFT, LOW_HALF, N_ROWS, FlagTable, NodeSplits
 from bspmine.algorithms.trees.kernels.candidates import ATTRIBUTE, CANDIDATE_WORDS, MISSING_SIDE, NODE, RIGHT_ENTRY
 from bspmine.algorithms.trees.kernels.categories import RUN_KEY, RUN_LIST, RUN_NODE
@@ -63,9 +64,11 @@ class GrowingTrees:
         Each level's winning candidates, with node numbers in place of positions.
     left_categories, n_left_categories
         For each level, number << 32 | key of the categories that go left, as far as this rank knows; and their count.
+    best_first
+        The order of the splits, if the settings may drop some that were found.
     """
 
-    def __init__(self, roots: NodeSums, settings: TreeSettings) -> None:
+    def __init__(self, roots: NodeSums, settings: TreeSettings, criterion: int) -> None:
         self.n_trees = len(roots.totals)
         self._settings = settings
         self.n_nodes = np.ones(self.n_trees, np.int64)
@@ -74,6 +77,7 @@ class GrowingTrees:
         self.winners: list[Int64Table] = [np.empty((0, CANDIDATE_WORDS), np.int64)]
         self.left_categories: list[Int64s] = [np.empty(0, np.int64)]
         self.n_left_categories = 0
+        self.best_first = BestFirstOrder(self.sums, settings, criterion) if settings.ranks_splits else None
 
         self.frontier = np.flatnonzero(self._may_split(roots, np.zeros(self.n_trees, np.int64)))
         self.frontier_sums = roots.for_search(self.frontier)
@@ -117,11 +121,17 @@ class GrowingTrees:
         children = np.flatnonzero(is_child)
         numbers = self.frontier[parents]
         numbers[children] = self._add_nodes(trees=numbers[children] % self.n_trees)
-        self._add_sums(sides.sums if len(children) == len(made_sides) else sides.sums[children])
+        child_sums = sides.sums if len(children) == len(made_sides) else sides.sums[children]
+        self._add_sums(child_sums)
         self._add_splits(winners, splits.left_categories)
 
         depths = self._depths[parents] + is_child
-        staying = np.flatnonzero(self._may_split(sides, depths))
+        may_split = self._may_split(sides, depths)
+        if self.best_first:
+            split_nodes = self.frontier[splits.attribute >= 0]
+            float_sums = child_sums.astype(np.float64, copy=False)
+            may_split[children] &= self.best_first.add_level(split_nodes, numbers[children], float_sums)
+        staying = np.flatnonzero(may_split)
         self.frontier = numbers[staying]
         self.frontier_sums = sides.for_search(staying)
         self.is_retried = ~is_child[staying]

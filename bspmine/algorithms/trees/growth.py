@@ -24,7 +24,7 @@ from bspmine.algorithms.trees.kernels.arrays import LOW_HALF, N_ROWS, FlagTable,
 from bspmine.algorithms.trees.kernels.sampling import draw_attributes
 from bspmine.algorithms.trees.kernels.split import mark_rows, partition_lists
 from bspmine.algorithms.trees.node_sums import ExactSumming, FramedSumming, MarkedLevel, NodeSumming, probe_words
-from bspmine.algorithms.trees.pruning import prune_by_mdl
+from bspmine.algorithms.trees.pruning import cut_below, prune_by_cost_complexity, prune_by_mdl
 from bspmine.algorithms.trees.row_lookup import TreeRows
 from bspmine.algorithms.trees.search import SplitSearch
 from bspmine.algorithms.trees.tree import Tree
@@ -92,7 +92,7 @@ class TreeGrower:
 
         roots = self._summing.roots(rows)
         self._min_weight = float(job.settings.min_weight_fraction_leaf) * self._summing.weight_of(roots)
-        self._trees = GrowingTrees(roots, job.settings)
+        self._trees = GrowingTrees(roots, job.settings, job.training.criterion)
         # A root that is a leaf already needs no entries.
         if 0 < len(self._trees.frontier) < len(tree_numbers):
             lists.keep_only(self._trees.frontier)
@@ -208,9 +208,19 @@ class TreeGrower:
         """Return the trees, given the threshold values and the left categories of all ranks together."""
         job = self._job
         trees = assemble_trees(self._trees, job.n_categories, threshold_values, left_categories)
+        return [self._pruned(tree, index) for index, tree in enumerate(trees)]
+
+    def _pruned(self, tree: Tree, index: int) -> Tree:
+        """Return one of the trees without the splits that the settings drop."""
+        job = self._job
+        if self._trees.best_first:
+            is_split = self._trees.best_first.is_split(index)[: len(tree.left)]
+            tree = cut_below(tree, ~is_split)
+        if job.settings.ccp_alpha:
+            tree = prune_by_cost_complexity(tree, job.training.criterion, job.settings.ccp_alpha)
         if job.settings.prune == "mdl":
-            return [prune_by_mdl(tree, job.n_categories) for tree in trees]
-        return trees
+            tree = prune_by_mdl(tree, job.n_categories)
+        return tree
 
     def _check_memory(self, extra_segment_bytes: int = 0) -> None:
         """Refuse to go on if the trees and their frontier outgrow the memory that the job has for them."""

@@ -1,4 +1,6 @@
-"""How much each split of a grown tree lowers the impurity. The attributes' importances are made from this."""
+"""How much each split lowers the impurity. Importances, the best-first order and pruning are made from this."""
+
+import math
 
 import numpy as np
 
@@ -8,15 +10,46 @@ from bspmine.algorithms.trees.tree import Tree
 from bspmine.backend.arrays import Floats, FloatTable, Int32s, Int64s
 from bspmine.backend.jit import compiled, inlined
 
+ROUNDING_MARGIN = 1 + 1e-10
+"""A drop within this factor of a user's bound counts as equal to it, as another program would round it otherwise."""
+
 
 def impurity_drops(tree: Tree, criterion: int) -> Floats:
     """Return numbers in proportion to how much each node's split lowers the weighted impurity, with 0 at a leaf."""
     drops = np.zeros(len(tree.left))
+    inner = np.flatnonzero(tree.attribute >= 0)
     if criterion == SQUARED_ERROR:
-        inner = np.flatnonzero(tree.attribute >= 0)
         drops[inner] = _squared_error_drops(tree, inner)
     else:
-        _fill_class_drops(tree.attribute, tree.left, tree.sums, criterion, drops)
+        drops[inner] = _class_drops(tree.sums, tree.left[inner], criterion)
+    return drops
+
+
+def root_drops(sums: FloatTable, left: Int32s, criterion: int, tree_weights: Floats) -> Floats:
+    """Return the square root of how much each of some splits lowers its tree's mean impurity. Entropy is in bits.
+
+    A split's sides have the rows `left` and `left + 1` of `sums`. `tree_weights` has the weight of each split's tree,
+    or one weight for all. The drops themselves could overflow for huge targets.
+    """
+    if criterion != SQUARED_ERROR:
+        unit = 1.0 if criterion == GINI else math.log(2)
+        return np.sqrt(_class_drops(sums, left, criterion) / tree_weights / unit)
+    lighter = np.minimum(sums[left, WEIGHT], sums[left + 1, WEIGHT])
+    heavier = np.maximum(sums[left, WEIGHT], sums[left + 1, WEIGHT])
+    half_differences = np.abs(sums[left, AMOUNT] / 2 - sums[left + 1, AMOUNT] / 2)
+    return half_differences * np.sqrt(heavier / (lighter + heavier) * (lighter / tree_weights)) * 2
+
+
+def node_weights(sums: FloatTable, criterion: int) -> Floats:
+    """Return the weight of each of some nodes."""
+    if criterion == SQUARED_ERROR:
+        return sums[:, WEIGHT].copy()
+    return np.cumsum(sums[:, CLASS_0:], axis=1)[:, -1].copy()  # Unlike `sum`, `cumsum` adds in a fixed order.
+
+
+def _class_drops(sums: FloatTable, left: Int32s, criterion: int) -> Floats:
+    drops = np.empty(len(left))
+    _fill_class_drops(left, sums, criterion, drops)
     return drops
 
 
@@ -46,13 +79,11 @@ def weight_of_classes(sums: Floats) -> float:
 
 
 @compiled
-def _fill_class_drops(attribute: Int32s, left: Int32s, sums: FloatTable, criterion: int, drops: Floats) -> None:
+def _fill_class_drops(left: Int32s, sums: FloatTable, criterion: int, drops: Floats) -> None:
     """Find the drops from the classes' proportions. A difference of impurities would cancel where one row is heavy."""
-    for node in range(len(left)):
-        if attribute[node] < 0:
-            continue
-        left_sums = sums[left[node]]
-        right_sums = sums[left[node] + 1]
+    for split in range(len(left)):
+        left_sums = sums[left[split]]
+        right_sums = sums[left[split] + 1]
         left_weight = weight_of_classes(left_sums)
         right_weight = weight_of_classes(right_sums)
         weight = left_weight + right_weight
@@ -68,4 +99,4 @@ def _fill_class_drops(attribute: Int32s, left: Int32s, sums: FloatTable, criteri
                 drop += right_sums[column] * log(on_right / in_node) if on_right > 0 else 0.0
         if criterion == GINI:
             drop *= max(left_weight, right_weight) / weight * min(left_weight, right_weight)
-        drops[node] = max(drop, 0.0)
+        drops[split] = max(drop, 0.0)

@@ -19,7 +19,7 @@ from bspmine.algorithms.trees.sorting import sort_whole_columns
 from bspmine.algorithms.trees.tiling import ListTiling, tiling_for
 from bspmine.algorithms.trees.training_data import TreeTrainingData, gather_training_data
 from bspmine.algorithms.trees.tree import Tree
-from bspmine.backend.arrays import Floats, Int64s
+from bspmine.backend.arrays import Bytes, Floats, Int64s
 from bspmine.data.layout import Layout
 from bspmine.data.tables.source import Schema
 from bspmine.data.tables.table import ColumnValues, Table
@@ -109,11 +109,13 @@ class TreeJob:
             name += f" {_PENALISED}"
         return name
 
-    def model(self, trees: list[Tree]) -> TreeModel:
-        """Return the job's result."""
+    def model(self, trees: list[Tree], has_missing: Bytes) -> TreeModel:
+        """Return the job's result. `has_missing` says which attributes have missing values on any rank."""
         schema = Schema(self.table.columns, self.table.names, decimals=self.table.decimals)
         training = self.training
-        return TreeModel(schema, training.classes, training.criterion, trees, self.settings.is_forest, training.offset)
+        with_missing = np.flatnonzero((has_missing > 0) & (self.n_categories == 0)).tolist()
+        is_forest = self.settings.is_forest
+        return TreeModel(schema, training.classes, training.criterion, trees, is_forest, training.offset, with_missing)
 
 
 @contextmanager

@@ -117,7 +117,7 @@ def check_model(
         + sum_bytes
         + sum_bytes // SPARE_DIVISOR
     )
-    copies_sums = trees.n_trees > 1 or settings.prune == "mdl"
+    copies_sums = trees.n_trees > 1 or settings.prunes
     copy_bytes = sum_bytes if copies_sums else min(sum_bytes, _MAX_COPIED_BYTES)
     peak = growing_bytes + max(copy_bytes, trees.frontier_nodes * node_bytes)
 

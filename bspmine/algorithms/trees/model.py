@@ -136,6 +136,25 @@ class TreeModel(FittedTrees, TableModel):
             return "".join(sql.forest_lines(self, typed))
         return "".join(sql.tree_lines(self, self._tree(tree or 0), typed))
 
+    def to_lightgbm(self) -> str:
+        """Return the model in LightGBM's text format, which `lightgbm.Booster(model_str=...)` loads.
+
+        The booster takes the rows that `encode` returns. It predicts the value, the probability of the second of two
+        classes, or else that of each class.
+        """
+        from bspmine.algorithms.trees.lightgbm_export import model_text
+
+        return model_text(self)
+
+    def encode(self, data: Any, **reading: Any) -> FloatTable:
+        """Return rows as the numbers that the model's splits test, with the shape (rows, attributes).
+
+        A category becomes its code, a time its seconds, and a missing value NaN. The parameters are those of `predict`.
+        """
+        from bspmine.algorithms.tabular.lightgbm_inputs import encoded
+
+        return encoded(self.schema, data, reading)
+
     def to_svg(self, tree: int = 0, max_depth: int = 4) -> str:
         """Return a picture of the top of one tree. For a forest, a caption says which of its trees that is.
 

@@ -50,6 +50,7 @@ class TreeModelFile(Document):
     trees: Any
     scale: float | None = None
     decimals: list[tuple[int, str]] = field(default_factory=list)
+    with_missing: list[int] | None = None
 
     @classmethod
     def parse(cls, path: PathLike) -> Any:

@@ -28,7 +28,7 @@ def open_model(path: PathLike) -> TreeModel:
         criterion = CRITERIA.index(stored.criterion)
         offset = float(stored.offset)
     schema = Schema(stored.columns, stored.names, decimals=tuple(stored.decimals))
-    return TreeModel(schema, stored.classes, criterion, trees, stored.is_forest, offset)
+    return TreeModel(schema, stored.classes, criterion, trees, stored.is_forest, offset, stored.with_missing)
 
 
 def _tree_of(arrays: Any, stored: TreeModelFile) -> Tree:

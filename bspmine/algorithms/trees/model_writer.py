@@ -56,12 +56,14 @@ def _header(model: FittedTrees, has_exponents: bool) -> str:
     criterion = CRITERIA[model.criterion]
     document = TreeModelFile(schema.columns, schema.names, model.classes, criterion, model.is_forest, model.offset, [])
     fields = document.as_stored()
-    del fields["trees"], fields["scale"], fields["decimals"]
+    del fields["trees"], fields["scale"], fields["decimals"], fields["with_missing"]
     if not has_exponents:
         fields["format"] = f"bspmine-{TreeModelFile.KIND}/1"
         fields["scale"] = 1.0
     if schema.decimals:
         fields["decimals"] = schema.decimals
+    if model.with_missing is not None:
+        fields["with_missing"] = model.with_missing
     fields["trees"] = []
     return json.dumps(fields).removesuffix("]}")
 

@@ -1,13 +1,8 @@
-"""Prune a tree of classes by minimum description length (MDL).
-
-Costs are in nats. Every node costs one bit, to say whether it is a leaf. A leaf of n rows then costs n times its
-entropy, and half of log n for each class that it has beyond the first. A test names its attribute, and either one of
-n - 1 thresholds or a subset of the categories. The logarithm is that of the scores, so every machine prunes alike.
-"""
+"""Prune a grown tree: by minimum description length (MDL), by cost and complexity, or at given nodes."""
 
 import numpy as np
 
-from bspmine.algorithms.trees.impurity import weight_of_classes
+from bspmine.algorithms.trees.impurity import ROUNDING_MARGIN, node_weights, root_drops, weight_of_classes
 from bspmine.algorithms.trees.kernels.arrays import CLASS_0, N_ROWS
 from bspmine.algorithms.trees.kernels.scores import log, logs_into
 from bspmine.algorithms.trees.tree import Tree
@@ -22,6 +17,10 @@ def prune_by_mdl(tree: Tree, n_categories: Int64s) -> Tree:
     """Return the tree without the subtrees that take no less to describe than their rows do as one leaf.
 
     `n_categories` counts each attribute's categories.
+
+    Costs are in nats. Every node costs one bit, to say whether it is a leaf. A leaf of n rows then costs n times its
+    entropy, and half of log n for each class that it has beyond the first. A test names its attribute, and either one
+    of n - 1 thresholds or a subset of the categories. The logarithm is that of the scores, so all machines prune alike.
     """
     rows = tree.sums[:, N_ROWS]
     entropies, n_classes = np.empty((2, len(rows)))
@@ -33,9 +32,30 @@ def prune_by_mdl(tree: Tree, n_categories: Int64s) -> Tree:
     attribute_cost = _log(np.array(float(len(n_categories))))
     subset_costs = bit * np.minimum(np.take(n_categories, tree.attribute), rows)
     test_costs = bit + attribute_cost + np.where(np.isnan(tree.threshold), subset_costs, _log(rows - 1))
+    return _cheapest_subtree(tree, leaf_costs, test_costs)
 
+
+def prune_by_cost_complexity(tree: Tree, criterion: int, alpha: float) -> Tree:
+    """Return the smallest subtree that minimises the mean impurity plus `alpha` for each leaf, as CART does."""
+    inner = np.flatnonzero(tree.attribute >= 0)
+    roots = root_drops(tree.sums, tree.left[inner], criterion, node_weights(tree.sums[:1], criterion))
+
+    # Costs are in units of alpha, and relative to that of leaving the node a leaf.
+    test_costs = np.zeros(len(tree.left))
+    with np.errstate(over="ignore"):
+        test_costs[inner] = ROUNDING_MARGIN - (roots / np.sqrt(alpha)) ** 2
+    return _cheapest_subtree(tree, np.zeros(len(tree.left)), test_costs)
+
+
+def cut_below(tree: Tree, is_leaf: Flags) -> Tree:
+    """Return the tree in which the nodes with this flag are leaves."""
+    return _cheapest_subtree(tree, np.zeros(len(is_leaf)), np.where(is_leaf, np.inf, -1.0))
+
+
+def _cheapest_subtree(tree: Tree, leaf_costs: Floats, test_costs: Floats) -> Tree:
+    """Return the subtree whose leaves and tests cost least in all. This overwrites `leaf_costs`."""
     attribute = tree.attribute.copy()
-    is_kept = np.zeros(len(rows), bool)
+    is_kept = np.zeros(len(attribute), bool)
     _cut_subtrees(attribute, tree.left, leaf_costs, test_costs, is_kept)
     return _keep_nodes(tree, attribute, is_kept)
 

@@ -58,7 +58,7 @@ def program(world: World, table: Table, settings: TreeSettings, checkpoints: Che
         words = searches.best(loss_label="losses", result_label="trees")
         world.note("trees", len(words))
         winner, _ = Tree.unpacked(words, job.training.width)
-        return job.model([winner])
+        return job.model([winner], lists.has_missing)
 
 
 def _grow(columns: dict[int, ColumnValues], n_rows: int, grower: TreeGrower) -> list[Tree]:

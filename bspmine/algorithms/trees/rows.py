@@ -43,7 +43,7 @@ def program(world: World, table: Table, settings: TreeSettings, checkpoints: Che
             lists = job.sort_columns(dict(enumerate(table.values[:-1])), job.n_attributes)
         else:
             lists = sort_over_ranks(world, job).lists
-        return job.model(grow_on_all_ranks(job, lists, partial(_grow, world, table)))
+        return job.model(grow_on_all_ranks(job, lists, partial(_grow, world, table)), lists.has_missing)
 
 
 def _grow(world: World, table: Table, grower: TreeGrower) -> list[Tree]:

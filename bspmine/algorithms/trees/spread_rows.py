@@ -49,7 +49,7 @@ def program(world: World, table: Table, settings: TreeSettings, checkpoints: Che
         share = sort_over_ranks(world, job)
         slots = RowSlots(world, table, share, job.training)
         grow = partial(_grow, world, job, slots)
-        return job.model(grow_on_all_ranks(replace(job, slots=slots), share.lists, grow))
+        return job.model(grow_on_all_ranks(replace(job, slots=slots), share.lists, grow), share.lists.has_missing)
 
 
 def _grow(world: World, job: TreeJob, slots: RowSlots, grower: TreeGrower) -> list[Tree]:

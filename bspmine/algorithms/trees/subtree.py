@@ -53,7 +53,8 @@ def program(world: World, table: Table, settings: TreeSettings, checkpoints: Che
         lists.has_missing = world.allreduce(lists.has_missing, "max", label="gaps")
         lists.longest = table.rows  # A rank that begins with no list is given segments later.
         root_owners = np.array([[rank] for rank, attributes in enumerate(attribute_ranges) for _ in attributes])
-        return job.model(grow_on_all_ranks(job, lists, partial(_grow, world, job, columns, lists, root_owners)))
+        grow = partial(_grow, world, job, columns, lists, root_owners)
+        return job.model(grow_on_all_ranks(job, lists, grow), lists.has_missing)
 
 
 def _grow(

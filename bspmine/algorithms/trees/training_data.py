@@ -15,7 +15,7 @@ from bspmine.data.tables.table import CHUNK_ROWS, Table
 from bspmine.errors import InputError
 from bspmine.runtime import World
 from bspmine.runtime.memory_budget import MemoryBudget
-from costmodel.words import size
+from costmodel.words import plural, size
 
 MAX_WHOLE_WEIGHT = 2**16
 """Weights that are all whole numbers up to this one are added up as they are."""
@@ -103,12 +103,20 @@ class TreeTrainingData:
             return highest
         return 0.0
 
-    def weights_of_sample(self, repeats: Int32s) -> Int32s:
-        """Return the whole weights of a sample that has each row so many times. If it is empty, it takes each once."""
+    def weights_of_sample(self, repeats: Int32s, is_small: bool) -> Int32s:
+        """Return the whole weights of a sample that has each row so many times.
+
+        If it is empty, it takes each row once. One that `is_small` by the user's wish takes only the first.
+        """
         weights = repeats if self.weights is None else repeats * self.weights
         if self.share.anywhere(weights.any()):
             return weights
-        return np.ones_like(repeats) if self.weights is None else self.weights
+        weights = np.ones_like(repeats) if self.weights is None else self.weights
+        if not is_small:
+            return weights
+        numbers = np.arange(self.share.rows.start, self.share.rows.stop)
+        first = self.share.lowest(numbers.min(where=weights > 0, initial=self.share.n_all))
+        return weights * (numbers == first)
 
     def full_weights(self, rows: slice) -> Floats:
         """Return the product of all three kinds of weight for some rows."""
@@ -127,6 +135,11 @@ def gather_training_data(world: World, table: Table, settings: TreeSettings, is_
     """Return the targets and weights of all rows, or if it `is_spread`, of this rank's. Refuse unfit options."""
     if not table.has_target:
         raise InputError("a tree needs a column to predict; give --target")
+    if isinstance(settings.max_samples, int) and settings.max_samples > table.rows:
+        raise InputError(
+            f"--max-samples {settings.max_samples} is more than the table's {plural(table.rows, 'row')}; "
+            "give fewer, or a fraction"
+        )
     is_text = table.columns[-1].categories is not None
     classes, class_values = classes_of(world, table, settings.task if is_text else settings.meant_task)
     share = RowShare(range(table.rows), table.rows)

@@ -34,7 +34,7 @@ def program(world: World, table: Table, settings: TreeSettings, checkpoints: Che
         n_features = settings.n_features(job.n_attributes, is_classifier=bool(job.training.classes))
         grow = partial(_grow, columns, table.rows)
         local_trees = list(grow_on_one_rank(job, world.solo(), lists, grow, local_numbers, n_features))
-        return job.model(_gather_forest(world, local_trees, settings.trees, job.training.width))
+        return job.model(_gather_forest(world, local_trees, settings.trees, job.training.width), lists.has_missing)
 
 
 def _grow(columns: dict[int, ColumnValues], n_rows: int, grower: TreeGrower) -> list[Tree]:

@@ -3,11 +3,13 @@
 Every draw is a function of the seed and of what is drawn. So any rank can make any draw, and all get the same.
 """
 
+import functools
+
 import numpy as np
 
 from bspmine.algorithms.trees.kernels import WORKLOAD
 from bspmine.algorithms.trees.kernels.arrays import FlagTable
-from bspmine.backend.arrays import Flags, Int32s, Int64s
+from bspmine.backend.arrays import Flags, Floats, Int32s, Int64s
 from bspmine.backend.jit import compiled
 from bspmine.backend.kernel import kernel
 from bspmine.numerics.splitmix import drawn, uniform
@@ -15,14 +17,21 @@ from bspmine.numerics.splitmix import drawn, uniform
 MAX_REPEATS = 12
 """A bootstrap sample has no row more often than this."""
 _FACTORIALS = np.cumprod([1.0, *range(1, MAX_REPEATS)])
-_POISSON_CDF = np.cumsum(np.exp(-1) / _FACTORIALS).round(12)
-"""The chance that a row is drawn at most so many times. The rounding makes it the same on every platform."""
+
+
+@functools.lru_cache(maxsize=8)
+def _poisson_cdf(rate: float) -> Floats:
+    """Return the chance that a row is drawn at most so many times. The rounding makes it the same on every platform."""
+    return np.cumsum(np.exp(-rate) * rate ** np.arange(MAX_REPEATS) / _FACTORIALS).round(12)
 
 
 @kernel("rows", workload=WORKLOAD)
-def bag_rows(seed: int, tree_number: int, start: int, stop: int) -> tuple[Int32s, tuple[int]]:
-    """Return how often each row from `start` to `stop` is in a tree's bootstrap sample. It counts those rows."""
-    return drawn(seed, ("bag", tree_number), start, stop, _POISSON_CDF), (stop - start,)
+def bag_rows(seed: int, tree_number: int, start: int, stop: int, rate: float = 1.0) -> tuple[Int32s, tuple[int]]:
+    """Return how often each row from `start` to `stop` is in a tree's bootstrap sample. It counts those rows.
+
+    The numbers follow Poisson's law, with a mean of `rate`, which is at most 1.
+    """
+    return drawn(seed, ("bag", tree_number), start, stop, _poisson_cdf(rate)), (stop - start,)
 
 
 @compiled
