@@ -30,6 +30,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ta
     and all else in float64. `init` is "k-means++", "random" or the centres. `n_init` searches are made; "auto" is 1, or
     8 under the strategy "restarts". With `scale`, columns are standardised, and `cluster_centers_` are still in their
     own units. `labels_` are those of the rows that this rank was given.
+
+    `n_clusters` may be a range such as "2-10". The number with the highest silhouette is then kept, and
+    `model_.comparison` has the figures of each.
     {RESOURCES_HELP}"""
 
     _FAMILY = KMEANS
@@ -42,7 +45,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ta
 
     def __init__(
         self,
-        n_clusters: int = KMeansSettings.clusters,
+        n_clusters: int | str = KMeansSettings.clusters,
         *,
         init: Any = KMeansSettings.init,
         n_init: int | str = "auto",
@@ -59,6 +62,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ta
         scratch: PathLike | None = None,
         checkpoint: PathLike | None = None,
         checkpoint_every: str | float | None = None,
+        verbose: int = 0,
     ) -> None:
         store_parameters(self, locals())
 

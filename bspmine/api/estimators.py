@@ -18,11 +18,14 @@ from sklearn.utils.validation import check_is_fitted
 from bspmine.algorithms.data_kinds.tables import ONE_HOT_TABLES
 from bspmine.algorithms.family import AnyFamily
 from bspmine.api import labels, local_samples, samples
+from bspmine.api.cores import rank_count, thread_count
 from bspmine.api.errors import as_input_errors
 from bspmine.api.local_data import Local, unmarked
+from bspmine.api.progress import showing_progress
 from bspmine.api.samples import TrainingSet
 from bspmine.backend.arrays import Array
 from bspmine.data.tables.table import Table
+from bspmine.errors import InputError
 from bspmine.execution.calls import call, in_keywords
 from bspmine.execution.jobs import Job
 from bspmine.execution.resources import Resources
@@ -37,9 +40,9 @@ RESOURCES_HELP = """
     columns that `categorical` names. NaN and None are missing values. The fitted model is `model_`.
 
     Under mpirun, all ranks call `fit`: each with all rows, or with its own as `bspmine.local(X)`. Elsewhere `n_ranks`
-    starts so many threads. `strategy`, `device`, `gpu_ranks`, `memory` and `scratch` are as for the command, and
-    `memory` includes X. With a folder as `checkpoint`, training is saved there at the interval `checkpoint_every`, and
-    the same `fit` resumes from it.
+    starts so many threads, or with -1 one for each core. `strategy`, `device`, `gpu_ranks`, `memory` and `scratch` are
+    as for the command, and `memory` includes X. With a folder as `checkpoint`, training is saved there at the interval
+    `checkpoint_every`, and the same `fit` resumes from it. `verbose=1` prints its progress, and 2 prints every step.
     """
 """The end of every estimator's docstring."""
 
@@ -54,7 +57,8 @@ class TableEstimator(BaseEstimator):
     """An estimator that runs a job of the family `_FAMILY`.
 
     A parameter with the name of one of the job's options sets that option. `_PARAMETER_OF` lists the options whose
-    parameters have other names, and `_options` may convert their values.
+    parameters have other names, and `_options` may convert their values. A subclass gets `verbose` and `n_jobs` by
+    listing them in its `__init__`.
     """
 
     _FAMILY: ClassVar[AnyFamily]
@@ -74,8 +78,8 @@ class TableEstimator(BaseEstimator):
     def _fit(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Job, TrainingSet]:
         """Run the job, and keep its result as `model_`. y is None only for an estimator that has no target."""
         parameters = self.get_params()
-        n_ranks = parameters["n_ranks"]
-        with self._in_keywords(), as_input_errors():
+        n_ranks = self._rank_count()
+        with self._in_keywords(), as_input_errors(), showing_progress(parameters.get("verbose")):
             check_request(n_ranks, None, "auto")
             # `start` calls a function with each rank's World, and `call` runs the job on the ranks.
             if isinstance(X, Local) and uses_mpi(n_ranks, "auto"):
@@ -87,9 +91,13 @@ class TableEstimator(BaseEstimator):
             self.model_ = call(job, read, n_ranks, parameters["checkpoint"]).result
         return job, training
 
+    def _rank_count(self) -> int | None:
+        """Return the number of ranks to start, or None for those of the launcher."""
+        return rank_count(self.get_params()["n_ranks"])
+
     def _job_to_predict(self, X: Any, y: Any) -> Job:
         """Return the job that `fit` would run, so that `bspmine.predict` can predict its cost. `self` is unchanged."""
-        twin = clone(self)
+        twin = clone(self).set_params(n_ranks=1)  # One process predicts, so it must not wait for others.
         return twin._job(twin._training_set(X, y, None), _agreed_seed(twin.random_state, n_ranks=1))
 
     def _training_set(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
@@ -114,7 +122,12 @@ class TableEstimator(BaseEstimator):
 
     def _job(self, training: TrainingSet, seed: int) -> Job:
         """Return the job that the estimator's parameters describe, for this training set."""
-        options = self._options(self.get_params(), training.table.rows)
+        parameters = self.get_params()
+        if parameters.get("n_jobs") is not None:
+            if parameters.get("n_threads", 1) not in (1, None):
+                raise InputError("`n_jobs` and `n_threads` both give a rank's threads; leave one of them out")
+            parameters["n_threads"] = thread_count(parameters["n_jobs"], self._rank_count())
+        options = self._options(parameters, training.table.rows)
         return Job.of(self._FAMILY, training.table, **options, seed=seed)
 
     def _options(self, parameters: dict[str, Any], rows: int) -> dict[str, Any]:

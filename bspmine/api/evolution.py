@@ -12,6 +12,7 @@ from bspmine.algorithms.genetic.custom_fitness.genome import GenomeSpace
 from bspmine.algorithms.genetic.custom_fitness.problem import FitnessProblem
 from bspmine.algorithms.genetic.settings import EvolutionSettings, FitnessSettings
 from bspmine.algorithms.history import History
+from bspmine.api.cores import rank_count
 from bspmine.backend.arrays import Array
 from bspmine.errors import InputError
 from bspmine.execution.calls import call, in_keywords
@@ -91,7 +92,8 @@ def evolve(
     seed
         The seed of all random choices of the search.
     n_ranks
-        Outside mpirun, the number of processes that call `fitness`. Under mpirun, all ranks make the same call.
+        Outside mpirun, the number of processes that call `fitness`, or -1 for one on each core. Under mpirun, all
+        ranks make the same call.
     strategy
         "population", "rows", "restarts", "islands" or "auto".
     device
@@ -114,6 +116,7 @@ def evolve(
     with in_keywords(CUSTOM_FITNESS):
         job = _make_job(fitness, genome, genes, bounds, vectorized, minimize, data, seed, strategy, device, **options)
         problem: FitnessProblem = job.data
+        n_ranks = rank_count(n_ranks)
         launcher.check_request(n_ranks, None, "auto")
         if not launcher.uses_mpi(n_ranks, "auto"):
             # Ranks would be threads, which take turns in Python code. So one rank hands its calls to processes.

@@ -47,5 +47,6 @@ class GeneticRuleClassifier(TableClassifier):
         scratch: PathLike | None = None,
         checkpoint: PathLike | None = None,
         checkpoint_every: str | float | None = None,
+        verbose: int = 0,
     ) -> None:
         store_parameters(self, locals())

@@ -47,6 +47,7 @@ class _Perceptron(NetworkEstimator):
         random_state: Any = 0,
         n_ranks: int | None = None,
         strategy: str = "auto",
+        n_jobs: int | None = None,
         n_threads: int = 1,
         device: str = "auto",
         gpu_ranks: Iterable[int] | None = None,
@@ -54,6 +55,7 @@ class _Perceptron(NetworkEstimator):
         scratch: PathLike | None = None,
         checkpoint: PathLike | None = None,
         checkpoint_every: str | float | None = None,
+        verbose: int = 0,
     ) -> None:
         store_parameters(self, locals())
 

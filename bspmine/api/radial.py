@@ -50,6 +50,7 @@ class _Radial(NetworkEstimator):
         random_state: Any = 0,
         n_ranks: int | None = None,
         strategy: str = "auto",
+        n_jobs: int | None = None,
         n_threads: int = 1,
         device: str = "auto",
         gpu_ranks: Iterable[int] | None = None,
@@ -57,6 +58,7 @@ class _Radial(NetworkEstimator):
         scratch: PathLike | None = None,
         checkpoint: PathLike | None = None,
         checkpoint_every: str | float | None = None,
+        verbose: int = 0,
     ) -> None:
         store_parameters(self, locals())
 

@@ -11,22 +11,33 @@ from sklearn.utils.validation import check_is_fitted
 from bspmine.algorithms.trees import FOREST, TREE
 from bspmine.algorithms.trees.evaluation import out_of_bag
 from bspmine.algorithms.trees.settings import ForestSettings, TreeSettings
-from bspmine.api.estimators import (
-    RESOURCES_HELP,
-    Columns,
-    TableClassifier,
-    TableEstimator,
-    TableRegressor,
-    store_parameters,
-)
+from bspmine.api.estimators import Columns, TableClassifier, TableEstimator, TableRegressor, store_parameters
 from bspmine.api.local_samples import over_ranks
 from bspmine.api.samples import TrainingSet
+from bspmine.api.tree_help import docstring
 from bspmine.backend.arrays import Array
+from bspmine.errors import InputError
 from bspmine.runtime import World
 from costmodel.files import PathLike
 
-_HELP = f"""The parameters are the options of the command, under scikit-learn's names.
-    {RESOURCES_HELP}"""
+
+def _refuse_unsupported(parameters: dict[str, Any]) -> None:
+    """Refuse the values of scikit-learn's parameters that have no meaning here. Their defaults are taken."""
+    if parameters.get("warm_start"):
+        raise InputError(
+            "`warm_start` is not supported; fit again with a larger `n_estimators`, which gives the same first trees, "
+            "or give a `checkpoint` to resume a fit that is stopped"
+        )
+    if parameters["monotonic_cst"] is not None:
+        raise InputError("`monotonic_cst` is not supported, as splits have no constraints; leave it out")
+    if parameters.get("splitter", "best") != "best":
+        raise InputError("`splitter` can only be 'best', as every threshold is tried; `max_features` adds randomness")
+    if parameters.get("oob_score") and not parameters["bootstrap"]:
+        raise InputError("`oob_score` needs rows that a tree has not seen; leave it out, or keep `bootstrap` on")
+    if callable(parameters.get("oob_score")):
+        raise InputError(
+            "`oob_score` is True or False; apply another metric to `oob_decision_function_` or `oob_prediction_`"
+        )
 
 
 class _TreeEstimator(TableEstimator):
@@ -35,6 +46,7 @@ class _TreeEstimator(TableEstimator):
     _PARAMETER_OF: ClassVar = {"trees": "n_estimators"}
 
     def _options(self, parameters: dict[str, Any], rows: int) -> dict[str, Any]:
+        _refuse_unsupported(parameters)
         options = super()._options(parameters, rows)
         for name, least in (("min_samples_leaf", 1), ("min_samples_split", 2)):
             is_fraction_of_rows = isinstance(options[name], float) and 0 < options[name] <= 1
@@ -65,7 +77,7 @@ class _TreeEstimator(TableEstimator):
     ) -> float:
         """Return a `score` of the true and the predicted values of all ranks' scored rows. Classes go by index."""
         truth = training.table.values[-1].between(*training.held_rows)[is_scored].astype(np.float64)
-        n_ranks = self.get_params()["n_ranks"]
+        n_ranks = self._rank_count()
         return over_ranks(training, lambda world: score(world, truth, predicted[is_scored]), n_ranks)
 
     @property
@@ -79,6 +91,11 @@ class _TreeEstimator(TableEstimator):
 
 
 class _TreeRegressor(TableRegressor, _TreeEstimator):
+    def _options(self, parameters: dict[str, Any], rows: int) -> dict[str, Any]:
+        if parameters["criterion"] not in ("squared_error", None):
+            raise InputError(f"a regressor's `criterion` can only be 'squared_error', not {parameters['criterion']!r}")
+        return super()._options(parameters, rows)
+
     def _score_out_of_bag(self, outputs: Array, training: TrainingSet) -> None:
         from bspmine.api.scores import r_squared
 
@@ -88,6 +105,12 @@ class _TreeRegressor(TableRegressor, _TreeEstimator):
 
 class _TreeClassifier(TableClassifier, _TreeEstimator):
     def _options(self, parameters: dict[str, Any], rows: int) -> dict[str, Any]:
+        if parameters["criterion"] not in ("gini", "entropy", "log_loss", None):
+            raise InputError(
+                f"a classifier's `criterion` is 'gini', 'entropy' or 'log_loss', not {parameters['criterion']!r}"
+            )
+        if str(parameters["class_weight"]) == "balanced_subsample":
+            raise InputError("`class_weight` cannot be 'balanced_subsample'; give 'balanced', which is nearly the same")
         options = super()._options(parameters, rows)
         if isinstance(options["class_weight"], dict):
             options["class_weight"] = self._weights_by_name(options["class_weight"])
@@ -111,7 +134,7 @@ class _TreeClassifier(TableClassifier, _TreeEstimator):
 
 
 class DecisionTreeClassifier(_TreeClassifier):
-    __doc__ = f"An exact decision tree for classes.\n\n    {_HELP}"
+    __doc__ = docstring("An exact decision tree for classes.", is_forest=False, is_classifier=True)
     _FAMILY = TREE
 
     def __init__(
@@ -119,18 +142,24 @@ class DecisionTreeClassifier(_TreeClassifier):
         *,
         criterion: str = "gini",
         max_depth: int | None = None,
+        max_leaf_nodes: int | None = None,
         min_samples_split: float = TreeSettings.min_samples_split,
         min_samples_leaf: float = TreeSettings.min_samples_leaf,
         min_weight_fraction_leaf: float = 0.0,
+        min_impurity_decrease: float = 0.0,
         max_features: float | str | None = None,
+        ccp_alpha: float = 0.0,
         category_penalty: float = TreeSettings.category_penalty,
         class_weight: Any = None,
         prune: str = TreeSettings.prune,
         restarts: int = TreeSettings.restarts,
+        splitter: str = "best",
+        monotonic_cst: None = None,
         categorical: Columns = None,
         random_state: Any = 0,
         n_ranks: int | None = None,
         strategy: str = "auto",
+        n_jobs: int | None = None,
         n_threads: int = 1,
         scheme: str = TreeSettings.scheme,
         window: int = TreeSettings.window,
@@ -140,12 +169,13 @@ class DecisionTreeClassifier(_TreeClassifier):
         scratch: PathLike | None = None,
         checkpoint: PathLike | None = None,
         checkpoint_every: str | float | None = None,
+        verbose: int = 0,
     ) -> None:
         store_parameters(self, locals())
 
 
 class DecisionTreeRegressor(_TreeRegressor):
-    __doc__ = f"An exact regression tree.\n\n    {_HELP}"
+    __doc__ = docstring("An exact regression tree.", is_forest=False, is_classifier=False)
     _FAMILY = TREE
 
     def __init__(
@@ -153,16 +183,22 @@ class DecisionTreeRegressor(_TreeRegressor):
         *,
         criterion: str = "squared_error",
         max_depth: int | None = None,
+        max_leaf_nodes: int | None = None,
         min_samples_split: float = TreeSettings.min_samples_split,
         min_samples_leaf: float = TreeSettings.min_samples_leaf,
         min_weight_fraction_leaf: float = 0.0,
+        min_impurity_decrease: float = 0.0,
         max_features: float | str | None = None,
+        ccp_alpha: float = 0.0,
         category_penalty: float = TreeSettings.category_penalty,
         restarts: int = TreeSettings.restarts,
+        splitter: str = "best",
+        monotonic_cst: None = None,
         categorical: Columns = None,
         random_state: Any = 0,
         n_ranks: int | None = None,
         strategy: str = "auto",
+        n_jobs: int | None = None,
         n_threads: int = 1,
         scheme: str = TreeSettings.scheme,
         window: int = TreeSettings.window,
@@ -172,12 +208,13 @@ class DecisionTreeRegressor(_TreeRegressor):
         scratch: PathLike | None = None,
         checkpoint: PathLike | None = None,
         checkpoint_every: str | float | None = None,
+        verbose: int = 0,
     ) -> None:
         store_parameters(self, locals())
 
 
 class RandomForestClassifier(_TreeClassifier):
-    __doc__ = f"A forest of exact trees for classes, each on a bootstrap sample.\n\n    {_HELP}"
+    __doc__ = docstring("A random forest of exact trees for classes.", is_forest=True, is_classifier=True)
     _FAMILY = FOREST
 
     def __init__(
@@ -186,18 +223,26 @@ class RandomForestClassifier(_TreeClassifier):
         *,
         criterion: str = "gini",
         max_depth: int | None = None,
+        max_leaf_nodes: int | None = None,
         min_samples_split: float = TreeSettings.min_samples_split,
         min_samples_leaf: float = TreeSettings.min_samples_leaf,
         min_weight_fraction_leaf: float = 0.0,
+        min_impurity_decrease: float = 0.0,
         max_features: float | str | None = "sqrt",
+        ccp_alpha: float = 0.0,
         category_penalty: float = TreeSettings.category_penalty,
         class_weight: Any = None,
         prune: str = TreeSettings.prune,
+        bootstrap: bool = True,
+        max_samples: float | None = None,
         oob_score: bool = False,
+        warm_start: bool = False,
+        monotonic_cst: None = None,
         categorical: Columns = None,
         random_state: Any = 0,
         n_ranks: int | None = None,
         strategy: str = "auto",
+        n_jobs: int | None = None,
         n_threads: int = 1,
         scheme: str = TreeSettings.scheme,
         window: int = TreeSettings.window,
@@ -207,12 +252,13 @@ class RandomForestClassifier(_TreeClassifier):
         scratch: PathLike | None = None,
         checkpoint: PathLike | None = None,
         checkpoint_every: str | float | None = None,
+        verbose: int = 0,
     ) -> None:
         store_parameters(self, locals())
 
 
 class RandomForestRegressor(_TreeRegressor):
-    __doc__ = f"A forest of exact regression trees, each on a bootstrap sample.\n\n    {_HELP}"
+    __doc__ = docstring("A random forest of exact regression trees.", is_forest=True, is_classifier=False)
     _FAMILY = FOREST
 
     def __init__(
@@ -221,16 +267,24 @@ class RandomForestRegressor(_TreeRegressor):
         *,
         criterion: str = "squared_error",
         max_depth: int | None = None,
+        max_leaf_nodes: int | None = None,
         min_samples_split: float = TreeSettings.min_samples_split,
         min_samples_leaf: float = TreeSettings.min_samples_leaf,
         min_weight_fraction_leaf: float = 0.0,
+        min_impurity_decrease: float = 0.0,
         max_features: float | str | None = 1.0,
+        ccp_alpha: float = 0.0,
         category_penalty: float = TreeSettings.category_penalty,
+        bootstrap: bool = True,
+        max_samples: float | None = None,
         oob_score: bool = False,
+        warm_start: bool = False,
+        monotonic_cst: None = None,
         categorical: Columns = None,
         random_state: Any = 0,
         n_ranks: int | None = None,
         strategy: str = "auto",
+        n_jobs: int | None = None,
         n_threads: int = 1,
         scheme: str = TreeSettings.scheme,
         window: int = TreeSettings.window,
@@ -240,5 +294,6 @@ class RandomForestRegressor(_TreeRegressor):
         scratch: PathLike | None = None,
         checkpoint: PathLike | None = None,
         checkpoint_every: str | float | None = None,
+        verbose: int = 0,
     ) -> None:
         store_parameters(self, locals())
