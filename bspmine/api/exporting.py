@@ -1,4 +1,4 @@
-"""Convert traces for other tools from Python, as `bspmine export` does."""
+"""Convert models and traces for other tools from Python, as `bspmine export` does."""
 
 from bspmine.api.errors import as_input_errors
 from bspmine.execution.exporting import export_runs
@@ -9,16 +9,17 @@ _KEYWORDS = {"out": "out", "format": "format", "overwrite": "overwrite"}
 
 
 def export(*runs: PathLike, out: PathLike, format: str = "chrome", overwrite: bool = False) -> None:
-    """Write the traces of runs in another tool's format.
+    """Write a model, or the traces of runs, in another tool's format.
 
     Parameters
     ----------
     *runs
-        The folders of runs, or traces that programs have saved.
+        The folders of runs, or traces that programs have saved. For "lightgbm", one run or one saved model.
     out
         The file to write.
     format
-        "chrome", which Perfetto opens, or "extra-p" for Extra-P's JSON Lines.
+        For traces, "chrome", which Perfetto opens, or "extra-p" for Extra-P's JSON Lines. For a model of trees,
+        "lightgbm", which is the text that `lightgbm.Booster` loads.
     overwrite
         Whether `out` may replace a file that no export wrote.
     """
