@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from bspmine.algorithms.choosing import StrategyChoice
     from bspmine.algorithms.costing import PilotResult
     from bspmine.algorithms.display.page import Display
-    from bspmine.runtime import World
+    from bspmine.runtime import Checkpoints, World
     from bspmine.runtime.memory_budget import MemoryBudget
     from costmodel.records import StoredCounts
     from costmodel.trace import Trace
@@ -134,6 +134,17 @@ class Family(Generic[SettingsT, SourceT, DataT, ResultT]):
 
     def check_data(self, world: "World", data: DataT, settings: SettingsT, reading: Reading) -> None:
         """Refuse a job that would fail, now that its data is read. All ranks call this before they mine."""
+
+    def mine(
+        self,
+        world: "World",
+        strategy: Strategy[SettingsT, DataT, ResultT],
+        data: DataT,
+        settings: SettingsT,
+        checkpoints: "Checkpoints | None",
+    ) -> ResultT:
+        """Run the chosen strategy's program on all ranks. A family may run it several times, to compare settings."""
+        return strategy.load().program(world, data, settings, checkpoints)
 
     def why_partial(self, result: ResultT) -> str | None:
         """Return the reason why a result is only a part of the answer, or None if it is whole."""

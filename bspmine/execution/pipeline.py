@@ -106,7 +106,7 @@ def mine(world: "World", job: Job, plan: Plan) -> Mined:
             if world.rank == 0:
                 _announce(plan, data, balanced, strategy, reason)
         chosen_at = world.clock()
-        result = strategy.load().program(world, data, job.settings, checkpoints)
+        result = job.family.mine(world, strategy, data, job.settings, checkpoints)
     return Mined(data, result, strategy, reason, balanced, loaded_at, read_at, chosen_at, read_before, opened_before)
 
 

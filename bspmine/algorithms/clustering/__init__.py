@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from bspmine.algorithms.costing import PilotResult
     from bspmine.data.tables.source import TableSource
     from bspmine.data.tables.table import Table
-    from bspmine.runtime import World
+    from bspmine.runtime import Checkpoints, World
     from bspmine.runtime.memory_budget import MemoryBudget
     from costmodel.records import StoredCounts
     from costmodel.trace import Trace
@@ -61,6 +61,21 @@ class KMeansFamily(TableFamily[KMeansSettings, "Clusters"]):
 
         return choose(world, data, settings)
 
+    def mine(
+        self,
+        world: "World",
+        strategy: AnyStrategy,
+        data: "Table",
+        settings: KMeansSettings,
+        checkpoints: "Checkpoints | None",
+    ) -> "Clusters":
+        if not settings.least_clusters:
+            return super().mine(world, strategy, data, settings, checkpoints)
+        with world.phase("startup"):
+            from bspmine.algorithms.clustering.sweep import sweep
+
+        return sweep(world, strategy.load().program, data, settings, checkpoints)
+
     def save(self, result: "Clusters", folder: Path) -> Summary:
         from bspmine.algorithms.clustering.files import save
 
@@ -81,7 +96,8 @@ class KMeansFamily(TableFamily[KMeansSettings, "Clusters"]):
     ) -> "StoredCounts":
         from bspmine.algorithms.clustering.counts import true_counts
 
-        return true_counts(strategy, trace, data, settings, result)
+        counts = true_counts(strategy, trace, data, settings, result)
+        return counts | {"k": result.comparison.mean_clusters} if result.comparison else counts
 
     def pilot(
         self,
@@ -93,6 +109,10 @@ class KMeansFamily(TableFamily[KMeansSettings, "Clusters"]):
     ) -> "PilotResult":
         from bspmine.algorithms.clustering.pilot import run_pilot
 
+        if settings.least_clusters:
+            from bspmine.algorithms.clustering.sweep_pilot import run_sweep_pilot
+
+            return run_sweep_pilot(self, world, source, settings, strategies, budget)
         return run_pilot(self, world, source, settings, strategies, budget)
 
     def probe(self, scale: int) -> SampleJob:

@@ -1,10 +1,12 @@
 """Write and read the files of a k-means run: model.json, centres.csv and the history of the inertia."""
 
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 
 from bspmine.algorithms.clustering.centre_text import is_large, joined_numbers
+from bspmine.algorithms.clustering.comparison import ClusterComparison, ComparedClustering
 from bspmine.algorithms.clustering.model import Clusters, inertia_history
 from bspmine.algorithms.clustering.model_file import StoredClusters
 from bspmine.algorithms.family import Summary
@@ -25,12 +27,14 @@ def save(model: Clusters, folder: Path) -> Summary:
     """Write the model's files into the folder, and return its summary for run.json."""
     write = write_large_centres if is_large(*model.encoded_centres.shape) else write_centres
     write(model, folder)
+    comparison = {"comparison": asdict(model.comparison)} if model.comparison else {}
     return {
         "clusters": len(model.encoded_centres),
         "features": model.features.width,
         "iterations": model.iterations,
         "inertia": model.inertia,
         "sizes": [round(size) for size in model.sizes.tolist()],
+        **comparison,
         **model.scores,
     }
 
@@ -82,6 +86,12 @@ def load(folder: Path, summary: Summary) -> Clusters:
     if "inertia" not in model.history.series or not len(model.history):
         raise FormatError(f"{folder / HISTORY_FILES[0]}: {DAMAGED}")
     model.take_scores(summary)
+    if "comparison" in summary:
+        try:
+            compared = [ComparedClustering(**entry) for entry in summary["comparison"]["compared"]]
+            model.comparison = ClusterComparison(compared, summary["comparison"]["sample_rows"])
+        except (KeyError, TypeError):
+            raise FormatError(f"{folder / 'run.json'}: {DAMAGED}") from None
     return model
 
 

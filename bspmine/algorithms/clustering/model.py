@@ -7,7 +7,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from bspmine.algorithms.clustering.comparison import ClusterComparison
+from bspmine.algorithms.clustering.display import cluster_parts, comparison_parts
 from bspmine.algorithms.clustering.model_file import write_model_file
+from bspmine.algorithms.display.page import Display
+from bspmine.algorithms.display.parts import Verbatim
 from bspmine.algorithms.history import History
 from bspmine.algorithms.lloyd.centres import pack_centres
 from bspmine.algorithms.lloyd.keys import label_mask_for, squared_distances_in
@@ -58,6 +62,8 @@ class Clusters(TableModel):
         Whether some clusters are empty because there were too few distinct rows.
     scores
         The inertia of held-out or test rows.
+    comparison
+        If a range of clusters was given, each one's inertia, silhouette and sizes. A model's own file lacks it.
 
     Examples
     --------
@@ -78,6 +84,7 @@ class Clusters(TableModel):
     lacks_rows: bool = False
     classes: list[str] | None = None
     scores: dict[str, dict[str, Any]] = field(default_factory=dict)
+    comparison: ClusterComparison | None = None
 
     @property
     def centres(self) -> Array:
@@ -189,6 +196,16 @@ class Clusters(TableModel):
 
     def score_lines(self) -> list[str]:
         return [f"{name}: {_describe_inertia(score['inertia'], score['rows'])}" for name, score in self.scores.items()]
+
+    def display(self) -> Display:
+        """Return the clusters' sizes and profiles, after the comparison that chose their number, if there was one."""
+        headline, *inertia_lines = repr(self).split("\n")
+        parts = comparison_parts(self.comparison) if self.comparison else []
+        parts += cluster_parts(self.features, self.encoded_centres, self.sizes)
+        if len(self.history):
+            parts.append(self.history.curves())
+        parts.append(Verbatim("inertia", inertia_lines, on_page=bool(inertia_lines)))
+        return Display(headline, parts)
 
     def output_fields(self) -> list[Field]:
         return [Field("prediction", int), Field("distance", float)]

@@ -15,7 +15,6 @@ _MEASURES = (
     ("rmse", "RMSE", ".6g"),
     ("mae", "MAE", ".6g"),
     ("r2", "R²", ".4f"),
-    ("inertia", "inertia", ".8g"),
 )
 _NARROW_CLASSES = 6
 """A confusion matrix of more classes takes the page's width."""
