@@ -226,7 +226,7 @@ class RunRecord(Document):
         """The run's time and memory on one line."""
         seconds = self.seconds
         took = f"took {duration(seconds.total)} ({duration(seconds.algorithm)} in the algorithm)"
-        how = f"the `{self.strategy}` strategy on {self.configuration.placement}"
+        how = f"the {self.strategy!r} strategy on {self.configuration.placement}"
         line = f"{took} and {size(self.peak_memory_bytes)} a rank, by {how}"
         return f"{line}, simulated" if self.simulated else line
 

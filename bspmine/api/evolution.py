@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from bspmine.algorithms.family import AnyFamily
+from bspmine.algorithms.display.page import Display
 from bspmine.algorithms.genetic.custom_fitness import CUSTOM_FITNESS
 from bspmine.algorithms.genetic.custom_fitness.data_blocks import count_rows, cut_into_blocks
 from bspmine.algorithms.genetic.custom_fitness.genome import GenomeSpace
@@ -55,6 +56,9 @@ class Evolution:
 
     def __repr__(self) -> str:
         return f"fitness {self.fitness:.6g} after {plural(self.generations, 'generation')}: {self.best}"
+
+    def _repr_html_(self) -> str:
+        return Display(" ".join(repr(self).split()), [self.history.curves()]).to_html()
 
 
 def evolve(

@@ -26,7 +26,8 @@ def write_page(folder: Path, display: Display, record: RunRecord, why_partial: s
     if path.exists():
         return
     title = f"{record.algorithm} on {record.data.name}"
-    options = ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in record.options.items())
+    written = (f"{name.replace('_', ' ')} {value}".removesuffix(" True") for name, value in record.options.items())
+    options = ", ".join(written)
     remarks = [f"{title}, with {options}" if options else title, record.cost_line]
     if why_partial:
         remarks.insert(0, why_partial)

@@ -7,13 +7,15 @@ standard deviations of that feature, so that columns in any units can be compare
 import numpy as np
 
 from bspmine.algorithms.clustering.comparison import ClusterComparison
-from bspmine.algorithms.display.labels import label
+from bspmine.algorithms.display.labels import column_label, label
 from bspmine.algorithms.display.parts import TERMINAL_ROWS, Bars, Curves, Heatmap, Listing, Part, Verbatim
 from bspmine.backend.arrays import Array
 from bspmine.data.times import time_text
 from bspmine.preprocessing.features import Features
 
 _MOST_CLUSTERS = 15
+_NARROW_CLUSTERS = 3
+"""The profiles of more clusters take the page's width."""
 _MOST_FEATURES = 20
 _MOST_TRAITS = 3
 _LEAST_TRAIT = 0.25
@@ -31,7 +33,7 @@ def comparison_parts(comparison: ClusterComparison) -> list[Part]:
     for entry in comparison.compared:
         silhouette = "" if entry.silhouette is None else f"{entry.silhouette:.3f}"
         remark = "kept" if entry is kept else ""
-        rows.append([f"{entry.clusters:,}", f"{entry.inertia:,.6g}", silhouette, remark, _sizes_text(entry.sizes)])
+        rows.append([f"{entry.clusters:,}", _inertia_text(entry.inertia), silhouette, remark, _sizes_text(entry.sizes)])
     listing = Listing(
         "the numbers of clusters",
         ["clusters", "inertia", "silhouette", "", "sizes"],
@@ -53,6 +55,10 @@ def comparison_parts(comparison: ClusterComparison) -> list[Part]:
         Curves("silhouette: higher is better", {"silhouette": (clusters, silhouettes)}, "clusters", marked=marked),
         Curves("inertia: look for an elbow", {"inertia": (clusters, inertias)}, "clusters", marked=marked),
     ]
+
+
+def _inertia_text(inertia: float) -> str:
+    return f"{inertia:,.0f}" if 1e5 <= inertia < 1e12 else f"{inertia:,.6g}"
 
 
 def _sizes_text(sizes: list[int]) -> str:
@@ -88,7 +94,7 @@ def cluster_parts(features: Features, encoded_centres: Array, sizes: Array) -> l
     note = "A cell is a column's mean, or a category's share. Blue is above all rows, and orange below."
     if len(profile_rows) < features.width:
         note += f" These are the {len(profile_rows)} of {features.width:,} features that differ most."
-    profiles = Heatmap("profiles", header, profile_rows, shades, note=note, is_wide=True)
+    profiles = Heatmap("profiles", header, profile_rows, shades, note=note, is_wide=len(largest) > _NARROW_CLUSTERS)
 
     rows_of = {f"cluster {cluster}": sizes[cluster] for cluster in largest.tolist()}
     return [listing, profiles, Bars(f"rows in {title}", rows_of, ",.0f", in_terminal=False)]
@@ -109,14 +115,14 @@ def _traits(features: Features, standing_out: Array) -> str:
     for feature in _largest(strengths, _MOST_TRAITS):
         if strengths[feature] >= _LEAST_TRAIT:
             is_high = standing_out[feature] > 0
+            name = label(_name(features, feature), _TRAIT_LETTERS)
             if not features.is_number[feature]:
-                word = "more"
+                traits.append(f"often {name}")
             elif features.attributes[_attribute_of(features, feature)].time:
-                word = "late" if is_high else "early"
+                traits.append(f"{'late' if is_high else 'early'} {name}")
             else:
-                word = "high" if is_high else "low"
-            traits.append(f"{word} {label(_name(features, feature), _TRAIT_LETTERS)}")
-    return ", ".join(traits) or "near the mean of all rows"
+                traits.append(f"{'high' if is_high else 'low'} {name}")
+    return "; ".join(traits) or "near the mean of all rows"
 
 
 def _attribute_of(features: Features, feature: int) -> int:
@@ -124,14 +130,14 @@ def _attribute_of(features: Features, feature: int) -> int:
 
 
 def _name(features: Features, feature: int) -> str:
-    """Return one feature's name, without making those of all. A table with no header has only numbers for names."""
+    """Return one feature's name, without making those of all."""
     attribute = _attribute_of(features, feature)
     column = features.attributes[attribute]
-    name = f"column {column.name}" if column.name.isdecimal() else column.name
+    name = column_label(column.name)
     if column.categories is None:
         return name
     code = feature - features.offsets[attribute]
-    return f"{name}={column.categories[code]}" if code < len(column.categories) else f"{name} missing"
+    return f"{name}: {column.categories[code]}" if code < len(column.categories) else f"{name}: missing"
 
 
 def _value_text(features: Features, feature: int, value: float) -> str:

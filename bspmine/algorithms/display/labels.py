@@ -23,6 +23,11 @@ def label(text: object, most_letters: int = MOST_LETTERS) -> str:
     return shown if len(shown) <= most_letters else shown[: most_letters - 1] + "…"
 
 
+def column_label(name: str) -> str:
+    """Return a column's name. A table with no header has only numbers for names, which could pass for values."""
+    return f"column {name}" if name.isdecimal() else name
+
+
 def listed(names: Sequence[object], most_names: int = 12, most_letters: int = 40) -> str:
     """Return some names as a set in braces, so that it is plain where a rule's side ends.
 

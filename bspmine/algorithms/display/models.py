@@ -1,10 +1,12 @@
 """The display that every model of a table gets, from what it has."""
 
+from collections.abc import Mapping
 from typing import Any, Protocol
 
+from bspmine.algorithms.display.labels import column_label
 from bspmine.algorithms.display.page import Display
 from bspmine.algorithms.display.parts import Bars, Part, Picture, Verbatim
-from bspmine.algorithms.display.scores import score_parts
+from bspmine.algorithms.display.scores import measure_name, score_parts
 
 
 class ScoredModel(Protocol):
@@ -31,33 +33,35 @@ def model_display(model: ScoredModel) -> Display:
     headline, *lines = str(model).split("\n")
     details = [line for line in lines if line not in score_lines]
 
-    parts: list[Part] = []
-    if details:
-        parts.append(Verbatim("the model", details, is_wide=True))
-    parts.append(Verbatim("scores", score_lines, on_page=False))
-    parts += score_parts(model.scores)
-    parts += _leading_attributes(model)
-
+    parts = [Verbatim("scores", score_lines, on_page=False), *score_parts(model.scores), *_leading_attributes(model)]
     history = getattr(model, "history", None)
     if history is not None and len(history):
         parts.append(history.curves())
     if hasattr(model, "to_svg"):
-        note = "Point at a box for its whole text."
+        note = "A stronger colour is a purer node, or a higher value. An ellipsis marks a node that has more under it."
         parts.append(Picture("the top of the tree", model.to_svg(), note=note, is_wide=True))
+    parts.sort(key=lambda part: part.is_wide)  # The narrow parts then fill the page's two columns together.
+    if details:
+        parts.insert(0, Verbatim("the model", details, is_wide=True))
     return Display(headline, parts)
 
 
 def _leading_attributes(model: ScoredModel) -> list[Part]:
     """Return the importance by permutation if a score has it, since the model's own favours many-valued attributes."""
     for name, score in reversed(model.scores.items()):
-        if score.get("permutation_importance"):
-            measure = str(score.get("importance_measure", "the score")).replace("_", " ")
-            title = f"leading attributes, by the loss in {measure} when each is shuffled"
-            note = f"It is measured on the rows of the score {name.replace('_', ' ')!r}."
-            return [Bars(title, score["permutation_importance"], ".4f", note=note)]
+        drops = _positive(score.get("permutation_importance") or {})
+        if drops:
+            measure = measure_name(score.get("importance_measure", "the score"))
+            title = f"leading attributes, by the drop in {measure} when shuffled"
+            note = f"This is measured on the {name.replace('_', '-')} rows."
+            style = ".4f" if 1e-3 < max(drops.values()) < 1 else ",.4g"
+            return [Bars(title, drops, style, name_of=column_label, note=note)]
 
-    importances = {name: share for name, share in getattr(model, "importances", {}).items() if share}
-    if not importances:
-        return []
+    shares = _positive(getattr(model, "importances", {}))
     measure = getattr(model, "IMPORTANCE", "the drop in impurity")
-    return [Bars(f"leading attributes, by their share of {measure}", importances, ".1%")]
+    title = f"leading attributes, by their share of {measure}"
+    return [Bars(title, shares, ".1%", name_of=column_label)] if shares else []
+
+
+def _positive(importances: Mapping[str, float]) -> dict[str, float]:
+    return {name: importance for name, importance in importances.items() if importance > 0}

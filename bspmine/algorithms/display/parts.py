@@ -5,7 +5,7 @@ Any text in a part may be a user's, and is escaped here. Only a `Picture` is tak
 
 import heapq
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 
 from numpy.typing import ArrayLike
@@ -112,11 +112,15 @@ class Listing(Part):
 
 @dataclass(frozen=True)
 class Bars(Part):
-    """Named amounts. The largest come first, unless they are `in_order` already. `style` formats an amount."""
+    """Named amounts. The largest come first, unless they are `in_order` already. `style` formats an amount.
+
+    `name_of` turns a key into the name that is shown, and is called only for the bars that are.
+    """
 
     amounts: Mapping[str, float]
     style: str = ".3g"
     in_order: bool = False
+    name_of: Callable[[str], str] = str
 
     def lines(self) -> list[str]:
         table = []
@@ -143,7 +147,7 @@ class Bars(Part):
         lengths = [amount if 0 < amount < math.inf else 0.0 for amount in amounts]
         longest = max(lengths, default=0) or 1
         written = [format(amount, self.style) for amount in amounts]
-        return list(zip(names, written, [length / longest for length in lengths], strict=True))
+        return list(zip(map(self.name_of, names), written, [length / longest for length in lengths], strict=True))
 
 
 @dataclass(frozen=True)

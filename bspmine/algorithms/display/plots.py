@@ -30,7 +30,9 @@ _MOST_POINTS = 1000
 _MOST_DOTS = 30
 """A curve of up to so many points has a dot at each."""
 _LOG_SPAN = 100
-"""An axis is logarithmic only if its values span this factor."""
+_SCATTER_LOG_SPAN = 8
+"""An axis of curves, or one of dots, is logarithmic only if its values span this factor."""
+_MOST_TICKS = 9
 
 Points = tuple[ArrayLike, ArrayLike]
 """The x and the y of a curve's points."""
@@ -46,11 +48,10 @@ class _Axis:
     is_log: bool
 
     @classmethod
-    def spanning(cls, values: Array, start: int, end: int, may_be_log: bool) -> "_Axis":
+    def spanning(cls, values: Array, start: int, end: int, log_span: float = math.inf) -> "_Axis":
         finite = values[np.isfinite(values)]
-        is_log = may_be_log and len(finite) > 0 and 0 < finite.min() < finite.max() / _LOG_SPAN
-        if is_log:
-            return cls(_ticks(np.log10(finite), least_step=1), start, end, True)
+        if len(finite) > 0 and 0 < finite.min() < finite.max() / log_span:
+            return cls(_log_ticks(np.log10(finite)), start, end, True)
         are_whole = bool((finite == finite.round()).all()) and len(finite) > 0 and finite.max() > 1
         return cls(_ticks(finite, least_step=int(are_whole)), start, end, False)
 
@@ -60,7 +61,7 @@ class _Axis:
     def labelled_ticks(self) -> Iterator[tuple[str, float]]:
         """Yield each tick's label with its pixel."""
         for tick, pixel in zip(self.ticks, self._placed(np.array(self.ticks)), strict=True):
-            yield _power_of_ten(round(tick)) if self.is_log else f"{tick:,.8g}", pixel
+            yield _power_of_ten(tick) if self.is_log else f"{tick:,.8g}", pixel
 
     def _placed(self, values: Array) -> Array:
         low = self.ticks[0]
@@ -78,8 +79,9 @@ def curves_svg(
 ) -> str:
     """Return a plot of the series as lines. `parts.Curves` describes the parameters."""
     curves = {name: _thinned(*points) for name, points in list(series.items())[:_MOST_SERIES]}
-    x_axis = _Axis.spanning(np.concatenate([[], *(xs for xs, _ in curves.values())]), _LEFT, _RIGHT, False)
-    y_axis = _Axis.spanning(np.concatenate([[], *(ys for _, ys in curves.values())]), _BOTTOM, _TOP, may_be_log)
+    x_axis = _Axis.spanning(np.concatenate([[], *(xs for xs, _ in curves.values())]), _LEFT, _RIGHT)
+    log_span = _LOG_SPAN if may_be_log else math.inf
+    y_axis = _Axis.spanning(np.concatenate([[], *(ys for _, ys in curves.values())]), _BOTTOM, _TOP, log_span)
 
     elements = list(_axes(x_axis, y_axis, x_label, y_label))
     dashed = f'stroke="{GREY}" stroke-dasharray="4 4"'
@@ -105,8 +107,8 @@ def scatter_svg(points: Points, shades: ArrayLike, tooltips: Sequence[str], labe
     """Return a plot of dots. `parts.Scatter` describes the parameters, and `labels` are those of x, y and the shade."""
     xs, ys, strengths = (np.asarray(values, np.float64)[:_MOST_POINTS] for values in (*points, shades))
     x_label, y_label, shade_label = labels
-    x_axis = _Axis.spanning(xs, _LEFT, _RIGHT, True)
-    y_axis = _Axis.spanning(ys, _BOTTOM, _TOP, True)
+    x_axis = _Axis.spanning(xs, _LEFT, _RIGHT, _SCATTER_LOG_SPAN)
+    y_axis = _Axis.spanning(ys, _BOTTOM, _TOP, _SCATTER_LOG_SPAN)
 
     elements = list(_axes(x_axis, y_axis, x_label, y_label))
     elements.append(_text(_LEFT, 18, shade_label, "start", FAINT_TEXT))
@@ -155,8 +157,24 @@ def _line(xs: Array, ys: Array, colour: str) -> Iterator[str]:
             yield f'<circle cx="{x:.1f}" cy="{y:.1f}" r="3" fill="{colour}"/>'
 
 
-def _power_of_ten(exponent: int) -> str:
-    return f"{10.0**exponent:,g}" if -4 <= exponent <= 5 else f"1e{exponent}"
+def _power_of_ten(exponent: float) -> str:
+    if -4 <= exponent < 6:
+        return f"{10.0**exponent:,g}"
+    whole = math.floor(exponent)
+    return f"{10 ** (exponent - whole):.0f}e{whole}"
+
+
+def _log_ticks(exponents: Array) -> list[float]:
+    """Return the exponents of round numbers that span those given: 1, 2 and 5 times a power of ten, if they are few.
+
+    >>> [_power_of_ten(tick) for tick in _log_ticks(np.log10([0.7, 12]))]
+    ['0.5', '1', '2', '5', '10', '20']
+    """
+    decades = np.arange(math.floor(exponents.min()), math.ceil(exponents.max()) + 1)
+    candidates = (decades[:, None] + np.log10([1, 2, 5])).ravel()
+    first = candidates.searchsorted(exponents.min(), "right") - 1
+    last = candidates.searchsorted(exponents.max())
+    return candidates[first : last + 1].tolist() if last - first < _MOST_TICKS else _ticks(exponents, least_step=1)
 
 
 def _ticks(values: Array, least_step: int) -> list[float]:

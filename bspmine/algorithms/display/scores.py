@@ -1,5 +1,6 @@
 """The parts that show a model's scores. `bspmine.metrics` says what a score holds; older runs lack some entries."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -18,6 +19,11 @@ _MEASURES = (
 )
 _NARROW_CLASSES = 6
 """A confusion matrix of more classes takes the page's width."""
+
+
+def measure_name(key: str) -> str:
+    """Return the word for a score's entry, such as AUC for "auc"."""
+    return next((heading for known, heading, _ in _MEASURES if known == key), key)
 
 
 def score_parts(scores: Mapping[str, Score]) -> list[Part]:
@@ -78,11 +84,11 @@ def _confusion(name: str, score: Score) -> Heatmap | None:
     shades = []
     for true_class, (label, counts) in enumerate(zip(score["classes"], matrix, strict=True)):
         rows.append([label, *(f"{count:,}" for count in counts)])
-        row_shades = [-count / (sum(counts) or 1) for count in counts]
+        row_shades = [-math.sqrt(count / (sum(counts) or 1)) for count in counts]  # Rare mistakes still show.
         row_shades[true_class] *= -1
         shades.append(row_shades)
     header = ["true \\ predicted", *score["classes"]]
-    note = "A cell's shade is its share of the true class."
+    note = "The stronger a cell's colour, the greater its share of the true class."
     return Heatmap(f"confusion, {name}", header, rows, shades, note=note, is_wide=len(matrix) > _NARROW_CLASSES)
 
 

@@ -1,126 +1,91 @@
-"""The top of a tree as an SVG picture. Lengths are in pixels.
+"""The top of a tree as an SVG picture. A box has its class's colour, which is stronger the purer the node is."""
 
-Each node is a box. The lowest boxes that are drawn get a column each, and a parent stands midway above its children.
-"""
+import numpy as np
 
-import html
-import textwrap
-from typing import NamedTuple
-
-from bspmine.algorithms.trees.export import condition_of, node_predictions
+from bspmine.algorithms.display.colours import BLUE, PALETTE, colour_of, tint
+from bspmine.algorithms.display.diagrams import MOST_CONDITION_LETTERS, DrawnNode, tree_diagram
+from bspmine.algorithms.display.labels import column_label, label
+from bspmine.algorithms.trees.export import condition_of
 from bspmine.algorithms.trees.fitted import FittedTrees
+from bspmine.algorithms.trees.kernels.arrays import N_ROWS
 from bspmine.algorithms.trees.tree import Tree
+from bspmine.backend.arrays import FloatTable
+from costmodel.words import plural
 
-_BOX_WIDTH = 168
-_BOX_PADDING = 12
-_COLUMN_WIDTH = 178
-_ROW_GAP = 34
-_LINE_HEIGHT = 16
-_BASELINE = 12
-"""A line's letters stand so far below its top."""
-_LINE_LETTERS = 26
-"""Any float fits on a line of so many letters, so a threshold is never cut."""
-_MAX_LINES = 4
-"""A condition or a prediction takes at most so many lines of a box."""
-_ANSWER_SHIFT = 14
-_ANSWER_RISE = 6
-"""An edge's "yes" or "no" stands so far beside and above the middle of the child's top."""
+_LEAST_TINT = 0.08
+_MOST_TINT = 0.5
+_NAME_LETTERS = 120
+_OTHER_CLASSES = "#777777"
+"""The colour of the classes that the palette does not reach."""
 
-_LEAF_FILL = "#dcf0e8"
-_INNER_FILL = "#e3eff8"
-_STROKE = "#8a9099"
-_FAINT_TEXT = "#666"
-
-
-class _BoxText(NamedTuple):
-    """The lines in a box, and the whole text that shows when it is pointed at."""
-
-    lines: list[str]
-    tooltip: str
+Key = list[tuple[str, str]]
+"""Colours with their meanings."""
 
 
 def tree_svg(model: FittedTrees, tree: Tree, max_depth: int, caption: str = "") -> str:
-    """Return the nodes down to `max_depth` as SVG, under a caption if there is one."""
-    predictions = node_predictions(model, tree)
-    depths = tree.depths()
-    is_expanded = ((tree.attribute >= 0) & (depths < max_depth)).tolist()
-    column_of, expanded = _assign_columns(tree, is_expanded)
-    texts = {node: _box_text(model, tree, node, predictions[node], is_expanded[node]) for node in column_of}
-
-    most_lines = max(len(text.lines) for text in texts.values())
-    box_height = _LINE_HEIGHT * max(2, most_lines) + _BOX_PADDING
-    top = 1 + 2 * _LINE_HEIGHT if caption else 1
-    top_middle = {
-        node: ((column + 0.5) * _COLUMN_WIDTH, top + int(depths[node]) * (box_height + _ROW_GAP))
-        for node, column in column_of.items()
-    }
-    n_columns = len(column_of) - len(expanded)
-    width = max(n_columns, 2 if caption else 1) * _COLUMN_WIDTH
-    height = max(y for _, y in top_middle.values()) + box_height + 1
-
-    elements = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}"'
-        ' font-family="sans-serif" font-size="11" text-anchor="middle">'
-    ]
-    if caption:
-        style = f'text-anchor="start" fill="{_FAINT_TEXT}"'
-        elements.append(f'<text x="5" y="{_LINE_HEIGHT}" {style}>{html.escape(caption)}</text>')
-    for node in expanded:
-        x, y = top_middle[node]
+    """Return the nodes down to `max_depth` as SVG, under a caption if there is one. No other node is looked at."""
+    children_of: dict[int, tuple[int, ...]] = {}
+    queue = [(0, 0)]
+    for node, depth in queue:
         left = tree.left.item(node)
-        elements += _edge(x, y + box_height, *top_middle[left], "yes", -_ANSWER_SHIFT)
-        elements += _edge(x, y + box_height, *top_middle[left + 1], "no", _ANSWER_SHIFT)
-    for node, (x, y) in top_middle.items():
-        fill = _LEAF_FILL if tree.attribute[node] < 0 else _INNER_FILL
-        elements += _box(x, y, box_height, fill, texts[node])
-    return "\n".join([*elements, "</svg>\n"])
+        children_of[node] = (left, left + 1) if tree.attribute[node] >= 0 and depth < max_depth else ()
+        queue += [(child, depth + 1) for child in children_of[node]]
 
-
-def _assign_columns(tree: Tree, is_expanded: list[bool]) -> tuple[dict[int, float], list[int]]:
-    """Return the column of each node that is drawn, and the nodes whose children are drawn, parents first."""
-    column_of: dict[int, float] = {}
-    expanded = []
-    stack = [0]
-    while stack:
-        node = stack.pop()
-        if is_expanded[node]:
-            expanded.append(node)
-            stack += [tree.left.item(node) + 1, tree.left.item(node)]
+    values = np.concatenate([model.node_values(tree, slice(node, node + 1)) for node in children_of])
+    fills, key = _class_fills(values, model.classes) if model.classes else _value_fills(values)
+    nodes = {}
+    for (node, children), of_node, fill in zip(children_of.items(), values, fills, strict=True):
+        outcome = _outcome(model, of_node, int(tree.sums[node, N_ROWS]))
+        if children:
+            name, test = condition_of(model, tree, node)
+            condition = _condition(label(column_label(name), _NAME_LETTERS), test, len(tree.left_categories(node)))
+            nodes[node] = DrawnNode(condition, outcome, fill, children, tooltip=f"{name} {test}: {outcome}")
         else:
-            column_of[node] = len(column_of)
-    for node in reversed(expanded):
-        left = tree.left.item(node)
-        column_of[node] = (column_of[left] + column_of[left + 1]) / 2
-    return column_of, expanded
+            has_hidden_children = tree.attribute[node] >= 0
+            nodes[node] = DrawnNode("", f"{outcome}…" if has_hidden_children else outcome, fill)
+    return tree_diagram(nodes, caption, key)
 
 
-def _box_text(model: FittedTrees, tree: Tree, node: int, prediction: str, is_expanded: bool) -> _BoxText:
-    lines = _wrap(prediction)
-    if is_expanded:
-        name, test = condition_of(model, tree, node)
-        short_name = name if len(name) <= _LINE_LETTERS else name[: _LINE_LETTERS - 1] + "…"
-        return _BoxText([*_wrap(f"{short_name} {test}"), *lines], f"{name} {test}\n{prediction}")
-    has_hidden_children = tree.attribute[node] >= 0
-    return _BoxText(["…", *lines] if has_hidden_children else lines, prediction)
+def _condition(name: str, test: str, n_categories: int) -> str:
+    """Return the whole condition. Only a list of very many categories is given as their number and the first few."""
+    if len(name) + len(test) < MOST_CONDITION_LETTERS:
+        return f"{name} {test}"
+    categories, _, ending = test.removeprefix("in {").rpartition("}")
+    first_few = categories[:_NAME_LETTERS].rsplit(", ", 1)[0]
+    return f"{name} in a list of {n_categories:,} {{{first_few}, …}}{ending}"
 
 
-def _wrap(text: str) -> list[str]:
-    """Return a box's lines. Only a long name or list is cut short, and an ellipsis shows it."""
-    return textwrap.wrap(text, _LINE_LETTERS, max_lines=_MAX_LINES, placeholder=" …", break_on_hyphens=False)
+def _outcome(model: FittedTrees, values: FloatTable, n_rows: int) -> str:
+    rows = plural(n_rows, "row")
+    if not model.classes:
+        value = values.item()
+        return f"{value:.15g} ({rows})" if abs(value) >= 1e5 else f"{value:.6g} ({rows})"
+    return f"{label(model.classes[values.argmax()], _NAME_LETTERS)} ({values.max():.0%} of {rows})"
 
 
-def _edge(x: float, y: int, child_x: float, child_y: int, answer: str, shift: int) -> list[str]:
-    return [
-        f'<path d="M{x} {y}L{child_x} {child_y}" stroke="{_STROKE}"/>',
-        f'<text x="{child_x + shift}" y="{child_y - _ANSWER_RISE}" fill="{_FAINT_TEXT}">{answer}</text>',
+def _class_fills(proportions: FloatTable, classes: list[str]) -> tuple[list[str], Key]:
+    """If there are more classes than colours, the colours go to those that the picture has first."""
+    labels = proportions.argmax(axis=1).tolist()
+    named = list(range(len(classes))) if len(classes) <= len(PALETTE) else list(dict.fromkeys(labels))
+    colours = {number: colour_of(place) for place, number in enumerate(named[: len(PALETTE)])}
+    chance = 1 / len(classes)
+    purities = (proportions.max(axis=1) - chance) / (1 - chance or 1)
+    fills = [
+        _fill(colours.get(number, _OTHER_CLASSES), purity) for number, purity in zip(labels, purities, strict=True)
     ]
+    key = [(_fill(colour, 1), classes[number]) for number, colour in colours.items()]
+    if len(named) > len(colours):
+        key.append((_fill(_OTHER_CLASSES, 1), "other classes"))
+    return fills, key
 
 
-def _box(x: float, y: int, height: int, fill: str, text: _BoxText) -> list[str]:
-    """Return the elements of a box whose top has its middle at (x, y)."""
-    shape = f'x="{x - _BOX_WIDTH / 2}" y="{y}" width="{_BOX_WIDTH}" height="{height}" rx="5"'
-    elements = [f"<g><title>{html.escape(text.tooltip)}</title>", f'<rect {shape} fill="{fill}" stroke="{_STROKE}"/>']
-    first_baseline = y + (height - _LINE_HEIGHT * len(text.lines)) // 2 + _BASELINE
-    for index, line in enumerate(text.lines):
-        elements.append(f'<text x="{x}" y="{first_baseline + _LINE_HEIGHT * index}">{html.escape(line)}</text>')
-    return [*elements, "</g>"]
+def _value_fills(values: FloatTable) -> tuple[list[str], Key]:
+    halves = values[:, 0] / 2  # Their differences cannot overflow.
+    levels = (halves - halves.min()) / (np.ptp(halves) or 1)
+    key = [(_fill(BLUE, 0), f"{values.min():.4g}"), (_fill(BLUE, 1), f"{values.max():.4g}")]
+    return [_fill(BLUE, level) for level in levels], key
+
+
+def _fill(colour: str, level: float) -> str:
+    """Return a tint on which black text can be read, for a level from 0 to 1."""
+    return tint(colour, _LEAST_TINT + (_MOST_TINT - _LEAST_TINT) * (min(level, 1) if level > 0 else 0))

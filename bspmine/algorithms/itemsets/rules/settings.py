@@ -73,6 +73,8 @@ class RuleSettings(Options):
             value = getattr(self, entry.name)
             if value and entry.name in ITEM_FILTERS:
                 described[entry.name] = json.dumps(sorted(map(str, value)), ensure_ascii=False)
+            elif value is True:
+                described[entry.name] = str(value)
             elif value:
                 described[entry.name] = f"{float(value):.15g}"
         described["min_confidence"] = percent(self.min_confidence)
