@@ -6,7 +6,7 @@ from bspmine.algorithms.choosing import CandidateStrategies, StrategyChoice
 from bspmine.algorithms.trees.kernels.candidates import CANDIDATE_WORDS
 from bspmine.algorithms.trees.row_share import spreads_rows
 from bspmine.algorithms.trees.segment_owners import WORTH_MOVING
-from bspmine.algorithms.trees.settings import TreeSettings
+from bspmine.algorithms.trees.settings import SEARCHES_PER_LEAF, TreeSettings
 from bspmine.algorithms.trees.tiling import lists_per_block
 from bspmine.data.tables.table import Table
 from bspmine.runtime import World
@@ -25,10 +25,12 @@ def choose(world: World, table: Table, settings: TreeSettings) -> StrategyChoice
         return "trees" if settings.is_forest else "attributes", "one rank has nothing to share"
 
     # An uneven tree has about 2 log₂ n levels, and a row passes a third of them. These are sums over all trees.
-    levels = settings.trees * max(1, min(settings.max_depth, 2 * math.log2(n + 1)))
-    passes = settings.trees * min(settings.max_depth, 2 / 3 * math.log2(n + 1))
+    most_searched = SEARCHES_PER_LEAF * settings.max_leaf_nodes
+    depth_bits = math.log2(min(n + 1, most_searched))
+    levels = settings.trees * max(1, min(settings.max_depth, 2 * depth_bits))
+    passes = settings.trees * min(settings.max_depth, 2 / 3 * depth_bits)
     rows_per_split = max(_ROWS_PER_SPLIT, 2 * settings.min_samples_leaf)
-    nodes = settings.trees * min(2 ** min(settings.max_depth, 64), n / rows_per_split)
+    nodes = settings.trees * min(2 ** min(settings.max_depth, 64), n / rows_per_split, most_searched)
     n_classes = len(table.columns[-1].categories or ()) or 2
     local_lists = math.ceil(a / p)
 

@@ -27,7 +27,7 @@ B, D_n, X_p, X_f, M, F_r, F_w = symbols("B D_n X_p X_f M F_r F_w")
 
 WORD = 8
 BAGGED_FRACTION = 1 - math.exp(-1)
-"""The fraction of the rows that a bootstrap sample has."""
+"""The fraction of the rows that a bootstrap sample has, if it has as many draws as there are rows."""
 FILLED = Symbol("filled")
 """In a formula for memory, the part of a copy of the lists that a tree's sample fills. It has space for every row."""
 IS_PARALLEL = Min(1, p - 1)
@@ -71,14 +71,14 @@ def tree_cost(
     supersteps: Iterable[Program],
     memory: Expr,
     fraction: Expr,
-    sampled_fraction: float = BAGGED_FRACTION,
+    sampled_fraction: float | None = None,
 ) -> Cost:
     """Return a strategy's cost from its own `supersteps` and `memory`.
 
     The busiest rank has a p-th of a kernel's work, or else this `fraction`. A tree of an ensemble learns from the
-    `sampled_fraction` of the rows.
+    `sampled_fraction` of the rows, which by default is that of a forest's samples.
     """
-    filled_bytes = memory.xreplace({FILLED: sampled_fraction})
+    filled_bytes = memory.xreplace({FILLED: sampled_fraction or _bagged_fraction(settings)})
     targets = Repeat(Superstep("targets", [], allgather(n_o, y)), IS_PARALLEL * (1 - z))
     return Cost(
         Sequence(targets, *supersteps),
@@ -93,6 +93,17 @@ def tree_cost(
         fractions=(1 / p, fraction),
         added=_spilling(fraction),
     )
+
+
+def _bagged_fraction(settings: TreeSettings) -> Expr | float:
+    """Return the fraction of the training rows that a tree draws.
+
+    For a given number of draws, r to a row, a ratio stands in for 1 − exp(−r). It is within 3% of that.
+    """
+    if not isinstance(settings.max_samples, int):
+        return settings.bagged_fraction(n_rows=1)
+    rate = Min(1, settings.max_samples / (n * (1 - (settings.holdout or 0))))
+    return rate / (1 + (1 / BAGGED_FRACTION - 1) * rate)
 
 
 def _spilling(fraction: Expr) -> Program:
@@ -132,12 +143,13 @@ def _scoring(settings: TreeSettings) -> Program:
     rows = n_trees * n / p
     # E_m counts the steps of the rows that each of the T trees was grown from.
     steps_of_grown_rows = E_m * n_trees / T / p
-    steps_of_training_rows = steps_of_grown_rows / BAGGED_FRACTION if settings.is_forest else steps_of_grown_rows
+    bagged_fraction = _bagged_fraction(settings)
+    steps_of_training_rows = steps_of_grown_rows / bagged_fraction
     work = []
-    if settings.is_forest:
+    if settings.bootstrap:
         steps_of_all_rows = steps_of_training_rows / (1 - (settings.holdout or 0))
         work.append(Work("bag_rows", rows=rows).called(n_trees))
-        work.append(Work("descend", rows=rows, steps=(1 - BAGGED_FRACTION) * steps_of_all_rows).called(n_trees))
+        work.append(Work("descend", rows=rows, steps=(1 - bagged_fraction) * steps_of_all_rows).called(n_trees))
         work.append(tallying(n / p))
     if settings.holdout:
         steps = steps_of_training_rows * settings.holdout / (1 - settings.holdout)

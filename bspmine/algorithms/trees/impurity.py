@@ -12,6 +12,8 @@ from bspmine.backend.jit import compiled, inlined
 
 ROUNDING_MARGIN = 1 + 1e-10
 """A drop within this factor of a user's bound counts as equal to it, as another program would round it otherwise."""
+_MOST_GAIN = 1e38
+"""A float32 holds this, and LightGBM keeps a gain in one."""
 
 
 def impurity_drops(tree: Tree, criterion: int) -> Floats:
@@ -23,6 +25,15 @@ def impurity_drops(tree: Tree, criterion: int) -> Floats:
     else:
         drops[inner] = _class_drops(tree.sums, tree.left[inner], criterion)
     return drops
+
+
+def split_gains(tree: Tree, criterion: int) -> Floats:
+    """Return how much each node's split lowers the tree's mean impurity, with 0 at a leaf. It is capped at 1e38."""
+    inner = np.flatnonzero(tree.attribute >= 0)
+    roots = root_drops(tree.sums, tree.left[inner], criterion, node_weights(tree.sums[:1], criterion))
+    gains = np.zeros(len(tree.left))
+    gains[inner] = np.minimum(roots, math.sqrt(_MOST_GAIN)) ** 2
+    return gains
 
 
 def root_drops(sums: FloatTable, left: Int32s, criterion: int, tree_weights: Floats) -> Floats:

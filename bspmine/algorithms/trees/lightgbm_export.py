@@ -6,18 +6,13 @@ each class.
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from bspmine.algorithms.tabular.lightgbm import ExportedTree, lightgbm_text
 from bspmine.algorithms.trees.fitted import FittedTrees
-from bspmine.algorithms.trees.impurity import node_weights, root_drops
+from bspmine.algorithms.trees.impurity import node_weights, split_gains
 from bspmine.algorithms.trees.kernels.arrays import CLASS_0
 from bspmine.algorithms.trees.pruning import cut_below
 from bspmine.algorithms.trees.tree import Tree
 from bspmine.backend.arrays import Floats
-
-_MOST_GAIN = 1e38
-"""LightGBM holds a gain as a float32."""
 
 
 def model_text(model: FittedTrees) -> str:
@@ -43,17 +38,8 @@ def _trees_by_output(model: FittedTrees, tree: Tree, outputs: list[int]) -> Iter
             value=model.node_values(own)[:, output].copy(),
             rows=own.rows,
             weight=node_weights(own.sums, model.criterion),
-            gain=_gains(own, model.criterion) * _parts_of_gain(own, output, len(outputs)),
+            gain=split_gains(own, model.criterion) * _parts_of_gain(own, output, len(outputs)),
         )
-
-
-def _gains(tree: Tree, criterion: int) -> Floats:
-    """Return how much each node's split lowers the tree's mean impurity, with 0 at a leaf."""
-    inner = np.flatnonzero(tree.attribute >= 0)
-    gains = np.zeros(len(tree.left))
-    roots = root_drops(tree.sums, tree.left[inner], criterion, node_weights(tree.sums[:1], criterion))
-    gains[inner] = np.minimum(roots, np.sqrt(_MOST_GAIN)) ** 2
-    return gains
 
 
 def _parts_of_gain(tree: Tree, output: int, n_outputs: int) -> Floats | float:

@@ -16,7 +16,7 @@ from bspmine.algorithms.trees.row_slots import check_slots_fit
 from bspmine.algorithms.trees.segment_owners import OWNER_BYTES
 from bspmine.algorithms.trees.settings import TreeSettings
 from bspmine.algorithms.trees.tiling import tiling_for, trees_per_batch
-from bspmine.algorithms.trees.training_data import check_targets_fit
+from bspmine.algorithms.trees.training_data import check_sample_fits, check_targets_fit
 from bspmine.data.tables.table import Table
 from bspmine.runtime.memory_budget import MemoryBudget
 
@@ -49,6 +49,7 @@ class ExpectedTrees:
         table = self.table
         n_attributes = len(table.attributes)
         is_spread = strategy == "rows" and spreads_rows(n_ranks, n_attributes)
+        check_sample_fits(table, self.settings)
         limits.check_lists_fit(table, self.settings, strategy, n_ranks, budget)
         check_targets_fit(table, self.settings, self.counts["y"], is_spread, n_ranks, budget)
         if is_spread:
@@ -76,7 +77,7 @@ class ExpectedTrees:
             margin *= _LARGEST_RANDOM_TREE
         most_searched = min(2 ** min(self.settings.max_depth, MAX_DEPTH_BITS), self.table.rows)
         searched_nodes = min(margin * counts["S"] / n_trees, most_searched)
-        widest_level = min(margin * counts["W"], (searched_nodes + 1) / 2)
+        widest_level = min(margin * counts["W"], (searched_nodes + 1) / 2, 2 * self.settings.max_leaf_nodes)
         tree_nodes = math.ceil(2 * searched_nodes) + 1
 
         n_at_once = 1

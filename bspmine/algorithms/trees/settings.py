@@ -16,6 +16,8 @@ from bspmine.options.values import fraction
 NO_LIMIT = 2**31 - 1
 """An option that only bounds a tree is no bound from this value on."""
 MAX_TREES = 100_000
+SEARCHES_PER_LEAF = 2.5
+"""Under --max-leaf-nodes, about so many nodes are searched for a split for each leaf that is kept."""
 
 
 def _parse_max_features(given: Any) -> int | Fraction | str:

@@ -135,11 +135,7 @@ def gather_training_data(world: World, table: Table, settings: TreeSettings, is_
     """Return the targets and weights of all rows, or if it `is_spread`, of this rank's. Refuse unfit options."""
     if not table.has_target:
         raise InputError("a tree needs a column to predict; give --target")
-    if isinstance(settings.max_samples, int) and settings.max_samples > table.rows:
-        raise InputError(
-            f"--max-samples {settings.max_samples} is more than the table's {plural(table.rows, 'row')}; "
-            "give fewer, or a fraction"
-        )
+    check_sample_fits(table, settings)
     is_text = table.columns[-1].categories is not None
     classes, class_values = classes_of(world, table, settings.task if is_text else settings.meant_task)
     share = RowShare(range(table.rows), table.rows)
@@ -159,6 +155,15 @@ def gather_training_data(world: World, table: Table, settings: TreeSettings, is_
     if settings.class_weight:
         return _with_class_weights(training, classes, settings)
     return training
+
+
+def check_sample_fits(table: Table, settings: TreeSettings) -> None:
+    """Refuse a bootstrap sample of more draws than the table has rows."""
+    if isinstance(settings.max_samples, int) and settings.max_samples > table.rows:
+        raise InputError(
+            f"--max-samples {settings.max_samples} is more than the table's {plural(table.rows, 'row')}; "
+            "give fewer, or a fraction"
+        )
 
 
 def _gather_targets(

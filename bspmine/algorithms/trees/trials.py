@@ -84,7 +84,7 @@ class TreeTrials:
     def _trials(self, n_shallow_trees: int) -> list[Trial]:
         """Return the trial that is like the job, two shallow ones, and for a wide table one with more attributes."""
         table = self._small_table
-        settings = settings_for_sample(self._settings, table.rows / self._all_rows)
+        settings = settings_for_sample(self._settings, table.rows, self._all_rows)
         most_depth = _SMALL_JOB_DEPTH if self._is_small_job else _MOST_DEPTH
         settings = replace(settings, trees=1, restarts=1, max_depth=min(settings.max_depth, most_depth))
         shallow = replace(settings, max_depth=min(settings.max_depth, _SHALLOW_DEPTH))

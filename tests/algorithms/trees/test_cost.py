@@ -117,6 +117,27 @@ def test_a_tenth_of_the_rows_foretells_the_size_of_the_model(options):
     assert counts["E_m"] == pytest.approx(sum(outcome.trace.work("mark_rows", "entries")), rel=0.12)
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"max_leaf_nodes": 31},
+        {"max_leaf_nodes": 2000},
+        {"min_impurity_decrease": 3e-5},
+        {"trees": 2, "bootstrap": False},
+        {"trees": 2, "max_samples": 0.2},
+        {"trees": 2, "max_samples": 4000},
+    ],
+    ids=str,
+)
+def test_a_sample_foretells_the_work_under_limits_on_leaves_and_draws(options):
+    table = noisy_table()
+    _, _, settings = job("attributes", options)
+    counts = GrowthLaws(thinned(table, 20), table.rows, settings, is_restarts=False).counts_for(table.rows)
+    outcome = grow(table, **options)
+    assert 0.5 < counts["N"] / outcome.result.n_nodes < 3  # A sample keeps more splits of noise than the whole.
+    assert counts["E_m"] == pytest.approx(sum(outcome.trace.work("mark_rows", "entries")), rel=0.25)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "strategy", "n_rows", "n_ranks", "options"),
