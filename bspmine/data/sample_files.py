@@ -33,7 +33,7 @@ def write_table_sample(path: Path, data: object, reading: Mapping[str, Any]) -> 
         write_libsvm(path, thinned(table, max(1, table.rows / most_rows)))
         has_classes = table.has_target and table.columns[-1].categories is not None
         options = {"categorical": [LABEL] if has_classes else [], "target": LABEL if table.has_target else None}
-        return options, table.rows
+        return {**options, "is_stand_in": True}, table.rows
 
     most_rows = min(MOST_ROWS, max(2000, MOST_CELLS // len(table.columns)))
     sample = thinned(table, max(1, table.rows / most_rows)).to_arrow()
@@ -41,7 +41,7 @@ def write_table_sample(path: Path, data: object, reading: Mapping[str, Any]) -> 
     names = [f"column {number}" for number in range(1, sample.num_columns + 1)]
     pa.parquet.write_table(sample.rename_columns(names), path, row_group_size=_ROWS_IN_GROUP)
     categorical = [name for name, column in zip(names, table.columns, strict=True) if column.categories is not None]
-    return {"categorical": categorical, "target": "last" if table.has_target else None}, table.rows
+    return {"categorical": categorical, "target": "last" if table.has_target else None, "is_stand_in": True}, table.rows
 
 
 def write_basket_sample(path: Path, data: object, reading: Mapping[str, Any]) -> tuple[dict[str, Any], int]:

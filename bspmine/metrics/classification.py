@@ -1,7 +1,7 @@
 """The score of a classifier.
 
-It has `rows`, `accuracy`, `auc` and `log_loss`, and in the order of its `classes`, their `precision`, their `recall` and
-the `confusion` matrix. `auc_error` and `roc` are those of `ranking`. A measure that the rows do not define is None.
+It has `rows`, `accuracy`, `auc` and `log_loss`, and in the order of its `classes`, their `precision`, their `recall`
+and the `confusion` matrix. `ranking` explains `auc_error` and `roc`. A measure that the rows do not define is None.
 
 A row whose label training never saw is not an error. Such rows are counted apart, in `unseen_labels`.
 """
@@ -81,11 +81,11 @@ class ClassTally:
 
     def score(self, world: World) -> dict[str, Any]:
         """Return the score of all ranks' rows, and warn of any labels that training never saw."""
-        parts = [[self._loss, self._unseen_rows], self._true_rows, self._predicted_rows, self._correct_rows]
-        counts = np.concatenate([*parts, self._matrix])
+        by_class = self._true_rows, self._predicted_rows, self._correct_rows
+        counts = np.concatenate([[self._loss, self._unseen_rows], *by_class, self._matrix])
         world.allreduce(counts, label="scores", out=counts)
-        totals, true_rows, predicted_rows, correct_rows, matrix = np.split(counts, np.cumsum(list(map(len, parts))))
-        loss, unseen_rows = totals.tolist()
+        loss, unseen_rows = counts[:2].tolist()
+        true_rows, predicted_rows, correct_rows, matrix = np.split(counts[2:], len(self._classes) * np.arange(1, 4))
         rows = int(true_rows.sum())
         ranking = self._ranking.ranking(world) if self._ranking else Ranking()
 

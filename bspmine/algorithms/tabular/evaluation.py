@@ -7,8 +7,9 @@ import copy
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from bspmine.algorithms.tabular.settings import TableSettings
+from bspmine.algorithms.tabular.settings import SupervisedSettings, TableSettings
 from bspmine.data.names import some_of
+from bspmine.data.tables.holdout.rule import HoldoutRule
 from bspmine.data.tables.source import Schema, TableSource
 from bspmine.data.tables.table import Column, Table
 from bspmine.errors import InputError, warn
@@ -42,6 +43,17 @@ def check_test(source: TableSource, settings: TableSettings, reading: Mapping[st
         columns = [Column(names[position], position) for position in source.plan.wanted]
         schema = Schema(columns, names, source.plan.has_target)
         _open_test(settings, schema, source.plan.has_target, reading)
+
+
+def with_holdout_column(source: TableSource, settings: TableSettings, reading: Mapping[str, Any]) -> TableSource:
+    """Return a source that also reads the column which decides the holdout, if there is one."""
+    if settings.holdout is None or settings.holdout_column is None or reading.get("is_stand_in"):
+        return source
+    from bspmine.data.tables.holdout.opening import with_holdout
+
+    is_by_time = settings.holdout_latest is not None
+    rule = HoldoutRule(settings.holdout_column, settings.holdout, is_by_time, settings.seed)
+    return with_holdout(source, rule, reading)
 
 
 def check_has_target(source: TableSource) -> None:
@@ -78,12 +90,29 @@ def evaluate(
     scores = {}
     if settings.label_map and settings.test is None and world.rank == 0:
         warn("--map-label has no effect: it is for the labels of a --test table")
+    asks_for_importance = isinstance(settings, SupervisedSettings) and settings.importance_rows
+    if asks_for_importance and not settings.holdout and settings.test is None and world.rank == 0:
+        warn("--importance-rows has no effect: it is for the rows of --holdout or --test")
     if settings.holdout:
         scores["holdout"] = model.scored(world, table, model.held_out(table, settings, world.rank), {})
+        scores["holdout"] |= _importance(world, model, table, settings, table.rows)
+        if table.held_out:
+            scores["holdout"]["held_out"] = table.held_out.description
     if settings.test is not None:
         test = _read_test(world, settings, model.schema, model.HAS_TARGET, reading)
         outputs = model.outputs(test, *test.local_range(world.rank))
         scores["test"] = model.scored(world, test, outputs, settings.label_map)
+        scores["test"] |= _importance(world, model, test, settings, table.rows)
     scored = copy.copy(model)
     scored.scores = model.scores | scores
     return scored
+
+
+def _importance(
+    world: "World", model: "TableModel", table: Table, settings: TableSettings, training_rows: int
+) -> dict[str, Any]:
+    if not isinstance(settings, SupervisedSettings):
+        return {}
+    from bspmine.algorithms.tabular.importance import permutation_importance
+
+    return permutation_importance(world, model, table, settings, training_rows)

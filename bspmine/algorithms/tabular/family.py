@@ -80,13 +80,13 @@ class TableFamily(Family[SettingsT, "TableSource", "Table", ModelT], Generic[Set
         self.inference = TableInference(self, self.apply_options)
 
     def open(self, path: str | Path, settings: SettingsT, reading: Reading) -> "TableSource":
-        from bspmine.algorithms.tabular.evaluation import check_test
+        from bspmine.algorithms.tabular.evaluation import check_test, with_holdout_column
 
         needs_target = isinstance(settings, SupervisedSettings)
         source = self.data.open(path, {**reading, "task": settings.reading_task, "needs_target": needs_target})
         self.check_source(source, settings)
         check_test(source, settings, reading)
-        return source
+        return with_holdout_column(source, settings, reading)
 
     def check_source(self, source: "TableSource", settings: SettingsT) -> None:
         """Refuse a job by what the first rows of its files show."""

@@ -8,7 +8,8 @@ from typing import Any
 from bspmine.algorithms.settings import Settings
 from bspmine.errors import InputError
 from bspmine.options import option
-from bspmine.options.kinds import Choice, Parsed, Proportion, Text
+from bspmine.options.kinds import Choice, Parsed, Proportion, Text, WholeNumber
+from bspmine.options.values import flag
 
 
 def parse_label_map(given: Mapping[str, str] | Sequence[str]) -> dict[str, str]:
@@ -47,13 +48,30 @@ class TableSettings(Settings):
         Proportion(may_be_zero=False, may_be_most=False),
         "Keep this fraction of the rows out of training, and test on them: 0.2 or 20%.",
     )
+    holdout_latest: str | None = option(
+        None, Text(), "Hold out the latest rows by this column of dates or numbers, not random ones.", "COLUMN"
+    )
+    holdout_by: str | None = option(
+        None, Text(), "Hold out whole groups of rows, which have the same value in this column.", "COLUMN"
+    )
     test: str | None = option(None, Text(), "Test on this table.", "DATA", compare=False)
 
     @classmethod
     def reconcile(cls, values: dict[str, Any]) -> dict[str, Any]:
         if "holdout" in values and "test" in values:
             raise InputError("give --holdout or --test, not both")
+        if "holdout_latest" in values and "holdout_by" in values:
+            raise InputError("give --holdout-latest or --holdout-by, not both")
+        for name in ("holdout_latest", "holdout_by"):
+            if name in values and "holdout" not in values:
+                remedy = "give it in place of --test" if "test" in values else "add --holdout 20%"
+                raise InputError(f"{flag(name)} needs --holdout, the fraction of the rows to hold out; {remedy}")
         return super().reconcile(values)
+
+    @property
+    def holdout_column(self) -> str | None:
+        """The column that decides which rows are held out, if the seed alone does not."""
+        return self.holdout_by if self.holdout_latest is None else self.holdout_latest
 
     @property
     def asked_task(self) -> str | None:
@@ -84,10 +102,23 @@ class SupervisedSettings(TableSettings):
     """The settings of a family that predicts a target."""
 
     map_label: dict[str, str] | None = map_label_option()
+    importance_rows: int | None = option(
+        None,
+        WholeNumber(least=0),
+        "Measure the attributes' importance on at most so many held-out or test rows, or with 0 on none.",
+        shown_default="500 to 5,000, by the table's size",
+        compare=False,
+    )
 
     @property
     def label_map(self) -> dict[str, str]:
         return self.map_label or {}
+
+    @property
+    def scoring_options(self) -> dict[str, str]:
+        if self.importance_rows is None:
+            return self.label_map
+        return {**self.label_map, flag("importance_rows"): str(self.importance_rows)}
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,12 @@ _NO_CLASS = -1
 
 
 def in_training(settings: TableSettings, table: Table, start: int, stop: int) -> Int32s:
-    """Return 1 for each of these rows that --holdout leaves in, and 0 for the others. Only the seed decides that."""
+    """Return 1 for each of these rows that --holdout leaves in, and 0 for the others. They may be any rank's.
+
+    A column has decided that if the table has `held_out` rows. Otherwise the seed does, as in a pilot's sample.
+    """
+    if settings.holdout and table.held_out:
+        return 1 - table.held_out.between(start, stop).astype(np.int32)
     return drawn(settings.seed, ("holdout",), start, stop, np.array([float(settings.holdout or 0)]))
 
 

@@ -68,6 +68,8 @@ class ColumnPlan:
         As in `TableReading`.
     target_decimal
         The decimal sign of the target, if its numbers are not plain ones with a point.
+    numbers_for
+        What needs the `numeric` columns to hold numbers, as a message names it. With `like`, the model does.
     """
 
     wanted: list[int]
@@ -89,6 +91,7 @@ class ColumnPlan:
     is_one_hot: bool = False
     edition: int = EDITION
     target_decimal: str | None = None
+    numbers_for: str = "regression"
 
     @property
     def target(self) -> int | None:
@@ -159,6 +162,8 @@ def plan_columns(where: str, columns: SourceColumns, reading: TableReading, n_pa
     kept = chooser.positions("keep", reading.keep)
     if reading.like:
         plan = _plan_for_model(where, columns, reading.like)
+    elif reading.order_column is not None:
+        plan = _plan_for_order(columns, reading.order_column)
     else:
         plan = _plan_for_training(where, columns, reading, chooser, len(columns.names) - n_padding)
     if reading.date_format is not None:
@@ -237,6 +242,36 @@ def _plan_for_training(
         categorical_by_user=by_user.union(targets if reading.task == "classify" else ()),
         categorical_by_source=by_source,
         is_one_hot=reading.is_one_hot,
+    )
+
+
+def _plan_for_order(columns: SourceColumns, position: int) -> ColumnPlan:
+    """Read one column as numbers or times, unless the source says that it holds categories."""
+    only = frozenset([position])
+    by_source = only & columns.text.difference(columns.strings, columns.date_formats)
+    return ColumnPlan(
+        wanted=[position],
+        has_target=False,
+        text=by_source,
+        numeric=only - by_source,
+        categorical_by_user=by_source,
+        numbers_for="--holdout-latest, unless all are dates,",
+    )
+
+
+def plan_for_text_of(plan: ColumnPlan, position: int, known: Schema) -> ColumnPlan:
+    """Return a plan that keeps the text of one column. Since some column must be read, it reads the `known` ones."""
+    text = frozenset(column.position for column in known.columns if column.categories is not None)
+    wanted = [column.position for column in known.columns]
+    return replace(
+        plan,
+        wanted=wanted,
+        has_target=False,
+        text=text,
+        numeric=frozenset(wanted) - text,
+        categorical_by_user=text,
+        kept=[position],
+        like=known,
     )
 
 

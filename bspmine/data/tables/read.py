@@ -18,6 +18,7 @@ from bspmine.data.records import MAX_CHUNK_BYTES, Records, within_budget
 from bspmine.data.span_reader import SpanReader
 from bspmine.data.tables.agreement import agreed_table
 from bspmine.data.tables.collector import Collector
+from bspmine.data.tables.holdout.marking import with_held_out_rows
 from bspmine.data.tables.libraries import ARROW, ARROW_CSV
 from bspmine.data.tables.libsvm.source import LibsvmSource
 from bspmine.data.tables.npy import array_chunks, collect_numbers
@@ -68,7 +69,10 @@ def read_share(world: World, source: TableSource, layout: Layout | None = None) 
     layout = layout or Layout.even(world.size)
     span = span_of_rank(source.files, layout, world.rank)
     decoded = _decode_shared_groups(world, source, layout, span) if source.has_parquet and world.size > 1 else {}
-    return read_spans(world, source, [span], decoded=decoded)
+    table = read_spans(world, source, [span], decoded=decoded)
+    if source.holdout:
+        return with_held_out_rows(world, table, source, partial(read_share, world, layout=layout))
+    return table
 
 
 def _decode_shared_groups(world: World, source: TableSource, layout: Layout, span: Span) -> dict[int, DecodedGroups]:

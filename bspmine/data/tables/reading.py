@@ -44,6 +44,10 @@ class TableReading(Options):
     edition
         The rules by which the columns get their types. Only a job that goes on from a checkpoint of version 0.7 or
         earlier has 1: times are then categories, codes with leading zeros are numbers, and NA is always missing.
+    order_column
+        The position of the one column to read, by whose numbers or times the latest rows are held out.
+    is_stand_in
+        Whether the file was written for a pilot in place of the user's data, and so has other names for its columns.
     """
 
     target: ColumnKey | None = option(
@@ -76,6 +80,8 @@ class TableReading(Options):
     is_one_hot: bool = False
     needs_target: bool = False
     edition: int = EDITION
+    order_column: int | None = None
+    is_stand_in: bool = False
 
     @classmethod
     def reconcile(cls, values: dict[str, Any]) -> dict[str, Any]:

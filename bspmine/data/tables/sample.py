@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from bspmine.data.layout import Layout
 from bspmine.data.records import MAX_CHUNK_BYTES
 from bspmine.data.sampling import draw_rows
 from bspmine.data.tables.dates.repeats import parsed_times
+from bspmine.data.tables.holdout.marking import read_keys
 from bspmine.data.tables.libsvm.source import LibsvmSource
 from bspmine.data.tables.read import read_share, read_spans
 from bspmine.data.tables.source import TableSource
@@ -40,7 +42,10 @@ def draw(world: World, source: TableSource, wanted: Callable[[int], int], seed: 
         if spans is None:
             return read_share(world, source)
         fraction = sum(stop - start for start, stop in spans) / source.size
-        return read_spans(world, source, spans, fraction)
+        table = read_spans(world, source, spans, fraction)
+        if source.holdout:  # Its column may take another pass. A sample's own rows are held out at random.
+            read_keys(world, table, source, partial(read_spans, world, spans=spans, fraction=fraction))
+        return table
 
     n_fields = source.line_entries if isinstance(source, LibsvmSource) else len(source.parts[0].names)
     few_lines_bytes = _FEW_LINES_BYTES_PER_COLUMN * n_fields

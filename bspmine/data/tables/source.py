@@ -9,6 +9,7 @@ from bspmine.data.names import some_of
 from bspmine.data.partitions import keys_of
 from bspmine.data.sample_limit import SampleLimit
 from bspmine.data.separators import SEPARATORS
+from bspmine.data.tables.holdout.rule import HoldoutRule
 from bspmine.data.tables.libraries import ARROW, ARROW_CSV, STORE_LIBRARIES
 from bspmine.data.tables.plan import ColumnPlan, SourceColumns
 from bspmine.data.tables.schema import Schema as Schema
@@ -70,13 +71,26 @@ class TablePart:
 
 
 @dataclass(frozen=True)
+class SourceHoldout:
+    """A `rule` whose column has this `position`. If that holds times and is not otherwise read, `times` reads it."""
+
+    rule: HoldoutRule
+    position: int
+    times: "TableSource | None" = None
+
+
+@dataclass(frozen=True)
 class TableSource:
-    """The `parts` that the user's DATA, its `name`, stands for, and the `plan` of the columns to read from each."""
+    """The `parts` that the user's DATA, its `name`, stands for, and the `plan` of the columns to read from each.
+
+    It has a `holdout` if a column decides which rows are held out.
+    """
 
     name: str
     parts: list[TablePart]
     plan: ColumnPlan
     sample_limit: SampleLimit = field(default_factory=SampleLimit, compare=False)
+    holdout: SourceHoldout | None = None
 
     def limited_to(self, limit: SampleLimit) -> "TableSource":
         """Return the same source for a pilot, whose sample keeps within the limit."""
@@ -135,6 +149,9 @@ class TableSource:
         """The libraries that reading loads, by their names in a machine profile."""
         kinds = {part.file.kind for part in self.parts}
         of_stores = [library for kind, library in STORE_LIBRARIES.items() if kind in kinds]
+        times = self.holdout and self.holdout.times
+        if times and ARROW in times.libraries:
+            return [ARROW, *of_stores]
         if not all(map(self.is_plain, self.parts)) or self.parts[0].reads_keys(self.plan):
             return [ARROW, *of_stores]
         if any(part.format == "text" for part in self.parts):

@@ -99,4 +99,4 @@ def with_rows(table: Table, rows: Array, bounds: Sequence[int], first_row: int =
         column = ColumnValues()
         column.add(first_row, original.between(start, stop)[rows - start] if len(rows) else np.empty(0))
         values.append(column)
-    return replace(table, values=values, bounds=list(bounds))
+    return replace(table, values=values, bounds=list(bounds), held_out=None)

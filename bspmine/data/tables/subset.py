@@ -76,4 +76,4 @@ def only(world: World, table: Table, keep: Callable[[int, int], Array]) -> Table
     if matrix is not None:  # The kept rows are copied after all, so that they are still one matrix.
         values[: matrix.shape[1]] = from_numbers(kept_rows_of(matrix)).values
     weights = None if table.weights is None else kept_rows_of(table.weights)
-    return replace(table, values=values, bounds=bounds, weights=weights)
+    return replace(table, values=values, bounds=bounds, weights=weights, held_out=None)

@@ -45,7 +45,7 @@ def write(
         description = f"{n_columns:,} attributes, made up, as CSV"
 
     columns = {f"a{position}": cells for position, cells in enumerate(attributes)}
-    reading: dict[str, Any] = {"header": True, "separator": ","}
+    reading: dict[str, Any] = {"header": True, "separator": ",", "is_stand_in": True}
     if target is not None:
         columns["target"] = target
         reading["target"] = "target"

@@ -16,6 +16,7 @@ import numpy as np
 from bspmine.backend.arrays import Array
 from bspmine.data.names import some_of
 from bspmine.data.scratch import Scratch, SpilledArray, read_scratch
+from bspmine.data.tables.holdout.rule import HeldOutRows
 from bspmine.data.tables.sparse_rows import SparseRows
 from bspmine.runtime.memory_budget import MemoryBudget
 from costmodel.files import STORED_IF_SET
@@ -175,6 +176,8 @@ class Table:
         The position and the decimal sign of each column whose numbers were written with commas.
     is_float32
         Whether the attributes are the columns of a float32 array.
+    held_out
+        The rows that are kept out of training, if a column decides that.
     """
 
     columns: list[Column]
@@ -189,6 +192,7 @@ class Table:
     speeds: Sequence[float] | None = None
     decimals: tuple[tuple[int, str], ...] = ()
     is_float32: bool = False
+    held_out: HeldOutRows | None = None
 
     @property
     def rows(self) -> int:
@@ -282,6 +286,8 @@ class Table:
             phrases.append(f"target {self.columns[-1].name!r}")
         if self.description:
             phrases.append(self.description)
+        if self.held_out:
+            phrases.append(f"holding out {self.held_out.description}")
         return ", ".join(phrases)
 
     def to_arrow(self) -> Any:

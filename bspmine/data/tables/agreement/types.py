@@ -89,6 +89,6 @@ def _infinity_message(passes: TablePasses, index: int) -> str:
 
 def _word_message(passes: TablePasses, index: int) -> str:
     """Return the error for a word in a column that must hold numbers."""
-    user = "the model" if passes.plan.like else "regression"
+    user = "the model" if passes.plan.like else passes.plan.numbers_for
     cell = passes.describe_first_word(index)
     return f"{cell} in column {passes.messages.name(index)!r}, where {user} needs a number; mend or empty it"
