@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from bspmine.algorithms.family import AnyFamily
 from bspmine.algorithms.display.page import Display
+from bspmine.algorithms.family import AnyFamily
 from bspmine.algorithms.genetic.custom_fitness import CUSTOM_FITNESS
 from bspmine.algorithms.genetic.custom_fitness.data_blocks import count_rows, cut_into_blocks
 from bspmine.algorithms.genetic.custom_fitness.genome import GenomeSpace

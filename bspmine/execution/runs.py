@@ -151,7 +151,9 @@ def _write(
             return None
 
         trace.save(draft.path / "trace.json")
+        why_partial = job.family.why_partial(mined.result)
         display = showing.display_of(job.family, result)
+        showing.write_page(draft.path, display, job, admission.source, why_partial)
         times = total(measured_times(trace))
         record = RunRecord(
             algorithm=job.family.name,
@@ -173,8 +175,6 @@ def _write(
             nodes=len({rank.host for rank in trace.ranks}),
             threads=job.settings.threads,
         )
-        why_partial = job.family.why_partial(mined.result)
-        showing.write_page(draft.path, display, record, why_partial)
         record.provenance["files"] = sorted(path.name for path in draft.path.iterdir())
         record.save(draft.path / outputs.RECORD)
     resuming.remove_files(options.out)

@@ -3,10 +3,12 @@
 from pathlib import Path
 from typing import Any
 
+from bspmine.algorithms.data_kinds import Source
 from bspmine.algorithms.display import RESULT_PAGE
 from bspmine.algorithms.display.page import Display
 from bspmine.algorithms.family import AnyFamily
 from bspmine.errors import warn
+from bspmine.execution.jobs import Job
 from costmodel.files import write_text
 from costmodel.records import RunRecord
 
@@ -20,17 +22,20 @@ def display_of(family: AnyFamily, result: Any) -> Display:
         return Display(f"the result of {family.name}")
 
 
-def write_page(folder: Path, display: Display, record: RunRecord, why_partial: str | None) -> None:
-    """Write result.html, unless the family has written a file of that name."""
+def write_page(folder: Path, display: Display, job: Job, source: Source, why_partial: str | None) -> None:
+    """Write result.html, unless the family has written a file of that name.
+
+    The page says nothing of time or ranks, so it is the same wherever the result is.
+    """
     path = folder / RESULT_PAGE
     if path.exists():
         return
-    title = f"{record.algorithm} on {record.data.name}"
-    written = (f"{name.replace('_', ' ')} {value}".removesuffix(" True") for name, value in record.options.items())
-    options = ", ".join(written)
-    remarks = [f"{title}, with {options}" if options else title, record.cost_line]
+    title = f"{job.family.name} on {source.name}"
+    options = [f"{name.replace('_', ' ')} {value}" for name, value in job.settings.describe().items()]
+    listed = ", ".join(option.removesuffix(" True") for option in options)
+    remarks = [f"{title}, with {listed}" if options else title]
     if why_partial:
-        remarks.insert(0, why_partial)
+        remarks.append(why_partial)
     try:
         write_text(path, display.to_page(title, remarks))
     except Exception as error:

@@ -21,7 +21,7 @@ def loans(tmp_path_factory):
 
 def test_a_run_prints_its_rules_and_writes_its_files(loans):
     _, folder, printed = loans
-    names = "run.json trace.json model.json rules.txt rules.sql history.csv history.svg"
+    names = "run.json trace.json result.html model.json rules.txt rules.sql history.csv history.svg"
     assert {path.name for path in folder.iterdir()} == set(names.split())
     model, summary = bspmine.load(folder), record(folder)["result"]
     assert str(model) in printed and (folder / "rules.txt").read_text() == model.to_text()

@@ -38,6 +38,7 @@ def test_labels_that_training_never_saw_are_not_scored_as_errors(adult):
     assert {path.name for path in folder.iterdir()} == {
         "run.json",
         "trace.json",
+        "result.html",
         "model.json",
         "tree.txt",
         "tree.sql",
@@ -104,7 +105,7 @@ def test_apply_goes_by_the_training_columns(tmp_path):
 def test_a_forest_s_regression_is_scored_out_of_bag_and_on_held_out_rows(tmp_path):
     wine = public_data() / "tables" / "winequality-white.csv"
     job = "forest", wine, "--target=quality", "--task=regress", "--trees=20", "--holdout=25%", "--out", tmp_path
-    assert "trees: roughly" in succeeds(command("run", *job, ranks=2))
+    assert "trees: roughly" in succeeds(command("run", *job, "-v", ranks=2))
     found = record(tmp_path)["result"]
     assert found["holdout"]["rows"] + found["out_of_bag"]["rows"] == pytest.approx(4898, abs=3)
     assert 0.4 < found["out_of_bag"]["r2"] < found["holdout"]["r2"] + 0.05 < 0.65

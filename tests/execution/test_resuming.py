@@ -27,6 +27,7 @@ JOBS = [
     ("mlp", "t.csv", {**TABLE, "hidden": "6,5", "epochs": 4, "dtype": "float64"}),
     ("rbf", "t.csv", {**TABLE, "centres": 6, "epochs": 4, "dtype": "float64"}),
     ("kmeans", "t.csv", {"clusters": 5, "scale": True}),
+    ("kmeans", "t.csv", {"clusters": "2-4", "scale": True, "restarts": 4, "iterations": 4}),
     ("ga", "t.csv", {**TABLE, "generations": 60, "population": 16}),
 ]
 CASES = [

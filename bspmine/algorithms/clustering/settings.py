@@ -8,30 +8,27 @@ from typing import Any, Self
 from bspmine.algorithms.tabular.settings import TableSettings
 from bspmine.errors import InputError
 from bspmine.options import option
-from bspmine.options.kinds import Choice, Kind, Real, Switch, Text, WholeNumber
+from bspmine.options.kinds import Choice, Real, Switch, Text, WholeNumber
 
 DRAWN_STARTS = ("k-means++", "random")
 """The values of `init` that name a way to draw the first centres. Any other value is the centres."""
 DEFAULT_RESTARTS = 8
-_CLUSTERS = WholeNumber(most=2**20)
 _MOST_COMPARED = 100
 
 
-class _ClustersOrRange(Kind):
+class _ClustersOrRange(WholeNumber):
     """A number of clusters, or text such as "2-10", which becomes a range."""
 
-    @property
-    def bounds(self) -> str:
-        return _CLUSTERS.bounds
+    flag_type: Any = str
 
-    def parse(self, flag: str, given: Any) -> int | range:
+    def parse(self, flag: str, given: Any) -> Any:
         if not isinstance(given, str):
-            return _CLUSTERS.parse(flag, given)
+            return super().parse(flag, given)
         found = re.fullmatch(r"\s*([+-]?\d{1,30})\s*(?:-\s*(\d{1,30})\s*)?", given)
         if not found:
             raise InputError(f"{flag} must be a whole number such as 8, or a range such as 2-10, not {given!r}")
-        least = _CLUSTERS.parse(flag, int(found[1]))
-        most = _CLUSTERS.parse(flag, int(found[2] or least))
+        least = super().parse(flag, int(found[1]))
+        most = super().parse(flag, int(found[2] or least))
         if most < least:
             raise InputError(f"{flag} has a range that falls; give {most}-{least}")
         if most - least >= _MOST_COMPARED:
@@ -57,7 +54,9 @@ class KMeansSettings(TableSettings):
         clusters stay empty for lack of distinct rows.
     """
 
-    clusters: int = option(8, _ClustersOrRange(), "The number of clusters, or a range to choose from: 2-10.", "K")
+    clusters: int = option(
+        8, _ClustersOrRange(most=2**20), "The number of clusters, or a range to choose from: 2-10.", "K"
+    )
     init: str = option("k-means++", Text(), "The start: k-means++, random, or a table of centres.", "HOW")
     iterations: int = option(300, WholeNumber(), "The most iterations of a search.")
     tolerance: float = option(1e-4, Real(), "Stop once the centres move by this fraction of the variance.")

@@ -2,8 +2,8 @@
 
 Such a job is one run for each number, and so has the formulas of one run with other counts. The searches, iterations
 and candidates are totals over the runs, and k is the clusters in the mean iteration. The usual pilot estimates them for
-the fewest, the middle and the most clusters, and the numbers between are interpolated. If its sample is all the data, it
-makes every run's very search instead.
+the fewest, the middle and the most clusters, and the numbers between are interpolated. If its sample is all the data,
+it makes every run's very search instead.
 """
 
 import time
