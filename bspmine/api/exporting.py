@@ -23,5 +23,5 @@ def export(*runs: PathLike, out: PathLike, format: str = "chrome", overwrite: bo
     overwrite
         Whether `out` may replace a file that no export wrote.
     """
-    with naming_keywords(_KEYWORDS), as_input_errors():
+    with naming_keywords(_KEYWORDS, choices=("lightgbm",)), as_input_errors():
         export_runs(runs, out, format, overwrite)

@@ -8,8 +8,8 @@ from bspmine.algorithms.plugin.loading import is_plugin
 from bspmine.errors import InputError
 from bspmine.execution.destinations import check_output_file, writing_output
 from bspmine.execution.outputs import check_inputs, files_of
-from bspmine.execution.stored_models import StoredModel, find_model
-from costmodel.files import PathLike
+from bspmine.execution.stored_models import StoredModel, family_of_model, find_model
+from costmodel.files import PathLike, stored_kind
 from costmodel.interchange import FORMATS
 from costmodel.records import load_run
 
@@ -52,6 +52,9 @@ def _export_traces(runs: Sequence[PathLike], out: PathLike, format: str, overwri
     if not runs:
         raise InputError("there is nothing to export; give at least one run's folder, or a saved trace")
     paths = [os.fspath(run) for run in runs]
+    for path in paths:
+        if os.path.isfile(path) and family_of_model(stored_kind(path)):
+            raise InputError(f"{path}: is a model, and has no trace; give a run's folder, or --format {_MODEL_FORMAT}")
     loaded = [(path, *load_run(path)) for path in paths]
 
     # The output must not replace a file of the runs themselves, even with --overwrite.

@@ -196,3 +196,8 @@ def test_the_command_exports_a_run_or_a_model_s_file(tmp_path):
 def test_the_command_refuses(tmp_path, arguments, message):
     bspmine.load(STORED / "tree").save(tmp_path / "model.json")
     assert message in refusal(command("export", *arguments, "--format=lightgbm", cwd=tmp_path))
+
+
+def test_a_model_s_file_needs_the_format_to_be_named(tmp_path):
+    with pytest.raises(bspmine.InputError, match=r"is a model, and has no trace.*format='lightgbm'"):
+        bspmine.export(STORED / "tree" / "model.json", out=tmp_path / "model.txt")
