@@ -74,7 +74,7 @@ def test_the_files_have_their_fixed_fields(demo):
 def test_every_way_to_start_writes_the_same_itemsets(demo, tmp_path, mpirun, flags, strategy):
     printed = succeeds(command("run", *JOB, *flags, "--strategy", strategy, "--out", tmp_path, ranks=mpirun, cwd=demo))
     assert printed.count("300,000 baskets of") == printed.count("one basket a line, space-separated") == 1
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["itemsets.csv", "run.json", "trace.json"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["itemsets.csv", "result.html", "run.json", "trace.json"]
     assert (tmp_path / "itemsets.csv").read_bytes() == (demo / "run-1" / "itemsets.csv").read_bytes()
     ranks = mpirun or flags[1]
     assert stored(tmp_path / "run.json")["ranks"] == ranks

@@ -75,7 +75,10 @@ class AprioriFamily(Family[AprioriSettings, "BasketSource", "Baskets", "Itemsets
     ) -> "StoredCounts":
         from bspmine.algorithms.itemsets.counts import true_counts
 
-        return true_counts(strategy, trace, data, settings, result)
+        counts = true_counts(strategy, trace, data, settings, result)
+        # Redundant rules take memory until they are dropped, and dropping one takes about as long as writing it.
+        n_before_dropping = trace.most("rules before dropping")
+        return {**counts, "N_r": n_before_dropping[0]} if n_before_dropping else counts
 
     def pilot(
         self,

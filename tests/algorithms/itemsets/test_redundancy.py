@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bspmine
-from tests.support import command, public_data, succeeds
+from tests.support import command, public_data, record, succeeds
 
 baskets_lists = st.lists(st.lists(st.integers(0, 5), max_size=6), min_size=1, max_size=20)
 
@@ -64,7 +64,7 @@ def test_the_flag_gives_what_a_loaded_run_s_method_does(tmp_path):
     rules = bspmine.load(tmp_path / "all").rules
     fewer = list(bspmine.load(tmp_path / "fewer").rules)
     assert fewer == list(rules.drop_redundant()) == naively_without_redundant(rules)
-    assert len(fewer) < len(rules)
+    assert len(fewer) < len(rules) == record(tmp_path / "fewer")["counts"]["N_r"]  # All of them took memory.
 
 
 def test_the_switch_left_off_asks_for_no_rules():

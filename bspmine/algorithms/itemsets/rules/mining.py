@@ -71,6 +71,7 @@ def find_rules(
     sets = NumberedItemsets.of_tables(names, tables, index.counts)
     rules = Rules(n_baskets, sets, world.allgather(local_rules, label="gather rules"))
     if settings.drop_redundant:
+        world.note("rules before dropping", len(rules))
         with world.phase("startup"):  # Other jobs are spared the loading of this code.
             from bspmine.algorithms.itemsets.rules import redundancy  # noqa: F401
         rules = rules.drop_redundant()
