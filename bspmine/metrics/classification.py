@@ -18,7 +18,7 @@ from bspmine.backend.arrays import Array
 from bspmine.data.names import name_order, some_of
 from bspmine.data.tables.table import Table
 from bspmine.errors import warn
-from bspmine.metrics.ranking import RANKED_CLASSES, Ranking, RankingTally
+from bspmine.metrics.ranking import RANKED_CLASSES, RankingTally, RocSummary
 from bspmine.metrics.targets import UNSEEN, TrueClasses
 from bspmine.runtime import World
 from bspmine.runtime.doubling import merge_objects
@@ -87,7 +87,7 @@ class ClassTally:
         loss, unseen_rows = counts[:2].tolist()
         true_rows, predicted_rows, correct_rows, matrix = np.split(counts[2:], len(self._classes) * np.arange(1, 4))
         rows = int(true_rows.sum())
-        ranking = self._ranking.ranking(world) if self._ranking else Ranking()
+        ranking = self._ranking.ranking(world) if self._ranking else RocSummary()
 
         score = {
             "rows": rows,

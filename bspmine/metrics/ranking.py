@@ -57,7 +57,7 @@ def positions(probabilities: Array) -> Array:
     return offset + _MIDDLE
 
 
-class Ranking(NamedTuple):
+class RocSummary(NamedTuple):
     """The mean `auc` of the classes, the most by which the histogram may have moved it, and for two classes the `roc`.
 
     All are None if no class has both positive and negative rows.
@@ -114,7 +114,7 @@ class RankingTally:
         self._keys = keys[starts]
         self._counts = np.add.reduceat(counts, starts)
 
-    def ranking(self, world: World) -> Ranking:
+    def ranking(self, world: World) -> RocSummary:
         """Return the ranking of all ranks' rows. It takes ⌈log₂ p⌉ supersteps for the keys, and one for the counts."""
         self._count_pending()
         merged = merge_arrays(world, np.append(self._keys, self._dropped_bits), self._union, "ranking bins")
@@ -126,9 +126,9 @@ class RankingTally:
 
         auc, tied_fraction = _mean_area(keys, counts)
         if auc is None:
-            return Ranking()
+            return RocSummary()
         auc_error = tied_fraction / 2 if dropped_bits else 0.0
-        return Ranking(auc, auc_error, _curve(keys, counts) if self._is_binary else None)
+        return RocSummary(auc, auc_error, _curve(keys, counts) if self._is_binary else None)
 
     def _union(self, some: Array, others: Array) -> Array:
         """Merge two arrays of rising keys, each of which ends with the number of its dropped bits."""

@@ -44,8 +44,8 @@ def permutation_importance(
 ) -> dict[str, Any]:
     """Return the entries that a score gains, or none if its rows allow no measure. All ranks call this together.
 
-    The table is the one that the model was trained on under --holdout, and otherwise the test table. The default size of
-    the sample follows from the `training_rows`, so that its cost is small beside that of training.
+    The table is the one that the model was trained on under --holdout, and otherwise the test table. By default the
+    sample's size follows from the `training_rows`, so that its cost is small beside that of training.
     """
     most_rows = settings.importance_rows
     if most_rows is None:

@@ -68,8 +68,8 @@ class ColumnPlan:
         As in `TableReading`.
     target_decimal
         The decimal sign of the target, if its numbers are not plain ones with a point.
-    numbers_for
-        What needs the `numeric` columns to hold numbers, as a message names it. With `like`, the model does.
+    is_for_order
+        Whether the one column is read to find the latest rows by.
     """
 
     wanted: list[int]
@@ -91,7 +91,7 @@ class ColumnPlan:
     is_one_hot: bool = False
     edition: int = EDITION
     target_decimal: str | None = None
-    numbers_for: str = "regression"
+    is_for_order: bool = False
 
     @property
     def target(self) -> int | None:
@@ -255,7 +255,7 @@ def _plan_for_order(columns: SourceColumns, position: int) -> ColumnPlan:
         text=by_source,
         numeric=only - by_source,
         categorical_by_user=by_source,
-        numbers_for="--holdout-latest, unless all are dates,",
+        is_for_order=True,
     )
 
 

@@ -86,7 +86,9 @@ def test_only_held_out_rows_count(tmp_path):
     """An unpruned tree has learnt its training rows' noise by heart, so that shuffling it would hurt there."""
     frame = drawn(3000, "auc", 0)[["noise", "y"]]
     frame.to_csv(tmp_path / "noise.csv", index=False)
-    score = scored_model("tree", tmp_path / "noise.csv", target="y", holdout=0.3, importance_rows=3000).scores["holdout"]
+    score = scored_model("tree", tmp_path / "noise.csv", target="y", holdout=0.3, importance_rows=3000).scores[
+        "holdout"
+    ]
     assert score["importance_rows"] == score["rows"]
     assert abs(score["permutation_importance"]["noise"]) < 0.06
 
@@ -119,7 +121,8 @@ def wide(n_rows, n_columns):
 
 
 @pytest.mark.parametrize(
-    ("algorithm", "options"), [("tree", {"max_depth": 4}), ("mlp", {"hidden": "4", "epochs": 40, "dtype": "float64"})]
+    ("algorithm", "options"),
+    [("tree", {"max_depth": 4}), ("mlp", {"hidden": "4", "epochs": 40, "learning_rate": 0.05})],
 )
 def test_of_many_columns_the_likely_ones_are_shuffled_alike_whether_sparse_or_dense(tmp_path, algorithm, options):
     X, y = wide(1200, 150)

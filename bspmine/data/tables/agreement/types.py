@@ -89,6 +89,8 @@ def _infinity_message(passes: TablePasses, index: int) -> str:
 
 def _word_message(passes: TablePasses, index: int) -> str:
     """Return the error for a word in a column that must hold numbers."""
-    user = "the model" if passes.plan.like else passes.plan.numbers_for
-    cell = passes.describe_first_word(index)
-    return f"{cell} in column {passes.messages.name(index)!r}, where {user} needs a number; mend or empty it"
+    found = f"{passes.describe_first_word(index)} in column {passes.messages.name(index)!r}"
+    if passes.plan.is_for_order:
+        return f"{found}, where --holdout-latest needs dates or numbers; mend or empty it, or give another column"
+    user = "the model" if passes.plan.like else "regression"
+    return f"{found}, where {user} needs a number; mend or empty it"
