@@ -49,7 +49,7 @@ def test_rows_larger_than_the_budget_stream_within_it(large, tmp_path, memory_li
     scratch = tmp_path / "scratch"
     scratch.mkdir()
     flags = "--memory", f"{memory_limit}M", "--scratch", scratch, "--out", tmp_path
-    printed = succeeds(command("run", "apriori", *job, *flags, cwd=large))
+    printed = succeeds(command("run", "apriori", *job, *flags, "-v", cwd=large))
     assert (tmp_path / "itemsets.csv").read_bytes() == (large / "expected.csv").read_bytes()
     assert record(tmp_path)["peak_memory_bytes"] <= memory_limit * MIB
     assert record(tmp_path)["counts"]["F_r"] > 100 * MIB
