@@ -46,6 +46,7 @@ def estimate_run(
     peak_bytes: int,
     uncertainty: float = 0.0,
     problem: str | None = None,
+    first_touch: float = 0.0,
 ) -> Estimate:
     """Return the estimate of a run.
 
@@ -61,8 +62,11 @@ def estimate_run(
         The relative error of the counts.
     problem
         Any reason that is already known why the run would not finish.
+    first_touch
+        The seconds of filling new memory, which the algorithm takes beside its `times`.
     """
     ranks = configuration.ranks
+    times += StepTimes(w=first_touch)
     startup, read, write = other_phases
     seconds = PhaseSeconds(startup, read, times.seconds, write, total=sum(other_phases) + times.seconds)
     available_bytes = usable_memory(profile, ranks)
@@ -75,19 +79,20 @@ def estimate_run(
         times.supersteps,
         times.h_bytes,
         seconds=seconds,
-        interval=_interval(seconds, times, profile, ranks, uncertainty),
+        interval=_interval(seconds, times, first_touch, profile, ranks, uncertainty),
         peak_memory_bytes=peak_bytes,
         extrapolated=profile.is_extrapolated(ranks),
         counts=counts,
         problem=problem,
         terms=CostTerms(times.w, times.hg, times.latency, read + times.reading),
+        first_touch=first_touch,
         nodes=profile.nodes_for(ranks),
         threads=profile.threads,
     )
 
 
 def _interval(
-    seconds: PhaseSeconds, times: StepTimes, profile: Profile, ranks: int, uncertainty: float
+    seconds: PhaseSeconds, times: StepTimes, first_touch: float, profile: Profile, ranks: int, uncertainty: float
 ) -> tuple[float, float]:
     """Return the range of the total time, as the sum of the ranges of the exchanges and of the rest.
 
@@ -95,7 +100,8 @@ def _interval(
     machine's if it is the larger.
     """
     count_error = uncertainty * (seconds.algorithm + seconds.write) / (seconds.total or 1)
-    machine_error = math.hypot(_spread_of_total(seconds, profile, ranks), _extrapolation_error(profile, ranks))
+    spread = _spread_of_total(seconds, first_touch, profile, ranks)
+    machine_error = math.hypot(spread, _extrapolation_error(profile, ranks))
     network_error = max(machine_error, exchange_error(profile, ranks))
     factor_of_exchanges = math.exp(DEVIATIONS * math.hypot(network_error, count_error))
     factor_of_rest = math.exp(DEVIATIONS * math.hypot(machine_error, count_error))
@@ -107,15 +113,19 @@ def _interval(
     return low, high
 
 
-def _spread_of_total(seconds: PhaseSeconds, profile: Profile, ranks: int) -> float:
-    """Return the relative error of the total time, if each phase has the profile's `spread`.
+def _spread_of_total(seconds: PhaseSeconds, first_touch: float, profile: Profile, ranks: int) -> float:
+    """Return the relative error of the total time, from the errors that calibration has measured.
 
-    On a machine that was measured at rest, the phases err apart, and so partly cancel. Otherwise all err together.
+    On a machine that was measured at rest, the phases err apart, and so partly cancel. Otherwise all err together. A
+    run that finds its memory warm pays none of the `first_touch`, so the interval reaches that far for it alone.
     """
     spread = profile.load_figure("spread", ranks)
     if profile.nominal or profile.other_load or not seconds.total:
         return spread
-    return spread * math.hypot(seconds.startup, seconds.read, seconds.algorithm, seconds.write) / seconds.total
+    startup_spread = spread if profile.startup_spread is None else profile.startup_spread
+    working_seconds = math.hypot(seconds.read, seconds.algorithm - first_touch, seconds.write)
+    errors = startup_spread * seconds.startup, spread * working_seconds, first_touch / DEVIATIONS
+    return math.hypot(*errors) / seconds.total
 
 
 def _extrapolation_error(profile: Profile, ranks: int) -> float:

@@ -13,12 +13,15 @@ _NEGLIGIBLE = 0.02
 """Samples that take less than this fraction of the longest one's time gain little weight by being shorter still."""
 _RIDGE = 1e-4
 """This slight penalty divides a cost evenly between units that the samples cannot tell apart."""
+_N_REFITS = 3
 
 
 def fit_rates(counts: ArrayLike, seconds: ArrayLike, weights: ArrayLike = 1.0) -> NDArray[np.float64]:
     """Return the rates of 0 or more for which `counts @ rates` comes closest to `seconds`.
 
-    The errors are relative to each sample's time, so that the short samples determine the fixed costs.
+    The errors are relative to each sample's time, so that the short samples determine the fixed costs. A first fit
+    takes the measured times for that, which favours the samples that were fast by chance. So it is made again a few
+    times, relative to the fitted times.
 
     Parameters
     ----------
@@ -31,17 +34,25 @@ def fit_rates(counts: ArrayLike, seconds: ArrayLike, weights: ArrayLike = 1.0) -
     --------
     >>> fit_rates([[1, 10], [1, 20], [1, 40]], [3, 5, 9]).round(6).tolist()
     [1.0, 0.2]
+    >>> fit_rates([[10], [10]], [1, 3]).round(6).tolist()
+    [0.2]
     """
+    amounts = np.asarray(counts, float)
     times = np.asarray(seconds, float)
-    row_scale = np.sqrt(weights) / (times + _NEGLIGIBLE * times.max() + 1e-12)
-    design = np.asarray(counts, float) * row_scale[:, None]
+    expected_times = times
+    for _ in range(1 + _N_REFITS):
+        row_scale = np.sqrt(weights) / (expected_times + _NEGLIGIBLE * times.max() + 1e-12)
+        rates = _solve(amounts * row_scale[:, None], times * row_scale)
+        expected_times = amounts @ rates
+    return rates
+
+
+def _solve(design: NDArray[np.float64], targets: NDArray[np.float64]) -> NDArray[np.float64]:
     column_scale = np.linalg.norm(design, axis=0)
     column_scale[column_scale == 0] = 1
-
     n_units = design.shape[1]
     matrix = np.vstack([design / column_scale, _RIDGE * np.eye(n_units)])
-    targets = np.append(times * row_scale, np.zeros(n_units))
-    rates, _ = nnls(matrix, targets)
+    rates, _ = nnls(matrix, np.append(targets, np.zeros(n_units)))
     return rates / column_scale
 
 
@@ -55,8 +66,8 @@ def fit_kernel(name: str, samples: Sequence[KernelTotals], busy_ranks: int = 1) 
 def fit_overhead(supersteps: ArrayLike, in_kernels: ArrayLike, computing: ArrayLike) -> Overhead:
     """Explain the time outside kernels as seconds per superstep, plus a fraction of the time in kernels.
 
-    Each argument has an entry for each label of a trace: its supersteps, its seconds in kernels, and all its seconds
-    of computing.
+    Each argument has an entry for each sample, which is a whole job or a label of its trace: its supersteps, its
+    seconds in kernels, and all its seconds of computing.
 
     >>> overhead = fit_overhead([10, 1, 100], [1, 5, 1], [1.2, 5.51, 2.1])
     >>> round(overhead.step_seconds, 4), round(overhead.glue, 4)
@@ -64,9 +75,9 @@ def fit_overhead(supersteps: ArrayLike, in_kernels: ArrayLike, computing: ArrayL
     """
     design = np.column_stack([np.maximum(supersteps, 1), in_kernels])
     outside = (np.asarray(computing) - np.asarray(in_kernels)).clip(0)
-    # These weights make each error relative to the label's whole time, and not to its small part outside kernels.
-    weights = (outside / np.maximum(computing, 1e-9)) ** 2 + 1e-6
-    rates = fit_rates(design, outside, weights)
+    # A long sample counts for more than a short one, which is mostly set-up, but the short ones still count.
+    row_scale = 1 / np.sqrt(np.maximum(computing, 1e-9))
+    rates = _solve(design * row_scale[:, None], outside * row_scale)
     explained = (design @ rates).sum() or 1
     step_seconds, glue = (rates * outside.sum() / explained).tolist()  # The total then comes out right.
     return Overhead(step_seconds, glue)

@@ -78,6 +78,7 @@ def _set_unit_seconds(profile: Profile, name: str, given: object) -> None:
         raise FormatError(f"--set: a machine has no figure {name!r}; choose from {', '.join(suggested)}")
     for rate in rates:
         rate.per_unit[unit] = quantity(f"--set {name}", given, SECONDS)
+    profile.misfit = 0.0
 
 
 # Each function below changes one figure of a profile in place.
@@ -146,6 +147,7 @@ def _set_network_messages(profile: Profile, per_second: float) -> None:
 
 def _set_cpu_speed(profile: Profile, speed: float) -> None:
     profile.kernels = [rate.scaled(1 / speed) if rate.rank_class == "cpu" else rate for rate in profile.kernels]
+    profile.misfit = 0.0
 
 
 def _set_throughput(kernel: str, unit: str, rank_class: str, profile: Profile, per_second: float) -> None:
@@ -157,6 +159,11 @@ def _set_throughput(kernel: str, unit: str, rank_class: str, profile: Profile, p
 def _set_load_figure(name: str, profile: Profile, value: float) -> None:
     for load in profile.loads:
         setattr(load, name, value)
+
+
+def _set_spread(profile: Profile, spread: float) -> None:
+    _set_load_figure("spread", profile, spread)
+    profile.startup_spread = None
 
 
 def _set_gpus_per_node(profile: Profile, per_node: float) -> None:
@@ -233,7 +240,7 @@ FIGURES: dict[str, tuple[Unit, Callable[[Profile, float], None]]] = {
     "startup.file_call": (SECONDS, partial(_set_field, "file_call_seconds")),
     "slowdown": (COUNT, partial(_set_load_figure, "slowdown")),
     "imbalance": (COUNT, partial(_set_load_figure, "imbalance")),
-    "spread": (COUNT, partial(_set_load_figure, "spread")),
+    "spread": (COUNT, _set_spread),
     "gpus": (COUNT, _set_gpus_per_node),
     "gpu.memory": (BYTES, _set_gpu_memory),
     "gpu.speed": (COUNT, _set_gpu_speed),

@@ -99,6 +99,11 @@ class Profile(Document):
         The seconds and bytes that a rank takes to load a reader's library or an algorithm's code, by its name.
     overheads
         Each algorithm's time outside kernels.
+    misfit
+        The part of the `spread` on one rank that comes from rates which do not suit every job. A pilot on the same host
+        may correct that part. It is 0 if the rates were set, or have learnt from runs.
+    startup_spread
+        The relative error of the start-up's time. If it is None, that has the `spread` of all other times.
     memory_bandwidth, cache_bytes
         The bytes per second that a node's cores stream together, and the node's last-level caches, if they are known.
     first_touch_seconds
@@ -138,6 +143,8 @@ class Profile(Document):
     gpus: GpuFigures | None = None
     libraries: dict[str, tuple[float, int]] = field(default_factory=dict)
     overheads: dict[str, Overhead] = field(default_factory=dict)
+    misfit: float = 0.0
+    startup_spread: float | None = None
     nodes: int = 1
     cores_per_node: int | None = None
     ranks_per_node: int | None = None
@@ -220,6 +227,14 @@ class Profile(Document):
         if overhead:
             loads = [replace(load, step_seconds=overhead.step_seconds, glue=overhead.glue) for load in loads]
         return replace(self, kernels=self.kernels + kernels, loads=loads)
+
+    def with_factors(self, factors: Mapping[str, float]) -> "Profile":
+        """Return the profile in which each of these kernels takes so many times as long on a CPU."""
+        kernels = [
+            rate.scaled(factors[rate.kernel]) if rate.kernel in factors and rate.rank_class == "cpu" else rate
+            for rate in self.kernels
+        ]
+        return replace(self, kernels=kernels)
 
     def load_figure(self, name: str, ranks: int) -> float:
         """Return a field of `LoadFigures`, interpolated for so many ranks."""

@@ -64,6 +64,7 @@ def refined(profile: Profile, borrowed: list[KernelRate], runs: PastRuns) -> Pro
     _refine_overheads(profile, of_jobs)
     if len(of_jobs) >= _LEAST_RUNS_FOR_STARTUP:
         _refine_startup(profile, [run for run, _ in of_jobs])
+    profile.misfit = 0.0
     profile.refined_from += len(runs)
     return profile
 

@@ -15,7 +15,7 @@ from bspmine.runtime.memory_budget import LEAST, RESERVE, MemoryBudget
 from costmodel.estimates import OtherPhases, estimate_run
 from costmodel.expressions import evaluate
 from costmodel.findings import ParameterValues
-from costmodel.measuring import StepTimes, total
+from costmodel.measuring import total
 from costmodel.prediction_record import Estimate, Variant
 from costmodel.profile import Profile
 from costmodel.records import Configuration, DataDescription, StoredCounts
@@ -99,18 +99,19 @@ class RunEstimator:
         write_seconds += first_touch_in_writing
         estimate = estimate_run(
             configuration,
-            times + StepTimes(w=first_touch),
+            times,
             counted.counts,
             profile,
             OtherPhases(startup_seconds, growth * read_seconds, write_seconds),
             peak_bytes,
             self.pilot.uncertainty,
             problem,
+            first_touch,
         )
         variant = _faster_variant(cost, counted, profile, classes, times.seconds)
         if variant:
             variant.seconds += first_touch
-        return replace(estimate, first_touch=first_touch, variant=variant)
+        return replace(estimate, variant=variant)
 
     @functools.cached_property
     def _estimate_counts(self) -> CountEstimator:

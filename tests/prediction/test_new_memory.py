@@ -10,7 +10,9 @@ import bspmine
 from bspmine.prediction.calibration import kernel_fits, node_memory
 from bspmine.runtime import run
 from costmodel.estimates import DEVIATIONS, OtherPhases, estimate_run
+from costmodel.fit import fit_rates
 from costmodel.measuring import StepTimes, total
+from costmodel.overrides import overridden
 from costmodel.pricing import priced_times
 from costmodel.records import Configuration, load_run
 from costmodel.refinement import refined
@@ -84,3 +86,32 @@ def test_the_phases_of_a_measured_machine_err_apart():
 
     assert log_ratio(replace(machine, nominal=True)) == pytest.approx(2 * DEVIATIONS * 0.2)
     assert log_ratio(machine) == pytest.approx(2 * DEVIATIONS * 0.2 * 5 / 7)
+
+
+def test_the_start_and_new_memory_have_errors_of_their_own():
+    machine = bspmine.load(STORED / "machine.json")
+    machine = replace(machine, loads=[replace(load, spread=0.25) for load in machine.loads], startup_spread=0.1)
+
+    def reach(profile, seconds, first_touch):
+        """Return the seconds that the interval's error stands for."""
+        place = Configuration("rows", 1, 0)
+        phases = OtherPhases(startup=30.0)
+        estimate = estimate_run(place, StepTimes(w=seconds), {}, profile, phases, 0, first_touch=first_touch)
+        return estimate.seconds.total * math.log(estimate.interval[1] / estimate.seconds.total)
+
+    assert reach(machine, 16.0, first_touch=0.0) == pytest.approx(DEVIATIONS * 5)
+    assert reach(replace(machine, startup_spread=0.0), 0.0, first_touch=7.0) == pytest.approx(7)
+    assert reach(overridden(machine, {"spread": 0.2}), 40.0, first_touch=0.0) == pytest.approx(DEVIATIONS * 10)
+
+
+def test_the_first_round_is_no_part_of_the_noise_if_two_runs_remain():
+    rounds = np.exp([[5.0], [0.1], [-0.1]]) / 1000
+    assert kernel_fits._noise(rounds[None]) == pytest.approx(0.1 * math.sqrt(2))
+    assert kernel_fits._noise(rounds[None, :2]) == pytest.approx(4.9 / math.sqrt(2))
+
+
+def test_noise_does_not_make_the_fitted_rates_too_low():
+    stream = np.random.default_rng(0)
+    amounts = stream.uniform(1, 10, (2000, 1))
+    (rate,) = fit_rates(amounts, amounts[:, 0] * stream.choice([1.0, 1.7], len(amounts)))
+    assert rate == pytest.approx(1.35, rel=0.02)

@@ -43,6 +43,7 @@ _CASES = (
     _ClusteringCase(200_000, 8, 32, 6, np.float64),
     _ClusteringCase(120_000, 64, 12, 9, np.float32),
     _ClusteringCase(80_000, 32, 20, 9, np.float64),
+    _ClusteringCase(150_000, 14, 56, 24, np.float32),
     _ClusteringCase(3_000, 100, 160, 3, np.float64),
     _ClusteringCase(8_000, 100, 160, 3, np.float32),
     _ClusteringCase(30_000, 12, 120, 3, np.float32),
@@ -67,10 +68,11 @@ def _job(case: _ClusteringCase, scale: int) -> Callable[[World], object]:
 def _cluster(world: World, table: Table, case: _ClusteringCase) -> None:
     matrix = table.matrix
     assert matrix is not None
-    column_statistics = statistics(world, table)
-    features = Features.of(table, column_statistics, matrix.dtype, scaled=False)
-    rows = dense_rows(world, table, features)
-    sum_format = SumFormat.of(features, column_statistics, table.rows)
+    with world.phase("read"):  # The time outside kernels is fitted to the loop, which is most of a real job.
+        column_statistics = statistics(world, table)
+        features = Features.of(table, column_statistics, matrix.dtype, scaled=False)
+        rows = dense_rows(world, table, features)
+        sum_format = SumFormat.of(features, column_statistics, table.rows)
     centres = matrix[: case.n_clusters]
     if case.draws_start:
         centres = plus_plus(world, rows, sum_format, case.n_clusters, seed=0)
@@ -82,7 +84,8 @@ def _cluster(world: World, table: Table, case: _ClusteringCase) -> None:
         if iteration in _RELABELLED_AFTER:
             label = f"sums {iteration}"
     lloyd.finish(centres)
-    _follow_some_keys(world, rows, sum_format, stride=3 + case.n_clusters)
+    with world.phase("keys"):
+        _follow_some_keys(world, rows, sum_format, stride=3 + case.n_clusters)
 
 
 def _follow_some_keys(world: World, rows: DenseRows, sum_format: SumFormat, stride: int) -> None:

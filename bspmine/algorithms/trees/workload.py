@@ -66,6 +66,7 @@ _JOBS: tuple[tuple[LoanTable, TreeSettings, TreeProgram], ...] = (
     (LoanTable(60_000, 9, 0.1, n_classes=0), TreeSettings(max_depth=9), rows.program),
     (LoanTable(25_000, 6, 0.2, n_classes=6), TreeSettings(max_depth=12), rows.program),
     (LoanTable(15_000, 4, 0.1), ForestSettings(trees=5), trees.program),
+    (LoanTable(3_000, 2, 0.2), ForestSettings(trees=8), rows.program),
     (LoanTable(10_000, 7), ForestSettings(trees=2, max_depth=4), spread_rows.program),
     (LoanTable(100_000, 9, n_classes=0), TreeSettings(max_depth=3), spread_rows.program),
 )

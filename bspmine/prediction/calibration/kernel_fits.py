@@ -42,8 +42,9 @@ class FittedRates:
         The time outside kernels, of all jobs together and of each family's own.
     imbalance
         The fraction by which the slowest rank takes longer than the average one.
-    spread
-        The relative error of a predicted time: the noise between rounds, with the error of the rates on the jobs.
+    spread, misfit
+        The relative error of a predicted time, and the part of it that is the error of the rates on the jobs. The
+        other part is the noise between rounds.
     slowdown
         What `fit_slowdown` returns.
     """
@@ -53,6 +54,7 @@ class FittedRates:
     overheads: dict[str, Overhead]
     imbalance: float
     spread: float
+    misfit: float
     slowdown: float = 1.0
 
 
@@ -86,17 +88,22 @@ def fit_rounds(
     typical_in_kernels = _typical(_samples(labels_by_rank, every_label, _seconds_in_all_kernels))
 
     def overhead(is_chosen: Array) -> Overhead:
-        return fit_overhead(supersteps[is_chosen], typical_in_kernels[is_chosen], typical_computing[is_chosen])
+        """Fit whole jobs, since an iteration's code may fall under only one of its supersteps' labels."""
+        jobs = job_of_label[is_chosen]
+        columns = supersteps, typical_in_kernels, typical_computing
+        return fit_overhead(*(np.bincount(jobs, column[is_chosen])[np.unique(jobs)] for column in columns))
 
     overheads = {
         family: overhead(is_algorithm & np.isin(job_of_label, jobs)) for family, jobs in jobs_of_family.items() if jobs
     }
+    misfit = _misfit(fitted_in_kernels, typical_in_kernels, job_of_label)
     return FittedRates(
         rates,
         overhead(is_algorithm & (supersteps > 0)),
         overheads,
         imbalance=float(computing.max(axis=0).sum() / computing.mean(axis=0).sum() - 1),
-        spread=math.hypot(_noise(computing), _misfit(fitted_in_kernels, typical_in_kernels, job_of_label)),
+        spread=math.hypot(_noise(computing), misfit),
+        misfit=misfit,
     )
 
 
@@ -142,7 +149,13 @@ def _typical(samples: Array) -> Array:
 
 
 def _noise(samples: Array) -> float:
-    """Return the relative standard deviation of a block of consecutive labels, between runs of the same block."""
+    """Return the relative standard deviation of a block of consecutive labels, between runs of the same block.
+
+    The first round is left out if two runs remain. It pays for first calls and for new memory, which is no noise.
+    """
+    later_rounds = samples[:, 1:]
+    if len(later_rounds) * later_rounds.shape[1] > 1:
+        samples = later_rounds
     block_of_label = (np.cumsum(_typical(samples)) // NOISE_BLOCK_SECONDS).astype(int)
     by_run = samples.reshape(-1, samples.shape[-1])
     block_seconds = np.array([np.bincount(block_of_label, weights=seconds) for seconds in by_run])

@@ -19,7 +19,7 @@ from bspmine.backend.kernel import KERNELS, load_workload
 from bspmine.errors import warn
 from bspmine.execution import balance
 from bspmine.prediction.calibration.kernel_fits import FittedRates, RoundTotals, fit_rounds, fit_slowdown
-from bspmine.runtime import World, run
+from bspmine.runtime import World, random_stream, run
 from bspmine.runtime.driver import without_progress
 from bspmine.runtime.resources import release_memory
 from costmodel.profile import KernelRate
@@ -53,6 +53,11 @@ def measure_kernels(world: World, families: Sequence[AnyFamily], busy_ranks: int
             for job in stack.enter_context(load_workload(workload)(1)):
                 jobs.append(job)
                 workload_of_job.append(workload)
+
+        # A machine's speed drifts. In a mixed order, each workload's jobs see all of a round, and not one moment of it.
+        order = random_stream(0, "sample jobs").permutation(len(jobs))
+        jobs = [jobs[index] for index in order]
+        workload_of_job = [workload_of_job[index] for index in order]
         jobs_of_family = _jobs_of_family(families, workload_of_job) if world.rank == 0 else {}
         local_rounds = _time_rounds(world, jobs, least_rounds=1 if len(families) == 1 else 2)
 

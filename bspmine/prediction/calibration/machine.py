@@ -78,7 +78,7 @@ def calibrate(
     serial_fractions = {}
     if any(family.is_threaded for family in families):
         serial_fractions = timed("threads", lambda: measure_threads(world, hosts))
-    startups, libraries = timed("start-up", lambda: measure_startup(world, families, StartupCost(*joining)))
+    startup = timed("start-up", lambda: measure_startup(world, families, StartupCost(*joining)))
 
     if world.rank == 0:
         warn_of_untimed_kernels(families, rates[1].kernels)
@@ -93,12 +93,14 @@ def calibrate(
         ranks=world.size,
         transport=world.transport,
         created=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
-        loads=[_load_figures(ranks, startups[ranks], fitted) for ranks, fitted in rates_by_ranks.items()],
+        loads=[_load_figures(ranks, startup.by_ranks[ranks], fitted) for ranks, fitted in rates_by_ranks.items()],
         exchanges=exchanges,
         kernels=[rate for busy in sorted({1, ranks_per_node}) for rate in rates[busy].kernels] + gpu_rates,
         gpus=gpus,
-        libraries={name: (cost.seconds, cost.n_bytes) for name, cost in libraries.items()},
+        libraries={name: (cost.seconds, cost.n_bytes) for name, cost in startup.libraries.items()},
+        startup_spread=startup.spread,
         overheads=rates[busy_ranks].overheads,
+        misfit=0.0 if watch.other_load else rates[1].misfit,
         nodes=n_nodes,
         cores_per_node=ranks_per_node if n_nodes > 1 else max(n_cores, ranks_per_node),
         node_memory_bytes=world.allreduce(resources.node_memory(), "min", label="memory").item(),

@@ -22,6 +22,8 @@ from costmodel.records import RunRecord
 
 _REPEATS = 3
 """A start is timed so many times. One may have had to compile, to read the code from the disk, or to share its core."""
+_BARE_REPEATS = 5
+"""The start without any library is part of every job and gives the noise of all starts, so it is timed more often."""
 
 
 class StartupCost(NamedTuple):
@@ -35,24 +37,48 @@ class StartupCost(NamedTuple):
         return StartupCost(max(0.0, self.seconds - part.seconds), max(0, self.n_bytes - part.n_bytes))
 
 
-def measure_startup(
-    world: World, families: Sequence[AnyFamily], joining: StartupCost
-) -> tuple[dict[int, StartupCost], dict[str, StartupCost]]:
-    """Return the cost of a rank's start without any algorithm's code, and the cost of each thing that it may load.
+class StartupFigures(NamedTuple):
+    """What starting takes.
 
-    The first is by the number of ranks that start together, which is 1 or all. The second is by the name of a family or
-    a library. `joining` is what this job's ranks took to be launched and to join MPI, beyond the start of one process.
+    Attributes
+    ----------
+    by_ranks
+        The cost of a rank's start without any algorithm's code, by the ranks that start together, which are 1 or all.
+    libraries
+        The cost of each thing that it may load, by the name of a family or a library.
+    spread
+        The relative error with which these figures give the time of another start.
     """
-    alone = _typical([_tiny_run() for _ in range(_REPEATS)]) if world.rank == 0 else None
-    alone = world.broadcast_object(alone, label="alone")
-    together = alone
-    if world.size > 1 and world.transport != "threads":  # Threads share the start of one process.
-        together = _typical([_start_together(world, joining) for _ in range(_REPEATS)])
 
+    by_ranks: dict[int, StartupCost]
+    libraries: dict[str, StartupCost]
+    spread: float
+
+
+def measure_startup(world: World, families: Sequence[AnyFamily], joining: StartupCost) -> StartupFigures:
+    """Time the start. `joining` is what this job's ranks took to be launched and to join MPI, beyond one process."""
+    lone_starts = [_tiny_run() for _ in range(_BARE_REPEATS)] if world.rank == 0 else None
+    lone_starts = world.broadcast_object(lone_starts, label="alone")
+    joint_starts = lone_starts
+    if world.size > 1 and world.transport != "threads":  # Threads share the start of one process.
+        joint_starts = [_start_together(world, joining) for _ in range(_BARE_REPEATS)]
+
+    alone = _typical(lone_starts)
     libraries = _measure_libraries(world, families, alone)
     reference_code = libraries[reference.FAMILY.name]
     libraries[OTHER] = reference_code
-    return {1: alone.minus(reference_code), world.size: together.minus(reference_code)}, libraries
+    by_ranks = {1: alone.minus(reference_code), world.size: _typical(joint_starts).minus(reference_code)}
+    return StartupFigures(by_ranks, libraries, _spread(lone_starts, joint_starts))
+
+
+def _spread(*series: list[StartupCost]) -> float:
+    """Return the relative error of a start that is predicted by its series.
+
+    The starts of a series follow each other, so a drift of the machine's speed is common to them. A later start has a
+    drift of its own, and is taken to differ from the series as much as two of its starts differ from each other.
+    """
+    variances = [statistics.variance(math.log(cost.seconds) for cost in starts) for starts in series]
+    return math.sqrt(2 * statistics.fmean(variances))
 
 
 def launch_seconds(world: World, joining: StartupCost) -> float:
