@@ -157,6 +157,8 @@ class PredictionRecord(Document):
         The formulas as the text of a sketch, if the algorithm's author left them to be inferred.
     machine, borrowed, overhead
         The profile, the rates of kernels that it lacks, and the algorithm's time outside kernels.
+    rate_factors
+        The factor by which the pilot's own timings have corrected the profile's rates, for each kernel that has one.
     basis
         "data" if the pilot ran on the job's own, "stand-in" if that stood for data of another size, or "sketch".
     command
@@ -182,6 +184,7 @@ class PredictionRecord(Document):
     borrowed: list[KernelRate] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     overhead: Overhead | None = None
+    rate_factors: dict[str, float] = field(default_factory=dict)
     basis: str = "data"
     command: list[str] = field(default_factory=list)
     deadline: float | None = None
@@ -233,8 +236,8 @@ class PredictionRecord(Document):
 
     @property
     def rates(self) -> Profile:
-        """The profile that the estimates were made with, which includes what was borrowed. An estimate places it."""
-        return self.machine.with_rates(self.borrowed, self.overhead)
+        """The profile that the estimates were made with, after borrowing and correcting. An estimate places it."""
+        return self.machine.with_rates(self.borrowed, self.overhead).with_factors(self.rate_factors)
 
     @property
     def is_sketch(self) -> bool:

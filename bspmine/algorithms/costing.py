@@ -1,6 +1,7 @@
 """What a family hands to prediction: each strategy's formulas, and the counts that its pilot estimates."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 from bspmine.errors import InputError
@@ -11,7 +12,10 @@ from costmodel.inference import Hints, RankRange, n
 from costmodel.profile import KernelRate, Overhead
 from costmodel.program import Program
 from costmodel.records import PilotSummary, StoredCounts
-from costmodel.trace import KernelTotals
+from costmodel.trace import KernelTotals, Trace
+
+pilot_seconds: ContextVar[float | None] = ContextVar("pilot_seconds", default=None)
+"""The user's --pilot-seconds, for a pilot whose time a smaller sample would not bound."""
 
 
 def sample_size(rows: int) -> int:
@@ -148,6 +152,9 @@ class PilotResult:
         A sentence on what the pilot learnt about the `variants` of the counts.
     costs, sketch
         The formulas that the pilot has inferred itself, by strategy, and the same as the text of a sketch.
+    traces
+        The runs on one rank and one thread whose kernels had the job's own shapes and values. They may correct the
+        profile's rates. A family lists only those that it made beside the pilot's own World.
     dry_runs
         Makes a strategy's dry runs, given its name and the most ranks to predict for. Without it, the strategy's `cost`
         states everything.
@@ -172,4 +179,5 @@ class PilotResult:
     about_variants: str | None = None
     costs: Mapping[str, Cost] = field(default_factory=dict)
     sketch: str | None = None
+    traces: Sequence[Trace] = ()
     dry_runs: Callable[[str, int], Sequence[RankRange]] | None = None

@@ -5,6 +5,7 @@ whole data. The *rates* are the seconds that the machine takes for each unit of 
 """
 
 import re
+import socket
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -13,10 +14,12 @@ from bspmine.algorithms.costing import Cost, PilotResult
 from bspmine.errors import InputError
 from bspmine.machines import nominal
 from bspmine.prediction.run_estimator import ROWS, JobToPredict, RunEstimator
+from bspmine.runtime import resources
 from bspmine.runtime.devices import DeviceRequest
 from costmodel.estimates import machine_warnings
 from costmodel.findings import JobModel, ParameterValues, findings
 from costmodel.inference import inferred_program
+from costmodel.pilot_rates import rate_factors
 from costmodel.prediction_record import Estimate
 from costmodel.profile import KernelRate, Profile
 from costmodel.program_json import to_json
@@ -34,7 +37,7 @@ def check_devices(request: DeviceRequest, profile: Profile) -> None:
 
 
 def make_prediction(job: JobToPredict, costs: Mapping[str, Cost], pilot: PilotResult) -> Prediction:
-    """Predict each strategy in `costs`, except those for which the pilot ran out of memory."""
+    """Predict each strategy in `costs`, except those for which the pilot ran out of memory or time."""
     skipped = list(pilot.skipped)
     costs = {name: cost for name, cost in costs.items() if name not in skipped}
 
@@ -56,6 +59,10 @@ def make_prediction(job: JobToPredict, costs: Mapping[str, Cost], pilot: PilotRe
             ranges = pilot.dry_runs(name, max(job.space.rank_counts))
             costs[name] = replace(cost, algorithm=inferred_program(ranges, cost.hints, profile.placed(threads=1)))
     estimator = RunEstimator(job, costs, pilot)
+
+    # The formulas were fitted first, so that they have no timing noise.
+    factors = rate_factors(machine.placed(threads=1), pilot.traces) if _is_this_host(machine) else {}
+    profile = profile.with_factors(factors)
 
     def estimate(configuration: Configuration, profile: Profile, values: ParameterValues) -> Estimate:
         return estimator.estimate(configuration, configuration.place(profile), values)
@@ -82,6 +89,7 @@ def make_prediction(job: JobToPredict, costs: Mapping[str, Cost], pilot: PilotRe
         machine=machine,
         borrowed=pilot_rates + nominal_rates,
         overhead=overhead,
+        rate_factors=factors,
         warnings=[
             *pilot.warnings,
             *_warnings(best, skipped, unmeasured),
@@ -92,6 +100,10 @@ def make_prediction(job: JobToPredict, costs: Mapping[str, Cost], pilot: PilotRe
         deadline=job.deadline,
         findings=findings(model, profile, estimates, best),
     )
+
+
+def _is_this_host(machine: Profile) -> bool:
+    return (machine.host, machine.processor) == (socket.gethostname(), resources.processor())
 
 
 def _gpu_rank_counts(request: DeviceRequest, machine: Profile, placement: Configuration) -> list[int]:
@@ -130,7 +142,10 @@ def _warnings(best: Estimate, skipped: list[str], unmeasured: list[KernelRate]) 
     if best.problem:
         warnings.append(f"the pilot shows that this job will not finish: {best.problem}")
     if skipped:
-        warnings.append(f"the pilot ran out of memory for {', '.join(skipped)}, so there is no prediction for them")
+        warnings.append(
+            f"the pilot ran out of memory or time for {', '.join(skipped)}, so there is no prediction for them; "
+            "name one as --strategy"
+        )
     if unmeasured:
         kernels = plural(len({rate.kernel for rate in unmeasured}), "kernel")
         warnings.append(f"the profile lacks {kernels}, whose rates are nominal; run `bspmine calibrate` again")

@@ -6,8 +6,9 @@ import time
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
-from bspmine.algorithms.costing import Cost, CountEstimator, EstimatedCounts, PilotResult, refusal_by
+from bspmine.algorithms.costing import Cost, CountEstimator, EstimatedCounts, PilotResult, pilot_seconds, refusal_by
 from bspmine.algorithms.data_kinds import Source
+from bspmine.algorithms.family import AnyStrategy
 from bspmine.data.sample_limit import MOST_BYTES, SampleLimit
 from bspmine.data.tables.table import MAX_ROWS
 from bspmine.execution.jobs import Job, describe
@@ -15,7 +16,7 @@ from bspmine.prediction.estimation import JobToPredict, check_devices, make_pred
 from bspmine.prediction.options import PilotOptions
 from bspmine.prediction.pilot_inputs import PilotInput, pilot_input
 from bspmine.prediction.target_memory import rank_budget
-from bspmine.runtime import cgroups, resources
+from bspmine.runtime import World, cgroups, resources
 from bspmine.runtime.driver import without_progress
 from bspmine.runtime.memory_budget import MemoryBudget, check_scratch
 from bspmine.runtime.start import start
@@ -31,6 +32,8 @@ FIRST_BYTES_A_SECOND = 2**18
 MEMORY_A_BYTE = 16
 """A pilot holds at most about so many bytes for each stored byte of its sample."""
 _LEAST_SAMPLE_BYTES = 2**17
+_LEAST_CPU_PART = 0.9
+"""A pilot that had its core for less than this part of its time says nothing about the kernels' speed."""
 
 
 @dataclass(frozen=True)
@@ -159,7 +162,7 @@ def _run_pilot(job: Job, given: PilotInput, space: SearchSpace, seconds: float |
     began = time.perf_counter()
     while True:
         limit = SampleLimit(max(_LEAST_SAMPLE_BYTES, int(sample_bytes)), given.rows)
-        result = _pilot_once(job, given.source.limited_to(limit), budget)
+        result = _pilot_once(job, given.source.limited_to(limit), budget, seconds)
         result = _with_dry_runs_made(result, job, max(space.rank_counts))
         spent = time.perf_counter() - began
         seconds_left = (seconds or 0) - spent
@@ -169,15 +172,14 @@ def _run_pilot(job: Job, given: PilotInput, space: SearchSpace, seconds: float |
             return PilotRun(replace(result, pilot=replace(result.pilot, seconds=spent)), limit, lacked_memory)
 
 
-def _pilot_once(job: Job, source: Source, budget: MemoryBudget) -> PilotResult:
+def _pilot_once(job: Job, source: Source, budget: MemoryBudget, seconds: float | None = None) -> PilotResult:
     """Run the family's pilot, and add to its result what holds for any family.
 
     A strategy that is `counted_as` another gets that one's counts. Variants are not advised from made-up rows.
     """
     counted_as = {strategy.name: strategy.counted_as or strategy.name for strategy in job.strategies}
     counted = [job.family.strategies_named(name)[0] for name in dict.fromkeys(counted_as.values())]
-    pilot = partial(job.family.pilot, source=source, settings=job.settings, strategies=counted, budget=budget)
-    result = start(pilot, 1)
+    result = start(lambda world: _traced_pilot(world, job, source, counted, budget, seconds), 1)
     is_made_up = job.data is None
 
     def estimate_by(estimator: CountEstimator, strategy: str, ranks: int, budget: MemoryBudget) -> EstimatedCounts:
@@ -195,6 +197,19 @@ def _pilot_once(job: Job, source: Source, budget: MemoryBudget) -> PilotResult:
     return replace(
         result, estimate_counts=partial(estimate_by, result.estimate_counts), remarks=remarks, skipped=skipped
     )
+
+
+def _traced_pilot(
+    world: World, job: Job, source: Source, strategies: list[AnyStrategy], budget: MemoryBudget, seconds: float | None
+) -> PilotResult:
+    """Run the family's pilot, and keep its traces only if their times are those of one undisturbed thread."""
+    pilot_seconds.set(seconds)
+    began = time.perf_counter()
+    cpu_began = time.process_time()
+    result = job.family.pilot(world, source, job.settings, strategies, budget)
+    had_own_core = time.process_time() - cpu_began > _LEAST_CPU_PART * (time.perf_counter() - began)
+    is_comparable = had_own_core and job.settings.threads == 1
+    return replace(result, traces=[*result.traces, world.trace()] if is_comparable else [])
 
 
 def _with_dry_runs_made(result: PilotResult, job: Job, most_ranks: int) -> PilotResult:

@@ -1,41 +1,40 @@
 """The pilot, which estimates each strategy's counts by mining a sample of the baskets at the same support.
 
-Each strategy has one *sample run*, on one rank. `growth_laws` takes its counts to all rows and to many ranks, and
-`dry_runs` does the same for its work.
+Each strategy has one of the `sample_runs`, on one rank. `growth_laws` takes its counts to all rows and to many ranks,
+and `dry_runs` does the same for its work.
 """
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from bspmine.algorithms.costing import EstimatedCounts, PilotResult, refusal_by
-from bspmine.algorithms.dry_runs import DryRunner, Trial
 from bspmine.algorithms.family import AnyFamily, AnyStrategy
 from bspmine.algorithms.itemsets import growth_laws
-from bspmine.algorithms.itemsets.choice import COUNT_DISTRIBUTION, PREFIX_SEARCH
+from bspmine.algorithms.itemsets.choice import PREFIX_SEARCH
 from bspmine.algorithms.itemsets.dry_runs import dry_runs
 from bspmine.algorithms.itemsets.kernels.rows import count_items
 from bspmine.algorithms.itemsets.kernels.words import INT32_BYTES
 from bspmine.algorithms.itemsets.memory import MiningMemory, check_names_kept
 from bspmine.algorithms.itemsets.refusals import SampleSizes
+from bspmine.algorithms.itemsets.sample_runs import SampleMiner, SampleRun
 from bspmine.algorithms.itemsets.search_memory import check_all_rows_fit, starts_from_bitmaps
 from bspmine.algorithms.itemsets.settings import AprioriSettings, JobPaths
 from bspmine.backend.arrays import Int32s
-from bspmine.data.baskets.sample import BasketSample, draw, reading_work
+from bspmine.data.baskets.sample import draw, reading_work
 from bspmine.data.baskets.source import BasketSource
 from bspmine.runtime import World
 from bspmine.runtime.memory_budget import MemoryBudget
-from costmodel.inference import DryRun, RankRange
+from costmodel.inference import RankRange
 from costmodel.records import PilotSummary
 
-_RIVAL_BYTES = 2**30
-"""Once prefix search has found the closed or maximal sets, its rivals give up if all frequent sets need more."""
+_UNCERTAINTY_OF_GROWTH = 0.3
+"""The relative error for each factor of e by which the itemsets are extrapolated."""
 
 _SMALL_DATA_ROWS = 50_000
 _SAMPLE_DIVISOR = 10
@@ -45,14 +44,6 @@ _SAMPLE_DIVISOR = 10
 _GOOD_COUNT = 400  # A larger sample than this needs is never drawn.
 _FAIR_COUNT = 25  # A tenth of the rows will do if it has this.
 _COUNT_AT_LOW_SUPPORT = 100  # Otherwise the sample grows until it has this.
-
-
-class _SampleRun(NamedTuple):
-    """A strategy's run on the sample, its sizes for all rows on one rank, and why its result was partial if it was."""
-
-    run: DryRun
-    sizes: SampleSizes
-    why_partial: str | None
 
 
 def sample_size(n_rows: int, min_count: int) -> int:
@@ -103,7 +94,12 @@ def pilot(
         starts_from_bitmaps(item_counts, n_rows, settings.search_condenses),
     )
     sample_settings = replace(sample_settings, paths=paths)
-    runs = _mine_sample(family, sample, sample_settings, strategies, budget)
+    miner = SampleMiner(family, world, baskets, sample_settings, int(code_counts.max(initial=0)))
+    runs = miner.runs([strategy.name for strategy in strategies], budget)
+    sizes = {
+        strategy: SampleSizes.of(strategy, growth_laws.counts_for_all_rows(each.run, n_rows), each.run.trace)
+        for strategy, each in runs.items()
+    }
     least_kept_count = round(sample.least_kept_support * n_rows)
 
     def why_unfinished(strategy: str, n_ranks: int, memory: MiningMemory) -> str | None:
@@ -111,67 +107,47 @@ def pilot(
         if strategy == PREFIX_SEARCH:
             check = partial(check_all_rows_fit, item_counts, n_rows, n_ranks, settings.search_condenses, memory)
             problem = problem or refusal_by(check)
-        _, sizes, why_partial = runs[strategy]
-        problem = problem or sizes.why_stopped(n_ranks, memory)
+        why_partial = runs[strategy].why_partial
+        problem = problem or sizes[strategy].why_stopped(n_ranks, memory)
         if not problem and why_partial and memory.budget.bytes <= budget.bytes:
             return why_partial.replace(str(budget), str(memory.budget))  # What stopped the pilot stops this run too.
         return problem
 
     def estimate_counts(strategy: str, n_ranks: int, rank_budget: MemoryBudget) -> EstimatedCounts:
         memory = MiningMemory.of(rank_budget, settings)
-        run, sizes, _ = runs[strategy]
-        laws = growth_laws.CountsOnRanks({**sizes.counts, "m": n_names}, growth_laws.mean_length(run), n_ranks, memory)
+        mean_length = growth_laws.mean_length(runs[strategy].run)
+        laws = growth_laws.CountsOnRanks({**sizes[strategy].counts, "m": n_names}, mean_length, n_ranks, memory)
         return EstimatedCounts(laws.of(strategy), why_unfinished(strategy, n_ranks, memory))
 
     def dry_runs_of(strategy: str, most_ranks: int) -> list[RankRange]:
         return dry_runs(family, strategy, baskets, sample_settings, runs[strategy].run, bool(budget.limit), most_ranks)
 
     shared_reading, serial_reading = reading_work(world.trace(), sample, n_names, source, budget)
+    sampling_error = math.sqrt((1 - 1 / scale) / sample_min_count)  # This is the relative error of such a count.
+    growth = max(run.growth for run in runs.values())
     return PilotResult(
         estimate_counts,
-        uncertainty=math.sqrt((1 - 1 / scale) / sample_min_count),  # This is the relative error of such a count.
+        uncertainty=math.hypot(sampling_error, _UNCERTAINTY_OF_GROWTH * math.log(growth)),
         pilot=PilotSummary(n_rows, sample.rows_read, baskets.rows, time.perf_counter() - began),
         data_bytes=INT32_BYTES * (int(code_counts.sum()) * scale + n_rows),
         libraries=source.libraries,
         shared_reading=shared_reading,
         serial_reading=serial_reading,
+        warnings=_extrapolation_warning(runs.values(), baskets.rows),
         skipped=[strategy.name for strategy in strategies if strategy.name not in runs],
         is_cut_short=any(run.why_partial for run in runs.values()),
+        traces=[each.run.trace for each in runs.values() if each.growth == 1],
         dry_runs=dry_runs_of,
     )
 
 
-def _mine_sample(
-    family: AnyFamily,
-    sample: BasketSample,
-    settings: AprioriSettings,
-    strategies: Sequence[AnyStrategy],
-    budget: MemoryBudget,
-) -> dict[str, _SampleRun]:
-    """Return the runs by their strategies' names, without those that were given up. Prefix search goes first."""
-    runs: dict[str, _SampleRun] = {}
-    for strategy in sorted(strategies, key=lambda strategy: strategy.name != PREFIX_SEARCH):
-        has_search_finished = PREFIX_SEARCH in runs and not runs[PREFIX_SEARCH].why_partial
-        may_give_up = (
-            settings.search_condenses and has_search_finished and not budget.limit and budget.bytes > _RIVAL_BYTES
-        )
-        run = _run_one(
-            family, strategy.name, sample, settings, replace(budget, bytes=_RIVAL_BYTES) if may_give_up else budget
-        )
-        if not (run.why_partial and may_give_up):
-            runs[strategy.name] = run
-        if run.why_partial and strategy.name == COUNT_DISTRIBUTION:
-            break  # The partitioned strategies would stop at the same level.
-    return runs
-
-
-def _run_one(
-    family: AnyFamily, strategy: str, sample: BasketSample, settings: AprioriSettings, budget: MemoryBudget
-) -> _SampleRun:
-    finished = DryRunner(family, budget).run(strategy, Trial(sample.baskets, settings), 1)
-    run = DryRun(finished.trace, finished.counts)  # The itemsets are not kept, since the next run needs their memory.
-    sizes = SampleSizes.of(strategy, growth_laws.counts_for_all_rows(run, sample.total_rows), run.trace)
-    return _SampleRun(run, sizes, finished.result.partial)
+def _extrapolation_warning(runs: Iterable[SampleRun], sample_rows: int) -> list[str]:
+    return [
+        f"the pilot had time to mine its sample only down to a support of {100 * run.mined_count / sample_rows:.3g}%, "
+        f"and extrapolates to {run.growth:.3g} times the itemsets; give --pilot-seconds for a closer estimate"
+        for run in runs
+        if run.growth > 1
+    ]
 
 
 def _unseen_names(code_counts: Int32s, scale: float) -> int:

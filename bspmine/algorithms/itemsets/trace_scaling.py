@@ -3,6 +3,7 @@
 Each unit of each kernel has one ratio, which is found on one rank and then applied on any number.
 """
 
+import copy
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -107,6 +108,19 @@ class TraceScaling:
             work = last.kernels.setdefault(kernel, KernelTotals(calls=1))
             if unit != _CALLS:
                 work.units[unit] = fraction * amount
+
+
+def continued(smaller: Trace, larger: Trace, n_steps: float) -> Trace:
+    """Return a trace on one rank whose work has grown so many more times as it did from the smaller to the larger."""
+    in_smaller = _amounts(smaller) + _amounts(smaller, is_planning=True)
+    in_larger = _amounts(larger) + _amounts(larger, is_planning=True)
+    trace = copy.deepcopy(larger)
+    for totals in trace.ranks[0].labels:
+        for kernel, work in totals.kernels.items():
+            for unit in work.units:
+                if in_smaller[kernel, unit]:
+                    work.units[unit] *= max(1, in_larger[kernel, unit] / in_smaller[kernel, unit]) ** n_steps
+    return trace
 
 
 def _ratio_of(symbol: str, run: DryRun, other: DryRun) -> float:

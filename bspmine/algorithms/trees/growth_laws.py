@@ -19,6 +19,7 @@ from bspmine.algorithms.trees.settings import NO_LIMIT, SEARCHES_PER_LEAF, TreeS
 from bspmine.data.tables.sample import thinned
 from bspmine.data.tables.table import Table
 from bspmine.runtime import run
+from costmodel.trace import Trace
 
 NESTING = 4
 """The larger sample has so many times the rows of the smaller one."""
@@ -67,7 +68,10 @@ def _leaf_shrinkage(settings: TreeSettings, sample_rows: int, all_rows: int) -> 
 
 
 class GrowthLaws:
-    """The counts of a job on one rank, with one tree at a time, for any number of rows. `sample` is of `all_rows`."""
+    """The counts of a job on one rank, with one tree at a time, for any number of rows. `sample` is of `all_rows`.
+
+    `traces` has those of its runs so far. The first is on the whole sample.
+    """
 
     def __init__(self, sample: Table, all_rows: int, settings: TreeSettings, is_restarts: bool) -> None:
         self._sample = sample
@@ -75,6 +79,7 @@ class GrowthLaws:
         self._settings = settings_for_sample(settings, sample.rows, all_rows)
         self._shrinkage = _leaf_shrinkage(settings, sample.rows, all_rows)
         self._is_restarts = is_restarts
+        self.traces: list[Trace] = []
         self._larger, model = self._grown_from(sample)
         self._impurity = float(split_gains(model.trees[0], model.criterion).sum())
 
@@ -153,6 +158,7 @@ class GrowthLaws:
         settings = replace(settings, trees=min(settings.trees, PILOT_TREES), restarts=1)
         strategy = "restarts" if self._is_restarts else "attributes"
         outcome = run(restarts.program if self._is_restarts else attributes.program, sample, settings, n_ranks=1)
+        self.traces.append(outcome.trace)
         counts: Counts = true_counts(strategy, outcome.trace, sample, settings, outcome.result)
 
         of_all_trees = [*ENTRY_COUNTS, "D", "S", "R"]

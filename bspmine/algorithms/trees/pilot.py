@@ -47,7 +47,8 @@ def run_pilot(
     # A dry run's few targets could look like classes where all the sample's do not.
     task = "regress" if laws.counts_for(sample.rows)["y"] == REGRESSION_TARGET_BYTES else "classify"
     trials = TreeTrials(family, sample.table, sample.rows, replace(settings, task=task))
-    result = replace(sample.pilot_result(estimator_for(sample.rows), uncertainty), dry_runs=trials.ranges)
+    result = sample.pilot_result(estimator_for(sample.rows), uncertainty)
+    result = replace(result, dry_runs=trials.ranges, traces=laws.traces[:1])
     return replace(result, for_more_rows=estimator_for) if sample.table.rows >= _LEAST_NESTED_ROWS else result
 
 
