@@ -10,7 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from bspmine.algorithms.costing import Cost, EstimatedCounts, PilotResult, refusal_by
 from bspmine.algorithms.dry_runs import DryRunner, Trial
@@ -82,6 +82,7 @@ class NetworkPilot(ABC, Generic[SettingsT]):
         strategies: Sequence[AnyStrategy],
     ) -> None:
         self._family = family
+        self._strategies = strategies
         self.world = world
         self.settings = settings
         suited = [strategy.name for strategy in strategies if not settings.why_unsuited(strategy.name)]
@@ -114,10 +115,6 @@ class NetworkPilot(ABC, Generic[SettingsT]):
     def why_too_large(self, strategy: str, extent: TrainingExtent, budget: MemoryBudget) -> str | None:
         """Return a message if the network would not fit in a rank's budget, and otherwise None."""
 
-    @abstractmethod
-    def sparse_costs(self, memory_limit: int | None) -> dict[str, Cost]:
-        """Return each strategy's formulas for a sparse table."""
-
     def run(self, memory_limit: int | None) -> PilotResult:
         """Run the trials that the job needs and that the pilot can afford, and return the estimates."""
         settings = self.settings
@@ -133,7 +130,8 @@ class NetworkPilot(ABC, Generic[SettingsT]):
             first_trial.check_finite(settings)
             if advises_batch_size:
                 run_trial = partial(self._run_trial, replace(trial_data, validation=None))
-                law = compare_batch_sizes(run_trial, trial_data.training.rows, trial_settings, first_trial)
+                with self.world.phase("other batch sizes"):  # Their kernels' times say nothing of the job's.
+                    law = compare_batch_sizes(run_trial, trial_data.training.rows, trial_settings, first_trial)
             if settings.may_stop_early:
                 row_fraction = trial_data.training.rows / extent.n_training_rows
                 n_epochs, uncertainty = _estimate_epochs(settings, first_trial, trial_settings.epochs, row_fraction)
@@ -142,10 +140,15 @@ class NetworkPilot(ABC, Generic[SettingsT]):
         result = self._sample.pilot_result(partial(self._estimate_counts, extent, law), uncertainty)
         result = replace(result, dry_runs=partial(self._dry_runs, extent))
         if self.data.entries_per_row is not None:
-            result = replace(result, costs=self.sparse_costs(memory_limit))
+            result = replace(result, costs=self._sparse_costs(memory_limit))
         if advises_batch_size:
             return replace(result, about_variants=law.remark if law else _NO_ADVICE)
         return result
+
+    def _sparse_costs(self, memory_limit: int | None) -> dict[str, Cost]:
+        """Return each strategy's formulas for a sparse table. A network's `cost` has a keyword for that."""
+        modules: dict[str, Any] = {strategy.name: strategy.load() for strategy in self._strategies}
+        return {name: module.cost(self.settings, memory_limit, is_sparse=True) for name, module in modules.items()}
 
     def _dry_runs(self, extent: TrainingExtent, strategy: str, most_ranks: int) -> list[RankRange]:
         trials = self.dry_run_trials(strategy, extent)

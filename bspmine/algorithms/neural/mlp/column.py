@@ -106,61 +106,45 @@ def cost(settings: MLPSettings, memory_limit: int | None, is_sparse: bool = Fals
     from sympy import Max, ceiling
 
     from bspmine.algorithms.neural.formulas import R, b, d, j, partitioned_training, score_work
-    from bspmine.algorithms.neural.mlp.formulas import (
-        L,
-        batch_start_work,
-        f,
-        k,
-        m,
-        perceptron_cost,
-        slice_backward,
-        slice_forward,
-        sparse_slice_backward,
-        sparse_slice_forward,
-        w,
-    )
+    from bspmine.algorithms.neural.mlp import formulas
+    from bspmine.algorithms.neural.mlp.formulas import L, backward_work, f, forward_work, k, m, w
     from bspmine.algorithms.neural.sparse_formulas import z
     from costmodel.collectives import allgather, alltoall
-    from costmodel.expressions import p
+    from costmodel.expressions import Expr, p
     from costmodel.program import Program, Repeat, Sequence, Superstep, Work
 
     itemsize = settings.itemsize
+
+    def moving(layer: Expr) -> Work:
+        """Return the work of joining all ranks' outputs of a layer, or of splitting its deltas by rank."""
+        return Work("move_columns", values=R[j] * w[layer])
+
+    def forwards(layer: Expr, has_sparse_inputs: bool = False) -> Program:
+        work = [forward_work(settings, layer, R[j], has_sparse_inputs), moving(layer)]
+        return Superstep("activations", work, allgather(R[j] * m[layer], itemsize))
 
     def batch(learns: bool, with_estimates: bool = True) -> Program:
         # The work that follows a batch's last exchange is charged to the first superstep of the next batch.
         after_last_exchange = [score_work()]
         if learns:
-            after_last_exchange += sparse_slice_backward(settings) if is_sparse else slice_backward(settings, layer=1)
-        first_work = batch_start_work(settings, learns, after_last_exchange, is_sparse)
-        targets = Superstep("targets", [], allgather(b[j], itemsize))
-        forward_layer = Superstep("activations", slice_forward(settings, layer=k), allgather(R[j] * m[k], itemsize))
-        steps: list[Program]
-        if is_sparse:
-            entries = allgather(ceiling(2 * b[j] * z), itemsize) if with_estimates else None
-            steps = [
-                Superstep("inputs", first_work, allgather(b[j], itemsize)),
-                Superstep("entries", [], entries),
-                targets,
-                Superstep("activations", sparse_slice_forward(settings), allgather(R[j] * m[1], itemsize)),
-                Repeat(forward_layer, L - 1, k, 2),  # k runs from 2 to L.
-            ]
-        else:
-            steps = [
-                Superstep("inputs", first_work, allgather(b[j] * d, itemsize)),
-                targets,
-                Repeat(forward_layer, L, k),  # k runs from 1 to L.
-            ]
+            after_last_exchange += [backward_work(settings, 1, R[j], is_sparse), moving(1)]
+        first_work = formulas.batch_start_work(settings, learns, after_last_exchange, is_sparse)
+        steps: list[Program] = [Superstep("inputs", first_work, allgather(b[j] * (1 if is_sparse else d), itemsize))]
+        if is_sparse and with_estimates:
+            steps.append(Superstep("entries", [], allgather(ceiling(2 * b[j] * z), itemsize)))
+        steps.append(Superstep("targets", [], allgather(b[j], itemsize)))
+        steps += [forwards(1, is_sparse), Repeat(forwards(k), L - 1, k, 2)]  # k runs from 2 to L.
         if learns:
             # For each row, a rank sends a term for each neuron of the others, and gets p − 1 for each of its own.
             n_sent = w[k - 1] - f[k - 1]
             n_received = (p - 1) * m[k - 1]
-            work = [*slice_backward(settings, layer=k), Work("add_parts", values=p * R[j] * m[k - 1])]
+            work = [backward_work(settings, k, R[j]), moving(k), Work("add_parts", values=p * R[j] * m[k - 1])]
             backward_layer = Superstep("deltas", work, alltoall(R[j] * Max(n_sent, n_received), itemsize))
-            steps.append(Repeat(backward_layer, L - 1, k, 2))  # k runs from 2 to L.
+            steps.append(Repeat(backward_layer, L - 1, k, 2))
         return Sequence(*steps)
 
     training = partitioned_training(settings, strategy, batch)
-    whole_cost = perceptron_cost(settings, memory_limit, strategy, training, is_sparse)
+    whole_cost = formulas.perceptron_cost(settings, memory_limit, strategy, training, is_sparse)
     if not is_sparse:
         return whole_cost
     return replace(whole_cost, exact=partitioned_training(settings, strategy, partial(batch, with_estimates=False)))

@@ -8,9 +8,9 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from bspmine.algorithms.neural import counts as network_counts
-from bspmine.algorithms.neural.architectures.mlp import ACTIVATION, N_INPUTS, N_NEURONS, MLPArchitecture
+from bspmine.algorithms.neural.architectures.mlp import MLPArchitecture
 from bspmine.algorithms.neural.counts import N_TRAINING_KINDS, Counts, TrainingExtent, traced_counts
-from bspmine.algorithms.neural.mlp.kernels.units import MLPRowWork, value_cost
+from bspmine.algorithms.neural.mlp.kernels.units import MLPRowWork
 from bspmine.algorithms.neural.mlp.memory import best_tile_rows, weights_and_working_values
 from bspmine.algorithms.neural.mlp.placement import neuron_counts, pipeline_stages
 from bspmine.algorithms.neural.mlp.schedule import pipeline_schedule
@@ -29,19 +29,12 @@ MEANINGS = {
     "w_1": "neurons of the first layer",
     "T": "the most rows that pass through the layers together",
     "w": "the width of each layer, from the inputs on",
-    "m": "the most neurons of each layer that a rank has",
+    "m": "the most neurons of each layer that a rank has; in a pipeline, those of the busiest stage",
     "f": "the fewest neurons of each layer that a rank has",
     "D": "exchanges in the pipeline of each kind of batch",
     "X": "the most values that a stage sends or receives in each of those exchanges, summed",
-    "Z": "rows that the busiest stage could take in the time of that pipeline",
-    "Y": "micro-batches that the busiest stage could take in that time",
-    "L_s": "layers of the busiest stage",
-    "A_s": "the busiest stage's multiply-adds for a row forwards",
-    "I_s": "inputs of the busiest stage's layers",
-    "N_s": "neurons of the busiest stage",
-    "V_s": "values of the busiest stage's neurons, with costly ones counted several times",
-    "A_t": "the busiest stage's multiply-adds for a row backwards",
-    "I_t": "inputs of the busiest stage's products backwards",
+    "Y": "micro-batches that the busiest stage could take in the time of that pipeline",
+    "Z": "mean rows of those micro-batches",
 }
 
 
@@ -69,23 +62,23 @@ def counts_for(architecture: MLPArchitecture, settings: MLPSettings, strategy: s
     if strategy in ("exemplar", "restarts"):
         return counts
 
-    counts |= extent.batch_counts()
+    counts |= extent.batch_counts() | {"w": list(widths)}
     if strategy == "layer":
         return counts | _LayerPipeline(architecture, settings, extent.n_ranks).counts(batch_sizes=counts["R"])
     neurons = neuron_counts(architecture, strategy, extent.n_ranks, settings.seed)
     # The index 0 stands for the inputs, which no rank holds.
     most_neurons = [0, *neurons.max(axis=1).tolist()]
     fewest_neurons = [0, *neurons.min(axis=1).tolist()]
-    return counts | {"w": list(widths), "m": most_neurons, "f": fewest_neurons}
+    return counts | {"m": most_neurons, "f": fewest_neurons}
 
 
 class _PipelineLoad(NamedTuple):
-    """The values that D, X, Z and Y have for one kind of batch."""
+    """The values that D, X, Y and Z have for one kind of batch."""
 
     n_exchanges: int
     moved_values: int
-    paced_rows: float
     paced_micro_batches: float
+    micro_batch_rows: float
 
 
 class _LayerPipeline:
@@ -109,22 +102,12 @@ class _LayerPipeline:
         """Return the strategy's own counts, given the rows of each kind of batch."""
         loads = [self._load(size, learns=kind < N_TRAINING_KINDS) for kind, size in enumerate(batch_sizes)]
         stage = self._stages[self._busiest]
-        layers = self._architecture.layer_table()[stage.start : stage.stop].tolist()
-        itemsize = self._settings.itemsize
-        n_inputs = sum(layer[N_INPUTS] for layer in layers)
-        inputs_without_deltas = self._architecture.widths[0] if self._busiest == 0 else 0
         return {
             "D": [load.n_exchanges for load in loads],
             "X": [load.moved_values for load in loads],
-            "Z": [load.paced_rows for load in loads],
             "Y": [load.paced_micro_batches for load in loads],
-            "L_s": len(layers),
-            "A_s": int(self._forward_work[self._busiest]),
-            "I_s": n_inputs,
-            "N_s": sum(layer[N_NEURONS] for layer in layers),
-            "V_s": sum(layer[N_NEURONS] * value_cost(layer[ACTIVATION], itemsize) for layer in layers),
-            "A_t": int(self._backward_work[self._busiest]),
-            "I_t": 2 * n_inputs - inputs_without_deltas,
+            "Z": [load.micro_batch_rows for load in loads],
+            "m": [width if layer - 1 in stage else 0 for layer, width in enumerate(self._architecture.widths)],
         }
 
     def _rows_by_tick(self, batch_size: int, learns: bool) -> tuple[Array, Array]:
@@ -159,5 +142,5 @@ class _LayerPipeline:
         if learns:
             busiest_row_work += self._backward_work[self._busiest]
         paced_rows = float(work_by_tick.sum() / busiest_row_work)
-        n_micro_batches = int(np.count_nonzero(forward_rows[:, 0]))
-        return _PipelineLoad(n_exchanges, moved_values, paced_rows, n_micro_batches * paced_rows / max(1, batch_size))
+        micro_batch_rows = max(1, batch_size) / max(1, int(np.count_nonzero(forward_rows[:, 0])))
+        return _PipelineLoad(n_exchanges, moved_values, paced_rows / micro_batch_rows, micro_batch_rows)

@@ -11,7 +11,7 @@ from sympy import IndexedBase, Min, ceiling, symbols
 from bspmine.algorithms.costing import Cost
 from bspmine.algorithms.neural import formulas
 from bspmine.algorithms.neural.architectures.mlp import ACTIVATIONS, IDENTITY
-from bspmine.algorithms.neural.formulas import B, R, b, d, j, network_cost, row_fraction, training_sizes
+from bspmine.algorithms.neural.formulas import B, b, d, j, network_cost, row_fraction, training_sizes
 from bspmine.algorithms.neural.mlp.counts import MEANINGS
 from bspmine.algorithms.neural.mlp.kernels import units
 from bspmine.algorithms.neural.mlp.settings import MLPSettings
@@ -28,7 +28,7 @@ L, k = symbols("L k")  # The number of layers, and the index of one.
 A_f, A_b, V, T = symbols("A_f A_b V T")
 w_1 = symbols("w_1")  # If the inputs are sparse, the first layer's neurons. A_f and A_b then leave that layer out.
 
-# Column and neuron: each layer's width, and the most and the fewest of its neurons that a rank has.
+# A partitioned network: each layer's width, and the most and the fewest of its neurons that a rank has.
 w = IndexedBase("w")
 m = IndexedBase("m")
 f = IndexedBase("f")
@@ -38,9 +38,7 @@ o = IndexedBase("o")  # The rows that the first rank gathers from the others.
 D = IndexedBase("D")  # The pipeline's exchanges.
 X = IndexedBase("X")  # The values that those move.
 Y = IndexedBase("Y")  # The micro-batches that the busiest stage could take in the pipeline's time.
-Z = IndexedBase("Z")  # The rows that it could.
-# The busiest stage: its layers and neurons; a row's multiply-adds, values and inputs forwards; and those backwards.
-L_s, N_s, A_s, V_s, I_s, A_t, I_t = symbols("L_s N_s A_s V_s I_s A_t I_t")
+Z = IndexedBase("Z")  # The mean rows of a micro-batch.
 
 
 def perceptron_cost(
@@ -66,10 +64,6 @@ def perceptron_cost(
     return formulas.for_sparse_table(cost, settings, memory_limit, strategy, expands=not has_sparse_inputs)
 
 
-def _layer_work(kernel: str, amounts: tuple[Expr, ...]) -> Work:
-    return Work(kernel, **dict(zip(units.LAYER_UNITS, amounts, strict=True)))
-
-
 def batch_start_work(
     settings: MLPSettings, learns: bool, after_last_exchange: list[Work], has_sparse_inputs: bool = False
 ) -> list[Work]:
@@ -86,49 +80,37 @@ def batch_start_work(
     return work
 
 
-def slice_forward(settings: MLPSettings, layer: Expr) -> list[Work]:
-    """Return the work of taking a batch through a rank's neurons of a layer, and of joining all ranks' outputs."""
-    hidden_cost = units.value_cost(ACTIVATIONS.index(settings.activation), settings.itemsize)
-    output_cost = units.value_cost(IDENTITY, settings.itemsize)
-    cost_of_value = output_cost + (hidden_cost - output_cost) * Min(1, L - layer)
-    amounts = units.layer_units(w[layer - 1], m[layer], R[j], settings.itemsize, 1, cost_of_value)
-    return [_layer_work("forward_layer", amounts), Work("move_columns", values=R[j] * w[layer])]
-
-
-def slice_backward(settings: MLPSettings, layer: Expr) -> list[Work]:
-    """Return the work of splitting a layer's deltas by rank, and of taking them back through a rank's neurons."""
-    n_products = 1 if layer == 1 else 2  # The network's inputs need no deltas.
-    cost_of_value = units.value_cost(IDENTITY, settings.itemsize)
-    amounts = units.layer_units(w[layer - 1], m[layer], R[j], settings.itemsize, n_products, cost_of_value)
-    return [_layer_work("backward_layer", amounts), Work("move_columns", values=R[j] * w[layer])]
-
-
-def sparse_slice_forward(settings: MLPSettings) -> list[Work]:
-    """Return what `slice_forward` does for the first layer, if its inputs are sparse."""
+def forward_work(settings: MLPSettings, layer: Expr, n_rows: Expr, is_sparse: bool = False) -> Work:
+    """Return the work of taking rows through a rank's neurons of a layer, whose inputs may be sparse."""
+    itemsize = settings.itemsize
     activation = ACTIVATIONS.index(settings.activation) if settings.hidden else IDENTITY
-    amounts = units.sparse_forward_units(m[1], R[j], R[j] * z, settings.itemsize, activation)
-    forward = Work("forward_sparse", **dict(zip(units.SPARSE_FORWARD_UNITS, amounts, strict=True)))
-    return [forward, Work("move_columns", values=R[j] * w[1])]
+    if is_sparse:
+        amounts = units.sparse_forward_units(m[layer], n_rows, n_rows * z, itemsize, activation)
+        return Work("forward_sparse", **dict(zip(units.SPARSE_FORWARD_UNITS, amounts, strict=True)))
+    output_cost = units.value_cost(IDENTITY, itemsize)
+    cost_of_value = output_cost + (units.value_cost(activation, itemsize) - output_cost) * Min(1, L - layer)
+    amounts = units.layer_units(w[layer - 1], m[layer], n_rows, itemsize, 1, cost_of_value)
+    return Work("forward_layer", **dict(zip(units.LAYER_UNITS, amounts, strict=True)))
 
 
-def sparse_slice_backward(settings: MLPSettings) -> list[Work]:
-    """Return what `slice_backward` does for the first layer, if its inputs are sparse."""
-    amounts = units.sparse_backward_units(d, m[1], R[j], R[j] * z, settings.itemsize)
-    backward = Work("backward_sparse", **dict(zip(units.SPARSE_BACKWARD_UNITS, amounts, strict=True)))
-    return [backward, Work("move_columns", values=R[j] * w[1])]
+def backward_work(settings: MLPSettings, layer: Expr, n_rows: Expr, is_sparse: bool = False) -> Work:
+    """Return the work of taking the deltas of those rows back through the same neurons."""
+    itemsize = settings.itemsize
+    if is_sparse:
+        amounts = units.sparse_backward_units(d, m[layer], n_rows, n_rows * z, itemsize)
+        return Work("backward_sparse", **dict(zip(units.SPARSE_BACKWARD_UNITS, amounts, strict=True)))
+    n_products = 1 if layer == 1 else 2  # The network's inputs need no deltas.
+    cost_of_value = units.value_cost(IDENTITY, itemsize)
+    amounts = units.layer_units(w[layer - 1], m[layer], n_rows, itemsize, n_products, cost_of_value)
+    return Work("backward_layer", **dict(zip(units.LAYER_UNITS, amounts, strict=True)))
 
 
 def stage_work(settings: MLPSettings, learns: bool) -> list[Work]:
     """Return the work of a batch's whole pipeline, as if the busiest stage were busy all the time."""
-    words = settings.itemsize // 4
-    n_calls = ceiling(Y[j] * L_s)
-
-    def one_way(kernel: str, multiply_adds: Expr, values: Expr, inputs: Expr) -> Work:
-        amounts = Z[j] * words * multiply_adds, Z[j] * values, Z[j] * words * inputs, Y[j] * words * multiply_adds
-        return _layer_work(kernel, amounts).called(n_calls)
-
-    work = [one_way("forward_layer", A_s, V_s, I_s)]
-    if learns:
-        work.append(one_way("backward_layer", A_t, words * N_s, I_t))
-    work.append(formulas.score_work().called(ceiling(Y[j])))
+    work = [formulas.score_work().called(ceiling(Y[j]))]
+    for layer in range(1, len(settings.hidden) + 2):
+        n_calls = Y[j] * Min(1, m[layer])  # The stage has all of a layer's neurons, or none.
+        work.append(forward_work(settings, layer, Z[j]).times(n_calls))
+        if learns:
+            work.append(backward_work(settings, layer, Z[j]).times(n_calls))
     return work

@@ -3,12 +3,10 @@
 `NetworkPilot` does the work. This file only tells it about the network.
 """
 
-from bspmine.algorithms.costing import Cost
 from bspmine.algorithms.dry_runs import Trial
 from bspmine.algorithms.neural.architectures.mlp import MLPArchitecture
 from bspmine.algorithms.neural.counts import Counts, TrainingExtent
 from bspmine.algorithms.neural.dry_runs import network_trials, small_network
-from bspmine.algorithms.neural.mlp import column, exemplar, layer, neuron, restarts
 from bspmine.algorithms.neural.mlp.counts import counts_for
 from bspmine.algorithms.neural.mlp.memory import why_too_large
 from bspmine.algorithms.neural.mlp.network import MLPNetwork, architecture_for, whole_perceptron
@@ -38,15 +36,6 @@ class MLPPilot(NetworkPilot[MLPSettings]):
         shapes = _DRY_RUN_HIDDEN if strategy == "exemplar" else _DRY_RUN_HIDDEN[:1]
         networks = [small_network(self.settings, strategy, hidden=hidden, micro_batches=1) for hidden in shapes]
         return network_trials(self.data, extent, networks, strategy, _DRY_RUN_ROWS)
-
-    def sparse_costs(self, memory_limit: int | None) -> dict[str, Cost]:
-        return {
-            "column": column.cost(self.settings, memory_limit, is_sparse=True),
-            "exemplar": exemplar.cost(self.settings, memory_limit, is_sparse=True),
-            "layer": layer.cost(self.settings, memory_limit, is_sparse=True),
-            "neuron": neuron.cost(self.settings, memory_limit, is_sparse=True),
-            "restarts": restarts.cost(self.settings, memory_limit, is_sparse=True),
-        }
 
     def network_counts(self, strategy: str, extent: TrainingExtent) -> Counts:
         return counts_for(architecture_for(self.data, self.settings, strategy), self.settings, strategy, extent)

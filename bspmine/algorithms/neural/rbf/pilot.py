@@ -3,7 +3,6 @@
 `NetworkPilot` does the work. This file tells it about the network, and sizes the k-means of the dry runs.
 """
 
-from bspmine.algorithms.costing import Cost
 from bspmine.algorithms.dry_runs import Trial
 from bspmine.algorithms.lloyd.coarse import MOST_WIDTH
 from bspmine.algorithms.lloyd.footprint import allowance_for_rows
@@ -12,7 +11,6 @@ from bspmine.algorithms.neural.architectures.rbf import RBFArchitecture
 from bspmine.algorithms.neural.counts import Counts, TrainingExtent
 from bspmine.algorithms.neural.dry_runs import n_trial_inputs, network_trials, small_network
 from bspmine.algorithms.neural.pilot import NetworkPilot
-from bspmine.algorithms.neural.rbf import exemplar, neuron, restarts
 from bspmine.algorithms.neural.rbf.counts import counts_for
 from bspmine.algorithms.neural.rbf.initialisation import KMEANS_ITERATIONS, kmeans_sample_size, largest_architecture
 from bspmine.algorithms.neural.rbf.memory import why_too_large
@@ -65,13 +63,6 @@ class RBFPilot(NetworkPilot[RBFSettings]):
         sizes = [n_centres, n_centres // 2] if n_centres < settings.centres else [n_centres]
         networks = [small_network(settings, strategy, centres=size) for size in sizes]
         return network_trials(self.data, extent, networks, strategy, min(extent.n_training_rows, _DRY_RUN_ROWS))
-
-    def sparse_costs(self, memory_limit: int | None) -> dict[str, Cost]:
-        return {
-            "exemplar": exemplar.cost(self.settings, memory_limit, is_sparse=True),
-            "neuron": neuron.cost(self.settings, memory_limit, is_sparse=True),
-            "restarts": restarts.cost(self.settings, memory_limit, is_sparse=True),
-        }
 
     def network_counts(self, strategy: str, extent: TrainingExtent) -> Counts:
         return counts_for(self.architecture, self.settings, strategy, extent)
