@@ -6,7 +6,7 @@ import numpy as np
 
 from bspmine.algorithms.clustering.centre_reading import GivenCentres
 from bspmine.algorithms.clustering.trials import KMeansTrials
-from bspmine.algorithms.dry_runs import Trial, ranks_up_to
+from bspmine.algorithms.dry_runs import ranks_up_to
 from bspmine.algorithms.lloyd.sparse.centres import GROUP_CENTRES
 from bspmine.backend.arrays import Array
 from bspmine.data.tables.sparse import sparse_values, with_rows
@@ -23,29 +23,17 @@ _MOST_CLUSTERS = GROUP_CENTRES
 class SparseKMeansTrials(KMeansTrials):
     """It makes the dry runs of a job on a sparse table."""
 
+    _MORE_CLUSTERS = 2.5  # They then fill more groups, and not the last one.
+
     def ranges(self, strategy: str, most_ranks: int) -> list[RankRange]:
         ranges = [self._range(strategy, first_ranks=1, ranks=[1], most_clusters=_MOST_CLUSTERS)]
         if most_ranks > 1:
             ranges.append(self._range(strategy, 2, ranks_up_to(most_ranks, _RANKS), _MOST_CLUSTERS))
         return ranges
 
-    def _trials(self, strategy: str, most_clusters: int) -> list[Trial]:
-        settings = self._problem.settings
-        n_clusters = min(settings.clusters, most_clusters)
-        n_rows = min(_ROWS, self._problem.table.rows)
-        table = self._folded_table(n_rows, _WIDTH)
-        trials = [
-            self._trial(table, n_clusters),
-            self._trial(self._folded_table(-(-2 * n_rows // 3), _WIDTH), n_clusters),
-            self._trial(table, n_clusters, iterations=2 if self._n_iterations > 2 else 4),
-        ]
-        if self._problem.features.width > _WIDTH:
-            trials.append(self._trial(self._folded_table(n_rows, _WIDTH * 2 // 3), n_clusters))
-        if settings.clusters > n_clusters:
-            trials.append(self._trial(table, min(settings.clusters, 5 * n_clusters // 2)))
-        if settings.n_searches(strategy) > 1:
-            trials.append(self._trial(table, n_clusters, n_searches=2))
-        return trials
+    def _tables(self, n_clusters: int) -> list[Table]:
+        widths = [_WIDTH, _WIDTH * 2 // 3] if self._problem.features.width > _WIDTH else [_WIDTH]
+        return [self._folded_table(min(_ROWS, self._problem.table.rows), width) for width in widths]
 
     def _folded_table(self, n_rows: int, most_columns: int) -> Table:
         """Return evenly spaced rows of the sample, in which column j has been added to column j mod `most_columns`."""

@@ -32,6 +32,8 @@ _LEAST_ROWS_PER_CLUSTER = 16
 class KMeansTrials:
     """It makes the dry runs of a job, given the `problem` of its sample and the iterations that a search will take."""
 
+    _MORE_CLUSTERS = 1.5
+
     def __init__(self, runner: DryRunner, problem: KMeansProblem, n_iterations: int) -> None:
         self._runner = runner
         self._problem = problem
@@ -61,34 +63,32 @@ class KMeansTrials:
 
     def _trials(self, strategy: str, most_clusters: int) -> list[Trial]:
         """Return a trial that is like the job, and one more for each way in which the job may be larger."""
-        problem = self._problem
-        settings = problem.settings
+        settings = self._problem.settings
         n_clusters = min(settings.clusters, most_clusters)
+        table, *other_tables = self._tables(n_clusters)
+        trials = [self._trial(each, n_clusters) for each in (table, thinned(table, 1.5), *other_tables)]
+        trials.append(self._trial(table, n_clusters, iterations=2 if self._n_iterations > 2 else 4))
+        if settings.clusters > n_clusters:
+            trials.append(self._trial(table, min(settings.clusters, int(self._MORE_CLUSTERS * n_clusters))))
+        if settings.n_searches(strategy) > 1:
+            trials.append(self._trial(table, n_clusters, n_searches=2))
+        return trials
+
+    def _tables(self, n_clusters: int) -> list[Table]:
+        """Return the first trial's table, and one of another width if that is not the job's."""
+        problem = self._problem
         width = problem.features.width
         n_rows = min(_MOST_ROWS, _MOST_VALUES // min(width, _MOST_FEATURES))
         least_rows = _LEAST_ROWS_PER_CLUSTER * (n_clusters + 1)
         if problem.table.rows < least_rows:
-            whole_width = resampled(problem.table, least_rows, settings.seed)
+            whole_width = resampled(problem.table, least_rows, problem.settings.seed)
         else:
             whole_width = thinned(problem.table, max(1, problem.table.rows / max(n_rows, least_rows)))
-
-        is_wide = width > _MOST_FEATURES
-        most_features = (
-            _MOST_FEATURES if width <= MOST_WIDTH else LEAST_WIDTH - 1
-        )  # Neither of these is scored coarsely.
-        table = narrowed(whole_width, most_features * 2 // 3) if is_wide else whole_width
-        trials = [
-            self._trial(table, n_clusters),
-            self._trial(thinned(table, 1.5), n_clusters),
-            self._trial(table, n_clusters, iterations=2 if self._n_iterations > 2 else 4),
-        ]
-        if is_wide:
-            trials.append(self._trial(narrowed(whole_width, most_features), n_clusters))
-        if settings.clusters > n_clusters:
-            trials.append(self._trial(table, min(settings.clusters, n_clusters * 3 // 2)))
-        if settings.n_searches(strategy) > 1:
-            trials.append(self._trial(table, n_clusters, n_searches=2))
-        return trials
+        if width <= _MOST_FEATURES:
+            return [whole_width]
+        # The narrowed tables are scored coarsely only if the job's is.
+        most_features = _MOST_FEATURES if width <= MOST_WIDTH else LEAST_WIDTH - 1
+        return [narrowed(whole_width, most_features * 2 // 3), narrowed(whole_width, most_features)]
 
     def _trial(self, table: Table, n_clusters: int, iterations: int | None = None, n_searches: int = 1) -> Trial:
         problem = self._problem
