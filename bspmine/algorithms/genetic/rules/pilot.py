@@ -122,7 +122,7 @@ class _WholeJob:
     def estimate_counts(self, strategy: str, n_ranks: int, budget: MemoryBudget) -> EstimatedCounts:
         """Return the counts for a strategy on so many ranks, with the reason if the job would not fit in the budget."""
         settings = self.settings
-        n_bitmaps = self.data.n_bitmaps
+        n_bitmaps = self.snapshots.n_bitmaps
         n_classes = len(self.data.classes)
         n_local_rows = math.ceil(self.n_rows / n_ranks)
         shape = RuleJobShape.of(strategy, n_ranks, self.n_rows, n_local_rows, n_classes, n_bitmaps)

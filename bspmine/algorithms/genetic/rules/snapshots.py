@@ -34,10 +34,14 @@ class ListWork(NamedTuple):
 
 
 class Snapshots:
-    """The children of some generations of searches on `data`, each weighted by the generations that it stands for."""
+    """The children of some generations of searches on `data`, each weighted by the generations that it stands for.
+
+    `n_bitmaps` has each attribute's. It is kept here, since counting those of a wide table takes longer than a plan.
+    """
 
     def __init__(self, data: RuleTrainingData) -> None:
         self._data = data
+        self.n_bitmaps = data.n_bitmaps
         self._lists: list[Int64Table] = []
         self._weights: list[Floats] = []
         self._planned: dict[tuple[int, int], FloatTable] = {}
@@ -88,7 +92,7 @@ class Snapshots:
         return self._planned[n_lists, n_owners]
 
     def _plan(self, genomes: Int64Table, n_owners: int) -> Floats:
-        n_bitmaps = self._data.n_bitmaps
+        n_bitmaps = self.n_bitmaps
         first_bitmaps = np.cumsum(n_bitmaps) - n_bitmaps
         n_own_pieces = 0
         n_pieces = 0
