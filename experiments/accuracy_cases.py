@@ -104,6 +104,23 @@ LONG_JOBS = (
 )
 """These take about two minutes on two cores."""
 
+_WIDE = ("--rows=1e9", "--columns=20000")
+
+
+def hard_jobs(folder: Path, public: Path) -> list[list[object]]:
+    """Return the arguments of the jobs that take longest to predict: explosive supports, and the widest tables."""
+    chess = public / "baskets/chess.dat"
+    quest = data_of(Job("apriori", "T40I10.dat", {}), folder, public)
+    return [
+        ["apriori", chess, "--min-support=10%"],
+        ["apriori", chess, "--min-support=30%"],
+        ["apriori", chess, "--min-support=5%", "--maximal"],
+        ["apriori", quest, "--min-support=0.05%"],
+        ["kmeans", *_WIDE, "--clusters=64"],
+        ["kmeans", *_WIDE, "--clusters=1000"],
+        *([algorithm, *_WIDE] for algorithm in ("forest", "mlp", "rbf", "ga")),
+    ]
+
 
 def requests_of(job: Job) -> Iterator[tuple[list[str], dict[str, object]]]:
     """Yield the strategies that one call of `predict` covers, with that call's options."""

@@ -1,12 +1,15 @@
 """Do the predicted seconds and memory hold on real MPI ranks?
 
 Each network is calibrated, and all its predictions are made, before its first run. A case is the median of its runs.
+
+On a virtual machine, what new memory costs depends on what ran just before. A *warm* study takes that out: it fills and
+frees each run's memory beforehand, and predicts no time for the first touch.
 """
 
 import statistics
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +20,10 @@ from two_hosts import two_hosts
 import bspmine
 from bspmine.algorithms import FAMILIES
 from costmodel.comparison import ComparedRun
+from costmodel.measuring import total
+from costmodel.program_json import from_json
 from costmodel.results import Prediction
+from costmodel.timing import planned_classes, predicted_times
 
 
 @dataclass
@@ -61,6 +67,20 @@ class TimedCase:
     def memory_error(self) -> float:
         return self.median.estimate.peak_memory_bytes / self.median.run.peak_memory_bytes - 1
 
+    @property
+    def uncorrected_error(self) -> float:
+        """What `error` would be if the pilot's timings had not corrected the rates."""
+        estimate = self.median.estimate
+        profile = estimate.place(replace(self.plan, rate_factors={}).rates)
+        program = from_json(self.plan.formulas[self.strategy])
+        times = total(predicted_times(program, estimate.counts, profile, planned_classes(profile, self.ranks)))
+        return (1 + self.error) * (times.seconds + estimate.first_touch) / estimate.seconds.algorithm - 1
+
+    @property
+    def most_bytes(self) -> int:
+        """The largest predicted peak of all ranks together, under any strategy."""
+        return max(estimate.ranks * estimate.peak_memory_bytes for estimate in self.plan.predictions)
+
     def phase_error(self, phase: str) -> float:
         """Return the error of one phase's seconds, as a fraction of the whole command's."""
         measured = statistics.median(getattr(run.run.seconds, phase) for run in self.runs)
@@ -70,7 +90,7 @@ class TimedCase:
         return self.folder / f"{self.strategy} {self.ranks} {number}"
 
 
-def planned(job: Job, network: str, folder: Path, data: Path) -> Iterator[TimedCase]:
+def planned(job: Job, network: str, folder: Path, data: Path, is_warm: bool) -> Iterator[TimedCase]:
     """Predict a job. Its first strategy runs on one rank and on two, and the others on two.
 
     On the link, only the strategies that exchange much are run, and only on two ranks.
@@ -82,13 +102,16 @@ def planned(job: Job, network: str, folder: Path, data: Path) -> Iterator[TimedC
             continue
         plan = folder / job.name / f"plan {strategies[0]}"
         if not plan.exists():
-            bspmine.predict(job.algorithm, data, ranks=[1, 2], machine=folder / "machine.json", out=plan, **options)
+            machine = {"machine": folder / "machine.json", "set": {"memory.first_touch": 0} if is_warm else {}}
+            bspmine.predict(job.algorithm, data, ranks=[1, 2], out=plan, **machine, **options)
         for strategy in strategies:
             for ranks in (1, 2) if strategy == first_strategy and not is_link else (2,):
                 yield TimedCase(job, network, strategy, ranks, bspmine.load(plan), plan.parent)
 
 
-def study(jobs: Sequence[Job], network: str, folder: Path, data_folder: Path, public: Path, rounds: int) -> None:
+def study(
+    jobs: Sequence[Job], network: str, folder: Path, data_folder: Path, public: Path, rounds: int, is_warm: bool
+) -> None:
     """Calibrate, predict and run in `folder`, and print the tables. `network` is "shared" or "link"."""
     with two_hosts() if network == "link" else nullcontext() as launcher:
 
@@ -98,12 +121,15 @@ def study(jobs: Sequence[Job], network: str, folder: Path, data_folder: Path, pu
         data = {job.name: data_of(job, data_folder, public) for job in jobs if job.is_timed}
         if not (folder / "machine.json").exists():
             command("calibrate", "--out", folder / "machine.json", ranks=2)
-        cases = [case for job in jobs if job.is_timed for case in planned(job, network, folder, data[job.name])]
+        timed_jobs = [job for job in jobs if job.is_timed]
+        cases = [case for job in timed_jobs for case in planned(job, network, folder, data[job.name], is_warm)]
         for number in range(rounds):
             for case in cases:
                 out = case.run_folder(number)
                 if not (out / "run.json").exists():
                     words = [word for word in case.plan.command if not word.startswith("--strategy=")]
+                    if is_warm:
+                        np.ones(2 * case.most_bytes, np.uint8)
                     command("run", *words, "--strategy", case.strategy, "--out", out, ranks=case.ranks)
     for case in cases:
         compared = bspmine.compare(case.plan, *map(case.run_folder, range(rounds))).cases
@@ -135,6 +161,7 @@ def _print_summary(cases: list[TimedCase]) -> None:
         "the algorithm's seconds": [case.error for case in cases],
         "the same, on public data": [case.error for case in cases if case.job.is_public],
         "the same, on generated data": [case.error for case in cases if not case.job.is_public],
+        "the same, at the profile's rates alone": [case.uncorrected_error for case in cases],
         "one run against its case's median": [run.run.seconds.algorithm / case.seconds - 1 for run, case in others],
         "the whole command": [case.phase_error("total") for case in fixed],
         "start-up, as a part of the whole command": [case.phase_error("startup") for case in cases],
@@ -173,3 +200,9 @@ def cost_of_predicting(job: Job, data: Path, machine: Path, folder: Path) -> Non
     seconds, _ = timed(lambda: finish(start("predict", *words, "--machine", machine, "--out", folder / "long plan")))
     run_seconds, _ = timed(lambda: finish(start("run", *words, "--out", folder / "long run", "--overwrite", ranks=2)))
     print(f"{job.name}: predicting took {seconds:.1f} s, and the run {run_seconds:.0f} s: {seconds / run_seconds:.1%}.")
+
+
+def time_of_predicting(words: Sequence[object], machine: Path, folder: Path) -> None:
+    """Time the whole `predict` command for a job that is too large to run here."""
+    seconds, _ = timed(lambda: finish(start("predict", *words, "--machine", machine, "--out", folder / "hard plan")))
+    print(f"{' '.join(Path(str(word)).name for word in words)}: predicting took {seconds:.1f} s.")
