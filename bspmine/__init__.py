@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from bspmine.algorithms.itemsets.rules.model import Rules as Rules
     from bspmine.algorithms.plugin.algorithm import Algorithm as Algorithm
     from bspmine.api.baskets import read_baskets as read_baskets
+    from bspmine.api.boosting import GradientBoostingClassifier as GradientBoostingClassifier
+    from bspmine.api.boosting import GradientBoostingRegressor as GradientBoostingRegressor
     from bspmine.api.calibration import calibrate as calibrate
     from bspmine.api.clustering import KMeans as KMeans
     from bspmine.api.evolution import evolve as evolve
@@ -42,6 +44,8 @@ _MODULE_OF = {
     "DecisionTreeClassifier": "api.trees",
     "DecisionTreeRegressor": "api.trees",
     "GeneticRuleClassifier": "api.genetic_rules",
+    "GradientBoostingClassifier": "api.boosting",
+    "GradientBoostingRegressor": "api.boosting",
     "InputError": "errors",
     "InputWarning": "errors",
     "Itemsets": "algorithms.itemsets.model",

@@ -43,6 +43,7 @@ class LeadingTerms:
         h_per_byte = {
             "allgather": for_others,
             "alltoall": for_others,
+            "reduce_scatter": for_others,
             "allreduce": 2 * for_others,
             "prefix_sum": (self.n_ranks - 1).bit_length(),
         }

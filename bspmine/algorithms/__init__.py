@@ -1,5 +1,6 @@
 """The built-in families of algorithms, by name."""
 
+from bspmine.algorithms.boosting import BOOSTING
 from bspmine.algorithms.clustering import KMEANS
 from bspmine.algorithms.family import AnyFamily
 from bspmine.algorithms.genetic.rules import GA
@@ -14,6 +15,7 @@ _BUILT_IN: list[AnyFamily] = [
     APRIORI,
     TREE,
     FOREST,
+    BOOSTING,
     MLP,
     RBF,
     KMEANS,

@@ -144,6 +144,14 @@ class TableEstimator(BaseEstimator):
         """Make the block's errors name the estimator's parameters."""
         return in_keywords(self._FAMILY, {"seed": "random_state", **self._renamed()})
 
+    def _importances_by_column(self) -> Array:
+        """Return the `importances` of a model of trees, with 0 for the columns of X that it left out."""
+        check_is_fitted(self)
+        importances = np.zeros(self.n_features_in_)
+        positions = [column.position for column in self.model_.schema.attributes]
+        importances[positions] = self.model_._importances()
+        return importances
+
     def _table_to_predict(self, X: Any) -> Table:
         """Check that the estimator is fitted, and return X as a table with the model's columns."""
         check_is_fitted(self)
@@ -199,6 +207,19 @@ class TableClassifier(ClassifierMixin, TableEstimator):
         else:
             self.classes_, codes = local_samples.as_classes(world, training.y)
         return training.with_target(codes.astype(np.float32), [str(label) for label in self.classes_.tolist()])
+
+    def _options(self, parameters: dict[str, Any], rows: int) -> dict[str, Any]:
+        options = super()._options(parameters, rows)
+        if isinstance(options.get("class_weight"), dict):
+            options["class_weight"] = self._weights_by_name(options["class_weight"])
+        return options
+
+    def _weights_by_name(self, weights: dict[Any, float]) -> dict[str, float]:
+        """Return the class weights under the names that the labels have in the table."""
+        name_of = {label: str(label) for label in self.classes_.tolist()}
+        if name_of.keys() <= weights.keys():  # Any other weights are for classes that this fold lacks.
+            return {name_of[label]: weight for label, weight in weights.items() if label in name_of}
+        return {name_of.get(label, str(label)): weight for label, weight in weights.items()}
 
     def predict(self, X: Any) -> Array:
         """Return the most probable class of each row, with shape (n_samples,)."""

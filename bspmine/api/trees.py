@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from bspmine.algorithms.trees import FOREST, TREE
 from bspmine.algorithms.trees.evaluation import out_of_bag
@@ -83,11 +82,7 @@ class _TreeEstimator(TableEstimator):
     @property
     def feature_importances_(self) -> Array:
         """Each column's fraction of the total drop in impurity. A column that was left out, as ids are, has 0."""
-        check_is_fitted(self)
-        importances = np.zeros(self.n_features_in_)
-        positions = [column.position for column in self.model_.schema.attributes]
-        importances[positions] = self.model_._importances()
-        return importances
+        return self._importances_by_column()
 
 
 class _TreeRegressor(TableRegressor, _TreeEstimator):
@@ -111,19 +106,7 @@ class _TreeClassifier(TableClassifier, _TreeEstimator):
             )
         if str(parameters["class_weight"]) == "balanced_subsample":
             raise InputError("`class_weight` cannot be 'balanced_subsample'; give 'balanced', which is nearly the same")
-        options = super()._options(parameters, rows)
-        if isinstance(options["class_weight"], dict):
-            options["class_weight"] = self._weights_by_name(options["class_weight"])
-        return options
-
-    def _weights_by_name(self, weights: dict[Any, float]) -> dict[str, float]:
-        """Return the class weights under the names that the labels have in the table."""
-        name_of = {label: str(label) for label in self.classes_.tolist()}
-        if (
-            name_of.keys() <= weights.keys()
-        ):  # Every class has a weight, so any others are classes that this fold lacks.
-            return {name_of[label]: weight for label, weight in weights.items() if label in name_of}
-        return {name_of.get(label, str(label)): weight for label, weight in weights.items()}
+        return super()._options(parameters, rows)
 
     def _score_out_of_bag(self, outputs: Array, training: TrainingSet) -> None:
         from bspmine.api.scores import accuracy

@@ -3,6 +3,7 @@
 // A block has BLOCK threads, and a warp has 32, which are called its lanes. A launch may have fewer threads than there
 // are tasks, so a kernel loops over its tasks in strides of the whole grid.
 
+typedef unsigned char u8;
 typedef long long i64;
 typedef unsigned long long u64;
 

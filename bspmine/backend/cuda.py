@@ -22,6 +22,7 @@ COMMON = Path(__file__).with_name("common.cuh")
 
 _BLOCKS_PER_MULTIPROCESSOR = 16
 _DTYPES: dict[str, type[np.number[Any]]] = {
+    "u8": np.uint8,
     "int": np.int32,
     "i64": np.int64,
     "u64": np.uint64,

@@ -2,11 +2,11 @@
 
 import math
 import numbers
-from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, ClassVar
 
+from bspmine.algorithms.tabular.class_weights import ClassWeight, class_weight_option
 from bspmine.algorithms.tabular.settings import TaskSettings
 from bspmine.errors import InputError
 from bspmine.options import option
@@ -42,25 +42,6 @@ def _parse_max_samples(given: Any) -> int | Fraction | None:
     if not proportion or proportion > 1:
         raise InputError(f"--max-samples is a number of rows, or a fraction up to 100% such as 0.5, not {given}")
     return proportion if proportion < 1 else None
-
-
-def _split_pair(pair: object) -> tuple[str, str]:
-    """Return the label and the weight of LABEL=WEIGHT. The label may have an equals sign of its own."""
-    label, _, weight = str(pair).rpartition("=")
-    return label, weight
-
-
-def _parse_class_weight(given: Any) -> str | dict[str, float] | None:
-    """Return "balanced", or each label's weight from a mapping or from pairs that are written LABEL=WEIGHT."""
-    if not given:
-        return None
-    if given in ("balanced", ["balanced"]):
-        return "balanced"
-    pairs = given.items() if isinstance(given, Mapping) else map(_split_pair, given)
-    weights = {str(label).strip(): fraction(weight) for label, weight in pairs}
-    if "" in weights or None in weights.values():
-        raise InputError("--class-weight is `balanced`, or weights such as yes=3,no=1, each 0 or from 1e-99 to 1e99")
-    return {label: float(weight or 0) for label, weight in sorted(weights.items())}
 
 
 @dataclass(frozen=True)
@@ -101,9 +82,7 @@ class TreeSettings(TaskSettings):
         "The attributes that are drawn for each node: a number, a fraction such as 50%, sqrt or log2.",
         "N",
     )
-    class_weight: str | dict[str, float] | None = option(
-        None, Parsed(_parse_class_weight, list[str]), "`balanced`, or LABEL=WEIGHT with commas between.", "WEIGHTS"
-    )
+    class_weight: ClassWeight = class_weight_option()
     category_penalty: float = option(
         1.5,
         Real(),

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from bspmine.algorithms.tabular.class_weights import balanced_factors, named_factors
 from bspmine.algorithms.tabular.targets import classes_of, fill_targets, in_training, warn_of_missing_targets
 from bspmine.algorithms.trees.kernels.arrays import ENTROPY, GINI, NARROW, SQUARED_ERROR
 from bspmine.algorithms.trees.row_share import RowShare
 from bspmine.algorithms.trees.settings import TreeSettings
 from bspmine.backend.arrays import Array, Bytes, Floats, Int32s
-from bspmine.data.names import some_of
 from bspmine.data.tables.table import CHUNK_ROWS, Table
 from bspmine.errors import InputError
 from bspmine.runtime import World
@@ -276,9 +276,10 @@ def _are_whole(weights: Array) -> bool:
 def _with_class_weights(training: TreeTrainingData, classes: list[str], settings: TreeSettings) -> TreeTrainingData:
     """Apply --class-weight. Where the rows' weights are whole, the classes' stay out of the sums, which stay exact."""
     if isinstance(settings.class_weight, dict):
-        factors = _named_factors(settings.class_weight, classes, training.width - 1)
+        factors = np.ones(training.width - 1)  # A node has sums for two classes, even if there is only one.
+        factors[: len(classes)] = named_factors(settings.class_weight, classes)
     else:
-        factors = _balanced_factors(training)
+        factors = np.array(balanced_factors(_class_rows(training)))
     if not factors.all():
         is_used = (factors > 0)[training.targets]
         weights = is_used.astype(np.int32) if training.weights is None else training.weights * is_used
@@ -290,18 +291,8 @@ def _with_class_weights(training: TreeTrainingData, classes: list[str], settings
     return replace(training, real_weights=np.maximum(training.real_weights * factors[training.targets], _MIN_WEIGHT))
 
 
-def _named_factors(weight_of: dict[str, float], classes: list[str], n_factors: int) -> Floats:
-    """Return each class's weight. There are at least two factors, as a node has sums for two classes."""
-    unknown = weight_of.keys() - set(classes)
-    if unknown:
-        raise InputError(f"--class-weight names {min(unknown)!r}, but the classes are {some_of(classes)}")
-    factors = np.ones(n_factors)
-    factors[: len(classes)] = [weight_of.get(name, 1.0) for name in classes]
-    return factors
-
-
-def _balanced_factors(training: TreeTrainingData) -> Floats:
-    """Return the weights that give every class with any training rows the same total."""
+def _class_rows(training: TreeTrainingData) -> list[int]:
+    """Return all ranks' training rows of each class."""
     class_rows = np.zeros(training.width - 1, np.int64)
     for first in range(0, len(training.targets), CHUNK_ROWS):
         chunk = slice(first, first + CHUNK_ROWS)
@@ -309,5 +300,4 @@ def _balanced_factors(training: TreeTrainingData) -> Floats:
         if training.weights is not None:
             labels = labels[training.weights[chunk] > 0]
         class_rows += np.bincount(labels, minlength=len(class_rows))
-    class_rows = training.share.totals(class_rows)
-    return class_rows.sum() / np.count_nonzero(class_rows) / np.maximum(class_rows, 1)
+    return training.share.totals(class_rows).tolist()

@@ -143,6 +143,8 @@ static unsigned __ballot_sync(unsigned, int vote) {
 
 template <typename T> static T atomicAdd(T* place, T value) { return std::exchange(*place, *place + value); }
 template <typename T> static T atomicOr(T* place, T value) { return std::exchange(*place, *place | value); }
+template <typename T> static T atomicMax(T* place, T value) { return std::exchange(*place, std::max(*place, value)); }
+static int __float_as_int(float value) { int bits; memcpy(&bits, &value, 4); return bits; }
 static long long __double_as_longlong(double value) { long long bits; memcpy(&bits, &value, 8); return bits; }
 static double __longlong_as_double(long long bits) { double value; memcpy(&value, &bits, 8); return value; }
 static int __popc(unsigned word) { return __builtin_popcount(word); }

@@ -1,0 +1,138 @@
+"""What the costs of both strategies have in common. Each strategy states the exchanges of its own loop.
+
+The kernels' work and the other exchanges are inferred from dry runs. `counts.MEANINGS` says what each symbol counts.
+"""
+
+from collections.abc import Callable
+
+from sympy import Max, Min, ceiling, symbols
+
+from bspmine.algorithms.boosting.bins import ROUND_VALUES
+from bspmine.algorithms.boosting.counts import MEANINGS
+from bspmine.algorithms.boosting.footprint import CELL_BYTES, OUTPUT_BYTES, ROW_BYTES
+from bspmine.algorithms.boosting.kernels.histograms import PANEL_ATTRIBUTES
+from bspmine.algorithms.boosting.kernels.layout import SPLIT_WORDS
+from bspmine.algorithms.boosting.settings import BoostingSettings
+from bspmine.algorithms.costing import Cost
+from bspmine.algorithms.tabular.scoring_cost import tallying
+from bspmine.data.tables.table import VALUES_BUDGET_DIVISOR
+from costmodel.collectives import Exchange, allgather
+from costmodel.expressions import Expr, p, s
+from costmodel.program import Program, Sequence, Superstep, Work
+from costmodel.repetition import repeated_superstep
+
+n, n_s, a, c, c_o, k, R, D, S, P, U, V, N = symbols("n n_s a c c_o k R D S P U V N")
+z, b, b_s, B, F = symbols("z b b_s B F")
+
+_TREES = R * k
+_PASSES = R + 1
+_OWNED_FRACTION = ceiling(a / p) / a
+_NODE_BYTES = 150
+"""A node's arrays are held twice when the trees are joined."""
+_FIXED_BYTES = 2**22
+
+_BY_ROWS = (V * n, _PASSES * n, _PASSES * k * n, (_TREES + k) * n, n * a, n_s * a, n)
+_BY_NODES = (S, D, S + _TREES, _TREES, _PASSES, _TREES + k, _PASSES * k, N, P * c, 1, a, b_s)
+_SIZES_BY_UNIT = {
+    "calls": _BY_NODES,
+    "rows": _BY_ROWS,
+    "scores": _BY_ROWS,
+    "steps": (n * a,),
+    "values": (n * a, n_s * a),
+    "sampled": (n_s * a,),
+    "cells": (P * c,),
+    "categories": (P * c,),
+    "splits": (S,),
+    "h of sample": (n_s * a,),
+    "h of bins": (a,),
+    "h of columns": (n * a,),
+    "h of targets": (n,),
+    "h of loss": (_PASSES * k, _PASSES),
+    "h of medians": (N,),
+}
+"""A job may have a million times the rows of a dry run, and the same nodes. So no chance may mix the two kinds."""
+
+
+def in_batches(
+    label: str, times: Expr, collective: Callable[[Expr, int], Exchange], all_entries: Expr, item: int
+) -> Program:
+    """Return so many supersteps of a collective, which exchange these entries in all."""
+    return repeated_superstep(label, times, [], collective(0, item), first_exchange=collective(all_entries, item))
+
+
+def best_splits() -> Program:
+    """Return the supersteps in which every rank offers a split for both siblings of each pair."""
+    return in_batches("splits", S, allgather, 2 * P * SPLIT_WORDS, 8)
+
+
+def boosting_cost(
+    settings: BoostingSettings, memory_limit: int | None, exact: Program, estimated: Program, has_all_rows: bool
+) -> Cost:
+    """Complete a strategy's exchanges, of which the `estimated` ones leave out their rounding to whole words."""
+    local_rows = n if has_all_rows else n * s
+    local_attributes = ceiling(a / p) if has_all_rows else a
+    summed_cells = c_o if has_all_rows else c
+    summing = Work(
+        "sum_histograms",
+        rows=U * local_rows * ceiling(local_attributes / PANEL_ATTRIBUTES),
+        values=U * local_rows * local_attributes * _learning_fraction(settings),
+        cells=b * P * summed_cells,
+    )
+    block_bytes = local_attributes + 8 * ceiling(local_attributes / 8) + ROW_BYTES + OUTPUT_BYTES * k
+    return Cost(
+        algorithm=Sequence(Superstep("summing", [summing.called(b * S)]), exact, estimated),
+        exact=exact,
+        writing=Superstep("write", [Work("write_boosted_trees", trees=_TREES, nodes=N)]),
+        memory=_memory(settings, memory_limit, local_rows * block_bytes, summed_cells, has_all_rows),
+        symbols=MEANINGS,
+        scoring=_scoring() if settings.holdout else Sequence(),
+        sizes=(*_BY_ROWS, *_BY_NODES),
+        sizes_by_unit=_SIZES_BY_UNIT,
+        fractions=(s, _OWNED_FRACTION),
+        added=_further_blocks(local_rows, local_attributes),
+    )
+
+
+def _learning_fraction(settings: BoostingSettings) -> Expr:
+    """Return the fraction of the rows that a tree learns from."""
+    return (1 - (settings.holdout or 0)) * (1 - settings.validation_fraction) * settings.subsample
+
+
+def _further_blocks(local_rows: Expr, local_attributes: Expr) -> Program:
+    """Return what a dry run's one block in memory does not show: the calls for other blocks, and the scratch files.
+
+    A block's order is read and written when it is divided, and its bins and gradients are read when it is summed.
+    """
+    read_bytes = D * (local_attributes + 4) + S * (local_attributes + 8) + _TREES * 28 + R * 12
+    written_bytes = 2 * local_attributes + D * 4 + _TREES * 20
+    work = [
+        Work("mark_left_rows", rows=0).called((b - 1) * D),
+        Work("move_marked_rows", rows=0).called((b - 1) * D),
+        Work("read_scratch", bytes=F * local_rows * read_bytes).called(F * b * 2 * (D + S)),
+        Work("write_scratch", bytes=F * local_rows * written_bytes).called(F * b * D),
+    ]
+    return Superstep("blocks", work)
+
+
+def _memory(
+    settings: BoostingSettings, memory_limit: int | None, row_bytes: Expr, summed_cells: Expr, has_all_rows: bool
+) -> Expr:
+    """Return the bytes of the table's shard, and of the sample for the bins or else of the blocks and histograms."""
+    shard_bytes = 8 * (a + 1) * n * s
+    if memory_limit:
+        shard_bytes = Min(shard_bytes, B / VALUES_BUDGET_DIVISOR)
+    sample_bytes = 8 * Min(ROUND_VALUES, n_s * ceiling(a / p)) * (2 + Min(1, p - 1))
+
+    # A batch may have half of the leaves. Trees that stay small have fewer.
+    n_leaves = Min(settings.max_leaves, P / _TREES)
+    received_cells = 0 if has_all_rows else (1 - z) * c_o
+    histogram_cells = n_leaves * c_o + n_leaves / 2 * (settings.threads * summed_cells + received_cells)
+    working_bytes = Min(1, ceiling(F)) * settings.threads * row_bytes / b
+    growing_bytes = (1 - F) * row_bytes + working_bytes + CELL_BYTES * histogram_cells + _NODE_BYTES * N
+    return shard_bytes + _FIXED_BYTES + Max(sample_bytes, growing_bytes)
+
+
+def _scoring() -> Program:
+    """Return a rank's work in scoring the held-out rows. All rows of its shard go down the trees."""
+    descending = Work("add_boosted_trees", rows=_TREES * n / p, steps=V * n / p)
+    return Superstep("scores", [descending, tallying(n / p)])

@@ -1,0 +1,71 @@
+"""The counts on which the cost of boosting depends, by their symbols, and their true values in a run."""
+
+import math
+
+from bspmine.algorithms.boosting.kernels.histograms import PANEL_ATTRIBUTES
+from bspmine.algorithms.boosting.model import BoostedModel
+from bspmine.algorithms.boosting.settings import BoostingSettings
+from bspmine.data.tables.table import Table
+from bspmine.preprocessing.dense_counts import totals_by_rank
+from costmodel.records import StoredCounts
+from costmodel.trace import Trace
+
+MEANINGS = {
+    "n": "rows",
+    "n_s": "rows of the sample that chooses the bins",
+    "a": "attributes",
+    "c": "cells of a node's histogram",
+    "c_o": "cells that a rank searches",
+    "k": "outputs",
+    "R": "rounds",
+    "D": "batches in which rows are divided",
+    "S": "batches in which nodes are searched",
+    "P": "histograms that are summed",
+    "U": "times that a row is added to a histogram",
+    "V": "times that a row is moved to a child",
+    "N": "nodes of the model",
+    "z": "1 if every rank gets whole histograms, and otherwise 0",
+    "b": "blocks of rows on a rank",
+    "b_s": "supersteps in which the sample is exchanged",
+    "B": "bytes of a rank's budget",
+    "F": "the fraction of a rank's blocks that are in scratch files",
+}
+
+
+def true_counts(
+    strategy: str, trace: Trace, table: Table, settings: BoostingSettings, model: BoostedModel
+) -> StoredCounts:
+    """Return the values that the counts had in a finished run."""
+    n_attributes, n_cells, owner_cells, is_whole, n_blocks, spilled_fraction = trace.most("shape")
+    n_divisions, n_searches, n_pairs = trace.most("growth")
+    sample_rows, sample_rounds = trace.most("sample")
+
+    def by_rank(kernel: str) -> list[float]:
+        return [totals.units.get("rows", 0) for totals in totals_by_rank(trace, kernel)]
+
+    if strategy == "rows":
+        n_summed = sum(by_rank("sum_histograms")) / math.ceil(n_attributes / PANEL_ATTRIBUTES)
+        n_moved = sum(by_rank("move_marked_rows"))
+    else:
+        most_attributes = math.ceil(n_attributes / len(trace.ranks))
+        n_summed = max(by_rank("sum_histograms")) / math.ceil(most_attributes / PANEL_ATTRIBUTES)
+        n_moved = max(by_rank("move_marked_rows"))
+    return {
+        "n": table.rows,
+        "n_s": sample_rows,
+        "a": n_attributes,
+        "c": n_cells,
+        "c_o": owner_cells,
+        "k": len(model.initial),
+        "R": len(model.history) - 1,
+        "D": n_divisions,
+        "S": n_searches,
+        "P": n_pairs,
+        "U": n_summed / table.rows,
+        "V": n_moved / table.rows,
+        "N": len(model.trees.attribute),
+        "z": int(is_whole),
+        "b": n_blocks,
+        "b_s": sample_rounds,
+        "F": spilled_fraction,
+    }

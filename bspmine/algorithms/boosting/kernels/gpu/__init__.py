@@ -1,0 +1,1 @@
+"""The GPU forms of the kernels of boosting."""
