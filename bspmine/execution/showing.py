@@ -14,11 +14,14 @@ from costmodel.records import RunRecord
 
 
 def display_of(family: AnyFamily, result: Any) -> Display:
-    """Return the result's display, or a bare headline if the family's code fails to make it."""
+    """Return the result's display, or only its text if the family's code fails to make that."""
     try:
         return family.display(result)
     except Exception as error:  # A plug-in may raise anything.
-        _warn_of("the result cannot be shown", error)
+        _warn_of("the result cannot be shown in full", error)
+    try:
+        return Display.of_text(str(result))
+    except Exception:
         return Display(f"the result of {family.name}")
 
 

@@ -43,7 +43,7 @@ def test_the_page_needs_no_other_file_and_is_the_same_on_more_ranks_than_rows(fo
 def test_a_fault_in_showing_does_not_lose_the_result(folder, monkeypatch, owner, method):
     monkeypatch.setattr(owner, method, lambda *_: 1 / 0)
     finished = command(*JOB, "--out=run", cwd=folder)
-    assert "wrote run" in succeeds(finished)
+    assert "of 3 baskets; 5 rules" in succeeds(finished)
     assert "ZeroDivisionError" in finished.stderr and "Traceback" not in finished.stderr
     assert len(bspmine.load(folder / "run").rules) == 5
     assert {*record(folder / "run")["provenance"]["files"], "run.json"} == {path.name for path in folder.glob("run/*")}

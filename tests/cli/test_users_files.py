@@ -50,7 +50,7 @@ def test_a_run_writes_only_the_files_that_its_family_declares_and_replaces_none(
     options = JOBS[name]
     succeeds(command("run", name, data, *options, "--out=first", cwd=folder))
     written = set(os.listdir(folder / "first"))
-    assert written <= {"run.json", "trace.json", *FAMILIES[name].files}
+    assert written <= {"run.json", "trace.json", "result.html", *FAMILIES[name].files}
     for taken in written:
         (folder / taken).write_text("mine")
         assert taken in refused_and_untouched(folder, "run", name, data, *options, "--overwrite", "--out=.")

@@ -33,7 +33,9 @@ def model_display(model: ScoredModel) -> Display:
     headline, *lines = str(model).split("\n")
     details = [line for line in lines if line not in score_lines]
 
-    parts = [Verbatim("scores", score_lines, on_page=False), *score_parts(model.scores), *_leading_attributes(model)]
+    tabulated = score_parts(model.scores)
+    printed = Verbatim("scores", score_lines, on_page=bool(score_lines) and not tabulated)
+    parts = [printed, *tabulated, *_leading_attributes(model)]
     history = getattr(model, "history", None)
     if history is not None and len(history):
         parts.append(history.curves())

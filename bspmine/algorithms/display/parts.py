@@ -21,6 +21,8 @@ _LINE_LETTERS = 2000
 _CELL_LETTERS = 60
 _NAME_LETTERS = 40
 _BAR_LETTERS = 20
+_HEADER_LETTERS = 110
+"""A heatmap whose columns' names have more letters in all writes them upright."""
 _MOST_TINT = 0.6
 """Black text can still be read on a cell of this strength."""
 
@@ -172,7 +174,9 @@ class Heatmap(Part):
         for (name, *cells), shades in zip(self.rows, self.shades, strict=True):
             written = "".join(map(_shaded_cell, cells, shades))
             rows.append(f'<tr><td class="text">{escaped(name, _CELL_LETTERS)}</td>{written}</tr>')
-        return '<table class="heatmap">' + "\n".join(rows) + "</table>"
+        is_crowded = sum(map(len, names)) > _HEADER_LETTERS
+        opening = '<table class="heatmap crowded">' if is_crowded else '<table class="heatmap">'
+        return opening + "\n".join(rows) + "</table>"
 
 
 @dataclass(frozen=True)

@@ -28,12 +28,17 @@ def measure_name(key: str) -> str:
 
 def score_parts(scores: Mapping[str, Score]) -> list[Part]:
     """Return the page's parts for scores by their names. The details by class are those of the last one."""
-    named = {name.replace("_", " "): score for name, score in scores.items() if score.get("rows")}
+    named = {name.replace("_", " "): score for name, score in scores.items() if _is_usual(score)}
     if not named:
         return []
     last_name, last = list(named.items())[-1]
     parts = [_measures(named), _by_class(last_name, last), _roc(named), _confusion(last_name, last)]
     return [part for part in parts if part]
+
+
+def _is_usual(score: Score) -> bool:
+    """Tell whether a score has rows and a known measure. A family may have scores of its own."""
+    return bool(score.get("rows")) and any(key in score for key, _, _ in _MEASURES)
 
 
 def _measures(scores: Mapping[str, Score]) -> Listing:
