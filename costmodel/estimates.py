@@ -31,6 +31,16 @@ class OtherPhases(NamedTuple):
     write: float = 0.0
 
 
+class FirstTouch(NamedTuple):
+    """The seconds of filling new memory that an algorithm is `charged`, and those that warm memory has `spared` it."""
+
+    charged: float = 0.0
+    spared: float = 0.0
+
+
+NO_FIRST_TOUCH = FirstTouch()
+
+
 def usable_memory(profile: Profile, ranks: int) -> int | None:
     """Return the bytes that a job can be given for each of so many ranks, if the node's memory is known."""
     share = profile.memory_for(ranks)
@@ -46,7 +56,7 @@ def estimate_run(
     peak_bytes: int,
     uncertainty: float = 0.0,
     problem: str | None = None,
-    first_touch: float = 0.0,
+    first_touch: FirstTouch = NO_FIRST_TOUCH,
 ) -> Estimate:
     """Return the estimate of a run.
 
@@ -66,7 +76,7 @@ def estimate_run(
         The seconds of filling new memory, which the algorithm takes beside its `times`.
     """
     ranks = configuration.ranks
-    times += StepTimes(w=first_touch)
+    times += StepTimes(w=first_touch.charged)
     startup, read, write = other_phases
     seconds = PhaseSeconds(startup, read, times.seconds, write, total=sum(other_phases) + times.seconds)
     available_bytes = usable_memory(profile, ranks)
@@ -85,14 +95,14 @@ def estimate_run(
         counts=counts,
         problem=problem,
         terms=CostTerms(times.w, times.hg, times.latency, read + times.reading),
-        first_touch=first_touch,
+        first_touch=first_touch.charged,
         nodes=profile.nodes_for(ranks),
         threads=profile.threads,
     )
 
 
 def _interval(
-    seconds: PhaseSeconds, times: StepTimes, first_touch: float, profile: Profile, ranks: int, uncertainty: float
+    seconds: PhaseSeconds, times: StepTimes, first_touch: FirstTouch, profile: Profile, ranks: int, uncertainty: float
 ) -> tuple[float, float]:
     """Return the range of the total time, as the sum of the ranges of the exchanges and of the rest.
 
@@ -113,18 +123,18 @@ def _interval(
     return low, high
 
 
-def _spread_of_total(seconds: PhaseSeconds, first_touch: float, profile: Profile, ranks: int) -> float:
+def _spread_of_total(seconds: PhaseSeconds, first_touch: FirstTouch, profile: Profile, ranks: int) -> float:
     """Return the relative error of the total time, from the errors that calibration has measured.
 
     On a machine that was measured at rest, the phases err apart, and so partly cancel. Otherwise all err together. A
-    run that finds its memory warm pays none of the `first_touch`, so the interval reaches that far for it alone.
+    run may find all its memory warm or all cold, so the interval reaches that far for the `first_touch` alone.
     """
     spread = profile.load_figure("spread", ranks)
     if profile.nominal or profile.other_load or not seconds.total:
         return spread
     startup_spread = spread if profile.startup_spread is None else profile.startup_spread
-    working_seconds = math.hypot(seconds.read, seconds.algorithm - first_touch, seconds.write)
-    errors = startup_spread * seconds.startup, spread * working_seconds, first_touch / DEVIATIONS
+    working_seconds = math.hypot(seconds.read, seconds.algorithm - first_touch.charged, seconds.write)
+    errors = startup_spread * seconds.startup, spread * working_seconds, max(first_touch) / DEVIATIONS
     return math.hypot(*errors) / seconds.total
 
 

@@ -106,8 +106,9 @@ class Profile(Document):
         The relative error of the start-up's time. If it is None, that has the `spread` of all other times.
     memory_bandwidth, cache_bytes
         The bytes per second that a node's cores stream together, and the node's last-level caches, if they are known.
-    first_touch_seconds
-        What it takes to fill a byte of new memory, beyond what the kernels' rates have of that.
+    first_touch_seconds, warm_bytes
+        What it takes to fill a byte of new memory, beyond what the kernels' rates have of that, and the bytes that a
+        rank usually fills without that time, since an earlier program has just freed them.
     timed_cache_bytes
         The last-level caches of the node on which the kernels were timed.
     serial_fractions
@@ -152,6 +153,7 @@ class Profile(Document):
     node_memory_bytes: int | None = None
     memory_bandwidth: float | None = None
     first_touch_seconds: float = 0.0
+    warm_bytes: int = 0
     cache_bytes: int | None = None
     timed_cache_bytes: int | None = None
     serial_fractions: dict[str, float] = field(default_factory=dict)
@@ -328,7 +330,8 @@ def _description(profile: Profile) -> Iterable[str]:
         cache = f" and {size(profile.cache_bytes)} of cache" if profile.cache_bytes else ""
         yield f"a node's cores share {size(profile.memory_bandwidth)}/s of memory bandwidth{cache}"
     if profile.first_touch_seconds:
-        yield f"new memory takes {duration(2**20 * profile.first_touch_seconds)} more for each MiB"
+        beyond = f" beyond a rank's first {size(profile.warm_bytes)}" if profile.warm_bytes else ""
+        yield f"new memory takes {duration(2**20 * profile.first_touch_seconds)} more for each MiB{beyond}"
     if profile.serial_fractions:
         fractions = [f"{fraction:.0%} of {kind}" for kind, fraction in profile.serial_fractions.items()]
         yield f"threads leave {' and '.join(fractions)} serial"

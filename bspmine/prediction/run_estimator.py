@@ -12,7 +12,7 @@ from bspmine.execution.balance import PROBE_SECONDS
 from bspmine.prediction.target_memory import rank_budget, why_over_share
 from bspmine.runtime.devices import DeviceRequest
 from bspmine.runtime.memory_budget import LEAST, RESERVE, MemoryBudget
-from costmodel.estimates import OtherPhases, estimate_run
+from costmodel.estimates import FirstTouch, OtherPhases, estimate_run
 from costmodel.expressions import evaluate
 from costmodel.findings import ParameterValues
 from costmodel.measuring import total
@@ -92,11 +92,9 @@ class RunEstimator:
         problem = problem or why_over_share(needed_bytes, profile, ranks)
 
         times = total(predicted_times(cost.algorithm, counted.counts, profile, classes))
-        first_touch, first_touch_in_writing = (
-            n_bytes * profile.first_touch_seconds
-            for n_bytes in self._new_bytes(cost, counts_of_largest, peak_bytes - idle_bytes, budget, growth)
-        )
-        write_seconds += first_touch_in_writing
+        in_mining, in_writing = self._new_bytes(cost, counts_of_largest, peak_bytes - idle_bytes, budget, growth)
+        first_touch = _first_touch(in_mining, profile)
+        write_seconds += _first_touch(in_mining + in_writing, profile).charged - first_touch.charged
         estimate = estimate_run(
             configuration,
             times,
@@ -110,7 +108,7 @@ class RunEstimator:
         )
         variant = _faster_variant(cost, counted, profile, classes, times.seconds)
         if variant:
-            variant.seconds += first_touch
+            variant.seconds += first_touch.charged
         return replace(estimate, variant=variant)
 
     @functools.cached_property
@@ -181,6 +179,11 @@ class RunEstimator:
                 in_kernels += profile.kernel_seconds(kernel, work.units, ranks, work.calls) / divided_among
         parsing = in_kernels * (1 + profile.load_figure("glue", ranks)) * (1 + profile.load_figure("imbalance", ranks))
         return max(parsing, profile.file_seconds(self.job.data.bytes / ranks, ranks))
+
+
+def _first_touch(n_bytes: float, profile: Profile) -> FirstTouch:
+    warm_bytes = min(n_bytes, profile.warm_bytes)
+    return FirstTouch((n_bytes - warm_bytes) * profile.first_touch_seconds, warm_bytes * profile.first_touch_seconds)
 
 
 def _write_seconds(cost: Cost, counts: StoredCounts, profile: Profile, ranks: int) -> float:

@@ -9,7 +9,7 @@ import pytest
 import bspmine
 from bspmine.prediction.calibration import kernel_fits, node_memory
 from bspmine.runtime import run
-from costmodel.estimates import DEVIATIONS, OtherPhases, estimate_run
+from costmodel.estimates import DEVIATIONS, FirstTouch, OtherPhases, estimate_run
 from costmodel.fit import fit_rates
 from costmodel.measuring import StepTimes, total
 from costmodel.overrides import overridden
@@ -47,6 +47,16 @@ def test_the_bytes_beyond_the_shard_are_charged_as_work_and_blamed_on_the_rates(
     (case,) = comparison.cases
     assert case.causes["rates"] == pytest.approx(case.error, rel=1e-3)
     assert "new memory" in comparison._repr_html_()
+
+
+@pytest.mark.parametrize("warm_bytes", [1000, 2**30])
+def test_warm_bytes_are_not_charged(tmp_path, warm_bytes):
+    data = tmp_path / "points.npy"
+    np.save(data, np.random.default_rng(0).normal(size=(ROWS, COLUMNS)))
+    cold = bspmine.predict("kmeans", data, set={"memory.first_touch": "1ms/B"}, **JOB)
+    warm = bspmine.predict("kmeans", data, **{**JOB, "machine": replace(cold.machine, warm_bytes=warm_bytes)})
+    assert warm.best.first_touch == pytest.approx(max(0, cold.best.first_touch - 1e-3 * warm_bytes))
+    assert cold.best.first_touch > 1
 
 
 def test_the_misfit_of_rates_is_not_that_of_the_worst_job():
@@ -92,16 +102,17 @@ def test_the_start_and_new_memory_have_errors_of_their_own():
     machine = bspmine.load(STORED / "machine.json")
     machine = replace(machine, loads=[replace(load, spread=0.25) for load in machine.loads], startup_spread=0.1)
 
-    def reach(profile, seconds, first_touch):
+    def reach(profile, seconds, **touch):
         """Return the seconds that the interval's error stands for."""
         place = Configuration("rows", 1, 0)
         phases = OtherPhases(startup=30.0)
-        estimate = estimate_run(place, StepTimes(w=seconds), {}, profile, phases, 0, first_touch=first_touch)
+        estimate = estimate_run(place, StepTimes(w=seconds), {}, profile, phases, 0, first_touch=FirstTouch(**touch))
         return estimate.seconds.total * math.log(estimate.interval[1] / estimate.seconds.total)
 
-    assert reach(machine, 16.0, first_touch=0.0) == pytest.approx(DEVIATIONS * 5)
-    assert reach(replace(machine, startup_spread=0.0), 0.0, first_touch=7.0) == pytest.approx(7)
-    assert reach(overridden(machine, {"spread": 0.2}), 40.0, first_touch=0.0) == pytest.approx(DEVIATIONS * 10)
+    assert reach(machine, 16.0) == pytest.approx(DEVIATIONS * 5)
+    assert reach(replace(machine, startup_spread=0.0), 0.0, charged=7.0, spared=2.0) == pytest.approx(7)
+    assert reach(replace(machine, startup_spread=0.0), 0.0, spared=2.0) == pytest.approx(2)
+    assert reach(overridden(machine, {"spread": 0.2}), 40.0) == pytest.approx(DEVIATIONS * 10)
 
 
 def test_the_first_round_is_no_part_of_the_noise_if_two_runs_remain():

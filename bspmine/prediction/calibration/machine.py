@@ -15,7 +15,7 @@ from bspmine.prediction.calibration.gpus import measure_gpus
 from bspmine.prediction.calibration.install import measure_file_calls
 from bspmine.prediction.calibration.kernel_fits import FittedRates
 from bspmine.prediction.calibration.kernels import load_kernels, measure_kernels, warn_of_untimed_kernels
-from bspmine.prediction.calibration.node_memory import measure_first_touch, measure_node_memory
+from bspmine.prediction.calibration.node_memory import WARM_BYTES, measure_first_touch, measure_node_memory
 from bspmine.prediction.calibration.nodes import measure_files, measure_network
 from bspmine.prediction.calibration.other_load import LoadWatch
 from bspmine.prediction.calibration.startup import StartupCost, launch_seconds, measure_startup
@@ -106,6 +106,7 @@ def calibrate(
         node_memory_bytes=world.allreduce(resources.node_memory(), "min", label="memory").item(),
         memory_bandwidth=memory.bandwidth,
         first_touch_seconds=first_touch_seconds,
+        warm_bytes=WARM_BYTES,
         cache_bytes=memory.cache_bytes,
         timed_cache_bytes=memory.cache_bytes,
         serial_fractions=serial_fractions,

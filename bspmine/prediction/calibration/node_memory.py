@@ -17,6 +17,8 @@ _LEAST_THREAD_BYTES = 2**25
 _MOST_THREAD_BYTES = 2**28
 """Within these bounds for one thread, the arrays of a node's threads take `_TIMES_THE_CACHE` together."""
 _TOUCHED_BYTES = 2**28
+WARM_BYTES = 2**27
+"""A run that follows another finds about so much memory warm for each rank. No calibration can know what will run."""
 
 
 class NodeMemory(NamedTuple):
