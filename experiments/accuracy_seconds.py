@@ -134,6 +134,7 @@ def study(
     for case in cases:
         compared = bspmine.compare(case.plan, *map(case.run_folder, range(rounds))).cases
         case.runs = sorted(compared, key=lambda run: run.run.seconds.algorithm)
+    print(bspmine.load(folder / "machine.json"), end="\n\n")
     _print_cases(cases)
     _print_summary(cases)
     _print_choices(cases)

@@ -120,7 +120,8 @@ def pilot(
         return EstimatedCounts(laws.of(strategy), why_unfinished(strategy, n_ranks, memory))
 
     def dry_runs_of(strategy: str, most_ranks: int) -> list[RankRange]:
-        return dry_runs(family, strategy, baskets, sample_settings, runs[strategy].run, bool(budget.limit), most_ranks)
+        mined = replace(sample_settings, min_support=None, min_count=runs[strategy].mined_count)
+        return dry_runs(family, strategy, baskets, mined, runs[strategy].run, bool(budget.limit), most_ranks)
 
     shared_reading, serial_reading = reading_work(world.trace(), sample, n_names, source, budget)
     sampling_error = math.sqrt((1 - 1 / scale) / sample_min_count)  # This is the relative error of such a count.
