@@ -87,7 +87,7 @@ class ClassTally:
         loss, unseen_rows = counts[:2].tolist()
         true_rows, predicted_rows, correct_rows, matrix = np.split(counts[2:], len(self._classes) * np.arange(1, 4))
         rows = int(true_rows.sum())
-        ranking = self._ranking.ranking(world) if self._ranking else RocSummary()
+        ranking = self._ranking.summary(world) if self._ranking else RocSummary()
 
         score = {
             "rows": rows,

@@ -14,7 +14,7 @@ import numpy as np
 
 from bspmine.backend.arrays import Array
 from bspmine.runtime import World
-from bspmine.runtime.doubling import merge_arrays
+from bspmine.runtime.doubling import doubling_steps
 
 RANKED_CLASSES = 4096
 """A score has an AUC for up to so many classes."""
@@ -99,43 +99,45 @@ class RankingTally:
         """Merge the waiting keys into the histogram."""
         if not self._pending:
             return
-        pending = _truncated(np.concatenate(self._pending), self._dropped_bits)
+        keys, counts = np.unique(_truncated(np.concatenate(self._pending), self._dropped_bits), return_counts=True)
         self._pending = []
         self._n_pending = 0
-        keys, counts = np.unique(pending, return_counts=True)
-        keys = np.concatenate([self._keys, keys])
-        order = keys.argsort(kind="stable")  # This sort merges two rising runs in one pass.
-        keys = keys[order]
-        counts = np.concatenate([self._counts, counts])[order]
+        self._merge(keys, counts)
 
-        self._dropped_bits = max(self._dropped_bits, _bits_to_drop(keys, self._most_keys))
-        keys = _truncated(keys, self._dropped_bits)
-        starts = _starts_of_runs(keys)
-        self._keys = keys[starts]
-        self._counts = np.add.reduceat(counts, starts)
+    def _merge(self, keys: Array, counts: Array) -> None:
+        """Add the counts of some rising keys, and drop as many bits as it then takes."""
+        self._keys = np.concatenate([self._keys, keys])
+        self._counts = np.concatenate([self._counts, counts])
+        order = self._keys.argsort(kind="stable")  # This sort merges two rising runs in one pass.
+        self._keys = self._keys[order]
+        self._counts = self._counts[order]
 
-    def ranking(self, world: World) -> RocSummary:
-        """Return the ranking of all ranks' rows. It takes ⌈log₂ p⌉ supersteps for the keys, and one for the counts."""
+        self._dropped_bits = max(self._dropped_bits, _bits_to_drop(self._keys, self._most_keys))
+        self._keys = _truncated(self._keys, self._dropped_bits)
+        starts = _starts_of_runs(self._keys)
+        self._keys = self._keys[starts]
+        self._counts = np.add.reduceat(self._counts, starts)
+
+    def summary(self, world: World) -> RocSummary:
+        """Return the summary of all ranks' rows. The histograms meet on the first rank in ⌈log₂ p⌉ supersteps."""
         self._count_pending()
-        merged = merge_arrays(world, np.append(self._keys, self._dropped_bits), self._union, "ranking bins")
-        keys = merged[:-1]
-        dropped_bits = int(merged[-1])
-        counts = np.zeros(len(keys), np.int64)
-        np.add.at(counts, keys.searchsorted(_truncated(self._keys, dropped_bits)), self._counts)
-        world.allreduce(counts, label="ranking", out=counts)
+        for step in range(doubling_steps(world.size)):
+            distance = 2**step
+            sent = np.empty(0, np.int64)
+            if world.rank % (2 * distance) == distance:
+                sent = np.concatenate([self._keys, self._counts, [self._dropped_bits]])
+            received = world.shift(sent, -distance, label="ranking")
+            if len(received):
+                self._dropped_bits = max(self._dropped_bits, int(received[-1]))
+                self._merge(*np.split(received[:-1], 2))
+        return world.broadcast_object(self._own_summary() if world.rank == 0 else None, label="auc")
 
-        auc, tied_fraction = _mean_area(keys, counts)
+    def _own_summary(self) -> RocSummary:
+        auc, tied_fraction = _mean_area(self._keys, self._counts)
         if auc is None:
             return RocSummary()
-        auc_error = tied_fraction / 2 if dropped_bits else 0.0
-        return RocSummary(auc, auc_error, _curve(keys, counts) if self._is_binary else None)
-
-    def _union(self, some: Array, others: Array) -> Array:
-        """Merge two arrays of rising keys, each of which ends with the number of its dropped bits."""
-        keys = np.sort(np.concatenate([some[:-1], others[:-1]]), kind="stable")
-        dropped_bits = max(int(some[-1]), int(others[-1]), _bits_to_drop(keys, self._most_keys))
-        keys = _truncated(keys, dropped_bits)
-        return np.append(keys[_starts_of_runs(keys)], dropped_bits)
+        auc_error = tied_fraction / 2 if self._dropped_bits else 0.0
+        return RocSummary(auc, auc_error, _curve(self._keys, self._counts) if self._is_binary else None)
 
 
 def _truncated(keys: Array, dropped_bits: int) -> Array:

@@ -9,8 +9,8 @@ from costmodel.program import Work
 
 _VALUE_FLOPS = 70
 """One NumPy operation on one float64 takes as long as so many flops."""
-_TALLIED_ROW_FLOPS = 5000
-"""Masking a row's outputs and adding them to the score takes as long as so many flops."""
+_TALLIED_ROW_FLOPS = 8000
+"""Masking a row's outputs, scoring them and passing the row for importance takes as long as so many flops."""
 
 
 def array_operations(n_values: Expr) -> Work:

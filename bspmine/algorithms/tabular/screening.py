@@ -3,16 +3,18 @@
 import numpy as np
 
 from bspmine.algorithms.tabular.model import TableModel
+from bspmine.algorithms.tabular.row_samples import Rows, as_table
 from bspmine.algorithms.tabular.scored_sample import ScoredSample
 from bspmine.backend.arrays import Array
 from bspmine.data.tables.sparse_rows import SparseRows
+from bspmine.data.tables.table import Table
 
 _MOST_CLASSES = 32
 """Only the probabilities of so many of the commonest classes are looked at."""
 
 
-def likely_attributes(model: TableModel, sample: ScoredSample, n_wanted: int) -> Array:
-    """Return the rising indices of so many attributes.
+def likely_attributes(model: TableModel, table: Table, sample: ScoredSample, n_wanted: int) -> list[int]:
+    """Return the rising indices of so many of a table's attributes.
 
     They are those with the greatest `importances`, if the model has such a mapping from its attributes' names, as trees
     do. Otherwise they are those that correlate most with one of the model's outputs on the sample.
@@ -21,46 +23,44 @@ def likely_attributes(model: TableModel, sample: ScoredSample, n_wanted: int) ->
     if importances:
         weights = np.array([importances.get(name, 0.0) for name in model.attributes])
     else:
-        weights = _correlations(sample, _outputs(model, sample))
-    return np.sort(np.argsort(-weights, kind="stable")[:n_wanted])
+        weights = _correlations(sample.rows, _outputs(model, table, sample))
+    return sorted(np.argsort(-weights, kind="stable")[:n_wanted].tolist())
 
 
-def _outputs(model: TableModel, sample: ScoredSample) -> Array:
+def _outputs(model: TableModel, table: Table, sample: ScoredSample) -> Array:
     """Return the model's outputs on the sample, with the shape (outputs, rows)."""
     wanted = np.zeros(1, np.intp)
     if model.classes:
         wanted = np.argsort(-np.bincount(sample.targets.astype(np.intp)), kind="stable")[:_MOST_CLASSES]
-    table = sample.shuffled([None], np.arange(sample.rows)[None])
-    return np.concatenate([chunk[:, wanted] for _, chunk in model.outputs(table, 0, table.rows)]).T
+    outputs = model.outputs(as_table([sample.rows], table), 0, len(sample.rows))
+    return np.concatenate([chunk[:, wanted] for _, chunk in outputs]).T
 
 
-def _correlations(sample: ScoredSample, outputs: Array) -> Array:
+def _correlations(rows: Rows, outputs: Array) -> Array:
     """Return each attribute's largest absolute correlation with an output. A missing value counts as 0."""
-    largest = np.zeros(len(sample.table.attributes))
     with np.errstate(all="ignore"):  # What is constant or overflows gives NaN, which `fmax` passes over.
-        norms = _norms(sample)
+        norms = _norms(rows)
         norms[norms == 0] = np.nan
+        largest = np.zeros(len(norms))
         for output in outputs:
             centred = output - output.mean()
-            correlations = _products(sample, centred) / (norms * np.sqrt(np.square(centred).sum()))
+            correlations = _products(rows, centred) / (norms * np.sqrt(np.square(centred).sum()))
             largest = np.fmax(largest, np.abs(correlations))
     return largest
 
 
-def _norms(sample: ScoredSample) -> Array:
+def _norms(rows: Rows) -> Array:
     """Return the root of each attribute's sum of squared deviations from its mean."""
-    if not isinstance(sample.values, SparseRows):
-        return np.sqrt(sample.rows) * np.nan_to_num(sample.values).std(axis=1)
-    rows = sample.values
-    means = _products(sample, np.ones(sample.rows)) / sample.rows
+    if not isinstance(rows, SparseRows):
+        return np.sqrt(len(rows)) * np.nan_to_num(rows).std(axis=0)
+    means = _products(rows, np.ones(len(rows))) / len(rows)
     squares = np.bincount(rows.indices, (np.nan_to_num(rows.data) - means[rows.indices]) ** 2, rows.n_columns)
-    n_zeros = sample.rows - np.bincount(rows.indices, minlength=rows.n_columns)
+    n_zeros = len(rows) - np.bincount(rows.indices, minlength=rows.n_columns)
     return np.sqrt(squares + n_zeros * means**2)
 
 
-def _products(sample: ScoredSample, factors: Array) -> Array:
+def _products(rows: Rows, factors: Array) -> Array:
     """Return each attribute's sum over the rows of its value times the row's factor."""
-    if not isinstance(sample.values, SparseRows):
-        return np.nansum(sample.values * factors, axis=1)
-    rows = sample.values
+    if not isinstance(rows, SparseRows):
+        return np.nansum(rows * factors[:, None], axis=0)
     return np.bincount(rows.indices, np.nan_to_num(rows.data) * factors[rows.entry_rows()], rows.n_columns)

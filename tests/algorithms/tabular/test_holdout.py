@@ -171,7 +171,7 @@ QUICK = {
     "ga": {"generations": 2},
     "kmeans": {"clusters": 2, "iterations": 2},
 }
-STRATEGIES = [(name, strategy.name) for name in QUICK if name in FAMILIES for strategy in FAMILIES[name].strategies]
+STRATEGIES = [(name, strategy.name) for name in QUICK for strategy in FAMILIES[name].strategies]
 
 
 @pytest.mark.parametrize(("algorithm", "strategy"), STRATEGIES)

@@ -106,7 +106,7 @@ def test_the_sample_has_whole_rows_that_are_scored_and_is_spread_over_all_of_the
         return run(program, n_ranks=n_ranks).result
 
     sample = sample_on(ranks)
-    assert np.array_equal(sample.values, [sample.targets, -sample.targets])
+    assert np.array_equal(sample.rows.T, [sample.targets, -sample.targets])
     assert (len(set(sample.targets)), set(sample.targets % 3)) == (600, {0})
     assert np.histogram(sample.targets, 3)[0] == pytest.approx([200] * 3, abs=40)
     assert np.array_equal(sample.targets, sample_on(3).targets)
