@@ -13,13 +13,13 @@ from functools import partial
 from bspmine.algorithms.costing import Cost, PilotResult
 from bspmine.errors import InputError
 from bspmine.machines import nominal
+from bspmine.prediction.pilot_rates import rate_factors
 from bspmine.prediction.run_estimator import ROWS, JobToPredict, RunEstimator
 from bspmine.runtime import resources
 from bspmine.runtime.devices import DeviceRequest
 from costmodel.estimates import machine_warnings
 from costmodel.findings import JobModel, ParameterValues, findings
 from costmodel.inference import inferred_program
-from costmodel.pilot_rates import rate_factors
 from costmodel.prediction_record import Estimate
 from costmodel.profile import KernelRate, Profile
 from costmodel.program_json import to_json

@@ -11,9 +11,9 @@ import pytest
 import bspmine
 from bspmine.machines import nominal
 from bspmine.prediction import piloting
+from bspmine.prediction.pilot_rates import rate_factors
 from bspmine.runtime import resources, usage
 from costmodel.overrides import overridden
-from costmodel.pilot_rates import rate_factors
 from costmodel.trace import ALGORITHM, KernelTotals, LabelTotals, RankTrace, Trace
 from tests.costmodel.machines import BYTE, FLOP, textbook
 from tests.support import command, succeeds
