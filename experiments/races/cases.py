@@ -92,6 +92,19 @@ def forest(ground: Ground) -> Iterator[Race]:
     yield Race("forest", f"{rows:,} × 9, {cores} cores", _CLASSES, peers, cores=cores, **table)
 
 
+def boosting(ground: Ground) -> Iterator[Race]:
+    peers = {
+        "LightGBM by rows": ("boosting:by_lightgbm", {"layout": "row"}),
+        "LightGBM by columns": ("boosting:by_lightgbm", {"layout": "col"}),
+        "XGBoost": ("boosting:by_xgboost", {}),
+    }
+    for rows, columns in (ground.rows(1_000_000), 28), (ground.rows(200_000), 200):
+        table = ground.classifying(*loans(rows + FRESH, 7, columns), FRESH, 0.002)
+        yield Race("boosting", f"{rows:,} × {columns}", _CLASSES, peers, **table)
+        if len(CORES) > 1:
+            yield Race("boosting", f"{rows:,} × {columns}, 2 cores", _CLASSES, peers, cores=2, **table)
+
+
 def _inertia(X: np.ndarray) -> Judge:
     def score(centres: Any) -> float:
         centres = np.array(centres)
@@ -155,4 +168,4 @@ def ga(ground: Ground) -> Iterator[Race]:
     yield Race("ga", "Rastrigin", (), scripts, Judge(float, lambda least: -least, 0, lambda best: f"least {-best:.0f}"))
 
 
-RACES = {races.__name__: races for races in (apriori, tree, forest, kmeans, mlp, rbf, ga)}
+RACES = {races.__name__: races for races in (apriori, tree, forest, boosting, kmeans, mlp, rbf, ga)}

@@ -41,9 +41,15 @@ def program(
 
 def cost(settings: BoostingSettings, memory_limit: int | None) -> "Cost":
     """Return the formulas. A row's mark is exchanged V times, as one bit, and no histogram is."""
-    from bspmine.algorithms.boosting.cost import D, V, best_splits, boosting_cost, in_batches, n
+    from bspmine.algorithms.boosting import cost as shared
+    from bspmine.algorithms.boosting.cost import D, V, V_o, b, in_batches, n
     from bspmine.algorithms.boosting.kernels.row_lists import MARK_BITS
     from costmodel.collectives import allreduce
+    from costmodel.program import Sequence, Work
 
-    marks = in_batches("marks", D, allreduce, V * n / MARK_BITS, 8)
-    return boosting_cost(settings, memory_limit, best_splits(), marks, has_all_rows=True)
+    splits = shared.best_splits(shared.summing(settings, has_all_rows=True), shared.searching(settings))
+    marking = Work("mark_left_rows", rows=V_o * n).called(b * D)
+    marks = in_batches("marks", D, allreduce, V * n / MARK_BITS, 8, marking)
+    return shared.boosting_cost(
+        settings, memory_limit, Sequence(splits, marks), shared.best_splits(), has_all_rows=True
+    )

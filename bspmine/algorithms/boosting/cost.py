@@ -22,8 +22,9 @@ from costmodel.program import Program, Sequence, Superstep, Work
 from costmodel.repetition import repeated_superstep
 
 n, n_s, a, c, c_o, k, R, D, S, P, U, V, N = symbols("n n_s a c c_o k R D S P U V N")
-z, b, b_s, B, F = symbols("z b b_s B F")
+c_s, c_c, V_o, z, b, b_s, B, F = symbols("c_s c_c V_o z b b_s B F")
 
+SPLIT_WORDS_OF_PAIRS = 2 * P * SPLIT_WORDS
 _TREES = R * k
 _PASSES = R + 1
 _OWNED_FRACTION = ceiling(a / p) / a
@@ -31,17 +32,15 @@ _NODE_BYTES = 150
 """A node's arrays are held twice when the trees are joined."""
 _FIXED_BYTES = 2**22
 
-_BY_ROWS = (V * n, _PASSES * n, _PASSES * k * n, (_TREES + k) * n, n * a, n_s * a, n)
-_BY_NODES = (S, D, S + _TREES, _TREES, _PASSES, _TREES + k, _PASSES * k, N, P * c, 1, a, b_s)
+_BY_ROWS = (V * n, _PASSES * n, R * n, _PASSES * k * n, _TREES * n, n)
+_BY_NODES = (S, D, S + _TREES, _TREES, _PASSES, _TREES + k, _PASSES * k, N, 1, a, b_s)
 _SIZES_BY_UNIT = {
     "calls": _BY_NODES,
     "rows": _BY_ROWS,
     "scores": _BY_ROWS,
     "steps": (n * a,),
-    "values": (n * a, n_s * a),
+    "values": (n * a,),
     "sampled": (n_s * a,),
-    "cells": (P * c,),
-    "categories": (P * c,),
     "splits": (S,),
     "h of sample": (n_s * a,),
     "h of bins": (a,),
@@ -54,33 +53,49 @@ _SIZES_BY_UNIT = {
 
 
 def in_batches(
-    label: str, times: Expr, collective: Callable[[Expr, int], Exchange], all_entries: Expr, item: int
+    label: str, times: Expr, collective: Callable[[Expr, int], Exchange], entries: Expr, item: int, *work: Work
 ) -> Program:
-    """Return so many supersteps of a collective, which exchange these entries in all."""
-    return repeated_superstep(label, times, [], collective(0, item), first_exchange=collective(all_entries, item))
+    """Return so many supersteps of a collective, which exchange these entries and do this work in all."""
+    return repeated_superstep(label, times, work, collective(0, item), first_exchange=collective(entries, item))
 
 
-def best_splits() -> Program:
+def best_splits(*work: Work) -> Program:
     """Return the supersteps in which every rank offers a split for both siblings of each pair."""
-    return in_batches("splits", S, allgather, 2 * P * SPLIT_WORDS, 8)
+    return in_batches("splits", S, allgather, SPLIT_WORDS_OF_PAIRS, 8, *work)
+
+
+def summing(settings: BoostingSettings, has_all_rows: bool) -> Work:
+    """Return the work of summing all histograms. It is stated, as a dry run has one block and few attributes."""
+    local_rows, local_attributes, summed_cells = _local_sizes(has_all_rows)
+    learning_fraction = (1 - (settings.holdout or 0)) * (1 - settings.validation_fraction) * settings.subsample
+    work = Work(
+        "sum_histograms",
+        rows=U * local_rows * ceiling(local_attributes / PANEL_ATTRIBUTES),
+        values=U * local_rows * local_attributes * learning_fraction,
+        cells=b * P * summed_cells,
+    )
+    return work.called(b * S)
+
+
+def searching(settings: BoostingSettings) -> Work:
+    """Return the work of searching both siblings of all pairs. A tree's root has no sibling."""
+    n_searches = (2 * P - _TREES) * ceiling(settings.max_features * a) / a
+    return Work("search_histograms", cells=n_searches * c_s, categories=n_searches * c_c).called(S)
+
+
+def _local_sizes(has_all_rows: bool) -> tuple[Expr, Expr, Expr]:
+    """Return the rows, the attributes and the cells of a histogram that the busiest rank sums."""
+    return (n, ceiling(a / p), c_o) if has_all_rows else (n * s, a, c)
 
 
 def boosting_cost(
-    settings: BoostingSettings, memory_limit: int | None, exact: Program, estimated: Program, has_all_rows: bool
+    settings: BoostingSettings, memory_limit: int | None, algorithm: Program, exact: Program, has_all_rows: bool
 ) -> Cost:
-    """Complete a strategy's exchanges, of which the `estimated` ones leave out their rounding to whole words."""
-    local_rows = n if has_all_rows else n * s
-    local_attributes = ceiling(a / p) if has_all_rows else a
-    summed_cells = c_o if has_all_rows else c
-    summing = Work(
-        "sum_histograms",
-        rows=U * local_rows * ceiling(local_attributes / PANEL_ATTRIBUTES),
-        values=U * local_rows * local_attributes * _learning_fraction(settings),
-        cells=b * P * summed_cells,
-    )
+    """Complete what a strategy states. Its `exact` exchanges are those that the formula does not round."""
+    local_rows, local_attributes, summed_cells = _local_sizes(has_all_rows)
     block_bytes = local_attributes + 8 * ceiling(local_attributes / 8) + ROW_BYTES + OUTPUT_BYTES * k
     return Cost(
-        algorithm=Sequence(Superstep("summing", [summing.called(b * S)]), exact, estimated),
+        algorithm=algorithm,
         exact=exact,
         writing=Superstep("write", [Work("write_boosted_trees", trees=_TREES, nodes=N)]),
         memory=_memory(settings, memory_limit, local_rows * block_bytes, summed_cells, has_all_rows),
@@ -93,11 +108,6 @@ def boosting_cost(
     )
 
 
-def _learning_fraction(settings: BoostingSettings) -> Expr:
-    """Return the fraction of the rows that a tree learns from."""
-    return (1 - (settings.holdout or 0)) * (1 - settings.validation_fraction) * settings.subsample
-
-
 def _further_blocks(local_rows: Expr, local_attributes: Expr) -> Program:
     """Return what a dry run's one block in memory does not show: the calls for other blocks, and the scratch files.
 
@@ -106,7 +116,6 @@ def _further_blocks(local_rows: Expr, local_attributes: Expr) -> Program:
     read_bytes = D * (local_attributes + 4) + S * (local_attributes + 8) + _TREES * 28 + R * 12
     written_bytes = 2 * local_attributes + D * 4 + _TREES * 20
     work = [
-        Work("mark_left_rows", rows=0).called((b - 1) * D),
         Work("move_marked_rows", rows=0).called((b - 1) * D),
         Work("read_scratch", bytes=F * local_rows * read_bytes).called(F * b * 2 * (D + S)),
         Work("write_scratch", bytes=F * local_rows * written_bytes).called(F * b * D),
@@ -126,7 +135,7 @@ def _memory(
     # A batch may have half of the leaves. Trees that stay small have fewer.
     n_leaves = Min(settings.max_leaves, P / _TREES)
     received_cells = 0 if has_all_rows else (1 - z) * c_o
-    histogram_cells = n_leaves * c_o + n_leaves / 2 * (settings.threads * summed_cells + received_cells)
+    histogram_cells = n_leaves * c_s + n_leaves / 2 * (settings.threads * summed_cells + received_cells)
     working_bytes = Min(1, ceiling(F)) * settings.threads * row_bytes / b
     growing_bytes = (1 - F) * row_bytes + working_bytes + CELL_BYTES * histogram_cells + _NODE_BYTES * N
     return shard_bytes + _FIXED_BYTES + Max(sample_bytes, growing_bytes)

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from bspmine.algorithms.boosting.kernels.histograms import PANEL_ATTRIBUTES
 from bspmine.algorithms.boosting.model import BoostedModel
 from bspmine.algorithms.boosting.settings import BoostingSettings
@@ -15,7 +17,9 @@ MEANINGS = {
     "n_s": "rows of the sample that chooses the bins",
     "a": "attributes",
     "c": "cells of a node's histogram",
-    "c_o": "cells that a rank searches",
+    "c_o": "cells of an owner's part of it",
+    "c_s": "the most cells that a rank searches",
+    "c_c": "the most cells of categories that a rank searches",
     "k": "outputs",
     "R": "rounds",
     "D": "batches in which rows are divided",
@@ -23,6 +27,7 @@ MEANINGS = {
     "P": "histograms that are summed",
     "U": "times that a row is added to a histogram",
     "V": "times that a row is moved to a child",
+    "V_o": "times that a row is marked by the rank whose attributes are tested most",
     "N": "nodes of the model",
     "z": "1 if every rank gets whole histograms, and otherwise 0",
     "b": "blocks of rows on a rank",
@@ -35,9 +40,10 @@ MEANINGS = {
 def true_counts(
     strategy: str, trace: Trace, table: Table, settings: BoostingSettings, model: BoostedModel
 ) -> StoredCounts:
-    """Return the values that the counts had in a finished run."""
+    """Return the values that the counts had in a finished run. "shares" is each rank's fraction of the rows."""
     n_attributes, n_cells, owner_cells, is_whole, n_blocks, spilled_fraction = trace.most("shape")
     n_divisions, n_searches, n_pairs = trace.most("growth")
+    searched_cells, category_cells = trace.most("searched")
     sample_rows, sample_rounds = trace.most("sample")
 
     def by_rank(kernel: str) -> list[float]:
@@ -56,6 +62,8 @@ def true_counts(
         "a": n_attributes,
         "c": n_cells,
         "c_o": owner_cells,
+        "c_s": searched_cells,
+        "c_c": category_cells,
         "k": len(model.initial),
         "R": len(model.history) - 1,
         "D": n_divisions,
@@ -63,9 +71,11 @@ def true_counts(
         "P": n_pairs,
         "U": n_summed / table.rows,
         "V": n_moved / table.rows,
+        "V_o": max(by_rank("mark_left_rows")) / table.rows,
         "N": len(model.trees.attribute),
         "z": int(is_whole),
         "b": n_blocks,
         "b_s": sample_rounds,
         "F": spilled_fraction,
+        "shares": (np.diff(table.bounds) / table.rows).tolist(),
     }

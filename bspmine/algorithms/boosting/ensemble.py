@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -56,16 +56,20 @@ class BoostedTrees(NamedTuple):
     def first_trees(self, n_trees: int) -> "BoostedTrees":
         """Return the first so many trees."""
         n_nodes = self.n_nodes[:n_trees]
-        nodes = slice(n_nodes.sum())
-        by_node = self._make(values[nodes] for values in self)
+        by_node = self._sliced(slice(n_nodes.sum()))
         return by_node._replace(n_nodes=n_nodes, listed=self.listed[: by_node.n_listed.sum()])
 
     def each_tree(self) -> Iterator["BoostedTrees"]:
         """Yield each tree by itself, as views of these arrays."""
         first = self.first
         for start, stop in pairwise(self.roots.tolist()):
-            by_node = self._make(values[start:stop] for values in self)
+            by_node = self._sliced(slice(start, stop))
             yield by_node._replace(n_nodes=np.array([stop - start]), listed=self.listed[first[start] : first[stop]])
+
+    def _sliced(self, nodes: slice) -> "BoostedTrees":
+        """Return the same slice of all arrays, which is right only for those that have an element for each node."""
+        arrays: list[Any] = [values[nodes] for values in self]
+        return BoostedTrees(*arrays)
 
     @property
     def roots(self) -> Int64s:

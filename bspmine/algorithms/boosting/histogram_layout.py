@@ -4,6 +4,7 @@ import numpy as np
 
 from bspmine.algorithms.boosting.bins import Bins
 from bspmine.backend.arrays import Int64Table
+from bspmine.runtime.transport import even_block
 
 
 class HistogramLayout:
@@ -36,8 +37,19 @@ class HistogramLayout:
         places = np.column_stack([np.zeros_like(self._owners), self._first_cells, self._bins.n_cells])
         return places[self.attributes_of(owner)]
 
-    def searched(self, owner: int) -> Int64Table:
-        """Return an owner's `attributes` for `search_histograms`."""
+    def searched(self, rank: int, n_ranks: int) -> Int64Table:
+        """Return a rank's `attributes` for `search_histograms`. If there is one owner, the first ranks divide them."""
         bins = self._bins
         table = np.column_stack([np.arange(len(bins)), self._first_cells, bins.n_cells, bins.is_categorical])
-        return table[self.attributes_of(owner)]
+        if self.n_owners == n_ranks:
+            return table[self.attributes_of(rank)]
+        return table[even_block(len(bins), rank, min(n_ranks, len(bins)))]
+
+    def most_searched(self, n_ranks: int) -> tuple[int, int]:
+        """Return the most cells that a rank searches, and the most cells of categories."""
+        n_attributes = len(self._bins)
+        n_searchers = min(n_ranks, n_attributes)
+        starts = np.arange(n_searchers) * n_attributes // n_searchers
+        n_cells = self._bins.n_cells
+        of_all, of_categories = np.add.reduceat([n_cells, n_cells * self._bins.is_categorical], starts, axis=1)
+        return int(of_all.max()), int(of_categories.max())

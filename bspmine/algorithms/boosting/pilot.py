@@ -9,10 +9,13 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from bspmine.algorithms.boosting.bins import SAMPLE_ROWS, Bins, attributes_per_round, choose_bins
 from bspmine.algorithms.boosting.footprint import BoostingShape, Footprint
 from bspmine.algorithms.boosting.histogram_layout import HistogramLayout
 from bspmine.algorithms.boosting.losses import loss_for
+from bspmine.algorithms.boosting.model import BoostedModel
 from bspmine.algorithms.boosting.problem import sums_whole_histograms
 from bspmine.algorithms.boosting.settings import BoostingSettings
 from bspmine.algorithms.boosting.training_rows import TrainingRows
@@ -21,6 +24,7 @@ from bspmine.algorithms.costing import CountEstimator, EstimatedCounts, PilotRes
 from bspmine.algorithms.dry_runs import DryRunner, FinishedDryRun, Trial
 from bspmine.algorithms.family import AnyFamily
 from bspmine.algorithms.tabular.pilot import TableSample
+from bspmine.backend.arrays import Floats
 from bspmine.data.tables.source import TableSource
 from bspmine.data.tables.table import Table
 from bspmine.errors import InputError
@@ -65,11 +69,12 @@ def run_pilot(family: AnyFamily, world: World, source: TableSource, settings: Bo
     table = narrowed(sample.table, bins, _MOST_ATTRIBUTES)
     n_rounds = _rounds_for_sample(table, for_sample, fraction, loss_for(settings, training).n_outputs)
     grown = runner.run("rows", Trial(table, replace(for_sample, trees=n_rounds)), 1)
+    tested = _tested_fractions(grown.result, len(bins))
     used_fraction = training.n_training / sample.table.rows
 
     def estimator_for(rows: float) -> CountEstimator:
         counts = _counts_of_job(grown, settings, round(rows), used_fraction)
-        return partial(_estimate_counts, counts, bins, settings)
+        return partial(_estimate_counts, counts, bins, tested, settings)
 
     uncertainty = _UNCERTAINTY_PER_DOUBLING * math.log2(1 / fraction)
     if settings.early_stopping and (fraction < 1 or n_rounds < settings.trees):
@@ -84,6 +89,17 @@ def _rounds_for_sample(table: Table, settings: BoostingSettings, fraction: float
     of_attribute = _WORK_OF_ROW * table.rows + _WORK_OF_CELL * n_leaves * settings.bins
     work_of_round = n_outputs * (_WORK_OF_TREE + len(table.attributes) * of_attribute)
     return max(1, round(min(settings.trees * fraction**_ROUNDS_EXPONENT, _MOST_WORK / work_of_round)))
+
+
+def _tested_fractions(model: BoostedModel, n_attributes: int) -> Floats:
+    """Return the fraction of all rows' tests that is on the attributes before each one, and then 1.
+
+    The model may have other columns than the job has attributes. They are then taken to be spread evenly over those.
+    """
+    is_inner = model.trees.attribute >= 0
+    tests = np.bincount(model.trees.attribute[is_inner], model.trees.rows[is_inner], len(model.attributes))
+    before = np.append(0, np.cumsum(tests)) / max(1, tests.sum())
+    return np.interp(np.linspace(0, len(tests), n_attributes + 1), np.arange(len(before)), before)
 
 
 def _counts_of_job(grown: FinishedDryRun, settings: BoostingSettings, n_rows: int, used_fraction: float) -> Counts:
@@ -101,17 +117,27 @@ def _counts_of_job(grown: FinishedDryRun, settings: BoostingSettings, n_rows: in
 
 
 def _estimate_counts(
-    of_job: Counts, bins: Bins, settings: BoostingSettings, strategy: str, n_ranks: int, budget: MemoryBudget
+    of_job: Counts,
+    bins: Bins,
+    tested: Floats,
+    settings: BoostingSettings,
+    strategy: str,
+    n_ranks: int,
+    budget: MemoryBudget,
 ) -> EstimatedCounts:
     """Return the counts of a strategy on so many ranks, which have equal shards."""
     has_all_rows = strategy == "attributes"
     is_whole = not has_all_rows and sums_whole_histograms(n_ranks, len(bins))
     layout = HistogramLayout(bins, 1 if is_whole else n_ranks)
     local_rows = of_job["n"] if has_all_rows else math.ceil(of_job["n"] / n_ranks)
+    searched_cells, category_cells = layout.most_searched(n_ranks)
     counts = of_job | {
         "a": len(bins),
         "c": int(bins.n_cells.sum()),
         "c_o": layout.owner_cells,
+        "c_s": searched_cells,
+        "c_c": category_cells,
+        "V_o": of_job["V"] * float(np.diff(tested[layout.bounds]).max()),
         "z": int(is_whole),
         "b": 1,
         "b_s": math.ceil(math.ceil(len(bins) / n_ranks) / attributes_per_round(of_job["n_s"], budget.bytes)),

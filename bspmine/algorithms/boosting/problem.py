@@ -62,12 +62,12 @@ class BoostingProblem:
         shape = BoostingShape.of(most_rows, self.loss.n_outputs, self.layout, self._has_all_rows)
         self.footprint = Footprint.of(shape, settings, world.budget)
 
-        owner = 0 if self.has_whole_histograms else world.rank
         limits = split_limits(settings, self.training)
-        self.search = HistogramSearch(world, self.layout, owner, settings, limits, self.footprint.most_parents)
+        self.search = HistogramSearch(world, self.layout, settings, limits, self.footprint.most_parents)
         self._blocks = self._new_blocks()
         self.rows = self._binned_rows()
         of_histograms = int(self.bins.n_cells.sum()), self.layout.owner_cells, int(self.has_whole_histograms)
+        world.note("searched", *self.layout.most_searched(world.size))
         world.note("shape", len(self.bins), *of_histograms, self.footprint.n_blocks, self.footprint.spilled_fraction)
 
     def restore_scores(self, scorer: TreeScorer) -> None:

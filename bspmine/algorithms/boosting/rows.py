@@ -5,7 +5,8 @@ rows. A reduce-scatter adds those up and leaves each rank with some attributes, 
 shares each rank's best splits. The sums are whole numbers, so the model has the same bits on any number of ranks.
 
 What is exchanged does not grow with the rows. On more ranks than attributes, a reduce-scatter would leave most ranks
-with nothing. One allreduce then gives every rank all sums, and each searches them itself.
+with nothing. An allreduce then gives every rank all sums. The first ranks search one attribute each, and a second
+allreduce shares their splits.
 """
 
 from typing import TYPE_CHECKING
@@ -32,7 +33,7 @@ def program(
             local_sums = problem.rows.expand(tree)
             if len(tree.siblings) and problem.has_whole_histograms:
                 (sums,) = world.allreduce(local_sums, label="whole histograms", out=local_sums)
-                tree.enter(problem.search.best(tree, sums))
+                tree.enter(world.allreduce(problem.search.best_in_place(tree, sums), label="splits by attribute"))
             elif len(tree.siblings):
                 (owned_sums,) = world.reduce_scatter(local_sums, label="histograms", out=problem.search.room_for(tree))
                 tree.enter(world.allgather(problem.search.best(tree, owned_sums), label="splits"))
@@ -43,12 +44,23 @@ def program(
 
 def cost(settings: BoostingSettings, memory_limit: int | None) -> "Cost":
     """Return the formulas. The S searches exchange the histograms of P nodes in all, whatever the rows."""
-    from bspmine.algorithms.boosting.cost import P, S, best_splits, boosting_cost, c, c_o, in_batches, z
+    from bspmine.algorithms.boosting import cost as shared
+    from bspmine.algorithms.boosting.cost import SPLIT_WORDS_OF_PAIRS, P, S, a, c, c_o, in_batches, z
     from bspmine.algorithms.boosting.footprint import CELL_BYTES
     from costmodel.collectives import allreduce, reduce_scatter
     from costmodel.expressions import p
     from costmodel.program import Repeat, Sequence
 
-    divided = Sequence(in_batches("histograms", S, reduce_scatter, p * P * c_o, CELL_BYTES), best_splits())
-    whole = in_batches("whole histograms", S, allreduce, P * c * CELL_BYTES / 8, 8)
-    return boosting_cost(settings, memory_limit, Repeat(divided, 1 - z), Repeat(whole, z), has_all_rows=False)
+    summing = shared.summing(settings, has_all_rows=False)
+    searching = shared.searching(settings)
+    divided = Sequence(
+        in_batches("histograms", S, reduce_scatter, p * P * c_o, CELL_BYTES, summing),
+        shared.best_splits(searching),
+    )
+    whole = Sequence(
+        in_batches("whole histograms", S, allreduce, P * c * CELL_BYTES / 8, 8, summing),
+        in_batches("splits by attribute", S, allreduce, a * SPLIT_WORDS_OF_PAIRS, 8, searching),
+    )
+    exact = Sequence(in_batches("histograms", S, reduce_scatter, p * P * c_o, CELL_BYTES), shared.best_splits())
+    algorithm = Sequence(Repeat(divided, 1 - z), Repeat(whole, z))
+    return shared.boosting_cost(settings, memory_limit, algorithm, Repeat(exact, 1 - z), has_all_rows=False)

@@ -37,13 +37,12 @@ def split_limits(settings: BoostingSettings, training: TrainingRows) -> Floats:
 
 
 class HistogramSearch:
-    """It searches the attributes of one `owner`, and keeps their histograms for the leaves that could be chosen."""
+    """It searches a rank's attributes, and keeps their histograms for the leaves that could be chosen."""
 
     def __init__(
         self,
         world: World,
         layout: HistogramLayout,
-        owner: int,
         settings: BoostingSettings,
         limits: Floats,
         most_parents: int,
@@ -52,7 +51,8 @@ class HistogramSearch:
         self._world = world
         self._settings = settings
         self._n_attributes = int(layout.bounds[-1])
-        self._owned = layout.searched(owner)
+        self._n_searchers = min(world.size, self._n_attributes)
+        self._owned = layout.searched(world.rank, world.size)
         self._drawn = self._owned
         self._pool = np.empty((settings.max_leaves - 1 + most_parents, layout.owner_cells, N_SUMS), np.int64)
         self._received = np.empty((1, most_parents, layout.owner_cells, N_SUMS), np.int64)
@@ -82,3 +82,10 @@ class HistogramSearch:
         if n_parts > 1:
             best_splits(by_part, by_part[0])
         return by_part[:1]
+
+    def best_in_place(self, tree: GrowingTree, summed: Histograms) -> SplitsBySource:
+        """Return the same at this rank's place among those that search, and zeros at the others' places."""
+        candidates = np.zeros((self._n_searchers, 2 * len(tree.siblings), SPLIT_WORDS), np.int64)
+        if len(self._owned):
+            candidates[self._world.rank] = self.best(tree, summed)[0]
+        return candidates

@@ -6,7 +6,8 @@ A node's right child continues its parent's chain of `if`, `elif` and `else`, an
 import math
 from collections.abc import Iterator
 
-from bspmine.algorithms.tabular.quoting import bound_text, category_text, one_line
+from bspmine.algorithms.tabular.quoting import one_line
+from bspmine.algorithms.tabular.tree_picture import split_test
 from bspmine.algorithms.trees.fitted import FittedTrees
 from bspmine.algorithms.trees.tree import Tree
 from costmodel.words import plural
@@ -21,19 +22,11 @@ def condition_of(model: FittedTrees, tree: Tree, node: int) -> tuple[str, str]:
     Missing values are not mentioned for a column that had none in training. They go with the most rows there.
     """
     column = model.schema.columns[tree.attribute[node]]
-    name = one_line(column.name)
     threshold = tree.threshold.item(node)
     missing_left = tree.missing_left.item(node)
     if math.isfinite(threshold):
-        test = f"< {bound_text(threshold, column)}"
         missing_left = missing_left and model.had_missing(tree.attribute.item(node))
-    else:
-        codes = tree.left_categories(node)
-        if not codes:
-            return name, "is missing" if missing_left else "is present"
-        categories = column.categories or []
-        test = "in {" + ", ".join(category_text(categories[code]) for code in codes) + "}"
-    return name, f"{test} or missing" if missing_left else test
+    return one_line(column.name), split_test(column, threshold, tree.left_categories(node), missing_left)
 
 
 def node_predictions(model: FittedTrees, tree: Tree) -> list[str]:

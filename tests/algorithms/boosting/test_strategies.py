@@ -6,7 +6,8 @@ import pytest
 import bspmine
 from bspmine.algorithms.boosting import BOOSTING, binned_rows, splits
 from bspmine.algorithms.boosting.settings import BoostingSettings
-from bspmine.runtime import Checkpoints
+from bspmine.runtime import Checkpoints, run
+from costmodel.trace_checks import miscounts
 from tests.algorithms.boosting.ways import CRAMPED, as_bytes, boost, mixed, shard
 from tests.formula_check import assert_stated_gives_trace
 from tests.support import python, succeeds
@@ -126,8 +127,27 @@ def test_a_processor_without_wide_vectors_gives_the_same_model(tmp_path):
 @each_strategy
 @pytest.mark.parametrize("ranks", [1, 2, 3, 5])
 @pytest.mark.parametrize("job", ["logistic", "softmax"])
-def test_the_stated_formula_gives_the_trace(strategy, ranks, job):
+def test_the_stated_exchanges_are_the_traced_ones(strategy, ranks, job):
     n_classes, options = JOBS[job]
     settings = BoostingSettings.parse(**{"trees": 3, **options})
     (chosen,) = BOOSTING.strategies_named(strategy)
     assert_stated_gives_trace(BOOSTING, chosen, lambda world: shard(world, mixed(3000, n_classes)), settings, ranks)
+
+
+@each_strategy
+@pytest.mark.parametrize("ranks", [1, 3, 8])
+def test_the_stated_work_and_the_rounded_exchanges_are_near_the_traced_ones(strategy, ranks):
+    values = mixed(12_000)
+    options = {"trees": 3, "subsample": "60%"}
+    settings = BoostingSettings.parse(**options)
+    outcome = boost(values, strategy, ranks, **options)
+    table = run(lambda world: shard(world, values), n_ranks=ranks).result
+    counts = {**BOOSTING.true_counts(strategy, outcome.trace, table, settings, outcome.result), "p": ranks}
+    stated = BOOSTING.strategies_named(strategy)[0].load().cost(settings, None).algorithm
+    assert miscounts(stated, counts, outcome.trace) == []
+
+    labels = {step.label for _, step in stated.walk()}
+    traced = [by_rank[0] for label, by_rank in outcome.trace.by_label().items() if label in labels]
+    supersteps, h_bytes = stated.traffic(counts)
+    assert supersteps == sum(totals.supersteps for totals in traced)
+    assert h_bytes == pytest.approx(sum(totals.h_bytes for totals in traced), rel=0.05)

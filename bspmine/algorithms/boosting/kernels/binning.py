@@ -72,7 +72,7 @@ def _cut(values: Floats, edges: Floats) -> int:
     return n_edges
 
 
-@kernel("values", workload=WORKLOAD)
+@kernel("sampled", workload=WORKLOAD)
 def choose_edges(sample: Floats, n_bins: int) -> tuple[Floats, tuple[int]]:
     """Return the rising thresholds between up to so many bins of numbers. The sample may have NaN, and is sorted."""
     sample.sort()
@@ -82,7 +82,7 @@ def choose_edges(sample: Floats, n_bins: int) -> tuple[Floats, tuple[int]]:
     return edges[:n_edges] + 0.0, (len(sample),)  # Adding zero turns −0 into 0, which sorting does not tell apart.
 
 
-@kernel("values", workload=WORKLOAD)
+@kernel("sampled", workload=WORKLOAD)
 def choose_categories(sample: Floats, n_bins: int) -> tuple[Floats, tuple[int]]:
     """Return the codes of up to so many of the commonest categories, in rising order."""
     codes, counts = np.unique(sample[~np.isnan(sample)], return_counts=True)
