@@ -78,17 +78,17 @@ class KMeansTrials:
         """Return the first trial's table, and one of another width if that is not the job's."""
         problem = self._problem
         width = problem.features.width
-        n_rows = min(_MOST_ROWS, _MOST_VALUES // min(width, _MOST_FEATURES))
+        tables = [problem.table]
+        if width > _MOST_FEATURES:
+            # The narrowed tables are scored coarsely only if the job's is.
+            most_features = _MOST_FEATURES if width <= MOST_WIDTH else LEAST_WIDTH - 1
+            tables = [narrowed(problem.table, most_features * 2 // 3), narrowed(problem.table, most_features)]
+
         least_rows = _LEAST_ROWS_PER_CLUSTER * (n_clusters + 1)
         if problem.table.rows < least_rows:
-            whole_width = resampled(problem.table, least_rows, problem.settings.seed)
-        else:
-            whole_width = thinned(problem.table, max(1, problem.table.rows / max(n_rows, least_rows)))
-        if width <= _MOST_FEATURES:
-            return [whole_width]
-        # The narrowed tables are scored coarsely only if the job's is.
-        most_features = _MOST_FEATURES if width <= MOST_WIDTH else LEAST_WIDTH - 1
-        return [narrowed(whole_width, most_features * 2 // 3), narrowed(whole_width, most_features)]
+            return [resampled(table, least_rows, problem.settings.seed) for table in tables]
+        n_rows = max(least_rows, min(_MOST_ROWS, _MOST_VALUES // min(width, _MOST_FEATURES)))
+        return [thinned(table, max(1, table.rows / n_rows)) for table in tables]
 
     def _trial(self, table: Table, n_clusters: int, iterations: int | None = None, n_searches: int = 1) -> Trial:
         problem = self._problem
