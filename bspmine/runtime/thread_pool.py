@@ -4,13 +4,17 @@ These are not the ranks of the `threads` transport. They exchange nothing, and t
 side only while their tasks release the GIL, as compiled functions do.
 """
 
+import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from dataclasses import replace
 
 from bspmine.backend.kernel import Meter, current
+from bspmine.runtime.resources import own_cores
 
 Task = Callable[[int], object]
 """One step of a parallel loop. It takes the step's index."""
@@ -40,7 +44,9 @@ class ThreadPool:
         if size < 1:
             raise ValueError(f"a rank needs at least one thread, not {size}")
         self.size = size
-        self._executor = ThreadPoolExecutor(size, "worker") if size > 1 else None
+        self._executor = None
+        if size > 1:
+            self._executor = ThreadPoolExecutor(size, "worker", _bind_worker, (_cores_to_bind(size),))
 
     def close(self) -> None:
         """Wait for the tasks that are running, and end the threads."""
@@ -73,6 +79,22 @@ class ThreadPool:
         for worker in workers:
             worker.result()
         _add_kernel_work(rank_meter, meters)
+
+
+def _cores_to_bind(n_threads: int) -> list[int]:
+    """Return a core for each worker if they are as many as the cores that the caller may use, and otherwise none.
+
+    A scheduler may wake all workers on the caller's core, above all in a virtual machine, and a short task is over
+    before it moves one. With fewer workers than cores they stay free, since other ranks may want the same cores.
+    """
+    cores = own_cores()
+    return sorted(cores) if len(cores) == n_threads else []
+
+
+def _bind_worker(free_cores: list[int]) -> None:
+    if free_cores and sys.platform == "linux":
+        with suppress(OSError):  # The job's cores may have changed since.
+            os.sched_setaffinity(0, [free_cores.pop()])
 
 
 def _work(task: Task, unstarted: deque[int], meter: Meter) -> None:

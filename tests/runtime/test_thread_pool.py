@@ -1,5 +1,6 @@
 """`parallel_for` runs every task once, and its errors, cancellation and kernel counts reach the rank."""
 
+import os
 import threading
 import time
 
@@ -96,3 +97,20 @@ def test_libraries_get_the_threads_of_the_block_within_the_cap():
 
     assert run(program, 1, threads=2).result == 1
     assert run(program, 8, threads=1).result == 1
+
+
+@pytest.mark.parametrize("n_spare_threads", [0, 1])
+def test_workers_are_bound_only_if_they_are_as_many_as_the_cores(n_spare_threads):
+    cores = os.sched_getaffinity(0)
+    n_threads = len(cores) + n_spare_threads
+    all_started = threading.Barrier(n_threads)
+    cores_of_workers = []
+
+    def task(index):
+        all_started.wait(10)
+        cores_of_workers.append(os.sched_getaffinity(0))
+
+    run(loop, n_threads, task, n_threads)
+    expected = [cores] * n_threads if n_spare_threads else [{core} for core in sorted(cores)]
+    assert sorted(cores_of_workers, key=min) == expected
+    assert os.sched_getaffinity(0) == cores
