@@ -53,6 +53,7 @@ CASES = {
     "apriori": Case("count-distribution", "baskets", "--min-support=0.1% --max-size=4"),
     "tree": Case("rows", "loans", "--target=class --max-depth=8"),
     "forest": Case("rows", "loans", "--target=class --max-depth=6 --trees=2"),
+    "boosting": Case("rows", "loans", "--target=class --trees=5"),
     "kmeans": Case("rows", "points", "--clusters=64 --iterations=20 --tolerance=0"),
     "mlp": Case("exemplar", "loans", "--target=class --hidden=64,64 --epochs=2", is_network=True),
     "rbf": Case("exemplar", "loans", "--target=class --centres=128 --epochs=2", is_network=True),

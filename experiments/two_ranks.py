@@ -50,6 +50,7 @@ JOBS = {
     "apriori": Job("count-distribution", 1_500_000, _baskets, "--min-support=0.7%"),
     "tree": Job("attributes", 2_000_000, partial(_table, partial(loans, function=7, columns=32)), _LAST),
     "forest": Job("trees", 500_000, partial(_table, partial(loans, function=7)), f"{_LAST} --trees=40"),
+    "boosting": Job("rows", 1_000_000, partial(_table, partial(loans, function=7, columns=28)), _LAST),
     "kmeans": Job(
         "rows",
         1_000_000,

@@ -1,13 +1,16 @@
 """Gradient-boosted trees as scikit-learn estimators."""
 
 import numbers
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from itertools import chain
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from bspmine.algorithms.boosting import BOOSTING
 from bspmine.algorithms.boosting.settings import BoostingSettings
+from bspmine.api.cores import threads_to_predict
 from bspmine.api.estimators import (
     RESOURCES_HELP,
     Columns,
@@ -18,7 +21,11 @@ from bspmine.api.estimators import (
 )
 from bspmine.backend.arrays import Array
 from bspmine.errors import InputError
+from bspmine.runtime.thread_pool import ThreadPool
+from bspmine.runtime.transport import even_block
 from costmodel.files import PathLike
+
+_LEAST_THREAD_ROWS = 4096
 
 _HELP = """{summary} The defaults are LightGBM's.
 
@@ -42,7 +49,7 @@ _HELP = """{summary} The defaults are LightGBM's.
         With `n_iter_no_change`, that fraction of the rows is set aside. Boosting stops when their loss has not fallen
         by more than `tol` for so many rounds, and the rounds after the best one are dropped.
     n_jobs, n_threads
-        Either gives a rank's threads. An `n_jobs` of -1 takes all its cores.
+        Either gives a rank's threads, for fitting and predicting. An `n_jobs` of -1 takes all its cores.
 
     Attributes
     ----------
@@ -89,6 +96,20 @@ class _Boosting(TableEstimator):
         self.train_score_ = history["loss"][1:]
         self.validation_score_ = history.series.get("validation_loss", np.empty(0))[1:]
         return self
+
+    def _output_chunks(self, X: Any) -> Iterator[Array]:
+        """Return the outputs for the rows of X. The threads of `n_jobs` or `n_threads` divide them."""
+        table = self._table_to_predict(X)
+        n_threads = min(threads_to_predict(self.n_jobs or self.n_threads or 1), 1 + table.rows // _LEAST_THREAD_ROWS)
+        chunks: list[list[Array]] = [[] for _ in range(n_threads)]
+
+        def predict_part(part: int) -> None:
+            rows = even_block(table.rows, part, n_threads)
+            chunks[part] += [outputs for _, outputs in self.model_.outputs(table, rows.start, rows.stop)]
+
+        with closing(ThreadPool(n_threads)) as pool:
+            pool.parallel_for(predict_part, n_threads)
+        return chain.from_iterable(chunks)
 
     @property
     def feature_importances_(self) -> Array:

@@ -31,3 +31,8 @@ def thread_count(n_jobs: Any, n_ranks: int | None) -> int:
     # A rank's share counts every hardware thread that it may run on, even where SLURM has allocated fewer.
     share = start(lambda world: world.threads, n_ranks)
     return max(1, min(share, resources.n_usable_cores()) + 1 + int(n_jobs))
+
+
+def threads_to_predict(n_jobs: int) -> int:
+    """Return the threads for a call that one process makes by itself, and that so may take all of its cores."""
+    return n_jobs if n_jobs > 0 else max(1, resources.n_usable_cores() + 1 + n_jobs)

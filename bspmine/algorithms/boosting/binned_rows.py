@@ -22,14 +22,16 @@ from bspmine.runtime import World
 T = TypeVar("T")
 
 LEAST_SHARED_WORDS = 2**17
-"""A pass over fewer words of histograms is not worth waking the threads for."""
+LEAST_SHARED_VALUES = 2**21
+"""A pass over fewer words of histograms, or over rows with fewer values, is not worth waking the threads for."""
+_VALUES_OF_ROW = 8
+"""Dividing a row takes about as long as summing so many of its values."""
 
 
 class _ThreadSpace:
-    """The blocks of one thread, by their numbers, and its work space."""
+    """The work space of one thread."""
 
-    def __init__(self, numbers: range, block_rows: int, histogram_words: int) -> None:
-        self.numbers = numbers
+    def __init__(self, block_rows: int, histogram_words: int) -> None:
         self.spare = np.empty(block_rows, np.int32)
         self.buffers = HistogramBuffers.new()
         self.histogram_words = np.zeros(histogram_words, np.int64)
@@ -64,29 +66,27 @@ class BinnedRows:
         self._n_owners, _, self._n_cells = largest_batch
         block_rows = max(block.n_rows for block in blocks)
         n_words = math.prod(largest_batch) * N_SUMS
-        numbers = range(len(blocks))
-        self._spaces = [_ThreadSpace(numbers[thread::n_threads], block_rows, n_words) for thread in range(n_threads)]
+        self._spaces = [_ThreadSpace(block_rows, n_words) for _ in range(n_threads)]
+        self._n_values = sum(block.n_rows for block in blocks) * (len(places) + _VALUES_OF_ROW)
 
     def map(self, task: Callable[[BinnedBlock], T]) -> list[T]:
-        """Call a task with each block on the threads, and return the results in the order of the blocks."""
+        """Call a task with each block, and return the results in the order of the blocks."""
         results: dict[int, T] = {}
 
-        def work(thread: int) -> None:
-            for number in self._spaces[thread].numbers:
-                results[number] = task(self._blocks[number])
+        def work(thread: int, number: int) -> None:
+            results[number] = task(self._blocks[number])
 
-        self.sharing.parallel_for(work, len(self._spaces))
+        self._each_block(work, self._threads_for(1))
         return [results[number] for number in range(len(results))]
 
     def total(self, task: Callable[[BinnedBlock], Array], label: str) -> Array:
         """Return the sum of a task's arrays over the blocks of all ranks."""
         totals: list[Any] = [0] * len(self._spaces)
 
-        def work(thread: int) -> None:
-            for number in self._spaces[thread].numbers:
-                totals[thread] += task(self._blocks[number])
+        def work(thread: int, number: int) -> None:
+            totals[thread] += task(self._blocks[number])
 
-        self.sharing.parallel_for(work, len(self._spaces))
+        self._each_block(work, self._threads_for(1))
         return self.sharing.allreduce(sum(totals), label=label)
 
     def marks(self, tree: GrowingTree) -> Words:
@@ -98,27 +98,27 @@ class BinnedRows:
 
         The rows are marked here, unless all blocks' `marks` are given.
         """
+        n_threads = self._threads_for(tree.batch_fraction) if len(self._spaces) > 1 else 1
         shape = (self._n_owners, len(tree.siblings), self._n_cells, N_SUMS)
-        sums = [space.histogram_words[: math.prod(shape)].reshape(shape) for space in self._spaces]
+        sums = [space.histogram_words[: math.prod(shape)].reshape(shape) for space in self._spaces[:n_threads]]
         given_marks = None if marks is None else self._by_block(marks, tree.parents)
 
-        def work(thread: int) -> None:
+        def work(thread: int, number: int) -> None:
             space = self._spaces[thread]
-            for number in space.numbers:
-                block = self._blocks[number]
-                order = block.load("order")
-                if len(tree.parents):
-                    block_marks = given_marks[number] if given_marks else self._mark(block, order, tree)
-                    block.make_room(len(tree.nodes))
-                    move_marked_rows(block_marks, order, block.segments, tree.nodes, tree.parents, space.spare)
-                    block.store("order", order)
-                if len(tree.siblings):
-                    rows = block.load("bins"), block.load("gradients", tree.output), order, block.segments
-                    is_first = number == thread
-                    sum_histograms(*rows, tree.siblings, self._places, is_first, sums[thread], space.buffers)
+            block = self._blocks[number]
+            order = block.load("order")
+            if len(tree.parents):
+                block_marks = given_marks[number] if given_marks else self._mark(block, order, tree)
+                block.make_room(len(tree.nodes))
+                move_marked_rows(block_marks, order, block.segments, tree.nodes, tree.parents, space.spare)
+                block.store("order", order)
+            if len(tree.siblings):
+                rows = block.load("bins"), block.load("gradients", tree.output), order, block.segments
+                is_first = number == thread
+                sum_histograms(*rows, tree.siblings, self._places, is_first, sums[thread], space.buffers)
 
-        self.sharing.parallel_for(work, len(self._spaces))
-        return self._add_up(sums)
+        self._each_block(work, n_threads)
+        return self._add_up(sums) if n_threads > 1 else sums[0]
 
     def add_values(self, output: int, leaves: Int64s, values: Floats) -> None:
         """Add each leaf's value to its rows' scores, and put the rows back in the root."""
@@ -131,6 +131,19 @@ class BinnedRows:
             block.store("scores", scores, output)
 
         self.map(add)
+
+    def _threads_for(self, fraction: float) -> int:
+        """Return the threads for a pass over this fraction of the rows, which are all or one."""
+        return len(self._spaces) if fraction * self._n_values >= LEAST_SHARED_VALUES else 1
+
+    def _each_block(self, work: Callable[[int, int], None], n_threads: int) -> None:
+        """Call `work(thread, block's number)` for every block. Thread t begins with block t."""
+
+        def take_turns(thread: int) -> None:
+            for number in range(thread, len(self._blocks), n_threads):
+                work(thread, number)
+
+        self.sharing.parallel_for(take_turns, n_threads)
 
     def _mark(self, block: BinnedBlock, order: Array, tree: GrowingTree) -> Words:
         return mark_left_rows(
@@ -156,6 +169,5 @@ class BinnedRows:
             for other in others:
                 add_histograms(total[words], other[words])
 
-        if others:
-            self.sharing.parallel_for(add_part, n_parts)
+        self.sharing.parallel_for(add_part, n_parts)
         return sums[0]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bspmine.algorithms.boosting.kernels.layout import (
+    COUNT,
     NO_NODE,
     NODE_WORDS,
     SPLIT_WORDS,
@@ -72,6 +73,12 @@ class GrowingTree:
         self._n_nodes += 2 * len(self.parents)
         self.is_growing = len(self.parents) > 0
         self._tally.divisions += self.is_growing
+
+    @property
+    def batch_fraction(self) -> float:
+        """The fraction of all rows that is in the `parents`, or 1 at first."""
+        n_rows = self.nodes[:, SUMS + COUNT]
+        return n_rows[self.parents].sum() / n_rows[0] if len(self.parents) else 1.0
 
     @property
     def chosen(self) -> Int64s:

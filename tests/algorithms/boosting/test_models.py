@@ -182,3 +182,10 @@ def test_early_stopping_by_the_estimators_parameters():
 def test_refusals(parameters, y, message):
     with pytest.raises(bspmine.InputError, match=message):
         bspmine.GradientBoostingRegressor(**parameters).fit(np.arange(50.0)[:, None], np.full(50, y))
+
+
+@pytest.mark.parametrize("n_jobs", [3, -1])
+def test_threads_predict_the_same(n_jobs):
+    estimator = fitted(3)
+    X, _ = frame(15_000, 0, seed=2)
+    assert estimator.predict_proba(X).tolist() == estimator.set_params(n_jobs=n_jobs).predict_proba(X).tolist()

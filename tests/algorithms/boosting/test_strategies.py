@@ -42,6 +42,7 @@ def test_threads_and_a_budget(job, strategy, monkeypatch):
     expected = as_bytes(boost_job(job))
     for module in (binned_rows, splits):
         monkeypatch.setattr(module, "LEAST_SHARED_WORDS", 1)
+    monkeypatch.setattr(binned_rows, "LEAST_SHARED_VALUES", 5000)  # Some passes are shared, and some are not.
     assert as_bytes(boost_job(job, strategy, 2, threads=3)) == expected
     for ranks, threads in ((1, 1), (1 + (strategy == "attributes"), 2)):
         cramped = boost_job(job, strategy, ranks, threads, budget=CRAMPED)

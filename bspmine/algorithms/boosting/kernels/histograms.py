@@ -29,7 +29,7 @@ from bspmine.algorithms.boosting.kernels.layout import (
     OwnedHistograms,
 )
 from bspmine.backend.arrays import Array, Int32s, Int32Table, Int64Table, WordTable
-from bspmine.backend.codegen import I64, elements_at, pointer_to
+from bspmine.backend.codegen import I32, I64, elements_at, emit_prefetch, pointer_to
 from bspmine.backend.intrinsics import address
 from bspmine.backend.jit import compiled, inlined, unsigned
 from bspmine.backend.kernel import kernel
@@ -42,7 +42,7 @@ OWNER, FIRST_CELL, N_CELLS = range(3)
 _PANEL_WORDS = 8
 """So many of a row's words are gathered together. They are one cache line."""
 PANEL_ATTRIBUTES = _PANEL_WORDS * WORD_BINS
-_GATHERED_ROWS = 2048
+_GATHERED_ROWS = 1024
 _PREFETCHED_ROWS = 24
 _COUNT_BITS = 19
 _PACKED_ROWS = 2**18
@@ -68,14 +68,26 @@ class HistogramBuffers(NamedTuple):
 
 
 @intrinsic
-def _add_pairs(typing_context: Any, cells: Any, words: Any, pairs: Any, n_rows: Any, n_attributes: Any) -> Any:
-    """Add each row's pair to the packed cell of its bin, for up to eight attributes. The first three are addresses."""
+def _add_pairs(
+    typing_context: Any, cells: Any, words: Any, pairs: Any, n_rows: Any, n_attributes: Any, coming: Any
+) -> Any:
+    """Add each row's pair to the packed cell of its bin, for up to eight attributes. The first three are addresses.
+
+    These additions leave the memory idle, so it meanwhile fetches what the next gathering needs. `coming` has the
+    address of a list of as many rows, that of the first row's word, the bytes of a row, and the gradients' address.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        cells, words, pairs, n_rows, n_attributes = arguments
+        cells, words, pairs, n_rows, n_attributes, coming = arguments
+        coming_rows, first_word, row_bytes, gradients = cgutils.unpack_tuple(builder, coming)
         for width in range(1, WORD_BINS + 1):  # Each number of attributes gets a loop with no branch in it.
             is_width = builder.icmp_signed("==", n_attributes, I64(width))
             with builder.if_then(is_width), cgutils.for_range(builder, n_rows) as loop:
+                (row_place,) = elements_at(builder, [coming_rows], I32, loop.index)
+                row = builder.zext(builder.load(row_place), I64)
+                emit_prefetch(builder, builder.add(first_word, builder.mul(row, row_bytes)), locality=2)
+                emit_prefetch(builder, builder.add(gradients, builder.mul(row, I64(8))), locality=2)
+
                 (pair_place,) = elements_at(builder, [pairs], _PAIR, loop.index)
                 pair = builder.load(pair_place, align=8)
                 (word_place,) = elements_at(builder, [words], I64, loop.index)
@@ -86,7 +98,7 @@ def _add_pairs(typing_context: Any, cells: Any, words: Any, pairs: Any, n_rows: 
                     cell = builder.gep(first_cell, [its_bin])
                     builder.store(builder.add(builder.load(cell, align=8), pair), cell, align=8)
 
-    return types.none(*[types.int64] * 5), generate
+    return types.none(*[types.int64] * 5, types.UniTuple(types.int64, 4)), generate
 
 
 @inlined
@@ -141,10 +153,13 @@ def _sum_panel(
     n_summed = 0
     for start in range(0, len(rows), _GATHERED_ROWS):
         n_rows = _gather(bins, first_word, n_words, gradients, rows[start : start + _GATHERED_ROWS], words, pairs)
+        coming_rows = rows[min(start + _GATHERED_ROWS, len(rows) - n_rows) :]
         for word in range(n_words):
             first = word * WORD_BINS
             width = min(WORD_BINS, n_attributes - first)
-            _add_pairs(address(packed[first]), address(words[word]), address(pairs), n_rows, width)
+            coming_word = address(bins) + 8 * (first_word + word)
+            coming = address(coming_rows), coming_word, 8 * bins.shape[1], address(gradients)
+            _add_pairs(address(packed[first]), address(words[word]), address(pairs), n_rows, width, coming)
         n_summed += n_rows
     return n_summed
 
