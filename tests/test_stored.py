@@ -104,6 +104,31 @@ def test_a_model_opens_whole_and_predicts_as_it_did(tmp_path, name):
         assert list(map(str, model.predict(STORED / "cars.csv"))) == [row["prediction"] for row in csv.DictReader(file)]
 
 
+def test_boosted_trees_open_whole_and_predict_as_they_did(tmp_path):
+    """The model has three classes, missing numbers and splits of categories."""
+    folder = STORED / "boosting"
+    model = bspmine.load(folder)
+    assert (model.classes, model.n_rounds, len(model.history)) == (["low", "mid", "top"], 4, 5)
+    model.save(tmp_path / "model.json")
+    assert json.loads((tmp_path / "model.json").read_text()) == json.loads((folder / "model.json").read_text())
+
+    succeeds(command("apply", folder, STORED / "trees" / "sales.csv", "--out", tmp_path / "applied.csv"))
+    pd.testing.assert_frame_equal(
+        pd.read_csv(tmp_path / "applied.csv"), pd.read_csv(folder / "applied.csv"), rtol=1e-12
+    )
+
+
+@pytest.mark.parametrize("ranks", [None, 3])
+def test_interrupted_boosting_resumes_to_the_stored_model(tmp_path, ranks):
+    """The checkpoint has the first two of the four rounds."""
+    cut = shutil.copytree(STORED / "interrupted" / "boosting", tmp_path / "cut")
+    options = "--target=grade --ignore=price --trees=4 --max-leaves=4 --min-samples-leaf=3 --subsample=0.8"
+    job = "run", "boosting", "sales.csv", *options.split(), "--resume", "--out", cut
+    assert "resumed from" in succeeds(command(*job, cwd=STORED / "trees", ranks=ranks))
+    stored = pd.read_csv(STORED / "boosting" / "applied.csv").drop(columns="prediction")
+    np.testing.assert_allclose(bspmine.load(cut).predict_proba(STORED / "trees" / "sales.csv"), stored, rtol=1e-6)
+
+
 @pytest.mark.parametrize("algorithm", ["tree", "forest", "mlp", "kmeans", "ga", "apriori"])
 def test_an_interrupted_run_resumes(tmp_path, algorithm):
     job = "run", algorithm, *INTERRUPTED[algorithm]
