@@ -116,6 +116,7 @@ CLASSIFY = {"target": "class", "holdout": 0.1}
 FAMILY_OPTIONS = {
     "tree": CLASSIFY | {"max_depth": 4},
     "forest": CLASSIFY | {"max_depth": 3, "trees": 2},
+    "boosting": CLASSIFY | {"max_leaves": 8, "trees": 3},
     "kmeans": {"clusters": 8, "iterations": 3, "tolerance": 0, "scale": True},
     "mlp": CLASSIFY | {"hidden": "8", "epochs": 1},
     "rbf": CLASSIFY | {"centres": 8, "epochs": 1},

@@ -80,14 +80,14 @@ def n_faults_survived(path, load):
                     return use
 
 
-@pytest.mark.parametrize("name", ["tree", "forest", "mlp", "rbf", "kmeans", "ga", "run", "rules"])
+@pytest.mark.parametrize("name", ["tree", "forest", "boosting", "mlp", "rbf", "kmeans", "ga", "run", "rules"])
 def test_a_run_s_files(name):
     folder = STORED / name
     struck = [path.name for path in folder.iterdir() if n_faults_survived(path, lambda: bspmine.load(folder))]
     assert "run.json" in struck and len(struck) > 1
 
 
-@pytest.mark.parametrize("name", ["machine.json", "tree/model.json"])
+@pytest.mark.parametrize("name", ["machine.json", "tree/model.json", "boosting/model.json"])
 def test_a_file_of_its_own(name):
     assert n_faults_survived(STORED / name, lambda: bspmine.load(STORED / name))
 

@@ -21,6 +21,8 @@ ESTIMATORS = [
     bspmine.DecisionTreeRegressor(max_depth=5),
     bspmine.RandomForestClassifier(6, oob_score=True),
     bspmine.RandomForestRegressor(6, oob_score=True, max_depth=4),
+    bspmine.GradientBoostingClassifier(4, min_samples_leaf=5, class_weight="balanced", n_iter_no_change=2),
+    bspmine.GradientBoostingRegressor(4, min_samples_leaf=5, loss="absolute_error", subsample=0.7),
     bspmine.KMeans(4, n_init=2),
     bspmine.MLPClassifier(6, **NETWORK),
     bspmine.MLPRegressor(6, **NETWORK),
@@ -73,7 +75,7 @@ def default_strategies():
     for estimator in ESTIMATORS:
         check(estimator, NUMBERS, UNEVEN)
         check(estimator, FRAME, WITH_EMPTY_RANKS)
-    for estimator in ESTIMATORS[:5]:
+    for estimator in ESTIMATORS[:7]:
         check(estimator, NUMBERS.astype(np.float32), WITH_EMPTY_RANKS, WEIGHTS)
         check(estimator, FRAME, UNEVEN, WEIGHTS)
 

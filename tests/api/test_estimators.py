@@ -16,6 +16,7 @@ Y = (X[:, 0] + X[:, 1] * X[:, 2] > 0).astype(int)
 ESTIMATORS = [
     bspmine.DecisionTreeClassifier(),
     bspmine.RandomForestClassifier(4, strategy="rows"),
+    bspmine.GradientBoostingClassifier(6),
     bspmine.KMeans(5),
     bspmine.MLPClassifier(5, max_iter=4, reproducible=True),
     bspmine.RBFClassifier(5, max_iter=4, reproducible=True),
@@ -133,6 +134,8 @@ def test_resources_reach_the_job(estimator, tmp_path):
         (bspmine.KMeans(0), "`n_clusters` must be a whole number from 1 to 1,048,576, not 0"),
         (bspmine.MLPClassifier(max_iter=0), "`max_iter` must be a whole number"),
         (bspmine.RandomForestClassifier(n_threads=0), "`n_threads` must be a whole number"),
+        (bspmine.GradientBoostingClassifier(max_bins=256), "`max_bins` must be a whole number from 2 to 255"),
+        (bspmine.GradientBoostingRegressor(l2_regularization=-1), "`l2_regularization` must be"),
         (bspmine.GeneticRuleClassifier(islands=2), "`islands` is for strategy='islands'"),
     ],
 )

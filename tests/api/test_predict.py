@@ -41,6 +41,8 @@ def test_a_frame_and_an_estimator_are_predicted_as_the_file_is_but_for_reading(t
     "estimator",
     [
         bspmine.RandomForestRegressor(3, max_depth=3),
+        bspmine.GradientBoostingClassifier(3),
+        bspmine.GradientBoostingRegressor(3, loss="absolute_error"),
         bspmine.KMeans(3),
         bspmine.MLPRegressor(4, max_iter=2),
         bspmine.RBFClassifier(4, max_iter=2),

@@ -146,6 +146,8 @@ def test_a_fill_value_of_nan_is_missing():
     [
         bspmine.DecisionTreeClassifier(),
         bspmine.RandomForestRegressor(3, n_ranks=2),
+        bspmine.GradientBoostingClassifier(3),
+        bspmine.GradientBoostingRegressor(3, n_ranks=2),
         bspmine.GeneticRuleClassifier(population=10, generations=2),
     ],
     ids=lambda case: type(case).__name__,
@@ -230,7 +232,15 @@ def test_bad_matrices_are_refused():
         bspmine.KMeans(1).fit(scipy.sparse.csr_array((2, 2**40)))
 
 
-@pytest.mark.parametrize("estimator", [bspmine.DecisionTreeClassifier(), bspmine.GeneticRuleClassifier()], ids=repr)
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        bspmine.DecisionTreeClassifier(),
+        bspmine.GradientBoostingClassifier(max_leaf_nodes=2, max_bins=2),
+        bspmine.GeneticRuleClassifier(),
+    ],
+    ids=repr,
+)
 def test_what_cannot_be_expanded_is_refused(estimator, monkeypatch):
     monkeypatch.setattr("bspmine.runtime.memory_budget.usable_part", lambda _: 2**16)
     X = scipy.sparse.eye_array(2000, 100, format="csr")

@@ -18,6 +18,8 @@ ESTIMATORS = {
     "DecisionTreeRegressor": {},
     "RandomForestClassifier": {"n_estimators": 3},
     "RandomForestRegressor": {"n_estimators": 3},
+    "GradientBoostingClassifier": {"n_estimators": 3},
+    "GradientBoostingRegressor": {"n_estimators": 3},
     "MLPClassifier": {"max_iter": 3},
     "MLPRegressor": {"max_iter": 3},
     "RBFClassifier": {"max_iter": 3},

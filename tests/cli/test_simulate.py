@@ -12,6 +12,7 @@ JOBS = {
     "apriori": ("baskets.dat", "--min-support=2%", "--min-confidence=0.5"),
     "tree": ("loans.csv", "--target=class", "--max-depth=5", "--holdout=0.2", "--strategy=rows"),
     "forest": ("loans.csv", "--target=class", "--max-depth=3", "--trees=3"),
+    "boosting": ("loans.csv", "--target=class", "--trees=3", "--holdout=0.2", "--strategy=rows"),
     "kmeans": ("loans.csv", "--clusters=4", "--iterations=4", "--ignore=class", "--scale"),
     "mlp": ("loans.csv", "--target=class", "--hidden=4", "--epochs=1", "--reproducible", "--strategy=exemplar"),
     "rbf": ("loans.csv", "--target=class", "--centres=4", "--epochs=1", "--reproducible", "--strategy=exemplar"),

@@ -65,7 +65,11 @@ def test_the_header_of_the_centres_stays_one_row_that_init_reads(tmp_path):
     assert read_table(tmp_path / "again" / "centres.csv")[1:] == centres
 
 
-@pytest.mark.parametrize("job", [("tree",), ("ga", "--generations=3"), ("mlp", "--epochs=1")], ids=lambda job: job[0])
+@pytest.mark.parametrize(
+    "job",
+    [("tree",), ("boosting", "--trees=2"), ("ga", "--generations=3"), ("mlp", "--epochs=1")],
+    ids=lambda job: job[0],
+)
 def test_the_terminal_gets_no_control_characters(tmp_path, job):
     name = "t\x1b[31m.csv"
     write_table(tmp_path / name, [[HOSTILE, "y"], *([row % 2, HOSTILE + str(row % 2)] for row in range(40))])

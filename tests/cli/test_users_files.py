@@ -16,6 +16,7 @@ JOBS = {
     "apriori": ("--min-count=2", "--min-confidence=0.5"),
     "tree": ("--target=y",),
     "forest": ("--target=y", "--trees=2"),
+    "boosting": ("--target=y", "--trees=2"),
     "mlp": ("--target=y", "--epochs=1"),
     "rbf": ("--target=y", "--epochs=1", "--centres=3"),
     "kmeans": ("--clusters=2",),

@@ -31,7 +31,7 @@ def job_of(folder, name, **options):
 
 
 @pytest.mark.parametrize("ranks", [1, 3])
-@pytest.mark.parametrize("name", ["tree", "forest", "mlp", "rbf", "kmeans", "ga"])
+@pytest.mark.parametrize("name", ["tree", "forest", "boosting", "mlp", "rbf", "kmeans", "ga"])
 def test_a_bad_cell_in_the_test_table_is_found_before_training(folder, monkeypatch, name, ranks):
     (folder / "test.csv").write_text(HEADER + "".join(ROWS) + "oops,1,1\n")
     monkeypatch.setattr("bspmine.execution.resuming.Stopper.checkpoints", lambda *_: pytest.fail("training began"))

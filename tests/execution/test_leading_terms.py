@@ -55,6 +55,8 @@ CASES = {
     "many classes": ("tree", (8000, 24, 10), {"max_depth": 6}, 4, 1, "attributes"),
     "many trees": ("forest", (3000, 9, 2), {"trees": 4}, 2, 1, "trees"),
     "few trees": ("forest", (40_000, 16, 2), {"trees": 2, "max_depth": 6}, 8, 1, "attributes"),
+    "boosting on many rows": ("boosting", (200_000, 12, 2), {"trees": 8}, 4, 8, "rows"),
+    "boosting on many attributes": ("boosting", (3000, 200, 2), {"trees": 8}, 4, 8, "attributes"),
     "few clusters": ("kmeans", (40_000, 8), {"clusters": 30, **LLOYD}, 4, 10, "rows"),
     "many clusters": ("kmeans", (3000, 64), {"clusters": 500, **LLOYD}, 4, 10, "centroids"),
     "many rows of a class": ("ga", (200_000, 9, 2), {"generations": 20}, 8, 1, "rows"),

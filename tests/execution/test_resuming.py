@@ -24,6 +24,8 @@ JOBS = [
     ("apriori", "long.csv", {"min_support": "1%", "closed": True}),
     ("tree", "t.csv", {**TABLE, "max_depth": 7, "max_features": "2"}),
     ("forest", "t.csv", {**TABLE, "max_depth": 4, "trees": 9}),
+    ("boosting", "t.csv", {**TABLE, "trees": 6, "max_leaves": 6}),
+    ("boosting", "t.csv", {**TABLE, "trees": 8, "subsample": 0.6, "max_features": 0.5, "patience": 3}),
     ("mlp", "t.csv", {**TABLE, "hidden": "6,5", "epochs": 4, "dtype": "float64"}),
     ("rbf", "t.csv", {**TABLE, "centres": 6, "epochs": 4, "dtype": "float64"}),
     ("kmeans", "t.csv", {"clusters": 5, "scale": True}),
@@ -93,7 +95,7 @@ def test_a_run_that_is_killed_twice_gives_the_same_files_for_less_work(
     assert work(tmp_path / "cut") < work(tmp_path / "whole")
 
 
-@pytest.mark.parametrize(("name", "data", "options"), [job for job in JOBS if job[0] in ("tree", "forest")])
+@pytest.mark.parametrize(("name", "data", "options"), [job for job in JOBS if job[0] in ("tree", "forest", "boosting")])
 def test_trees_resume_between_few_ranks_and_more_ranks_than_attributes(
     folder, tmp_path, monkeypatch, name, data, options
 ):

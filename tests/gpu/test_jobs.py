@@ -4,6 +4,7 @@ import re
 import threading
 
 import pytest
+from sklearn.base import clone
 
 import bspmine
 from bspmine.algorithms.itemsets import workload
@@ -68,6 +69,16 @@ def test_cpu_gpu_and_mixed_jobs_write_the_same_file(folder, with_gpu):
 
 
 @pytest.mark.slow
+def test_boosting_writes_the_same_model_on_a_cpu_and_beside_a_gpu(tmp_path, with_gpu):
+    job = "run", "boosting", STORED / "trees" / "sales.csv", "--target=grade", "--trees=2", "--min-samples-leaf=3"
+    succeeds(command(*job, "--device=cpu", "--out=cpu", cwd=tmp_path))
+    mixed = "--device=gpu", "--gpu-ranks=1", "--shares=1,3"
+    succeeds(command(*job, *mixed, "--out=mixed", ranks=2, cwd=tmp_path, env=with_gpu))
+    assert record(tmp_path / "mixed")["gpu_ranks"] == 1
+    assert (tmp_path / "mixed" / "model.json").read_bytes() == (tmp_path / "cpu" / "model.json").read_bytes()
+
+
+@pytest.mark.slow
 def test_without_a_gpu_auto_says_why_and_gpu_is_one_error(folder, with_gpu):
     none = {**with_gpu, "EMULATED_GPUS": "0", "CUDA_VISIBLE_DEVICES": ""}
     printed = succeeds(command(*JOB, "--gpu-ranks", 1, "--out", "a", ranks=2, cwd=folder, env=none))
@@ -75,12 +86,17 @@ def test_without_a_gpu_auto_says_why_and_gpu_is_one_error(folder, with_gpu):
     assert "rank 0 has no GPU" in refusal(command(*JOB, "--device", "gpu", "--out", "b", ranks=3, cwd=folder, env=none))
 
 
-def test_python_takes_a_gpu_only_when_asked(emulated):
+@pytest.mark.parametrize(
+    "estimator",
+    [bspmine.DecisionTreeClassifier(), bspmine.GradientBoostingClassifier(2, min_samples_leaf=1)],
+    ids=lambda estimator: type(estimator).__name__,
+)
+def test_python_takes_a_gpu_only_when_asked(emulated, estimator):
     rows, labels = [[0.0], [1.0], [2.0], [3.0]], [0, 0, 1, 1]
-    bspmine.DecisionTreeClassifier().fit(rows, labels)
+    clone(estimator).fit(rows, labels)
     bspmine.frequent_itemsets([[1, 2], [1, 2]], min_count=2)
     assert not emulated.launches
-    bspmine.DecisionTreeClassifier(device="gpu").fit(rows, labels)
+    clone(estimator).set_params(device="gpu").fit(rows, labels)
     assert emulated.launches
 
 

@@ -146,7 +146,8 @@ def hostile_results():
     tree = bspmine.DecisionTreeClassifier().fit(frame, labels).model_
     tree.scores = {"test": {"rows": 2, "accuracy": 1, "classes": tree.classes, "confusion": [[1, 0], [0, 1]]}}
     rule_list = bspmine.GeneticRuleClassifier(generations=5).fit(frame, labels).model_
-    return [sets, sets.rules, tree, rule_list, bspmine.KMeans(2).fit(frame).model_]
+    boosted = bspmine.GradientBoostingClassifier(2, min_samples_leaf=2).fit(frame, labels).model_
+    return [sets, sets.rules, tree, boosted, rule_list, bspmine.KMeans(2).fit(frame).model_]
 
 
 def test_a_user_s_text_stays_text():

@@ -58,6 +58,8 @@ def files(tmp_path, measure, n_test=1000):
     ("algorithm", "measure", "options"),
     [
         ("forest", "auc", {"trees": 5}),
+        ("boosting", "auc", {"trees": 10}),
+        ("boosting", "r2", {"trees": 10}),
         ("tree", "accuracy", {"max_depth": 5}),
         ("tree", "r2", {"max_depth": 5}),
         ("mlp", "auc", {"hidden": "4", "epochs": 30, "learning_rate": 0.1, "reproducible": True}),
