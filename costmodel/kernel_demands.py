@@ -48,6 +48,16 @@ STREAMED_BYTES: dict[str, dict[str, float]] = {
     "measure_sides": {"entries": _ENTRY},
     "partition_lists": {"entries": 2 * _ENTRY},
     "copy_segments": {"entries": 2 * _ENTRY},
+    # Boosting: a row has its place in the order, a score, a target, a weight and a pair of gradients.
+    "bin_rows": {"values": _FLOAT + 1},
+    "transpose_bins": {"values": 2},
+    "sum_histograms": {"rows": _ITEM + _ENTRY, "values": 1},
+    "mark_left_rows": {"rows": _ITEM + 1},
+    "move_marked_rows": {"rows": 2 * _ITEM},
+    "add_leaf_values": {"rows": 2 * _ITEM + 2 * _ENTRY},
+    "logistic_gradients": {"rows": 3 * _ENTRY + _FLOAT},
+    "regression_gradients": {"rows": 3 * _ENTRY + _FLOAT},
+    "softmax_gradients": {"rows": _ENTRY + _FLOAT, "scores": 2 * _ENTRY},
     # k-means: a row has a label and a margin, which are read, or a key, which is read and written.
     "search_rows": {"rows": _ITEM + _FLOAT, "values": _FLOAT},
     "measure_rows": {"rows": 2 * _ENTRY, "bytes": 1},
@@ -72,11 +82,17 @@ _BY_DEFAULT = {"bytes": 1}
 
 PRODUCTS = "products"
 LISTS = "lists"
-"""Threads divide two kinds of work: BLAS's matrix products, and a tree's passes over its attribute lists."""
+"""Threads divide two kinds of work: BLAS's matrix products, and the passes by which trees grow."""
 TYPICAL_SERIAL_FRACTIONS = {PRODUCTS: 0.06, LISTS: 0.4}
 """These stand in for the fractions that a profile lacks. They are the least that two threads were measured to have."""
 
 LIST_KERNELS = ("sum_lists", "scan_lists", "list_runs", "partition_lists")
+_BLOCK_KERNELS = (
+    *("choose_edges", "choose_categories", "bin_rows", "bin_numbers", "bin_categories"),
+    *("sum_histograms", "search_histograms", "mark_left_rows", "move_marked_rows", "add_leaf_values", "weigh_digits"),
+    *("logistic_gradients", "softmax_gradients", "regression_gradients", "largest_residuals", "total_gradients"),
+)
+"""The passes of boosting are as short as those over lists, and threads are taken to divide them as well."""
 _KERNELS_OF_SKETCHES = ("flops", "bytes")
 LARGE_MULTIPLY_ADDS = 2**24
 LARGE_SIDE = 128
@@ -95,7 +111,7 @@ def streamed_bytes(kernel: str, units: Units) -> Numbers:
 
 def threaded_work(kernel: str, units: Units, calls: Numbers) -> tuple[str, Units]:
     """Return the kind of a kernel's threaded work, and the amounts of the units that its rank's threads divide."""
-    if kernel in LIST_KERNELS:
+    if kernel in LIST_KERNELS or kernel in _BLOCK_KERNELS:
         return LISTS, units
     if kernel in _KERNELS_OF_SKETCHES:
         return PRODUCTS, units

@@ -84,6 +84,9 @@ JOBS = (
     Job("forest", "F6.npy", {**_LAST, "trees": 8, "max_depth": 10}, True, most_simulated=64, most_of_others=64),
     Job("forest", FLIGHTS, {**_LATE, "trees": 6, "min_samples_leaf": 50}, True, most_simulated=16),
     Job("forest", "tables/magic04.data", _LAST),
+    Job("boosting", "F6.npy", {**_LAST, "trees": 30}, True, most_simulated=64),
+    Job("boosting", "F2 wide.npy", {**_LAST, "trees": 8}, most_simulated=1024),
+    Job("boosting", FLIGHTS, _LATE, True, most_simulated=16),
     Job("mlp", "F6.npy", {**_LAST, "hidden": "96,96", "epochs": 2, "batch_size": 2048}, True, _TWO_RESTARTS, 16),
     Job("mlp", "F5.npy", {**_LAST, "hidden": "128", **_LARGE_BATCHES}, most_simulated=1024),
     Job("mlp", "tables/letter-recognition.data", {"target": "1"}),
@@ -118,7 +121,7 @@ def hard_jobs(folder: Path, public: Path) -> list[list[object]]:
         ["apriori", quest, "--min-support=0.05%"],
         ["kmeans", *_WIDE, "--clusters=64"],
         ["kmeans", *_WIDE, "--clusters=1000"],
-        *([algorithm, *_WIDE] for algorithm in ("forest", "mlp", "rbf", "ga")),
+        *([algorithm, *_WIDE] for algorithm in ("forest", "boosting", "mlp", "rbf", "ga")),
     ]
 
 

@@ -17,7 +17,6 @@ from bspmine.algorithms.boosting.ensemble import TreeScorer
 from bspmine.algorithms.boosting.footprint import BoostingShape, Footprint
 from bspmine.algorithms.boosting.histogram_layout import HistogramLayout
 from bspmine.algorithms.boosting.kernels.binning import transpose_bins
-from bspmine.algorithms.boosting.kernels.row_lists import COLUMN_PADDING
 from bspmine.algorithms.boosting.losses import loss_for
 from bspmine.algorithms.boosting.settings import BoostingSettings
 from bspmine.algorithms.boosting.splits import HistogramSearch, split_limits
@@ -130,13 +129,10 @@ class BoostingProblem:
             return BinnedBlock(n_rows, gpu, is_resident=not gpu, scratch=None)
         return BinnedBlock(n_rows, gpu, is_resident=False, scratch=scratch())
 
-    def _fill_block(self, block: BinnedBlock, start: int, stop: int, binned: Array) -> None:
+    def _fill_block(self, block: BinnedBlock, start: int, stop: int, columns: Array) -> None:
         n_rows = block.n_rows
         if self._has_all_rows:
-            binned = exchange_columns(self.world, binned, np.diff(self.layout.bounds), "columns")
-        columns = np.zeros((len(binned), n_rows + COLUMN_PADDING), np.uint8)
-        columns[:, : binned.shape[1]] = binned
-        del binned
+            columns = exchange_columns(self.world, columns, np.diff(self.layout.bounds), "columns")
         block.add("columns", columns)
         block.add("bins", transpose_bins(columns, n_rows))
 

@@ -143,7 +143,7 @@ def _transpose(columns: ByteTable, rows: ByteTable) -> None:
 
 @kernel("values", workload=WORKLOAD)
 def transpose_bins(columns: ByteTable, n_rows: int) -> tuple[WordTable, tuple[int]]:
-    """Return the first rows of some columns of bins, with each row's bins side by side in whole words."""
+    """Return so many rows, each with its bins side by side in whole words. There may be no columns."""
     rows = np.zeros((n_rows, -(-len(columns) // WORD_BINS)), np.uint64)
     _transpose(columns, rows.view(np.uint8))
     return rows, (n_rows * len(columns),)

@@ -11,8 +11,8 @@ import numpy as np
 
 from bspmine.algorithms.boosting.kernels import GPU_FORMS, WORKLOAD
 from bspmine.algorithms.boosting.kernels.layout import ATTRIBUTE, LEFT, LEFT_BINS, START, STOP, ByteTable
-from bspmine.algorithms.boosting.kernels.row_lists import MARK_BITS, look_up_bits, split_by_bits
-from bspmine.backend.arrays import Floats, Int32s, Int64s, Int64Table, Words
+from bspmine.algorithms.boosting.kernels.row_lists import MARK_BITS, split_by_bits
+from bspmine.backend.arrays import Bytes, Floats, Int32s, Int64s, Int64Table, Words
 from bspmine.backend.intrinsics import address
 from bspmine.backend.jit import compiled, inlined, unsigned
 from bspmine.backend.kernel import kernel
@@ -32,6 +32,19 @@ def count_mark_words(segments: Int64Table, parents: Int64s) -> int:
     return n_words
 
 
+@inlined
+def _look_up_marks(column: Bytes, left_bins: Int64s, rows: Int32s, marks: Words) -> None:
+    """Plain loads beat a vector's gather here, as more of them can wait for memory at once."""
+    for number in range(_words_for(len(rows))):
+        word_rows = rows[number * MARK_BITS : (number + 1) * MARK_BITS]
+        word = unsigned(0)
+        for bit in range(len(word_rows)):
+            its_bin = unsigned(column[unsigned(word_rows[bit])])
+            goes_left = unsigned(left_bins[its_bin >> unsigned(6)]) >> (its_bin & unsigned(63)) & unsigned(1)
+            word |= goes_left << unsigned(bit)
+        marks[number] = word
+
+
 @compiled
 def _mark(
     columns: ByteTable, first_attribute: int, order: Int32s, segments: Int64Table, nodes: Int64Table, parents: Int64s,
@@ -43,10 +56,7 @@ def _mark(
         rows = order[segments[node, START] : segments[node, STOP]]
         column = nodes[node, ATTRIBUTE] - first_attribute
         if 0 <= column < len(columns):
-            left_bins = nodes[node, LEFT_BINS:]
-            look_up_bits(
-                address(marks[first_word:]), address(rows), len(rows), address(columns[column]), address(left_bins)
-            )
+            _look_up_marks(columns[column], nodes[node, LEFT_BINS:], rows, marks[first_word:])
             n_marked += len(rows)
         first_word += _words_for(len(rows))
     return n_marked
@@ -58,7 +68,7 @@ def mark_left_rows(
 ) -> tuple[Words, tuple[int]]:
     """Return the marks of the parents' rows. They are 0 for a node that tests an attribute which is not at hand.
 
-    `columns` has the bins of the attributes from `first_attribute` on, with the shape (attributes, rows and padding).
+    `columns` has the bins of the attributes from `first_attribute` on, with the shape (attributes, rows).
     """
     marks = np.zeros(count_mark_words(segments, parents), np.uint64)
     return marks, (_mark(columns, first_attribute, order, segments, nodes, parents, marks),)
