@@ -20,8 +20,8 @@ class TrueClasses:
     def __init__(self, table: Table, classes: list[str], label_map: Mapping[str, str]) -> None:
         self._values = table.values[-1]
         self._categories = table.columns[-1].categories
-        self._label_map = label_map
         self._index_of = {name: index for index, name in enumerate(classes)}
+        self._label_map = {old: self._as_meant(new) for old, new in label_map.items()}
 
     def between(self, start: int, stop: int) -> Array:
         """Return the class of each of these rows, or `MISSING` or `UNSEEN`."""
@@ -35,6 +35,10 @@ class TrueClasses:
         """Return the labels of the chosen ones among the rows from `start` on, each with its number of rows."""
         values, counts = np.unique(self._values.between(start, start + len(is_chosen))[is_chosen], return_counts=True)
         return list(zip(map(self._label, values.tolist()), counts.tolist(), strict=True))
+
+    def _as_meant(self, new: str) -> str:
+        """Return a new label with its ">" again, if that was taken for the arrow of OLD=>NEW, as in >50K.=>50K."""
+        return f">{new}" if new not in self._index_of and f">{new}" in self._index_of else new
 
     def _label(self, value: float) -> str:
         label = as_text(value) if self._categories is None else self._categories[int(value)]

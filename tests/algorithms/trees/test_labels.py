@@ -1,4 +1,4 @@
-"""--map-label says so where it can do nothing."""
+"""--map-label reads a pair as it is meant, and says so where it can do nothing."""
 
 from contextlib import closing
 
@@ -12,6 +12,7 @@ from bspmine.data.tables.whole import whole_table
 from bspmine.data.writers import CsvWriter
 from bspmine.runtime import run
 from tests.algorithms.trees.ways import grow
+from tests.support import command, record, succeeds
 
 
 def test_training_warns_if_there_is_no_test_table(warned):
@@ -37,3 +38,12 @@ def test_applying_warns_if_there_is_no_label_to_map(warned, tmp_path, task, colu
     assert len(writer.path.read_text().splitlines()) == 5
     assert cause in warned.text
     assert warned.text.count("--map-label has no effect") == bool(cause)
+
+
+def test_a_new_label_may_begin_with_the_head_of_the_arrow(tmp_path):
+    (tmp_path / "old.csv").write_text("x,y\n1,<=50K\n2,>50K\n")
+    (tmp_path / "new.csv").write_text("x,y\n1,<=50K.\n2,>50K.\n")
+    maps = "--map-label=>50K.=>50K", "--map-label=<=50K.=<=50K"
+    succeeds(command("run", "tree", "old.csv", "--target=y", "--test=new.csv", *maps, "--out=run", cwd=tmp_path))
+    score = record(tmp_path / "run")["result"]["test"]
+    assert (score["rows"], score["accuracy"]) == (2, 1)
