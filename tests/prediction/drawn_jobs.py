@@ -20,7 +20,7 @@ from costmodel.profile import Profile
 MIB = 2**20
 IDLE_BYTES = 16 * MIB
 """A real rank idles at ten times this. Its budget would then be far more than any data that a test can afford."""
-ALGORITHMS = ("apriori", "tree", "forest", "kmeans", "mlp", "rbf", "ga")
+ALGORITHMS = ("apriori", "tree", "forest", "boosting", "kmeans", "mlp", "rbf", "ga")
 
 
 def small_machine(node_bytes, cores=4, nodes=4, name="infiniband"):
@@ -142,6 +142,7 @@ def _ga_options(rng):
 _OPTIONS = {
     "tree": _tree_options,
     "forest": _forest_options,
+    "boosting": lambda rng: {"trees": 2, "max_leaves": rng.choice([8, 31, 100])},
     "kmeans": _kmeans_options,
     "mlp": lambda rng: {"hidden": rng.choice(["8", "32,32", "300"]), **_network_options(rng)},
     "rbf": lambda rng: {"centres": rng.choice([8, 100]), **_network_options(rng)},

@@ -10,10 +10,12 @@ from bspmine.execution.jobs import Job
 from tests.prediction.drawn_jobs import DrawnJob, small_machine
 
 RANKS = 3
+TREES = ("tree", "forest", "boosting")
 JOBS = {
     "out of bag": ("forest", {"trees": 3, "max_depth": 6, "strategy": "attributes"}),
     "forest": ("forest", {"trees": 3, "max_depth": 6, "strategy": "trees", "holdout": 0.25}),
     "tree": ("tree", {"max_depth": 6, "strategy": "rows", "holdout": 0.25}),
+    "boosting": ("boosting", {"trees": 3, "max_leaves": 8, "strategy": "rows", "holdout": 0.25}),
     "kmeans": ("kmeans", {"clusters": 4, "iterations": 2, "strategy": "rows", "holdout": 0.25}),
     "mlp": ("mlp", {"hidden": "4", "epochs": 1, "strategy": "exemplar", "holdout": 0.25}),
     "rbf": ("rbf", {"centres": 4, "epochs": 1, "strategy": "exemplar", "holdout": 0.25}),
@@ -44,15 +46,19 @@ def test_the_formula_gives_each_rank_s_traced_work(path, name):
     predicted = Counter()
     for step in scoring.steps({**estimate.counts, "p": RANKS}, lambda step: 0):
         for kernel, units, _ in step.work:
-            predicted.update({(kernel, unit): amount for unit, amount in units.items()})
+            predicted.update({(step.label, kernel, unit): amount for unit, amount in units.items()})
 
     compared = [("encode_rows", "features")]
     if job.algorithm in ("tree", "forest"):
         compared = [("descend", "rows"), ("descend", "steps"), ("bag_rows", "rows")]
+    if job.algorithm == "boosting":
+        compared = [("add_boosted_trees", "rows"), ("add_boosted_trees", "steps")]
     trace = job.simulate(estimate).trace
-    assert predicted[compared[0]] > 0
-    for kernel, unit in compared:
-        assert trace.work(kernel, unit, "scores") == pytest.approx([predicted[kernel, unit]] * RANKS, rel=0.1)
+    assert predicted["scores", *compared[0]] > 0
+    for label in ("scores", "importance answers") if job.algorithm in TREES else ("scores",):
+        for kernel, unit in compared:
+            expected = [predicted[label, kernel, unit]] * RANKS
+            assert trace.work(kernel, unit, label) == pytest.approx(expected, rel=0.1)
 
 
 @pytest.mark.parametrize("name", JOBS)

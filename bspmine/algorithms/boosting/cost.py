@@ -14,7 +14,7 @@ from bspmine.algorithms.boosting.kernels.histograms import PANEL_ATTRIBUTES
 from bspmine.algorithms.boosting.kernels.layout import SPLIT_WORDS
 from bspmine.algorithms.boosting.settings import BoostingSettings
 from bspmine.algorithms.costing import Cost
-from bspmine.algorithms.tabular.scoring_cost import tallying
+from bspmine.algorithms.tabular.scoring_cost import shuffled_rows, tallying
 from bspmine.data.tables.table import VALUES_BUDGET_DIVISOR
 from costmodel.collectives import Exchange, allgather
 from costmodel.expressions import Expr, p, s
@@ -22,7 +22,7 @@ from costmodel.program import Program, Sequence, Superstep, Work
 from costmodel.repetition import repeated_superstep
 
 n, n_s, a, c, c_o, k, R, D, S, P, U, V, N = symbols("n n_s a c c_o k R D S P U V N")
-c_s, c_c, V_o, z, b, b_s, B, F = symbols("c_s c_c V_o z b b_s B F")
+c_s, c_c, V_o, E, z, b, b_s, B, F = symbols("c_s c_c V_o E z b b_s B F")
 
 SPLIT_WORDS_OF_PAIRS = 2 * P * SPLIT_WORDS
 _TREES = R * k
@@ -100,7 +100,7 @@ def boosting_cost(
         writing=Superstep("write", [Work("write_boosted_trees", trees=_TREES, nodes=N)]),
         memory=_memory(settings, memory_limit, local_rows * block_bytes, summed_cells, has_all_rows),
         symbols=MEANINGS,
-        scoring=_scoring() if settings.holdout else Sequence(),
+        scoring=_scoring(settings) if settings.holdout else Sequence(),
         sizes=(*_BY_ROWS, *_BY_NODES),
         sizes_by_unit=_SIZES_BY_UNIT,
         fractions=(s, _OWNED_FRACTION),
@@ -141,7 +141,9 @@ def _memory(
     return shard_bytes + _FIXED_BYTES + Max(sample_bytes, growing_bytes)
 
 
-def _scoring() -> Program:
+def _scoring(settings: BoostingSettings) -> Program:
     """Return a rank's work in scoring the held-out rows. All rows of its shard go down the trees."""
-    descending = Work("add_boosted_trees", rows=_TREES * n / p, steps=V * n / p)
-    return Superstep("scores", [descending, tallying(n / p)])
+    descending = Work("add_boosted_trees", rows=_TREES * n / p, steps=E * n / p)
+    n_shuffled = shuffled_rows(settings, n, a)
+    shuffling = Work("add_boosted_trees", rows=_TREES * n_shuffled, steps=E * n_shuffled)
+    return Sequence(Superstep("scores", [descending, tallying(n / p)]), Superstep("importance answers", [shuffling]))

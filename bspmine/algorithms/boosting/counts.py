@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from bspmine.algorithms.boosting.ensemble import BoostedTrees
 from bspmine.algorithms.boosting.kernels.histograms import PANEL_ATTRIBUTES
 from bspmine.algorithms.boosting.model import BoostedModel
 from bspmine.algorithms.boosting.settings import BoostingSettings
@@ -28,6 +29,7 @@ MEANINGS = {
     "U": "times that a row is added to a histogram",
     "V": "times that a row is moved to a child",
     "V_o": "times that a row is marked by the rank whose attributes are tested most",
+    "E": "steps of a row down all trees of the model",
     "N": "nodes of the model",
     "z": "1 if every rank gets whole histograms, and otherwise 0",
     "b": "blocks of rows on a rank",
@@ -72,6 +74,7 @@ def true_counts(
         "U": n_summed / table.rows,
         "V": n_moved / table.rows,
         "V_o": max(by_rank("mark_left_rows")) / table.rows,
+        "E": _mean_steps(model.trees),
         "N": len(model.trees.attribute),
         "z": int(is_whole),
         "b": n_blocks,
@@ -79,3 +82,10 @@ def true_counts(
         "F": spilled_fraction,
         "shares": (np.diff(table.bounds) / table.rows).tolist(),
     }
+
+
+def _mean_steps(trees: BoostedTrees) -> float:
+    """Return the inner nodes that a training row passes, on average, in all trees together."""
+    root_rows = np.repeat(trees.rows[trees.roots[:-1]], trees.n_nodes)
+    is_inner = trees.attribute >= 0
+    return float((trees.rows[is_inner] / root_rows[is_inner]).sum())

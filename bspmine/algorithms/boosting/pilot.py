@@ -49,7 +49,6 @@ _WORK_OF_TREE = 10**6
 
 _UNCERTAINTY_PER_DOUBLING = 0.015
 _STOPPING_UNCERTAINTY = 0.4
-_OF_ALL_TREES = ("D", "S", "P", "U", "V", "N")
 
 Counts = dict[str, Any]
 
@@ -111,8 +110,8 @@ def _counts_of_job(grown: FinishedDryRun, settings: BoostingSettings, n_rows: in
         best_round *= (n_rows / of_sample["n"]) ** _STOPPING_EXPONENT
         n_rounds = min(n_rounds, round(best_round) + settings.patience)
 
-    counts = {name: round(of_sample[name] * n_rounds / of_sample["R"]) for name in _OF_ALL_TREES}
-    counts |= {name: of_sample[name] * n_rounds / of_sample["R"] for name in ("U", "V")}
+    counts = {name: round(of_sample[name] * n_rounds / of_sample["R"]) for name in ("D", "S", "P", "N")}
+    counts |= {name: of_sample[name] * n_rounds / of_sample["R"] for name in ("U", "V", "E")}
     return counts | {"n": n_rows, "n_s": min(SAMPLE_ROWS, n_rows * used_fraction), "k": of_sample["k"], "R": n_rounds}
 
 

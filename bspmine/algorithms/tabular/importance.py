@@ -27,12 +27,12 @@ from bspmine.runtime.randomness import random_stream
 MOST_ATTRIBUTES = 100
 LIKELY_ATTRIBUTES = 20
 """Of more than `MOST_ATTRIBUTES`, only so many are shuffled."""
-_TRAINING_ROWS_DIVISOR = 3
+TRAINING_ROWS_DIVISOR = 3
 """By default the model predicts the training table's rows divided by this, for all attributes together."""
-_LEAST_ROWS = 500
-_MOST_ROWS = 5000
+LEAST_ROWS = 500
+MOST_ROWS = 5000
 """These bound the default size of the sample."""
-_MOST_REPEATS = 5
+MOST_REPEATS = 5
 """If the scored rows are fewer than the sample may have, each attribute is shuffled up to so many times."""
 _BATCH_ROWS = 2**14
 """A model is given up to about so many rows at a time, since a call has a fixed cost for each column or tree."""
@@ -58,8 +58,8 @@ def permutation_importance(
     """
     most_rows = settings.importance_rows
     if most_rows is None:
-        affordable_rows = training_rows // (_TRAINING_ROWS_DIVISOR * len(table.attributes))
-        most_rows = min(max(affordable_rows, _LEAST_ROWS), _MOST_ROWS)
+        affordable_rows = training_rows // (TRAINING_ROWS_DIVISOR * len(table.attributes))
+        most_rows = min(max(affordable_rows, LEAST_ROWS), MOST_ROWS)
     if not most_rows:
         return {}
     sample = draw_sample(world, table, _scored_targets(model, table, settings), most_rows, settings.seed)
@@ -106,7 +106,7 @@ def _planned(model: TableModel, table: Table, sample: ScoredSample, most_rows: i
     if len(attributes) > MOST_ATTRIBUTES:
         attributes = likely_attributes(model, table, sample, LIKELY_ATTRIBUTES)
     n_rows = len(sample.targets)
-    n_repeats = min(_MOST_REPEATS, most_rows // n_rows, MOST_VALUES // row_samples.n_values(sample.rows))
+    n_repeats = min(MOST_REPEATS, most_rows // n_rows, MOST_VALUES // row_samples.n_values(sample.rows))
     return _Shuffles(attributes, n_rows, max(1, n_repeats))
 
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from sympy import Min, Symbol, ceiling, symbols
 
 from bspmine.algorithms.costing import Cost
-from bspmine.algorithms.tabular.scoring_cost import tallying
+from bspmine.algorithms.tabular.scoring_cost import shuffled_rows, tallying
 from bspmine.algorithms.trees.counts import ENTRY_COUNTS, MEANINGS
 from bspmine.algorithms.trees.kernels.arrays import NARROW
 from bspmine.algorithms.trees.settings import TreeSettings
@@ -155,4 +155,8 @@ def _scoring(settings: TreeSettings) -> Program:
         steps = steps_of_training_rows * settings.holdout / (1 - settings.holdout)
         work.append(Work("descend", rows=rows, steps=steps).called(n_trees))
         work.append(tallying(n / p))
+        n_shuffled = shuffled_rows(settings, n, a)
+        steps_of_row = steps_of_training_rows * p / (n * (1 - settings.holdout))
+        shuffling = Work("descend", rows=n_trees * n_shuffled, steps=steps_of_row * n_shuffled).called(n_trees)
+        return Sequence(Superstep("scores", work), Superstep("importance answers", [shuffling]))
     return Superstep("scores", work) if work else Sequence()
