@@ -18,6 +18,7 @@ OPTIONS = {
     "apriori": {"min_support": "3%", "max_size": 3},
     "tree": {**_TABLE, "max_depth": 3},
     "forest": {**_TABLE, "max_depth": 2, "trees": 2},
+    "boosting": {**_TABLE, "trees": 2, "max_leaves": 6},
     "mlp": {**_TABLE, "hidden": "40,20", "epochs": 1, "batch_size": 1000},
     "rbf": {**_TABLE, "centres": 40, "epochs": 1, "batch_size": 1000},
     "kmeans": {"clusters": 40, "iterations": 2, "init": "random"},

@@ -3,8 +3,9 @@
     python experiments/boosting_accuracy.py FOLDER_OF_TABLES [--flights FILE]
 
 Both get the same frame, with its categories and missing values. A figure is the mean over five random 80/20 splits.
-The flights are also split by time, with the last two months held out. The last column is the largest difference
-between our predictions and those of LightGBM when it loads our export.
+The flights are also split by time, with the last two months held out. There the five fits differ only in their seed,
+which draws the sample for the bins. The last column is the largest difference between our predictions and those of
+LightGBM when it loads our export.
 """
 
 import argparse
@@ -57,7 +58,7 @@ def cases(folder: Path, flights_file: Path | None) -> Iterator[Case]:
     flights["time_hour"] = since_1970.dt.total_seconds()  # LightGBM takes no times.
     flights = flights.astype(dict.fromkeys(["carrier", "tailnum", "origin", "dest"], "category"))
     yield "flights", "AUC", flights, is_late, random_splits(len(flights))
-    yield "flights, by time", "AUC", flights, is_late, [(flights["month"] <= LAST_TRAINING_MONTH).to_numpy()]
+    yield "flights, by time", "AUC", flights, is_late, [(flights["month"] <= LAST_TRAINING_MONTH).to_numpy()] * N_SPLITS
 
 
 def rivals(measure: str) -> tuple[Any, Any]:
@@ -85,8 +86,9 @@ def main() -> None:
     print("| table | measure | bspmine | LightGBM | export |\n|---|---|--:|--:|--:|")
     for title, measure, X, y, splits in cases(arguments.folder, arguments.flights):
         scores = []
-        for is_trained_on in splits:
-            sides = [side.fit(X[is_trained_on], y[is_trained_on]) for side in rivals(measure)]
+        for seed, is_trained_on in enumerate(splits):
+            sides = [side.set_params(random_state=seed) for side in rivals(measure)]
+            sides = [side.fit(X[is_trained_on], y[is_trained_on]) for side in sides]
             scores.append([MEASURES[measure](side, X[~is_trained_on], y[~is_trained_on]) for side in sides])
         ours, theirs = np.mean(scores, axis=0)
         difference = export_difference(sides[0].model_, X[~is_trained_on])

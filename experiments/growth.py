@@ -36,6 +36,7 @@ MOST_SECONDS = 90
 LEARNERS = {
     "tree": "--target y --max-depth 6",
     "forest": "--target y --max-depth 6 --trees 4",
+    "boosting": "--target y --trees 4",
     "mlp": "--target y --hidden 16 --epochs 2",
     "rbf": "--target y --centres 16 --epochs 2",
     "kmeans": "--ignore y --clusters 8 --iterations 5",

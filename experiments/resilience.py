@@ -24,6 +24,7 @@ JOBS = {
     "apriori": ("baskets.dat", "--min-support=0.08%"),
     "tree": _TABLE,
     "forest": (*_TABLE, "--trees=6", "--max-depth=8"),
+    "boosting": (*_TABLE, "--trees=60"),
     "mlp": (*_TABLE, "--hidden=24", "--epochs=10"),
     "rbf": (*_TABLE, "--centres=16", "--epochs=10"),
     "kmeans": ("loans.csv", "--clusters=30", "--scale"),

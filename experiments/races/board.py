@@ -24,8 +24,9 @@ _METHOD = """## Method
 - Itemsets and their counts must be equal, and the inertia of k-means within 0.01%. On fresh rows, trees may be 0.2
   points behind the best peer (1 on magic04), and networks 2, which is what another seed does to either side after two
   epochs. A genetic search must be at least as fit.
-- Trees are of depth 12, and forests have 100 unlimited trees, on Agrawal's function 7. k-means does 20 iterations from
-  the first k rows. Networks train for two epochs of Adam in float32. Rules evolve for 50 generations of 200."""
+- Trees are of depth 12, and forests have 100 unlimited trees, on Agrawal's function 7. Boosting has 100 trees of 31
+  leaves on 255 bins, and its time includes the binning. k-means does 20 iterations from the first k rows. Networks
+  train for two epochs of Adam in float32. Rules evolve for 50 generations of 200."""
 
 
 def _name(race: Race) -> str:
