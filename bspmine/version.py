@@ -2,6 +2,6 @@
 
 import time
 
-__version__ = "0.8.0"
+__version__ = "0.9.0"
 
 IMPORTED_AT = time.time()
