@@ -11,7 +11,7 @@ import pytest
 
 import bspmine
 from bspmine.cli.main import _application
-from tests.support import ROOT, command, forked, need, record, succeeds
+from tests.support import ROOT, command, forked, need, python, record, succeeds
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 GETTING_STARTED = ROOT / "docs" / "getting-started.md"
@@ -32,9 +32,11 @@ def without_times(text):
 
 @pytest.mark.parametrize(("code", "printed"), EXAMPLES)
 def test_example(code, printed, tmp_path):
-    assert without_times(succeeds(forked(lambda: exec(code, {"__name__": "__main__"}), tmp_path))) == without_times(
-        printed
-    )
+    if "lightgbm" in code:  # Its OpenMP threads would hang in the fork of a process that has used them.
+        finished = python("-c", code, cwd=tmp_path)
+    else:
+        finished = forked(lambda: exec(code, {"__name__": "__main__"}), tmp_path)
+    assert without_times(succeeds(finished)) == without_times(printed)
 
 
 def blocks_in(page):

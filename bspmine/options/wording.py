@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from bspmine.errors import InputError, StoppedError
 from bspmine.options.values import flag
 
-_FLAG = re.compile(r"(?<![\w'\"/-])(--[a-z][a-z-]*)(?: (\d|[a-z][a-z-]*))?")
+_FLAG = re.compile(r"(?<![\w'\"/-])(--[a-z][a-z0-9-]*)(?: (\d|[a-z][a-z-]*))?")
 
 
 def with_keywords(message: str, keywords: Mapping[str, str], choices: tuple[str, ...] = ()) -> str:

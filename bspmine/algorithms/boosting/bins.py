@@ -1,7 +1,7 @@
 """Choose the bins of every attribute from a sample of the training rows.
 
-Only the seed decides which rows are in the sample, so the bins are the same on any number of ranks. Each rank gets the
-sample of some attributes and chooses their bins, and then all ranks share what they chose.
+The sample is the same on any number of ranks, and so are the bins. Each rank gets the sample of some columns and
+chooses their bins, and then all ranks share what they chose.
 """
 
 from collections.abc import Sequence
@@ -11,21 +11,29 @@ from functools import cached_property, partial
 import numpy as np
 
 from bspmine.algorithms.boosting.kernels import WORKLOAD
-from bspmine.algorithms.boosting.kernels.binning import bin_categories, bin_numbers, choose_categories, choose_edges
+from bspmine.algorithms.boosting.kernels.binning import (
+    bin_categories,
+    bin_entries,
+    bin_numbers,
+    choose_categories,
+    choose_edges,
+)
 from bspmine.algorithms.boosting.kernels.layout import ByteTable
+from bspmine.algorithms.boosting.kernels.search import LEAST_CATEGORY_ROWS
+from bspmine.algorithms.boosting.sampling import SAMPLE_ROWS, LocalSample
 from bspmine.algorithms.boosting.settings import BoostingSettings
 from bspmine.algorithms.boosting.training_rows import TrainingRows
-from bspmine.backend.arrays import Array, Flags, FloatTable, Int64s
+from bspmine.backend.arrays import Array, Flags, Floats, FloatTable, Int64s
 from bspmine.backend.kernel import kernel
+from bspmine.data.tables.sparse_budget import check_expansion_fits
 from bspmine.data.tables.table import Table
-from bspmine.numerics.splitmix import drawn
 from bspmine.runtime import World
 from bspmine.runtime.transport import even_block
 
-SAMPLE_ROWS = 2**17
 ROUND_VALUES = 2**20
 """A rank sends and receives about so many values of the sample in one superstep, or fewer under a memory limit."""
 _BUDGET_BYTES_PER_VALUE = 128
+_VALUE_BYTES = 2
 
 
 @dataclass(frozen=True)
@@ -35,7 +43,7 @@ class Bins:
     Attributes
     ----------
     columns
-        The table's column of each attribute.
+        The table's column of each attribute. A column with more categories than bins has several attributes.
     is_categorical
         Whether each holds categories.
     edges : (attributes, most bins)
@@ -60,9 +68,16 @@ class Bins:
         return self.n_edges + np.where(self.is_categorical, 1, 2)
 
 
+def bins_of_rows(table: Table, start: int, stop: int, bins: Bins) -> ByteTable:
+    """Return the bins of these rows, with the shape (attributes, rows)."""
+    if table.sparse is None or bins.is_categorical.any():
+        return bin_rows(table, start, stop, bins)
+    return bin_entries(table.sparse.between(start, stop), bins.columns, bins.edges, bins.n_edges)
+
+
 @kernel("values", workload=WORKLOAD)
 def bin_rows(table: Table, start: int, stop: int, bins: Bins) -> tuple[ByteTable, tuple[int]]:
-    """Return the bins of these rows, with the shape (attributes, rows). Its own work is to copy their values."""
+    """Do as `bins_of_rows` for any table. Its own work is to copy the values."""
     binned = np.empty((len(bins), stop - start), np.uint8)
     for first, values in table.chunks(start, stop, bins.columns.tolist()):
         rows = slice(first - start, first - start + values.shape[1])
@@ -72,39 +87,59 @@ def bin_rows(table: Table, start: int, stop: int, bins: Bins) -> tuple[ByteTable
     return binned, (binned.size,)
 
 
-def choose_bins(world: World, training: TrainingRows, settings: BoostingSettings) -> Bins:
-    """Return the bins. It takes an alltoall "sample" for every few attributes of a rank, and an allgather "bins"."""
-    table = training.table
-    columns = _splittable_columns(world, table, settings.min_samples_leaf)
-    is_categorical = np.array([table.columns[column].categories is not None for column in columns.tolist()])
-    sample_rows = _local_sample_rows(training, settings.seed)
-    shard = table.local_range(world.rank)
+def choose_bins(world: World, training: TrainingRows, settings: BoostingSettings, row_factor: float = 1) -> Bins:
+    """Return the bins. It takes an alltoall "sample" for every few columns of a rank, and an allgather "bins".
 
-    own = even_block(len(columns), world.rank, world.size)
-    own_edges = np.full((own.stop - own.start, settings.bins), np.nan)
+    A pilot gives the `row_factor` by which its job has more rows than its table.
+    """
+    table = training.table
+    columns = _splittable_columns(world, table, settings.min_samples_leaf / row_factor)
+    check_expansion_fits(table, _VALUE_BYTES, world.size, world.budget, len(columns))
+    local_sample = LocalSample(training, table.local_range(world.rank), settings.seed)
+    n_sampled = min(training.n_training, SAMPLE_ROWS)
+    least_count = LEAST_CATEGORY_ROWS * n_sampled / (training.n_training * row_factor)
+    own_columns = columns[even_block(len(columns), world.rank, world.size)].tolist()
+    chosen: dict[int, FloatTable] = {}
 
     def choose(first: int, sample: FloatTable, offset: int) -> None:
-        chooser = choose_categories if is_categorical[own][first + offset] else choose_edges
-        edges = chooser(sample[offset], settings.bins)
-        own_edges[first + offset, : len(edges)] = edges
+        column = own_columns[first + offset]
+        if table.columns[column].categories is None:
+            edges = [choose_edges(sample[offset], settings.bins)]
+        else:
+            edges = choose_categories(sample[offset], settings.bins, least_count)
+        chosen[column] = _records(column, edges, settings.bins)
 
     bounds = np.arange(world.size + 1) * len(columns) // world.size
-    step = attributes_per_round(training.n_training, world.budget.bytes)
+    step = attributes_per_round(n_sampled, world.budget.bytes)
     firsts = range(0, int(np.diff(bounds).max()), step)
-    world.note("sample", min(training.n_training, SAMPLE_ROWS), len(firsts))
+    world.note("sample", n_sampled, len(firsts))
     for first in firsts:
         widths = np.clip(np.diff(bounds) - first, 0, step)
         starts = bounds[:-1] + first
         wanted = [column for rank in widths.nonzero()[0] for column in columns[starts[rank] :][: widths[rank]].tolist()]
-        sample = exchange_columns(world, sample_values(table, shard, sample_rows, wanted), widths, "sample")
+        sample = exchange_columns(world, local_sample.values(wanted), widths, "sample")
         world.parallel_for(partial(choose, first, sample), len(sample))
-    return Bins(columns, is_categorical, world.allgather(own_edges, label="bins"))
+
+    own_records = np.concatenate([np.empty((0, 1 + settings.bins)), *(chosen[column] for column in own_columns)])
+    records = world.allgather(own_records, label="bins")
+    binned_columns = records[:, 0].astype(np.int64)
+    is_categorical = np.array([table.columns[column].categories is not None for column in binned_columns.tolist()])
+    return Bins(binned_columns, is_categorical, records[:, 1:].copy())
 
 
-def attributes_per_round(n_training: float, budget_bytes: int) -> int:
+def _records(column: int, edges: Sequence[Floats], n_bins: int) -> FloatTable:
+    """Return a row for each of a column's attributes, with the column's number and then the attribute's edges."""
+    records = np.full((len(edges), 1 + n_bins), np.nan)
+    records[:, 0] = column
+    for record, its_edges in zip(records, edges, strict=True):
+        record[1 : 1 + len(its_edges)] = its_edges
+    return records
+
+
+def attributes_per_round(n_sampled: float, budget_bytes: int) -> int:
     """Return how many attributes' samples a rank gets in one superstep."""
     n_values = min(ROUND_VALUES, budget_bytes // _BUDGET_BYTES_PER_VALUE)
-    return max(1, int(n_values // min(n_training, SAMPLE_ROWS)))
+    return max(1, int(n_values // n_sampled))
 
 
 def exchange_columns(world: World, local: Array, widths: Int64s, label: str) -> Array:
@@ -114,39 +149,16 @@ def exchange_columns(world: World, local: Array, widths: Int64s, label: str) -> 
     """
     received, lengths = world.alltoall(local.reshape(-1), widths * local.shape[1], label=label)
     width = int(widths[world.rank])
-    if world.size == 1 or not width:
+    if world.size == 1 or width <= 1:
         return received.reshape(width, len(received) // max(1, width))
     parts = np.split(received, np.cumsum(lengths)[:-1])
     return np.concatenate([part.reshape(width, len(part) // width) for part in parts], axis=1)
 
 
-def _splittable_columns(world: World, table: Table, least_rows: int) -> Int64s:
+def _splittable_columns(world: World, table: Table, least_rows: float) -> Int64s:
     """Return the attributes' columns. A sparse one is left out if it has fewer entries than a leaf has rows."""
     if table.sparse is None:
         return np.arange(len(table.attributes))
     rows = table.sparse.between(*table.local_range(world.rank))
     n_entries = world.allreduce(np.bincount(rows.indices[rows.entries], minlength=rows.n_columns), label="entries")
     return np.flatnonzero(n_entries >= min(least_rows, n_entries.max()))
-
-
-def _local_sample_rows(training: TrainingRows, seed: int) -> Int64s:
-    """Return this rank's rows of the sample, in rising order."""
-    fraction = np.array([SAMPLE_ROWS / training.n_training])
-    parts = [np.empty(0, np.int64)]
-    for start, stop in training.chunk_ranges():
-        _, weights = training.between(start, stop)
-        is_drawn = drawn(seed, ("bins",), start, stop, fraction) == 0
-        parts.append(start + np.flatnonzero(is_drawn & (weights > 0)))
-    return np.concatenate(parts)
-
-
-@kernel("values", "sampled", workload=WORKLOAD)
-def sample_values(
-    table: Table, shard: tuple[int, int], rows: Int64s, columns: Sequence[int]
-) -> tuple[FloatTable, tuple[int, int]]:
-    """Return some rows of a shard, with the shape (columns, rows). It counts the shard's values, and those returned."""
-    sample = np.empty((len(columns), len(rows)))
-    for first, values in table.chunks(*shard, columns):
-        low, high = rows.searchsorted([first, first + values.shape[1]])
-        sample[:, low:high] = values.take(rows[low:high] - first, axis=1)
-    return sample, (len(columns) * (shard[1] - shard[0]), sample.size)

@@ -39,6 +39,7 @@ _SIZES_BY_UNIT = {
     "rows": _BY_ROWS,
     "scores": _BY_ROWS,
     "steps": (n * a,),
+    "entries": (n,),
     "values": (n * a,),
     "sampled": (n_s * a,),
     "splits": (S,),

@@ -25,7 +25,11 @@ from bspmine.algorithms.boosting.kernels.medians import DIGIT_BITS, KEY_BITS, N_
 from bspmine.algorithms.boosting.settings import BoostingSettings
 from bspmine.algorithms.boosting.training_rows import TrainingRows, power_of_two_above
 from bspmine.backend.arrays import Array, Floats, Int64s, Int64Table
+from bspmine.errors import InputError
 
+_MOST_LOG_STEP = 10.0
+"""Under the log loss, a leaf's value is at most this before the learning rate shrinks it."""
+_MOST_RESIDUAL = 1e120
 _LEAST_PRIOR = 1e-15
 """A class that has no training rows starts with this probability."""
 _ROOT = np.zeros(1, np.int64)
@@ -123,6 +127,10 @@ class LogLoss(Loss):
             rows.add_values(output, _ROOT, initial[output : output + 1])
         return initial
 
+    def leaf_values(self, rows: BinnedRows, leaves: Int64s, newton_steps: Floats) -> Floats:
+        """Return bounded steps. Where a class is improbable the hessian is tiny, and Newton's step would overshoot."""
+        return newton_steps.clip(-_MOST_LOG_STEP, _MOST_LOG_STEP)
+
     def _fill(self, scores: Array, targets: Array, weights: Array, gradients: Array) -> Losses:
         fill = logistic_gradients if self._is_binary else softmax_gradients
         return fill(scores, targets, weights, gradients)
@@ -148,6 +156,8 @@ class _RegressionLoss(Loss):
             return largest_residuals(block.load("scores"), block.load("targets"), block.load("weights"))
 
         largest = rows.sharing.allreduce(np.max(rows.map(measure), axis=0), "max", label="residuals")
+        if largest.max() > _MOST_RESIDUAL:
+            raise InputError("boosting has diverged, as each round overshoots by more; give a lower --learning-rate")
         self._residual_bounds = np.array([power_of_two_above(value) for value in largest.tolist()])
         if not self._IS_SQUARED:
             return self._residual_bounds

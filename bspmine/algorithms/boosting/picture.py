@@ -30,7 +30,8 @@ def tree_svg(schema: Schema, classes: list[str] | None, trees: BoostedTrees, num
         missing_left = tree.missing_left.item(node)
         # Where no value was missing, one would go with most rows. Only the tooltip spells that out.
         is_left_larger = tree.rows[children[0]] > tree.rows[children[1]]
-        test = split_test(column, threshold, codes, missing_left and not is_left_larger)
+        short_threshold = threshold if column.time else float(f"{threshold:.15g}")
+        test = split_test(column, short_threshold, codes, missing_left and not is_left_larger)
         tooltip = f"{column.name} {split_test(column, threshold, codes, missing_left)}: {outcome}"
         nodes[node] = DrawnNode(drawn_condition(column.name, test, len(codes)), outcome, fill, children, tooltip)
     caption = f"Only tree {number} of {len(trees.n_nodes):,}, which adds to {_score_words(classes, number)}"

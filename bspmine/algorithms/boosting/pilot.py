@@ -11,12 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from bspmine.algorithms.boosting.bins import SAMPLE_ROWS, Bins, attributes_per_round, choose_bins
+from bspmine.algorithms.boosting.bins import Bins, attributes_per_round, choose_bins
 from bspmine.algorithms.boosting.footprint import BoostingShape, Footprint
 from bspmine.algorithms.boosting.histogram_layout import HistogramLayout
 from bspmine.algorithms.boosting.losses import loss_for
 from bspmine.algorithms.boosting.model import BoostedModel
 from bspmine.algorithms.boosting.problem import sums_whole_histograms
+from bspmine.algorithms.boosting.sampling import SAMPLE_ROWS
 from bspmine.algorithms.boosting.settings import BoostingSettings
 from bspmine.algorithms.boosting.training_rows import TrainingRows
 from bspmine.algorithms.boosting.trials import BoostingTrials, narrowed
@@ -29,7 +30,7 @@ from bspmine.data.tables.source import TableSource
 from bspmine.data.tables.table import Table
 from bspmine.errors import InputError
 from bspmine.runtime import World
-from bspmine.runtime.memory_budget import MemoryBudget
+from bspmine.runtime.memory_budget import UNLIMITED, MemoryBudget, using_budget
 
 _LEAST_SAMPLE_ROWS = 2000
 _MOST_SAMPLE_ROWS = 40_000
@@ -55,14 +56,15 @@ Counts = dict[str, Any]
 
 def run_pilot(family: AnyFamily, world: World, source: TableSource, settings: BoostingSettings) -> PilotResult:
     """Draw a sample, boost on it, and return what estimates the counts and makes the dry runs."""
-    most_rows = max(_LEAST_SAMPLE_ROWS, min(_MOST_SAMPLE_ROWS, _SAMPLE_VALUES // len(source.plan.wanted)))
+    most_rows = max(_LEAST_SAMPLE_ROWS, min(_MOST_SAMPLE_ROWS, _SAMPLE_VALUES // source.row_values))
     sample = TableSample(world, source, lambda n_rows: min(most_rows, sample_size(n_rows)), settings.seed)
     fraction = sample.table.rows / sample.rows
     training = TrainingRows(world, sample.table, settings)
     # A smaller sample's few targets could look like classes where all the sample's do not.
     settings = replace(settings, task="classify" if training.classes else "regress")
     for_sample = replace(settings, min_samples_leaf=math.ceil(settings.min_samples_leaf * fraction))
-    bins = choose_bins(world, training, for_sample)
+    with using_budget(world, MemoryBudget(UNLIMITED)):  # Only the job's ranks expand a sparse table.
+        bins = choose_bins(world, training, settings, row_factor=1 / fraction)
 
     runner = DryRunner(family)
     table = narrowed(sample.table, bins, _MOST_ATTRIBUTES)
@@ -73,7 +75,7 @@ def run_pilot(family: AnyFamily, world: World, source: TableSource, settings: Bo
 
     def estimator_for(rows: float) -> CountEstimator:
         counts = _counts_of_job(grown, settings, round(rows), used_fraction)
-        return partial(_estimate_counts, counts, bins, tested, settings)
+        return partial(_estimate_counts, counts, bins, tested, settings.for_rows(rows * used_fraction))
 
     uncertainty = _UNCERTAINTY_PER_DOUBLING * math.log2(1 / fraction)
     if settings.early_stopping and (fraction < 1 or n_rounds < settings.trees):

@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 
 from bspmine.algorithms.boosting.binned_rows import BinnedRows
-from bspmine.algorithms.boosting.bins import bin_rows, choose_bins, exchange_columns
+from bspmine.algorithms.boosting.bins import bins_of_rows, choose_bins, exchange_columns
 from bspmine.algorithms.boosting.blocks import BinnedBlock
 from bspmine.algorithms.boosting.ensemble import TreeScorer
 from bspmine.algorithms.boosting.footprint import BoostingShape, Footprint
@@ -40,7 +40,7 @@ class BoostingProblem:
 
     Attributes
     ----------
-    training, loss, bins, layout, footprint
+    training, settings, loss, bins, layout, footprint
         These are the same on all ranks.
     rows, search
         This rank's blocks, and its search of the attributes that it owns.
@@ -49,9 +49,9 @@ class BoostingProblem:
     def __init__(self, world: World, table: Table, settings: BoostingSettings, division: Division) -> None:
         self.world = world
         self.table = table
-        self.settings = settings
         self._has_all_rows = division == "attributes"
         self.training = TrainingRows(world, table, settings)
+        self.settings = settings = settings.for_rows(self.training.n_training)
         self.loss = loss_for(settings, self.training)
         self.bins = choose_bins(world, self.training, settings)
 
@@ -112,7 +112,7 @@ class BoostingProblem:
         return blocks
 
     def _bin_slice(self, first_block: int, binned: dict[int, Array], thread: int) -> None:
-        binned[thread] = bin_rows(self.table, *self._slice(first_block + thread), self.bins)
+        binned[thread] = bins_of_rows(self.table, *self._slice(first_block + thread), self.bins)
 
     def _scratch_of(self, scratch_files: dict[int, Scratch], thread: int) -> Scratch:
         if thread not in scratch_files:

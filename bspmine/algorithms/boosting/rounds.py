@@ -13,9 +13,13 @@ from bspmine.algorithms.boosting.progress import BoostingProgress
 from bspmine.algorithms.boosting.settings import BoostingSettings
 from bspmine.data.tables.source import Schema
 from bspmine.data.tables.table import Table
+from bspmine.errors import warn
 from bspmine.runtime import Checkpoints, World, drive
 from bspmine.runtime.checkpoints import State
 from bspmine.runtime.randomness import stream_key
+from costmodel.words import plural
+
+_DIVERGED_FACTOR = 1.5
 
 Grow = Callable[[BoostingProblem, GrowingTree], None]
 """A strategy's loop, which returns when the tree has stopped growing."""
@@ -85,6 +89,22 @@ def boost(
         )
     world.note("growth", *astuple(booster.tally))
     progress = booster.progress
+    if world.rank == 0:
+        _warn_of_failure(problem, progress)
     schema = Schema(table.columns, table.names, decimals=table.decimals)
     classes = problem.training.classes
     return BoostedModel(schema, classes, problem.loss.name, progress.initial, progress.kept_trees(), progress.history())
+
+
+def _warn_of_failure(problem: BoostingProblem, progress: BoostingProgress) -> None:
+    """Warn if the settings have kept the trees from learning."""
+    settings = problem.settings
+    if problem.training.n_training < 2 * settings.min_samples_leaf:
+        warn(
+            f"no tree can split {plural(problem.training.n_training, 'row')} into leaves of "
+            f"{settings.min_samples_leaf:,}, so the model is a constant; allow smaller leaves"
+        )
+    first_loss, _ = progress.losses[0]
+    last_loss, _ = progress.losses[-1]
+    if last_loss > _DIVERGED_FACTOR * first_loss > 0 and not settings.early_stopping:
+        warn(f"the loss has risen from {first_loss:.3g} to {last_loss:.3g}; lower the learning rate")

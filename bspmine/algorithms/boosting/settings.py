@@ -1,8 +1,8 @@
 """The settings of gradient boosting. The defaults are LightGBM's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Any
+from typing import Any, Self
 
 from bspmine.algorithms.tabular.class_weights import ClassWeight, class_weight_option
 from bspmine.algorithms.tabular.settings import TaskSettings
@@ -12,6 +12,7 @@ from bspmine.options.kinds import Choice, Proportion, Real, Switch, WholeNumber
 
 NO_LIMIT = 2**31 - 1
 REGRESSION_LOSSES = ("squared_error", "absolute_error")
+_MOST_LEAVES_BITS = 16
 DEFAULT_PATIENCE = 10
 DEFAULT_VALIDATION = Fraction(1, 10)
 
@@ -26,7 +27,7 @@ class BoostingSettings(TaskSettings):
 
     trees: int = option(100, WholeNumber(most=100_000), "The rounds. With over two classes, each has a tree a class.")
     learning_rate: float = option(0.1, Real(below=10, may_be_zero=False), "The factor on each tree's values.", "R")
-    max_leaves: int = option(31, WholeNumber(2, most=2**16), "The most leaves of a tree.")
+    max_leaves: int = option(31, WholeNumber(2, most=2**_MOST_LEAVES_BITS), "The most leaves of a tree.")
     bins: int = option(255, WholeNumber(2, most=255), "The most bins of an attribute, beside that of missing values.")
     loss: str | None = option(
         None,
@@ -81,6 +82,11 @@ class BoostingSettings(TaskSettings):
     @property
     def asked_task(self) -> str | None:
         return self.meant_task
+
+    def for_rows(self, n_training: float) -> Self:
+        """Return the settings with no more leaves than a tree of so many rows can have. That changes no tree."""
+        possible_leaves = min(int(n_training // self.min_samples_leaf), 2 ** min(self.max_depth, _MOST_LEAVES_BITS))
+        return replace(self, max_leaves=max(2, min(self.max_leaves, possible_leaves)))
 
     @property
     def validation_fraction(self) -> Fraction:

@@ -26,11 +26,12 @@ _UNEVEN_RANKS = (2, 5, 13)
 
 
 def narrowed(table: Table, bins: Bins, most_attributes: int) -> Table:
-    """Return the table with up to so many of the attributes that have bins, evenly spaced, and its target."""
+    """Return the table with up to so many of the columns that have bins, evenly spaced, and its target."""
     if len(table.attributes) <= most_attributes:
         return table
-    n_kept = min(most_attributes, len(bins))
-    kept = [*bins.columns[np.arange(n_kept) * len(bins) // n_kept].tolist(), len(table.columns) - 1]
+    columns = np.unique(bins.columns)
+    n_kept = min(most_attributes, len(columns))
+    kept = [*columns[np.arange(n_kept) * len(columns) // n_kept].tolist(), len(table.columns) - 1]
     return replace(table, columns=[table.columns[j] for j in kept], values=[table.values[j] for j in kept])
 
 

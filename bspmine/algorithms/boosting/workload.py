@@ -13,16 +13,19 @@ import numpy as np
 
 from bspmine.algorithms.boosting import rows
 from bspmine.algorithms.boosting.files import save
+from bspmine.algorithms.boosting.kernels.binning import bin_entries
 from bspmine.algorithms.boosting.kernels.histograms import add_histograms
 from bspmine.algorithms.boosting.settings import BoostingSettings
 from bspmine.algorithms.family import SampleJob
 from bspmine.data.tables.memory import from_numbers
+from bspmine.data.tables.sparse_rows import SparseRows
 from bspmine.data.tables.table import Table
 from bspmine.runtime import World, random_stream
 
 _SEED = 101
 _TELLING_ATTRIBUTES = 6
 _SCORED_ROWS = 20_000
+_SPARSE_EDGES = 100
 
 
 class NoisyTable(NamedTuple):
@@ -61,6 +64,8 @@ _JOBS = (
     (NoisyTable(50_000, 9, n_classes=0), BoostingSettings(trees=3, loss="absolute_error")),
     (NoisyTable(3_000, 20), BoostingSettings(trees=15, max_leaves=63)),
 )
+_SPARSE_SHAPES = ((2000, 300, 0.01), (4000, 40, 0.3))
+"""The rows, the columns and the density of each sparse table that is binned."""
 _ADDED_WORDS = (2**12, 2**20)
 _PROBE_TABLE = NoisyTable(40_000, 16)
 
@@ -77,6 +82,8 @@ def boosting(scale: int) -> Iterator[list[SampleJob]]:
         jobs: list[SampleJob] = []
         for table, settings in _JOBS:
             jobs.append(partial(_boost_and_save, table.generate(scale), settings, Path(folder)))
+        for shape in _SPARSE_SHAPES:
+            jobs.append(_sparse_job(*shape))
         for n_words in _ADDED_WORDS:
             jobs.append(partial(_add_up, np.ones((2, n_words), np.int64)))
         yield jobs
@@ -88,6 +95,18 @@ def _boost_and_save(table: Table, settings: BoostingSettings, folder: Path, worl
         save(model, folder)
         for _chunk in model.raw_scores(table, 0, min(table.rows, _SCORED_ROWS)):
             pass
+
+
+def _sparse_job(n_rows: int, n_columns: int, density: float) -> SampleJob:
+    values = random_stream(_SEED, "sparse").random((n_rows, n_columns))
+    sparse_rows = SparseRows.of_dense(values * (values < density))
+    edges = np.tile(np.linspace(0, density, _SPARSE_EDGES), (n_columns, 1))
+
+    def bin_them(world: World) -> None:
+        with world.phase("bin"):
+            bin_entries(sparse_rows, np.arange(n_columns), edges, np.full(n_columns, _SPARSE_EDGES))
+
+    return bin_them
 
 
 def _add_up(histograms: np.ndarray, world: World) -> None:

@@ -52,8 +52,7 @@ def run_pilot(
     budget: MemoryBudget,
 ) -> PilotResult:
     """Run the pilot on a World of one rank, which may fill this budget."""
-    row_values = max(1, getattr(source, "line_entries", len(source.plan.wanted)))  # LIBSVM's rows are sparse.
-    most_rows = max(_LEAST_SAMPLE_ROWS, min(_MOST_SAMPLE_ROWS, _SAMPLE_VALUES // row_values))
+    most_rows = max(_LEAST_SAMPLE_ROWS, min(_MOST_SAMPLE_ROWS, _SAMPLE_VALUES // source.row_values))
     sample = TableSample(world, source, lambda n_rows: min(most_rows, sample_size(n_rows)), settings.seed)
     n_rows = round(sample.rows * (1 - (settings.holdout or 0)))
 

@@ -89,8 +89,7 @@ class NetworkPilot(ABC, Generic[SettingsT]):
         self._strategy = suited[0] if suited else strategies[0].name
         settings.check_strategy(self._strategy)
 
-        row_values = getattr(source, "line_entries", len(source.parts[0].names))  # LIBSVM's rows are sparse.
-        max_rows = max(MIN_ROWS, min(MAX_SAMPLE_ROWS, MAX_SAMPLE_VALUES // max(1, row_values)))
+        max_rows = max(MIN_ROWS, min(MAX_SAMPLE_ROWS, MAX_SAMPLE_VALUES // source.row_values))
         self._sample = TableSample(world, source, partial(min, max_rows), settings.seed)
         self.data = prepare_training_data(world, self._sample.table, settings, self._strategy)
 

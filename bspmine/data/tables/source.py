@@ -110,6 +110,11 @@ class TableSource:
         return any(part.format == "parquet" for part in self.parts)
 
     @property
+    def row_values(self) -> int:
+        """About so many values of a row are held in memory."""
+        return max(1, len(self.plan.wanted))
+
+    @property
     def has_stores(self) -> bool:
         return any(part.format == "store" for part in self.parts)
 

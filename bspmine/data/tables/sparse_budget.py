@@ -31,14 +31,18 @@ def check_fits(where: str, row_bytes: float, n_columns: int, budget: MemoryBudge
         )
 
 
-def check_expansion_fits(table: Table, value_bytes: int, n_ranks: int, budget: MemoryBudget) -> None:
+def check_expansion_fits(
+    table: Table, value_bytes: int, n_ranks: int, budget: MemoryBudget, n_columns: int | None = None
+) -> None:
     """Refuse a sparse table for a family that holds at least so many bytes for each value, 0 or not.
 
     A small input may expand to far more than the machine has, which would otherwise show only after a long time.
+    A family that expands only some columns gives their number.
     """
     if table.sparse is None:
         return
-    rank_bytes = value_bytes * table.rows * table.sparse.n_columns // n_ranks
+    n_columns = n_columns or table.sparse.n_columns
+    rank_bytes = value_bytes * table.rows * n_columns // n_ranks
     if rank_bytes <= budget.bytes:
         return
     room = str(budget)
@@ -50,6 +54,6 @@ def check_expansion_fits(table: Table, value_bytes: int, n_ranks: int, budget: M
         room = f"{budget} and for the disk of {folder}"
         remedy = "give fewer columns, or a larger --scratch"
     raise InputError(
-        f"this algorithm expands the {table.rows:,} sparse rows of {table.sparse.n_columns:,} columns to "
+        f"this algorithm expands the {table.rows:,} sparse rows of {n_columns:,} columns to "
         f"{size(rank_bytes)} a rank, which is too much for {room}; {remedy}"
     )

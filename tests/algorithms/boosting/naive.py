@@ -113,6 +113,8 @@ def boosted(X, y, weights, n_classes, n_categories, options):
             all_splits.append(splits)
             for leaf in leaves:
                 value = -g[leaf.rows].sum() / (h[leaf.rows].sum() + leaf.l2)
+                if n_classes:
+                    value = np.clip(value, -10, 10)
                 if loss == "absolute_error":
                     value = lower_median(y[leaf.rows] - scores[leaf.rows, 0], weights[leaf.rows])
                 scores[leaf.rows, output] += options.get("learning_rate", 0.1) * value

@@ -181,7 +181,46 @@ def test_neighbouring_and_extreme_floats_get_bins_of_their_own():
     largest = np.finfo(float).max
     sample = np.array([-largest, -5e-324, 0.0, 5e-324, 1.0, np.nextafter(1, 2), largest / 1.5, largest])
     assert np.searchsorted(choose_edges(sample.copy(), 255), sample, "right").tolist() == list(range(8))
-    assert choose_categories(np.array([7, 7, 2, np.nan, 5, 5, 1.0]), 3).tolist() == [1, 5, 7]
+
+
+@pytest.mark.parametrize(
+    ("codes", "n_bins", "least_count", "expected"),
+    [
+        ([7, 7, 2, np.nan, 5, 5, 1], 3, 2, [[1, 5, 7]]),
+        ([7, 7, 2, np.nan, 5, 5, 1], 3, 1, [[1, 5, 7], [2]]),
+        ([np.nan], 3, 1, [[]]),
+        (range(100), 2, 1, np.arange(64).reshape(32, 2).tolist()),
+    ],
+)
+def test_the_commonest_categories_get_bins(codes, n_bins, least_count, expected):
+    assert [group.tolist() for group in choose_categories(np.array(codes, float), n_bins, least_count)] == expected
+
+
+def test_a_thousand_categories_are_told_apart():
+    random = np.random.default_rng(0)
+    codes = random.integers(1000, size=(40_000, 1))
+    y = random.integers(2, size=1000)[codes[:, 0]]
+    fitted = bspmine.GradientBoostingClassifier(30, categorical=[0]).fit(codes, y)
+    assert fitted.score(codes, y) > 0.99
+
+
+def test_rare_classes_do_not_make_the_steps_overshoot():
+    random = np.random.default_rng(0)
+    y = random.integers(120, size=3000)
+    X = (y + 0.2 * random.normal(size=3000))[:, None]
+    fitted = bspmine.GradientBoostingClassifier(5, max_leaf_nodes=4, min_samples_leaf=5).fit(X, y)
+    assert (np.diff(fitted.train_score_) < 0).all()
+    assert fitted.model_.trees.value.max() == 1
+    assert fitted.score(X, y) > 0.8
+
+
+def test_a_job_that_cannot_learn_says_so():
+    with pytest.raises(bspmine.InputError, match="has diverged"):
+        boost(mixed(100, 0), trees=1000, learning_rate=9.9)
+    with pytest.warns(bspmine.InputWarning, match="the loss has risen"):
+        boost(mixed(100, 0), learning_rate=3)
+    with pytest.warns(bspmine.InputWarning, match="no tree can split 39 rows into leaves of 20"):
+        boost(mixed(39))
 
 
 def test_the_logarithm():

@@ -65,6 +65,19 @@ def test_histograms_that_do_not_fit_are_refused():
         boost(mixed(), budget=CRAMPED)
 
 
+def test_no_memory_is_asked_for_leaves_that_cannot_exist():
+    values = mixed(100)
+    assert as_bytes(boost(values, budget=CRAMPED, max_leaves=2**16)) == as_bytes(boost(values))
+
+
+@each_strategy
+def test_a_column_with_several_groups_of_categories(strategy):
+    values = mixed()
+    expected = boost(values, bins=5)
+    assert expected.trace.most("shape")[0] == 8  # The 14 categories of one column are three attributes.
+    assert as_bytes(boost(values, strategy, 4, bins=5)) == as_bytes(expected)
+
+
 @each_strategy
 def test_more_ranks_than_rows(strategy):
     values = mixed(5, 0)
@@ -75,8 +88,9 @@ def test_more_ranks_than_rows(strategy):
 
 @each_strategy
 def test_a_wide_table_with_more_rows_than_the_sample_for_the_bins(strategy, monkeypatch):
-    monkeypatch.setattr("bspmine.algorithms.boosting.bins.SAMPLE_ROWS", 300)
+    monkeypatch.setattr("bspmine.algorithms.boosting.sampling.SAMPLE_ROWS", 300)
     monkeypatch.setattr("bspmine.algorithms.boosting.bins.ROUND_VALUES", 5000)
+    monkeypatch.setattr("bspmine.algorithms.boosting.bins.SAMPLE_ROWS", 300)
     values = mixed(1000, 0)
     noise = np.random.default_rng(0).normal(size=(1000, 140))
     wide = np.column_stack([values[:, :-1], noise, values[:, -1] + 3 * noise[:, -1]])

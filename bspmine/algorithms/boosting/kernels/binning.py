@@ -5,9 +5,13 @@ import numpy as np
 from bspmine.algorithms.boosting.kernels import WORKLOAD
 from bspmine.algorithms.boosting.kernels.histograms import WORD_BINS
 from bspmine.algorithms.boosting.kernels.layout import MISSING_BIN, MOST_CELLS, ByteTable
-from bspmine.backend.arrays import Bytes, Floats, Int64s, WordTable
+from bspmine.backend.arrays import Bytes, Floats, FloatTable, Int64s, ReadInt32s, ReadInt64s, ReadReals, WordTable
 from bspmine.backend.jit import compiled, inlined, unsigned
 from bspmine.backend.kernel import kernel
+from bspmine.data.tables.sparse_rows import SparseRows
+
+MOST_GROUPS = 32
+"""A column of categories has up to so many groups of bins, each of which is an attribute to the kernels."""
 
 _SIDE_BY_SIDE = 256
 """So many values take each step of a binary search in turn, so that none waits for its own last step."""
@@ -83,11 +87,18 @@ def choose_edges(sample: Floats, n_bins: int) -> tuple[Floats, tuple[int]]:
 
 
 @kernel("sampled", workload=WORKLOAD)
-def choose_categories(sample: Floats, n_bins: int) -> tuple[Floats, tuple[int]]:
-    """Return the codes of up to so many of the commonest categories, in rising order."""
-    codes, counts = np.unique(sample[~np.isnan(sample)], return_counts=True)
-    commonest = np.argsort(-counts, kind="stable")[:n_bins]
-    return codes[np.sort(commonest)], (len(sample),)
+def choose_categories(sample: Floats, n_bins: int, least_count: float) -> tuple[list[Floats], tuple[int]]:
+    """Return the codes of the categories that get bins, in groups of up to `n_bins`. The sample is sorted.
+
+    The first group has the commonest. Further groups take the others that the sample has `least_count` times.
+    """
+    sample.sort()
+    known = sample[: sample.searchsorted(np.nan)]
+    starts = np.append(0, 1 + np.flatnonzero(known[1:] != known[:-1]))[: len(known)]
+    counts = np.diff(starts, append=len(known))
+    n_binned = min(max(n_bins, np.count_nonzero(counts >= least_count)), MOST_GROUPS * n_bins)
+    commonest = known[starts[np.argsort(-counts, kind="stable")[:n_binned]]]
+    return [np.sort(group) for group in np.split(commonest, range(n_bins, len(commonest), n_bins))], (len(sample),)
 
 
 @compiled
@@ -129,6 +140,47 @@ def bin_categories(codes: Floats, binned_codes: Floats, bins: Bytes) -> tuple[No
     bin_of_code[binned_codes.astype(np.int64)] = np.arange(1, len(binned_codes) + 1)
     _look_up_bins(codes, bin_of_code, bins)
     return None, (len(codes),)
+
+
+@inlined
+def _bin_of(value: float, edges: Floats) -> int:
+    low = 0
+    high = len(edges)
+    while low < high:
+        middle = (low + high) // 2
+        if edges[middle] <= value:
+            low = middle + 1
+        else:
+            high = middle
+    return MISSING_BIN if np.isnan(value) else low + 1
+
+
+@compiled
+def _bin_entries(
+    indptr: ReadInt64s, indices: ReadInt32s, data: ReadReals, attribute_of: Int64s, edges: FloatTable, n_edges: Int64s,
+    binned: ByteTable,
+) -> None:  # fmt: skip
+    for attribute in range(len(binned)):
+        bin_of_zero = _bin_of(0.0, edges[attribute, : n_edges[attribute]])
+        for row in range(binned.shape[1]):
+            binned[attribute, row] = bin_of_zero
+    for row in range(binned.shape[1]):
+        for entry in range(indptr[row], indptr[row + 1]):
+            attribute = attribute_of[indices[entry]]
+            if attribute >= 0:
+                binned[attribute, row] = _bin_of(data[entry], edges[attribute, : n_edges[attribute]])
+
+
+@kernel("values", "entries", workload=WORKLOAD)
+def bin_entries(
+    rows: SparseRows, columns: Int64s, edges: FloatTable, n_edges: Int64s
+) -> tuple[ByteTable, tuple[int, int]]:
+    """Return the bins of some `columns` of sparse rows, with the shape (attributes, rows)."""
+    attribute_of = np.full(rows.n_columns, -1)
+    attribute_of[columns] = np.arange(len(columns))
+    binned = np.empty((len(columns), len(rows)), np.uint8)
+    _bin_entries(rows.indptr, rows.indices, rows.data, attribute_of, edges, n_edges, binned)
+    return binned, (binned.size, rows.n_entries)
 
 
 @compiled

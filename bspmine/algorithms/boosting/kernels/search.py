@@ -46,7 +46,7 @@ L2, LEAST_ROWS, LEAST_HESSIAN, CATEGORY_L2 = range(4)
 
 _FEW_CATEGORIES = 4
 """With so many categories or fewer, each is tried against the rest."""
-_LEAST_CATEGORY_ROWS = 10
+LEAST_CATEGORY_ROWS = 10
 _LEAST_GROUP_ROWS = 100
 _MOST_CHOSEN_CATEGORIES = 32
 _ROUNDING = 1 + 2.0**-40
@@ -193,7 +193,7 @@ def _sort_categories(cells: Int64Table, smoothing: float, order: Int64s, keys: I
     """List the bins that have enough rows, by their smoothed mean gradient. Return how many they are."""
     n_listed = 0
     for cell in range(len(cells)):
-        if cells[cell, COUNT] >= _LEAST_CATEGORY_ROWS:
+        if cells[cell, COUNT] >= LEAST_CATEGORY_ROWS:
             mean = cells[cell, GRADIENT] / (cells[cell, HESSIAN] + smoothing)
             magnitude = bits_of(abs(mean))
             keys[n_listed] = ((-magnitude if mean < 0 else magnitude) & -MOST_CELLS) + cell

@@ -39,6 +39,10 @@ class LibsvmSource(TableSource):
     ignored: frozenset[int] = frozenset()
 
     @property
+    def row_values(self) -> int:
+        return self.line_entries
+
+    @property
     def libraries(self) -> list[str]:
         return [ARROW_CSV]  # Arrow converts the numbers, which loads about as much of it as its CSV parser does.
 
