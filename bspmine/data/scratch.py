@@ -7,6 +7,7 @@ array([2, 3, 4])
 
 import os
 import tempfile
+import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -30,6 +31,7 @@ class Scratch:
     def __init__(self, folder: str | None) -> None:
         self.folder = folder or tempfile.gettempdir()
         self.size = 0
+        self._position_lock = threading.Lock()  # A rank's threads may use the file at once.
         self._file = tempfile.TemporaryFile(dir=self.folder)  # noqa: SIM115
         # Closing the raw file drops any buffered bytes, which a full disk would refuse once more.
         weakref.finalize(self, self._file.raw.close)
@@ -60,9 +62,10 @@ class Scratch:
     def at(self, offset: int) -> Iterator[BufferedRandom]:
         """Give the file, positioned at this byte. An error in the block, such as a full disk, gains a remedy."""
         try:
-            self._file.seek(offset)
-            yield self._file
-            self._file.flush()
+            with self._position_lock:
+                self._file.seek(offset)
+                yield self._file
+                self._file.flush()
         except OSError as error:
             raise OSError(f"{self.folder}: {error.strerror}; give --scratch a folder with more room") from None
 

@@ -95,7 +95,7 @@ class BoostingProblem:
     def _new_blocks(self) -> list[BinnedBlock]:
         """Bin the rows. The threads bin one block each, and then the ranks exchange those blocks."""
         n_threads = self.settings.threads
-        scratch_files: dict[int, Scratch] = {}  # A file has one position, so each thread has its own.
+        scratch_files: dict[int, Scratch] = {}  # Each thread has its own, so that none waits for another.
         blocks: list[BinnedBlock] = []
         n_held = 0
         for first in range(0, self.footprint.n_blocks, n_threads):

@@ -1,12 +1,16 @@
 """One model, byte for byte, however the job is run. And the stated formulas give the traces."""
 
+from contextlib import closing
+
 import numpy as np
 import pytest
 
 import bspmine
 from bspmine.algorithms.boosting import BOOSTING, binned_rows, splits
 from bspmine.algorithms.boosting.settings import BoostingSettings
+from bspmine.data.scratch import Scratch, read_scratch
 from bspmine.runtime import Checkpoints, run
+from bspmine.runtime.thread_pool import ThreadPool
 from costmodel.trace_checks import miscounts
 from tests.algorithms.boosting.ways import CRAMPED, as_bytes, boost, mixed, shard
 from tests.formula_check import assert_stated_gives_trace
@@ -166,3 +170,16 @@ def test_the_stated_work_and_the_rounded_exchanges_are_near_the_traced_ones(stra
     supersteps, h_bytes = stated.traffic(counts)
     assert supersteps == sum(totals.supersteps for totals in traced)
     assert h_bytes == pytest.approx(sum(totals.h_bytes for totals in traced), rel=0.05)
+
+
+def test_threads_may_read_one_scratch_file_at_once():
+    """They do so when they bin a table that is on the disk."""
+    spilled = Scratch(None).store(np.arange(2**16))
+    parts = [None] * 4000
+
+    def read(number):
+        parts[number] = read_scratch(spilled.part(16 * number, 16 * number + 3000))[0]
+
+    with closing(ThreadPool(4)) as pool:
+        pool.parallel_for(read, len(parts))
+    assert parts == list(range(0, 16 * len(parts), 16))
