@@ -28,7 +28,6 @@ WORK: dict[str, tuple[str, dict[str, int]]] = {
     "scan_lists": (MEMORY, {"entries": 8}),
     "mark_rows": (MEMORY, {"entries": 8}),
     "partition_lists": (MEMORY, {"entries": 16}),
-    "sum_histograms": (MEMORY, {"rows": 12, "values": 1}),
     "sort_words": (MEMORY, {"entries": 16}),
     "project": (MEMORY, {"items": 4}),
     "count_sparse_pairs": (MEMORY, {"items": 4, "pairs": 8}),

@@ -50,6 +50,4 @@ def cost(settings: BoostingSettings, memory_limit: int | None) -> "Cost":
     splits = shared.best_splits(shared.summing(settings, has_all_rows=True), shared.searching(settings))
     marking = Work("mark_left_rows", rows=V_o * n).called(b * D)
     marks = in_batches("marks", D, allreduce, V * n / MARK_BITS, 8, marking)
-    return shared.boosting_cost(
-        settings, memory_limit, Sequence(splits, marks), shared.best_splits(), has_all_rows=True
-    )
+    return shared.boosting_cost(settings, memory_limit, Sequence(splits, marks), has_all_rows=True)

@@ -16,9 +16,9 @@ from bspmine.algorithms.boosting.settings import BoostingSettings
 from bspmine.algorithms.costing import Cost
 from bspmine.algorithms.tabular.scoring_cost import shuffled_rows, tallying
 from bspmine.data.tables.table import VALUES_BUDGET_DIVISOR
-from costmodel.collectives import Exchange, allgather
+from costmodel.collectives import Exchange, allgather, reduce_scatter
 from costmodel.expressions import Expr, p, s
-from costmodel.program import Program, Sequence, Superstep, Work
+from costmodel.program import Program, Repeat, Sequence, Superstep, Work
 from costmodel.repetition import repeated_superstep
 
 n, n_s, a, c, c_o, k, R, D, S, P, U, V, N = symbols("n n_s a c c_o k R D S P U V N")
@@ -56,8 +56,9 @@ _SIZES_BY_UNIT = {
 def in_batches(
     label: str, times: Expr, collective: Callable[[Expr, int], Exchange], entries: Expr, item: int, *work: Work
 ) -> Program:
-    """Return so many supersteps of a collective, which exchange these entries and do this work in all."""
-    return repeated_superstep(label, times, work, collective(0, item), first_exchange=collective(entries, item))
+    """Return so many supersteps of a collective, each of the mean size. The entries and the work are totals."""
+    name, all_bytes = collective(entries, item)
+    return repeated_superstep(label, times, work, Exchange(name, all_bytes / Max(1, times)))
 
 
 def best_splits(*work: Work) -> Program:
@@ -89,15 +90,13 @@ def _local_sizes(has_all_rows: bool) -> tuple[Expr, Expr, Expr]:
     return (n, ceiling(a / p), c_o) if has_all_rows else (n * s, a, c)
 
 
-def boosting_cost(
-    settings: BoostingSettings, memory_limit: int | None, algorithm: Program, exact: Program, has_all_rows: bool
-) -> Cost:
-    """Complete what a strategy states. Its `exact` exchanges are those that the formula does not round."""
+def boosting_cost(settings: BoostingSettings, memory_limit: int | None, algorithm: Program, has_all_rows: bool) -> Cost:
+    """Complete what a strategy states with its memory, writing and scoring."""
     local_rows, local_attributes, summed_cells = _local_sizes(has_all_rows)
     block_bytes = local_attributes + 8 * ceiling(local_attributes / 8) + ROW_BYTES + OUTPUT_BYTES * k
     return Cost(
         algorithm=algorithm,
-        exact=exact,
+        exact=_exact_exchanges(has_all_rows),
         writing=Superstep("write", [Work("write_boosted_trees", trees=_TREES, nodes=N)]),
         memory=_memory(settings, memory_limit, local_rows * block_bytes, summed_cells, has_all_rows),
         symbols=MEANINGS,
@@ -107,6 +106,16 @@ def boosting_cost(
         fractions=(s, _OWNED_FRACTION),
         added=_further_blocks(local_rows, local_attributes),
     )
+
+
+def _exact_exchanges(has_all_rows: bool) -> Program:
+    """Return the exchanges whose bytes a trace must show exactly. Those are totals, as a mean would be rounded."""
+    splits = repeated_superstep("splits", S, [], allgather(0, 8), first_exchange=allgather(SPLIT_WORDS_OF_PAIRS, 8))
+    if has_all_rows:
+        return splits
+    all_cells = reduce_scatter(p * P * c_o, CELL_BYTES)
+    histograms = repeated_superstep("histograms", S, [], reduce_scatter(0, CELL_BYTES), first_exchange=all_cells)
+    return Repeat(Sequence(histograms, splits), 1 - z)
 
 
 def _further_blocks(local_rows: Expr, local_attributes: Expr) -> Program:

@@ -61,6 +61,5 @@ def cost(settings: BoostingSettings, memory_limit: int | None) -> "Cost":
         in_batches("whole histograms", S, allreduce, P * c * CELL_BYTES / 8, 8, summing),
         in_batches("splits by attribute", S, allreduce, a * SPLIT_WORDS_OF_PAIRS, 8, searching),
     )
-    exact = Sequence(in_batches("histograms", S, reduce_scatter, p * P * c_o, CELL_BYTES), shared.best_splits())
     algorithm = Sequence(Repeat(divided, 1 - z), Repeat(whole, z))
-    return shared.boosting_cost(settings, memory_limit, algorithm, Repeat(exact, 1 - z), has_all_rows=False)
+    return shared.boosting_cost(settings, memory_limit, algorithm, has_all_rows=False)
