@@ -32,14 +32,10 @@ class OtherPhases(NamedTuple):
 
 
 class FirstTouch(NamedTuple):
-    """The seconds of filling new memory that an algorithm is `charged`, and those that warm memory has `spared` it.
-
-    The part of the start-up's seconds that fills the idle process is `in_startup`.
-    """
+    """The seconds of filling new memory that an algorithm is `charged`, and those that warm memory has `spared` it."""
 
     charged: float = 0.0
     spared: float = 0.0
-    in_startup: float = 0.0
 
 
 NO_FIRST_TOUCH = FirstTouch()
@@ -138,8 +134,7 @@ def _spread_of_total(seconds: PhaseSeconds, first_touch: FirstTouch, profile: Pr
         return spread
     startup_spread = spread if profile.startup_spread is None else profile.startup_spread
     working_seconds = math.hypot(seconds.read, seconds.algorithm - first_touch.charged, seconds.write)
-    memory_seconds = max(first_touch.charged, first_touch.spared) + first_touch.in_startup
-    errors = startup_spread * seconds.startup, spread * working_seconds, memory_seconds / DEVIATIONS
+    errors = startup_spread * seconds.startup, spread * working_seconds, max(first_touch) / DEVIATIONS
     return math.hypot(*errors) / seconds.total
 
 

@@ -93,15 +93,14 @@ class RunEstimator:
 
         times = total(predicted_times(cost.algorithm, counted.counts, profile, classes))
         in_mining, in_writing = self._new_bytes(cost, counts_of_largest, peak_bytes - idle_bytes, budget, growth)
-        # Calibration's starts follow each other, so each finds the memory of the last one warm. A job's does not.
-        first_touch = _first_touch(in_mining, profile)._replace(in_startup=idle_bytes * profile.first_touch_seconds)
+        first_touch = _first_touch(in_mining, profile)
         write_seconds += _first_touch(in_mining + in_writing, profile).charged - first_touch.charged
         estimate = estimate_run(
             configuration,
             times,
             counted.counts,
             profile,
-            OtherPhases(startup_seconds + first_touch.in_startup, growth * read_seconds, write_seconds),
+            OtherPhases(startup_seconds, growth * read_seconds, write_seconds),
             peak_bytes,
             self.pilot.uncertainty,
             problem,

@@ -16,7 +16,6 @@ from costmodel.overrides import overridden
 from costmodel.pricing import priced_times
 from costmodel.records import Configuration, load_run
 from costmodel.refinement import refined
-from tests.prediction.drawn_jobs import IDLE_BYTES, small_machine
 from tests.support import STORED, command, succeeds
 
 ROWS = 4000
@@ -127,11 +126,3 @@ def test_noise_does_not_make_the_fitted_rates_too_low():
     amounts = stream.uniform(1, 10, (2000, 1))
     (rate,) = fit_rates(amounts, amounts[:, 0] * stream.choice([1.0, 1.7], len(amounts)))
     assert rate == pytest.approx(1.35, rel=0.02)
-
-
-def test_the_start_is_charged_for_the_idle_process(tmp_path):
-    np.save(tmp_path / "table.npy", np.random.default_rng(0).random((2000, 3)))
-    warm = small_machine(2**34)
-    cold = replace(warm, first_touch_seconds=1e-8)
-    plans = [bspmine.predict("kmeans", tmp_path / "table.npy", machine=machine, ranks=[1]) for machine in (warm, cold)]
-    assert plans[1].best.seconds.startup - plans[0].best.seconds.startup == pytest.approx(1e-8 * IDLE_BYTES)
