@@ -3,7 +3,6 @@
 import json
 import re
 import shlex
-from functools import partial
 from importlib.metadata import distributions
 
 import click
@@ -30,13 +29,16 @@ def without_times(text):
     return re.sub(r" +\d+\.\d{6}\b", "", text)
 
 
+def executed(code, folder):
+    """Run a page's program. LightGBM's OpenMP threads do not work in the fork of a process that has used them."""
+    if "lightgbm" in code:
+        return python("-c", code, cwd=folder)
+    return forked(lambda: exec(code, {"__name__": "__main__"}), folder)
+
+
 @pytest.mark.parametrize(("code", "printed"), EXAMPLES)
 def test_example(code, printed, tmp_path):
-    if "lightgbm" in code:  # Its OpenMP threads would hang in the fork of a process that has used them.
-        finished = python("-c", code, cwd=tmp_path)
-    else:
-        finished = forked(lambda: exec(code, {"__name__": "__main__"}), tmp_path)
-    assert without_times(succeeds(finished)) == without_times(printed)
+    assert without_times(succeeds(executed(code, tmp_path))) == without_times(printed)
 
 
 def blocks_in(page):
@@ -91,7 +93,7 @@ def steps_of(page, folder):
     printed = ""
     for language, text in blocks_in(page):
         if language == "python":
-            printed = succeeds(forked(partial(exec, text, {"__name__": "__main__"}), folder))
+            printed = succeeds(executed(text, folder))
         elif language == "sh":
             for words in commands_of(text):
                 printed = succeeds(command(*words, cwd=folder))
@@ -126,20 +128,23 @@ def test_getting_started_and_then_the_notebook(tmp_path):
     assert bspmine.load(tmp_path / "large").pilot.rows == 100 * 327_346
     holdout = record(tmp_path / "run")["result"]["holdout"]
 
-    def notebook():
-        names = {}
-        for cell in json.loads((ROOT / "examples" / "walkthrough.ipynb").read_text())["cells"]:
-            if cell["cell_type"] == "code":
-                exec("".join(cell["source"]), names)
-
-        boosting, baseline = names["scores"].to_dict("records")
-        assert boosting["AUC"] == pytest.approx(holdout["auc"], abs=0.005)
-        assert boosting["log loss"] < baseline["log loss"]
-        assert names["importance"].index[0] == "sched_dep_time"
-        explanation = names["explanation"]
-        log_odds = names["boosting"].decision_function(names["riskiest"])
-        assert explanation.base_values + explanation.values.sum() == pytest.approx(log_odds)
-        assert names["large"].recommended.ranks > 1
-
-    assert "the algorithm was predicted at" in succeeds(forked(notebook, tmp_path))
+    in_new_process = f"from tests.test_docs import check_notebook; check_notebook({holdout['auc']})"
+    assert "the algorithm was predicted at" in succeeds(python("-c", in_new_process, cwd=tmp_path))
     assert "sched_dep_time" in (tmp_path / "result.html").read_text()
+
+
+def check_notebook(command_auc):
+    """Run the notebook's cells, and hold its results to those of the command."""
+    names = {}
+    for cell in json.loads((ROOT / "examples" / "walkthrough.ipynb").read_text())["cells"]:
+        if cell["cell_type"] == "code":
+            exec("".join(cell["source"]), names)
+
+    boosting, baseline = names["scores"].to_dict("records")
+    assert boosting["AUC"] == pytest.approx(command_auc, abs=0.005)
+    assert boosting["log loss"] < baseline["log loss"]
+    assert names["importance"].index[0] == "sched_dep_time"
+    explanation = names["explanation"]
+    log_odds = names["boosting"].decision_function(names["riskiest"])
+    assert explanation.base_values + explanation.values.sum() == pytest.approx(log_odds)
+    assert names["large"].recommended.ranks > 1
