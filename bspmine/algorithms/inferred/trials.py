@@ -138,7 +138,8 @@ class TrialRunner:
         wide = []
         if on_top and _may_widen(on_top[-1], peaks):
             is_divided = on_top[-1].seconds * on_top[-1].ranks < 2 * top.seconds
-            wide = self._attempts([top.rows if is_divided else below_top.rows], [_WIDE_RANKS])
+            is_quick = top.seconds * _WIDE_RANKS < RUN_SECONDS  # Its times are then mostly noise.
+            wide = self._attempts([top.rows if is_divided or is_quick else below_top.rows], [_WIDE_RANKS])
             peaks += self._peaks(wide)
             wide += self._attempts([bottom.rows], [run.ranks for run in wide])
 
