@@ -125,12 +125,8 @@ class BoostedModel(TableModel):
         write_model_file(path, self.schema, self.classes, self.loss, self.initial, self.trees)
 
     def __repr__(self) -> str:
-        task = "by regression"
-        if self.classes:
-            task = "in 1 class" if len(self.classes) == 1 else f"in {len(self.classes):,} classes"
-        target = self.schema.columns[-1].name
         leaves = "1 leaf" if self.n_leaves == 1 else f"{self.n_leaves:,} leaves"
-        headline = f"{plural(self.n_trees, 'boosted tree')} for {target!r} {task}: {leaves}"
+        headline = f"{plural(self.n_trees, 'boosted tree')} {self._task_words()}: {leaves}"
         if len(self.history) - 1 > self.n_rounds:
             headline += f", from the best {self.n_rounds:,} of {len(self.history) - 1:,} rounds"
         return "\n".join([headline, *self.score_lines()])

@@ -11,7 +11,7 @@ import numpy as np
 from bspmine.algorithms.boosting.bins import Bins
 from bspmine.algorithms.boosting.settings import BoostingSettings
 from bspmine.algorithms.dry_runs import RANKS, DryRunner, Trial, ranks_up_to
-from bspmine.data.tables.sample import thinned
+from bspmine.data.tables.sample import thinned, with_attributes
 from bspmine.data.tables.table import Table
 from costmodel.inference import RankRange
 
@@ -31,8 +31,7 @@ def narrowed(table: Table, bins: Bins, most_attributes: int) -> Table:
         return table
     columns = np.unique(bins.columns)
     n_kept = min(most_attributes, len(columns))
-    kept = [*columns[np.arange(n_kept) * len(columns) // n_kept].tolist(), len(table.columns) - 1]
-    return replace(table, columns=[table.columns[j] for j in kept], values=[table.values[j] for j in kept])
+    return with_attributes(table, columns[np.arange(n_kept) * len(columns) // n_kept].tolist())
 
 
 class BoostingTrials:

@@ -94,6 +94,14 @@ class TableModel(ABC):
             warn("--map-label has no effect: the model predicts numbers, not classes")
         return metrics.scored(world, table, outputs, self.classes, label_map)
 
+    def _task_words(self) -> str:
+        """Return what the model predicts, such as "for 'late' in 2 classes"."""
+        target = self.schema.columns[-1].name
+        if not self.classes:
+            return f"for {target!r} by regression"
+        classes = "1 class" if len(self.classes) == 1 else f"{len(self.classes):,} classes"
+        return f"for {target!r} in {classes}"
+
     def score_lines(self) -> list[str]:
         """Return the lines in which all scores are printed."""
         return [line for name, score in self.scores.items() for line in metrics.lines(name.replace("_", " "), score)]

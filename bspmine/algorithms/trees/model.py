@@ -189,9 +189,5 @@ class TreeModel(FittedTrees, TableModel):
 
     def __repr__(self) -> str:
         kind = f"a forest of {plural(len(self.trees), 'tree')}" if self.is_forest else "a tree"
-        task = "by regression"
-        if self.classes:
-            task = "in 1 class" if len(self.classes) == 1 else f"in {len(self.classes):,} classes"
-        target = self.schema.columns[-1].name
-        headline = f"{kind} for {target!r} {task}: {plural(self.n_nodes, 'node')}, depth {self.depth:,}"
+        headline = f"{kind} {self._task_words()}: {plural(self.n_nodes, 'node')}, depth {self.depth:,}"
         return "\n".join([headline, *self.score_lines()])

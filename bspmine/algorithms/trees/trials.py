@@ -17,7 +17,7 @@ from bspmine.algorithms.trees.counts import INDEPENDENT_STRATEGIES
 from bspmine.algorithms.trees.growth_laws import settings_for_sample
 from bspmine.algorithms.trees.row_share import most_unspread_ranks
 from bspmine.algorithms.trees.settings import TreeSettings
-from bspmine.data.tables.sample import thinned
+from bspmine.data.tables.sample import thinned, with_attributes
 from bspmine.data.tables.table import Table
 from costmodel.inference import RankRange
 
@@ -96,7 +96,7 @@ class TreeTrials:
         ]
         if len(table.attributes) < self._n_attributes:
             each_twice = np.arange(len(table.attributes)).repeat(2).tolist()
-            trials.append(Trial(_with_attributes(table, each_twice), settings))
+            trials.append(Trial(with_attributes(table, each_twice), settings))
         return trials
 
     @cached_property
@@ -104,7 +104,7 @@ class TreeTrials:
         """The first trial's table. If the sample has fewer rows than it should have, some are taken several times."""
         table = self._sample
         if self._n_attributes > _MOST_ATTRIBUTES:
-            table = _with_attributes(table, _few_attributes(table))
+            table = with_attributes(table, _few_attributes(table))
         n_rows = min(self._all_rows, _MOST_ROWS, _MOST_ENTRIES // len(table.attributes))
         return thinned(table, table.rows / n_rows)
 
@@ -136,9 +136,3 @@ def _few_attributes(table: Table) -> list[int]:
         n_chosen = math.ceil(_NARROWED_ATTRIBUTES * len(of_kind) / len(table.attributes))
         chosen += [of_kind[number * len(of_kind) // n_chosen] for number in range(n_chosen)]
     return sorted(chosen)
-
-
-def _with_attributes(table: Table, attributes: list[int]) -> Table:
-    """Return the table with only these attributes, and its target."""
-    kept = [*attributes, len(table.columns) - 1]
-    return replace(table, columns=[table.columns[j] for j in kept], values=[table.values[j] for j in kept])

@@ -66,6 +66,12 @@ def thinned(table: Table, factor: float, first_row: int = 0) -> Table:
     return with_rows(table, rows, [0, len(rows)])
 
 
+def with_attributes(table: Table, attributes: list[int]) -> Table:
+    """Return a table with only these attributes, and its target."""
+    kept = [*attributes, len(table.columns) - 1]
+    return replace(table, columns=[table.columns[j] for j in kept], values=[table.values[j] for j in kept])
+
+
 def shard_of(table: Table, rank: int, n_ranks: int) -> Table:
     """Return one of so many ranks' even shards of a table that this process holds whole. No value is copied."""
     layout = Layout.even(n_ranks)
